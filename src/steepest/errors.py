@@ -1,0 +1,61 @@
+"""The errors and warnings that steepest raises."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+
+class InputError(ValueError):
+    """The data or an option cannot be used. The message gives the cause and the remedy."""
+
+
+class DivergenceError(ArithmeticError):
+    """Gradient descent blew up. `trace` holds the epochs that ran before it was stopped."""
+
+    def __init__(self, message: str, largest_stable_rate: float, trace: Any) -> None:
+        # All three go to the base class so that the error survives pickling between processes.
+        super().__init__(message, largest_stable_rate, trace)
+        self.largest_stable_rate = largest_stable_rate
+        self.trace = trace
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class SteepestWarning(UserWarning):
+    """The base of every warning here, so that one filter can catch them all."""
+
+
+class ConvergenceWarning(SteepestWarning):
+    """The fit stopped short of the optimum."""
+
+
+class SeparationWarning(SteepestWarning):
+    """Logistic regression has no finite optimum on this data."""
+
+
+class CollinearityWarning(SteepestWarning):
+    """Some columns are constant, or are determined by others."""
+
+
+class SelectionWarning(SteepestWarning):
+    """Cross-validation chose a value at the edge of those that it tried."""
+
+
+class DataWarning(SteepestWarning):
+    """New rows differ from those that the model was fitted to."""
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quote names for a message, cutting a long list short."""
+    quoted = [repr(str(name)) for name in names]
+    if len(quoted) > most:
+        return f"{', '.join(quoted[:most])} and {len(quoted) - most:,} more"
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 row`, `2 rows`."""
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{'' if count == 1 else plural}"

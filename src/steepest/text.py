@@ -1,0 +1,24 @@
+"""Numbers and tables as plain text."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+
+def number(value: float | None, digits: int = 7) -> str:
+    """With that many significant digits. What is unknown is a dash."""
+    return "-" if value is None or math.isnan(value) else f"{value + 0.0:.{digits}g}"
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, so that a name cannot drive the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """A table whose first column is names and whose others are figures."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in cells)
+    return "\n".join("  ".join(line).rstrip() for line in lines)
