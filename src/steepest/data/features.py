@@ -1,0 +1,103 @@
+"""The feature map φ: every monomial of the columns, up to a degree."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from steepest.data.block import Array, Block, Matrix
+from steepest.data.precise import two_product
+from steepest.data.source import Source
+from steepest.errors import InputError
+
+MAX_TERMS = 1_000_000
+MAX_DEGREE = 100
+
+
+@dataclass(frozen=True)
+class Monomials:
+    """Terms in ascending degree: a, b, a², ab, b², a³ and so on."""
+
+    n_columns: int
+    degree: int = 1
+
+    def __post_init__(self) -> None:
+        if self.degree > MAX_DEGREE or (self.degree > 1 and self.n_terms > MAX_TERMS):
+            raise InputError(
+                f"degree={self.degree} on {self.n_columns:,} columns is too large: the limits are "
+                f"degree {MAX_DEGREE} and {MAX_TERMS:,} terms, past which a model would exhaust "
+                "memory. Lower the degree or use fewer columns."
+            )
+
+    @staticmethod
+    def count(n_columns: int, degree: int) -> int:
+        return math.comb(n_columns + degree, degree) - 1
+
+    @property
+    def n_terms(self) -> int:
+        return self.count(self.n_columns, self.degree)
+
+    def factors(self) -> Iterator[tuple[int, ...]]:
+        """For each term, the columns that are multiplied."""
+        for power in range(1, self.degree + 1):
+            yield from itertools.combinations_with_replacement(range(self.n_columns), power)
+
+    def names(self, columns: Sequence[str]) -> list[str]:
+        if self.degree == 1:
+            return list(columns)
+        return [
+            "*".join(columns[j] + (f"^{k}" if k > 1 else "") for j, k in Counter(term).items())
+            for term in self.factors()
+        ]
+
+    def _products(self) -> Iterator[tuple[slice, int, slice]]:
+        """(terms, column, earlier terms): those terms are that column times the earlier ones."""
+        starts, end = list(range(self.n_columns)), self.n_columns
+        for _ in range(1, self.degree):
+            at = end
+            for column, start in enumerate(starts):
+                starts[column] = at
+                yield slice(at, at + end - start), column, slice(start, end)
+                at += end - start
+            end = at
+
+    def expand(self, X: Matrix) -> Matrix:
+        if self.degree == 1:
+            return X
+        if not isinstance(X, np.ndarray):
+            return self._expand_sparse(sparse.csr_array(X, dtype=np.float64))
+        terms = np.empty((len(X), self.n_terms), order="F")
+        terms[:, : self.n_columns] = X
+        for new, column, earlier in self._products():
+            np.multiply(terms[:, column, None], terms[:, earlier], out=terms[:, new])
+        return terms
+
+    def _expand_sparse(self, X: Matrix) -> Matrix:
+        from sklearn.preprocessing import PolynomialFeatures
+
+        terms = PolynomialFeatures(self.degree, include_bias=False).fit_transform(X)
+        return sparse.csr_array(terms).sorted_indices()
+
+    def expand_precisely(self, X: Array) -> tuple[Array, Array]:
+        """The terms and their rounding errors, which an ill-conditioned fit would magnify."""
+        terms = self.expand(X)
+        errors = np.zeros_like(terms)
+        for new, column, earlier in self._products():
+            factor = terms[:, column, None]
+            errors[:, new] = two_product(factor, terms[:, earlier])[1] + factor * errors[:, earlier]
+        return terms, errors
+
+    def __call__(self, block: Block) -> Block:
+        return replace(block, X=self.expand(block.X))
+
+    def row_size(self, source: Source) -> float:
+        return min(math.comb(math.ceil(source.row_size) + self.degree, self.degree), self.n_terms)
+
+    def applied_to(self, source: Source) -> Source:
+        return source.map(self, self.n_terms, self.row_size(source)) if self.degree > 1 else source

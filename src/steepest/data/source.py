@@ -1,0 +1,162 @@
+"""A repeatable sequence of blocks. Solvers use its two verbs, and never know where rows are."""
+
+from __future__ import annotations
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.data.threads import in_order, thread_count
+from steepest.progress import announce
+
+State = TypeVar("State")
+Transform = Callable[[Block], Block]
+Step = Callable[[Block, Array, State], State]
+
+BLOCK_VALUES = 1 << 21
+_STEP_VALUES = 1 << 23  # keeps one compiled call short enough for Ctrl-C
+
+
+def merged(results: Iterable[Any]) -> Any:
+    """Add results in order. Tuples add part by part, and None is nothing."""
+
+    def add(left: Any, right: Any) -> Any:
+        if left is None or right is None:
+            return right if left is None else left
+        return tuple(map(add, left, right)) if isinstance(left, tuple) else left + right
+
+    total = None
+    for result in results:
+        total = add(total, result)
+    return total
+
+
+def transformed(block: Block, transforms: Iterable[Transform]) -> Block:
+    block = block.in_floats()
+    for transform in transforms:
+        block = transform(block)
+    return block
+
+
+def counted_rows(block: Block, order: Array) -> Array:
+    return order if block.weight is None else order[block.weight[order] > 0]
+
+
+class Source(ABC):
+    n_rows: int
+    n_columns: int
+    is_sparse: bool
+    row_size: float  # about how many values a row stores
+    transforms: tuple[Transform, ...] = ()
+
+    @abstractmethod
+    def total(self, function: Callable[[Block], Any]) -> Any:
+        """Merge function(block) over the blocks: in parallel, but in a fixed order."""
+
+    @abstractmethod
+    def fold(
+        self, step: Step[State], state: State, rng: np.random.Generator | None, unit: int
+    ) -> State:
+        """Carry a state through step(block, order, state), shuffling if there is an `rng`.
+
+        `order` lists the rows to visit. Where it can be, its length is a multiple of `unit`.
+        """
+
+    def map(
+        self,
+        transform: Transform,
+        n_columns: int | None = None,
+        row_size: float | None = None,
+        is_sparse: bool | None = None,
+    ) -> Self:
+        """The source whose blocks are transform(block). Name whatever the transform changes."""
+        mapped = copy.copy(self)
+        mapped.transforms = (*self.transforms, transform)
+        mapped.n_columns = self.n_columns if n_columns is None else n_columns
+        mapped.is_sparse = self.is_sparse if is_sparse is None else is_sparse
+        mapped.row_size = row_size or (self.row_size if mapped.is_sparse else mapped.n_columns)
+        return mapped
+
+    @property
+    def is_small(self) -> bool:
+        """Whether a pass is so quick that extra ones for the last digits go unnoticed."""
+        return self.n_rows * self.row_size <= 1 << 18
+
+
+class LocalSource(Source):
+    """Rows on this machine, any run of which can be read."""
+
+    n_jobs: int | None = None
+    block_values: int = BLOCK_VALUES
+    stored_size: float  # the row size before any transform
+
+    @abstractmethod
+    def read(self, start: int, stop: int) -> Block: ...
+
+    def spans(self) -> list[tuple[int, int]]:
+        """Equal blocks, cut by the data's shape alone so that threads cannot change a result."""
+        # A block's result is as long as a row of weights, and merging it should cost little.
+        values = max(self.block_values, 8 * self.n_columns)
+        rows = min(1 << 17, max(1, values / max(self.row_size, self.stored_size, 1)))
+        count = math.ceil(self.n_rows / rows)
+        count = min(self.n_rows, count + count % 2 * (count > 1))
+        return [(self.n_rows * k // count, self.n_rows * (k + 1) // count) for k in range(count)]
+
+    def results(self, function: Callable[[Block], Any]) -> Iterator[Any]:
+        """function(block) for each block, in order."""
+
+        def work(span: tuple[int, int]) -> Any:
+            return function(transformed(self.read(*span), self.transforms))
+
+        spans = self.spans()
+        threads = thread_count(self.n_jobs) if len(spans) > 1 else 1
+        for (_, stop), result in zip(spans, in_order(work, spans, threads)):
+            if len(spans) > 1:
+                announce("pass", f"{stop:,} of {self.n_rows:,} rows", stop / self.n_rows)
+            yield result
+
+    def total(self, function: Callable[[Block], Any]) -> Any:
+        return merged(self.results(function))
+
+
+class MemorySource(LocalSource):
+    def __init__(self, block: Block, n_jobs: int | None = None) -> None:
+        self.block, self.n_jobs = block, n_jobs
+        self.n_rows, self.n_columns = block.X.shape
+        self.is_sparse = not isinstance(block.X, np.ndarray)
+        self.row_size = self.stored_size = block.X.size / max(1, self.n_rows)
+
+    def read(self, start: int, stop: int) -> Block:
+        return self.block if stop - start == self.n_rows else self.block[start:stop]
+
+    def map(self, transform: Transform, *shape: Any, **named: Any) -> Any:
+        mapped = super().map(transform, *shape, **named)
+        return mapped.computed() if len(mapped.spans()) == 1 else mapped
+
+    def computed(self) -> MemorySource:
+        """With the transforms applied once, instead of on every pass."""
+        return MemorySource(transformed(self.block, self.transforms), self.n_jobs)
+
+    def fold(
+        self, step: Step[State], state: State, rng: np.random.Generator | None, unit: int
+    ) -> State:
+        order = np.arange(self.n_rows) if rng is None else rng.permutation(self.n_rows)
+        order = counted_rows(self.block, order)
+        X = self.block.X
+        in_place = not self.transforms and X.dtype in (np.float32, np.float64)
+        in_place = in_place and (self.is_sparse or (X.flags.c_contiguous and X.flags.aligned))
+        values = _STEP_VALUES if in_place else BLOCK_VALUES
+        length = unit * max(1, int(values / max(1, self.row_size, self.stored_size)) // unit)
+        for start in range(0, len(order), length):
+            rows = order[start : start + length]
+            if in_place:
+                state = step(self.block, rows, state)
+            else:
+                block = transformed(self.block[rows], self.transforms)
+                state = step(block, counted_rows(block, np.arange(len(block))), state)
+        return state

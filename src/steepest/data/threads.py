@@ -1,0 +1,102 @@
+"""The thread pool that blocks are worked on in."""
+
+from __future__ import annotations
+
+import functools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that the controller finds it)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and −1 mean every core, −2 all but one, and so on."""
+    known = hasattr(os, "sched_getaffinity")
+    cores = len(os.sched_getaffinity(0)) if known else os.cpu_count() or 1
+    if n_jobs is None:
+        return cores
+    return min(n_jobs, cores) if n_jobs > 0 else max(1, cores + 1 + n_jobs)
+
+
+@functools.cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="steepest")
+
+
+def in_order(
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> Iterator[Result]:
+    """Map in parallel, with few results held at once."""
+    if threads == 1 or len(items) == 1:
+        yield from map(function, items)
+        return
+    handling = np.geterr()  # NumPy keeps this for each thread
+
+    def work(item: Item) -> Result:
+        with np.errstate(**handling):
+            return function(item)
+
+    running: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            running.append(_pool(threads).submit(work, item))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+class _BlasLimit:
+    """Counts the fits in progress, so that the last one out restores BLAS's threads."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+        self.limiter: Any = None
+
+
+_limit = _BlasLimit()
+
+
+@functools.cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on one thread: ours are the parallel ones, and its count would change the bits."""
+    limit = _limit
+    with limit.lock:
+        if limit.users == 0:
+            limit.limiter = _blas().limit(limits=1)
+        limit.users += 1
+    try:
+        yield
+    finally:
+        with limit.lock:
+            limit.users -= 1
+            if limit.users == 0:
+                limit.limiter.restore_original_limits()
+
+
+def _forget_threads() -> None:
+    global _limit
+    _limit = _BlasLimit()
+    _pool.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):  # a child inherits the pool and the lock, but not the threads
+    os.register_at_fork(after_in_child=_forget_threads)

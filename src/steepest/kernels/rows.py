@@ -1,0 +1,183 @@
+"""The three ways that rows are stored, behind the same few verbs.
+
+Vectors of weights are `padded`, so whole lanes can be read and written. X is not, so the end of
+a row is read with `load_some`.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from steepest.kernels.compiling import expose
+from steepest.kernels.lanes import WIDTH, load, load_some, prefetch, present, spread, store, total
+
+Array = np.ndarray
+_AHEAD = 1024  # values between the one in use and the one being fetched
+
+
+class RowMajor(NamedTuple):
+    """Dense rows, one after another. Four are handled at once, to share each load of `w`."""
+
+    values: Array
+    width: int
+
+    def score(self, start: int, count: int, w: Array, bias: float, out: Array) -> None:
+        """out[i] = w·x + bias, for `count` rows from `start`."""
+        x, d = self.values, self.width
+        for i in range(0, count - 3, 4):
+            at = (start + i) * d
+            a = b = c = e = spread(0.0)
+            for j in range(0, d, WIDTH):
+                part = load(w, j)
+                a += part * load_some(x, at + j, d - j)
+                b += part * load_some(x, at + d + j, d - j)
+                c += part * load_some(x, at + 2 * d + j, d - j)
+                e += part * load_some(x, at + 3 * d + j, d - j)
+                prefetch(x, at + count * d + 4 * j)
+                prefetch(x, at + count * d + 4 * j + 2 * WIDTH)
+            out[i], out[i + 1] = total(a) + bias, total(b) + bias
+            out[i + 2], out[i + 3] = total(c) + bias, total(e) + bias
+        for i in range(count - count % 4, count):
+            a = spread(0.0)
+            for j in range(0, d, WIDTH):
+                a += load(w, j) * load_some(x, (start + i) * d + j, d - j)
+            out[i] = total(a) + bias
+
+    def accumulate(self, start: int, count: int, slopes: Array, gradient: Array) -> None:
+        """gradient += Σ slopes[i]·x, over the same rows."""
+        x, d = self.values, self.width
+        for i in range(0, count - 3, 4):
+            at = (start + i) * d
+            a, b = spread(slopes[i]), spread(slopes[i + 1])
+            c, e = spread(slopes[i + 2]), spread(slopes[i + 3])
+            for j in range(0, d, WIDTH):
+                part = load(gradient, j) + a * load_some(x, at + j, d - j)
+                part += b * load_some(x, at + d + j, d - j)
+                part += c * load_some(x, at + 2 * d + j, d - j)
+                store(gradient, j, part + e * load_some(x, at + 3 * d + j, d - j))
+                prefetch(x, at + count * d + 4 * j + WIDTH)
+                prefetch(x, at + count * d + 4 * j + 3 * WIDTH)
+        for i in range(count - count % 4, count):
+            for j in range(0, d, WIDTH):
+                part = spread(slopes[i]) * load_some(x, (start + i) * d + j, d - j)
+                store(gradient, j, load(gradient, j) + part)
+
+    def tally(self, weight: Array, sums: Array) -> None:
+        """Add each column's weighted sum, sum of squares and weight of non-zeros to `sums`."""
+        x, d = self.values, self.width
+        for i in range(len(weight)):
+            share = spread(weight[i])
+            for j in range(0, d, WIDTH):
+                part = load_some(x, i * d + j, d - j)
+                prefetch(x, i * d + j + _AHEAD)
+                store(sums[0], j, load(sums[0], j) + share * part)
+                store(sums[1], j, load(sums[1], j) + share * part * part)
+                store(sums[2], j, load(sums[2], j) + share * present(part))
+
+
+class ColumnMajor(NamedTuple):
+    """Dense columns, `stride` values apart: Fortran order, and most data frames."""
+
+    values: Array
+    width: int
+    stride: int
+
+    def score(self, start: int, count: int, w: Array, bias: float, out: Array) -> None:
+        x = self.values
+        for i in range(0, count, WIDTH):
+            store(out, i, spread(bias))
+        for j in range(self.width):
+            at, weight = j * self.stride + start, spread(w[j])
+            for i in range(0, count, WIDTH):
+                prefetch(x, at + i + 2 * self.stride)
+                store(out, i, load(out, i) + weight * load_some(x, at + i, count - i))
+
+    def accumulate(self, start: int, count: int, slopes: Array, gradient: Array) -> None:
+        for j in range(self.width):
+            column, part = self.values[j * self.stride + start :], 0.0
+            for i in range(count):
+                part += slopes[i] * column[i]
+            gradient[j] += part
+
+    def tally(self, weight: Array, sums: Array) -> None:
+        for j in range(self.width):
+            column, first, second, used = self.values[j * self.stride :], 0.0, 0.0, 0.0
+            for i in range(len(weight)):
+                first += weight[i] * column[i]
+                second += weight[i] * column[i] * column[i]
+                used += weight[i] * (column[i] != 0)
+            sums[0, j], sums[1, j], sums[2, j] = first, second, used
+
+
+class Compressed(NamedTuple):
+    """CSR. The indices are unsigned, which spares a test for negative ones on every read."""
+
+    values: Array
+    columns: Array
+    starts: Array
+
+    def score(self, start: int, count: int, w: Array, bias: float, out: Array) -> None:
+        for i in range(count):
+            z = bias
+            for at in range(self.starts[start + i], self.starts[start + i + 1]):
+                z += self.values[at] * w[self.columns[at]]
+            out[i] = z
+
+    def accumulate(self, start: int, count: int, slopes: Array, gradient: Array) -> None:
+        for i in range(count):
+            slope = slopes[i]
+            for at in range(self.starts[start + i], self.starts[start + i + 1]):
+                gradient[self.columns[at]] += slope * self.values[at]
+
+    def tally(self, weight: Array, sums: Array) -> None:
+        for i in range(len(weight)):
+            share = weight[i]
+            for at in range(self.starts[i], self.starts[i + 1]):
+                j, value = self.columns[at], self.values[at]
+                sums[0, j] += share * value
+                sums[1, j] += share * value * value
+                sums[2, j] += share * (value != 0)
+
+
+expose(RowMajor, ColumnMajor, Compressed)
+Rows = RowMajor | ColumnMajor | Compressed
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view. Passing only these keeps to one compiled version, and X unchanged."""
+    view = np.ascontiguousarray(array).view(np.ndarray)
+    view.flags.writeable = False
+    return view
+
+
+def unsigned(indices: Array) -> Array:
+    return frozen(indices).view(f"u{indices.itemsize}")
+
+
+def rows_of(X: Any, by_row: bool = False) -> Rows:
+    """View a float32 or float64 block as a kernel takes it."""
+    if not isinstance(X, np.ndarray):
+        return Compressed(frozen(X.data), unsigned(X.indices), unsigned(X.indptr))
+    (n, d), size = X.shape, X.itemsize
+    by_column = X.strides[0] == size and X.strides[1] >= n * size and X.strides[1] % size == 0
+    if by_row or X.flags.c_contiguous or not by_column:
+        return RowMajor(frozen(X).reshape(-1), d)
+    stride = X.strides[1] // size
+    return ColumnMajor(frozen(as_strided(X, ((d - 1) * stride + n,), (size,))), d, stride)
+
+
+def blank(count: int, length: int) -> Array:
+    """Zeros in `count` rows of whole lanes, each row starting on a cache line."""
+    length += -length % WIDTH
+    memory = np.zeros(count * length + WIDTH)
+    start = -(memory.ctypes.data // 8) % WIDTH
+    return memory[start : start + count * length].reshape(count, length)
+
+
+def padded(matrix: Array) -> Array:
+    copy = blank(*matrix.shape)
+    copy[:, : matrix.shape[1]] = matrix
+    return copy
