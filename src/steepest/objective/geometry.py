@@ -1,0 +1,155 @@
+"""The shape of the cloud of rows: which directions it spans, and which it does not.
+
+Everything is judged on centred columns of unit length, so units cannot change the rank. Cross-
+products hold only half the digits of the thin directions. So the rows are read again along just
+those, until each is either measured well or is no thicker than the rounding of the input.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from steepest.data.block import Array, Block, shifted
+from steepest.data.design import Design
+
+_CLEAR = 1e-6  # an eigenvalue above this share of the largest has ten good digits
+_INVOLVED = 1e-7
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Of C = the columns' covariance (or mean products, without an intercept) + the L2 penalty."""
+
+    centre: Array
+    scale: Array  # √diagonal(C), or 0 for a constant column
+    basis: Array  # basisᵀ·C·basis = I, so C⁻¹ = basis·basisᵀ
+    null: Array  # in units of `scale`: combinations of the columns that are constant
+    condition: float  # of C, in the directions that the rows span
+
+    @property
+    def is_thin(self) -> bool:
+        return self.condition > 1 / _CLEAR
+
+    @property
+    def is_full_rank(self) -> bool:
+        return self.basis.shape[0] == self.basis.shape[1]
+
+    def solve(self, gradient: Array) -> Array:
+        return self.basis @ (self.basis.T @ gradient)
+
+    @cached_property
+    def dependencies(self) -> Array:
+        """The null directions, recombined so that each involves as few columns as it can."""
+        if not self.null.shape[1]:
+            return self.null
+        pivots = linalg.qr(self.null.T, mode="r", pivoting=True)[1][: self.null.shape[1]]
+        echelon = linalg.solve(self.null[pivots].T, self.null.T).T
+        return np.where(np.abs(echelon) > _INVOLVED, echelon, 0.0)
+
+    def shortest(self, weights: Array, units: Array) -> Array:
+        """Of all the weights with these scores, those with the least ‖units·w‖."""
+        varying = self.scale > 0
+        weights = weights * varying
+        involved = np.flatnonzero(self.dependencies.any(axis=1))
+        if not len(involved):
+            return weights
+        moves = self.dependencies[involved] / self.scale[involved, None]
+        costs = moves * units[involved, None]
+        lengths = np.linalg.norm(costs, axis=0)
+        target = (weights[:, involved] * units[involved]).T
+        amounts = linalg.lstsq(costs / lengths, target)[0] / lengths[:, None]
+        # Between columns of wildly different sizes, the move itself could round the scores.
+        if np.abs(amounts).max() <= 1e4 * np.abs(weights * self.scale).max():
+            weights[:, involved] -= (moves @ amounts).T
+        return weights
+
+
+def cholesky_basis(matrix: Array, least: float) -> tuple[Array, float] | None:
+    """B with BᵀMB = I and M's condition, unless the reciprocal condition is below `least`."""
+    factor, failed = lapack.dpotrf(matrix)
+    if failed:
+        return None
+    reciprocal = lapack.dpocon(factor, np.abs(matrix).sum(axis=0).max())[0]
+    return (lapack.dtrtri(factor)[0], 1 / reciprocal) if reciprocal >= least else None
+
+
+def geometry_of(design: Design, fit_intercept: bool, penalties: Callable[[], Array]) -> Geometry:
+    moments = design.moments
+    l2 = penalties()  # after the moments, from which standardising is then free
+    mean, variance = design.spread()
+    centre = mean * fit_intercept
+    products = moments.about(np.append(centre, 0.0))[:-1, :-1] / moments.weight
+    varying = np.flatnonzero(variance + (mean - centre) ** 2)
+    scale = np.zeros(design.width)
+    scale[varying] = np.sqrt(products.diagonal() + l2)[varying]
+    lengths = scale[varying]
+    if len(varying) < design.width:
+        products = products[np.ix_(varying, varying)]
+    matrix = (products + np.diag(l2[varying])) / lengths / lengths[:, None]
+
+    def widened(directions: Array) -> Array:
+        wide = np.zeros((design.width, directions.shape[1]))
+        wide[varying] = directions
+        return wide
+
+    def measure(directions: Array) -> tuple[Array, Array]:
+        """C·V and VᵀCV, from the rows."""
+        actual = widened(directions / lengths[:, None])
+        work = partial(_project, centre, centre**2 > 10 * variance, actual)
+        across, within, sums = (part / moments.weight for part in design.total(work))
+        within -= np.outer(sums, sums) * fit_intercept  # the centre is itself rounded
+        across += l2[:, None] * actual
+        return across[varying] / lengths[:, None], within + actual.T @ (l2[:, None] * actual)
+
+    quick = cholesky_basis(matrix, _CLEAR) if len(varying) else (matrix, 1.0)
+    if quick:
+        basis, null, condition = quick[0], matrix[:, :0], quick[1]
+    else:
+        noise = design.input_precision * np.sqrt(variance + mean**2)[varying] / lengths
+        basis, null = _resolve(matrix, measure, noise * (l2[varying] == 0) + 1e-15)
+        condition = float((basis**2).sum(axis=0).max(initial=1.0))
+    return Geometry(centre, scale, widened(basis / lengths[:, None]), widened(null), condition)
+
+
+def _resolve(
+    matrix: Array, measure: Callable[[Array], tuple[Array, Array]], noise: Array
+) -> tuple[Array, Array]:
+    """Split the directions into a whitened basis and a null space, the thickest first."""
+    thin, basis = np.eye(len(matrix)), matrix[:, :0]
+    while True:
+        thickness, turn = linalg.eigh(matrix)
+        thin = thin @ turn
+        clear = thickness > _CLEAR * thickness[-1]
+        if basis.shape[1]:
+            clear &= thickness > noise**2 @ thin**2
+            if not clear.any():
+                return basis, thin
+        basis = np.hstack([basis, thin[:, clear] / np.sqrt(thickness[clear])])
+        thin = thin[:, ~clear]
+        if not thin.shape[1]:
+            return basis, thin
+        for _ in range(3):  # take out what leaks in from the thick directions
+            across, matrix = measure(thin)
+            leak = basis.T @ across
+            thin = thin - basis @ leak
+            leaked = (leak**2).sum(axis=0)
+            settled = leaked < np.maximum(1e-4 * matrix.diagonal(), noise**2 @ thin**2 / 4)
+            matrix = matrix - leak.T @ leak
+            if settled.all():
+                break
+
+
+def _project(centre: Array, far: Array, directions: Array, block: Block) -> Any:
+    shift = centre if isinstance(block.X, np.ndarray) else np.where(far, centre, 0.0)
+    X, rest = shifted(block.X, shift), centre - shift
+    along = X @ directions - rest @ directions
+    weighted = along * block.weights[:, None]
+    sums = weighted.sum(axis=0)
+    return X.T @ weighted - np.outer(rest, sums), along.T @ weighted, sums

@@ -1,0 +1,1 @@
+"""Each solver yields steps from explicit state. The one loop in `loop` decides when to stop."""

@@ -1,0 +1,76 @@
+"""Minimises a quadratic model plus the L1 penalty, leaving exact zeros."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from steepest.data.block import Array
+from steepest.objective import Objective
+from steepest.objective.curvature import hessian
+from steepest.objective.geometry import cholesky_basis
+from steepest.solvers.search import steepest_slope
+
+
+def lasso_step(objective: Objective, weights: Array, gradient: Array) -> tuple[Array, float]:
+    """The step and the fall that it promises, over a working set of columns."""
+    pull = np.abs(steepest_slope(weights, gradient, objective.l1)[:, :-1]).max(axis=0)
+    active = weights[:, :-1].any(axis=0)
+    # Only the strongest newcomers are let in at once, since most would fall back to zero.
+    room = max(100, 2 * np.count_nonzero(active))
+    urgency = np.where(active, np.inf, pull / objective.l1[:-1])
+    wanted = np.count_nonzero(urgency)
+    columns = np.sort(np.argsort(-urgency, kind="stable")[: min(room, wanted)])
+    if objective.design.width <= 100:
+        columns = np.arange(objective.design.width)
+    chosen = np.append(columns, objective.design.width)
+    matrix = hessian(objective, weights, None if len(columns) == len(pull) else columns)
+    l1 = np.tile(objective.l1[chosen], len(weights))
+    start, slope = weights[:, chosen].ravel(), gradient[:, chosen].ravel()
+    change = _minimised(matrix, slope, l1, start) - start
+    step = np.zeros_like(weights)
+    step[:, chosen] = change.reshape(len(weights), -1)
+    fall = -change @ (slope + matrix @ change / 2) - l1 @ (np.abs(start + change) - np.abs(start))
+    # Columns still waiting outside, or pulled in by this very step, may lower it further.
+    inside = wanted <= room and (
+        len(columns) == len(pull) or fall <= 1e-12 * objective.baseline()[1]
+    )
+    return step, max(float(fall), 0.0) if inside else np.inf
+
+
+def _minimised(matrix: Array, slope: Array, l1: Array, start: Array) -> Array:
+    """Coordinate descent finds the signs. Given those, the minimum is a linear solve."""
+    from steepest.kernels.coordinates import sweep_coordinates
+
+    w, curved = start.copy(), matrix.diagonal() > 0
+    lengths = np.sqrt(np.where(curved, matrix.diagonal(), 1.0))
+    best = np.inf
+    for _ in range(500):
+        sweep_coordinates(matrix, slope + matrix @ (w - start), l1, w, 5)
+        for _ in range(20):
+            free = np.flatnonzero(((w != 0) | (l1 == 0)) & curved)
+            pull = (slope + matrix @ (w - start) + l1 * np.sign(w))[free] / lengths[free]
+            scaled = matrix[np.ix_(free, free)] / lengths[free] / lengths[free, None]
+            move = -_solved(scaled, pull) / lengths[free]
+            crossing = (l1[free] > 0) & (w[free] * (w[free] + move) < 0)
+            shares = np.where(crossing, -w[free] / np.where(crossing, move, 1.0), 1.0)
+            share = shares.min(initial=1.0)
+            w[free] = np.where(crossing & (shares == share), 0.0, w[free] + share * move)
+            if share == 1:
+                break
+        gradient = slope + matrix @ (w - start)
+        value = (w - start) @ (slope + gradient) / 2 + l1 @ (np.abs(w) - np.abs(start))
+        held = (np.abs(gradient) <= l1 * (1 + 1e-12)) | (w != 0) | (l1 == 0)
+        if (share == 1 and held.all()) or value >= best:
+            break
+        best = value
+    return w
+
+
+def _solved(matrix: Array, vector: Array) -> Array:
+    """A flat direction gets a long step, which ends where some weight reaches zero."""
+    if not len(matrix):
+        return vector
+    for ridge in (0.0, 1e-12, 1e-8):
+        if factor := cholesky_basis(matrix + ridge * np.eye(len(matrix)), 1e-15):
+            return factor[0] @ (factor[0].T @ vector)
+    return np.zeros_like(vector)

@@ -1,0 +1,99 @@
+"""Newton's method:  w ← w − H⁻¹·gradient, shortened until the objective falls.
+
+With an L1 penalty, the same quadratic model is minimised by coordinate descent instead (proximal
+Newton; Lee, Sun and Saunders).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from steepest.data.block import Array
+from steepest.data.design import median_row
+from steepest.kernels.losses import SquaredSigmoid
+from steepest.objective import Objective
+from steepest.objective.curvature import effect_on_margins, hessian, inverse_of, reach
+from steepest.solvers.lasso import lasso_step
+from steepest.solvers.search import backtrack
+from steepest.solvers.state import State
+
+_NEAR = 1e-2  # a gap below which the quadratic model is worth checking
+
+
+@dataclass(frozen=True)
+class Newton:
+    name = "newton"
+
+    def prepare(self, objective: Objective) -> Objective:
+        if objective.is_quadratic and objective.is_narrow:
+            objective.design.moments  # noqa: B018 (every later step is then free)
+        if objective.is_quadratic or not objective.is_narrow:
+            return objective.centred(*objective.design.spread())
+        # An outlier drags the mean far from the rows near the boundary, where the curvature is.
+        return objective.centred(*median_row(objective.design))
+
+    def steps(self, objective: Objective, state: State) -> Iterator[State]:
+        weights, epoch = state.weights, state.epoch
+        here = objective.evaluate(weights)
+        objective.design.require_finite(here.gradient)
+        direct = lasso_step if objective.penalty.is_sparse else newton_step
+        while True:
+            step, fall = direct(objective, weights, here.gradient)
+            gap, escape = _verdict(objective, step, fall, here.value)
+            yield State(weights, here.value, gap, epoch, here.mistakes, escape=escape)
+            found = backtrack(objective, weights, here, lambda length: weights + length * step)  # noqa: B023
+            if found is None:
+                return
+            weights, here, epoch = found[0], found[1], epoch + 1
+
+
+def newton_step(objective: Objective, weights: Array, gradient: Array) -> tuple[Array, float]:
+    """The step to the minimum of the quadratic model, and the fall that the model promises."""
+    geometry = objective.geometry
+    if geometry.is_full_rank and not geometry.is_thin:
+        step = -inverse_of(hessian(objective, weights), objective).solve(gradient)
+    else:  # work in the directions that the rows span, stretched to one size
+        basis = linalg.block_diag(geometry.basis, 1.0)
+        if geometry.is_thin:
+            matrix = hessian(objective, weights, basis=geometry.basis)
+        else:
+            each = np.kron(np.eye(len(weights)), basis)
+            matrix = each.T @ hessian(objective, weights) @ each
+        step = -inverse_of(matrix, objective).solve(gradient @ basis) @ basis.T
+    return step, -float(np.vdot(gradient, step)) / 2
+
+
+def _verdict(
+    objective: Objective, step: Array, fall: float, value: float
+) -> tuple[float, Array | None]:
+    """The gap where the step proves one, or else a direction of escape where it shows one."""
+    gap = objective.relative(fall, value)
+    if objective.is_quadratic:
+        return gap, None
+    if gap > _NEAR:
+        return math.inf, None
+    furthest = reach(objective, step)
+    if furthest < 0.25:
+        return gap / (1 - furthest) ** 2, None
+    if not objective.can_separate or gap > 1e-9:
+        # A penalty bounds the weights, so far-off rows that still move cannot hide much.
+        return (gap * 1e4 if objective.penalty.alpha and gap < 1e-18 else math.inf), None
+    escape = _cleaned(objective, step)
+    # Squared error on a sigmoid can fall for ever even where the classes overlap.
+    flat = isinstance(objective.loss, SquaredSigmoid) and gap < 1e-12
+    return math.inf, escape if flat or effect_on_margins(objective, escape).separates else None
+
+
+def _cleaned(objective: Objective, step: Array) -> Array:
+    """Without the parts that belong to weights which are merely settling."""
+    sizes = np.append(objective.geometry.scale, 1.0)
+    if len(step) > 1:
+        step = step - np.sort(step, axis=0)[len(step) // 2]
+    plain = objective.for_blocks(step)
+    plain[np.abs(plain) * sizes < 1e-6 * (np.abs(step) * sizes).max()] = 0
+    return objective.to_user(plain, objective.shift - objective.centre)

@@ -1,0 +1,141 @@
+"""Stochastic and mini-batch descent: the batch step, on a few rows at a time.
+
+An automatic rate is one that no batch can overshoot with. The noise that it leaves is averaged
+away (Polyak and Ruppert), and the rate falls whenever the average stops improving.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.kernels.losses import Loss, Mistake
+from steepest.objective import Objective
+from steepest.objective.stability import row_curvature, steepest_curvature
+from steepest.solvers.batch import Batch
+from steepest.solvers.descent import is_automatic, scheduled
+from steepest.solvers.state import State
+
+_NEVER = 1 << 62
+
+
+@dataclass(frozen=True)
+class Stochastic(Batch):
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return "sgd" if self.options.batch_size == 1 else "minibatch"
+
+    def prepare(self, objective: Objective) -> Objective:
+        if not is_automatic(self.options):
+            return objective
+        columns = objective.design.columns
+        mean, variance = objective.design.spread()
+        # The margin keeps rounding from deciding for a column that is exactly half full.
+        return objective.centred(np.where(columns.filled > 0.5001, mean, 0.0), variance)
+
+    def steps(self, objective: Objective, state: State) -> Iterator[State]:
+        options, gain = self.options, self.gain(objective)
+        smoothed = is_automatic(options) and not isinstance(objective.loss, Mistake)
+        adapting = smoothed and options.schedule == "auto"
+        averaging = smoothed if options.average == "auto" else bool(options.average)
+        here = objective.measure(state.weights)
+        yield replace(state, value=here.value, mistakes=here.mistakes)
+
+        base = 1.0 if is_automatic(options) else float(options.learning_rate)
+        if smoothed:  # partial_fit may have seen a longer row before
+            base = min(self._safe_rate(objective, gain), state.memory.get("base", np.inf))
+        while True:
+            memory, epoch = state.memory, state.epoch + 1
+            decay, swept = memory.get("decay", 1.0), memory.get("swept", 0)
+            rate = base * decay * scheduled(options, state.epoch)
+            weights, velocity, summed, counts = self._epoch(objective, state, gain, rate, averaging)
+            reported, swept = weights, swept + counts[0]
+            if averaging:
+                # Left to itself, the average forgets the early epochs (Shamir and Zhang).
+                share = 3 / (epoch + 2) if options.average == "auto" else counts[0] / swept
+                reported = state.weights + share * (summed / counts[0] - state.weights)
+            before, here = here, objective.measure(reported)
+            if adapting and before.value - here.value < 1e-3 / epoch * here.value:
+                decay *= max(0.7, 1 - 3 / epoch)
+            memory = {"iterate": weights, "velocity": velocity, "base": base}
+            memory |= {"decay": decay, "swept": swept}
+            state = State(reported, here.value, np.inf, epoch, here.mistakes, counts[1], rate)
+            state = replace(state, memory=memory)
+            yield state
+
+    def _size(self, objective: Objective) -> int:
+        return min(int(self.options.batch_size or _NEVER), objective.design.targets.rows)
+
+    def _safe_rate(self, objective: Objective, gain: Array) -> float:
+        """A batch's curvature is between its worst row's and that of all the rows."""
+        size = self._size(objective)
+        curvature = row_curvature(objective, gain) / size
+        if size > 1:
+            overall = steepest_curvature(objective.on(objective.design.sample(4000)), gain)
+            curvature += (1 - 1 / size) * overall
+        return (1 - self.options.momentum) / (curvature or 1.0)
+
+    def _epoch(
+        self, objective: Objective, state: State, gain: Array, rate: float, averaging: bool
+    ) -> tuple[Array, Array, Array, Array]:
+        """Return the weights, their velocity, their sum over the sweeps, and the counts."""
+        from steepest.kernels.stepping import Pace
+
+        options, targets, size = self.options, objective.design.targets, self._size(objective)
+        automatic = is_automatic(options)
+        l1, l2 = ((rate * gain * penalty)[:-1] for penalty in (objective.l1, objective.l2))
+        shared = not automatic and not l1.any() and np.ptp(l2) == 0 and l2[0] < 0.5
+        coasting = bool(options.momentum) or not (automatic or shared)
+        keep, sweep = 1.0, _NEVER
+        if shared and not coasting:
+            keep, l2 = 1 - l2[0], np.zeros_like(l2)
+        in_arrears = automatic and objective.penalty.alpha > 0
+        if averaging or in_arrears:
+            filled = objective.design.columns.filled
+            often = 4 if in_arrears or options.average is True else 1 / 16
+            sweep = max(1, int(len(filled) / (often * size * max(filled.sum(), 1.0)) + 1e-6))
+        pace = Pace(
+            rate=float(rate),
+            batch_size=size,
+            least_count=size if automatic else 1,
+            bias_gain=float(gain[-1]),
+            mean_weight=float(targets.weight / targets.rows),
+            momentum=float(options.momentum),
+            keep=float(keep),
+            l1=np.ascontiguousarray(l1),
+            l2=np.ascontiguousarray(l2),
+            sweep=sweep,
+        )
+        weights = state.memory.get("iterate", state.weights)
+        blank = np.zeros_like(weights)
+        carried = weights, state.memory.get("velocity", blank), blank, np.zeros(2, np.int64)
+        centre = objective.centre - objective.shift
+        step = partial(_walk, objective.loss, centre, gain[:-1], pace, coasting)
+        rng = np.random.default_rng([self.seed, state.epoch]) if options.shuffle else None
+        objective.design.passes += 1
+        return objective.source.fold(step, carried, rng, size)
+
+
+def _walk(
+    loss: Loss,
+    centre: Array,
+    gain: Array,
+    pace: Any,
+    is_coasting: bool,
+    block: Block,
+    order: Array,
+    carried: tuple[Array, ...],
+) -> Any:
+    from steepest.kernels import coasting, stepping
+
+    if not len(order):
+        return carried
+    walker = stepping.walker_from(*carried)
+    data = stepping.bundle(stepping.steps_of(block.X, centre, gain), block.y, block.weight, order)
+    (coasting if is_coasting else stepping).walk(loss, data, pace, walker)
+    return stepping.unpadded(walker, len(centre))
