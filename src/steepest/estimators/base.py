@@ -1,0 +1,277 @@
+"""What the four estimators share."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from steepest.data.block import Array, Block
+from steepest.data.design import NARROW, Design
+from steepest.data.folds import FOLDS, Dealer
+from steepest.data.source import MemorySource
+from steepest.data.threads import serial_blas
+from steepest.errors import CollinearityWarning, InputError, listing
+from steepest.estimators import inputs
+from steepest.estimators.labels import Labels
+from steepest.model import incremental
+from steepest.model.outcome import Fit
+from steepest.model.recipe import Recipe
+from steepest.model.selection import fit_model
+from steepest.model.summary import Summary, summarize
+from steepest.solvers.descent import GradientDescent, is_number, is_word, require
+
+PARAMETERS = """
+    Parameters
+    ----------
+    alpha : float, list of float or "cv"
+        The strength of the penalty. A list, or "cv", chooses it by 5-fold cross-validation.
+    l1_ratio : float
+        The share of the penalty that is L1: 0 is ridge and 1 is the lasso.
+    degree : int, list of int or "cv"
+        Fit every monomial of the columns up to this degree.
+    fit_intercept : bool
+    standardize : bool
+        Penalise each weight times its column's standard deviation, so that units do not matter.
+    solver : str or GradientDescent
+        "auto", "exact", "newton", "lbfgs", "batch", "sgd" or "minibatch".
+    max_iter : int or None
+        The most epochs or iterations. None leaves it to the solver.
+    tol : float, "auto" or None
+        How near its minimum the objective must come, relatively. "auto" is 1e-8, or 1e-3 for
+        stochastic descent. None runs exactly `max_iter` epochs, without a warning.
+    random_state : int, RandomState or None
+        Seeds shuffling, random starts and folds. None draws a new seed for each fit.
+    n_jobs : int or None
+        Threads; None is every core. It never changes the result.
+"""
+
+
+class LinearModel(BaseEstimator):
+    _kind: str
+    _seen: Any  # what partial_fit needs to know of the earlier rows
+    loss = "log"
+    class_weight: Any = None
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 0.0,
+        l1_ratio: float = 0.0,
+        degree: Any = 1,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        solver: str | GradientDescent = "auto",
+        max_iter: int | None = None,
+        tol: float | str | None = "auto",
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.degree = degree
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.solver = solver
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def set_params(self, **params: Any) -> Self:
+        """`solver__batch_size` and its kin also reach a solver that was given by name."""
+        if any(name.startswith("solver__") for name in params):
+            solver = params.get("solver", self.solver)
+            named = Recipe(self._kind, solver=solver).descent if isinstance(solver, str) else None
+            params["solver"] = named or clone(solver, safe=False)
+        super().set_params(**params)
+        return self
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None) -> Self:
+        """Fit from scratch. `validation` is (X, y), whose loss is traced and can stop a descent."""
+        recipe = self._recipe()
+        draft = self._draft()  # the model itself changes only once the fit has succeeded
+        design = draft._design(X, y, sample_weight, recipe, learn=True)
+        watched = None
+        if validation is not None:
+            pair = isinstance(validation, tuple | list) and len(validation) == 2
+            require(pair, "validation", type(validation), "a pair (X, y)")
+            watched = draft._design(*validation, None, recipe)
+        fit = fit_model(design, recipe, watched, draft._labels.names)
+        if recipe.descent and "columns" in vars(design):
+            draft._seen = incremental.seen_in(design, recipe)
+        elif design.has_moments and design.features.degree == fit.recipe.degree:
+            draft._seen = design.moments
+        return self._adopt(draft, fit)
+
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
+        recipe, earlier = self._recipe(), getattr(self, "_fit", None)
+        if recipe.searches:
+            raise InputError("partial_fit cannot cross-validate. Give alpha and degree as numbers.")
+        if is_word(self.class_weight, "balanced"):
+            raise InputError('partial_fit cannot count the classes for "balanced". Give a dict.')
+        draft = self._draft()
+        if earlier:
+            vars(draft).update(vars(self))
+            recipe = replace(recipe, seed=earlier.recipe.seed)
+            if recipe.degree != earlier.recipe.degree:
+                raise InputError("The degree has changed since the last call. Use fit instead.")
+        design = draft._design(X, y, sample_weight, recipe, learn=not earlier, classes=classes)
+        seen = draft._seen
+        if not recipe.descent and self._kind == "linear" and design.width < NARROW:
+            if earlier and (seen is None or isinstance(seen, incremental.Seen)):
+                raise InputError("The earlier fit kept too little to go on exactly. Use fit.")
+            fit, draft._seen = incremental.extend_exactly(design, recipe, seen)
+            # The first few rows are always dependent, which is no news.
+            quiet = draft._seen.root.shape[0] <= design.width + 1
+            kept = (w for w in fit.warnings if not (quiet and isinstance(w, CollinearityWarning)))
+            return self._adopt(draft, replace(fit, warnings=tuple(kept)))
+        if not recipe.descent:
+            if recipe.solver != "auto":
+                raise InputError(
+                    f"solver={self.solver!r} needs all the rows at once. For partial_fit, use "
+                    '"auto" or gradient descent.'
+                )
+            recipe = replace(recipe, solver="sgd")
+        seen = seen if isinstance(seen, incremental.Seen) else None
+        names = draft._labels.names or []
+        fit, draft._seen = incremental.extend_by_epoch(design, recipe, earlier, seen, names)
+        return self._adopt(draft, fit)
+
+    def _summary(
+        self, X: Any, y: Any, sample_weight: Any, robust: bool | str, level: float
+    ) -> Summary:
+        check_is_fitted(self)
+        design = self._design(X, y, sample_weight, self._fit.recipe)
+        return summarize(design, self._fit, self._labels.names, robust, level)
+
+    def _recipe(self) -> Recipe:
+        jobs, seed = self.n_jobs, self.random_state
+        usable = jobs is None or (isinstance(jobs, Integral) and jobs != 0)
+        require(usable, "n_jobs", jobs, "None or a whole number other than 0")
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31)
+        solver = replace(self.solver) if isinstance(self.solver, GradientDescent) else self.solver
+        shared = ("loss", "alpha", "l1_ratio", "degree", "fit_intercept", "standardize", "tol")
+        options = {name: getattr(self, name) for name in (*shared, "max_iter")}
+        return Recipe(self._kind, solver=solver, seed=seed, **options)
+
+    def _draft(self) -> Self:
+        draft = object.__new__(type(self))
+        learnt = [name for name in vars(self) if name.endswith("_") or name in ("_fit", "_labels")]
+        vars(draft).update({k: v for k, v in vars(self).items() if k not in learnt})
+        draft._seen = None
+        return draft
+
+    def _adopt(self, draft: Self, fit: Fit) -> Self:
+        for warning in fit.warnings:
+            warnings.warn(warning, stacklevel=3)
+        vars(self).clear()
+        vars(self).update(vars(draft))
+        self._fit = fit
+        self.coef_, self.intercept_ = fit.weights[:, :-1].copy(), fit.weights[:, -1].copy()
+        if self._labels.classes is None:
+            self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
+        else:
+            self.classes_ = self._labels.classes
+        self.outcome_, self.trace_, self.n_iter_ = fit.outcome, fit.trace, max(1, fit.n_iter)
+        self.alpha_, self.degree_ = float(fit.recipe.alpha), int(fit.recipe.degree)
+        self.cv_curves_ = {curve.option: curve for curve in fit.curves}
+        return self
+
+    def _matrix(self, X: Any, learn: bool = False) -> Any:
+        named = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
+        if named and not learn:  # a wrong name says more than whatever it leads to
+            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        matrix = X if inputs.is_dask(X) else inputs.as_matrix(X)
+        if learn:
+            if named:
+                validate_data(self, X, skip_check_array=True, ensure_2d=False)
+            self.n_features_in_ = matrix.shape[1]
+        elif matrix.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {matrix.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return matrix
+
+    @property
+    def _names(self) -> list[str] | None:
+        return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+
+    def _design(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        recipe: Recipe,
+        learn: bool = False,
+        classes: Any = None,
+    ) -> Design:
+        X = self._matrix(X, learn)
+        if inputs.is_dask(X):
+            from steepest.estimators.distributed import Partitions
+
+            rows: Any = Partitions(X, y, sample_weight, type(self).__name__)
+        else:
+            rows = _Rows(X, y, sample_weight, type(self).__name__, self.n_jobs)
+        if learn:
+            self._labels = Labels.learn(rows, recipe.classifies, self.class_weight, classes)
+        elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+            raise InputError(f"classes differs from the first call's: {listing(self.classes_)}.")
+        source = rows.source(partial(make_block, self._labels, recipe.searches, recipe.seed))
+        degree = int(recipe.degree) if is_number(recipe.degree) else 1
+        return Design(source, len(self._labels.names or ()), degree, self._names)
+
+    def _apply(self, X: Any, finish: Any) -> Any:
+        """finish(predictor, scores): at once, or lazily for a Dask collection."""
+        check_is_fitted(self)
+        X = self._matrix(X)
+        weights = np.column_stack([np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)])
+        predictor = replace(self._fit.predictor, weights=weights)
+        if inputs.is_dask(X):
+            from steepest.estimators.distributed import lazily
+
+            return lazily(X, predictor, finish, self._names)
+        with serial_blas():
+            return finish(predictor, predictor.scores(X, self._names, self.n_jobs))
+
+
+def make_block(labels: Labels, dealt: bool, seed: int, X: Any, y: Array, weight: Any) -> Block:
+    target, weight = labels.encode(y, weight)
+    if not dealt:
+        return Block(X, target, weight)
+    # Rows of weight zero sit the deal out, so that they change nothing.
+    used = np.arange(len(y)) if weight is None else np.flatnonzero(weight)
+    fold = np.zeros(len(y), np.int32)
+    fold[used] = Dealer(FOLDS, seed).deal(target[used] * (labels.classes is not None))
+    return Block(X, target, weight, fold)
+
+
+class _Rows:
+    """Arrays in memory, behind the same two methods as a Dask collection's partitions."""
+
+    def __init__(self, X: Any, y: Any, weight: Any, owner: str, n_jobs: int | None) -> None:
+        rows, self.n_jobs = X.shape[0], n_jobs
+        self.arrays = X, inputs.as_vector(y, rows, owner), inputs.as_weights(weight, rows)
+
+    def each(self, function: Any) -> list[Any]:
+        return [function(*self.arrays[1:])]
+
+    def source(self, build: Any) -> MemorySource:
+        return MemorySource(build(*self.arrays), self.n_jobs)

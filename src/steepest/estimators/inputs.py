@@ -1,0 +1,194 @@
+"""Checks the arrays that users pass, without copying X where that can be helped."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from steepest.data.block import Array, Matrix, csr_view
+from steepest.errors import InputError, listing
+
+MAX_CLASSES = 1000
+
+
+def is_dask(X: Any) -> bool:
+    dask = sys.modules.get("dask")
+    return dask is not None and bool(dask.is_dask_collection(X))
+
+
+def as_matrix(X: Any) -> Matrix:
+    """A dense or CSR matrix of numbers. Whether they are finite shows in the first pass."""
+    if sparse.issparse(X):
+        X = _as_csr(X)
+    elif isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+        X = X.astype(np.float64).filled(np.nan)
+    elif not (type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub"):
+        _require_numeric_columns(X)
+        X = check_array(X, ensure_all_finite=False, ensure_min_samples=0, ensure_min_features=0)
+        X = X if X.dtype.kind in "fiub" else _as_floats(X)
+    if 0 in X.shape:
+        what = "rows: 0 sample(s)" if X.shape[0] == 0 else "columns: 0 feature(s)"
+        raise InputError(f"X has no {what} (shape={X.shape}) while a minimum of 1 is required.")
+    return X
+
+
+def _as_floats(X: Array) -> Array:
+    if X.dtype.kind in "mM":
+        raise InputError("X holds dates or times. Turn them into numbers, or use fit_table.")
+    return X.astype(np.float64)
+
+
+def _require_numeric_columns(X: Any) -> None:
+    if not hasattr(X, "columns"):
+        return
+    for name, dtype in zip(X.columns, X.dtypes):
+        numeric = dtype.is_numeric() if hasattr(dtype, "is_numeric") else dtype.kind in "fiubc"
+        if not numeric and str(dtype) != "Boolean":
+            try:
+                np.asarray(X[name], dtype=object).astype(np.float64)
+            except (TypeError, ValueError):
+                raise InputError(
+                    f"Column {name!r} is not numeric ({dtype}). Encode it as numbers, or use "
+                    "fit_table, which does that itself."
+                ) from None
+
+
+def _as_csr(X: Any) -> Matrix:
+    """Compiled code trusts these indices, and so does SciPy's, so they are all checked first."""
+    if X.ndim != 2 or X.dtype.kind not in "fiub":
+        raise InputError("A sparse X must be two-dimensional and hold real numbers.")
+    try:
+        if X.format == "coo":
+            X = sparse.coo_array((X.data, (X.row, X.col)), X.shape)
+        elif X.format in ("csc", "bsr"):
+            X = type(X)((X.data, X.indices, X.indptr), X.shape)
+            X.check_format(full_check=True)
+        X = X.tocsr()
+        disorder = _survey(X)
+    except ValueError as error:
+        raise InputError(f"X is a malformed sparse matrix: {error}. Build it again.") from error
+    stored = X.indptr[-1]
+    wide = X.indices.dtype.itemsize < X.indptr.dtype.itemsize
+    columns = X.indices[:stored].astype(X.indptr.dtype) if wide else X.indices[:stored]
+    X = csr_view(X.data[:stored], columns, X.indptr, X.shape[1])
+    if disorder:  # a column's statistics would be wrong if one value came in several pieces
+        X = X.astype(np.float64, copy=True)
+        X.sum_duplicates()
+    return X
+
+
+def _survey(X: Any) -> int:
+    from steepest.kernels.passes import survey_indices
+
+    starts, columns = X.indptr, X.indices
+    if any(part.ndim != 1 or part.dtype not in (np.int32, np.int64) for part in (starts, columns)):
+        raise ValueError("its indices are not 32-bit or 64-bit integers")
+    if len(starts) != X.shape[0] + 1 or starts[0] != 0 or (starts[1:] < starts[:-1]).any():
+        raise ValueError("indptr does not rise from 0 with one entry for each row")
+    if X.data.ndim != 1 or starts[-1] > min(len(columns), len(X.data)):
+        raise ValueError("indptr points past the end of its values")
+    largest, disorder = survey_indices(columns[: starts[-1]], starts)
+    if largest >= min(X.shape[1], np.iinfo(columns.dtype).max):
+        raise ValueError(f"it has a column index outside 0 to {X.shape[1] - 1}")
+    return disorder
+
+
+def as_vector(y: Any, rows: int, owner: str) -> Array:
+    if y is None:
+        raise InputError(f"{owner} requires y to be passed, but the target y is None.")
+    if sparse.issparse(y):
+        raise InputError("y is sparse. Pass a dense array with one value for each row.")
+    values = np.asarray(y)
+    if values.ndim != 1:
+        values = column_or_1d(values, warn=True)
+    if len(values) != rows:
+        raise InputError(
+            f"X has {rows:,} rows but y has {len(values):,}: inconsistent numbers of samples. "
+            "Give one target for each row."
+        )
+    return values
+
+
+def as_target(y: Array) -> Array:
+    if y.dtype.kind == "c":
+        raise InputError("Complex data not supported in y.")
+    try:
+        y = np.ascontiguousarray(y, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"y must be numbers ({error}). For labels, use a classifier.") from error
+    _require_finite_target(y)
+    return y
+
+
+def _require_finite_target(y: Array) -> None:
+    if not np.isfinite(y).all():
+        row = int(np.argmin(np.isfinite(y)))
+        what = "NaN" if np.isnan(y[row]) else "infinity"
+        raise InputError(f"y has {what} in row {row}. Drop the rows that have no target.")
+
+
+def classes_in(y: Array) -> Array:
+    """The labels, sorted."""
+    if y.dtype.kind == "f":
+        _require_finite_target(y)
+    if y.dtype.kind in "fiub" and len(y):
+        low, high = y.min(), y.max()
+        if np.count_nonzero(y == low) + np.count_nonzero(y == high) >= len(y):
+            return np.unique(np.array([low, high]))  # much quicker than sorting them all
+    try:
+        classes = np.unique(y)
+        if y.dtype == object and any(label is None or label != label for label in classes):
+            raise TypeError
+    except TypeError:
+        raise InputError(
+            "y has missing labels, or mixes text with numbers. Give every row a label of one type."
+        ) from None
+    if y.dtype.kind in "fc":
+        check_classification_targets(y)
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
+            "For a numeric target, use LinearRegression."
+        )
+    return classes
+
+
+def class_numbers(y: Array, classes: Array) -> Array:
+    if len(classes) == 2:
+        second = y == classes[1]
+        numbers, known = second, second | (y == classes[0])
+    else:
+        try:
+            numbers = np.minimum(np.searchsorted(classes, y), len(classes) - 1)
+            known = classes[numbers] == y
+        except TypeError:
+            known = np.zeros(len(y), bool)
+    if not np.all(known):
+        raise InputError(
+            f"y has the label {y[np.argmin(known)]!s}, which is not among the classes "
+            f"{listing(classes)}."
+        )
+    return np.asarray(numbers, np.float64)
+
+
+def as_weights(sample_weight: Any, rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, np.float64)
+    weights = np.full(rows, weights) if weights.ndim == 0 else np.ascontiguousarray(weights)
+    if weights.shape != (rows,):
+        raise InputError(
+            f"sample_weight has shape {weights.shape}. Give one for each of {rows:,} rows."
+        )
+    usable = np.isfinite(weights) & (weights >= 0)
+    if not usable.all():
+        row = int(np.argmin(usable))
+        raise InputError(
+            f"sample_weight is {weights[row]} in row {row}. Weights must be finite and not negative."
+        )
+    return weights

@@ -1,0 +1,78 @@
+"""A classifier's labels and class weights, or a regression's lack of them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from steepest.data.block import Array
+from steepest.errors import InputError, listing
+from steepest.estimators.inputs import as_target, class_numbers, classes_in
+from steepest.solvers.descent import is_number, is_word, require
+
+
+@dataclass(frozen=True)
+class Labels:
+    classes: Array | None = None
+    weights: Array | None = None
+
+    @classmethod
+    def learn(cls, rows: Any, classifies: bool, class_weight: Any, classes: Any) -> Labels:
+        if not classifies:
+            return cls()
+        found = [np.asarray(classes)] if classes is not None else rows.each(_classes_with_weight)
+        found = [part for part in found if len(part)]
+        if not found:
+            raise InputError("Every row has weight zero. Give at least one a weight above zero.")
+        classes = classes_in(np.concatenate(found))
+        if len(classes) < 2:
+            raise InputError(
+                f"y has only one class, {listing(classes)}, and a classifier needs two or more. "
+                "With partial_fit, list them all in classes=."
+            )
+        return cls(classes, _class_weights(class_weight, classes, rows))
+
+    @property
+    def names(self) -> list[str] | None:
+        return None if self.classes is None else [str(label) for label in self.classes]
+
+    def encode(self, y: Array, weight: Array | None) -> tuple[Array, Array | None]:
+        if self.classes is None:
+            return as_target(y), weight
+        if weight is not None and not weight.all():  # absent rows may have labels of their own
+            y = np.where(weight > 0, y, self.classes[:1])
+        numbers = class_numbers(y, self.classes)
+        if self.weights is not None:
+            weight = self.weights[numbers.astype(np.intp)] * (1.0 if weight is None else weight)
+        return numbers, weight
+
+
+def _classes_with_weight(y: Array, weight: Array | None) -> Array:
+    return classes_in(y if weight is None else y[weight > 0])
+
+
+def _weight_by_class(classes: Array, y: Array, weight: Array | None) -> Array:
+    return np.bincount(Labels(classes).encode(y, weight)[0].astype(np.intp), weight, len(classes))
+
+
+def _class_weights(class_weight: Any, classes: Array, rows: Any) -> Array | None:
+    if class_weight is None:
+        return None
+    if is_word(class_weight, "balanced"):
+        totals = np.sum(rows.each(partial(_weight_by_class, classes)), axis=0)
+        return np.asarray(totals.mean() / totals)
+    usable = isinstance(class_weight, Mapping) and all(
+        is_number(w, 0) for w in class_weight.values()
+    )
+    require(usable, "class_weight", class_weight, 'None, "balanced" or a dict of weights from 0')
+    labels = classes.tolist()
+    # A fold may lack a class, so a spare key is a mistake only if some class has no key.
+    if (spare := set(class_weight) - set(labels)) and set(labels) - set(class_weight):
+        raise InputError(
+            f"class_weight names {listing(spare)}, but the classes are {listing(labels)}."
+        )
+    return np.array([class_weight.get(label, 1.0) for label in labels], np.float64)

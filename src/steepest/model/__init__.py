@@ -1,0 +1,1 @@
+"""Fits one model, and judges it: outcome, diagnosis, inference, selection and metrics."""

@@ -1,0 +1,143 @@
+"""Fits a chunk at a time, for `partial_fit`."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from steepest.data.block import Array, Block, joined
+from steepest.data.design import Columns, Design
+from steepest.data.moments import Moments
+from steepest.data.source import MemorySource
+from steepest.model.fitting import (
+    binary_problems,
+    computing,
+    concluded,
+    fit_settled,
+    for_class,
+    recentred,
+)
+from steepest.model.outcome import Fit, combined
+from steepest.model.plan import descent_solver
+from steepest.model.recipe import Recipe
+from steepest.solvers.descent import is_automatic
+from steepest.solvers.history import History
+from steepest.solvers.loop import Rules, train
+
+
+@dataclass(frozen=True)
+class Digest:
+    """Any number of rows, reduced to what least squares needs of them.
+
+    `root` is the R of a QR factorisation of √weight·(1, row − origin). Unlike cross-products, it
+    keeps every digit of nearly dependent columns.
+    """
+
+    origin: Array
+    root: Array
+
+    @classmethod
+    def from_moments(cls, moments: Moments) -> Digest:
+        lengths = np.sqrt(np.maximum(moments.scatter.diagonal(), 0))
+        safe = np.where(lengths > 0, lengths, 1.0)
+        factor, order, rank, _ = lapack.dpstrf(moments.scatter / safe / safe[:, None], tol=1e-14)
+        spread = np.triu(factor)[:rank, np.argsort(order)] * lengths
+        return cls(moments.mean, linalg.block_diag(np.sqrt(moments.weight), spread))
+
+    def __add__(self, other: Digest) -> Digest:
+        moved = other.root.copy()
+        moved[:, 1:] += np.outer(moved[:, 0], other.origin - self.origin)
+        return Digest(self.origin, np.linalg.qr(np.vstack([self.root, moved]), mode="r"))
+
+    def as_rows(self) -> Block:
+        """A few weighted rows with the same total weight, means and covariances."""
+        weight = self.root[0, 0] ** 2
+        mean = self.origin + self.root[0, 1:] / self.root[0, 0]
+        spread = self.root[1:, 1:] if len(self.root) > 1 else np.zeros((1, len(mean)))
+        spread = spread * np.sqrt(len(spread) / weight)
+        rows = np.vstack([mean + spread, mean - spread])
+        return Block(rows[:, :-1], rows[:, -1].copy(), np.full(len(rows), weight / len(rows)))
+
+
+def _digest(block: Block) -> Digest | None:
+    block = block.counted()
+    if not len(block):
+        return None
+    dense = joined(list(block.dense_chunks()))
+    rows = np.column_stack([dense.X, dense.y])
+    centred = np.column_stack([np.ones(len(rows)), rows - rows[0]])
+    return Digest(rows[0], np.linalg.qr(centred * np.sqrt(block.weights)[:, None], mode="r"))
+
+
+@computing()
+def extend_exactly(
+    design: Design, recipe: Recipe, earlier: Digest | Moments | None
+) -> tuple[Fit, Digest]:
+    """Least squares on every row so far."""
+    design.require_clean()
+    if isinstance(earlier, Moments):
+        earlier = Digest.from_moments(earlier)
+    digest = design.total(_digest)
+    if earlier is None:
+        design.targets  # noqa: B018 (refuses a first chunk with no weight)
+    else:
+        digest = earlier + digest if digest else earlier
+    design.require_finite(digest.root)
+    whole = Design(MemorySource(digest.as_rows()), names=design.names)
+    return replace(fit_settled(whole, replace(recipe, degree=1)), recipe=recipe), digest
+
+
+@dataclass(frozen=True)
+class Seen:
+    """The columns of every chunk so far, by which automatic descent centres and scales."""
+
+    weight: float
+    columns: Columns
+
+    def __add__(self, other: Seen) -> Seen:
+        old, new, share = self.columns, other.columns, other.weight / (self.weight + other.weight)
+        step = new.mean - old.mean
+        variance = old.variance + share * (new.variance - old.variance + (1 - share) * step**2)
+        filled = old.filled + share * (new.filled - old.filled)
+        return Seen(self.weight + other.weight, Columns(old.mean + share * step, variance, filled))
+
+
+def seen_in(design: Design, recipe: Recipe) -> Seen | None:
+    if not recipe.descent or not (is_automatic(recipe.descent) or recipe.standardize):
+        return None
+    return Seen(design.targets.weight, design.columns)
+
+
+@computing()
+def extend_by_epoch(
+    design: Design, recipe: Recipe, earlier: Fit | None, seen: Seen | None, classes: list[str]
+) -> tuple[Fit, Seen | None]:
+    """One epoch of gradient descent over a chunk, from where the last one ended."""
+    if (new := seen_in(design, recipe)) is not None:
+        seen = seen + new if seen else new
+    problems, fits = binary_problems(design, recipe), []
+    for k, problem in enumerate(problems):
+        if seen:
+            problem.columns = seen.columns
+        options = for_class(recipe, k).descent
+        assert options is not None
+        solver = descent_solver(options, recipe.seed)
+        objective = solver.prepare(recipe.objective_on(problem))
+        state, history = solver.start(objective), History()
+        if earlier and earlier.ends:
+            state, history = earlier.ends[k]
+            state = recentred(state, objective.from_user)
+            # A failed call must leave the earlier result as it was.
+            history = History(**{name: copy.copy(part) for name, part in vars(history).items()})
+            history.validation_loss = []
+        elif earlier:
+            weights = earlier.weights[[k]] if len(problems) > 1 else earlier.weights
+            state = replace(state, weights=objective.from_user(weights))
+        rules = Rules(max_iter=1, tol=None)
+        run = train(objective, solver, state, rules, history)
+        fits.append(concluded(recipe, objective, solver, rules, run))
+    return (fits[0] if len(fits) == 1 else combined(fits, classes)), seen

@@ -1,0 +1,136 @@
+"""What a fit found, and how it ended."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from steepest.data.block import Array
+from steepest.errors import SteepestWarning
+from steepest.model.prediction import Predictor
+from steepest.model.recipe import Recipe
+from steepest.solvers.history import History, Trace
+from steepest.solvers.state import State
+
+_WORST_FIRST = ("not_separable", "separated", "max_iter", "early_stopped", "converged")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The verdict on a fit.
+
+    Attributes
+    ----------
+    status
+        "converged", "max_iter", "early_stopped", "separated" or "not_separable".
+    gap
+        The estimated relative distance of the objective from its minimum. NaN where there is
+        no minimum, or where `tol=None` asked for none to be measured.
+    passes
+        How many times all the rows were read.
+    message
+        The verdict in words.
+    solver
+        The solver that ran.
+    """
+
+    status: str
+    gap: float
+    passes: int
+    message: str
+    solver: str
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Cross-validated loss against one option."""
+
+    option: str
+    values: Array
+    loss: Array
+    error: Array  # the standard error of `loss` over the folds
+    best: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    recipe: Recipe  # with any searched option settled
+    weights: Array  # in the user's units: a row for each score, ending in its intercept
+    outcome: Outcome
+    trace: Trace
+    n_iter: int
+    warnings: tuple[SteepestWarning, ...] = ()
+    curves: tuple[Curve, ...] = ()
+    # For each binary problem, where gradient descent would go on from, in the user's units.
+    ends: tuple[tuple[State, History], ...] = field(default=(), repr=False)
+
+    @property
+    def predictor(self) -> Predictor:
+        return Predictor(self.recipe.kind, self.recipe.loss, int(self.recipe.degree), self.weights)
+
+
+def combined(fits: list[Fit], classes: list[str]) -> Fit:
+    """One model from a fit of each class against the rest."""
+    outcomes = [fit.outcome for fit in fits]
+    outcome = Outcome(
+        min((each.status for each in outcomes), key=_WORST_FIRST.index),
+        float(np.max([each.gap for each in outcomes])),
+        sum(each.passes for each in outcomes),
+        " ".join(f"{name!r} against the rest: {o.message}" for name, o in zip(classes, outcomes)),
+        outcomes[0].solver,
+    )
+    if all(each.status == "converged" for each in outcomes):
+        message = f"Converged, for each of {len(fits)} classes against the rest."
+        outcome = Outcome(**vars(outcome) | {"message": message})
+    said: dict[type, dict[str, list[str]]] = {}
+    for name, fit in zip(classes, fits):
+        for warning in fit.warnings:
+            said.setdefault(type(warning), {}).setdefault(str(warning), []).append(name)
+    warnings = tuple(
+        kind(
+            " ".join(
+                text
+                if len(names) == len(fits)
+                else f"{', '.join(map(repr, names))} against the rest: {text}"
+                for text, names in texts.items()
+            )
+        )
+        for kind, texts in said.items()
+    )
+    return Fit(
+        fits[0].recipe,
+        np.vstack([fit.weights for fit in fits]),
+        outcome,
+        _side_by_side([fit.trace for fit in fits]),
+        max(fit.n_iter for fit in fits),
+        warnings,
+        ends=tuple(end for fit in fits for end in fit.ends),
+    )
+
+
+def _side_by_side(traces: list[Trace]) -> Trace:
+    """Losses and mistakes are added. A class that finished early stays where it ended."""
+    longest = max(traces, key=lambda trace: len(trace.loss))
+
+    def added(name: str) -> Array | None:
+        if getattr(longest, name) is None:
+            return None
+        parts, length = [getattr(trace, name) for trace in traces], len(getattr(longest, name))
+        return np.sum([np.pad(part, (0, length - len(part)), "edge") for part in parts], axis=0)
+
+    def stacked(name: str) -> Array:
+        rows = [np.searchsorted(trace.epochs, longest.epochs, "right") - 1 for trace in traces]
+        return np.stack([getattr(trace, name)[at] for trace, at in zip(traces, rows)], axis=1)
+
+    loss = added("loss")
+    assert loss is not None
+    return Trace(
+        loss,
+        added("validation_loss"),
+        stacked("weights"),
+        stacked("intercept"),
+        longest.epochs,
+        longest.rate,
+        added("mistakes"),
+    )
