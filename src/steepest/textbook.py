@@ -104,10 +104,11 @@ def mini_batch_gradient_descent(
     X, y = _rows(X, y)
     if batch_size < 1:
         raise ValueError("batch_size must be 1 or more.")
-    random = np.random.RandomState(random_state)
+    seed = np.random.randint(2**31) if random_state is None else random_state
     w = np.zeros(X.shape[1])
-    for _ in range(epochs):
-        order = random.permutation(len(y))  # one order for both, so each row keeps its target
+    for epoch in range(epochs):
+        # One order for both X and y, so that each row keeps its target.
+        order = np.random.default_rng([seed, epoch]).permutation(len(y))
         for start in range(0, len(y), batch_size):
             batch = order[start : start + batch_size]  # the last may be shorter
             errors = X[batch] @ w - y[batch]

@@ -189,6 +189,6 @@ def as_weights(sample_weight: Any, rows: int) -> Array | None:
     if not usable.all():
         row = int(np.argmin(usable))
         raise InputError(
-            f"sample_weight is {weights[row]} in row {row}. Weights must be finite and not negative."
+            f"sample_weight is {weights[row]} in row {row}. It must be finite and not negative."
         )
     return weights

@@ -49,7 +49,7 @@ class LinearRegression(RegressorMixin, _Summarized):
     _kind = "linear"
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows. The result equals one fit to them all; with gradient descent, it is an epoch."""
+        """Add rows, to equal one fit to them all. With gradient descent, run an epoch on them."""
         return self._partial_fit(X, y, sample_weight)
 
     def predict(self, X: Any) -> Any:

@@ -61,11 +61,12 @@ def _walk(
         for i in chosen:
             for place in range(rows.touched(i)):
                 _catch_up(rows.column(i, place), now, pace, walker, updated)
-        walker.counts[1] += find_slopes(loss, data, first, count, w, 1.0, batch)
+        find_slopes(loss, data, first, count, w, 1.0, batch)
         size = -pace.rate / (max(count, pace.least_count) * pace.mean_weight)
         for k in range(len(w)):
             v[k, -1] *= pace.momentum
             for place in range(count):
+                walker.counts[1] += batch.scores[k, place] != 0
                 rows.move(chosen[place], size * batch.scores[k, place], push[k])
                 v[k, -1] += size * pace.bias_gain * batch.scores[k, place]
             w[k, -1] += v[k, -1]

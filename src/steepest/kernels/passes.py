@@ -24,9 +24,9 @@ from steepest.kernels.rows import (
 @kernel
 def _evaluate(
     loss: Any, rows: Any, y: Array, weight: Array, w: Array, gradient: Array, scores: Array, d: int
-) -> tuple[float, int]:
+) -> tuple[float, float]:
     """Work in chunks that stay in cache, so that scoring and the gradient share one read."""
-    value, mistakes, chunk = 0.0, 0, scores.shape[1]
+    value, mistakes, chunk = 0.0, 0.0, scores.shape[1]
     for start in range(0, len(y), chunk):
         stop = min(start + chunk, len(y))
         for k in range(len(w)):
@@ -45,7 +45,7 @@ def _evaluate(
 
 def evaluate(
     loss: Loss, X: Any, y: Array, weight: Array, weights: Array, with_gradient: bool
-) -> tuple[float, int, Array]:
+) -> tuple[float, float, Array]:
     """The summed loss, mistakes and gradient. Each row of `weights` ends with its intercept."""
     rows, d = rows_of(X), X.shape[1]
     chunk = 512 if isinstance(rows, ColumnMajor) else 32

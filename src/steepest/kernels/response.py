@@ -13,13 +13,14 @@ from steepest.kernels.compiling import INLINED, expose, helper
 from steepest.kernels.losses import decay
 
 SPARE_ROWS = 2
+Sums = tuple[float, float]
 
 expose(*losses.SCALAR_LOSSES)
 helper(losses.sigmoid)
 
 
-def respond(loss: Any, scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[float, int]:
-    """Replace scores[k, i] by weight[i] · slope. Return the weighted loss and the mistakes.
+def respond(loss: Any, scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Sums:
+    """Replace scores[k, i] by weight[i] · slope. Return the weighted loss and mistakes.
 
     `scores` has a row for each score of the model, and then SPARE_ROWS to work in.
     """
@@ -31,17 +32,17 @@ def _choose(loss: Any, scores: Any, y: Any, weight: Any) -> Any:
     return _softmax if loss.instance_class is losses.Softmax else _scalar
 
 
-def _scalar(loss: Any, scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[float, int]:
-    value, mistakes = 0.0, 0
+def _scalar(loss: Any, scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Sums:
+    value, mistakes = 0.0, 0.0
     for i in range(len(y)):
         z, label, share = scores[0, i], y[i], weight[i]
         value += share * loss.value(z, label) + 0 * z  # so that an infinite score spoils the sum
-        mistakes += (share > 0) & ((z >= 0) != (label > 0))
+        mistakes += share * ((z >= 0) != (label > 0))
         scores[0, i] = share * loss.slope(z, label)
     return value, mistakes
 
 
-def _softmax(loss: Any, scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[float, int]:
+def _softmax(loss: Any, scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Sums:
     classes, count = len(scores) - SPARE_ROWS, len(y)
     own, others = scores[classes], scores[classes + 1]
     # Scores are measured from the best wrong class, so that a near-certain row keeps its digits.
@@ -60,9 +61,9 @@ def _softmax(loss: Any, scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -
     for k in range(classes):
         for i in range(count):
             others[i] += scores[k, i]
-    value, mistakes = 0.0, 0
+    value, mistakes = 0.0, 0.0
     for i in range(count):
-        mistakes += (weight[i] > 0) & (own[i] <= 0)
+        mistakes += weight[i] * (own[i] <= 0)
         scores[int(y[i]), i] = -others[i]
         own[i] -= math.log(others[i])  # the log-odds of the true class against all the others
     for i in range(count):

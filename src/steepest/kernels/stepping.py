@@ -142,7 +142,7 @@ class Walker(NamedTuple):
     weights: Array
     velocity: Array
     summed: Array  # the weights, added up at each sweep
-    counts: Array  # sweeps and mistakes
+    counts: Array  # sweeps, and rows with a slope: the perceptron's mistakes
 
 
 def walker_from(weights: Array, velocity: Array, summed: Array, counts: Array) -> Walker:
@@ -171,8 +171,8 @@ def batch_for(walker: Walker, size: int) -> Batch:
 @helper
 def find_slopes(
     loss: Any, data: Any, first: int, count: int, w: Array, scale: float, batch: Batch
-) -> int:
-    """Leave the batch's weighted slopes in `batch.scores`, and return its mistakes."""
+) -> None:
+    """Leave the batch's weighted slopes in `batch.scores`."""
     rows, y, weight, order = data
     for place in range(count):
         if first + place + 2 * _AHEAD < len(order):
@@ -186,7 +186,7 @@ def find_slopes(
         batch.y[place], batch.weight[place] = y[i], weight[i] if len(weight) else 1.0
         for k in range(len(w)):
             batch.scores[k, place] = scale * rows.dot(i, w[k]) + w[k, -1]
-    return respond(loss, batch.scores, batch.y[:count], batch.weight[:count])[1]
+    respond(loss, batch.scores, batch.y[:count], batch.weight[:count])
 
 
 @helper
@@ -201,13 +201,14 @@ def _walk(loss: Any, data: Any, pace: Pace, walker: Walker, batch: Batch) -> Non
     scale, waiting = 1.0, 0  # the true weights are scale·w, so shrinking them all is one product
     for first in range(0, len(order), pace.batch_size):
         count = min(pace.batch_size, len(order) - first)
-        walker.counts[1] += find_slopes(loss, data, first, count, w, scale, batch)
+        find_slopes(loss, data, first, count, w, scale, batch)
         scale *= pace.keep
         size = -pace.rate / (max(count, pace.least_count) * pace.mean_weight)
         for place in range(count):
             for k in range(len(w)):
                 slope = batch.scores[k, place]
                 if slope != 0:
+                    walker.counts[1] += 1
                     rows.move(order[first + place], size / scale * slope, w[k])
                     w[k, -1] += size * pace.bias_gain * slope
         waiting += 1

@@ -158,10 +158,10 @@ def verdict(
 def _perceptron_verdict(objective: Objective, rules: Rules, run: Run, epochs: str) -> str:
     if run.status == "converged":
         return f"Converged in {epochs}: the last had no mistake."
-    rows = objective.design.targets.rows
     kept = "The best weights seen are kept"
     if not rules.patience:
-        kept += f"; they get {run.history.best_score:,.0f} of {rows:,} rows wrong"
+        wrong = 100 * run.history.best_score / objective.design.targets.weight
+        kept += f"; they get {wrong:.3g}% of the rows wrong"
     if run.status == "not_separable" or rules.is_hopeless():
         return (
             f"The classes are not linearly separable, so no perceptron can fit them. {kept}. "

@@ -27,6 +27,8 @@ from steepest.solvers.history import History
 from steepest.solvers.loop import Rules, Run, train
 from steepest.solvers.state import Solver, State
 
+_MOVING = {"iterate", "average", "velocity"}  # what a descent remembers that is like weights
+
 
 @contextmanager
 def computing() -> Iterator[None]:
@@ -106,6 +108,9 @@ def _fit_one(design: Design, recipe: Recipe, validation: Design | None, start: A
         else:
             reference = optimum(plain)
             rules = replace(rules, minimum=_least_possible(reference[1]))
+            if reference[1].status == "separated" and recipe.max_iter is None:
+                # There is no optimum to reach, and more epochs would only scale the weights up.
+                rules = replace(rules, max_iter=1000 if design.source.is_small else 100)
     objective = solver.prepare(plain)
     if isinstance(solver, Batch):
         state = solver.start(objective)
@@ -148,6 +153,8 @@ def concluded(
         findings += diagnosis.dependence(witness)
         if not textbook and solver.name != "exact":
             weights = diagnosis.shortest(witness, weights)
+    if len(weights) > 1 and not textbook:  # only differences between the classes matter
+        weights[:, -1] -= weights[:, -1].mean()
     separation = None
     if rules.tol is not None and objective.can_separate and status != "early_stopped":
         separation = diagnosis.separation(witness, proof)
@@ -179,6 +186,6 @@ def concluded(
 
 def recentred(state: State, convert: Callable[[Array], Array]) -> State:
     moving = {
-        key: convert(state.memory[key]) for key in state.memory.keys() & {"iterate", "velocity"}
+        key: convert(state.memory[key]) for key in state.memory.keys() & _MOVING
     }
     return replace(state, weights=convert(state.weights), memory=state.memory | moving)

@@ -69,5 +69,5 @@ def rules_for(
         if not isinstance(solver, Batch):
             aim = FULL_PRECISION
         elif tol == "auto" and is_automatic(solver.options):
-            aim = 1e-4 if noisy else 1e-14
+            aim = 1e-6 if noisy else 1e-14
     return Rules(int(max_iter), tolerance, aim)

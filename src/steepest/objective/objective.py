@@ -40,7 +40,7 @@ class Penalty:
 class Evaluation:
     value: float
     gradient: Array  # of everything but the L1 part
-    mistakes: int = -1  # rows on the wrong side of z = 0, where they were counted
+    mistakes: float = -1  # the weight on the wrong side of z = 0, where it was counted
 
 
 class Objective:
@@ -173,7 +173,7 @@ class Objective:
         if self.is_quadratic:
             return Evaluation((targets.variance + (targets.mean - z) ** 2) / 2, weights[:0])
         value = targets.class_weights @ self.loss.value(z, np.arange(2.0)) / targets.weight
-        return Evaluation(float(value), weights[:0], int(targets.class_rows[int(z < 0)]))
+        return Evaluation(float(value), weights[:0], targets.class_weights[int(z < 0)])
 
     def hessian_times(self, vector: Array) -> Array:
         """For squared loss without a penalty: the gradient, were every target zero."""

@@ -6,6 +6,7 @@ the objective would rise.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -66,7 +67,7 @@ class Batch:
         return self._scheduled(objective, state)
 
     def _scheduled(self, objective: Objective, state: State) -> Iterator[State]:
-        options, gain = self.options, self.gain(objective)
+        options, gain, targets = self.options, self.gain(objective), objective.design.targets
         base = options.learning_rate
         if isinstance(base, str):
             base = 1 / (steepest_curvature(objective, gain) or 1.0)
@@ -83,7 +84,8 @@ class Batch:
             if options.average is True:
                 reported = state.weights + (weights - state.weights) / epoch
                 memory["iterate"] = weights
-            state = State(reported, epoch=epoch, updates=here.mistakes, rate=rate, memory=memory)
+            updates = math.ceil(here.mistakes * (targets.rows / targets.weight))
+            state = State(reported, epoch=epoch, updates=updates, rate=rate, memory=memory)
 
     def _adapting(self, objective: Objective, state: State) -> Iterator[State]:
         gain, here = self.gain(objective), objective.evaluate(state.weights)

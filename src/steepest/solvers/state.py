@@ -22,7 +22,7 @@ class State:
     value: float = math.nan
     gap: float = math.inf  # the solver's own bound, if it has one
     epoch: int = 0
-    mistakes: int = -1  # rows that these weights get wrong
+    mistakes: float = -1  # the weight of the rows that these weights get wrong
     updates: int = -1  # rows that were wrong when their turn came, during the epoch
     rate: float = math.nan
     escape: Array | None = None  # a direction in which the loss falls for ever

@@ -19,6 +19,7 @@ from steepest.objective import Objective
 from steepest.objective.stability import row_curvature, steepest_curvature
 from steepest.solvers.batch import Batch
 from steepest.solvers.descent import is_automatic, scheduled
+from steepest.solvers.search import shrink
 from steepest.solvers.state import State
 
 _NEVER = 1 << 62
@@ -58,11 +59,17 @@ class Stochastic(Batch):
             if averaging:
                 # Left to itself, the average forgets the early epochs (Shamir and Zhang).
                 share = 3 / (epoch + 2) if options.average == "auto" else counts[0] / swept
-                reported = state.weights + share * (summed / counts[0] - state.weights)
+                earlier = memory.get("average", state.weights)
+                reported = earlier + share * (summed / counts[0] - earlier)
+            memory = {"iterate": weights, "average": reported, "velocity": velocity, "base": base}
+            if smoothed and objective.penalty.is_sparse:
+                # An average is never exactly zero, so one batch step restores the zeros.
+                size = gain / (objective.loss.bound * len(gain))
+                moved = reported - size * objective.evaluate(reported).gradient
+                reported = shrink(moved, size * objective.l1)
             before, here = here, objective.measure(reported)
             if adapting and before.value - here.value < 1e-3 / epoch * here.value:
                 decay *= max(0.7, 1 - 3 / epoch)
-            memory = {"iterate": weights, "velocity": velocity, "base": base}
             memory |= {"decay": decay, "swept": swept}
             state = State(reported, here.value, np.inf, epoch, here.mistakes, counts[1], rate)
             state = replace(state, memory=memory)

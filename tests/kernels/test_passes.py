@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse, special
+from support import seeds
+
+from steepest.kernels import losses, passes
+
+STORAGES = {
+    "rows": np.ascontiguousarray,
+    "columns": np.asfortranarray,
+    "float32": lambda X: X.astype(np.float32),
+    "sparse": sparse.csr_array,
+}
+
+
+def rows(seed, n, d):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(-8, 9, (n, d)) / 4 * (rng.random((n, d)) < 0.6)  # exact in float32 too
+    return rng, X, rng.random(n)
+
+
+@pytest.mark.parametrize("loss", losses.SCALAR_LOSSES[:3])
+@given(z=st.floats(-20, 20), y=st.sampled_from([0.0, 1.0]))
+def test_slope_is_the_derivative_of_the_value(loss, z, y):
+    rise = (loss().value(z + 1e-5, y) - loss().value(z - 1e-5, y)) / 2e-5
+    assert loss().slope(z, y) == pytest.approx(rise, abs=1e-8)
+    bend = (loss().slope(z + 1e-5, y) - loss().slope(z - 1e-5, y)) / 2e-5
+    assert bend <= loss().bound + 1e-8
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@given(seed=seeds, n=st.integers(1, 600), d=st.integers(1, 35), size=st.sampled_from([0.1, 300]))
+def test_a_pass_agrees_with_scipy_at_any_shape(storage, seed, n, d, size):
+    rng, X, weight = rows(seed, n, d)
+    y, w = rng.integers(0, 2, n).astype(float), size * rng.standard_normal((1, d + 1))
+    value, _, gradient = passes.evaluate(
+        losses.CrossEntropy(), STORAGES[storage](X), y, weight, w, True
+    )
+    z = X @ w[0, :-1] + w[0, -1]
+    slopes = weight * (special.expit(z) - y)
+    assert value == pytest.approx(-weight @ special.log_expit(z * (2 * y - 1)), rel=1e-11)
+    assert gradient[0] == pytest.approx(np.append(X.T @ slopes, slopes.sum()), abs=1e-9)
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@given(seed=seeds, n=st.integers(1, 100), d=st.integers(1, 20), classes=st.integers(3, 11))
+def test_a_softmax_pass_agrees_with_scipy(storage, seed, n, d, classes):
+    rng, X, weight = rows(seed, n, d)
+    y, w = rng.integers(0, classes, n), rng.standard_normal((classes, d + 1))
+    value, _, gradient = passes.evaluate(
+        losses.Softmax(), STORAGES[storage](X), y.astype(float), weight, w, True
+    )
+    logs = special.log_softmax(X @ w[:, :-1].T + w[:, -1], axis=1)
+    slopes = weight[:, None] * (np.exp(logs) - np.eye(classes)[y])
+    assert value == pytest.approx(-weight @ logs[np.arange(n), y], rel=1e-11)
+    assert gradient == pytest.approx(slopes.T @ np.column_stack([X, np.ones(n)]), abs=1e-10)
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@given(seed=seeds, n=st.integers(1, 100), d=st.integers(1, 20))
+def test_column_sums(storage, seed, n, d):
+    _, X, weight = rows(seed, n, d)
+    expected = np.array([weight @ X, weight @ X**2, weight @ (X != 0)])
+    assert passes.column_sums(STORAGES[storage](X), weight) == pytest.approx(expected)

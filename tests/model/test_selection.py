@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from sklearn import linear_model, metrics
+from support import problem
+
+from steepest import LinearRegression, LogisticRegression, SelectionWarning
+from steepest.data.folds import Dealer
+
+
+@pytest.mark.filterwarnings("ignore::steepest.SelectionWarning")
+@pytest.mark.parametrize("classes", [0, 2])
+def test_the_curve_equals_refitting_each_fold_with_a_peer(classes):
+    X, y = problem(n=60, d=20, classes=classes)
+    alphas, folds = [100, 0.1, 1e-4], Dealer(5, 0).deal(y * bool(classes))
+    expected = np.zeros(3)
+    for k in range(5):
+        held = folds == k
+        for i, alpha in enumerate(np.array(alphas) * (~held).sum()):
+            if classes:
+                peer = linear_model.LogisticRegression(C=1 / alpha, solver="newton-cg", tol=1e-10)
+                chances = peer.fit(X[~held], y[~held]).predict_proba(X[held])
+                expected[i] += metrics.log_loss(y[held], chances, normalize=False) / 60
+            else:
+                errors = (
+                    linear_model.Ridge(alpha).fit(X[~held], y[~held]).predict(X[held]) - y[held]
+                )
+                expected[i] += errors @ errors / 60
+    model = (LogisticRegression if classes else LinearRegression)(alpha=alphas).fit(X, y)
+    assert model.cv_curves_["alpha"].loss == pytest.approx(expected, rel=1e-3 if classes else 1e-9)
+    assert model.alpha_ == alphas[expected.argmin()]
+
+
+def test_folds_are_stratified_however_the_rows_arrive():
+    classes = np.random.default_rng(0).integers(0, 3, 101)
+    dealer = Dealer(5, 3)
+    folds = np.concatenate([dealer.deal(part) for part in np.split(classes, [1, 40])])
+    assert (folds == Dealer(5, 3).deal(classes)).all()
+    assert all(np.ptp(np.bincount(folds[classes == k], minlength=5)) <= 1 for k in range(3))
+
+
+def test_the_lasso_finds_the_true_columns():
+    X = problem(n=150, d=40)[0]
+    y = 3 * X[:, 0] - 2 * X[:, 7] + np.random.default_rng(1).standard_normal(150)
+    coef = LinearRegression(alpha="cv", l1_ratio=1).fit(X, y).coef_
+    assert coef[[0, 7]] == pytest.approx([3, -2], abs=0.4)
+    assert np.count_nonzero(coef) < 20
+
+
+def test_the_degree_is_chosen_and_an_edge_is_said():
+    x = np.linspace(-2, 2, 300)[:, None]
+    y = x[:, 0] ** 3 + np.random.default_rng(0).standard_normal(300)
+    assert LinearRegression(degree=[1, 2, 3, 15]).fit(x, y).degree_ == 3
+    with pytest.warns(SelectionWarning, match="smallest"):
+        LinearRegression(alpha=[10, 100]).fit(x, y)
