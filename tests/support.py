@@ -1,9 +1,12 @@
 """Data and oracles that the tests share. Nothing here uses the engine."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import strategies as st
 from scipy import special
@@ -53,3 +56,46 @@ def penalty(coef, alpha, l1_ratio=0.0):
 
 def flat(model):
     return np.append(model.coef_, model.intercept_)
+
+
+def houses(n=60, seed=0):
+    """A small table with numbers, a date and labels."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "town": rng.choice(["Ash", "Elm Row", "Oak"], n),
+            "area": np.round(rng.uniform(40, 2500, n), 1),
+            "sold": pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(0, 700, n), "D"),
+            "rooms": rng.integers(1, 7, n),
+        }
+    )
+    noise = 20 * (table.town == "Oak") + rng.normal(0, 9, n)
+    return table.assign(price=np.round(2 * table.area + 5 * table.rooms + noise, 2))
+
+
+def least_squares(table):
+    """The coefficients of `houses`, by statsmodels."""
+    import statsmodels.api as sm
+
+    terms = pd.get_dummies(table.drop(columns="price"), prefix_sep="=", drop_first=True)
+    terms["sold"] = (terms.sold - pd.Timestamp(0)).dt.days
+    return dict(sm.OLS(table.price, sm.add_constant(terms.astype(float))).fit().params[1:])
+
+
+def command(*arguments, **options):
+    """Run the command line in a process of its own."""
+    line = [sys.executable, "-m", "steepest", *map(str, arguments)]
+    done = subprocess.run(line, capture_output=True, text=True, check=False, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def late_table(n=12_000):
+    """With gaps, and with a level and a class that first appear near the end."""
+    X, y = problem(n=n, d=3)
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(X).add_prefix("x").assign(tag=rng.choice(["b", "c"], n))
+    table = table.assign(label=np.where(y + rng.normal(0, 2, n) > 2, "hot", "mild"), y=y)
+    table.loc[::17, "x0"] = np.nan
+    table.loc[n - 90 :: 2, "tag"], table.loc[n - 90 :: 3, "label"] = "a", "cold"
+    return table

@@ -1,17 +1,20 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from sklearn import linear_model, metrics
 from support import problem
 
 from steepest import LinearRegression, LogisticRegression, SelectionWarning
-from steepest.data.folds import Dealer
+from steepest.data.block import Block
+from steepest.data.folds import Deal
 
 
 @pytest.mark.filterwarnings("ignore::steepest.SelectionWarning")
 @pytest.mark.parametrize("classes", [0, 2])
 def test_the_curve_equals_refitting_each_fold_with_a_peer(classes):
     X, y = problem(n=60, d=20, classes=classes)
-    alphas, folds = [100, 0.1, 1e-4], Dealer(5, 0).deal(y * bool(classes))
+    alphas, folds = [100, 0.1, 1e-4], Deal(0, bool(classes)).tickets(Block(X, y), Counter())
     expected = np.zeros(3)
     for k in range(5):
         held = folds == k
@@ -32,9 +35,9 @@ def test_the_curve_equals_refitting_each_fold_with_a_peer(classes):
 
 def test_folds_are_stratified_however_the_rows_arrive():
     classes = np.random.default_rng(0).integers(0, 3, 101)
-    dealer = Dealer(5, 3)
-    folds = np.concatenate([dealer.deal(part) for part in np.split(classes, [1, 40])])
-    assert (folds == Dealer(5, 3).deal(classes)).all()
+    block, deal = Block(np.zeros((101, 1)), classes), Deal(3, stratified=True)
+    folds = deal.tickets(block, Counter())
+    assert (folds[40:] == deal.tickets(block[40:], deal.counts(block[:40]))).all()
     assert all(np.ptp(np.bincount(folds[classes == k], minlength=5)) <= 1 for k in range(3))
 
 

@@ -83,9 +83,13 @@ class Design:
 
     @cached_property
     def moments(self) -> Moments:
-        moments: Moments = self.total(moments_of)
+        return self.adopt(self.total(moments_of))
+
+    def adopt(self, moments: Moments) -> Moments:
+        """Take these as the rows' moments, which spares a pass if they were found some other way."""
         self.require_finite(moments.scatter.diagonal())
         self._require_visible(moments.mean[:-1], moments.scatter.diagonal()[:-1] / moments.weight)
+        self.moments = moments
         return moments
 
     @property

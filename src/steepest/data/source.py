@@ -5,12 +5,15 @@ from __future__ import annotations
 import copy
 import math
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from steepest.data.block import Array, Block
+from steepest.data.folds import Deal
 from steepest.data.threads import in_order, thread_count
 from steepest.progress import announce
 
@@ -67,6 +70,10 @@ class Source(ABC):
         `order` lists the rows to visit. Where it can be, its length is a multiple of `unit`.
         """
 
+    @abstractmethod
+    def dealt(self, deal: Deal) -> Self:
+        """The same rows, each with its ticket for cross-validation."""
+
     def map(
         self,
         transform: Transform,
@@ -101,7 +108,7 @@ class LocalSource(Source):
     def spans(self) -> list[tuple[int, int]]:
         """Equal blocks, cut by the data's shape alone so that threads cannot change a result."""
         # A block's result is as long as a row of weights, and merging it should cost little.
-        values = max(self.block_values, 8 * self.n_columns)
+        values = max(self.block_values, min(8 * self.n_columns, 4 * self.block_values))
         rows = min(1 << 17, max(1, values / max(self.row_size, self.stored_size, 1)))
         count = math.ceil(self.n_rows / rows)
         count = min(self.n_rows, count + count % 2 * (count > 1))
@@ -123,6 +130,17 @@ class LocalSource(Source):
     def total(self, function: Callable[[Block], Any]) -> Any:
         return merged(self.results(function))
 
+    def tickets(self, deal: Deal, before: Counter[float]) -> Iterator[Array]:
+        for block in self.results(lambda block: replace(block, X=None)):
+            yield deal.tickets(block, before)
+            before = before + deal.counts(block)
+
+    @abstractmethod
+    def with_tickets(self, tickets: Iterable[Array]) -> Self: ...
+
+    def dealt(self, deal: Deal) -> Self:
+        return self.with_tickets(self.tickets(deal, Counter()))
+
 
 class MemorySource(LocalSource):
     def __init__(self, block: Block, n_jobs: int | None = None) -> None:
@@ -137,6 +155,11 @@ class MemorySource(LocalSource):
     def map(self, transform: Transform, *shape: Any, **named: Any) -> Any:
         mapped = super().map(transform, *shape, **named)
         return mapped.computed() if len(mapped.spans()) == 1 else mapped
+
+    def with_tickets(self, tickets: Iterable[Array]) -> Self:
+        dealt = copy.copy(self)
+        dealt.block = replace(self.block, fold=np.concatenate(list(tickets)))
+        return dealt
 
     def computed(self) -> MemorySource:
         """With the transforms applied once, instead of on every pass."""

@@ -6,7 +6,7 @@ import functools
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -34,10 +34,10 @@ def _pool(threads: int) -> ThreadPoolExecutor:
 
 
 def in_order(
-    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
     """Map in parallel, with few results held at once."""
-    if threads == 1 or len(items) == 1:
+    if threads == 1:
         yield from map(function, items)
         return
     handling = np.geterr()  # NumPy keeps this for each thread
@@ -90,6 +90,13 @@ def serial_blas() -> Iterator[None]:
             limit.users -= 1
             if limit.users == 0:
                 limit.limiter.restore_original_limits()
+
+
+@contextmanager
+def computing() -> Iterator[None]:
+    """Overflow is looked for in the results and named, so NumPy need not warn of it."""
+    with serial_blas(), np.errstate(all="ignore"):
+        yield
 
 
 def _forget_threads() -> None:

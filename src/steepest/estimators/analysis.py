@@ -11,10 +11,10 @@ from scipy import optimize, sparse
 from steepest.data.block import Array, Block, shifted
 from steepest.data.design import Design
 from steepest.data.source import MemorySource
+from steepest.data.threads import computing
 from steepest.errors import InputError
 from steepest.estimators import inputs
 from steepest.kernels import losses
-from steepest.model.fitting import computing
 from steepest.objective import Objective, Penalty
 from steepest.objective.stability import stable_rate
 from steepest.solvers.descent import GradientDescent, is_word, require, validate

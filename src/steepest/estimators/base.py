@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from steepest.data.block import Array, Block
 from steepest.data.design import NARROW, Design
-from steepest.data.folds import FOLDS, Dealer
+from steepest.data.folds import Deal
 from steepest.data.source import MemorySource
 from steepest.data.threads import serial_blas
 from steepest.errors import CollinearityWarning, InputError, listing
@@ -225,16 +225,18 @@ class LinearModel(BaseEstimator):
     ) -> Design:
         X = self._matrix(X, learn)
         if inputs.is_dask(X):
-            from steepest.estimators.distributed import Partitions
+            from steepest.estimators.distributed import DaskRows
 
-            rows: Any = Partitions(X, y, sample_weight, type(self).__name__)
+            rows: Any = DaskRows(X, y, sample_weight, type(self).__name__)
         else:
             rows = _Rows(X, y, sample_weight, type(self).__name__, self.n_jobs)
         if learn:
             self._labels = Labels.learn(rows, recipe.classifies, self.class_weight, classes)
         elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise InputError(f"classes differs from the first call's: {listing(self.classes_)}.")
-        source = rows.source(partial(make_block, self._labels, recipe.searches, recipe.seed))
+        source = rows.source(partial(_block, self._labels))
+        if recipe.searches:
+            source = source.dealt(Deal(recipe.seed, recipe.classifies))
         degree = int(recipe.degree) if is_number(recipe.degree) else 1
         return Design(source, len(self._labels.names or ()), degree, self._names)
 
@@ -252,15 +254,8 @@ class LinearModel(BaseEstimator):
             return finish(predictor, predictor.scores(X, self._names, self.n_jobs))
 
 
-def make_block(labels: Labels, dealt: bool, seed: int, X: Any, y: Array, weight: Any) -> Block:
-    target, weight = labels.encode(y, weight)
-    if not dealt:
-        return Block(X, target, weight)
-    # Rows of weight zero sit the deal out, so that they change nothing.
-    used = np.arange(len(y)) if weight is None else np.flatnonzero(weight)
-    fold = np.zeros(len(y), np.int32)
-    fold[used] = Dealer(FOLDS, seed).deal(target[used] * (labels.classes is not None))
-    return Block(X, target, weight, fold)
+def _block(labels: Labels, X: Any, y: Array, weight: Array | None) -> Block:
+    return Block(X, *labels.encode(y, weight))
 
 
 class _Rows:

@@ -84,7 +84,7 @@ def expose(*classes: type) -> None:
 
 class _Announcer(event.Listener):
     def on_start(self, event: Any) -> None:
-        announce("compile", "Compiling for this processor; later runs will not need to")
+        announce("compile", "Compiling for this processor; later runs will not need to.")
 
     def on_end(self, event: Any) -> None:
         pass

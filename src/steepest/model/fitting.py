@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.design import Design
-from steepest.data.threads import serial_blas
+from steepest.data.threads import computing
 from steepest.errors import InputError
 from steepest.kernels.losses import CrossEntropy, Mistake
 from steepest.model import diagnosis
@@ -22,19 +21,13 @@ from steepest.model.plan import fastest, rules_for, solver_for
 from steepest.model.recipe import Recipe
 from steepest.objective import Objective, Penalty
 from steepest.solvers.batch import Batch
+from steepest.solvers.checkpoint import unsaved
 from steepest.solvers.descent import is_automatic
 from steepest.solvers.history import History
 from steepest.solvers.loop import Rules, Run, train
 from steepest.solvers.state import Solver, State
 
 _MOVING = {"iterate", "average", "velocity"}  # what a descent remembers that is like weights
-
-
-@contextmanager
-def computing() -> Iterator[None]:
-    """Overflow is looked for in the results and named, so NumPy need not warn of it."""
-    with serial_blas(), np.errstate(all="ignore"):
-        yield
 
 
 def binary_problems(design: Design, recipe: Recipe) -> list[Design]:
@@ -90,6 +83,7 @@ def optimum(objective: Objective) -> tuple[Objective, Run]:
     return objective, train(objective, solver, State(objective.baseline()[0]), rules)
 
 
+@unsaved()
 def is_inseparable(design: Design, fit_intercept: bool) -> bool:
     """Logistic regression settles it: its loss reaches zero just when a plane separates."""
     run = optimum(Objective(design, CrossEntropy(), Penalty(), fit_intercept))[1]
@@ -185,7 +179,5 @@ def concluded(
 
 
 def recentred(state: State, convert: Callable[[Array], Array]) -> State:
-    moving = {
-        key: convert(state.memory[key]) for key in state.memory.keys() & _MOVING
-    }
+    moving = {key: convert(state.memory[key]) for key in state.memory.keys() & _MOVING}
     return replace(state, weights=convert(state.weights), memory=state.memory | moving)

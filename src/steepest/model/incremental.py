@@ -13,9 +13,9 @@ from steepest.data.block import Array, Block, joined
 from steepest.data.design import Columns, Design
 from steepest.data.moments import Moments
 from steepest.data.source import MemorySource
+from steepest.data.threads import computing
 from steepest.model.fitting import (
     binary_problems,
-    computing,
     concluded,
     fit_settled,
     for_class,

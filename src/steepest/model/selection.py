@@ -15,9 +15,10 @@ from steepest.data.features import Monomials
 from steepest.data.folds import without_fold
 from steepest.data.moments import Moments, moments_of
 from steepest.data.source import merged
+from steepest.data.threads import computing
 from steepest.errors import InputError, SelectionWarning, SteepestWarning
 from steepest.kernels.losses import Mistake
-from steepest.model.fitting import binary_problems, computing, fit_settled
+from steepest.model.fitting import binary_problems, fit_settled
 from steepest.model.outcome import Curve, Fit
 from steepest.model.prediction import Predictor
 from steepest.model.recipe import Recipe
@@ -38,14 +39,13 @@ class Folds:
         if len(self.ids) < 2:
             raise InputError("Cross-validation needs more rows. Give alpha and degree as numbers.")
         self.weights = np.array([sum(w for k, w in sizes if k == fold) for fold in self.ids])
-        self.training = [design.over(without_fold(design.inputs, fold)) for fold in self.ids]
+        self.training = [design.over(design.inputs.map(partial(without_fold, k))) for k in self.ids]
         self.held: list[Moments] | None = None
         if recipe.kind == "linear" and design.width < NARROW:
             # One pass gives each fold's Gram matrix, and they add up to every training set's.
             self.held = list(design.total(partial(_fold_moments, self.ids)))
             for k, training in enumerate(self.training):
-                training.moments = merged(self.held[:k] + self.held[k + 1 :])
-                design.require_finite(training.moments.scatter)
+                training.adopt(merged(self.held[:k] + self.held[k + 1 :]))
 
     def losses(self, predictors: Sequence[Sequence[Predictor]]) -> Array:
         """The mean loss of predictors[k][i] on the rows that fold k holds out."""

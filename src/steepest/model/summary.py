@@ -14,8 +14,8 @@ from scipy import special
 from steepest.data.block import Array, Block, densified
 from steepest.data.design import Design
 from steepest.data.features import Monomials
+from steepest.data.threads import computing
 from steepest.errors import InputError
-from steepest.model.fitting import computing
 from steepest.model.inference import (
     ROBUST_KINDS,
     Uncertainty,

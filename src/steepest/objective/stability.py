@@ -51,13 +51,14 @@ def _longest(centre: Array, gain: Array, block: Block) -> list[float]:
     return [longest_row(block.X, block.weights, centre, gain[:-1], gain[-1])]
 
 
-def stable_rate(objective: Objective, batch_size: int | None) -> float:
-    """For steps on the columns as given.
+def stable_rate(objective: Objective, batch_size: int | None, gain: Array | None = None) -> float:
+    """For steps on the columns as given, unless a `gain` rescales them.
 
     Batch descent is stable below 2/λmax. No batch curves the loss more than its worst row does,
     so 2 over that is safe for any other batch size.
     """
-    gain = np.append(np.ones(objective.design.width), objective.fit_intercept)
+    if gain is None:
+        gain = np.append(np.ones(objective.design.width), objective.fit_intercept)
     whole = batch_size is None or batch_size >= objective.design.targets.rows
     curvature = (steepest_curvature if whole else row_curvature)(objective, gain)
     return 2 / curvature if curvature > 0 else np.inf

@@ -19,6 +19,7 @@ from steepest.solvers.history import History
 from steepest.solvers.state import State
 
 _LEAST_SECONDS = 0.5
+_WORK_PER_SAVE = 20
 _LISTS = ("moves", "bends", "loss", "validation_loss", "rate", "updates", "weights", "epochs")
 
 
@@ -39,6 +40,16 @@ def checkpointing(path: Path) -> Iterator[Folder]:
     token = _folder.set(folder)
     try:
         yield folder
+    finally:
+        _folder.reset(token)
+
+
+@contextmanager
+def unsaved() -> Iterator[None]:
+    """For a run that a resumed job might skip, which would upset the numbering."""
+    token = _folder.set(None)
+    try:
+        yield
     finally:
         _folder.reset(token)
 
@@ -92,4 +103,7 @@ class Checkpoint:
         with replacing(self.path) as stream:
             np.savez(stream, **arrays)
         now = time.monotonic()
-        self.folder.due, self.saved = now + max(_LEAST_SECONDS, 20 * (now - began)), True
+        self.folder.due, self.saved = (
+            now + max(_LEAST_SECONDS, _WORK_PER_SAVE * (now - began)),
+            True,
+        )

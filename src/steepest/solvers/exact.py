@@ -33,6 +33,9 @@ class Exact:
 
     def steps(self, objective: Objective, state: State) -> Iterator[State]:
         geometry, moments = objective.geometry, objective.design.moments
+        if state.epoch:  # resumed after its only step
+            yield state
+            return
         yield replace(state, value=objective.measure(state.weights).value)
 
         level = moments.mean[-1] * objective.fit_intercept

@@ -1,0 +1,5 @@
+"""Lets `python -m steepest` run the command line."""
+
+from steepest.cli import main
+
+main()

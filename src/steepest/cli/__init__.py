@@ -1,0 +1,66 @@
+"""The command line: parse, call the library, print. Nothing numerical loads until it is needed."""
+
+from __future__ import annotations
+
+import io
+import os
+import signal
+import sys
+
+import typer
+
+from steepest.cli import learning, modelling
+from steepest.cli.console import say
+from steepest.errors import DivergenceError, InputError
+
+app = typer.Typer(
+    help="Linear models that are right or say so, fast, and show their work.\n\n"
+    "Try: steepest fit sample:diabetes",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    modelling.fit,
+    modelling.predict,
+    modelling.evaluate,
+    learning.explain,
+    learning.check,
+):
+    app.command(no_args_is_help=True)(command)
+
+
+@app.callback(invoke_without_command=True)
+def _root(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    if version:
+        from steepest import __version__
+
+        print(__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts are removed
+    try:
+        try:
+            app(prog_name="steepest")
+        finally:
+            sys.stdout.flush()
+    except (InputError, DivergenceError) as error:
+        say("Error", str(error))
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except MemoryError:
+        say(
+            "Error",
+            "Out of memory. Set a lower --memory, or use fewer columns or a lower --degree.",
+        )
+        sys.exit(2)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would flush again
+        if not isinstance(error, BrokenPipeError):
+            say("Error", f"{error}. Check the disk's free space and the paths given.")
+        sys.exit(0 if isinstance(error, BrokenPipeError) else 2)

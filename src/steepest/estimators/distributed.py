@@ -1,0 +1,90 @@
+"""Dask arrays and frames as the rows of an estimator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.data.cluster import ClusterSource, Partitions
+from steepest.errors import InputError
+from steepest.estimators import inputs
+from steepest.model.prediction import Predictor
+
+
+def _by_rows(X: Any) -> Any:
+    if len(X.shape) != 2:
+        raise InputError("X must be two-dimensional, with a row for each sample.")
+    return X.rechunk({1: -1}) if isinstance(X, da.Array) and X.numblocks[1] > 1 else X
+
+
+def _tasks(collection: Any) -> list[Any]:
+    return list(np.ravel(collection.to_delayed()))
+
+
+def _beside(X: Any, values: Any, name: str) -> list[Any]:
+    """`values`, cut where X is."""
+    lazy = inputs.is_dask(values)
+    counted = isinstance(X, da.Array) and not np.isnan(X.shape[0])
+    if lazy and not counted and values.npartitions == X.npartitions:
+        return _tasks(values)
+    if not lazy:
+        values = da.from_array(np.asarray(values), chunks=-1)
+    elif not isinstance(values, da.Array):
+        values = values.to_dask_array(lengths=True)
+    elif np.isnan(values.shape[0]):
+        values = values.compute_chunk_sizes()
+    sizes = X.chunks[0] if counted else dask.compute(*map(dask.delayed(len), _tasks(X)))
+    if values.size != sum(sizes):
+        raise InputError(f"X has {sum(sizes):,} rows but {name} has {values.size:,} values.")
+    return _tasks(values.ravel().rechunk((tuple(sizes),)))
+
+
+def _matrix(X: Any) -> Any:
+    return inputs.as_matrix(X) if X.shape[0] else np.empty(X.shape)
+
+
+def _checked(owner: str, X: Any, y: Any, weight: Any) -> tuple[Any, Array, Array | None]:
+    rows = X.shape[0]
+    return _matrix(X), inputs.as_vector(y, rows, owner), inputs.as_weights(weight, rows)
+
+
+class DaskRows:
+    def __init__(self, X: Any, y: Any, weight: Any, owner: str) -> None:
+        if y is None:
+            inputs.as_vector(y, 0, owner)
+        X = _by_rows(X)
+        weights = [None] * X.npartitions if weight is None else _beside(X, weight, "sample_weight")
+        check = dask.delayed(partial(_checked, owner), pure=False)
+        self.parts = Partitions(list(map(check, _tasks(X), _beside(X, y, "y"), weights)))
+
+    def each(self, function: Callable[[Array, Array | None], Any]) -> list[Any]:
+        return list(self.parts.each(lambda part: function(*part[1:])))
+
+    def source(self, build: Callable[..., Block]) -> ClusterSource:
+        source = ClusterSource(self.parts.mapped([lambda part: build(*part)] * len(self.parts)))
+        if not source.n_rows:
+            raise InputError("X has no rows.")
+        return source
+
+
+def lazily(X: Any, predictor: Predictor, finish: Any, names: list[str] | None) -> Any:
+    """A Dask array of finish(predictor, scores), with a chunk for each of X's."""
+
+    def predict(part: Any) -> Any:
+        return finish(predictor, predictor.scores(_matrix(part), names))
+
+    X, like = _by_rows(X), finish(predictor, np.empty((0, len(predictor.weights))))
+    sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * X.npartitions
+    task = dask.delayed(predict, pure=False)
+    return da.concatenate(
+        [
+            da.from_delayed(task(part), (size, *like.shape[1:]), meta=like)
+            for part, size in zip(_tasks(X), sizes)
+        ]
+    )

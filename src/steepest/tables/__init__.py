@@ -1,0 +1,1 @@
+"""The file front: read a table, encode it, fit it, and keep the model."""

@@ -1,0 +1,163 @@
+"""Parses a table, once, into blocks with one number for each cell, and takes a census on the way."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.data.threads import in_order
+from steepest.errors import InputError
+from steepest.tables.formats.part import Cells, Chunk, Part
+from steepest.tables.profile import MAX_LEVELS, Profile, profile_of
+from steepest.tables.reading import Reading, Spellings, distinct_texts
+from steepest.tables.survey import places_in
+
+MAX_CLASSES = 1000
+_TOTAL = re.compile(r"(?i)(grand |sub ?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean):?")
+
+
+@dataclass
+class Census:
+    profile: Profile | None = None
+    blank: int = 0
+    without_target: int = 0
+    spellings: dict[str, Spellings] = field(default_factory=dict)
+    first_missing: dict[str, str] = field(default_factory=dict)
+    crowded: dict[str, int] = field(default_factory=dict)  # rows read when levels hit the limit
+    targets: set[float] = field(default_factory=set)  # distinct, up to just past the limit
+
+    def include(self, later: Census) -> None:
+        if later.profile:
+            self.profile = self.profile + later.profile if self.profile else later.profile
+        self.blank += later.blank
+        self.without_target += later.without_target
+        self.first_missing = later.first_missing | self.first_missing
+        self.crowded = later.crowded | self.crowded
+        if len(self.targets) <= MAX_CLASSES:
+            self.targets |= later.targets
+        for name in later.spellings.keys() - self.crowded.keys():
+            known = self.spellings.setdefault(name, {})
+            for label, (count, place) in later.spellings[name].items():
+                before, first = known.get(label, (0, place))
+                known[label] = before + count, first
+            if len(known) > MAX_LEVELS and self.profile:
+                self.crowded[name] = self.profile.rows
+
+
+@dataclass(frozen=True)
+class Coded:
+    block: Block
+    census: Census
+    carried: list[list[str]]
+    cells: Cells
+    chunk: Chunk
+
+
+@dataclass(frozen=True)
+class Coder:
+    features: Sequence[Reading]
+    target: Reading | None = None
+    weight: Reading | None = None
+    carried: Sequence[str] = ()  # columns whose text is passed along
+    keep_totals: bool = True
+
+    @property
+    def categories(self) -> list[int]:
+        return [j for j, each in enumerate(self.features) if each.kind == "category"]
+
+    def read(self, part: Part, threads: int) -> Iterator[Coded]:
+        readings = [*self.features, *filter(None, (self.target, self.weight))]
+        names = list(dict.fromkeys([*(each.name for each in readings), *self.carried])) or ["label"]
+        places = dict(zip(names, places_in(part, names)))
+        wanted = dict.fromkeys(places.values(), False)
+        wanted |= {places[r.name]: r.is_plain and r.name not in self.carried for r in readings}
+        last, sums, rows = None, np.zeros(len(self.features) + 1), 0
+        for coded in in_order(partial(self._code, places, wanted), part.chunks(), threads):
+            yield coded
+            if not (self.keep_totals or part.is_typed) and len(coded.cells.lines):
+                assert coded.census.profile
+                last, rows = coded, rows + len(coded.block)
+                sums += np.append(coded.census.profile.total, coded.block.weights @ coded.block.y)
+        if last and len(last.block) and not last.census.without_target:
+            self._refuse_totals(part, last, sums, rows)
+
+    def _code(self, places: dict[str, int], wanted: dict[int, bool], chunk: Chunk) -> Coded:
+        cells = chunk(wanted)
+        census, y, weight = Census(blank=cells.blank), np.zeros(len(cells.lines)), None
+
+        def values_of(reading: Reading) -> Array:
+            values, spellings = reading.read(cells, places[reading.name])
+            if spellings:
+                census.spellings[reading.name] = spellings
+            return values
+
+        if self.target:
+            y = values_of(self.target)
+            if (absent := np.isnan(y)).any():
+                census.without_target, y, cells = (
+                    int(absent.sum()),
+                    y[~absent],
+                    _rows(cells, ~absent),
+                )
+            many = len(np.unique(y[: 2 * MAX_CLASSES])) > MAX_CLASSES
+            census.targets = set(np.unique(y[: 2 * MAX_CLASSES] if many else y).tolist())
+        if self.weight:
+            weight = values_of(self.weight)
+            if not (weight >= 0).all():
+                raise InputError(
+                    f"{cells.place(int(np.argmin(weight >= 0)))}: the weight {self.weight.name!r} "
+                    "is missing or negative. Give every row a weight of 0 or more."
+                )
+        X = cells.sparse
+        if X is None:
+            X = np.empty((len(y), len(self.features)), order="F")
+            for j, reading in enumerate(self.features):
+                X[:, j] = values_of(reading)
+        census.profile = profile_of(self.categories, Block(X, y, weight))
+        for j in np.flatnonzero(census.profile.missing):
+            census.first_missing[self.features[j].name] = cells.place(
+                int(np.isnan(X[:, j]).argmax())
+            )
+        X = np.ascontiguousarray(X) if cells.sparse is None else X
+        carried = [
+            ["" if cell is None else str(cell) for cell in cells.columns[places[name]].to_pylist()]
+            for name in self.carried
+        ]
+        return Coded(Block(X, y, weight), census, carried, cells, chunk)
+
+    def _refuse_totals(self, part: Part, last: Coded, sums: Array, rows: int) -> None:
+        """A last row that is called a total, or is the sum of the rows above it."""
+        assert self.target
+        readings, values = (
+            [*self.features, self.target],
+            np.column_stack([last.block.X, last.block.y]),
+        )
+        numeric = np.array([each.kind == "number" for each in readings]) & ~np.isnan(values[-1])
+        largest = np.fmax.reduce(np.abs(values[:-1]), axis=0, initial=0.0)
+        above = sums - last.block.weights[-1] * values[-1]
+        adds_up = numeric & (np.abs(values[-1]) > largest) & np.isclose(values[-1], above, 1e-4, 0)
+        found = None
+        if rows > 4 and adds_up.sum() >= max(2 - np.isnan(values[-1]).any(), numeric.sum() / 2):
+            found = f"{readings[int(adds_up.argmax())].name!r} is the sum of the rows above"
+        measures = {each.name for each in readings if each.kind != "category"}
+        others = [j for j, name in enumerate(part.names) if name not in measures]
+        for j, column in last.chunk(dict.fromkeys(others, False)).columns.items() if others else ():
+            texts, places = distinct_texts(column)
+            if _TOTAL.fullmatch(texts[places[-1]]) and np.count_nonzero(places == places[-1]) == 1:
+                found = f"{part.names[j]!r} is {texts[places[-1]]!r}"
+        if found:
+            raise InputError(
+                f"{last.cells.place(-1)} looks like a row of totals: {found}. Pass --drop-lines "
+                f"{last.cells.lines[-1]} to leave it out, or --keep-totals if it is data."
+            )
+
+
+def _rows(cells: Cells, kept: Array) -> Cells:
+    columns = {j: column.filter(kept) for j, column in cells.columns.items()}
+    sparse = None if cells.sparse is None else cells.sparse[kept]
+    return replace(cells, columns=columns, lines=cells.lines[kept], sparse=sparse)

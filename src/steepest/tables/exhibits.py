@@ -1,0 +1,33 @@
+"""What a fresh fit keeps of its rows and its course, for the report's pictures."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from steepest.data.design import Design
+from steepest.model.fitting import binary_problems
+from steepest.model.metrics import Tally
+from steepest.model.outcome import Fit
+from steepest.model.plan import descent_solver
+from steepest.model.selection import at_degree
+from steepest.objective.stability import stable_rate
+
+SAMPLE = 3000
+
+
+@dataclass(frozen=True)
+class Exhibits:
+    fit: Fit
+    sample: Design
+    tallies: dict[str, Tally]
+    stable_rate: float | None  # of gradient descent, on the columns as it saw them
+
+    @classmethod
+    def of(cls, design: Design, fit: Fit, tallies: dict[str, Tally]) -> Exhibits:
+        design, recipe, limit = at_degree(design, int(fit.recipe.degree)), fit.recipe, None
+        sample = design.sample(max(50, min(SAMPLE, int(2e6 / design.inputs.row_size))))
+        if recipe.descent and recipe.kind != "perceptron":
+            solver = descent_solver(recipe.descent, recipe.seed)
+            objective = solver.prepare(recipe.objective_on(binary_problems(design, recipe)[0]))
+            limit = stable_rate(objective, recipe.descent.batch_size, solver.gain(objective))
+        return cls(fit, sample, tallies, limit)

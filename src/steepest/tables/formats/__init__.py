@@ -1,0 +1,1 @@
+"""Each way that a table can be stored, as a `Part`."""

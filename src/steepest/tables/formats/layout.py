@@ -1,0 +1,200 @@
+"""Works out from the first lines how a text table is laid out."""
+
+from __future__ import annotations
+
+import contextlib
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from steepest.errors import InputError
+from steepest.tables.formats.part import ReadOptions, require_few_columns
+from steepest.tables.formats.stream import MAX_LINE
+from steepest.tables.values import is_missing, looks_like_date, looks_like_number
+
+_GAP = "  "  # as a separator: two or more spaces, between cells that may hold single ones
+_SPACED = {
+    " ": re.compile(r'"((?:[^"]|"")*)"(?!\S)|([^ \t]+)'),
+    _GAP: re.compile(r'"((?:[^"]|"")*)"(?!\S)|([^ \t]+(?: [^ \t]+)*)'),
+}
+_SEVERAL_NUMBERS = re.compile(r"[-+]?[\d.]+ +(?!\d{3}(?!\d))[-+]?[\d.]+( |$)")
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quote: str = '"'
+
+    def records(self, text: str, first: int, name: str) -> Iterator[Record]:
+        if pattern := _SPACED.get(self.separator):
+            for line, row in enumerate(text.split("\n")[:-1], first):
+                yield Record(line, [a.replace('""', '"') or b for a, b in pattern.findall(row)])
+            return
+        text = re.sub(f"{self.quote} +(?={re.escape(self.separator)}|\n)", self.quote, text)
+        reader = csv.reader(
+            io.StringIO(text),
+            delimiter=self.separator,
+            quotechar=self.quote,
+            skipinitialspace=True,
+            strict=True,
+        )
+        line = first
+        try:
+            for cells in reader:
+                yield Record(line, [cell.strip() for cell in cells])
+                line = first + reader.line_num
+        except csv.Error:
+            raise InputError(
+                f"{name}, line {line} has a quote that is not closed where its cell ends. "
+                f"Close it, or double any quote inside a cell."
+            ) from None
+
+
+@dataclass(frozen=True)
+class Layout:
+    dialect: Dialect
+    header: list[str] | None
+    width: int  # without empty columns at the end
+    fields: int  # with them
+    first_line: int  # of the data
+    titles: list[Record]
+
+
+def layout_of(head: str, name: str, options: ReadOptions) -> Layout:
+    skipped = options.skip_rows or 0
+    lines = head.split("\n", skipped + 300)[skipped:-1]
+    separator = options.separator
+    if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+        separator, lines[0] = separator or declared[1], ""
+    lines = ["" if k in options.drop_lines else line for k, line in enumerate(lines, skipped + 1)]
+    text = "\n".join(lines[: max(3, 2_000_000 // (1 + max(map(len, lines), default=0)))]) + "\n"
+    single = re.findall(r"(?m)(?:^|[,;\t|])'[^'\n]*'(?=$|[,;\t|])", text)
+    quote = "'" if len(single) > text.count('"') else '"'
+    tried = {}
+    for mark in [separator] if separator else ["\t", ";", "|", ",", " ", _GAP]:
+        tried[mark] = list[Record]()
+        with contextlib.suppress(InputError):  # the full reading reports it, if it is real
+            tried[mark].extend(Dialect(mark, quote).records(text, skipped + 1, name))
+    separator = separator or _best_separator(tried)
+    records = [record for record in tried[separator] if record.filled]
+    if not records:
+        list(Dialect(separator, quote).records(text, skipped + 1, name))
+        raise InputError(f"{name} has no rows. Check that it was saved whole.")
+    require_few_columns(len(records[-1].cells), name)
+    return _arranged(Dialect(separator, quote), records, options)
+
+
+def _usual_length(records: list[Record]) -> int:
+    """Later rows count for a little more, since a title comes first."""
+    votes: Counter[int] = Counter()
+    for k, record in enumerate(records):
+        votes[len(record.cells)] += 1000 + (k > 0) + (record.filled > 1)
+    return votes.most_common(1)[0][0]
+
+
+def _best_separator(tried: dict[str, list[Record]]) -> str:
+    longest = max(sum(record.filled > 0 for record in records) for records in tried.values())
+
+    def merit(mark: str) -> float:
+        records = [record for record in tried[mark] if record.filled]
+        if not records or (length := _usual_length(records)) == 1:
+            return 0.0
+        regular = [record.cells for record in records if len(record.cells) == length]
+        cells = list(itertools.chain.from_iterable(regular[-20:]))[:2000]
+        if mark in _SPACED and not any(map(looks_like_number, cells)):
+            return 0.0
+        # Left-over separators between numbers show that this one did not really split them.
+        unsplit = any(_SEVERAL_NUMBERS.match(cell) for cell in cells) and mark != " "
+        plain = sum(map(looks_like_number, cells)) / len(cells)
+        return len(regular) / longest * (0.6 if mark in _SPACED else 1) * (
+            0.5 if unsplit and (mark != "," or plain < 0.8) else 1
+        ) + 0.2 * plain * (mark in "\t;|")
+
+    best = max(tried, key=merit)
+    return best if merit(best) > 0.15 else ","
+
+
+def _arranged(dialect: Dialect, records: list[Record], options: ReadOptions) -> Layout:
+    fields = _usual_length(records)
+    regular = [record for record in records if len(record.cells) == fields]
+    body = [record.cells for record in regular[len(regular) // 2 :]][-20:]
+    used = sum(map(any, zip(*body)))
+    measured = [j for j, cells in enumerate(zip(*body)) if _are_measures(cells)]
+
+    def is_data(record: Record) -> bool:
+        found = sum(_is_measure(record.cells[j]) for j in measured if j < len(record.cells))
+        return 2 * found > len(measured) and (record.filled > 1 or fields == 1)
+
+    # The header is the first of the last run of well-filled rows above the data.
+    above = list(itertools.takewhile(lambda r: not (is_data(r) and 2 * r.filled > used), records))
+    start = next((k for k, record in enumerate(records) if 2 * record.filled > used), 0)
+    if options.skip_rows is not None:
+        start = 0
+    elif measured and len(above) < len(records):
+        for k in range(start + 1, len(above)):
+            apart = above[k].line > above[k - 1].line + 1 or len(above[start].cells) != fields
+            wordy = not any(map(_is_measure, above[k].cells))
+            if apart and wordy and above[k].filled >= max(above[start].filled, used):
+                start = k
+    header = options.header
+    if header is None:
+        header = _is_header(records[start], records[start + 1 :], measured)
+    if not header:  # without a header to mark where the table starts, only lone words are titles
+        wordy = [r.filled == 1 and not _is_measure("".join(r.cells)) for r in records[:start]]
+        start = len(list(itertools.takewhile(bool, wordy)))
+    first = records[start]
+    if dialect.separator == "," and header and len(first.cells) == 1 < fields:
+        fields = 1  # one column, whose numbers have decimal commas
+        dialect = Dialect(";")
+    ends = (max(j for j, cell in enumerate(r.cells) if cell) for r in [first, *regular])
+    width = min(max(ends) + 1, len(first.cells) if header else fields)
+    if not header:
+        return Layout(dialect, None, width, fields, first.line, records[:start])
+    first_line = first.line + 1 + "".join(first.cells).count("\n")
+    return Layout(
+        dialect, first.cells[:width], width, max(fields, width), first_line, records[:start]
+    )
+
+
+def _is_measure(cell: str) -> bool:
+    return looks_like_number(cell) or looks_like_date(cell)
+
+
+def _are_measures(cells: tuple[str, ...]) -> bool:
+    present = [cell for cell in cells if not is_missing(cell)]
+    return 2 * sum(map(_is_measure, present)) > len(present)
+
+
+def _is_header(first: Record, rest: list[Record], measured: list[int]) -> bool:
+    cells = first.cells
+    if not rest:
+        return not any(map(_is_measure, cells))
+    if not measured:  # all text: a name does not turn up again in its own column
+        return not any(a == b != "" for record in rest for a, b in zip(cells, record.cells))
+    above = [cells[j] for j in measured if j < len(cells) and not is_missing(cells[j])]
+    numbers = [cell for cell in above if _is_measure(cell)]
+    if not numbers:
+        return bool(above) or not any(cell in rest[0].cells for cell in cells if cell)
+    if not all(map(str.isdecimal, numbers)):
+        return len(above) > 2 * len(numbers)
+    # Years, and the 0, 1, 2 of an unnamed frame, are names if the rows below are nothing like.
+    low, count = int(numbers[0]), len(numbers)
+    in_a_row = count > 1 and [int(cell) for cell in numbers] == list(range(low, low + count))
+    below = [r.cells[j] for r in rest[:20] for j in measured if j < len(r.cells)]
+    alike = sum(c.isdecimal() and abs(int(c) - low) < 100 for c in below) / max(1, len(below))
+    return len(above) > count or (in_a_row and (low == 0 or 1900 < low < 2100) and alike < 0.2)

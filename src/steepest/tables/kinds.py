@@ -1,0 +1,150 @@
+"""Decides from a column's cells whether it holds numbers, dates or labels, and in what form."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from steepest.errors import InputError
+from steepest.tables.formats.part import Cells
+from steepest.tables.reading import distinct_texts, plain_numbers, stored_kind
+from steepest.tables.values import DATE_FORMATS, days_in, is_missing, looks_like_date, number_in
+
+_EITHER_WAY = r"^\s*[-+]?([1-9]\d{0,2}\.\d{3}|\d+)\s*$"  # 1.234 could be over a thousand
+_WITH_UNIT = re.compile(r"(.*\d) ?([^\W\d_][^\s\d]{0,7}\d?|°[CF]?)")
+
+
+@dataclass
+class Evidence:
+    """What the cells seen so far say about one column."""
+
+    kind: str = "number"  # or "date", "category" or "nested"
+    forms: list[str] = field(default_factory=list)  # those that fit best; none if any would do
+    unit: str = ""
+    doubt: str = ""  # a cell that the forms read differently
+    rows: int = 0
+    distinct: int = 0
+
+
+def evidence_in(
+    seen: Sequence[pa.Array], na_values: Sequence[str], date_format: str | None
+) -> Evidence:
+    typed = [column for column in seen if stored_kind(column) != "text"]
+    if len(typed) == len(seen):
+        kind = stored_kind(seen[0])
+        return Evidence(kind, ["iso"] * (kind == "date"))
+    if any(pa.types.is_dictionary(c.type) or pa.types.is_boolean(c.type) for c in seen):
+        return Evidence("category")
+    column = pa.concat_arrays([each.cast(pa.string()) for each in seen])
+    first = _first(column)
+    dated = date_format is not None and days_in(first, date_format) is not None
+    if not dated and plain_numbers(column, ".") is not None:
+        if not pc.all(pc.match_substring_regex(column, _EITHER_WAY)).as_py():
+            return Evidence(forms=["."])
+        dotted = column.filter(pc.match_substring(column, "."))
+        return (
+            Evidence(forms=[".", ","], doubt=dotted[0].as_py().strip())
+            if len(dotted)
+            else Evidence()
+        )
+    texts, places = distinct_texts(column)
+    cells: Counter[str] = Counter()
+    for text, count in zip(texts, np.bincount(places).tolist()):
+        if not is_missing(text) and text not in na_values:
+            cells[text] += count
+    if not cells:
+        return Evidence("category" if any(not is_missing(t, True) for t in texts) else "number")
+    found = (date_format and _dates(cells, [date_format])) or _numbers(cells, "")
+    found = found or _dates(cells, DATE_FORMATS) or _with_unit(cells)
+    return found or Evidence("category", rows=cells.total(), distinct=len(cells))
+
+
+def _first(column: pa.Array) -> str:
+    return (column[0].as_py() or "").strip() if len(column) else ""
+
+
+def _numbers(cells: Counter[str], unit: str) -> Evidence | None:
+    read = {
+        mark: {text: number_in(text.removesuffix(unit).rstrip(), mark) for text in cells}
+        for mark in ".,"
+    }
+    found = _best("number", cells, read)
+    if not found:
+        return None
+    values = read[found.forms[0] if found.forms else "."]
+    numbers = [value for value in values.values() if value is not None]
+    words = [text for text, value in values.items() if value is None]
+    share = sum(cells[text] for text in words) / cells.total()
+    # Whole numbers among many words are codes, and a few among a usual word are like 1, 2, "3+".
+    if words and all(value % 1 == 0 for value in numbers):
+        rare = share <= 0.03 or all(cells[text] == 1 for text in words)
+        if (len(numbers) <= 10 and not rare) or (share > 0.1 and len(words) > 10):
+            return None
+    found.unit = unit
+    return found
+
+
+def _with_unit(cells: Counter[str]) -> Evidence | None:
+    """Many values such as "12 kg". A few, such as "36 months", do as well as labels."""
+    units = Counter(found[2] for text in cells if (found := _WITH_UNIT.fullmatch(text)))
+    return _numbers(cells, units.most_common(1)[0][0]) if units.total() > 10 else None
+
+
+def _dates(cells: Counter[str], forms: Sequence[str]) -> Evidence | None:
+    texts = list(cells)
+    some = texts[:: max(1, len(texts) // 5)]
+    if len(forms) > 1:
+        some = list(filter(looks_like_date, some))
+    forms = [form for form in forms if any(days_in(text, form) is not None for text in some)]
+    texts = texts[:: max(1, len(texts) // 5000)]
+    read = {form: {text: days_in(text, form) for text in texts} for form in forms}
+    found = _best("date", Counter({text: cells[text] for text in texts}), read) if forms else None
+    if found and not found.forms:
+        found.forms = forms[:1]
+    return found
+
+
+def _best(
+    kind: str, cells: Counter[str], read: dict[str, dict[str, float | None]]
+) -> Evidence | None:
+    """The forms that read the most cells, if that is at least half of them."""
+    fits = {
+        form: sum(cells[text] for text, value in values.items() if value is not None)
+        for form, values in read.items()
+    }
+    most = max(fits.values())
+    if 2 * most < cells.total() or not most:
+        return None
+    forms = [form for form in read if fits[form] == most]
+    doubt = next((t for t in cells if len({read[form][t] for form in forms}) > 1), "")
+    return Evidence(kind, forms if doubt or len(forms) == 1 else [], doubt=doubt)
+
+
+def where(text: str, seen: Sequence[Cells]) -> str:
+    def places() -> Iterator[str]:
+        for cells in seen:
+            texts, rows = distinct_texts(cells.columns[0])
+            if text in texts:
+                yield cells.place(int(np.argmax(rows == texts.index(text))))
+
+    return next(places(), seen[0].origin)
+
+
+def ambiguous(name: str, evidence: Evidence, seen: Sequence[Cells]) -> InputError:
+    flag = "--decimal" if evidence.kind == "number" else "--date-format"
+    what = (
+        "have a decimal mark or a thousands mark"
+        if flag == "--decimal"
+        else "be day or month first"
+    )
+    choices = " or ".join(f"{flag} {form!r}" for form in evidence.forms)
+    return InputError(
+        f"{where(evidence.doubt, seen)}, column {name!r}: {evidence.doubt!r} is ambiguous. It "
+        f"could {what}, and nothing in the file says which. Pass {choices}."
+    )

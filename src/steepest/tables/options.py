@@ -1,0 +1,112 @@
+"""The options of `fit_table`, which are the flags of `steepest fit`."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, fields, replace
+from numbers import Integral
+from typing import Any
+
+from steepest.data.folds import MOST_FOLDS
+from steepest.data.spill import default_budget
+from steepest.errors import InputError, listing
+from steepest.model.recipe import BATCH_SIZES, Recipe
+from steepest.model.subsets import METHODS
+from steepest.solvers.descent import GradientDescent, is_flag, is_number, is_word, require
+from steepest.tables.formats.part import ReadOptions
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    model: str | None = None
+    loss: str = "log"
+    solver: str | GradientDescent = "auto"
+    alpha: Any = 0.0
+    l1_ratio: float = 0.0
+    degree: Any = 1
+    fit_intercept: bool = True
+    seed: int = 0
+    learning_rate: float | str | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    momentum: float | None = None
+    schedule: str | None = None
+    shuffle: bool | None = None
+    tol: Any = "auto"
+    features: Any = None
+    drop: Any = None
+    categorical: Any = None
+    weight: str | int | None = None
+    missing: str = "impute"
+    keep_case: bool = False
+    keep_totals: bool = False
+    cv: int = 5
+    test: Any = None
+    select: bool | str = False
+    robust: bool | str = False
+    memory: int | str | None = None
+    checkpoint: str | os.PathLike[str] | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        rules = ("impute", "drop", "error")
+        require(is_word(self.missing, *rules), "--missing", self.missing, f"one of {list(rules)}")
+        usable = isinstance(self.cv, Integral) and (self.cv == 0 or 2 <= self.cv <= MOST_FOLDS)
+        require(usable, "--cv", self.cv, f"0, or from 2 to {MOST_FOLDS}")
+        if is_number(self.test):
+            require(0 < self.test < 1, "--test", self.test, "a file, or a share between 0 and 1")
+        usable = is_flag(self.select) or is_word(self.select, *METHODS)
+        require(usable, "--select-by", self.select, f"one of {list(METHODS)}")
+        if self.select and self.degree != 1:
+            raise InputError("--select judges each column at degree 1. Use it without --degree.")
+        self.recipe(self.model or "linear")
+        budget_of(self.memory)
+
+    @property
+    def test_share(self) -> float:
+        return float(self.test) if is_number(self.test) else 0.0
+
+    def recipe(self, kind: str) -> Recipe:
+        """The penalty is on standardised columns, so that units never change predictions."""
+        names = ("loss", "solver", "alpha", "l1_ratio", "degree", "fit_intercept", "tol", "seed")
+        shared = {name: getattr(self, name) for name in names}
+        recipe = Recipe(kind, standardize=True, max_iter=self.epochs, **shared)
+        names = ("learning_rate", "batch_size", "momentum", "schedule", "shuffle")
+        given = {name: value for name in names if (value := getattr(self, name)) is not None}
+        if not given:
+            return recipe
+        fixed = is_word(self.solver, "batch", "sgd") and "batch_size" in given
+        if is_word(self.solver, "exact", "newton", "lbfgs") or (
+            fixed and self.batch_size != BATCH_SIZES[str(self.solver)]
+        ):
+            flag = "--batch-size" if fixed else "--" + next(iter(given)).replace("_", "-")
+            raise InputError(
+                f"--solver {self.solver} has no use for {flag}. Leave one of them out."
+            )
+        return replace(recipe, solver=replace(recipe.descent or GradientDescent(), **given))
+
+
+def budget_of(memory: int | str | None) -> int:
+    if memory is None:
+        return default_budget()
+    size = re.fullmatch(r"(\d+\.?\d*) ?(?:([kmgt])i?)?b?", str(memory).strip().lower())
+    require(size and float(size[1]) > 0, "--memory", memory, "a size such as 512MB or 4GB")
+    assert size
+    return int(float(size[1]) * 1024 ** " kmgt".index(size[2] or " "))
+
+
+def sorted_out(options: dict[str, Any], *kinds: type) -> list[Any]:
+    """An object of each kind, from the options that belong to it."""
+    names = [[field.name for field in fields(kind)] for kind in kinds]
+    if unknown := set(options).difference(*names):
+        known = sorted(name for each in names for name in each)
+        raise InputError(f"There is no option {listing(unknown)}. Use {listing(known, 50)}.")
+    return [
+        kind(**{n: options[n] for n in each if n in options}) for kind, each in zip(kinds, names)
+    ]
+
+
+def read_options(options: dict[str, Any]) -> ReadOptions:
+    found: ReadOptions = sorted_out(options, ReadOptions)[0]
+    return found

@@ -1,0 +1,66 @@
+"""Ties a folder of checkpoints to the data and options that made them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from steepest.errors import InputError
+from steepest.files import replacing
+from steepest.progress import announce
+from steepest.solvers.checkpoint import checkpointing
+from steepest.tables.loading import Loaded
+from steepest.tables.options import FitOptions, budget_of
+
+VERSION = 1
+
+
+@contextmanager
+def resumable(loaded: Loaded, options: FitOptions) -> Iterator[None]:
+    if options.checkpoint is None:
+        yield
+        return
+    folder, target = Path(options.checkpoint), loaded.coder.target
+    settings = vars(options) | {"memory": budget_of(options.memory), "test": options.test_share}
+    settings |= {"target": target and target.name, "scheduler": bool(options.scheduler)}
+    del settings["checkpoint"]
+    job = {
+        "version": VERSION,
+        "options": {name: repr(value) for name, value in settings.items()},
+        "data": [loaded.source.n_rows, loaded.digest],
+    }
+    record = folder / "job.json"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        reason = _difference(json.loads(record.read_bytes()), job) if record.exists() else None
+    except OSError as error:
+        raise InputError(
+            f"Cannot keep checkpoints in {folder}: {error.strerror}. Choose another folder."
+        ) from error
+    except (ValueError, KeyError, TypeError, AttributeError):
+        reason = "its job.json is damaged"
+    if not record.exists() and any(folder.glob("run-*.npz")):
+        reason = "its job.json is missing"
+    if reason:
+        raise InputError(
+            f"Cannot resume from the checkpoint in {folder}: {reason}. Delete it, or name another folder."
+        )
+    if record.exists():
+        announce("note", f"Resuming from the checkpoint in {folder}.")
+    else:
+        with replacing(record) as stream:
+            stream.write(json.dumps(job, indent=1).encode())
+    with checkpointing(folder):
+        yield
+
+
+def _difference(old: dict, new: dict) -> str | None:
+    if old["version"] > VERSION:
+        return "a later steepest made it"
+    for name, value in old["options"].items():
+        if new["options"].get(name) != value:
+            flag = "--" + name.replace("_", "-")
+            return f"it was made with other options ({flag} was {value}, and is now {new['options'].get(name)})"
+    return "it was made from other data" if old["data"] != new["data"] else None

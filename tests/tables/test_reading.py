@@ -1,0 +1,226 @@
+import csv
+import gzip
+import re
+import zipfile
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.datasets import dump_svmlight_file
+from support import houses, least_squares, problem
+
+from steepest import InputError, LogisticRegression, fit_table
+from steepest.tables.formats import stream, workbook
+
+TABLE = houses()
+CLEAN = TABLE.to_csv(index=False)
+HEAD, *ROWS = CLEAN.splitlines()
+EXPECTED = pytest.approx(least_squares(TABLE), rel=1e-8)
+
+
+def lines(*rows):
+    return "\n".join(rows) + "\n"
+
+
+def formatted(form, **options):
+    return TABLE.assign(area=TABLE.area.map(form)).to_csv(index=False, **options)
+
+
+ORDINARY = {
+    "clean": CLEAN,
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "spaces around": CLEAN.replace(",", " , "),
+    "aligned": TABLE.to_string(index=False).replace("Elm Row", '"Elm Row"'),
+    "aligned with gaps": CLEAN.replace(",", "   "),
+    "all quoted": TABLE.to_csv(index=False, quoting=csv.QUOTE_ALL),
+    "single quotes": TABLE.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, quotechar="'"),
+    "decimal commas": TABLE.to_csv(index=False, sep=";", decimal=","),
+    "quoted decimal commas": TABLE.to_csv(index=False, decimal=","),
+    "thousands": formatted("{:,}".format),
+    "german thousands": formatted(
+        lambda x: f"{x:,}".translate(str.maketrans(",.", ".,")), sep=";", decimal=","
+    ),
+    "money": formatted("${:,.2f}".format),
+    "units in cells": formatted("{} m2".format),
+    "day first": TABLE.to_csv(index=False, date_format="%d/%m/%Y"),
+    "month first": TABLE.to_csv(index=False, date_format="%m/%d/%Y %H:%M"),
+    "month names": TABLE.to_csv(index=False, date_format="%b %d, %Y"),
+    "title": lines("Sales, 2024", "", HEAD, *ROWS),
+    "padded titles": lines("Sales,,,,", "Exported,2024-05-01,,,", ",,,,", HEAD, *ROWS),
+    "excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "blank rows": lines(HEAD, *ROWS[:9], "", "  ", ",,,,", *ROWS[9:], ",,,,", ""),
+    "empty last columns": CLEAN.replace("\n", ",,\n"),
+    "a separator ends each row": lines(HEAD, *(row + "," for row in ROWS)),
+    "a level in another case": CLEAN.replace("Oak", "OAK", 1),
+    "an index": TABLE.to_csv(),
+    "identifiers": TABLE.assign(
+        house_id=range(100, 160), note=[f"a b\n{k}" for k in range(60)]
+    ).to_csv(index=False),
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="d[1].csv", encoding="utf-8"):
+        (tmp_path / name).write_bytes(text.encode(encoding) if isinstance(text, str) else text)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize("form", ORDINARY)
+def test_an_ordinary_file_gives_the_clean_result(form, saved):
+    model = fit_table(saved(ORDINARY[form]), "PRICE", cv=0)
+    assert (model.rows, model.coefficients) == (60, EXPECTED)
+
+
+def test_every_format_gives_the_same_result(saved, tmp_path):
+    TABLE.to_parquet(tmp_path / "t.parquet", row_group_size=7)
+    TABLE.assign(area=TABLE.area * 1e-12).to_excel(
+        tmp_path / "t.xlsx", index=False, startrow=2, startcol=1
+    )
+    shouted = TABLE[30:].iloc[:, ::-1].rename(columns=str.upper).to_csv(index=False, sep=";")
+    halves = [saved(lines(HEAD, *ROWS[:30]), "a.csv"), saved(shouted, "b.csv")]
+    packed = saved(gzip.compress(CLEAN.encode()), "t.gz")
+    for source in (
+        TABLE,
+        pl.from_pandas(TABLE),
+        tmp_path / "t.parquet",
+        packed,
+        halves,
+        tmp_path / "[ab].csv",
+    ):
+        assert fit_table(source, cv=0).coefficients == EXPECTED
+    area = fit_table(tmp_path / "t.xlsx").coefficients["area"]
+    assert area * 1e-12 == pytest.approx(EXPECTED.expected["area"], rel=1e-9)
+
+
+def test_no_header(saved):
+    model = fit_table(saved(lines(*ROWS)))
+    assert (model.rows, model.target) == (60, "column5")
+    assert model.coefficients["column2"] == pytest.approx(EXPECTED.expected["area"])
+
+
+def test_libsvm(tmp_path):
+    X, y = problem(classes=2)
+    X[np.abs(X) < 0.8] = 0
+    dump_svmlight_file(X, 2 * y - 1, str(tmp_path / "d"), zero_based=False, comment="made up")
+    model, peer = fit_table(tmp_path / "d"), LogisticRegression().fit(X, 2 * y - 1)
+    assert list(model.coefficients.values()) == pytest.approx(peer.coef_[0])
+    assert (model.predict(tmp_path / "d") == peer.predict(X)).all()
+
+
+DOUBTFUL = [
+    (
+        lines(HEAD, ",m2,,n,EUR", *ROWS),
+        "line 2, column 'price'.*--drop-lines 2",
+        {"drop_lines": [2]},
+    ),
+    (
+        CLEAN + "Total,1,,2,3\n",
+        "line 62 looks like a row of totals.*--drop-lines 62",
+        {"drop_lines": "62"},
+    ),
+    (
+        CLEAN + f",{TABLE.area.sum()},,{TABLE.rooms.sum()},{TABLE.price.sum()}\n",
+        "line 62.*totals",
+        {"drop_lines": 62},
+    ),
+    (
+        CLEAN + "Oak,ask,2024-01-01,2,3\n",
+        "line 62, column 'area': 'ask'.*--na-values",
+        {"na_values": "ask", "missing": "drop"},
+    ),
+    (CLEAN + "Oak,1,2024-01-01,2,3,4\n", "line 62 has 6 cells", {"drop_lines": 62}),
+    (lines(HEAD, "Oak,1", *ROWS), "line 2 has 2 cells", {"drop_lines": 2}),
+    (
+        lines(HEAD, *ROWS[:5], 'Oak,1,2024-01-01,2,"3', *ROWS[5:]),
+        "line 7 has a quote",
+        {"drop_lines": 7},
+    ),
+    (CLEAN + "Oak,inf,2024-01-01,2,3\n", "line 62, column 'area'", {"drop_lines": 62}),
+    (CLEAN.encode("utf-16"), "line 1 is not utf-8.*--encoding", {"encoding": "utf-16"}),
+]
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "remedy"), DOUBTFUL, ids=[case[1] for case in DOUBTFUL]
+)
+def test_a_doubt_is_named_and_its_flag_settles_it(text, message, remedy, saved):
+    with pytest.raises(InputError, match=message):
+        fit_table(saved(text))
+    assert fit_table(saved(text), cv=0, **remedy).coefficients == EXPECTED
+
+
+def test_ambiguous_numbers_and_dates(saved):
+    numbers = saved("x;y\n1.000;1\n2.000;3\n3.000;8\n")
+    with pytest.raises(InputError, match=r"line 2, column 'x': '1.000'.*--decimal"):
+        fit_table(numbers)
+    assert fit_table(numbers, decimal=",").coefficients == {"x": pytest.approx(0.0035)}
+    dates = saved("x,y\n01/02/2024,1\n02/02/2024,3\n03/02/2024,8\n")
+    with pytest.raises(InputError, match=r"line 2, column 'x': '01/02/2024'.*--date-format"):
+        fit_table(dates)
+    assert fit_table(dates, date_format="%d/%m/%Y").coefficients == {"x": pytest.approx(3.5)}
+
+
+@pytest.mark.filterwarnings("ignore::steepest.CollinearityWarning")
+def test_what_only_a_late_row_shows(saved, monkeypatch):
+    monkeypatch.setattr("steepest.tables.formats.delimited.RUN", 64)
+    early = ["1;01/02/2024;;1", "2;02/02/2024;;3", "4;04/02/2024;;4"] * 40
+    model = fit_table(
+        saved(lines("x;day;tag;y", *early, *["2,5;13/02/2024;new;2", "1,5;14/02/2024;old;7"] * 3))
+    )
+    numbers, days = model._saved.features[:2]
+    assert (numbers.form, days.high - days.low) == (",", 13)
+    assert "tag=old" in model.coefficients
+
+
+@given(
+    labels=st.lists(st.text("ab,;\"' \n|", min_size=1, max_size=5), min_size=2, max_size=2),
+    mark=st.sampled_from(",;\t|"),
+)
+def test_whatever_pythons_writer_writes_is_read_back(labels, mark, tmp_path):
+    table = TABLE.assign(town=[f"x{labels[k % 2]}{k % 2}" for k in range(60)])
+    table.to_csv(tmp_path / "t.csv", index=False, sep=mark)
+    assert fit_table(tmp_path / "t.csv", cv=0).coefficients == fit_table(table, cv=0).coefficients
+
+
+def test_limits_are_refused(saved, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="limit is 50,000"):
+        fit_table(saved(lines(*[",".join("1" * 50_001)] * 3)))
+    with pytest.raises(InputError, match="line 2 is longer than the limit"):
+        fit_table(saved("a,b\n" + "1" * (stream.MAX_LINE + 1_000_000)))
+    with pytest.raises(InputError, match="over 100,000 levels"):
+        fit_table(
+            pd.DataFrame({"a": np.arange(100_001), "y": np.arange(100_001) % 3}), categorical="a"
+        )
+    monkeypatch.setattr(workbook, "MAX_UNPACKED", 1000)
+    with zipfile.ZipFile(tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("sheet", "0" * 2000)
+    with pytest.raises(InputError, match="unpacks to 2,000 bytes"):
+        fit_table(tmp_path / "big.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no rows"),
+        (HEAD, "no rows"),
+        (b"PAR1junk", "Parquet"),
+        (b"PK\x03\x04junk", "workbook"),
+        (gzip.compress(CLEAN.encode())[:200], "Cannot read"),
+        ("1 1:2\n0 1:3\n1 2:x\n", "line 3"),
+        ("y\n1\n2\n", "no column to learn from"),
+    ],
+    ids=lambda value: re.sub(r"\W", "", str(value))[:12],
+)
+def test_an_unusable_file(content, cause, saved):
+    with pytest.raises(InputError, match=cause):
+        fit_table(saved(content))
