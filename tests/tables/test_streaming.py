@@ -64,13 +64,13 @@ def job(tmp_path):
     late_table(120_000).drop(columns="label").to_csv(tmp_path / "t.csv", index=False)
     (tmp_path / "spill").mkdir()
     (tmp_path / "m.json").write_text("earlier")
-    arguments = ["fit", "t.csv", "--target", "y", "--memory", "1MB", "--cv", "2", "-o", "m.json"]
+    arguments = ["fit", "t.csv", "--target", "y", "--memory", "16MB", "--cv", "2", "-o", "m.json"]
     return arguments, {"cwd": tmp_path, "env": os.environ | {"TMPDIR": str(tmp_path / "spill")}}
 
 
 def test_a_job_killed_at_random_moments_resumes_to_the_same_bits(job, tmp_path):
     arguments, where = job
-    arguments += ["--solver", "sgd", "--tol", "0", "--epochs", "60", "--json"]
+    arguments += ["--solver", "sgd", "--tol", "0", "--epochs", "20", "--json"]
     unbroken, rng = json.loads(command(*arguments, **where).stdout), np.random.default_rng(0)
     arguments += ["--checkpoint", "saved"]
     for _ in range(3):

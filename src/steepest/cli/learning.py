@@ -1,2 +1,91 @@
-def explain(): ...
-def check(): ...
+"""explain and check."""
+
+from __future__ import annotations
+
+import os
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from steepest.cli import flags
+from steepest.cli.console import say, working
+from steepest.cli.modelling import Files, Target
+from steepest.errors import InputError
+
+Spelling = Annotated[
+    str | None,
+    Option(metavar="NAME", rich_help_panel="What the code calls these, if it is unusual"),
+]
+
+
+@flags.taking(flags.MODEL, flags.READING)
+def explain(
+    options: dict[str, Any],
+    files: Files,
+    target: Target = None,
+    step: Annotated[int, Option(metavar="N", help="Which update, counting from 1.")] = 1,
+) -> None:
+    """Work out one update of gradient descent on your data, forwards and backwards."""
+    from steepest.model.selection import at_degree
+    from steepest.tables.fitting import prepare
+    from steepest.tables.formats.part import ReadOptions
+    from steepest.tables.options import FitOptions, sorted_out
+    from steepest.teaching.explaining import explain_design
+
+    fitting, reading = sorted_out(options | {"cv": 0}, FitOptions, ReadOptions)
+    with working(), prepare(files, target, fitting, reading) as (_, prepared):
+        recipe, (encoding, profile) = fitting.recipe(prepared.kind), prepared.encoding()
+        design = at_degree(prepared.design(encoding), 1 if recipe.searches else recipe.degree)
+        explanation = explain_design(design, recipe, prepared.classes, step)
+    for note in [*prepared.notes, *prepared.describe(encoding, profile)]:
+        say("Note", note)
+    print(explanation)
+
+
+def check(
+    code: Annotated[
+        str | None, Argument(metavar="FILE.py:NAME", help="A class or function.")
+    ] = None,
+    kind: Annotated[
+        str | None,
+        Option(
+            "--kind",
+            metavar="KIND",
+            help="adaline, perceptron, logistic, batch, stochastic, minibatch or ridge.",
+        ),
+    ] = None,
+    starter: Annotated[
+        str | None, Option(metavar="KIND", help="Print a skeleton to fill in.")
+    ] = None,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="How long one run may take.")] = 5.0,
+    rate: Spelling = None,
+    epochs: Spelling = None,
+    batch_size: Spelling = None,
+    penalty: Spelling = None,
+    weights: Spelling = None,
+    bias: Spelling = None,
+) -> None:
+    """Check your own implementation step by step. This runs the file: give it only code you trust."""
+    if starter:
+        from steepest.teaching import starters
+
+        print(starters.starter(starter), end="")
+        return
+    if not code:
+        raise InputError("Give FILE.py:NAME to check, or --starter KIND for a skeleton.")
+    from steepest.teaching import checking
+
+    os.environ["MPLBACKEND"] = "Agg"  # or a plt.show() in the file would wait for its window
+    review = checking.check(
+        code,
+        kind,
+        rate=rate,
+        epochs=epochs,
+        batch_size=batch_size,
+        penalty=penalty,
+        weights=weights,
+        bias=bias,
+        timeout=timeout,
+    )
+    print(review)
+    raise Exit(0 if review.ok else 1)

@@ -104,9 +104,7 @@ class SpillSource(LocalSource):
             )
         else:
             X = self.values[start * self.width : stop * self.width].reshape(-1, self.width)
-        weight, tickets = (
-            part[start:stop] if part else None for part in (self.weight, self.folds)
-        )
+        weight, tickets = (part[start:stop] if part else None for part in (self.weight, self.folds))
         return Block(X, self.y[start:stop], weight, tickets)
 
     def with_tickets(self, tickets: Iterable[Array]) -> Self:
@@ -124,7 +122,7 @@ class SpillSource(LocalSource):
         windows = math.ceil(self.n_rows / length)
         if rng is not None:
             # Every window sees every part of the file, so a sorted file does no harm.
-            strips = max(1, min(_STRIPS, self.n_rows // windows))
+            strips = min(max(16, min(_STRIPS, length // 128)), max(1, self.n_rows // windows))
             turns = rng.integers(windows, size=strips) + windows * np.arange(strips)
         for window in range(windows):
             if rng is None:

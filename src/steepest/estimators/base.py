@@ -160,6 +160,16 @@ class LinearModel(BaseEstimator):
         design = self._design(X, y, sample_weight, self._fit.recipe)
         return summarize(design, self._fit, self._labels.names, robust, level)
 
+    def _problem(self, X: Any, y: Any) -> tuple[Design, Recipe, list[str] | None]:
+        """What `fit` would work on. A fitted model lends the options that it settled."""
+        recipe, draft = self._recipe(), self._draft()
+        if earlier := getattr(self, "_fit", None):
+            settled = earlier.recipe
+            recipe = replace(recipe, seed=settled.seed)
+            if recipe.searches:
+                recipe = replace(recipe, alpha=settled.alpha, degree=settled.degree)
+        return draft._design(X, y, None, recipe, learn=True), recipe, draft._labels.names
+
     def _recipe(self) -> Recipe:
         jobs, seed = self.n_jobs, self.random_state
         usable = jobs is None or (isinstance(jobs, Integral) and jobs != 0)

@@ -12,8 +12,11 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.cluster import ClusterSource, Partitions
+from steepest.data.design import Design
 from steepest.errors import InputError
 from steepest.estimators import inputs
+from steepest.estimators.labels import Labels
+from steepest.model.metrics import Judge
 from steepest.model.prediction import Predictor
 
 
@@ -88,3 +91,15 @@ def lazily(X: Any, predictor: Predictor, finish: Any, names: list[str] | None) -
             for part, size in zip(_tasks(X), sizes)
         ]
     )
+
+
+def score(model: Any, X: Any, y: Any, weight: Any) -> float:
+    model.predict(X)  # lazy, so this only checks the model and the columns
+    predictor, labels = model._fit.predictor, Labels(model._labels.classes)
+    source = DaskRows(X, y, weight, "score").source(
+        lambda X, *rest: Block(X, *labels.encode(*rest))
+    )
+    judge = Judge.of(Design(source, len(labels.names or ())))
+    found = source.total(lambda b: judge.tally(predictor, predictor.scores(b.X), b.y, b.weights))
+    figure = found.metrics()["accuracy" if labels.names else "r2"]
+    return np.nan if figure is None else float(figure)

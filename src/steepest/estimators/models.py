@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from steepest.data.block import Array
 from steepest.estimators.base import PARAMETERS, LinearModel
+from steepest.estimators.inputs import is_dask
 from steepest.model.prediction import Predictor
 from steepest.model.summary import Summary
 from steepest.solvers.descent import GradientDescent
@@ -24,6 +25,16 @@ def _flat(_: Predictor, scores: Array) -> Array:
 
 def _labelled(classes: Any, predictor: Predictor, scores: Array) -> Any:
     return classes[predictor.classes(scores)]
+
+
+class _Scored:
+    def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², or a classifier's accuracy. Dask rows are scored where they are."""
+        if not is_dask(X):
+            return float(super().score(X, y, sample_weight))  # type: ignore[misc]
+        from steepest.estimators.distributed import score
+
+        return score(self, X, y, sample_weight)
 
 
 class _Summarized(LinearModel):
@@ -43,7 +54,7 @@ class _Summarized(LinearModel):
         return self._summary(X, y, sample_weight, robust, level)
 
 
-class LinearRegression(RegressorMixin, _Summarized):
+class LinearRegression(_Scored, RegressorMixin, _Summarized):
     __doc__ = f"""Least squares, ridge, the lasso and the elastic net: loss (z − y)² / 2.
     {PARAMETERS}"""
     _kind = "linear"
@@ -56,7 +67,7 @@ class LinearRegression(RegressorMixin, _Summarized):
         return self._apply(X, _flat)
 
 
-class _Classifier(ClassifierMixin, LinearModel):
+class _Classifier(_Scored, ClassifierMixin, LinearModel):
     def __init__(
         self,
         *,

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from steepest.data.block import Array
+from steepest.data.design import Design
 from steepest.data.source import merged
 from steepest.model.prediction import Predictor
 
@@ -26,6 +27,12 @@ class Judge:
     """`naive` is the prediction that ignores X: the training mean, or each class's share."""
 
     naive: Array
+
+    @classmethod
+    def of(cls, design: Design) -> Judge:
+        targets = design.targets
+        shares = targets.class_weights / targets.weight
+        return cls(shares if design.n_classes else np.array([targets.mean]))
 
     def tally(self, predictor: Predictor, scores: Array, y: Array, weight: Array) -> Tally | None:
         if not len(y):

@@ -149,10 +149,10 @@ def _alpha_curve(design: Design, recipe: Recipe) -> Curve:
     return folds.curve("alpha", alphas.tolist(), folds.losses(predictors))
 
 
-def _degrees(design: Design, recipe: Recipe) -> list[int]:
+def degrees_to_try(design: Design, recipe: Recipe, most_terms: int = 1000) -> list[int]:
     if not is_word(recipe.degree, "cv"):
         return sorted({int(degree) for degree in np.ravel(recipe.degree)})
-    most = min(design.targets.rows * (0.7 if not np.any(recipe.alpha) else 5), 1000)
+    most = min(design.targets.rows * (0.7 if not np.any(recipe.alpha) else 5), most_terms)
     degrees = [1]
     while degrees[-1] < MOST_DEGREE and (
         Monomials.count(design.inputs.n_columns, degrees[-1] + 1) <= most
@@ -170,7 +170,7 @@ def at_degree(design: Design, degree: int) -> Design:
 @computing()
 def settle(design: Design, recipe: Recipe) -> tuple[Recipe, tuple[Curve, ...]]:
     """The recipe with the best alpha and degree, and the curves that chose them."""
-    degrees = _degrees(design, recipe)
+    degrees = degrees_to_try(design, recipe)
     by_alpha = [
         _alpha_curve(at_degree(design, degree), replace(recipe, degree=degree))
         for degree in degrees

@@ -27,7 +27,7 @@ from steepest.model.outcome import Fit
 from steepest.model.prediction import Predictor
 from steepest.model.selection import at_degree
 from steepest.solvers.descent import is_flag, is_number, is_word, require
-from steepest.text import aligned, number
+from steepest.text import aligned, html_table, number
 
 TITLES = {
     "linear": "Linear regression",
@@ -138,14 +138,9 @@ class Summary:
         return "\n".join([self.title, "", aligned(self._cells()), "", self._figures(), *self.notes])
 
     def _repr_html_(self) -> str:
-        head, *body = ([html.escape(cell) for cell in row] for row in self._cells())
-        rows = ["<th>" + "</th><th>".join(head) + "</th>"]
-        rows += ["<td>" + "</td><td>".join(row) + "</td>" for row in body]
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in [self._figures(), *self.notes])
-        return (
-            f'<div class="tex2jax_ignore"><table><caption>{html.escape(self.title)}</caption>'
-            f"<tr>{'</tr><tr>'.join(rows)}</tr></table>{notes}</div>"
-        )
+        title, table = html.escape(self.title), html_table(self._cells())
+        return f'<div class="tex2jax_ignore"><b>{title}</b>{table}{notes}</div>'
 
 
 def _summed_loss(predictor: Predictor, block: Block) -> float:

@@ -20,14 +20,17 @@ class Exhibits:
     fit: Fit
     sample: Design
     tallies: dict[str, Tally]
+    folds: list[float]  # the accuracy or RMSE on each
     stable_rate: float | None  # of gradient descent, on the columns as it saw them
 
     @classmethod
-    def of(cls, design: Design, fit: Fit, tallies: dict[str, Tally]) -> Exhibits:
+    def of(
+        cls, design: Design, fit: Fit, tallies: dict[str, Tally], folds: list[float]
+    ) -> Exhibits:
         design, recipe, limit = at_degree(design, int(fit.recipe.degree)), fit.recipe, None
         sample = design.sample(max(50, min(SAMPLE, int(2e6 / design.inputs.row_size))))
         if recipe.descent and recipe.kind != "perceptron":
             solver = descent_solver(recipe.descent, recipe.seed)
             objective = solver.prepare(recipe.objective_on(binary_problems(design, recipe)[0]))
             limit = stable_rate(objective, recipe.descent.batch_size, solver.gain(objective))
-        return cls(fit, sample, tallies, limit)
+        return cls(fit, sample, tallies, folds, limit)

@@ -83,8 +83,10 @@ def _fit(table: Table, prepared: Prepared) -> tuple[TableModel, list[SteepestWar
     summary = summarize(design, fit, prepared.classes, options.robust)
     notes += [note for note in summary.notes if note != fit.outcome.message]
 
-    judge, folds = judging.judge_for(design), judging.cross_fit(prepared, moments, notes)
-    tallies = judging.tallies(prepared, judge, Scorer(trained.encoding, fit.predictor), folds)
+    judge, folds = Judge.of(design), judging.cross_fit(prepared, moments, notes)
+    tallies, by_fold = judging.tallies(
+        prepared, judge, Scorer(trained.encoding, fit.predictor), folds
+    )
     saved = _saved(table, prepared, trained, summary, judge)
     if options.test is not None and not options.test_share:
         rows = NewRows(saved, options.test, _for_test_file(table.options), with_target=True)
@@ -100,7 +102,9 @@ def _fit(table: Table, prepared: Prepared) -> tuple[TableModel, list[SteepestWar
         notes=notes,
         warnings=list(map(str, found)),
     )
-    return TableModel(replace(saved, training=training), Exhibits.of(design, fit, tallies)), found
+    return TableModel(
+        replace(saved, training=training), Exhibits.of(design, fit, tallies, by_fold)
+    ), found
 
 
 def _for_test_file(options: ReadOptions) -> ReadOptions:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -102,52 +103,49 @@ class Scorer:
         return judge.tally(self.predictor, self.scores(block), block.y, block.weights)
 
 
-def judge_for(design: Design) -> Judge:
-    targets = design.targets
-    naive = targets.class_weights / targets.weight if design.n_classes else np.array([targets.mean])
-    return Judge(naive)
-
-
 def tallies(
     prepared: Prepared, judge: Judge, whole: Scorer, folds: list[Scorer]
-) -> dict[str, Tally]:
-    """On the training rows, on each as held out, and on the test share: all in one pass."""
-    found = prepared.source.total(partial(_tally, judge, whole, folds, bool(prepared.test)))
-    return {name: tally for name, tally in zip(("train", "cv", "test"), found) if tally}
+) -> tuple[dict[str, Tally], list[float]]:
+    """On the training rows, on each as held out, and on the test share; and each fold's figure."""
+    *found, sums = prepared.source.total(partial(_tally, judge, whole, folds, bool(prepared.test)))
+    means = np.empty(0) if sums is None else sums[0] / sums[1]
+    by_fold = means if prepared.classes else np.sqrt(means)
+    return {
+        name: each for name, each in zip(("train", "cv", "test"), found) if each
+    }, by_fold.tolist()
 
 
 def _tally(
     judge: Judge, whole: Scorer, folds: list[Scorer], has_test: bool, block: Block
-) -> tuple[Tally | None, ...]:
-    block, test = block.counted(), None
+) -> tuple[Any, ...]:
+    block, test, predictor = block.counted(), None, whole.predictor
     if has_test:
         held = outer_fold(block) == TEST
         block, test = block[~held], whole.tally(judge, block[held])
     if not folds:
-        return whole.tally(judge, block), None, test
-    tickets, predictors = outer_fold(block), [each.predictor for each in (whole, *folds)]
-    if all(
-        each.encoding == whole.encoding and each.predictor.degree == whole.predictor.degree
-        for each in folds
-    ):
-        together = replace(
-            whole.predictor, weights=np.vstack([each.weights for each in predictors])
-        )
-        scores = (
-            Scorer(whole.encoding, together)
-            .scores(block)
-            .reshape(len(block), len(predictors), len(whole.predictor.weights))
-        )
-        trained, unseen = scores[:, 0], scores[np.arange(len(block)), tickets + 1]
-    else:
-        trained = whole.scores(block)
-        unseen = np.empty_like(trained)
-        for k, scorer in enumerate(folds):
-            unseen[tickets == k] = scorer.scores(block[tickets == k])
-    both = (
-        judge.tally(whole.predictor, each, block.y, block.weights) for each in (trained, unseen)
-    )
-    return *both, test
+        return whole.tally(judge, block), None, test, None
+    tickets, y, weights = outer_fold(block), block.y, block.weights
+    trained, unseen = _scores(whole, folds, block, tickets)
+    each = (unseen[:, 0] - y) ** 2 if predictor.kind == "linear" else predictor.classes(unseen) == y
+    sums = np.array([np.bincount(tickets, part, len(folds)) for part in (weights * each, weights)])
+    return *(judge.tally(predictor, part, y, weights) for part in (trained, unseen)), test, sums
+
+
+def _scores(
+    whole: Scorer, folds: list[Scorer], block: Block, tickets: Array
+) -> tuple[Array, Array]:
+    """Each row's from the whole fit, and from the fold that held it out."""
+    first = whole.predictor
+    if all((f.encoding, f.predictor.degree) == (whole.encoding, first.degree) for f in folds):
+        stacked = np.vstack([each.predictor.weights for each in (whole, *folds)])
+        scores = Scorer(whole.encoding, replace(first, weights=stacked)).scores(block)
+        scores = scores.reshape(len(block), len(folds) + 1, len(first.weights))
+        return scores[:, 0], scores[np.arange(len(block)), tickets + 1]
+    trained = whole.scores(block)
+    unseen = np.empty_like(trained)
+    for k, scorer in enumerate(folds):
+        unseen[tickets == k] = scorer.scores(block[tickets == k])
+    return trained, unseen
 
 
 def leak(trained: Trained, target: str) -> str | None:

@@ -54,7 +54,7 @@ def terms_of(saved: Saved) -> list[Term]:
     return list(each())
 
 
-def coefficient_table(saved: Saved) -> tuple[list[list[str]], str]:
+def coefficient_table(saved: Saved, digits: int = 7) -> tuple[list[list[str]], str]:
     """The table, and a remark if it had to be cut."""
     terms, remark = terms_of(saved), ""
     if len(terms) > MOST_SHOWN:
@@ -63,12 +63,17 @@ def coefficient_table(saved: Saved) -> tuple[list[list[str]], str]:
         )
         terms = sorted(terms, key=lambda term: -abs(term.value))[:30]
     if saved.scores[0].standard_errors is None:
-        return [["term", "coefficient"], *([t.name, number(t.value)] for t in terms)], remark
-    rows = [[t.name, *map(number, t[1:], (7, 7, 2, 4, 4))] for t in terms]
+        return [
+            ["term", "coefficient"],
+            *([t.name, number(t.value, digits)] for t in terms),
+        ], remark
+    rows = [[t.name, *map(number, t[1:], (digits, digits, 2, 4, 4))] for t in terms]
     return [["term", "coefficient", "std. error", "p", "95% from", "to"], *rows], remark
 
 
-def metric_table(saved: Saved, metrics: Mapping[str, Metrics | None]) -> list[list[str]]:
+def metric_table(
+    saved: Saved, metrics: Mapping[str, Metrics | None], digits: int = 7
+) -> list[list[str]]:
     naive = "the commonest class" if saved.target.classes else "the mean"
     titles = {
         "train": "training rows",
@@ -78,7 +83,9 @@ def metric_table(saved: Saved, metrics: Mapping[str, Metrics | None]) -> list[li
     }
     rows = {titles.get(name, name): each for name, each in metrics.items() if each}
     shown = [key for key in _METRICS if any(each.get(key) is not None for each in rows.values())]
-    figures = ([title, *(number(each.get(key)) for key in shown)] for title, each in rows.items())
+    figures = (
+        [title, *(number(each.get(key), digits) for key in shown)] for title, each in rows.items()
+    )
     return [["", *map(_METRICS.__getitem__, shown)], *figures]
 
 

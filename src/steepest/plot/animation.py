@@ -1,0 +1,82 @@
+"""The line or boundary as it moves, beside the descent that moves it."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.animation import FuncAnimation
+from matplotlib.figure import Figure
+
+from steepest.data.block import Array
+from steepest.data.threads import computing
+from steepest.files import replacing
+from steepest.model.prediction import Predictor
+from steepest.plot.common import legend, sampled
+from steepest.plot.fits import Points, Predict, scatter_classes, scatter_targets
+from steepest.plot.surface import draw_surface, replayed
+from steepest.solvers.descent import GradientDescent
+
+
+class Animation(FuncAnimation):
+    """Plays in a notebook."""
+
+    def _repr_html_(self) -> str:
+        return self.to_jshtml()
+
+
+def animate(
+    model: Any,
+    X: Any,
+    y: Any,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    steps: int = 200,
+    frames: int = 40,
+    ax: Any = None,
+) -> FuncAnimation:
+    """The first `steps` updates of gradient descent. `path` saves a GIF, and `ax` is two axes."""
+    with computing():
+        design, recipe, classes = sampled(model, X, y)
+        recipe = replace(recipe, solver=recipe.descent or GradientDescent(schedule="constant"))
+        count = design.n_classes if recipe.is_one_against_rest(design.n_classes) else 1
+        each = [replayed(design, recipe, steps, k) for k in range(count)]
+        course = np.concatenate([part[: min(map(len, each))] for part in each], axis=1)
+        points, labels = Points.of(X, y), np.unique(np.ravel(y)) if classes else None
+
+        def predict_with(weights: Array) -> Predict:
+            predictor = Predictor(recipe.kind, recipe.loss, int(recipe.degree), weights)
+            if labels is None:
+                return lambda rows: predictor.scores(rows)[:, 0]
+            return lambda rows: labels[predictor.classes(predictor.scores(rows))]
+
+        left, right = (
+            Figure((9.6, 4), dpi=90, layout="constrained").subplots(1, 2) if ax is None else ax
+        )
+        if classes:
+            redraw = scatter_classes(points, predict_with(course[-1]), course[-1, :, :-1], left)[1]
+        else:
+            redraw = scatter_targets(points, predict_with(course[-1]), left)[1]
+            legend(left)
+        (track,) = draw_surface(design, recipe, {"descent": each[0][: len(course)]}, right)[1]
+    trail = next(line for line in right.lines if line.get_label() == "descent")
+
+    def show(step: int) -> list[Any]:
+        redraw(predict_with(course[step]))
+        trail.set_data(*track[: step + 1].T)
+        right.set_title(f"Update {step}", loc="left", fontsize="medium", fontweight="bold")
+        return []
+
+    left.figure.draw_without_rendering()
+    left.figure.set_layout_engine("none")  # or the axes would jump about
+    shown = np.unique((np.linspace(0, 1, frames) ** 2 * (len(course) - 1)).round().astype(int))
+    animation = Animation(left.figure, show, shown.tolist(), interval=120)
+    if path is not None:
+        with tempfile.TemporaryDirectory() as folder, replacing(path) as stream:
+            animation.save(Path(folder, "descent.gif"), "pillow")
+            stream.write(Path(folder, "descent.gif").read_bytes())
+    return animation

@@ -1,0 +1,274 @@
+"""Works out how to call someone's class or function, and where it keeps what it learns."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from steepest.data.block import Array
+from steepest.errors import InputError, listing
+from steepest.teaching.sandbox import guarded
+
+# Names are compared in lower case, without underscores. Earlier spellings win.
+ARGUMENTS = {
+    "rate": r"(learn(ing)?|l)?rate|eta0?|lr|step(size)?|alpha|gamma|mu|a|r|l",
+    "epochs": r"(n|num|max|noof|number(of)?|total)?(iter(ation)?s?|epochs?|steps|passes|rounds)|n|t",
+    "batch_size": r"(mini)?batch(size|sz|len)?|bs|mb(size)?",
+    "penalty": r"(l2|reg|ridge)?(lam(b?da|bd|b)?|lmbda?|lmb)(reg|param|val|l2)?|l2(penalty|reg)?"
+    r"|reg(ulari[sz]ation)?(strength|param|coef|rate)?|penalty|weightdecay|alpha",
+    "seed": r"(random)?(state|seed)",
+    "width": r"(n|num|noof)?(features?|inputs?|dims?)(size|dim|count)?|d",
+    "weights": r"(init(ial)?|start)?(w|weights?|theta|beta|coefs?|params)(0|in|init)?",
+    "bias": r"(init(ial)?|start)?(b|bias|intercept)(0|in|init)?",
+    "on": r"(fit|use|add)(intercept|bias)",
+    "off": r"tol(erance)?|momentum|(lr)?decay(rate)?|standardi[sz]e|normali[sz]e|earlystopping",
+}
+RESULTS = {
+    "weights": r"w|weights?|coefs?|coefficients?|thetas?|betas?|param(eter)?s|slope|m|w1|b1",
+    "bias": r"b|bias|intercept|w0|b0|theta0|beta0|c|offset",
+    "losses": r"(train(ing)?)?(loss(es)?|costs?|mse|j)(hist(ory)?|list|s|curve)?|history",
+}
+_TRAINERS, _PREDICTORS = ("fit", "train", "learn"), ("predict", "classify")
+
+
+@dataclass(frozen=True)
+class Problem:
+    X: Array
+    y: Array
+    rate: float
+    batch_size: int = 3
+    penalty: float = 0.7
+
+
+@dataclass(frozen=True)
+class Learnt:
+    weights: Array  # in whatever shape the code left them
+    bias: Array | None
+    losses: Array | None
+    model: Any
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("_", "")
+
+
+def _spelt(pattern: str, names: list[str]) -> str | None:
+    """The name that the earliest alternative of the pattern matches."""
+    alternatives = re.findall(r"(?:[^|()]|\((?:[^()]|\([^()]*\))*\))+", pattern)
+    return next((n for each in alternatives for n in names if re.fullmatch(each, _plain(n))), None)
+
+
+def _numbers(value: Any) -> Array | None:
+    try:
+        return (
+            None if value is None or isinstance(value, str | bool) else np.array(value, np.float64)
+        )
+    except (TypeError, ValueError):
+        return None
+
+
+def _parameters(function: Callable[..., Any], skip: int) -> dict[str, Any]:
+    found = list(inspect.signature(function).parameters.values())[skip:]
+    return {p.name: p.default for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+
+class Candidate:
+    def __init__(self, code: Any, names: Mapping[str, str], seconds: float) -> None:
+        if not (inspect.isclass(code) or inspect.isroutine(code)) and any(
+            hasattr(code, t) for t in _TRAINERS
+        ):
+            code = type(code)
+        if not callable(code):
+            raise InputError(f"check needs a class or a function, not a {type(code).__name__}.")
+        self.code, self.names, self.seconds = code, names, seconds
+        self.name = getattr(code, "__name__", type(code).__name__)
+        self.is_flat = False  # whether it wants a single x as a vector
+        self.trainer, self.making, self.settable = None, dict[str, Any](), dict[str, Any]()
+        if inspect.isclass(code):
+            self.trainer = next((name for name in _TRAINERS if hasattr(code, name)), None)
+            if not self.trainer:
+                raise InputError(f"{self.name} has no fit(X, y) method. Add one, or name it train.")
+            self.making = _parameters(code, 0)
+        self.fitting = (
+            _parameters(getattr(code, self.trainer), 3) if self.trainer else _parameters(code, 2)
+        )
+        self.roles = self._roles()
+        if self.trainer and not {"rate", "epochs"} <= self.roles.keys():  # they may be attributes
+            made = guarded(
+                lambda: code(
+                    **self._arguments(self.making, Problem(np.ones((3, 3)), np.ones(3), 0.1), 1)
+                ),
+                seconds,
+            )
+            self.settable = {
+                k: v for k, v in vars(made).items() if isinstance(v, Real) and len(k) > 1
+            }
+            self.roles = self._roles()
+
+    def _roles(self) -> dict[str, str]:
+        defaults = self.settable | self.making | self.fitting
+        roles = {
+            role: name
+            for role, name in self.names.items()
+            if role in ARGUMENTS and role not in RESULTS
+        }
+        if unknown := set(roles.values()) - defaults.keys():
+            raise InputError(
+                f"{self.name} has no parameter {listing(unknown)}. It has {listing(defaults)}."
+            )
+        for role, pattern in ARGUMENTS.items():
+            free = [
+                n for n, v in defaults.items() if n not in roles.values() and not isinstance(v, str)
+            ]
+            if role in ("weights", "bias", "width"):  # these are supplied only where they must be
+                free = [name for name in free if defaults[name] is inspect.Parameter.empty]
+            if role not in roles and (name := _spelt(pattern, free)):
+                roles[role] = name
+        if "epochs" not in roles and "penalty" not in roles and roles.get("rate") == "alpha":
+            roles["penalty"] = roles.pop("rate")  # a closed form has no rate
+        needed = [
+            n
+            for n, v in defaults.items()
+            if v is inspect.Parameter.empty and n not in roles.values()
+        ]
+        if needed:
+            raise InputError(
+                f"Cannot tell what to pass as {listing(needed)}. Give it a default, or name its role "
+                "with --rate, --epochs, --batch-size or --penalty."
+            )
+        return roles
+
+    def _arguments(
+        self, accepted: Mapping[str, Any], problem: Problem, epochs: int
+    ) -> dict[str, Any]:
+        width = problem.X.shape[1]
+        values = vars(problem) | {
+            "epochs": epochs,
+            "seed": 1,
+            "width": width,
+            "bias": 0.0,
+            "on": True,
+            "off": 0,
+        }
+        values["weights"] = 0.0 if self.is_flat else np.zeros(width)
+        given = {name: values[role] for role, name in self.roles.items() if name in accepted}
+        return given | {
+            n: 0 for n, v in accepted.items() if v and re.fullmatch(ARGUMENTS["off"], _plain(n))
+        }
+
+    def run(self, problem: Problem, epochs: int) -> Learnt:
+        X, y = (problem.X[:, 0] if self.is_flat else problem.X).copy(), problem.y.copy()
+
+        def train() -> tuple[Any, Any]:
+            given = self._arguments(self.fitting, problem, epochs)
+            if not self.trainer:
+                return None, self.code(X, y, **given)
+            model = self.code(**self._arguments(self.making, problem, epochs))
+            for name, value in self._arguments(self.settable, problem, epochs).items():
+                setattr(model, name, value)
+            return model, getattr(model, self.trainer)(X, y, **given)
+
+        model, returned = guarded(train, self.seconds)
+        if model is None and hasattr(returned, "__dict__"):
+            model = returned
+        named = dict(returned) if isinstance(returned, Mapping) else {}
+        if hasattr(returned, "_asdict"):
+            named = returned._asdict()
+        elif model is not None:
+            slots = {name: getattr(model, name, None) for name in getattr(model, "__slots__", ())}
+            named |= getattr(model, "__dict__", slots)
+        learnt = self._by_name(named, model, problem) or _by_shape(
+            returned, model, problem, self.is_flat
+        )
+        if learnt is None:
+            raise InputError(
+                f"Cannot find what {self.name} learnt. Return the weights, keep them as w_, weights "
+                "or coef_, or name them with --weights and --bias."
+            )
+        return learnt
+
+    def _by_name(self, named: dict[str, Any], model: Any, problem: Problem) -> Learnt | None:
+        arrays = {
+            k: a
+            for k, v in named.items()
+            if (a := _numbers(v)) is not None and k not in self.making
+        }
+        width, found = problem.X.shape[1], {}
+        for role, pattern in RESULTS.items():
+            names = [k for k, a in arrays.items() if role != "weights" or a.size >= width]
+            name = self.names.get(role) or _spelt(pattern, names)
+            if name and name not in arrays:
+                raise InputError(
+                    f"{self.name} has no numbers named {name!r}. It has {listing(arrays)}."
+                )
+            found[role] = arrays.pop(name) if name else None
+        if found["weights"] is None:  # the one vector of the right length
+            likely = [a for a in arrays.values() if a.ndim and a.size in (width, width + 1)]
+            found["weights"] = likely[0] if len(likely) == 1 else None
+        return (
+            None
+            if found["weights"] is None
+            else Learnt(found["weights"], found["bias"], found["losses"], model)
+        )
+
+    def predict(
+        self, learnt: Learnt, X: Array, methods: tuple[str, ...] = _PREDICTORS
+    ) -> Array | None:
+        method = next((getattr(learnt.model, m) for m in methods if hasattr(learnt.model, m)), None)
+        if method is None:
+            return None
+        rows = X[:, 0] if self.is_flat else X
+
+        def each() -> Array:
+            try:
+                whole = np.array(method(rows.copy()), np.float64)
+                if whole.size >= len(rows):
+                    return whole
+            except (ValueError, TypeError, IndexError):
+                pass  # it may take one row at a time; if that fails too, its error is the one shown
+            return np.array([method(row.copy()) for row in rows], np.float64)
+
+        return np.asarray(guarded(each, self.seconds).reshape(len(rows), -1)[:, -1])
+
+
+def _by_shape(returned: Any, model: Any, problem: Problem, is_flat: bool) -> Learnt | None:
+    """From w, or from some order of w, b and a list of losses."""
+    width = problem.X.shape[1]
+    whole = _numbers(returned)
+    if whole is not None and not isinstance(returned, tuple) and whole.size >= width:
+        return Learnt(whole, None, None, model)
+    if not isinstance(returned, tuple | list):
+        return None
+    parts = [array for part in returned if (array := _numbers(part)) is not None]
+    if is_flat and len(parts) > 1 and not parts[0].ndim and not parts[1].ndim:
+        return Learnt(
+            np.array(parts[:2]),
+            None,
+            parts[2] if len(parts) > 2 and parts[2].ndim == 1 else None,
+            model,
+        )
+    weights = next((part for part in parts if part.ndim and len(part) in (width, width + 1)), None)
+    weights = (
+        next((part for part in parts if part.size in (width, width + 1)), None)
+        if weights is None
+        else weights
+    )
+    if weights is None:
+        return None
+    others = [
+        (raw, array)
+        for raw in returned
+        if (array := _numbers(raw)) is not None
+        and not np.array_equal(array, weights, equal_nan=True)
+    ]
+    lone = [a for raw, a in others if a.size == 1 and not isinstance(raw, list | int)]
+    losses = next(
+        (a for raw, a in others if a.ndim == 1 and (isinstance(raw, list) or a.size > 1)), None
+    )
+    return Learnt(weights, lone[0] if lone and weights.size == width else None, losses, model)

@@ -1,0 +1,182 @@
+"""Finds the rule that reproduces what someone's code did."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steepest.data.block import Array
+from steepest.teaching.candidate import Learnt, Problem
+from steepest.teaching.rules import Rule, epoch, mistakes, orders
+
+OUTPUTS = {
+    "regression": ["linear"],
+    "adaline": ["linear"],
+    "logistic": ["sigmoid", "sigmoid, squared"],
+    "perceptron": ["step"],
+}
+_DRAWS = ("drawn with replacement", "drawn in whole batches", "one random batch for each iteration")
+
+
+@dataclass(frozen=True)
+class Course:
+    """What the code had learnt at the start, and after each of a few epochs."""
+
+    problem: Problem
+    seen: list[Learnt]
+
+    def weights(self, bias: str) -> list[Array]:
+        """Each with the bias last."""
+        flat = [(each.weights.ravel(), each.bias) for each in self.seen]
+        if bias in ("apart", "none"):
+            found = [np.append(w, b if bias == "apart" and b is not None else 0) for w, b in flat]
+        else:
+            found = [np.roll(w, -1 if bias == "first" else 0) for w, _ in flat]
+        return [np.where(np.abs(found[0]) < 1e-20, 0, found[0]), *found[1:]]
+
+    def biases(self) -> list[str]:
+        last, width = self.seen[-1], self.problem.X.shape[1]
+        if last.weights.size == width + 1:
+            return ["first", "last"]
+        # A lone number that a function returns may be its final loss.
+        return (
+            ["none"]
+            if last.bias is None
+            else ["apart", *["none"] * (last.model is None and bool(self.seen[0].bias > 1e-9))]
+        )
+
+
+@dataclass(frozen=True)
+class Difference:
+    step: int
+    epoch: int
+    place: int  # of the weight; the bias is last
+    yours: float
+    expected: float
+
+
+def _errors(found: Array, seen: Array) -> Array:
+    return np.asarray(np.abs(found - seen).max(axis=-1) / (1e-3 + np.abs(seen).max()))
+
+
+def visits_of(rule: Rule, course: Course) -> list[tuple[Array, Array]] | None:
+    """The order of each epoch, if the rule can reproduce them all."""
+    weights, rows = course.weights(rule.bias), len(course.problem.X)
+    every = orders(rule.order, rows, rule.size or rows)
+    held, visits = np.zeros_like(weights[0]), []
+    for before, after in itertools.pairwise(weights):
+        path, left = epoch(rule, course.problem, before, held, every)
+        errors = _errors(path[-1], after)
+        best = int(np.argmin(errors))
+        if not errors[best] < 2e-6:  # room for float32, and for an epsilon inside a logarithm
+            return None
+        held = left[best]
+        visits.append((every[0][[best]], every[1][[best]]))
+    return visits
+
+
+def fits(rule: Rule, courses: Sequence[Course]) -> bool:
+    return all(visits_of(rule, course) is not None for course in courses)
+
+
+def conventions(
+    kind: str, course: Course, sizes: Sequence[int | None], penalised: bool
+) -> Iterator[Rule]:
+    """Every valid rule, with the rows in order."""
+    signed = bool((course.problem.y == -1).any())
+    codings = [signed, not signed] if kind == "adaline" else [signed and kind == "regression"]
+    ties = ["≥", ">", "wrong", "half"] if kind == "perceptron" else ["≥"]
+    decays = (
+        list(itertools.product((1.0, 2.0), ("one", "batch", "rows")))
+        if penalised
+        else [(0.0, "one")]
+    )
+    for size, output, bias, factor, coding, tie, decay in itertools.product(
+        sizes, OUTPUTS[kind], course.biases(), (1, 2), codings, ties, decays
+    ):
+        for divisor in ("batch", "one")[: 1 + (size != 1)]:
+            for spared in (False, True)[: 1 + (penalised and bias == "none")]:
+                yield Rule(output, size, factor, divisor, bias, coding, tie, decay, spared)
+
+
+def valid_rule(
+    rules: Sequence[tuple[str, Rule]], courses: Sequence[Course]
+) -> tuple[str, Rule] | None:
+    for order in ("in order", "shuffled", *_DRAWS):
+        for kind, rule in rules:
+            if (order == "in order" or rule.size) and fits(replace(rule, order=order), courses):
+                if order not in _DRAWS or _is_really_drawn(replace(rule, order=order), courses):
+                    return kind, replace(rule, order=order)
+    return None
+
+
+def _is_really_drawn(rule: Rule, courses: Sequence[Course]) -> bool:
+    """Random draws can imitate a dropped batch, and a perceptron that stands still."""
+    if rule.output != "step":
+        return not fits(replace(rule, order="shuffled", drops_last=True), courses)
+    moved = [np.diff(course.weights(rule.bias), axis=0).any(axis=1) for course in courses]
+    return rule.order == _DRAWS[-1] and np.mean(moved) >= 0.5
+
+
+def mistaken_rule(
+    rules: Sequence[tuple[str, Rule]], courses: Sequence[Course]
+) -> tuple[str, Rule, str, Rule] | None:
+    """The kind, the rule that was meant, the cause, and the rule that was written."""
+    tries = [(kind, rule, *wrong) for kind, rule in rules for wrong in mistakes(rule, kind)]
+    causes = list(dict.fromkeys(cause for _, _, cause, _ in tries))
+    tries.sort(key=lambda each: causes.index(each[2]))
+    for order in ("in order", "shuffled"):
+        for kind, rule, cause, wrong in tries:
+            if (order == "in order" or rule.size) and fits(replace(wrong, order=order), courses):
+                return kind, rule, cause, replace(wrong, order=order)
+    for kind, rule in rules:
+        if fits(replace(rule, order="apart"), courses[::-1]):
+            return kind, rule, "shuffled apart", replace(rule, order="apart")
+    return None
+
+
+def first_difference(right: Rule, wrong: Rule, course: Course) -> Difference | None:
+    """`wrong` reproduces the code, so it also shows the steps inside an epoch."""
+    weights, steps = course.weights(wrong.bias), 0
+    held = np.zeros_like(weights[0])
+    for k, visit in enumerate(visits_of(wrong, course) or ()):
+        theirs, left = epoch(wrong, course.problem, weights[k], held, visit)
+        ours = epoch(right, course.problem, weights[k], 0 * held, (visit[0], visit[0]))[0]
+        for step, expected in enumerate(ours):
+            yours = theirs[min(step, len(theirs) - 1)][0]
+            if _errors(yours, expected[0]) > 2e-6:
+                j = int(
+                    np.argmax(
+                        np.abs(yours - expected[0]) > 0.01 * np.abs(yours - expected[0]).max()
+                    )
+                )
+                return Difference(steps + step, k + 1, j, yours[j], expected[0, j])
+        held, steps = left[0], steps + len(ours) - 1
+    return None
+
+
+def nearest(
+    rules: Sequence[tuple[str, Rule]], courses: Sequence[Course]
+) -> tuple[str, Rule, Course, Difference]:
+    """The valid rule that follows the code furthest, and where they part."""
+
+    def parting(kind: str, rule: Rule) -> tuple[tuple[int, float], str, Rule, Course, Difference]:
+        followed = 0
+        for course in courses:
+            weights, rows = course.weights(rule.bias), len(course.problem.X)
+            every = orders("shuffled" if rule.size else "in order", rows, rule.size or rows)
+            for k, (before, after) in enumerate(itertools.pairwise(weights), 1):
+                path = epoch(rule, course.problem, before, 0 * before, every)[0]
+                errors = np.nan_to_num(_errors(path[-1], after), nan=np.inf)
+                if errors.min() >= 2e-6:
+                    expected = path[-1][0]
+                    j = int(np.argmax(np.nan_to_num(np.abs(after - expected), nan=np.inf)))
+                    found = Difference(k * (len(path) - 1), k, j, after[j], expected[j])
+                    return (-followed, errors[0]), kind, rule, course, found
+                followed += 1
+        raise AssertionError("a rule that fits is valid")
+
+    return min((parting(*each) for each in rules), key=lambda each: each[0])[1:]

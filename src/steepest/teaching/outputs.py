@@ -1,0 +1,114 @@
+"""Checks what a model gives besides its weights: predictions, and the losses that it records."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from steepest.data.block import Array
+from steepest.kernels.losses import CrossEntropy, sigmoid
+from steepest.teaching.candidate import Candidate
+from steepest.teaching.findings import Finding
+from steepest.teaching.matching import Course
+from steepest.teaching.rules import CAUSES, Rule
+from steepest.text import number
+
+_SCORES = np.arange(-299.5, 300) / 100
+
+
+def prediction_fault(candidate: Candidate, kind: str, rule: Rule, course: Course) -> Finding | None:
+    """Predicts rows whose scores sweep through every likely threshold."""
+    learnt, (*w, bias) = course.seen[-1], course.weights(rule.bias)[-1]
+    X = np.outer(_SCORES - bias, w) / np.dot(w, w)
+    chances = candidate.predict(learnt, X, ("predict_proba",)) if kind == "logistic" else None
+    if chances is not None and not np.allclose(chances, sigmoid(_SCORES), atol=1e-5):
+        cause = (
+            "missing sigmoid" if np.allclose(chances, _SCORES, atol=1e-5) else "wrong prediction"
+        )
+        return _fault(
+            cause,
+            "predict_proba",
+            chances,
+            sigmoid(_SCORES),
+            "It should be the sigmoid of the score w·x + b.",
+        )
+    found = candidate.predict(learnt, X)
+    if found is None:
+        return None
+    if kind == "regression":
+        if np.allclose(found, _SCORES, atol=1e-5):
+            return None
+        forgot = np.allclose(found, _SCORES - bias, atol=1e-5)
+        return _fault(
+            "wrong prediction",
+            "predict",
+            found,
+            _SCORES,
+            "It leaves out the bias." if forgot else "It should be w·x + b.",
+        )
+    if kind == "logistic" and np.allclose(found, sigmoid(_SCORES), atol=1e-5):
+        return None
+    threshold = 0.5 if kind == "adaline" and not rule.signed else 0.0
+    expected = np.where(_SCORES >= threshold, 1, course.problem.y.min())
+    if np.array_equal(found, expected):
+        return None
+    where = f"the score w·x + b reaches {threshold:g}"
+    where += {
+        "adaline": ", midway between the two targets",
+        "logistic": ", where the sigmoid is 0.5",
+    }.get(kind, "")
+    if len(np.unique(found)) > 2:
+        return _fault(
+            "wrong prediction",
+            "predict",
+            found,
+            expected,
+            f"It should give a label: the second class once {where}.",
+        )
+    switches = np.flatnonzero(np.diff(found))
+    theirs = "never switches class"
+    if len(switches):
+        theirs = f"switches at {_SCORES[switches[0]] + 0.005:.2f}" + ", the wrong way round" * bool(
+            found[0] > found[-1]
+        )
+    words = f"The threshold in predict is wrong: it {theirs}, but the second class begins where {where}."
+    if len(switches) and abs(_SCORES[switches[0]] - threshold - bias) < 0.011:
+        words += " It may leave out the bias."
+    return _fault("wrong threshold", "predict", found, expected, words)
+
+
+def _fault(cause: str, method: str, found: Array, expected: Array, words: str) -> Finding:
+    wrong = np.flatnonzero(~np.isclose(found, expected, atol=1e-5))
+    k = wrong[len(wrong) // 2]
+    message = (
+        f"The training is right, but for a row with score {_SCORES[k]:.3f}, {method} gives "
+        f"{number(found[k], 6)} and should give {number(expected[k], 6)}. "
+    )
+    words = CAUSES[cause] if cause in CAUSES else words
+    return Finding(cause, message + words, None, method, float(found[k]), float(expected[k]))
+
+
+def loss_convention(kind: str, rule: Rule, course: Course) -> list[str]:
+    """A record that is not recognised is no fault: there are too many fair things to record."""
+    recorded, problem = course.seen[-1].losses, course.problem
+    if recorded is None or kind == "perceptron":
+        return []
+    scores = np.array(course.weights(rule.bias)) @ np.vstack([problem.X.T, np.ones(len(problem.X))])
+    y = np.where(problem.y == -1, 0, problem.y)
+    squares = (
+        (scores if kind != "logistic" else sigmoid(scores)) - (2 * y - 1 if rule.signed else y)
+    ) ** 2
+    forms = {
+        "squared error": squares,
+        "half squared error": squares / 2,
+        "log loss": CrossEntropy().value(scores, y),
+    }
+    for name, values in forms.items():
+        for total, series in {"mean": values.mean(axis=1), "summed": values.sum(axis=1)}.items():
+            for when, part in {
+                "before": series[:-1],
+                "after": series[1:],
+                "before and after": series,
+            }.items():
+                if part.shape == recorded.shape and np.allclose(part, recorded, rtol=1e-5):
+                    return [f"the {total} {name} is recorded {when} the step"]
+    return []

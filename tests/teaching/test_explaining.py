@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from support import command, problem
+
+from steepest import (
+    Adaline,
+    GradientDescent,
+    LinearRegression,
+    LogisticRegression,
+    Perceptron,
+    explain,
+)
+
+
+def test_one_update_by_exact_arithmetic():
+    found = explain(LinearRegression(solver=GradientDescent(0.1)), [[1], [2]], [2, 5])
+    assert found.errors.tolist() == [-2, -5]
+    assert found.gradient == pytest.approx([-6, -3.5])
+    assert found.new_weights == pytest.approx([0.6, 0.35])
+    assert (found.loss, found.new_loss) == pytest.approx((7.25, (1.05**2 + 3.45**2) / 4))
+    assert "finite difference" in str(found)
+
+
+@pytest.mark.parametrize("rate", ["auto", 0.01])
+@pytest.mark.parametrize(("size", "step"), [(None, 3), (1, 60), (8, 9)])
+@pytest.mark.parametrize(
+    ("model", "classes"),
+    [(Adaline, 2), (LogisticRegression, 2), (LogisticRegression, 3), (Perceptron, 2)],
+)
+def test_the_numbers_are_the_engines(model, classes, size, step, rate):
+    X, y = problem(n=20, classes=classes)
+    descent = GradientDescent(rate, batch_size=size, average=False)
+    fitted = model(solver=descent, alpha=0.1, max_iter=3, tol=None).fit(X + 3, y)
+    found = explain(fitted, X + 3, y, step)  # the last update of the third epoch
+    assert found.new_weights == pytest.approx(np.append(fitted.coef_[0], fitted.intercept_[0]))
+    assert found.finite_difference == pytest.approx(found.gradient, abs=1e-6)
+    if rate != "auto":
+        assert found.change == pytest.approx(-rate * found.gradient)
+
+
+def test_the_command():
+    done = command(
+        "explain", "sample:xor", "--model", "adaline", "--learning-rate", 0.5, "--step", 2
+    )
+    assert "update 2, in epoch 2, on 40 rows" in done.stdout
