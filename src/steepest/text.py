@@ -9,7 +9,10 @@ from collections.abc import Sequence
 
 def number(value: float | None, digits: int = 7) -> str:
     """With that many significant digits. What is unknown is a dash."""
-    return "-" if value is None or math.isnan(value) else f"{value + 0.0:.{digits}g}"
+    if value is None or math.isnan(value):
+        return "-"
+    text = f"{value + 0.0:.{digits}g}"
+    return f"{float(text):.0f}" if 1 <= abs(value) < 1e9 and "e" in text else text
 
 
 def printable(text: str) -> str:

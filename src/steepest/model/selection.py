@@ -126,7 +126,10 @@ def path(design: Design, recipe: Recipe, alphas: Sequence[float]) -> Iterator[Fi
     if recipe.descent and recipe.descent.patience:
         recipe = replace(recipe, solver=replace(recipe.descent, patience=None))
     if recipe.kind == "adaline" and is_word(recipe.solver, "auto"):
-        recipe = replace(recipe, solver="newton" if design.width < NARROW else "lbfgs")
+        direct = "newton" if recipe.l1_ratio else "exact"
+        recipe = replace(recipe, solver=direct if design.width < NARROW else "lbfgs")
+    if recipe.kind == "perceptron":  # with a penalty it may never settle
+        recipe = replace(recipe, max_iter=recipe.max_iter or 100)
     start = None
     for alpha in alphas:
         fit = fit_settled(design, replace(recipe, alpha=float(alpha)), start=start)

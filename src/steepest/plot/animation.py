@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +15,9 @@ from steepest.data.block import Array
 from steepest.data.threads import computing
 from steepest.files import replacing
 from steepest.model.prediction import Predictor
-from steepest.plot.common import legend, sampled
+from steepest.plot.common import legend, sampled, unhurried
 from steepest.plot.fits import Points, Predict, scatter_classes, scatter_targets
 from steepest.plot.surface import draw_surface, replayed
-from steepest.solvers.descent import GradientDescent
 
 
 class Animation(FuncAnimation):
@@ -42,7 +40,7 @@ def animate(
     """The first `steps` updates of gradient descent. `path` saves a GIF, and `ax` is two axes."""
     with computing():
         design, recipe, classes = sampled(model, X, y)
-        recipe = replace(recipe, solver=recipe.descent or GradientDescent(schedule="constant"))
+        recipe = unhurried(recipe)
         count = design.n_classes if recipe.is_one_against_rest(design.n_classes) else 1
         each = [replayed(design, recipe, steps, k) for k in range(count)]
         course = np.concatenate([part[: min(map(len, each))] for part in each], axis=1)

@@ -13,6 +13,7 @@ from steepest.data.design import Design
 from steepest.errors import InputError
 from steepest.model.recipe import Recipe
 from steepest.model.selection import at_degree, settle
+from steepest.solvers.descent import GradientDescent
 from steepest.text import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ as well.
@@ -81,3 +82,11 @@ def sampled(
     if recipe.searches:
         recipe = settle(design, recipe)[0]
     return at_degree(design, int(recipe.degree)), recipe, classes
+
+
+def unhurried(recipe: Recipe) -> Recipe:
+    """Automatic batch descent arrives in a step or two, which leaves nothing to watch."""
+    options = recipe.descent or GradientDescent()
+    if repr(options) == repr(GradientDescent()):
+        options = GradientDescent(schedule=lambda epoch: 0.3)
+    return replace(recipe, solver=options)

@@ -20,8 +20,17 @@ from steepest.model.outcome import Curve
 from steepest.model.prediction import Predictor
 from steepest.model.recipe import Recipe
 from steepest.model.selection import Folds, alpha_grid, at_degree, degrees_to_try, path
-from steepest.plot.common import COLOURS, GREY, axes, colour, legend, literal, log_if_wide, sampled
-from steepest.solvers.descent import GradientDescent
+from steepest.plot.common import (
+    COLOURS,
+    GREY,
+    axes,
+    colour,
+    legend,
+    literal,
+    log_if_wide,
+    sampled,
+    unhurried,
+)
 
 ERRORS = {
     "linear": "mean squared error",
@@ -85,7 +94,7 @@ def error_by_degree(
     """Training and cross-validated error for each degree of the feature map."""
     design, recipe = _dealt(model, X, y)
     degrees = degrees_to_try(
-        design, replace(recipe, degree="cv" if degrees is None else degrees), 300
+        design, replace(recipe, degree="cv" if degrees is None else degrees), 100
     )
     own, held = [], []
     degrees = [1, 2] if degrees == [1] and design.inputs.n_columns <= 45 else degrees
@@ -128,12 +137,7 @@ def error_by_epoch(
 ) -> Axes:
     """Training and cross-validated error as gradient descent goes on."""
     design, recipe = _dealt(model, X, y)
-    recipe = replace(
-        recipe,
-        solver=recipe.descent or GradientDescent(schedule="constant"),
-        max_iter=epochs,
-        tol=None,
-    )
+    recipe = replace(unhurried(recipe), max_iter=epochs, tol=None)
     shown = np.unique(np.geomspace(1, epochs, 45).round().astype(int))
 
     def fit(rows: Design) -> list[Predictor]:
