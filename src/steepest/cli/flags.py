@@ -36,7 +36,8 @@ MODEL = (
             "model",
             str,
             "KIND",
-            "linear, logistic, adaline or perceptron. By default, linear for a numeric target with over two values.",
+            "linear, logistic, adaline or perceptron. By default, linear for a numeric target "
+            "with over two values.",
         ),
         (
             "alpha",
@@ -125,7 +126,7 @@ def taking(
 
 
 def _converted(options: dict[str, Any]) -> dict[str, Any]:
-    """Text that is not the number it might be stays text: a word, a path, or a clear error later."""
+    """Text that is not a number stays text: it is a word, a path, or a clear error later."""
     for name, kind in {
         "alpha": float,
         "degree": int,

@@ -65,7 +65,7 @@ def check(
     weights: Spelling = None,
     bias: Spelling = None,
 ) -> None:
-    """Check your own implementation step by step. This runs the file: give it only code you trust."""
+    """Check your own code step by step. This runs the file, so give it only code you trust."""
     if starter:
         from steepest.teaching import starters
 

@@ -20,7 +20,10 @@ Files = Annotated[
     list[str],
     Argument(
         metavar="FILE...",
-        help="CSV, TSV, text, gzip, Parquet, xlsx or LIBSVM; - for standard input; or sample:iris, sample:diabetes, sample:cancer or sample:xor.",
+        help=(
+            "CSV, TSV, text, gzip, Parquet, xlsx or LIBSVM; - for standard input; or "
+            "sample:iris, sample:diabetes, sample:cancer or sample:xor."
+        ),
     ),
 ]
 Target = Annotated[

@@ -43,6 +43,9 @@ class Block:
         """Without the rows whose weight is zero."""
         return self if self.weight is None or self.weight.all() else self[self.weight > 0]
 
+    def in_fold(self, fold: int) -> Block:
+        return self[np.flatnonzero(self.fold == fold)]
+
     def in_floats(self) -> Block:
         if self.X.dtype in (np.float32, np.float64) and _is_aligned(self.X):
             return self

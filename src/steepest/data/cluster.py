@@ -30,6 +30,7 @@ class Partitions:
     """Values made by tasks, not scattered, so that Dask remakes those of a worker that dies."""
 
     def __init__(self, tasks: Sequence[Any]) -> None:
+        self.client: Any
         try:
             self.client = get_client()
         except ValueError:  # no cluster: Dask's own threads make them afresh for each pass

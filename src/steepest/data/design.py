@@ -86,7 +86,7 @@ class Design:
         return self.adopt(self.total(moments_of))
 
     def adopt(self, moments: Moments) -> Moments:
-        """Take these as the rows' moments, which spares a pass if they were found some other way."""
+        """Take these as the rows' moments, which spares a pass if they are already known."""
         self.require_finite(moments.scatter.diagonal())
         self._require_visible(moments.mean[:-1], moments.scatter.diagonal()[:-1] / moments.weight)
         self.moments = moments

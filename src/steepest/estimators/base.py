@@ -111,7 +111,7 @@ class LinearModel(BaseEstimator):
         if validation is not None:
             pair = isinstance(validation, tuple | list) and len(validation) == 2
             require(pair, "validation", type(validation), "a pair (X, y)")
-            watched = draft._design(*validation, None, recipe)
+            watched = draft._design(validation[0], validation[1], None, recipe)
         fit = fit_model(design, recipe, watched, draft._labels.names)
         if recipe.descent and "columns" in vars(design):
             draft._seen = incremental.seen_in(design, recipe)
@@ -127,7 +127,7 @@ class LinearModel(BaseEstimator):
             raise InputError('partial_fit cannot count the classes for "balanced". Give a dict.')
         draft = self._draft()
         if earlier:
-            vars(draft).update(vars(self))
+            draft.__dict__.update(vars(self))
             recipe = replace(recipe, seed=earlier.recipe.seed)
             if recipe.degree != earlier.recipe.degree:
                 raise InputError("The degree has changed since the last call. Use fit instead.")
@@ -184,15 +184,15 @@ class LinearModel(BaseEstimator):
     def _draft(self) -> Self:
         draft = object.__new__(type(self))
         learnt = [name for name in vars(self) if name.endswith("_") or name in ("_fit", "_labels")]
-        vars(draft).update({k: v for k, v in vars(self).items() if k not in learnt})
+        draft.__dict__.update({k: v for k, v in vars(self).items() if k not in learnt})
         draft._seen = None
         return draft
 
     def _adopt(self, draft: Self, fit: Fit) -> Self:
         for warning in fit.warnings:
             warnings.warn(warning, stacklevel=3)
-        vars(self).clear()
-        vars(self).update(vars(draft))
+        self.__dict__.clear()
+        self.__dict__.update(vars(draft))
         self._fit = fit
         self.coef_, self.intercept_ = fit.weights[:, :-1].copy(), fit.weights[:, -1].copy()
         if self._labels.classes is None:

@@ -26,7 +26,7 @@ def as_matrix(X: Any) -> Matrix:
     if sparse.issparse(X):
         X = _as_csr(X)
     elif isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     elif not (type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub"):
         _require_numeric_columns(X)
         X = check_array(X, ensure_all_finite=False, ensure_min_samples=0, ensure_min_features=0)

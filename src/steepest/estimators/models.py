@@ -83,7 +83,7 @@ class _Classifier(_Scored, ClassifierMixin, LinearModel):
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        vars(self).update(_arguments(locals()))
+        self.__dict__.update(_arguments(locals()))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One epoch over these rows. Give `classes` at first, unless the rows show them all."""
@@ -125,7 +125,7 @@ class LogisticRegression(_Classifier, _Summarized):
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        vars(self).update(_arguments(locals()))
+        self.__dict__.update(_arguments(locals()))
 
     def predict_proba(self, X: Any) -> Any:
         """A column for each of `classes_`."""

@@ -51,7 +51,7 @@ class Digest:
     def __add__(self, other: Digest) -> Digest:
         moved = other.root.copy()
         moved[:, 1:] += np.outer(moved[:, 0], other.origin - self.origin)
-        return Digest(self.origin, np.linalg.qr(np.vstack([self.root, moved]), mode="r"))
+        return Digest(self.origin, _triangle(np.vstack([self.root, moved])))
 
     def as_rows(self) -> Block:
         """A few weighted rows with the same total weight, means and covariances."""
@@ -63,6 +63,10 @@ class Digest:
         return Block(rows[:, :-1], rows[:, -1].copy(), np.full(len(rows), weight / len(rows)))
 
 
+def _triangle(rows: Array) -> Array:
+    return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
 def _digest(block: Block) -> Digest | None:
     block = block.counted()
     if not len(block):
@@ -70,7 +74,7 @@ def _digest(block: Block) -> Digest | None:
     dense = joined(list(block.dense_chunks()))
     rows = np.column_stack([dense.X, dense.y])
     centred = np.column_stack([np.ones(len(rows)), rows - rows[0]])
-    return Digest(rows[0], np.linalg.qr(centred * np.sqrt(block.weights)[:, None], mode="r"))
+    return Digest(rows[0], _triangle(centred * np.sqrt(block.weights)[:, None]))
 
 
 @computing()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -82,7 +82,7 @@ def combined(fits: list[Fit], classes: list[str]) -> Fit:
     )
     if all(each.status == "converged" for each in outcomes):
         message = f"Converged, for each of {len(fits)} classes against the rest."
-        outcome = Outcome(**vars(outcome) | {"message": message})
+        outcome = replace(outcome, message=message)
     said: dict[type, dict[str, list[str]]] = {}
     for name, fit in zip(classes, fits):
         for warning in fit.warnings:

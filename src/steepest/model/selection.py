@@ -74,7 +74,7 @@ def _fold_weights(block: Block) -> list[tuple[int, float]]:
 
 
 def _fold_moments(ids: list[int], block: Block) -> tuple[Moments | None, ...]:
-    return tuple(moments_of(block[block.fold == fold]) for fold in ids)
+    return tuple(moments_of(block.in_fold(fold)) for fold in ids)
 
 
 def _squared_error(held: Moments, weights: Array) -> float:
@@ -87,7 +87,7 @@ def _squared_error(held: Moments, weights: Array) -> float:
 def _held_losses(ids: list[int], predictors: Sequence[Sequence[Predictor]], block: Block) -> Array:
     sums = np.zeros((len(ids), len(predictors[0])))
     for k, fold in enumerate(ids):
-        held = block[block.fold == fold]
+        held = block.in_fold(fold)
         together = np.vstack([each.weights for each in predictors[k]])
         scores = replace(predictors[k][0], weights=together, degree=1).scores(held.X)
         for i, part in enumerate(np.hsplit(scores, len(predictors[k]))):

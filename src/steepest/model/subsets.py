@@ -45,7 +45,7 @@ def _by_lasso(design: Design, recipe: Recipe, groups: Sequence[Array]) -> list[i
     best = np.nanargmin(curve.loss)
     first = int(np.argmax(curve.loss <= curve.loss[best] + curve.error[best]))
     for fit in path(design, recipe, curve.values[first:].tolist()):
-        used = fit.weights[:, :-1].any(axis=0)
+        used = np.abs(fit.weights[:, :-1]).max(axis=0)
         if used.any():
             return [k for k, terms in enumerate(groups) if used[terms].any()]
     return [0]

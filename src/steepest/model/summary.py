@@ -103,7 +103,7 @@ class Summary:
         return predictor.scores(rows) + self._critical * error[:, None] * [-1, 1]
 
     def _cells(self) -> list[list[str]]:
-        columns = {"coefficient": self.coefficients}
+        columns: dict[str, Any] = {"coefficient": self.coefficients}
         if (intervals := self.intervals) is not None:
             columns |= {
                 "std. error": self.standard_errors,
@@ -111,7 +111,7 @@ class Summary:
                 "p": self.p_values,
                 f"{self.level * 100:g}% from": intervals[..., 0],
                 "to": intervals[..., 1],
-            }  # type: ignore[dict-item]
+            }
         if self.odds_ratios is not None:
             columns["odds ratio"] = self.odds_ratios
         names = (

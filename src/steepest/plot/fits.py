@@ -156,9 +156,16 @@ def scatter_classes(
     )
     size = 60 if len(flat) < 50 else 22 if len(flat) < 500 else 8
     for k, label in enumerate(classes):
-        marks = {"marker": MARKERS[k % 8], "edgecolors": "white", "linewidths": 0.3}
+        x, y = flat[points.y == label].T
         ax.scatter(
-            *flat[points.y == label].T, s=size, color=colour(k), label=literal(label), **marks
-        )  # type: ignore[arg-type]
+            x,
+            y,
+            size,
+            colour(k),
+            marker=MARKERS[k % 8],
+            label=literal(label),
+            edgecolors="white",
+            linewidths=0.3,
+        )
     legend(ax)
     return ax, lambda other: image.set_data(regions(other))

@@ -61,6 +61,10 @@ def _errors(design: Design, recipe: Recipe, fit: Any) -> tuple[Array, Array, Fol
     return np.mean(own, axis=0), folds.losses(fitted), folds
 
 
+def _along(recipe: Recipe, alphas: list[float], design: Design) -> list[Predictor]:
+    return [fit.predictor for fit in path(design, recipe, alphas)]
+
+
 def draw_curve(curve: Curve, kind: str, training: Array | None, ax: Axes | None) -> Axes:
     ax = axes(ax, curve.option, ERRORS[kind], f"Error against {curve.option}")
     style: dict[str, Any] = {"markersize": 4 * (len(curve.values) < 40)}
@@ -100,11 +104,7 @@ def error_by_degree(
     degrees = [1, 2] if degrees == [1] and design.inputs.n_columns <= 45 else degrees
     for degree in degrees:
         tried = replace(recipe, degree=degree)
-        found = _errors(
-            at_degree(design, degree),
-            tried,
-            lambda rows: [f.predictor for f in path(rows, tried, [tried.alpha])],
-        )  # noqa: B023
+        found = _errors(at_degree(design, degree), tried, partial(_along, tried, [tried.alpha]))
         own.append(found[0][0])
         held.append(found[1])
     return draw_curve(
@@ -125,9 +125,7 @@ def error_by_alpha(
     """Training and cross-validated error for each strength of the model's penalty."""
     design, recipe = _dealt(model, X, y)
     alphas = _alphas(design, recipe, alphas)
-    own, held, folds = _errors(
-        design, recipe, lambda rows: [f.predictor for f in path(rows, recipe, alphas)]
-    )
+    own, held, folds = _errors(design, recipe, partial(_along, recipe, alphas))
     return draw_curve(folds.curve("alpha", alphas, held), recipe.kind, own, ax)
 
 

@@ -86,7 +86,8 @@ def discrimination(tally: Tally, classes: list[str]) -> Iterator[Picture]:
         ax.scatter(claimed / weight, seen / weight, 12 + 160 * weight / weight.max(), COLOURS[0])
         yield _picture(
             ax,
-            "Probabilities can be taken at face value where the dots are on the line. Larger dots have more rows.",
+            "Probabilities can be taken at face value where the dots are on the line. Larger "
+            "dots have more rows.",
         )
 
 
@@ -129,9 +130,9 @@ def training(exhibits: Exhibits) -> Iterator[Picture]:
         legend(ax)
         caption = "A constant rate below the line cannot blow up."
         caption += (
-            " The automatic rate acts on scaled columns, and passes the line only with steps that lower the loss."
-            * automatic
-        )
+            " The automatic rate acts on scaled columns, and passes the line only with steps "
+            "that lower the loss."
+        ) * automatic
         yield _picture(ax, caption)
 
 
@@ -162,5 +163,6 @@ def folds(exhibits: Exhibits, metrics: Any) -> Iterator[Picture]:
     legend(ax)
     yield _picture(
         ax,
-        "Each part of the data was held out in turn. A wide gap from the training line means overfitting.",
+        "Each part of the data was held out in turn. A wide gap from the training line means "
+        "overfitting.",
     )

@@ -23,8 +23,13 @@ _STATUS = {
     "converged": "The fit finished: no other coefficients would match these rows better.",
     "early_stopped": "The fit was stopped where it did best on validation rows.",
     "max_iter": "The fit ran out of steps before it finished, so better coefficients may exist.",
-    "separated": "Some rows can be told apart perfectly. The predictions are usable, but the size of some coefficients means nothing.",
-    "not_separable": "No straight boundary divides these classes, so the best one that was seen is kept.",
+    "separated": (
+        "Some rows can be told apart perfectly. The predictions are usable, but the size of some "
+        "coefficients means nothing."
+    ),
+    "not_separable": (
+        "No straight boundary divides these classes, so the best one that was seen is kept."
+    ),
 }
 _MOST_EFFECTS, _MOST_CLASSES = 12, 15
 
@@ -46,7 +51,10 @@ def _performance(saved: Saved) -> str:
         if (own["r2"] or 0) > 0
         else "does no better than guessing the mean"
     )
-    return f"{where}, the model {share}. It is off by {_plain(own['mae'])} on average, against {_plain(naive['mae'])} for always guessing the mean."
+    return (
+        f"{where}, the model {share}. It is off by {_plain(own['mae'])} on average, against "
+        f"{_plain(naive['mae'])} for always guessing the mean."
+    )
 
 
 def _plain(value: float | None) -> str:

@@ -90,7 +90,7 @@ class Batch:
     def _adapting(self, objective: Objective, state: State) -> Iterator[State]:
         gain, here = self.gain(objective), objective.evaluate(state.weights)
         # No eigenvalue exceeds the trace, and every scaled column adds 1 to that.
-        safe = 1 / (objective.loss.bound * max(1, np.count_nonzero(gain)))
+        safe = 1 / (objective.loss.bound * max(1, int(np.count_nonzero(gain))))
 
         def trial(length: float) -> Array:
             size = length * rate * gain

@@ -16,7 +16,7 @@ def lasso_step(objective: Objective, weights: Array, gradient: Array) -> tuple[A
     pull = np.abs(steepest_slope(weights, gradient, objective.l1)[:, :-1]).max(axis=0)
     active = weights[:, :-1].any(axis=0)
     # Only the strongest newcomers are let in at once, since most would fall back to zero.
-    room = max(100, 2 * np.count_nonzero(active))
+    room = max(100, 2 * int(active.sum()))
     urgency = np.where(active, np.inf, pull / objective.l1[:-1])
     wanted = np.count_nonzero(urgency)
     columns = np.sort(np.argsort(-urgency, kind="stable")[: min(room, wanted)])

@@ -57,7 +57,7 @@ class NewRows:
             survey.readings(wanted, {r.name: r.form for r in wanted}),
             len(saved.features),
         )
-        self.coder = Coder(readings[:count], *readings[count:], carried=self.carried)  # type: ignore[misc]
+        self.coder = replace(Coder.of(readings, count), carried=self.carried)
         self.said += survey.notes
 
     def _reading(self, feature: Feature) -> Reading:
@@ -80,7 +80,8 @@ class NewRows:
         if names is None:
             raise InputError(
                 f"{part.name} has {counted(len(part.names), 'column')} and no header, but the "
-                f"training file had {len(columns)}. Add a header with {listing(f.name for f in self.saved.features)}."
+                f"training file had {len(columns)}. Add a header with "
+                f"{listing(f.name for f in self.saved.features)}."
             )
         if columns[0] != "column1":
             self.said.append(
@@ -113,8 +114,9 @@ class NewRows:
                 for label in coded.census.spellings.get(target.name, ())
             }
             raise InputError(
-                f"{coded.cells.place(row)}: the target is {spelt.get(block.y[row], label_of(block.y[row]))!r}, "
-                f"which is not one of the model's classes, {listing(classes)}. Correct or remove the row."
+                f"{coded.cells.place(row)}: the target is "
+                f"{spelt.get(block.y[row], label_of(block.y[row]))!r}, which is not one of the "
+                f"model's classes, {listing(classes)}. Correct or remove the row."
             )
         return replace(block, y=numbers.astype(np.float64))
 
@@ -122,8 +124,8 @@ class NewRows:
         X = coded.block.X
         self.odd["target", ""] += coded.census.without_target
         if self.saved.indices:
-            self.odd["index", ""] += np.count_nonzero(X.data) - np.count_nonzero(
-                self.encoding(coded.block).X.data
+            self.odd["index", ""] += (
+                X.count_nonzero() - self.encoding(coded.block).X.count_nonzero()
             )
         for j, feature in enumerate(self.saved.features):
             name, gaps = feature.name, np.isnan(X[:, j])
@@ -163,7 +165,10 @@ class NewRows:
             )
             return f"{feature.name!r} has {what} in {rows}, treated as {feature.levels[0]!r}."
         if kind == "missing":
-            return f"{feature.name!r} is missing in {rows}, and never was in training. Its mean is used."
+            return (
+                f"{feature.name!r} is missing in {rows}, and never was in training. Its mean is "
+                "used."
+            )
         ends = (feature.low, feature.high)
         low, high = (
             np.datetime64(int(end), "D") if isinstance(feature, Date) else f"{end:.6g}"

@@ -1,4 +1,4 @@
-"""Parses a table, once, into blocks with one number for each cell, and takes a census on the way."""
+"""Parses a table, once, into blocks with a number for each cell, taking a census on the way."""
 
 from __future__ import annotations
 
@@ -66,6 +66,12 @@ class Coder:
     carried: Sequence[str] = ()  # columns whose text is passed along
     keep_totals: bool = True
 
+    @classmethod
+    def of(cls, readings: Sequence[Reading], features: int) -> Coder:
+        """From the features, followed by any target and weight."""
+        target, weight, *_ = *readings[features:], None, None
+        return cls(readings[:features], target, weight)
+
     @property
     def categories(self) -> list[int]:
         return [j for j, each in enumerate(self.features) if each.kind == "category"]
@@ -119,7 +125,7 @@ class Coder:
             for j, reading in enumerate(self.features):
                 X[:, j] = values_of(reading)
         census.profile = profile_of(self.categories, Block(X, y, weight))
-        for j in np.flatnonzero(census.profile.missing):
+        for j in np.flatnonzero(census.profile.missing).tolist():
             census.first_missing[self.features[j].name] = cells.place(
                 int(np.isnan(X[:, j]).argmax())
             )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import math
 import warnings
 from collections.abc import Iterator
@@ -73,8 +74,9 @@ def _fit(table: Table, prepared: Prepared) -> tuple[TableModel, list[SteepestWar
     if options.select:
         kept = [feature.name for feature in trained.encoding.features] or trained.encoding.terms
         notes.append(
-            f"Selection kept {len(kept):,} of {counted(len(encoding.groups), 'column')}: {listing(kept, 20)}. "
-            "Standard errors do not allow for that choice; cross-validation does."
+            f"Selection kept {len(kept):,} of {counted(len(encoding.groups), 'column')}: "
+            f"{listing(kept, 20)}. Standard errors do not allow for that choice; cross-validation "
+            "does."
         )
     notes += [f"Cross-validation chose {curve.option} {curve.best:.4g}." for curve in fit.curves]
     found = list(fit.warnings)
@@ -89,7 +91,9 @@ def _fit(table: Table, prepared: Prepared) -> tuple[TableModel, list[SteepestWar
     )
     saved = _saved(table, prepared, trained, summary, judge)
     if options.test is not None and not options.test_share:
-        rows = NewRows(saved, options.test, _for_test_file(table.options), with_target=True)
+        rows = NewRows(
+            saved, options.test, dataclasses.replace(table.options, drop_lines=()), with_target=True
+        )
         tallies["test"] = TableModel(saved)._tally(rows)[1]
         notes += [f"Test rows: {note}" for note in rows.notes]
     elif "test" in tallies:
@@ -105,11 +109,6 @@ def _fit(table: Table, prepared: Prepared) -> tuple[TableModel, list[SteepestWar
     return TableModel(
         replace(saved, training=training), Exhibits.of(design, fit, tallies, by_fold)
     ), found
-
-
-def _for_test_file(options: ReadOptions) -> ReadOptions:
-    """For another file from the same place: its lines are not the training file's."""
-    return ReadOptions(**vars(options) | {"drop_lines": ()})
 
 
 def _metrics(judge: Judge, tallies: dict[str, Tally]) -> dict[str, Any]:
@@ -146,12 +145,12 @@ def _saved(
         degree=int(recipe.degree),
         target=schema.Target(
             target.name,
-            target.kind,
+            target.kind,  # type: ignore[arg-type]
             target.form,
             target.unit,
             prepared.classes,
             judge.naive.tolist(),
-        ),  # type: ignore[arg-type]
+        ),
         weight=prepared.loaded.coder.weight.name if prepared.loaded.coder.weight else None,
         columns=table.names,
         na_values=list(table.options.na_values),

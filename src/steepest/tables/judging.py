@@ -170,6 +170,6 @@ def leak(trained: Trained, target: str) -> str | None:
     names = [feature.name for feature in encoding.features] or encoding.terms
     culprits = [name for name, terms in zip(names, encoding.groups) if effects[terms].any()]
     return (
-        f"Likely leak: {target!r} is exactly determined by {listing(culprits)}. Unless that will be "
-        "known when you predict, leave it out with --drop."
+        f"Likely leak: {target!r} is exactly determined by {listing(culprits)}. Unless that will "
+        "be known when you predict, leave it out with --drop."
     )

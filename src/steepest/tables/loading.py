@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -81,9 +81,7 @@ def load_table(table: Table, target: object, options: FitOptions) -> Loaded:
             ]
             + [Reading(name, "number") for name in weight]
         )
-        coder = Coder(
-            readings[: len(used)], *readings[len(used) :], keep_totals=options.keep_totals
-        )
+        coder = replace(Coder.of(readings, len(used)), keep_totals=options.keep_totals)
         try:
             source, census, digest = _load(table, coder, options)
             break
@@ -117,7 +115,10 @@ def _useless(survey: Survey, name: str) -> str | None:
     if evidence.kind == "nested":
         return "its cells are lists, records or bytes"
     if evidence.rows >= 1000 and evidence.distinct >= 0.995 * evidence.rows:
-        return f"{evidence.distinct:,} of its first {evidence.rows:,} values differ, as in an identifier or free text"
+        return (
+            f"{evidence.distinct:,} of its first {evidence.rows:,} values differ, as in an "
+            "identifier or free text"
+        )
     unnamed = survey.table.parts[0].has_header and name == "column1"
     if (
         evidence.kind != "number"

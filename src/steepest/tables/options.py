@@ -72,8 +72,8 @@ class FitOptions:
         names = ("loss", "solver", "alpha", "l1_ratio", "degree", "fit_intercept", "tol", "seed")
         shared = {name: getattr(self, name) for name in names}
         recipe = Recipe(kind, standardize=True, max_iter=self.epochs, **shared)
-        names = ("learning_rate", "batch_size", "momentum", "schedule", "shuffle")
-        given = {name: value for name in names if (value := getattr(self, name)) is not None}
+        pacing = ("learning_rate", "batch_size", "momentum", "schedule", "shuffle")
+        given = {name: value for name in pacing if (value := getattr(self, name)) is not None}
         if not given:
             return recipe
         fixed = is_word(self.solver, "batch", "sgd") and "batch_size" in given

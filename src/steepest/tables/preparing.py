@@ -47,7 +47,8 @@ class Prepared:
             name = self.readings[gappy[0]].name
             raise InputError(
                 f"{census.first_missing[name]}, column {name!r} has no value, one of "
-                f"{self.whole.missing[gappy[0]]:,} in it. Fill them in, or pass --missing impute or drop."
+                f"{self.whole.missing[gappy[0]]:,} in it. Fill them in, or pass --missing impute "
+                "or drop."
             )
         targets = census.targets
         if gappy and options.missing == "drop":
@@ -79,7 +80,8 @@ class Prepared:
         whole, census = self.whole, self.loaded.census
         if len(whole.used) > MAX_SPARSE_COLUMNS:
             raise InputError(
-                f"The rows use over {MAX_SPARSE_COLUMNS:,} indices, which is the limit. Hash them into fewer."
+                f"The rows use over {MAX_SPARSE_COLUMNS:,} indices, which is the limit. Hash them "
+                "into fewer."
             )
         for j, reading in enumerate(readings):
             name, present, count = (
@@ -93,12 +95,13 @@ class Prepared:
                 self.notes.append(f"Left out {name!r}: it is empty in all {whole.rows:,} rows.")
             elif unique and name not in self.loaded.chosen:
                 self.notes.append(
-                    f"Left out {name!r}: it has {count:,} different values in {present:,} rows, like "
-                    "an identifier or free text. --categorical keeps it."
+                    f"Left out {name!r}: it has {count:,} different values in {present:,} rows, "
+                    "like an identifier or free text. --categorical keeps it."
                 )
             elif name in census.crowded:
                 raise InputError(
-                    f"{name!r} has over {MAX_LEVELS:,} levels, which is the limit. Leave it out with --drop."
+                    f"{name!r} has over {MAX_LEVELS:,} levels, which is the limit. Leave it out "
+                    "with --drop."
                 )
             else:
                 yield j, reading
@@ -109,9 +112,9 @@ class Prepared:
         if odd := [label for label in spellings if usual[code_of(label, keep_case)] != label]:
             rows = counted(sum(spellings[label][0] for label in odd), "row")
             self.notes.append(
-                f"In {name!r}, levels that differ only in letter case or a final full stop are one ({rows}): {odd[0]!r} "
-                f"({spellings[odd[0]][1]}) is read as {usual[code_of(odd[0], keep_case)]!r}. "
-                "--keep-case keeps them apart."
+                f"In {name!r}, levels that differ only in letter case or a final full stop are one "
+                f"({rows}): {odd[0]!r} ({spellings[odd[0]][1]}) is read as "
+                f"{usual[code_of(odd[0], keep_case)]!r}. --keep-case keeps them apart."
             )
         return usual
 
@@ -120,7 +123,8 @@ class Prepared:
         if self.kind == "linear":
             if labelled:
                 raise InputError(
-                    f"The target {name!r} is labels, not numbers. Use --model logistic, or another --target."
+                    f"The target {name!r} is labels, not numbers. Use --model logistic, or another "
+                    "--target."
                 )
             return None
         if len(targets) > MAX_CLASSES or (len(targets) > 20 and 2 * len(targets) > self.whole.rows):
@@ -165,9 +169,9 @@ class Prepared:
 
     def design(self, encoding: Encoding, held: tuple[int, ...] = ()) -> Design:
         source = encoding.applied_to(self.training(held))
-        if isinstance(source, MemorySource):
-            if source.n_rows * source.row_size * 12 < budget_of(self.options.memory) / 8:
-                source = source.computed()
+        roomy = source.n_rows * source.row_size * 12 < budget_of(self.options.memory) / 8
+        if roomy and isinstance(source, MemorySource):
+            source = source.computed()
         return Design(source, len(self.classes or ()), names=encoding.terms)
 
     def describe(self, encoding: Encoding, profile: Profile) -> Iterator[str]:
@@ -182,14 +186,20 @@ class Prepared:
                     f"; its {gaps} are a level too".replace("value are", "value is")
                     * feature.has_missing
                 )
-                yield f"{name!r} has {counted(len(feature.levels), 'level')}, measured against {feature.levels[0]!r}{own}."
+                yield (
+                    f"{name!r} has {counted(len(feature.levels), 'level')}, measured against "
+                    f"{feature.levels[0]!r}{own}."
+                )
                 continue
             if isinstance(feature, Date):
                 yield f"{name!r} is dates ({feature.form}), counted in days since 1970-01-01."
             if feature.unit:
                 yield f"{name!r} is read as numbers of {feature.unit!r}."
             if feature.has_missing:
-                yield f"In {name!r}, {gaps} became the mean, {feature.mean:.6g}, with a term to mark where."
+                yield (
+                    f"In {name!r}, {gaps} became the mean, {feature.mean:.6g}, with a term to mark "
+                    "where."
+                )
 
 
 def class_codes(target: Reading, classes: Sequence[str]) -> Array:

@@ -43,7 +43,8 @@ def profile_of(categories: Sequence[int], block: Block) -> Profile:
     block = block.counted()
     X, weights, used = block.X, block.weights, np.empty(0, np.int32)
     if not isinstance(X, np.ndarray):
-        X, used = np.empty((len(block), 0)), np.unique(X.indices[X.data != 0])
+        used = np.unique(X.indices[X.data != 0])
+        X = np.empty((len(block), 0))
     total, missing = weights @ X, np.zeros(X.shape[1], np.intp)
     weight = np.full(X.shape[1], weights.sum())
     for j in np.flatnonzero(np.isnan(total)):

@@ -45,7 +45,8 @@ def resumable(loaded: Loaded, options: FitOptions) -> Iterator[None]:
         reason = "its job.json is missing"
     if reason:
         raise InputError(
-            f"Cannot resume from the checkpoint in {folder}: {reason}. Delete it, or name another folder."
+            f"Cannot resume from the checkpoint in {folder}: {reason}. Delete it, or name another "
+            "folder."
         )
     if record.exists():
         announce("note", f"Resuming from the checkpoint in {folder}.")
@@ -62,5 +63,8 @@ def _difference(old: dict, new: dict) -> str | None:
     for name, value in old["options"].items():
         if new["options"].get(name) != value:
             flag = "--" + name.replace("_", "-")
-            return f"it was made with other options ({flag} was {value}, and is now {new['options'].get(name)})"
+            return (
+                f"it was made with other options ({flag} was {value}, and is now "
+                f"{new['options'].get(name)})"
+            )
     return "it was made from other data" if old["data"] != new["data"] else None

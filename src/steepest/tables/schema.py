@@ -113,7 +113,8 @@ def read(path: str | os.PathLike[str]) -> Saved:
         fault = str(error)
     if fault:
         raise InputError(
-            f"{path} is damaged, or is not a steepest model: {fault}. Fit it again, or restore a copy."
+            f"{path} is damaged, or is not a steepest model: {fault}. Fit it again, or restore a "
+            "copy."
         )
     return saved
 
@@ -121,7 +122,8 @@ def read(path: str | os.PathLike[str]) -> Saved:
 def _require_small(size: int, path: object) -> None:
     if size > MAX_BYTES:
         raise InputError(
-            f"{path} takes {size:,} bytes, and a model file's limit is {MAX_BYTES:,}. Use fewer terms."
+            f"{path} takes {size:,} bytes, and a model file's limit is {MAX_BYTES:,}. Use fewer "
+            "terms."
         )
 
 

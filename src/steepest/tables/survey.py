@@ -1,4 +1,4 @@
-"""Looks at the start of a table, and further only where it must, to settle how each column reads."""
+"""Settles how each column reads from the start of a table, looking further only if it must."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ def places_in(part: Part, names: Sequence[str]) -> list[int]:
     if absent := [name for name, place in zip(names, places) if place is None]:
         raise InputError(
             f"{part.name} has no column {listing(absent)}. Its columns are "
-            f"{listing(part.names, 30)}. Add or rename the column, or check --separator and --header."
+            f"{listing(part.names, 30)}. Add or rename the column, or check --separator and "
+            "--header."
         )
     return [place for place in places if place is not None]
 
@@ -58,7 +59,7 @@ class Survey:
     def readings(
         self, wanted: Sequence[Reading], usual: Mapping[str, str] | None = None
     ) -> list[Reading]:
-        """With their forms filled in. `usual` is the form to take where this file leaves a doubt."""
+        """With their forms filled in. `usual` has those to take where this file leaves a doubt."""
         self.notes = []
         na_values = tuple(self.options.na_values)
         return [
@@ -89,8 +90,9 @@ class Survey:
         if numeric and self.table.parts[0].separator.strip(" ") in ",":
             if "," in evidence.doubt:
                 self.notes.append(
-                    f"Read the comma in {evidence.doubt!r} ({where(evidence.doubt, self.seen[name])}, "
-                    f"column {name!r}) as a thousands mark. --decimal ',' makes it a decimal one."
+                    f"Read the comma in {evidence.doubt!r} "
+                    f"({where(evidence.doubt, self.seen[name])}, column {name!r}) as a thousands "
+                    "mark. --decimal ',' makes it a decimal one."
                 )
             return "."
         for cells, (place,) in itertools.islice(self._chunks([name]), 1, None):

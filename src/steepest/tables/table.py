@@ -50,7 +50,7 @@ class Table:
             if source != "-" and os.path.isfile(source):
                 path = os.path.abspath(source)
                 self.stamps[path] = _stamp(path)
-                return _part(name, partial(open, path, "rb"), self.options)  # type: ignore[arg-type]
+                return _part(name, partial(open, path, "rb"), self.options)
             return _part(name, _Copy(source).open, self.options)
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error

@@ -139,8 +139,8 @@ class Candidate:
         ]
         if needed:
             raise InputError(
-                f"Cannot tell what to pass as {listing(needed)}. Give it a default, or name its role "
-                "with --rate, --epochs, --batch-size or --penalty."
+                f"Cannot tell what to pass as {listing(needed)}. Give it a default, or name its "
+                "role with --rate, --epochs, --batch-size or --penalty."
             )
         return roles
 
@@ -188,8 +188,8 @@ class Candidate:
         )
         if learnt is None:
             raise InputError(
-                f"Cannot find what {self.name} learnt. Return the weights, keep them as w_, weights "
-                "or coef_, or name them with --weights and --bias."
+                f"Cannot find what {self.name} learnt. Return the weights, keep them as w_, "
+                "weights or coef_, or name them with --weights and --bias."
             )
         return learnt
 

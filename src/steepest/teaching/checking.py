@@ -41,6 +41,7 @@ _PROBLEMS = [
     ),
 ]
 _EPOCHS = 4
+_SIZES: dict[str, list[Any]] = {"batch": [None], "stochastic": [1]}
 _NAMES = {
     "adaline|widrow|adaptive": "adaline",
     "perceptron": "perceptron",
@@ -118,7 +119,8 @@ def _from_file(given: str, seconds: float) -> Any:
     name = name or (likely[0] if len(likely) == 1 else "")
     if name not in vars(module):
         raise InputError(
-            f"Give {file}:NAME, where NAME is a class or function in it: {listing(own) or 'it has none'}."
+            f"Give {file}:NAME, where NAME is a class or function in it: "
+            f"{listing(own) or 'it has none'}."
         )
     return vars(module)[name]
 
@@ -134,11 +136,15 @@ def _review(candidate: Candidate, asked: str | None) -> Review:
             return review
         if roles.keys() & {"rate", "epochs"}:
             raise InputError(
-                f"Cannot tell which parameters of {name} are its rate and its epochs. Name them with --rate and --epochs."
+                f"Cannot tell which parameters of {name} are its rate and its epochs. Name them "
+                "with --rate and --epochs."
             )
-        message = "It has no rate or epochs to follow, and its answer is not that of least squares or ridge. If it descends, name them with --rate and --epochs."
+        message = (
+            "It has no rate or epochs to follow, and its answer is not that of least squares or "
+            "ridge. If it descends, name them with --rate and --epochs."
+        )
         return Review(name, None, findings=[Finding("unknown", message)])
-    kinds, failed = _kinds(candidate, asked, problems[0]), []
+    kinds, failed = _kinds(candidate, asked, problems[0]), list[Review]()
     for labelled in _labellings(candidate, kinds, problems):
         try:
             review = _review_on(
@@ -201,7 +207,7 @@ def _predictions(candidate: Candidate, problem: Problem) -> set[float] | None:
 
 
 def _kinds(candidate: Candidate, asked: str | None, problem: Problem) -> list[str]:
-    """A name says what was meant, which behaviour cannot: Adaline with a threshold is a perceptron."""
+    """Only a name can say what was meant: Adaline with a threshold behaves as a perceptron."""
     if asked in matching.OUTPUTS:
         return [asked]
     named = [kind for pattern, kind in _NAMES.items() if re.search(pattern, candidate.name.lower())]
@@ -245,11 +251,7 @@ def _review_on(
     if misshapen := next((course for course in courses if not _is_shaped(course)), None):
         return Review(name, kinds[0], findings=[_misshapen(misshapen)])
     batched = "batch_size" in candidate.roles
-    sizes = (
-        [first.problem.batch_size]
-        if batched
-        else {"batch": [None], "stochastic": [1]}.get(str(asked), [None, 1])
-    )
+    sizes = [first.problem.batch_size] if batched else _SIZES.get(str(asked), [None, 1])
     rules = [
         (kind, rule)
         for kind in kinds
@@ -293,7 +295,10 @@ def _moves(course: Course) -> bool:
 def _misshapen(course: Course) -> Finding:
     last, width = course.seen[-1], course.problem.X.shape[1]
     if last.weights.size in (width, width + 1) and last.bias is not None:
-        message = f"The bias has shape {last.bias.shape}, but should be one number. Sum or average the errors for it. "
+        message = (
+            f"The bias has shape {last.bias.shape}, but should be one number. Sum or average the "
+            "errors for it. "
+        )
         return Finding(
             "broadcast", message + CAUSES["broadcast"] * (last.bias.ndim > 1), 1, "the bias"
         )

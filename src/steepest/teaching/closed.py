@@ -41,7 +41,10 @@ def review_closed_form(name: str, course: Course, penalised: bool) -> Review | N
                 "no bias" if bias == "none" else "with a bias",
                 *[f"λ·‖w‖² is added to {cost}"] * penalised,
             ]
-            message = f"The bias is {number(seen[-1], 6)} but should be {number(right[-1], 6)}. {CAUSES['penalised bias']}"
+            message = (
+                f"The bias is {number(seen[-1], 6)} but should be {number(right[-1], 6)}. "
+                f"{CAUSES['penalised bias']}"
+            )
             return Review(
                 name,
                 "regression",

@@ -101,7 +101,8 @@ def explain(model: Any, X: Any, y: Any, step: int = 1) -> Explanation:
     """
     if not hasattr(model, "_problem"):
         raise InputError("explain needs one of steepest's estimators, such as Adaline().")
-    return explain_design(*model._problem(X, y), step)
+    design, recipe, classes = model._problem(X, y)
+    return explain_design(design, recipe, classes, step)
 
 
 @computing()
@@ -137,7 +138,10 @@ def explain_design(
     places = np.append(terms, -1) if objective.fit_intercept else terms
     measured = np.full(len(gradient), np.nan)
     measured[places] = [batch.finite_difference(before, j) for j in places]
-    title = f"{TITLES[recipe.kind]}: update {step:,}, in epoch {update.epoch:,}, on {counted(batch.rows, 'row')}"
+    title = (
+        f"{TITLES[recipe.kind]}: update {step:,}, in epoch {update.epoch:,}, on "
+        f"{counted(batch.rows, 'row')}"
+    )
     found = Explanation(
         title, step, update.rate, before[0], scores[:, 0], h, h - y, slopes, batch.value(before),
         gradient, measured, (after - before)[0], after[0], batch.value(after),
@@ -274,10 +278,10 @@ def _step(
     columns = {"weight": found.weights, "gradient": found.gradient}
     if is_automatic(solver.options):
         words = (
-            f"The rate, {number(found.rate)}, is automatic, so it acts on centred and scaled columns: "
-            "step = −rate × gain × (gradient − centre × the intercept's gradient), where gain is 1 over "
-            "the column's mean square about its centre. The intercept also moves by −Σ centre × step. "
-            "Give a numeric learning rate for the plain textbook step."
+            f"The rate, {number(found.rate)}, is automatic, so it acts on centred and scaled "
+            "columns: step = −rate × gain × (gradient − centre × the intercept's gradient), where "
+            "gain is 1 over the column's mean square about its centre. The intercept also moves "
+            "by −Σ centre × step. Give a numeric learning rate for the plain textbook step."
         )
         columns |= {"centre": np.append(objective.centre, 0), "gain": solver.gain(objective)}
     elif not recipe.descent:

@@ -72,9 +72,9 @@ def differing(cause: str, found: Difference, course: Course) -> Finding:
     problem = course.problem
     quantity = "the bias" if found.place == problem.X.shape[1] else f"weight {found.place}"
     message = (
-        f"At step {found.step} (epoch {found.epoch}), {quantity} is {number(found.yours, 6)} but should be "
-        f"{number(found.expected, 6)}. {CAUSES[cause]} To see it, fit X = {problem.X.tolist()} and "
-        f"y = {problem.y.tolist()} at rate {problem.rate}."
+        f"At step {found.step} (epoch {found.epoch}), {quantity} is {number(found.yours, 6)} but "
+        f"should be {number(found.expected, 6)}. {CAUSES[cause]} To see it, fit X = "
+        f"{problem.X.tolist()} and y = {problem.y.tolist()} at rate {problem.rate}."
     )
     return Finding(cause, message, found.step, quantity, float(found.yours), float(found.expected))
 

@@ -45,7 +45,10 @@ class Course:
         return (
             ["none"]
             if last.bias is None
-            else ["apart", *["none"] * (last.model is None and bool(self.seen[0].bias > 1e-9))]
+            else [
+                "apart",
+                *["none"] * (last.model is None and bool((self.seen[0].bias or 0) > 1e-9)),
+            ]
         )
 
 
@@ -107,9 +110,10 @@ def valid_rule(
 ) -> tuple[str, Rule] | None:
     for order in ("in order", "shuffled", *_DRAWS):
         for kind, rule in rules:
-            if (order == "in order" or rule.size) and fits(replace(rule, order=order), courses):
-                if order not in _DRAWS or _is_really_drawn(replace(rule, order=order), courses):
-                    return kind, replace(rule, order=order)
+            tried = replace(rule, order=order)
+            matches = (order == "in order" or rule.size) and fits(tried, courses)
+            if matches and (order not in _DRAWS or _is_really_drawn(tried, courses)):
+                return kind, tried
     return None
 
 
@@ -118,7 +122,7 @@ def _is_really_drawn(rule: Rule, courses: Sequence[Course]) -> bool:
     if rule.output != "step":
         return not fits(replace(rule, order="shuffled", drops_last=True), courses)
     moved = [np.diff(course.weights(rule.bias), axis=0).any(axis=1) for course in courses]
-    return rule.order == _DRAWS[-1] and np.mean(moved) >= 0.5
+    return rule.order == _DRAWS[-1] and bool(np.mean(moved) >= 0.5)
 
 
 def mistaken_rule(

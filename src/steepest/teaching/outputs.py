@@ -48,7 +48,7 @@ def prediction_fault(candidate: Candidate, kind: str, rule: Rule, course: Course
     if kind == "logistic" and np.allclose(found, sigmoid(_SCORES), atol=1e-5):
         return None
     threshold = 0.5 if kind == "adaline" and not rule.signed else 0.0
-    expected = np.where(_SCORES >= threshold, 1, course.problem.y.min())
+    expected = np.where(threshold <= _SCORES, 1, course.problem.y.min())
     if np.array_equal(found, expected):
         return None
     where = f"the score w·x + b reaches {threshold:g}"
@@ -70,7 +70,10 @@ def prediction_fault(candidate: Candidate, kind: str, rule: Rule, course: Course
         theirs = f"switches at {_SCORES[switches[0]] + 0.005:.2f}" + ", the wrong way round" * bool(
             found[0] > found[-1]
         )
-    words = f"The threshold in predict is wrong: it {theirs}, but the second class begins where {where}."
+    words = (
+        f"The threshold in predict is wrong: it {theirs}, but the second class begins where "
+        f"{where}."
+    )
     if len(switches) and abs(_SCORES[switches[0]] - threshold - bias) < 0.011:
         words += " It may leave out the bias."
     return _fault("wrong threshold", "predict", found, expected, words)
@@ -83,7 +86,7 @@ def _fault(cause: str, method: str, found: Array, expected: Array, words: str) -
         f"The training is right, but for a row with score {_SCORES[k]:.3f}, {method} gives "
         f"{number(found[k], 6)} and should give {number(expected[k], 6)}. "
     )
-    words = CAUSES[cause] if cause in CAUSES else words
+    words = CAUSES.get(cause, words)
     return Finding(cause, message + words, None, method, float(found[k]), float(expected[k]))
 
 

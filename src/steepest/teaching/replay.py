@@ -49,7 +49,7 @@ def updates(objective: Objective, solver: Batch, first: int = 1, most: int = 1) 
     if solver.options.batch_size is not None:
         objective = copy.copy(objective)
         source = objective.source = copy.copy(objective.source)
-        source.fold = partial(watcher.fold, source.fold)  # type: ignore[method-assign,assignment]
+        source.fold = partial(watcher.fold, source.fold)  # type: ignore[method-assign]
     for earlier, state in itertools.pairwise(solver.steps(objective, solver.start(objective))):
         if solver.options.batch_size is None:
             ends = (each.memory.get("iterate", each.weights) for each in (earlier, state))

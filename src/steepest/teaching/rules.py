@@ -187,22 +187,67 @@ def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
 
 
 CAUSES = {
-    "wrong sign": "A step has the wrong sign, so it goes uphill. With error = output − y, subtract rate × gradient; with error = y − output, add it.",
-    "bias never updated": "The bias is never updated. It is a weight whose x is always 1, so its gradient is the error itself.",
-    "bias scaled differently": "The bias is scaled unlike the weights. Give both the same rate, the same factor 2 and the same sum or mean.",
-    "errors recomputed": "The errors are recomputed between two parts of one update, so the later part sees weights that have already moved. Compute them once, and then update everything.",
-    "wrong count": "The gradient is divided by the wrong count. Divide by the number of rows in this batch, which may be fewer in the last one.",
-    "gradient not reset": "The gradient is not reset, so earlier ones accumulate in it. Set it to zero before each step.",
-    "thresholded output": "The update uses the thresholded output, which is the perceptron's rule. Learn from the activation, and threshold only in predict.",
-    "missing sigmoid": "The sigmoid is missing: the error is taken from the raw score. Use 1/(1 + exp(−z)) − y.",
+    "wrong sign": (
+        "A step has the wrong sign, so it goes uphill. With error = output − y, subtract rate × "
+        "gradient; with error = y − output, add it."
+    ),
+    "bias never updated": (
+        "The bias is never updated. It is a weight whose x is always 1, so its gradient is the "
+        "error itself."
+    ),
+    "bias scaled differently": (
+        "The bias is scaled unlike the weights. Give both the same rate, the same factor 2 and "
+        "the same sum or mean."
+    ),
+    "errors recomputed": (
+        "The errors are recomputed between two parts of one update, so the later part sees "
+        "weights that have already moved. Compute them once, and then update everything."
+    ),
+    "wrong count": (
+        "The gradient is divided by the wrong count. Divide by the number of rows in this batch, "
+        "which may be fewer in the last one."
+    ),
+    "gradient not reset": (
+        "The gradient is not reset, so earlier ones accumulate in it. Set it to zero before each "
+        "step."
+    ),
+    "thresholded output": (
+        "The update uses the thresholded output, which is the perceptron's rule. Learn from the "
+        "activation, and threshold only in predict."
+    ),
+    "missing sigmoid": (
+        "The sigmoid is missing: the error is taken from the raw score. Use 1/(1 + exp(−z)) − y."
+    ),
     "mirrored sigmoid": "The sigmoid has the wrong sign inside. It is 1/(1 + exp(−z)).",
-    "missing threshold": "The update uses the raw score, which is Adaline's rule. The perceptron learns from its thresholded prediction.",
-    "broadcast": "A column-shaped y or w was broadcast against a flat array: (n, 1) − (n,) is an n × n square, not n errors. Keep y, w and the errors flat, with .ravel().",
-    "dropped last batch": "The last batch is dropped when it is short. Loop over range(0, n, batch_size).",
-    "shuffled apart": "X and y are shuffled apart, so rows get other rows' targets. Draw one permutation, and index both with it.",
-    "penalised bias": "The bias is penalised along with the weights. Leave it out of the penalty, or shifting y would change the slopes.",
-    "penalty ignored": "The penalty has no effect. Add its gradient, λ·w, to the weights' gradient.",
+    "missing threshold": (
+        "The update uses the raw score, which is Adaline's rule. The perceptron learns from its "
+        "thresholded prediction."
+    ),
+    "broadcast": (
+        "A column-shaped y or w was broadcast against a flat array: (n, 1) − (n,) is an n × n "
+        "square, not n errors. Keep y, w and the errors flat, with .ravel()."
+    ),
+    "dropped last batch": (
+        "The last batch is dropped when it is short. Loop over range(0, n, batch_size)."
+    ),
+    "shuffled apart": (
+        "X and y are shuffled apart, so rows get other rows' targets. Draw one permutation, and "
+        "index both with it."
+    ),
+    "penalised bias": (
+        "The bias is penalised along with the weights. Leave it out of the penalty, or shifting "
+        "y would change the slopes."
+    ),
+    "penalty ignored": (
+        "The penalty has no effect. Add its gradient, λ·w, to the weights' gradient."
+    ),
     "weights overwritten": "Each step overwrites the weights. Add to them, with += or -=.",
-    "never updated": "The weights are never updated. Check that the step is stored in them, and that the loop runs.",
-    "unknown": "The update matches no valid form, and no single mistake that is known here. Compare it with steepest explain.",
+    "never updated": (
+        "The weights are never updated. Check that the step is stored in them, and that the loop "
+        "runs."
+    ),
+    "unknown": (
+        "The update matches no valid form, and no single mistake that is known here. Compare it "
+        "with steepest explain."
+    ),
 }

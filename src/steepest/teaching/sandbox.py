@@ -1,4 +1,4 @@
-"""Runs a learner's code repeatably and for a limited time. It is no defence against hostile code."""
+"""Runs a learner's code repeatably and for a limited time. It cannot contain hostile code."""
 
 from __future__ import annotations
 
@@ -20,17 +20,33 @@ import numpy as np
 
 _LIBRARIES = (str(Path(__file__).parent), str(Path(threading.__file__).parent), "<frozen")
 _HINTS = {
-    r"`?np\.float_`?|attribute 'float_?'": "np.float_ and np.float are gone from NumPy 2. Use np.float64, or float.",
-    r"attribute '(int|bool|object|Inf|NaN|mat|asfarray)'|removed in the NumPy 2": "That name is gone from NumPy 2. Use the built-in type, np.inf, np.nan or np.asarray.",
-    r"non-broadcastable output|could not be broadcast": "A column-shaped y or w has probably been broadcast against a flat array: (n, 1) − (n,) is an n × n square. Keep y, w and the errors flat, with .ravel().",
-    r"not aligned|mismatch in its core dimension": "The shapes do not meet. X is (rows, columns), so the scores are X @ w and the gradient is X.T @ errors.",
+    r"`?np\.float_`?|attribute 'float_?'": (
+        "np.float_ and np.float are gone from NumPy 2. Use np.float64, or float."
+    ),
+    r"attribute '(int|bool|object|Inf|NaN|mat|asfarray)'|removed in the NumPy 2": (
+        "That name is gone from NumPy 2. Use the built-in type, np.inf, np.nan or np.asarray."
+    ),
+    r"non-broadcastable output|could not be broadcast": (
+        "A column-shaped y or w has probably been broadcast against a flat array: (n, 1) − (n,) "
+        "is an n × n square. Keep y, w and the errors flat, with .ravel()."
+    ),
+    r"not aligned|mismatch in its core dimension": (
+        "The shapes do not meet. X is (rows, columns), so the scores are X @ w and the gradient "
+        "is X.T @ errors."
+    ),
     r"Cannot cast ufunc": "The weights are integers. Start them as floats, as np.zeros does.",
-    r"truth value of an array": "An `if` was given a whole array. Use np.where, or take one row at a time.",
+    r"truth value of an array": (
+        "An `if` was given a whole array. Use np.where, or take one row at a time."
+    ),
     r"^NotImplementedError": "That part is still to be written.",
     r"^NameError": "Check the spelling, and that the name is imported or defined before this line.",
-    r"^AttributeError": "Check the spelling, and that it is set before this line. fit should return self.",
+    r"^AttributeError": (
+        "Check the spelling, and that it is set before this line. fit should return self."
+    ),
     r"^IndexError": "An index runs past the end. Rows are X.shape[0], and columns are X.shape[1].",
-    r"^ZeroDivisionError|^OverflowError": "A count may be zero, as with fewer rows than a batch, or a value may have blown up.",
+    r"^ZeroDivisionError|^OverflowError": (
+        "A count may be zero, as with fewer rows than a batch, or a value may have blown up."
+    ),
     r"^(Syntax|Indentation|Tab)Error": "Python cannot read that line, or the one before it.",
     r"^ModuleNotFoundError": "Install that package, or remove the import.",
     r"^EOFError|^SystemExit": 'Put code that asks for input or exits under `if __name__ == "__main__":`.',
@@ -51,7 +67,7 @@ class _Stopped(BaseException):
 
 @contextlib.contextmanager
 def _repeatable() -> Iterator[None]:
-    """Unseeded generators get the same seed each time, so that two runs share their first epochs."""
+    """Unseeded generators get the same seed each time, so two runs share their first epochs."""
     states = random.getstate(), np.random.get_state()
     random.seed(0)
     np.random.seed(0)
@@ -95,8 +111,9 @@ def guarded(function: Callable[[], Any], seconds: float) -> Any:
             )
             thread.join(1)
             raise Crash(
-                f"It was still running after {seconds:g} seconds, and was stopped{place}. A loop never "
-                "ends: stop after the given number of epochs, even if the data cannot be fitted.",
+                f"It was still running after {seconds:g} seconds, and was stopped{place}. A loop "
+                "never ends: stop after the given number of epochs, even if the data cannot be "
+                "fitted.",
                 line,
                 "never ends",
             )
@@ -124,7 +141,10 @@ def _described(error: BaseException) -> Crash:
     said = f"{type(error).__name__}: {(str(error).splitlines() or [''])[0]}".rstrip(".: ")
     hint = next((text for pattern, text in _HINTS.items() if re.search(pattern, said)), "")
     if "broadcast" in hint and not re.search(r"\(\d+, ?\d+\)", said):
-        hint = "Two arrays have different lengths. w has one entry for each column, and the errors one for each row."
+        hint = (
+            "Two arrays have different lengths. w has one entry for each column, and the errors "
+            "one for each row."
+        )
     return Crash(
         f"It crashed{place} with {said}. {hint}".strip(),
         line,

@@ -7,7 +7,10 @@ import re
 from steepest.errors import InputError, listing
 
 _ROWS = "            for x, target in zip(X, y):\n"
-_BATCHES = "            order = rng.permutation(len(y))\n            for start in range(0, len(y), self.batch_size):\n"
+_BATCHES = (
+    "            order = rng.permutation(len(y))\n            for start in range(0, len(y), "
+    "self.batch_size):\n"
+)
 _SCORE = "Return the score X @ w + b."
 _DESCEND = [
     "errors = scores - targets, where a score is w·x + b",

@@ -97,8 +97,8 @@ class Delimited(Part):
             elif len(cells) < width or any(cells[width:]):
                 raise InputError(
                     f"{self.name}, line {line} has {counted(len(cells), 'cell')}, but the table "
-                    f"has {counted(width, 'column')}. Correct the line, or pass --drop-lines {line}. "
-                    "If every line is like it, check --separator and --skip-rows."
+                    f"has {counted(width, 'column')}. Correct the line, or pass --drop-lines "
+                    f"{line}. If every line is like it, check --separator and --skip-rows."
                 )
             else:
                 rows.append(cells)

@@ -155,8 +155,8 @@ def _arranged(dialect: Dialect, records: list[Record], options: ReadOptions) -> 
     if header is None:
         header = _is_header(records[start], records[start + 1 :], measured)
     if not header:  # without a header to mark where the table starts, only lone words are titles
-        wordy = [r.filled == 1 and not _is_measure("".join(r.cells)) for r in records[:start]]
-        start = len(list(itertools.takewhile(bool, wordy)))
+        lone = [r.filled == 1 and not _is_measure("".join(r.cells)) for r in records[:start]]
+        start = len(list(itertools.takewhile(bool, lone)))
     first = records[start]
     if dialect.separator == "," and header and len(first.cells) == 1 < fields:
         fields = 1  # one column, whose numbers have decimal commas

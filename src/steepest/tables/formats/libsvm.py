@@ -57,7 +57,8 @@ class Libsvm(Part):
             line = next(line for line, row in zip(lines, rows.to_pylist()) if not _is_row(row))
             raise InputError(
                 f"{self.name}, line {line} is not a label followed by index:value pairs, with "
-                f"finite values and indices below {WIDTH:,}. Correct it, or pass --drop-lines {line}."
+                f"finite values and indices below {WIDTH:,}. Correct it, or pass --drop-lines "
+                f"{line}."
             )
         X = csr_view(values.copy(), columns.copy(), entries.offsets.to_numpy().copy(), WIDTH)
         X.sort_indices()

@@ -20,7 +20,8 @@ def _columns(name: str) -> dict[str, Any]:
         return {"a": a, "b": b, "xor": a ^ b}
     if name not in ("iris", "diabetes", "cancer"):
         raise InputError(
-            f"There is no sample:{name}. Use sample:iris, sample:diabetes, sample:cancer or sample:xor."
+            f"There is no sample:{name}. Use sample:iris, sample:diabetes, sample:cancer or "
+            "sample:xor."
         )
     from sklearn import datasets
 

@@ -1,0 +1,1 @@
+"""steepest beside its peers. Run `python -m benchmarks --help` from the project folder."""

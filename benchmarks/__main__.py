@@ -1,0 +1,83 @@
+"""Runs the benchmark, on Linux, and rewrites the tables and chart of docs/performance.md."""
+
+import argparse
+import itertools
+import json
+import platform
+import re
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+
+from threadpoolctl import threadpool_info
+
+from benchmarks import cases, large, limits, publishing
+
+RESULTS = Path(__file__).with_name("results.json")
+PACKAGES = (
+    "numpy",
+    "numba",
+    "scikit-learn",
+    "glum",
+    "skglm",
+    "snapml",
+    "duckdb",
+    "vowpalwabbit",
+    "dask-ml",
+)
+
+
+def machine():
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    blas = next(each for each in threadpool_info() if each["user_api"] == "blas")
+    return (
+        f"{cases.CORES} cores of an {processor[1] if processor else platform.machine()}, with "
+        f"{blas.get('architecture')} BLAS kernels and Python {platform.python_version()}; "
+        + ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+        + "."
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "only",
+        nargs="?",
+        default="",
+        help="a pattern for the titles to run again, or limits, or large",
+    )
+    parser.add_argument(
+        "--adult", type=Path, default="../shared/data/files/adult.data", help="the real file"
+    )
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    results = {"races": {}, "limits": {}, "large": {}}
+    if options.only and RESULTS.exists():
+        results = json.loads(RESULTS.read_text())
+    results["machine"] = machine()
+
+    def keep(section, title, found):
+        results[section][title] = found
+        print(
+            publishing.race_line(title, found) if section == "races" else f"{title}: {found}",
+            flush=True,
+        )
+        RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+
+    for title, (target, work) in cases.all_cases(options.adult).items():
+        if re.search(options.only, title):
+            keep("races", title, work() | {"target": target})
+    others = {
+        "limits": (limits.passes, limits.growth, limits.start_up),
+        "large": (large.streaming, large.cluster),
+    }
+    for section, parts in others.items():
+        if re.search(options.only, section):
+            results[section] = {}
+            for title, figure in itertools.chain.from_iterable(part() for part in parts):
+                keep(section, title, figure)
+    publishing.publish(results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""steepest against the machine: memory's speed, growth with the rows, and starting up."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from functools import partial
+
+import numba
+import numpy as np
+import pandas as pd
+
+from benchmarks import data
+from benchmarks.measuring import median_seconds
+from steepest import LinearRegression, LogisticRegression
+from steepest.data.block import Block
+from steepest.data.design import Design
+from steepest.data.source import MemorySource
+from steepest.kernels.losses import CrossEntropy, Squared
+from steepest.objective import Objective, Penalty
+
+_SCRIPT = """
+import sys, pandas, sklearn.linear_model as models, sklearn.model_selection as selection
+X = pandas.read_csv(sys.argv[1]); y = X.pop(X.columns[-1])
+print(models.LinearRegression().fit(X, y).coef_)
+print(selection.cross_val_score(models.LinearRegression(), X, y))
+"""
+
+
+@numba.njit(nogil=True, fastmath=True)
+def _read(values):
+    return values.sum()
+
+
+def _warm(work):
+    work()
+    return median_seconds(work, 0.1)
+
+
+def passes():
+    X, real, labels = data.dense()
+    source = MemorySource(Block(X, real))
+    read = _warm(partial(source.total, lambda block: _read(block.X.ravel())))
+    yield "Merely reading dense, on the same threads", f"{read * 1000:.1f} ms"
+    for name, loss, y in (("squared", Squared(), real), ("log", CrossEntropy(), labels * 1.0)):
+        objective = Objective(Design(MemorySource(Block(X, y))), loss, Penalty(), True)
+        seconds = _warm(partial(objective.evaluate, np.full((1, 51), 0.1)))
+        yield f"One pass for {name} loss and its gradient", f"{seconds / read:.2f} × that"
+
+
+def growth():
+    X, real, labels = data.dense(4_000_000)
+    for model, y in ((LinearRegression(), real), (LogisticRegression(), labels)):
+        name = type(model).__name__
+        small, usual, large = (
+            _warm(partial(model.fit, X[:n], y[:n])) for n in (400_000, 10**6, 4 * 10**6)
+        )
+        yield f"{name}: 4,000,000 rows against 400,000", f"{large / small:.1f} × the time"
+        single = _warm(partial(model.fit, X[: 10**6].astype(np.float32), y[: 10**6]))
+        yield f"{name}: float32 against float64, dense", f"{single / usual:.2f} × the time"
+        tracemalloc.start()
+        model.fit(X[: 10**6], y[: 10**6])
+        yield (
+            f"{name}: peak allocation, dense",
+            f"{tracemalloc.get_traced_memory()[1] / X[: 10**6].nbytes:.1%} of X",
+        )
+        tracemalloc.stop()
+
+
+def start_up():
+    with tempfile.TemporaryDirectory() as folder:
+        X, real, labels = data.dense(1599, 11)
+        for name, y in (("real", real), ("labels", labels)):
+            pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(f"{folder}/{name}.csv", index=False)
+
+        def run(*arguments):
+            where = os.environ | {"NUMBA_CACHE_DIR": folder}
+            subprocess.run([sys.executable, *arguments], env=where, capture_output=True, check=True)
+
+        fit = partial(run, "-m", "steepest", "fit")
+        start = time.perf_counter()
+        fit(f"{folder}/labels.csv")
+        yield (
+            "`steepest fit`, logistic, 1,599 × 11: first ever, compiling",
+            f"{time.perf_counter() - start:.2f} s",
+        )
+        for title, work in {
+            "The same, cached": partial(fit, f"{folder}/labels.csv"),
+            "`steepest fit`, least squares, 1,599 × 11": partial(fit, f"{folder}/real.csv"),
+            "A pandas and scikit-learn script for that": partial(
+                run, "-c", _SCRIPT, f"{folder}/real.csv"
+            ),
+        }.items():
+            yield title, f"{median_seconds(work, 1):.2f} s"

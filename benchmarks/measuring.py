@@ -1,0 +1,92 @@
+"""Times a contender in a process of its own, so that one that is too slow can be stopped."""
+
+import multiprocessing
+import re
+import statistics
+import time
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+ACCURATE = 1e-6
+TOLERANCES = [10.0**-k for k in (1, 2, 3, 4, 5, 6, 7, 8, 10)]
+
+
+@dataclass(frozen=True)
+class Timing:
+    name: str
+    seconds: float
+    gap: float | None  # of the objective from the optimum, where the work is to reach it
+    megabytes: float
+
+
+def _resident(field):
+    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def once(work):
+    """The seconds, the result, and the peak memory beyond what was already held."""
+    Path("/proc/self/clear_refs").write_text("5")  # resets Linux's record of the peak
+    held, start = _resident("VmRSS"), time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result, _resident("VmHWM") - held
+
+
+def median_seconds(work, first=0.0):
+    runs = 3 if first > 0.5 else 7 if first > 0.02 else 101
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def _search(contender, threads, X, y, gap_of, best, pipe):
+    """Tightens the tolerance until the result is accurate. Each message shows that it is alive."""
+    warnings.simplefilter("ignore")
+    with threadpool_limits(threads):
+        for tol in TOLERANCES if contender.tunable else [None]:
+
+            def work(tol=tol):
+                return contender.fit(X, y, tol, threads)
+
+            if contender.compiles:
+                work()
+            pipe.send("started")
+            seconds, model, megabytes = once(work)
+            pipe.send("finished")
+            gap = gap_of(model) if gap_of else None
+            if gap is None or gap <= ACCURATE or contender.compiles:
+                if seconds < 1.3 * best + 0.1:
+                    seconds = median_seconds(work, seconds)
+                name = contender.name + (f", tol {tol:g}" if tol else "")
+                pipe.send(
+                    Timing(
+                        f"{name}, {threads} thread{'s' * (threads > 1)}", seconds, gap, megabytes
+                    )
+                )
+                return
+
+
+def timed(contender, threads, X, y, gap_of, best):
+    """None if it fails, never gets accurate, or is clearly slower than the `best` so far."""
+    context = multiprocessing.get_context("fork")
+    ours, theirs = context.Pipe()
+    child = context.Process(target=_search, args=(contender, threads, X, y, gap_of, best, theirs))
+    child.start()
+    theirs.close()
+    message = None
+    try:
+        while not isinstance(message, Timing):
+            if not ours.poll(1.3 * best + 0.15 if message == "started" else 600):
+                return None
+            message = ours.recv()
+        return message
+    except EOFError:
+        return None
+    finally:
+        child.kill()
+        child.join()
