@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy import sparse, special
 from support import seeds
 
-from steepest.kernels import losses, passes
+from steepest.data.source import shuffled
+from steepest.kernels import losses, passes, products
 
 STORAGES = {
     "rows": np.ascontiguousarray,
@@ -64,3 +65,21 @@ def test_column_sums(storage, seed, n, d):
     _, X, weight = rows(seed, n, d)
     expected = np.array([weight @ X, weight @ X**2, weight @ (X != 0)])
     assert passes.column_sums(STORAGES[storage](X), weight) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("storage", ["rows", "columns", "float32"])
+@given(seed=seeds, n=st.integers(1, 700), d=st.integers(1, 40))
+def test_cross_products(storage, seed, n, d):
+    rng, X, roots = rows(seed, n, d)
+    y, shift = rng.standard_normal(n), rng.standard_normal(d + 1)
+    lined = np.column_stack([np.column_stack([X, y]) - shift, np.ones(n)]) * roots[:, None]
+    found = products.cross_products(STORAGES[storage](X), y, roots, shift)
+    assert found == pytest.approx(lined.T @ lined, abs=1e-9)
+
+
+@given(seed=seeds, count=st.integers(60_000, 200_000))
+def test_a_shuffle_takes_every_row_once_and_mixes_sorted_ones(seed, count):
+    order = shuffled(count, np.random.default_rng(seed))
+    assert (np.sort(order) == np.arange(count)).all()
+    early = (order < count / 2)[: count // 1000 * 1000].reshape(-1, 1000).mean(axis=1)
+    assert early.min() > 0.3 and early.max() < 0.7

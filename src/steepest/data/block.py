@@ -12,6 +12,7 @@ from scipy import sparse
 Array = np.ndarray
 Matrix = Any  # a two-dimensional NumPy array, or a CSR array
 
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _ONES = np.ones(1 << 17)
 _ONES.flags.writeable = False
 _CACHED_VALUES = 1 << 16
@@ -35,7 +36,7 @@ class Block:
 
     def __getitem__(self, rows: slice | Array) -> Block:
         """A slice is a view; row numbers or a mask make a copy."""
-        X = slice_rows(self.X, rows) if isinstance(rows, slice) else self.X[rows]
+        X = slice_rows(self.X, rows) if isinstance(rows, slice) else _picked(self.X, rows)
         rest = (None if part is None else part[rows] for part in (self.weight, self.fold))
         return Block(X, self.y[rows], *rest)
 
@@ -47,7 +48,7 @@ class Block:
         return self[np.flatnonzero(self.fold == fold)]
 
     def in_floats(self) -> Block:
-        if self.X.dtype in (np.float32, np.float64) and _is_aligned(self.X):
+        if self.X.dtype in FLOATS and _is_aligned(self.X):
             return self
         return replace(self, X=self.X.astype(np.float64))
 
@@ -57,6 +58,12 @@ class Block:
         for start in range(0, len(self), step):
             chunk = self[start : start + step]
             yield replace(chunk, X=np.asarray(densified(chunk.X), np.float64))
+
+
+def _picked(X: Matrix, rows: Array) -> Matrix:
+    if isinstance(X, np.ndarray) and X.flags.c_contiguous:  # quicker than indexing
+        return X.compress(rows, axis=0) if rows.dtype == bool else X.take(rows, axis=0)
+    return X[rows]
 
 
 def _is_aligned(X: Matrix) -> bool:

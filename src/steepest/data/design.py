@@ -51,6 +51,7 @@ class Design:
         self.source = self.features.applied_to(inputs)
         self.width = self.source.n_columns
         self.passes = 0
+        self.last_read: Any = None  # see `Objective.evaluate`
         self.stride = 1  # of a sample: the most rows that one of its rows stands for
         self._samples: dict[tuple[int, bool], Design] = {}
 
@@ -197,12 +198,13 @@ def _tally_targets(n_classes: int, block: Block) -> Any:
     if not len(used):
         return 0, 0.0, [], None, None
     weight = weights.sum()
+    if n_classes == 2:
+        counts = np.array([len(used) - used.sum(), used.sum()])
+        sums = counts if block.weight is None else np.array([weights @ (1 - y), weights @ y])
+        parts = [(weight, sums[1] / weight, sums[0] * (sums[1] / weight))]
+        return len(used), weight, parts, counts.astype(np.intp), sums
     mean = used[0] + weights @ (y - used[0]) / weight
     parts = [(weight, mean, weights @ (y - mean) ** 2)]
-    if n_classes == 2:
-        rows, weighted = used.sum(), weights @ y
-        counts = np.array([len(used) - rows, rows], np.intp)
-        return len(used), weight, parts, counts, np.array([weights @ (1 - y), weighted])
     if not n_classes:
         return len(used), weight, parts, np.empty(0), np.empty(0)
     counts = np.bincount(used.astype(np.intp), minlength=n_classes)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from steepest.data.block import Array, Block, Matrix, shifted
+from steepest.data.block import Array, Block, Matrix, densified, shifted
 
 _CHUNK_VALUES = 1 << 16
+_WIDEST_COMPILED = 200
 
 
 @dataclass(frozen=True)
@@ -62,15 +63,20 @@ def moments_of(block: Block) -> Moments | None:
 def _likely_means(block: Block) -> Array:
     """Zero for columns that look centred enough; a value of the column for the others."""
     rows = np.arange(len(block)) if block.weight is None else np.flatnonzero(block.weight)
-    some = block[rows[:: max(1, len(rows) // 32)]]
-    X = some.X if isinstance(some.X, np.ndarray) else some.X.toarray()
-    values = np.sort(np.column_stack([X, some.y]), axis=0)
+    rows = rows[:: max(1, len(rows) // 32)]
+    values = np.sort(np.column_stack([densified(block.X[rows]), block.y[rows]]), axis=0)
     low, middle, high = values[0], values[len(values) // 2], values[-1]
     return np.where(np.abs(middle) > high - low, middle, 0.0)
 
 
 def _dense_products(block: Block, shift: Array) -> tuple[Array, Array]:
     n, d = block.X.shape
+    if d <= _WIDEST_COMPILED and n * d > _CHUNK_VALUES * 4:  # a small fit never loads Numba
+        from steepest.kernels.products import cross_products
+
+        roots = block.weights if block.weight is None else np.sqrt(block.weight)
+        products = cross_products(block.in_floats().X, block.y, roots, shift)
+        return products[:-1, :-1], products[-1, :-1]
     step = min(n, max(_CHUNK_VALUES // (d + 2), 1024 if d > 256 else 256))
     order = "C" if block.X.strides[0] > block.X.strides[1] else "F"
     buffer = np.empty((step, d + 2), order=order)  # type: ignore[call-overload]

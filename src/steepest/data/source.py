@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from steepest.data.block import Array, Block
+from steepest.data.block import FLOATS, Array, Block
 from steepest.data.folds import Deal
 from steepest.data.threads import in_order, thread_count
 from steepest.progress import announce
@@ -22,7 +22,8 @@ Transform = Callable[[Block], Block]
 Step = Callable[[Block, Array, State], State]
 
 BLOCK_VALUES = 1 << 21
-_STEP_VALUES = 1 << 23  # keeps one compiled call short enough for Ctrl-C
+_STRIPS, _STRIP_ROWS = 256, 32
+_STEP_VALUES = 1 << 24  # keeps one compiled call short enough for Ctrl-C
 
 
 def merged(results: Iterable[Any]) -> Any:
@@ -48,6 +49,21 @@ def transformed(block: Block, transforms: Iterable[Transform]) -> Block:
 
 def counted_rows(block: Block, order: Array) -> Array:
     return order if block.weight is None else order[block.weight[order] > 0]
+
+
+def shuffled(count: int, rng: np.random.Generator) -> Array:
+    """Every row once. Past 65,536 rows it is drawn as 256 random strips of 32 at a time, mixed.
+
+    Rows taken from all over a large array spend most of their time waiting for memory.
+    """
+    if count <= 1 << 16:
+        return rng.permutation(count)
+    window = _STRIPS * _STRIP_ROWS
+    starts = rng.permutation(-(-count // window) * _STRIPS).reshape(-1, _STRIPS) * _STRIP_ROWS
+    strips, rows = np.divmod(rng.permutation(window), _STRIP_ROWS)
+    order = starts.take(strips, axis=1)
+    order += rows
+    return order[order < count]
 
 
 class Source(ABC):
@@ -93,6 +109,10 @@ class Source(ABC):
     def is_small(self) -> bool:
         """Whether a pass is so quick that extra ones for the last digits go unnoticed."""
         return self.n_rows * self.row_size <= 1 << 18
+
+    @property
+    def has_spare_thread(self) -> bool:
+        return False
 
 
 class LocalSource(Source):
@@ -156,10 +176,19 @@ class MemorySource(LocalSource):
         mapped = super().map(transform, *shape, **named)
         return mapped.computed() if len(mapped.spans()) == 1 else mapped
 
+    def total(self, function: Callable[[Block], Any]) -> Any:
+        if self.is_small and not self.transforms:  # spares a small fit the cost of planning
+            return function(self.block.in_floats())
+        return super().total(function)
+
     def with_tickets(self, tickets: Iterable[Array]) -> Self:
         dealt = copy.copy(self)
         dealt.block = replace(self.block, fold=np.concatenate(list(tickets)))
         return dealt
+
+    @property
+    def has_spare_thread(self) -> bool:
+        return not self.is_small and thread_count(self.n_jobs) > 1
 
     def computed(self) -> MemorySource:
         """With the transforms applied once, instead of on every pass."""
@@ -168,10 +197,10 @@ class MemorySource(LocalSource):
     def fold(
         self, step: Step[State], state: State, rng: np.random.Generator | None, unit: int
     ) -> State:
-        order = np.arange(self.n_rows) if rng is None else rng.permutation(self.n_rows)
+        order = np.arange(self.n_rows) if rng is None else shuffled(self.n_rows, rng)
         order = counted_rows(self.block, order)
         X = self.block.X
-        in_place = not self.transforms and X.dtype in (np.float32, np.float64)
+        in_place = not self.transforms and X.dtype in FLOATS
         in_place = in_place and (self.is_sparse or (X.flags.c_contiguous and X.flags.aligned))
         values = _STEP_VALUES if in_place else BLOCK_VALUES
         length = unit * max(1, int(values / max(1, self.row_size, self.stored_size)) // unit)

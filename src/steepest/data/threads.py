@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import os
 import threading
@@ -59,12 +60,20 @@ def in_order(
             future.cancel()
 
 
+def in_background(function: Callable[[], Result]) -> Future[Result]:
+    """On a thread of its own, since the work may itself wait for the pool."""
+    executor = ThreadPoolExecutor(1)
+    future = executor.submit(contextvars.copy_context().run, function)
+    executor.shutdown(wait=False)
+    return future
+
+
 class _BlasLimit:
     """Counts the fits in progress, so that the last one out restores BLAS's threads."""
 
     def __init__(self) -> None:
         self.lock, self.users = threading.Lock(), 0
-        self.limiter: Any = None
+        self.counts: list[int] = []
 
 
 _limit = _BlasLimit()
@@ -72,7 +81,7 @@ _limit = _BlasLimit()
 
 @functools.cache
 def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
@@ -81,7 +90,9 @@ def serial_blas() -> Iterator[None]:
     limit = _limit
     with limit.lock:
         if limit.users == 0:
-            limit.limiter = _blas().limit(limits=1)
+            limit.counts = [library.num_threads for library in _blas()]
+            for library in _blas():
+                library.set_num_threads(1)
         limit.users += 1
     try:
         yield
@@ -89,7 +100,8 @@ def serial_blas() -> Iterator[None]:
         with limit.lock:
             limit.users -= 1
             if limit.users == 0:
-                limit.limiter.restore_original_limits()
+                for library, count in zip(_blas(), limit.counts):
+                    library.set_num_threads(count)
 
 
 @contextmanager

@@ -17,7 +17,6 @@ from steepest.data.block import Array, Block
 from steepest.data.design import NARROW, Design
 from steepest.data.folds import Deal
 from steepest.data.source import MemorySource
-from steepest.data.threads import serial_blas
 from steepest.errors import CollinearityWarning, InputError, listing
 from steepest.estimators import inputs
 from steepest.estimators.labels import Labels
@@ -252,7 +251,10 @@ class LinearModel(BaseEstimator):
 
     def _apply(self, X: Any, finish: Any) -> Any:
         """finish(predictor, scores): at once, or lazily for a Dask collection."""
-        check_is_fitted(self)
+        if not hasattr(
+            self, "coef_"
+        ):  # scikit-learn's own test takes as long as a small prediction
+            check_is_fitted(self)
         X = self._matrix(X)
         weights = np.column_stack([np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)])
         predictor = replace(self._fit.predictor, weights=weights)
@@ -260,8 +262,7 @@ class LinearModel(BaseEstimator):
             from steepest.estimators.distributed import lazily
 
             return lazily(X, predictor, finish, self._names)
-        with serial_blas():
-            return finish(predictor, predictor.scores(X, self._names, self.n_jobs))
+        return finish(predictor, predictor.scores(X, self._names, self.n_jobs))
 
 
 def _block(labels: Labels, X: Any, y: Array, weight: Array | None) -> Block:

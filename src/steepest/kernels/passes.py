@@ -34,6 +34,8 @@ def _evaluate(
         part, wrong = respond(loss, scores, y[start:stop], weight[start:stop])
         value += part
         mistakes += wrong
+        if not len(gradient):  # `accumulate` would have fetched half of the next chunk
+            rows.preload(stop, chunk, 0, 1)
         for k in range(len(gradient)):
             rows.accumulate(start, stop - start, scores[k], gradient[k])
             part = 0.0

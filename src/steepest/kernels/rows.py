@@ -77,6 +77,20 @@ class RowMajor(NamedTuple):
                 store(sums[1], j, load(sums[1], j) + share * part * part)
                 store(sums[2], j, load(sums[2], j) + share * present(part))
 
+    def pack(self, start: int, count: int, shift: Array, scales: Array, out: Array) -> None:
+        """out's row i = scales[i]·(x − shift). Its rows are as long as `shift`."""
+        x, d = self.values, self.width
+        for i in range(count):
+            for j in range(0, d, WIDTH):
+                part = load_some(x, (start + i) * d + j, d - j) - load(shift, j)
+                store(out, i * len(shift) + j, spread(scales[i]) * part)
+
+    def preload(self, start: int, count: int, part: int, parts: int) -> None:
+        """Prefetch one of `parts` equal parts of these rows."""
+        size = count * self.width // parts + 1
+        for at in range(0, size, WIDTH):
+            prefetch(self.values, start * self.width + part * size + at)
+
 
 class ColumnMajor(NamedTuple):
     """Dense columns, `stride` values apart: Fortran order, and most data frames."""
@@ -111,6 +125,17 @@ class ColumnMajor(NamedTuple):
                 used += weight[i] * (column[i] != 0)
             sums[0, j], sums[1, j], sums[2, j] = first, second, used
 
+    def pack(self, start: int, count: int, shift: Array, scales: Array, out: Array) -> None:
+        for j in range(self.width):
+            column = self.values[j * self.stride + start :]
+            for i in range(count):
+                out[np.uintp(i * len(shift) + j)] = scales[i] * (column[i] - shift[j])
+
+    def preload(self, start: int, count: int, part: int, parts: int) -> None:
+        for j in range(part, self.width, parts):
+            for i in range(0, count, WIDTH):
+                prefetch(self.values, j * self.stride + start + i)
+
 
 class Compressed(NamedTuple):
     """CSR. The indices are unsigned, which spares a test for negative ones on every read."""
@@ -140,6 +165,9 @@ class Compressed(NamedTuple):
                 sums[0, j] += share * value
                 sums[1, j] += share * value * value
                 sums[2, j] += share * (value != 0)
+
+    def preload(self, start: int, count: int, part: int, parts: int) -> None:
+        """The processor does this itself, for two plain runs of memory."""
 
 
 expose(RowMajor, ColumnMajor, Compressed)
@@ -173,7 +201,7 @@ def blank(count: int, length: int) -> Array:
     """Zeros in `count` rows of whole lanes, each row starting on a cache line."""
     length += -length % WIDTH
     memory = np.zeros(count * length + WIDTH)
-    start = -(memory.ctypes.data // 8) % WIDTH
+    start = -(memory.__array_interface__["data"][0] // 8) % WIDTH
     return memory[start : start + count * length].reshape(count, length)
 
 

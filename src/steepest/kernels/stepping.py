@@ -15,7 +15,7 @@ from steepest.kernels.lanes import WIDTH, load, load_some, prefetch, spread, sto
 from steepest.kernels.response import SPARE_ROWS, respond
 from steepest.kernels.rows import Array, blank, frozen, padded, rows_of
 
-_AHEAD = 8  # a shuffled epoch waits for memory unless rows are fetched this many steps early
+_AHEAD = 5  # a shuffled epoch waits for memory unless rows are fetched this many steps early
 
 
 class DenseSteps(NamedTuple):
@@ -23,18 +23,22 @@ class DenseSteps(NamedTuple):
     width: int
     centre: Array
     gain: Array
+    scaled: bool
 
     def dot(self, i: int, w: Array) -> float:
         d, z = self.width, spread(0.0)
         for j in range(0, d, WIDTH):
-            z += (load_some(self.values, i * d + j, d - j) - load(self.centre, j)) * load(w, j)
+            x = load_some(self.values, i * d + j, d - j)
+            z += (x - load(self.centre, j) if self.scaled else x) * load(w, j)
         return total(z)
 
     def move(self, i: int, size: float, w: Array) -> None:
         d = self.width
         for j in range(0, d, WIDTH):
-            x = load_some(self.values, i * d + j, d - j) - load(self.centre, j)
-            store(w, j, load(w, j) + spread(size) * (load(self.gain, j) * x))
+            x = load_some(self.values, i * d + j, d - j)
+            if self.scaled:
+                x = load(self.gain, j) * (x - load(self.centre, j))
+            store(w, j, load(w, j) + spread(size) * x)
 
     def length(self, i: int) -> float:
         """Σ gain·(x − centre)²."""
@@ -104,8 +108,9 @@ class SparseSteps(NamedTuple):
         prefetch(self.starts, i)
 
     def fetch(self, i: int) -> None:
-        for at in range(np.intp(self.starts[i]), np.intp(self.starts[i + 1]) + WIDTH, WIDTH):
+        for at in range(np.intp(self.starts[i]), np.intp(self.starts[i + 1]) + WIDTH, 2 * WIDTH):
             prefetch(self.values, at)
+            prefetch(self.values, at + WIDTH)
             prefetch(self.columns, at)
 
 
@@ -115,9 +120,10 @@ expose(DenseSteps, SparseSteps)
 def steps_of(X: Any, centre: Array, gain: Array) -> DenseSteps | SparseSteps:
     rows: Any = rows_of(X, by_row=True)
     lined = padded(np.stack([centre, gain]))
+    centred = np.flatnonzero(centre != 0).astype(np.uintp)
+    scaled = bool(len(centred) or (gain != 1).any())
     if isinstance(X, np.ndarray):
-        return DenseSteps(rows.values, rows.width, lined[0], lined[1])
-    centred, scaled = np.flatnonzero(centre).astype(np.uintp), bool((gain != 1).any())
+        return DenseSteps(rows.values, rows.width, lined[0], lined[1], scaled)
     return SparseSteps(rows.values, rows.columns, rows.starts, lined[0], lined[1], centred, scaled)
 
 
@@ -169,19 +175,25 @@ def batch_for(walker: Walker, size: int) -> Batch:
 
 
 @helper
+def _look_ahead(data: Any, now: int) -> None:
+    rows, y, weight, order = data
+    if now + 2 * _AHEAD < len(order):
+        rows.locate(order[now + 2 * _AHEAD])
+        soon = order[now + _AHEAD]
+        rows.fetch(soon)
+        prefetch(y, soon)
+        if len(weight):
+            prefetch(weight, soon)
+
+
+@helper
 def find_slopes(
     loss: Any, data: Any, first: int, count: int, w: Array, scale: float, batch: Batch
 ) -> None:
     """Leave the batch's weighted slopes in `batch.scores`."""
     rows, y, weight, order = data
     for place in range(count):
-        if first + place + 2 * _AHEAD < len(order):
-            rows.locate(order[first + place + 2 * _AHEAD])
-            soon = order[first + place + _AHEAD]
-            rows.fetch(soon)
-            prefetch(y, soon)
-            if len(weight):
-                prefetch(weight, soon)
+        _look_ahead(data, first + place)
         i = order[first + place]
         batch.y[place], batch.weight[place] = y[i], weight[i] if len(weight) else 1.0
         for k in range(len(w)):
@@ -193,6 +205,18 @@ def find_slopes(
 def shrink(value: float, amount: float) -> float:
     """The proximal step of the L1 penalty: towards zero, and no further."""
     return value - min(max(value, -amount), amount)
+
+
+@helper
+def _sweep(pace: Pace, walker: Walker, scale: float, steps: int) -> None:
+    """Visit every weight: settle the scale and the penalties that are owed, and add to the sum."""
+    w = walker.weights
+    for k in range(len(w)):
+        for j in range(len(pace.l1)):
+            w[k, j] = shrink(scale * w[k, j], steps * pace.l1[j]) / (1 + steps * pace.l2[j])
+        for j in range(w.shape[1]):
+            walker.summed[k, j] += w[k, j]
+    walker.counts[0] += 1
 
 
 @kernel
@@ -213,14 +237,31 @@ def _walk(loss: Any, data: Any, pace: Pace, walker: Walker, batch: Batch) -> Non
                     w[k, -1] += size * pace.bias_gain * slope
         waiting += 1
         if waiting == pace.sweep or first + count == len(order) or scale < 1e-100:
-            for k in range(len(w)):
-                for j in range(len(pace.l1)):
-                    w[k, j] = shrink(scale * w[k, j], waiting * pace.l1[j])
-                    w[k, j] /= 1 + waiting * pace.l2[j]
-                for j in range(w.shape[1]):
-                    walker.summed[k, j] += w[k, j]
-            walker.counts[0] += 1
+            _sweep(pace, walker, scale, waiting)
             scale, waiting = 1.0, 0
+
+
+@kernel
+def _walk_singly(loss: Any, data: Any, pace: Pace, walker: Walker) -> None:
+    """The same for one row and one score at a time, where a batch's bookkeeping would dominate."""
+    rows, y, weight, order = data
+    w, size = walker.weights[0], -pace.rate / pace.mean_weight
+    scale, waiting, wrong = 1.0, 0, 0
+    for now in range(len(order)):
+        _look_ahead(data, now)
+        i = np.uintp(order[now])
+        slope = loss.slope(scale * rows.dot(order[now], w) + w[-1], y[i])
+        slope *= weight[i] if len(weight) else 1.0
+        scale *= pace.keep
+        if slope != 0:
+            wrong += 1
+            rows.move(order[now], size / scale * slope, w)
+            w[-1] += size * pace.bias_gain * slope
+        waiting += 1
+        if waiting == pace.sweep or now + 1 == len(order) or scale < 1e-100:
+            _sweep(pace, walker, scale, waiting)
+            scale, waiting = 1.0, 0
+    walker.counts[1] += wrong
 
 
 def bundle(rows: Any, y: Array, weight: Array | None, order: Array) -> tuple[Any, ...]:
@@ -229,7 +270,10 @@ def bundle(rows: Any, y: Array, weight: Array | None, order: Array) -> tuple[Any
 
 def walk(loss: Any, data: tuple[Any, ...], pace: Pace, walker: Walker) -> None:
     """Step without momentum. `pace.l1` and `pace.l2` are applied in arrears, at each sweep."""
-    _walk(loss, data, pace, walker, batch_for(walker, min(pace.batch_size, len(data[3]))))
+    if pace.batch_size == len(walker.weights) == 1:
+        _walk_singly(loss, data, pace, walker)
+    else:
+        _walk(loss, data, pace, walker, batch_for(walker, min(pace.batch_size, len(data[3]))))
 
 
 @kernel

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from steepest.errors import InputError
@@ -42,7 +43,10 @@ def descent_solver(options: GradientDescent, seed: int) -> Batch:
 
 def solver_for(recipe: Recipe, objective: Objective) -> Solver:
     if recipe.descent:
-        return descent_solver(recipe.descent, recipe.seed)
+        solver = descent_solver(recipe.descent, recipe.seed)
+        if isinstance(solver, Stochastic) and recipe.tol is None:
+            return replace(solver, certain=recipe.max_iter or 0)
+        return solver
     if recipe.solver == "auto":
         return fastest(objective)
     weights = math.prod(objective.shape)

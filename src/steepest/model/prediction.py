@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from steepest.data.block import Array, Block, Matrix
 from steepest.data.design import require_finite_values
 from steepest.data.features import Monomials
 from steepest.data.source import MemorySource
+from steepest.data.threads import serial_blas
 from steepest.kernels.losses import sigmoid
 from steepest.objective.curvature import scores_of
 
@@ -35,7 +37,8 @@ class Predictor:
 
         source = MemorySource(Block(X, np.empty(X.shape[0])), n_jobs)
         source.row_size = features.row_size(source)
-        scores = np.concatenate(source.total(score) or [np.empty((0, len(self.weights)))])
+        with nullcontext() if source.is_small else serial_blas():
+            scores = np.concatenate(source.total(score))
         return scores - 0.5 if self.kind == "adaline" else scores
 
     def classes(self, scores: Array) -> Array:

@@ -19,6 +19,8 @@ from steepest.objective.objective import Objective
 
 def scores_of(X: Any, weights: Array) -> Array:
     """A column of scores for each row of weights."""
+    if len(weights) == 2:  # BLAS would spend longer rearranging X than multiplying
+        return np.array([X @ w[:-1] + w[-1] for w in weights]).T
     return X @ weights[:, :-1].T + weights[:, -1]
 
 
@@ -74,6 +76,8 @@ def _hessian(
     block: Block,
 ) -> Array:
     X, scores = block.X, scores_of(block.X, weights)
+    if isinstance(loss, Softmax):
+        scores = np.asfortranarray(scores)  # NumPy compares classes far faster down columns
     if columns is not None:
         X, centre = X[:, columns], centre[columns]
     if basis is not None:
@@ -97,9 +101,10 @@ def _hessian(
 def _small_softmax(X: Array, weight: Array, chances: Array) -> Array:
     """Every pair in one product."""
     classes, size = chances.shape[1], X.shape[1] + 1
-    rows = np.column_stack([X, np.ones(len(X))]) * np.sqrt(weight)[:, None]
-    spread = (chances[:, :, None] * rows[:, None, :]).reshape(len(X), -1)
-    matrix, each = -(spread.T @ spread).reshape(classes, size, classes, size), np.arange(classes)
+    rows = np.ones((size, len(X)))
+    rows[:-1] = X.T
+    spread = (chances.T[:, None] * (rows * np.sqrt(weight))).reshape(-1, len(X))
+    matrix, each = -(spread @ spread.T).reshape(classes, size, classes, size), np.arange(classes)
     matrix[each, :, each] = 0
     matrix[each, :, each] = -matrix.sum(axis=2)
     return matrix.reshape(classes * size, -1)
@@ -124,7 +129,8 @@ def inverse_of(matrix: Array, objective: Objective) -> Inverse:
         # Adding one vector to every class's weights changes no probability. Curving that
         # direction makes the matrix invertible, and steps still sum to zero over the classes.
         typical = matrix.diagonal().reshape(classes, size).min(axis=0)
-        matrix = matrix + np.tile(np.diag(typical / classes), (classes, classes))
+        by_class = matrix.reshape(classes, size, classes, size)
+        matrix = (by_class + np.diag(typical / classes)[:, None]).reshape(matrix.shape)
     curved = np.flatnonzero(matrix.diagonal() > 0)
     lengths = np.sqrt(matrix.diagonal()[curved])
     basis = np.zeros((len(matrix), len(curved)))

@@ -113,7 +113,8 @@ class Objective:
     def penalty_at(self, weights: Array) -> float:
         if not self.penalty.alpha:
             return 0.0
-        return float((np.abs(weights) @ self.l1 + weights**2 @ self.l2 / 2).sum())
+        ridge = float(np.vdot(weights * self.l2, weights)) / 2
+        return ridge + float((np.abs(weights) @ self.l1).sum()) if self.penalty.is_sparse else ridge
 
     def to_user(self, weights: Array, centre: Array | None = None) -> Array:
         """With the intercept measured at x = 0."""
@@ -130,6 +131,11 @@ class Objective:
 
     def baseline(self) -> tuple[Array, float]:
         """The best weights that ignore X, and their value."""
+        weights, value = self._baseline
+        return weights.copy(), value
+
+    @cached_property
+    def _baseline(self) -> tuple[Array, float]:
         weights, targets = np.zeros(self.shape), self.design.targets
         if self.is_quadratic:
             weights[0, -1] = targets.mean * self.fit_intercept
@@ -154,16 +160,20 @@ class Objective:
         """The gap of `value`, if it is `excess` above the minimum."""
         return max(0.0, excess) / max(value - excess, self.floor)
 
-    def evaluate(self, weights: Array, with_gradient: bool = True) -> Evaluation:
+    def evaluate(
+        self, weights: Array, with_gradient: bool = True, recall: bool = False
+    ) -> Evaluation:
+        """`recall` spares a pass when a fit starts where the last on these rows ended."""
         if self.is_quadratic and self.design.has_moments:
             data = self._from_moments(weights)
         else:
-            data = self._from_rows(weights, with_gradient)
+            data = (recall and self._recalled(weights)) or self._from_rows(weights, with_gradient)
         gradient = data.gradient
         if len(gradient):
             gradient = gradient + self.l2 * weights
-            gradient[:, -1] *= self.fit_intercept
-        return replace(data, value=data.value + self.penalty_at(weights), gradient=gradient)
+            if not self.fit_intercept:
+                gradient[:, -1] = 0
+        return Evaluation(data.value + self.penalty_at(weights), gradient, data.mistakes)
 
     def measure(self, weights: Array) -> Evaluation:
         """Without the gradient, and without a pass if X has no say."""
@@ -180,8 +190,20 @@ class Objective:
         return self._read(partial(_multiply, self.for_blocks(vector))).gradient
 
     def _from_rows(self, weights: Array, with_gradient: bool) -> Evaluation:
-        plain = self.for_blocks(weights - np.append(np.zeros_like(self.centre), self._level))
-        return self._read(partial(_evaluate, self.loss, plain, self._level, with_gradient))
+        plain = weights.copy()
+        plain[:, -1] -= self._level
+        plain = self.for_blocks(plain)
+        found = self._read(partial(_evaluate, self.loss, plain, self._level, with_gradient))
+        if with_gradient:
+            self.design.last_read = self.loss, self.centre, weights, found
+        return found
+
+    def _recalled(self, weights: Array) -> Evaluation | None:
+        loss, centre, last, found = self.design.last_read or [None] * 4
+        same = type(loss) is type(self.loss) and np.array_equal(centre, self.centre)
+        return (
+            found if same and np.array_equal(self.from_user(self.to_user(last)), weights) else None
+        )
 
     def _read(self, work: Callable[[Block], Any]) -> Evaluation:
         value, mistakes, gradient = self.design.total(work, self.source)

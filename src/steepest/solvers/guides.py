@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from steepest.data.block import Array, joined
+from steepest.data.block import Array
 from steepest.kernels.losses import Softmax
 from steepest.objective import Objective
 from steepest.objective.curvature import hessian, inverse_of, scores_of
@@ -50,13 +50,18 @@ class Sampled:
     def __init__(self, objective: Objective, sample: Objective, anchor: Array) -> None:
         self.objective, self.sample = objective, sample
         self.inverse = inverse_of(hessian(sample, anchor), sample)
-        self.block = joined(sample.source.total(lambda block: [block]))
-        self.then = self._curvatures(anchor)
+        self.then = self._curvatures(self._scores(anchor))
         shares = sample.design.targets.weight / objective.design.targets.weight
         self.stride = sample.design.stride / min(1.0, shares)
 
-    def _curvatures(self, weights: Array) -> Array:
-        scores, loss = scores_of(self.block.X, self.sample.for_blocks(weights)), self.objective.loss
+    def _scores(self, weights: Array) -> Array:
+        """Laid out by column, along which NumPy compares classes far faster."""
+        plain = self.sample.for_blocks(weights)
+        parts = self.sample.source.total(lambda block: [scores_of(block.X, plain)])
+        return np.asfortranarray(np.concatenate(parts))
+
+    def _curvatures(self, scores: Array) -> Array:
+        loss = self.objective.loss
         found = loss.probabilities(scores) if isinstance(loss, Softmax) else loss.curvature(scores)
         return np.maximum(found, 1e-300)
 
@@ -69,8 +74,8 @@ class Sampled:
         if gap > 1e-4:
             return math.inf
         # Rows that have flattened since the anchor make the real Hessian smaller than it was.
-        flattened = (self.then / self._curvatures(weights)).max(axis=1)
-        moves = scores_of(self.block.X, self.sample.for_blocks(step))
+        scores, moves = np.hsplit(self._scores(np.vstack([weights, step])), 2)
+        flattened = (self.then / self._curvatures(scores)).max(axis=1)
         if len(weights) > 1:
             moves = np.ptp(moves, axis=1)
         if not self.objective.is_quadratic and (np.abs(moves).ravel() * flattened).max() > 0.25:

@@ -31,7 +31,8 @@ def sample_size(objective: Objective) -> int:
     """How many rows give a good guess at the Hessian, or 0 if that would be most of them."""
     weights, rows = math.prod(objective.shape), objective.design.targets.rows
     worthwhile = objective.is_narrow and not objective.source.is_small and rows >= 12 * weights
-    return min(max(16_000, 24 * weights), rows // 2) if worthwhile else 0
+    ample = min(rows // 32, int((1 << 22) / objective.source.row_size))
+    return min(max(16_000, 24 * weights, ample), rows // 2) if worthwhile else 0
 
 
 def sample_of(objective: Objective, size: int) -> Objective:
@@ -49,10 +50,10 @@ class Lbfgs:
 
     def steps(self, objective: Objective, state: State) -> Iterator[State]:
         if "newton" not in state.memory:
-            state = yield from self._guided(objective, state)
+            state = replace((yield from self._guided(objective, state)), memory={})
         if objective.is_narrow:
             for later in Newton().steps(objective, state):
-                yield replace(later, memory={"newton": True})
+                yield replace(later, memory=later.memory | {"newton": True})
 
     def _guided(self, objective: Objective, state: State) -> Generator[State, None, State]:
         size = sample_size(objective)
@@ -110,7 +111,7 @@ def _rough_lasso(objective: Objective, state: State, size: int) -> State:
 def descend(objective: Objective, guide: Guide, state: State) -> Iterator[State]:
     weights, epoch, sparse = state.weights, state.epoch, objective.penalty.is_sparse
     moves, bends = list(state.memory.get("moves", ())), list(state.memory.get("bends", ()))
-    here = objective.evaluate(weights)
+    here = objective.evaluate(weights, recall=True)
     objective.design.require_finite(here.gradient)
     while True:
         slope = steepest_slope(weights, here.gradient, objective.l1) if sparse else here.gradient

@@ -22,6 +22,7 @@ from steepest.solvers.lasso import lasso_step
 from steepest.solvers.search import backtrack
 from steepest.solvers.state import State
 
+_SETTLED = 1e-4
 _NEAR = 1e-2  # a gap below which the quadratic model is worth checking
 
 
@@ -44,8 +45,12 @@ class Newton:
         direct = lasso_step if objective.penalty.is_sparse else newton_step
         while True:
             step, fall = direct(objective, weights, here.gradient)
-            gap, escape = _verdict(objective, step, fall, here.value)
-            yield State(weights, here.value, gap, epoch, here.mistakes, escape=escape)
+            gap, escape = _verdict(objective, step, fall, here.value, state.memory.get("proved", 0))
+            yield State(
+                weights, here.value, gap, epoch, here.mistakes, escape=escape, memory=state.memory
+            )
+            if gap < _SETTLED and not objective.penalty.is_sparse:
+                state = State(weights, memory={"proved": gap})
             found = backtrack(objective, weights, here, lambda length: weights + length * step)  # noqa: B023
             if found is None:
                 return
@@ -69,11 +74,11 @@ def newton_step(objective: Objective, weights: Array, gradient: Array) -> tuple[
 
 
 def _verdict(
-    objective: Objective, step: Array, fall: float, value: float
+    objective: Objective, step: Array, fall: float, value: float, proved: float
 ) -> tuple[float, Array | None]:
     """The gap where the step proves one, or else a direction of escape where it shows one."""
     gap = objective.relative(fall, value)
-    if objective.is_quadratic:
+    if objective.is_quadratic or gap < proved / 100:  # far inside what an earlier step proved
         return gap, None
     if gap > _NEAR:
         return math.inf, None

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from steepest.data.block import Array, Block
+from steepest.data.threads import in_background
 from steepest.kernels.losses import Loss, Mistake
 from steepest.objective import Objective
 from steepest.objective.stability import row_curvature, steepest_curvature
@@ -27,6 +28,8 @@ _NEVER = 1 << 62
 
 @dataclass(frozen=True)
 class Stochastic(Batch):
+    certain: int = 0  # epochs that will be run whatever their loss
+
     @property
     def name(self) -> str:  # type: ignore[override]
         return "sgd" if self.options.batch_size == 1 else "minibatch"
@@ -43,37 +46,48 @@ class Stochastic(Batch):
         options, gain = self.options, self.gain(objective)
         smoothed = is_automatic(options) and not isinstance(objective.loss, Mistake)
         adapting = smoothed and options.schedule == "auto"
-        averaging = smoothed if options.average == "auto" else bool(options.average)
-        here = objective.measure(state.weights)
-        yield replace(state, value=here.value, mistakes=here.mistakes)
+        yield (state := _measured(objective, state))
 
         base = 1.0 if is_automatic(options) else float(options.learning_rate)
         if smoothed:  # partial_fit may have seen a longer row before
             base = min(self._safe_rate(objective, gain), state.memory.get("base", np.inf))
+        measuring = None
         while True:
-            memory, epoch = state.memory, state.epoch + 1
-            decay, swept = memory.get("decay", 1.0), memory.get("swept", 0)
-            rate = base * decay * scheduled(options, state.epoch)
-            weights, velocity, summed, counts = self._epoch(objective, state, gain, rate, averaging)
-            reported, swept = weights, swept + counts[0]
-            if averaging:
-                # Left to itself, the average forgets the early epochs (Shamir and Zhang).
-                share = 3 / (epoch + 2) if options.average == "auto" else counts[0] / swept
-                earlier = memory.get("average", state.weights)
-                reported = earlier + share * (summed / counts[0] - earlier)
-            memory = {"iterate": weights, "average": reported, "velocity": velocity, "base": base}
-            if smoothed and objective.penalty.is_sparse:
-                # An average is never exactly zero, so one batch step restores the zeros.
-                size = gain / (objective.loss.bound * len(gain))
-                moved = reported - size * objective.evaluate(reported).gradient
-                reported = shrink(moved, size * objective.l1)
-            before, here = here, objective.measure(reported)
-            if adapting and before.value - here.value < 1e-3 / epoch * here.value:
-                decay *= max(0.7, 1 - 3 / epoch)
-            memory |= {"decay": decay, "swept": swept}
-            state = State(reported, here.value, np.inf, epoch, here.mistakes, counts[1], rate)
-            state = replace(state, memory=memory)
+            before, state = state, self._advanced(objective, state, gain, base, smoothed)
+            if measuring:
+                yield measuring.result()
+            if state.epoch < self.certain and not adapting and objective.source.has_spare_thread:
+                # An epoch uses one core, so another can measure it while the next one runs.
+                measuring = in_background(partial(_measured, objective, state))
+                continue
+            measuring, state = None, _measured(objective, state)
+            if adapting and before.value - state.value < 1e-3 / state.epoch * state.value:
+                state.memory["decay"] *= max(0.7, 1 - 3 / state.epoch)
             yield state
+
+    def _advanced(
+        self, objective: Objective, state: State, gain: Array, base: float, smoothed: bool
+    ) -> State:
+        """One epoch on, and not yet measured."""
+        options, memory, epoch = self.options, state.memory, state.epoch + 1
+        averaging = smoothed if options.average == "auto" else bool(options.average)
+        decay = memory.get("decay", 1.0)
+        rate = base * decay * scheduled(options, state.epoch)
+        weights, velocity, summed, counts = self._epoch(objective, state, gain, rate, averaging)
+        reported, swept = weights, memory.get("swept", 0) + counts[0]
+        if averaging:
+            # Left to itself, the average forgets the early epochs (Shamir and Zhang).
+            share = 3 / (epoch + 2) if options.average == "auto" else counts[0] / swept
+            earlier = memory.get("average", state.weights)
+            reported = earlier + share * (summed / counts[0] - earlier)
+        memory = {"iterate": weights, "average": reported, "velocity": velocity}
+        memory |= {"base": base, "decay": decay, "swept": swept}
+        if smoothed and objective.penalty.is_sparse:
+            # An average is never exactly zero, so one batch step restores the zeros.
+            size = gain / (objective.loss.bound * len(gain))
+            moved = reported - size * objective.evaluate(reported).gradient
+            reported = shrink(moved, size * objective.l1)
+        return State(reported, epoch=epoch, updates=counts[1], rate=rate, memory=memory)
 
     def _size(self, objective: Objective) -> int:
         return min(int(self.options.batch_size or _NEVER), objective.design.targets.rows)
@@ -126,6 +140,11 @@ class Stochastic(Batch):
         rng = np.random.default_rng([self.seed, state.epoch]) if options.shuffle else None
         objective.design.passes += 1
         return objective.source.fold(step, carried, rng, size)
+
+
+def _measured(objective: Objective, state: State) -> State:
+    here = objective.measure(state.weights)
+    return replace(state, value=here.value, mistakes=here.mistakes)
 
 
 def _walk(

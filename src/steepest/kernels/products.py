@@ -1,0 +1,61 @@
+"""The cross-products of narrow dense rows, in one read of them.
+
+A chunk is shifted and weighted into a buffer that fits the fastest cache. Its products are then
+added up in tiles of 4 × 8, each held in registers. BLAS is made for wider matrices than these.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from steepest.kernels.compiling import helper, kernel
+from steepest.kernels.lanes import WIDTH, load, spread, store
+from steepest.kernels.rows import Array, blank, frozen, padded, rows_of
+
+_BUFFER = 3584  # values
+
+
+@helper
+def _add_tile(buffer: Array, count: int, size: int, i: int, j: int, out: Array) -> None:
+    a = b = c = d = spread(0.0)
+    for row in range(count):
+        right, left = load(buffer, row * size + j), np.uintp(row * size + i)
+        a += spread(buffer[left]) * right
+        b += spread(buffer[left + np.uintp(1)]) * right
+        c += spread(buffer[left + np.uintp(2)]) * right
+        d += spread(buffer[left + np.uintp(3)]) * right
+    for k, line in enumerate((a, b, c, d)):
+        store(out, (i + k) * size + j, load(out, (i + k) * size + j) + line)
+
+
+@kernel
+def _multiply(rows: Any, y: Array, roots: Array, shift: Array, buffer: Array, out: Array) -> None:
+    size, d = len(shift), rows.width
+    chunk, tiles = len(buffer) // size, 0
+    for i in range(0, d + 2, 4):
+        tiles += i // WIDTH + 1
+    for start in range(0, len(y), chunk):
+        count = min(chunk, len(y) - start)
+        rows.pack(start, count, shift, roots[start:], buffer)
+        for row in range(count):
+            buffer[row * size + d] = (y[start + row] - shift[d]) * roots[start + row]
+            buffer[row * size + d + 1] = roots[start + row]
+        tile = 0
+        for i in range(0, d + 2, 4):
+            for j in range(0, i + 1, WIDTH):
+                # Fetch the next chunk meanwhile, a little at a time.
+                rows.preload(start + chunk, chunk, tile, tiles)
+                _add_tile(buffer, count, size, i, j, out)
+                tile += 1
+
+
+def cross_products(X: Array, y: Array, roots: Array, shift: Array) -> Array:
+    """Σ vvᵀ, where v = root·(x − shift, y − shift, 1)."""
+    d, lined = X.shape[1] + 2, padded(np.append(shift, 0.0)[None])[0]
+    size = len(lined)
+    buffer, out = blank(1, max(32, _BUFFER // size) * size)[0], blank(1, size * size)[0]
+    _multiply(rows_of(X), frozen(y), frozen(roots), lined, buffer, out)
+    lower = np.tril(out.reshape(size, size)[:d, :d])
+    return lower + np.tril(lower, -1).T
