@@ -2,8 +2,10 @@ import csv
 import gzip
 import re
 import zipfile
+from datetime import datetime, timedelta
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
@@ -12,7 +14,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import dump_svmlight_file
 from support import houses, least_squares, problem
 
-from steepest import InputError, LogisticRegression, fit_table
+from steepest import DataWarning, InputError, LogisticRegression, fit_table
 from steepest.tables.formats import stream, workbook
 
 TABLE = houses()
@@ -59,6 +61,9 @@ ORDINARY = {
     "empty last columns": CLEAN.replace("\n", ",,\n"),
     "a separator ends each row": lines(HEAD, *(row + "," for row in ROWS)),
     "a level in another case": CLEAN.replace("Oak", "OAK", 1),
+    "percentages": formatted(lambda x: f"{round(x * 100)}%"),
+    "numpy's header": "# " + CLEAN.replace(",", " ").replace("Elm Row", '"Elm Row"'),
+    "r's row names": lines(HEAD, *(f'"{k}",{row}' for k, row in enumerate(ROWS, 1))),
     "an index": TABLE.to_csv(),
     "identifiers": TABLE.assign(
         house_id=range(100, 160), note=[f"a b\n{k}" for k in range(60)]
@@ -115,8 +120,12 @@ def test_libsvm(tmp_path):
     model, peer = fit_table(tmp_path / "d"), LogisticRegression().fit(X, 2 * y - 1)
     assert list(model.coefficients.values()) == pytest.approx(peer.coef_[0])
     assert (model.predict(tmp_path / "d") == peer.predict(X)).all()
+    (tmp_path / "bare").write_text("1:2 3:-1\n2:0.5\n1:-3 4:1\n")
+    expected = peer.predict_proba([[2, 0, -1, 0], [0, 0.5, 0, 0], [-3, 0, 0, 1]])
+    assert model.predict_proba(tmp_path / "bare") == pytest.approx(expected)
 
 
+FIRST_NINE = TABLE[["area", "rooms", "price"]][:9].sum()
 DOUBTFUL = [
     (
         lines(HEAD, ",m2,,n,EUR", *ROWS),
@@ -137,6 +146,16 @@ DOUBTFUL = [
         CLEAN + "Oak,ask,2024-01-01,2,3\n",
         "line 62, column 'area': 'ask'.*--na-values",
         {"na_values": "ask", "missing": "drop"},
+    ),
+    (
+        CLEAN + "Total,1,,2,3\nSource: our books,,,,\n",
+        "line 62 looks like a row of totals.*'Total'",
+        {"drop_lines": [62, 63]},
+    ),
+    (
+        lines(HEAD, *ROWS[:9], "Ash total,{},,{},{}".format(*FIRST_NINE), *ROWS[9:]),
+        "line 11 looks like a row of totals",
+        {"drop_lines": 11},
     ),
     (CLEAN + "Oak,1,2024-01-01,2,3,4\n", "line 62 has 6 cells", {"drop_lines": 62}),
     (lines(HEAD, "Oak,1", *ROWS), "line 2 has 2 cells", {"drop_lines": 2}),
@@ -224,3 +243,58 @@ def test_limits_are_refused(saved, tmp_path, monkeypatch):
 def test_an_unusable_file(content, cause, saved):
     with pytest.raises(InputError, match=cause):
         fit_table(saved(content))
+
+
+def test_a_level_may_be_called_total(saved):
+    assert fit_table(saved(CLEAN.replace("Oak", "Total loss")), cv=0).rows == 60
+
+
+@pytest.mark.parametrize(
+    ("cells", "note"),
+    [
+        ("5% 7% 9 2%", "'2%' is read as 0.02, but '9' as it stands"),
+        ("$5 $7 €9 $2", "line 4, column 'x': '€9' is in another currency"),
+        ("01234 90210 10001 02134", "'01234' looks like a code"),
+        ("1 2 3 tbc tbc 1 2 3", r"read as labels because of 'tbc' \(.*line 5"),
+    ],
+)
+def test_a_reading_that_may_surprise_is_noted(cells, note, saved):
+    rows = (f"{cell},{k * k}" for k, cell in enumerate(cells.split()))
+    assert re.search(note, " ".join(fit_table(saved(lines("x,y", *rows)), cv=0).notes))
+
+
+def test_a_workbook_of_text_numbers_durations_and_dated_names(tmp_path):
+    rng, book = np.random.default_rng(0), openpyxl.Workbook()
+    book.active.append([datetime(2024, 1, 1), "typed", "took", "y"])
+    for a, b, c in rng.integers(1001, 9000, (12, 3)).tolist():
+        typed, took = f"{b / 100}".replace(".", ","), timedelta(minutes=c)
+        book.active.append([a / 1000, typed, took, (a + 20 * b + 3 * c / 1.44) / 1000])
+    book.save(tmp_path / "b.xlsx")
+    for options in ({}, {"decimal": ","}):
+        with pytest.warns(DataWarning, match="leak"):
+            model = fit_table(tmp_path / "b.xlsx", cv=0, **options)
+        assert list(model.coefficients.values()) == pytest.approx([1, 2, 3], rel=1e-5)
+
+
+def test_intervals_and_periods_of_pandas(tmp_path):
+    table = TABLE.assign(town=pd.cut(TABLE.area % 10, 3), sold=TABLE.sold.dt.to_period("D"))
+    plain = TABLE.assign(town=table.town.astype(str))
+    assert fit_table(table, cv=0).coefficients == pytest.approx(least_squares(plain))
+
+
+def test_each_row_to_predict_gets_its_prediction_or_a_warning(saved):
+    model = fit_table(saved("x,y\n0,1\n1,2\n2,2\n5,7\n,3\n"), cv=0)
+    expected = model.predict(pd.DataFrame({"x": [4.5, None, 3.25]}))
+    for text in ('x\n4.5\n""\n3.25\n\n', "x\n4,5\nNA\n3,25\n"):
+        assert model.predict(saved(text)) == pytest.approx(expected)
+    with pytest.warns(DataWarning, match="1 blank row between"):
+        assert model.predict(saved("x\n4.5\n\n3.25\n")) == pytest.approx(expected[::2])
+
+
+def test_the_model_settles_whether_rows_to_predict_have_a_header(saved):
+    X, y = problem(d=2)
+    model = fit_table(pd.DataFrame(X).assign(y=y), cv=0)
+    assert len(model.predict(saved("0,1\n1,2\n0,0\n"))) == 2
+    words = saved(lines(*["red,big,yes", "red,big,no", "blue,small,no", "blue,big,yes"] * 2))
+    model = fit_table(words, alpha=0.1, cv=0)
+    assert len(model.predict(saved("red,small\nblue,big\n"))) == 2

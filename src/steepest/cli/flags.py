@@ -75,13 +75,13 @@ MODEL = (
         ("weight", str, "COL", "Each row's weight."),
         ("missing", str, "RULE", "impute (default), drop or error."),
         ("keep_case", bool, None, "Keep apart levels that differ only in letter case."),
-        ("keep_totals", bool, None, "Use a last row even if it looks like totals."),
+        ("keep_totals", bool, None, "Use rows even if they look like totals."),
     )
 )
 JUDGING = _panel(
     "Judging",
     ("cv", int, "K", "Folds of cross-validation (default 5; 0 for none)."),
-    ("test", str, "FILE|SHARE", "Test rows: another file, or a share to hold out."),
+    ("test", str, "FILE|SHARE", "Test rows: another file, or a share such as 0.2 or 20%."),
     ("select", bool, None, "Keep only the columns that earn their place."),
     ("select_by", str, "METHOD", "Select by forward steps or by the lasso: forward or lasso."),
     ("robust", bool, None, "Standard errors that allow for unequal variance."),
@@ -127,12 +127,9 @@ def taking(
 
 def _converted(options: dict[str, Any]) -> dict[str, Any]:
     """Text that is not a number stays text: it is a word, a path, or a clear error later."""
-    for name, kind in {
-        "alpha": float,
-        "degree": int,
-        "learning_rate": float,
-        "test": float,
-    }.items():
+    kinds: dict[str, Callable[[str], float]]
+    kinds = {"alpha": float, "degree": int, "learning_rate": float, "test": _share}
+    for name, kind in kinds.items():
         try:
             values = [kind(part) for part in options[name].split(",")]
         except (KeyError, ValueError):
@@ -141,3 +138,7 @@ def _converted(options: dict[str, Any]) -> dict[str, Any]:
     if "select_by" in options:
         options["select"] = options.pop("select_by")
     return options
+
+
+def _share(text: str) -> float:
+    return float(text[:-1]) / 100 if text.endswith("%") else float(text)

@@ -17,10 +17,10 @@ from steepest.tables.coding import Coded, Coder
 from steepest.tables.encoding import Category, Date, Feature, numbered
 from steepest.tables.formats.part import Part, ReadOptions, listed
 from steepest.tables.preparing import class_codes
-from steepest.tables.reading import Misfit, Reading
+from steepest.tables.reading import IF_LABELS, Misfit, Reading
 from steepest.tables.schema import Saved
 from steepest.tables.survey import Survey
-from steepest.tables.table import Table, find
+from steepest.tables.table import Table, find, places_of
 from steepest.tables.values import code_of, label_of
 
 
@@ -72,7 +72,14 @@ class NewRows:
 
     def _name_columns(self, part: Part) -> None:
         """Without a header, columns are the training file's, with or without its target."""
-        columns = self.saved.columns
+        columns, top = self.saved.columns, part.first_row()
+        if None not in places_of([feature.name for feature in self.saved.features], top):
+            part.read_first_row(as_header=True)
+        elif all(find(cell, columns) is None for cell in top[:100]) and any(
+            isinstance(each, Category) and not set(top).isdisjoint(each.levels)
+            for each in self.saved.features
+        ):
+            part.read_first_row(as_header=False)
         if part.has_header:
             return
         fitting = [columns, [name for name in columns if name != self.saved.target.name]]
@@ -93,13 +100,19 @@ class NewRows:
         rows = 0
         try:
             for part in self.table.parts:
+                blank = 0  # those after the last row shift nothing, and need no warning
                 for coded in self.coder.read(part, min(4, thread_count(None))):
                     self._compare(coded)
+                    if len(lines := coded.cells.lines):
+                        within = sum(line < lines[-1] for line in coded.cells.blank)
+                        self.odd["blank", ""] += blank + within
+                        blank = -within
+                    blank += len(coded.cells.blank)
                     rows += len(coded.block)
                     announce("pass", f"Read {rows:,} rows")
                     yield replace(coded, block=self._with_classes(coded))
         except Misfit as misfit:
-            raise InputError(str(misfit)) from None
+            raise InputError(str(misfit).replace(IF_LABELS, "")) from None
         self.table.require_unchanged()
 
     def _with_classes(self, coded: Coded) -> Block:
@@ -154,6 +167,11 @@ class NewRows:
     def _note(self, kind: str, feature: Feature | None, count: int) -> str:
         rows = counted(count, "row")
         if feature is None:
+            if kind == "blank":
+                return (
+                    f"Passed over {counted(count, 'blank row')} between the others. Write NA in "
+                    "one that should count."
+                )
             if kind == "target":
                 return f"Left out {rows} without a target."
             return f"Ignored {counted(count, 'value')} at indices that training never saw."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,13 +11,13 @@ import numpy as np
 from steepest.data.block import Array, Block
 from steepest.data.threads import in_order
 from steepest.errors import InputError
+from steepest.tables import totals
 from steepest.tables.formats.part import Cells, Chunk, Part
 from steepest.tables.profile import MAX_LEVELS, Profile, profile_of
-from steepest.tables.reading import Reading, Spellings, distinct_texts
+from steepest.tables.reading import Reading, Spellings
 from steepest.tables.survey import places_in
 
 MAX_CLASSES = 1000
-_TOTAL = re.compile(r"(?i)(grand |sub ?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean):?")
 
 
 @dataclass
@@ -85,16 +84,23 @@ class Coder:
         last, sums, rows = None, np.zeros(len(self.features) + 1), 0
         for coded in in_order(partial(self._code, places, wanted), part.chunks(), threads):
             yield coded
-            if not (self.keep_totals or part.is_typed) and len(coded.cells.lines):
-                assert coded.census.profile
+            if not (self.keep_totals or part.is_typed) and len(coded.block):
+                assert coded.census.profile and self.target
+                totals.refuse_subtotals(
+                    [*self.features, self.target],
+                    coded.block.X,
+                    coded.block.y,
+                    coded.census.spellings,
+                    coded.cells,
+                )
                 last, rows = coded, rows + len(coded.block)
                 sums += np.append(coded.census.profile.total, coded.block.weights @ coded.block.y)
-        if last and len(last.block) and not last.census.without_target:
-            self._refuse_totals(part, last, sums, rows)
+        if last:
+            self._inspect_last_row(part, last, sums, rows)
 
     def _code(self, places: dict[str, int], wanted: dict[int, bool], chunk: Chunk) -> Coded:
         cells = chunk(wanted)
-        census, y, weight = Census(blank=cells.blank), np.zeros(len(cells.lines)), None
+        census, y, weight = Census(blank=len(cells.blank)), np.zeros(len(cells.lines)), None
 
         def values_of(reading: Reading) -> Array:
             values, spellings = reading.read(cells, places[reading.name])
@@ -136,31 +142,16 @@ class Coder:
         ]
         return Coded(Block(X, y, weight), census, carried, cells, chunk)
 
-    def _refuse_totals(self, part: Part, last: Coded, sums: Array, rows: int) -> None:
-        """A last row that is called a total, or is the sum of the rows above it."""
+    def _inspect_last_row(self, part: Part, last: Coded, sums: Array, rows: int) -> None:
         assert self.target
-        readings, values = (
-            [*self.features, self.target],
-            np.column_stack([last.block.X, last.block.y]),
-        )
-        numeric = np.array([each.kind == "number" for each in readings]) & ~np.isnan(values[-1])
-        largest = np.fmax.reduce(np.abs(values[:-1]), axis=0, initial=0.0)
-        above = sums - last.block.weights[-1] * values[-1]
-        adds_up = numeric & (np.abs(values[-1]) > largest) & np.isclose(values[-1], above, 1e-4, 0)
-        found = None
-        if rows > 4 and adds_up.sum() >= max(2 - np.isnan(values[-1]).any(), numeric.sum() / 2):
-            found = f"{readings[int(adds_up.argmax())].name!r} is the sum of the rows above"
+        readings = [*self.features, self.target]
         measures = {each.name for each in readings if each.kind != "category"}
-        others = [j for j, name in enumerate(part.names) if name not in measures]
-        for j, column in last.chunk(dict.fromkeys(others, False)).columns.items() if others else ():
-            texts, places = distinct_texts(column)
-            if _TOTAL.fullmatch(texts[places[-1]]) and np.count_nonzero(places == places[-1]) == 1:
-                found = f"{part.names[j]!r} is {texts[places[-1]]!r}"
-        if found:
-            raise InputError(
-                f"{last.cells.place(-1)} looks like a row of totals: {found}. Pass --drop-lines "
-                f"{last.cells.lines[-1]} to leave it out, or --keep-totals if it is data."
-            )
+        if others := {j: False for j, name in enumerate(part.names) if name not in measures}:
+            totals.refuse_called_total(part.names, last.chunk(others), last.cells.lines[-1])
+        if rows > 4:
+            values = np.column_stack([last.block.X, last.block.y])
+            above = sums - last.block.weights[-1] * values[-1]
+            totals.refuse_last_total(readings, values, above, last.cells)
 
 
 def _rows(cells: Cells, kept: Array) -> Cells:

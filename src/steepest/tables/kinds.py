@@ -14,7 +14,14 @@ import pyarrow.compute as pc
 from steepest.errors import InputError
 from steepest.tables.formats.part import Cells
 from steepest.tables.reading import distinct_texts, plain_numbers, stored_kind
-from steepest.tables.values import DATE_FORMATS, days_in, is_missing, looks_like_date, number_in
+from steepest.tables.values import (
+    DATE_FORMATS,
+    days_in,
+    is_missing,
+    looks_like_date,
+    number_in,
+    signs_in,
+)
 
 _EITHER_WAY = r"^\s*[-+]?([1-9]\d{0,2}\.\d{3}|\d+)\s*$"  # 1.234 could be over a thousand
 _WITH_UNIT = re.compile(r"(.*\d) ?([^\W\d_][^\s\d]{0,7}\d?|°[CF]?)")
@@ -28,6 +35,8 @@ class Evidence:
     forms: list[str] = field(default_factory=list)  # those that fit best; none if any would do
     unit: str = ""
     doubt: str = ""  # a cell that the forms read differently
+    example: str = ""  # a cell that the user should know how we read
+    remark: str = ""  # and what there is to know
     rows: int = 0
     distinct: int = 0
 
@@ -47,6 +56,10 @@ def evidence_in(
     if not dated and plain_numbers(column, ".") is not None:
         if not pc.all(pc.match_substring_regex(column, _EITHER_WAY)).as_py():
             return Evidence(forms=["."])
+        padded = column.filter(pc.match_substring_regex(column, r"^0\d{3,}$"))
+        if len(padded):
+            remark = "looks like a code, but is read as a quantity. --categorical makes it a label"
+            return Evidence(example=padded[0].as_py(), remark=remark)
         dotted = column.filter(pc.match_substring(column, "."))
         return (
             Evidence(forms=[".", ","], doubt=dotted[0].as_py().strip())
@@ -87,6 +100,14 @@ def _numbers(cells: Counter[str], unit: str) -> Evidence | None:
         if (len(numbers) <= 10 and not rare) or (share > 0.1 and len(words) > 10):
             return None
     found.unit = unit
+    signs = {signs_in(text): text for text, value in values.items() if value}
+    if "%" in signs:
+        found.example, found.remark = signs["%"], f"is read as {values[signs['%']]:.15g}"
+        if "" in signs:
+            found.remark += f", but {signs['']!r} as it stands. Add any % that is missing"
+    elif len(signs.keys() - {""}) > 1:
+        first, found.example, *_ = (text for sign, text in signs.items() if sign)
+        found.remark = f"is in another currency than {first!r}. Neither is converted"
     return found
 
 

@@ -19,7 +19,7 @@ from steepest.tables.loading import Loaded
 from steepest.tables.options import FitOptions, budget_of
 from steepest.tables.profile import MAX_LEVELS, MAX_SPARSE_COLUMNS, Profile, profile_of
 from steepest.tables.reading import Reading
-from steepest.tables.values import code_of, label_of
+from steepest.tables.values import code_of, label_of, looks_like_number
 
 
 @dataclass
@@ -175,6 +175,10 @@ class Prepared:
         return Design(source, len(self.classes or ()), names=encoding.terms)
 
     def describe(self, encoding: Encoding, profile: Profile) -> Iterator[str]:
+        if self.target.kind == "date":
+            yield "The target is dates, fitted and predicted as days since 1970-01-01."
+        if weight := self.loaded.coder.weight:
+            yield f"A weight of k in {weight.name!r} counts as k rows, in standard errors too."
         if constant := [each.name for j, each in self.readings.items() if j not in encoding.places]:
             yield f"Left out {listing(constant, 20)}: constant in all {profile.rows:,} rows."
         if encoding.indices and (unused := encoding.indices[-1] - len(encoding.indices)) > 0:
@@ -190,6 +194,7 @@ class Prepared:
                     f"{name!r} has {counted(len(feature.levels), 'level')}, measured against "
                     f"{feature.levels[0]!r}{own}."
                 )
+                yield from self._doubts(feature)
                 continue
             if isinstance(feature, Date):
                 yield f"{name!r} is dates ({feature.form}), counted in days since 1970-01-01."
@@ -200,6 +205,18 @@ class Prepared:
                     f"In {name!r}, {gaps} became the mean, {feature.mean:.6g}, with a term to mark "
                     "where."
                 )
+
+    def _doubts(self, feature: Category) -> Iterator[str]:
+        name, levels = feature.name, feature.levels
+        words = [level for level in levels if not looks_like_number(level)]
+        if 0 < len(words) < len(levels) - 1 and name not in self.loaded.chosen:
+            place = self.loaded.census.spellings[name][words[0]][1]
+            yield (
+                f"{name!r} has numbers, but is read as labels because of {words[0]!r} ({place}). "
+                "If it is a quantity, pass --na-values for such words, or --drop-lines."
+            )
+        if not self.options.fit_intercept:
+            yield f"With no intercept, the effect of {name}={levels[0]} is fixed at zero."
 
 
 def class_codes(target: Reading, classes: Sequence[str]) -> Array:

@@ -26,6 +26,7 @@ from steepest.tables.values import (
     tidied,
 )
 
+IF_LABELS = "; or pass --categorical if the column is labels"
 Spellings = dict[str, tuple[int, str]]  # each label's count, and where it first appears
 
 
@@ -144,16 +145,16 @@ class Reading:
     def _refuse(self, cells: Cells, place: int, row: int, text: str) -> NoReturn:
         line, shown = cells.lines[row], text[:60]
         if self.kind == "date":
-            wanted, other = "a date like the others", "give --date-format"
+            wanted, other = "a date like the others", "; or give --date-format"
         else:
-            wanted, other = "a finite number", "pass --categorical if the column is labels"
+            wanted, other = "a finite number", IF_LABELS
             if number_in(text, "," if self.form == "." else ".") is not None:
-                other = "choose the decimal mark with --decimal"
+                other = "; or choose the decimal mark with --decimal"
         dropping = f"--drop-lines {line} if the line is a header, units, totals or a note; "
         raise Misfit(
             f"{cells.place(row)}, column {self.name!r}: {shown!r} is not {wanted}. Correct it; "
             f"or pass {dropping * cells.origin.endswith('line')}--na-values {shown!r} if it marks "
-            f"a missing value; or {other}.",
+            f"a missing value{other}.",
             self.name,
             Cells({0: cells.columns[place]}, cells.lines, cells.origin),
         )

@@ -60,7 +60,12 @@ class Survey:
         self, wanted: Sequence[Reading], usual: Mapping[str, str] | None = None
     ) -> list[Reading]:
         """With their forms filled in. `usual` has those to take where this file leaves a doubt."""
-        self.notes = []
+        self.notes = [
+            f"{where(found.example, self.seen[each.name])}, column {each.name!r}: "
+            f"{found.example!r} {found.remark}."
+            for each in wanted
+            if each.kind == "number" and (found := self.evidence[each.name]).remark
+        ]
         na_values = tuple(self.options.na_values)
         return [
             replace(each, form=self._form(each, (usual or {}).get(each.name)), na_values=na_values)

@@ -83,7 +83,7 @@ class Table:
 
 
 def _loose(name: str) -> str:
-    return re.sub(r"[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"^# (?=.)|[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def find(name: str, names: Sequence[str]) -> int | None:

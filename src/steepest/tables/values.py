@@ -49,14 +49,22 @@ def is_missing(text: str, as_label: bool = False) -> bool:
 
 
 def number_in(text: str, decimal: str) -> float | None:
-    """Thousands marks, a currency or percent sign, and an accountant's brackets are allowed."""
+    """Thousands marks, currency signs and an accountant's brackets are allowed.
+
+    45% is 0.45, which is what a spreadsheet holds when it shows 45%.
+    """
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
     found = _NUMBER[decimal].fullmatch(text.replace("−", "-"))
     if not found or not found[3].strip(decimal) or (found[1] and found[2]):
         return None
     digits = re.sub(f"[^0-9{decimal}]", "", found[3]).replace(",", ".")
-    return float(found[1] + found[2] + digits + (found[4] or ""))
+    power = int((found[4] or "e0")[1:12]) - 2 * text.endswith("%")
+    return float(f"{found[1]}{found[2]}{digits}e{power}")
+
+
+def signs_in(text: str) -> str:
+    return "".join(re.findall(f"{_CURRENCY}|%", text))
 
 
 def looks_like_number(text: str) -> bool:

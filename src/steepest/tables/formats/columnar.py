@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -20,7 +20,7 @@ _CHUNK_VALUES = 1 << 19
 
 def _cells(batch: pa.RecordBatch, first: int, name: str, wanted: Mapping[int, bool]) -> Cells:
     return Cells(
-        {j: batch.column(j) for j in wanted}, first + np.arange(len(batch)), f"{name}, row"
+        {j: _plain(batch.column(j)) for j in wanted}, first + np.arange(len(batch)), f"{name}, row"
     )
 
 
@@ -51,10 +51,23 @@ class Frame(_Columnar):
 
 
 def _from_pandas(column: Any) -> pa.Array:
-    try:
+    with suppress(pa.ArrowException):
         return pa.array(column, from_pandas=True)
-    except pa.ArrowException:  # a mix of types is read as a file of it would be
-        return pa.array([str(value) for value in column], mask=column.isna().to_numpy())
+    # A mix of types is read as a file of it would be.
+    return pa.array([str(value) for value in column], mask=column.isna().to_numpy())
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    """pandas keeps periods and intervals in types of its own, in Parquet files too."""
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if not getattr(kind, "extension_name", "").startswith("pandas."):
+        return column
+    if pa.types.is_dictionary(column.type):
+        return pa.DictionaryArray.from_arrays(column.indices, _plain(column.dictionary))
+    values = kind.to_pandas_dtype().__from_arrow__(column)
+    if hasattr(values, "to_timestamp"):
+        return pa.array(values.to_timestamp())
+    return pa.array([str(value) for value in values], mask=values.isna())
 
 
 class Parquet(_Columnar):

@@ -7,7 +7,9 @@ Arrow parses a run of lines when each is plainly one full row. Any other run is 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,7 +18,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from steepest.errors import InputError, counted
-from steepest.tables.formats.layout import layout_of
+from steepest.tables.formats.layout import Layout, layout_of
 from steepest.tables.formats.part import Cells, Chunk, Part, ReadOptions
 from steepest.tables.formats.stream import RUN, Run, Stream
 from steepest.tables.values import as_numpy
@@ -27,15 +29,25 @@ _USUAL_MISSING = ["", "NA", "N/A", "NaN", "nan", "?", "null", "NULL"]
 class Delimited(Part):
     def __init__(self, stream: Stream, head: str, options: ReadOptions) -> None:
         self.stream, self.name, self.options = stream, stream.name, options
-        self.layout = layout = layout_of(head, self.name, options)
-        self.has_header, self.separator = layout.header is not None, layout.dialect.separator
+        self._lay_out(layout_of(head, self.name, options))
+
+    def first_row(self) -> Sequence[str]:
+        return self.layout.top.cells[: self.layout.width]
+
+    def read_first_row(self, as_header: bool) -> None:
+        if self.options.header is None:
+            self._lay_out(replace(self.layout, has_header=as_header))
+
+    def _lay_out(self, layout: Layout) -> None:
+        self.layout, self.notes = layout, ()
+        self.has_header, self.separator = layout.has_header, layout.dialect.separator
         if layout.titles:
             title = " ".join(filter(None, layout.titles[0].cells))[:40]
             self.notes = [
                 f"Skipped {counted(len(layout.titles), 'line')} above the table in {self.name}, "
                 f"from line {layout.titles[0].line} ({title!r}). --skip-rows changes that."
             ]
-        self.name_columns(layout.header or [""] * layout.width)
+        self.name_columns(self.first_row() if self.has_header else [""] * layout.width)
 
     def chunks(self) -> Iterator[Chunk]:
         size = min(max(RUN, 2000 * self.layout.fields), 4 * RUN)
@@ -86,14 +98,16 @@ class Delimited(Part):
         return {j: column.combine_chunks() for j, column in zip(wanted, table.columns)}
 
     def _by_python(self, run: Run, wanted: Mapping[int, bool]) -> Cells:
-        rows, lines, blank, width = [], [], 0, self.layout.width
+        rows, lines, blank, width = [], [], [], self.layout.width
         text = run.data.decode()
         if dropped := set(self.options.drop_lines):
             numbered = enumerate(text.split("\n"), run.first)
             text = "\n".join("" if k in dropped else line for k, line in numbered)
+        if width == 1:  # writers quote a lone missing value, to tell it from a blank line
+            text = re.sub('(?m)^""$', "NA", text)
         for line, cells in self.layout.dialect.records(text, run.first, self.name):
             if not any(cells):
-                blank += line not in dropped
+                blank += [line] * (line not in dropped)
             elif len(cells) < width or any(cells[width:]):
                 raise InputError(
                     f"{self.name}, line {line} has {counted(len(cells), 'cell')}, but the table "

@@ -8,7 +8,7 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ _SPACED = {
     _GAP: re.compile(r'"((?:[^"]|"")*)"(?!\S)|([^ \t]+(?: [^ \t]+)*)'),
 }
 _SEVERAL_NUMBERS = re.compile(r"[-+]?[\d.]+ +(?!\d{3}(?!\d))[-+]?[\d.]+( |$)")
+Test = Callable[[str], bool]
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
 
 
@@ -68,11 +69,16 @@ class Dialect:
 @dataclass(frozen=True)
 class Layout:
     dialect: Dialect
-    header: list[str] | None
+    top: Record  # the header, or the first row
+    has_header: bool
     width: int  # without empty columns at the end
     fields: int  # with them
-    first_line: int  # of the data
     titles: list[Record]
+
+    @property
+    def first_line(self) -> int:
+        """Of the data."""
+        return self.top.line + self.has_header * (1 + "".join(self.top.cells).count("\n"))
 
 
 def layout_of(head: str, name: str, options: ReadOptions) -> Layout:
@@ -96,6 +102,9 @@ def layout_of(head: str, name: str, options: ReadOptions) -> Layout:
         list(Dialect(separator, quote).records(text, skipped + 1, name))
         raise InputError(f"{name} has no rows. Check that it was saved whole.")
     require_few_columns(len(records[-1].cells), name)
+    if separator == "," and not options.separator and _is_column_of_decimal_commas(records):
+        separator = ";"
+        records = [Record(record.line, [",".join(record.cells)]) for record in records]
     return _arranged(Dialect(separator, quote), records, options)
 
 
@@ -134,10 +143,10 @@ def _arranged(dialect: Dialect, records: list[Record], options: ReadOptions) -> 
     regular = [record for record in records if len(record.cells) == fields]
     body = [record.cells for record in regular[len(regular) // 2 :]][-20:]
     used = sum(map(any, zip(*body)))
-    measured = [j for j, cells in enumerate(zip(*body)) if _are_measures(cells)]
+    measured = {j: test for j, cells in enumerate(zip(*body)) if (test := _measure_test(cells))}
 
     def is_data(record: Record) -> bool:
-        found = sum(_is_measure(record.cells[j]) for j in measured if j < len(record.cells))
+        found = sum(measured[j](record.cells[j]) for j in measured if j < len(record.cells))
         return 2 * found > len(measured) and (record.filled > 1 or fields == 1)
 
     # The header is the first of the last run of well-filled rows above the data.
@@ -158,36 +167,54 @@ def _arranged(dialect: Dialect, records: list[Record], options: ReadOptions) -> 
         lone = [r.filled == 1 and not _is_measure("".join(r.cells)) for r in records[:start]]
         start = len(list(itertools.takewhile(bool, lone)))
     first = records[start]
-    if dialect.separator == "," and header and len(first.cells) == 1 < fields:
-        fields = 1  # one column, whose numbers have decimal commas
-        dialect = Dialect(";")
+    if header:
+        first = Record(first.line, _lined_up(first.cells, body, dialect))
     ends = (max(j for j, cell in enumerate(r.cells) if cell) for r in [first, *regular])
     width = min(max(ends) + 1, len(first.cells) if header else fields)
-    if not header:
-        return Layout(dialect, None, width, fields, first.line, records[:start])
-    first_line = first.line + 1 + "".join(first.cells).count("\n")
-    return Layout(
-        dialect, first.cells[:width], width, max(fields, width), first_line, records[:start]
-    )
+    return Layout(dialect, first, bool(header), width, max(fields, width), records[:start])
+
+
+def _is_column_of_decimal_commas(records: list[Record]) -> bool:
+    """One name, right above numbers that a comma has split in two."""
+    top, *rows = records
+    named = len(top.cells) == 1 and not _is_measure(top.cells[0])
+    texts = [",".join(row.cells) for row in rows]
+    numbers = all(re.fullmatch(r"[-+]?[\d.]+(,\d+)?%?", t) or is_missing(t) for t in texts)
+    return named and numbers and "," in "".join(texts) and rows[0].line == top.line + 1
+
+
+def _lined_up(names: list[str], body: list[list[str]], dialect: Dialect) -> list[str]:
+    """NumPy marks its header as a comment, and R gives no name to the names of its rows."""
+    if dialect.separator in _SPACED and names[0] == "#" and len(names) == len(body[0]) + 1:
+        return names[1:]
+    starts = [cells[0] for cells in body]
+    short = len(names) == len(body[0]) - 1 and any(cells[-1] for cells in body)
+    if short and len(set(starts)) == len(starts) > 1:
+        words = not any(map(_is_measure, starts))
+        if words or (all(map(str.isdecimal, starts)) and starts == sorted(starts, key=int)):
+            return ["", *names]
+    return names
 
 
 def _is_measure(cell: str) -> bool:
     return looks_like_number(cell) or looks_like_date(cell)
 
 
-def _are_measures(cells: tuple[str, ...]) -> bool:
+def _measure_test(cells: tuple[str, ...]) -> Test | None:
+    """What most of a column's cells pass. So a date above numbers is a name, not a value."""
     present = [cell for cell in cells if not is_missing(cell)]
-    return 2 * sum(map(_is_measure, present)) > len(present)
+    tests = (looks_like_number, _is_measure)
+    return next((test for test in tests if 2 * sum(map(test, present)) > len(present)), None)
 
 
-def _is_header(first: Record, rest: list[Record], measured: list[int]) -> bool:
+def _is_header(first: Record, rest: list[Record], measured: dict[int, Test]) -> bool:
     cells = first.cells
     if not rest:
         return not any(map(_is_measure, cells))
     if not measured:  # all text: a name does not turn up again in its own column
         return not any(a == b != "" for record in rest for a, b in zip(cells, record.cells))
-    above = [cells[j] for j in measured if j < len(cells) and not is_missing(cells[j])]
-    numbers = [cell for cell in above if _is_measure(cell)]
+    above = [j for j in measured if j < len(cells) and not is_missing(cells[j])]
+    numbers = [cells[j] for j in above if measured[j](cells[j])]
     if not numbers:
         return bool(above) or not any(cell in rest[0].cells for cell in cells if cell)
     if not all(map(str.isdecimal, numbers)):

@@ -17,10 +17,12 @@ from steepest.tables.formats.stream import Run, Stream
 
 WIDTH = 2**31 - 1  # of the rows as read, since the largest index is not known until the end
 _ROW = re.compile(r"[^\s:]+(\s+qid:\d+)?(\s+\d+:[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)*")
+_UNLABELLED = re.compile(r"(?m)^[ \t]*(?=\d+:)")  # as rows to predict may be
 
 
 def is_libsvm(head: str) -> bool:
     lines = [line.partition("#")[0].strip() for line in head[:100_000].split("\n")[:30]]
+    lines = [_UNLABELLED.sub("? ", line) if line.count(":") > 1 else line for line in lines]
     rows = [line for line in lines if ":" in line and _ROW.match(line).end() > line.find(":")]  # type: ignore[union-attr]
     plain = [row for row in rows if "," not in row and not re.search(r":\d+:", row)]
     return 2 * len(plain) > sum(len(line.split()) > 1 for line in lines) > 0
@@ -40,6 +42,8 @@ class Libsvm(Part):
         if "#" in text or "qid:" in text:
             text = re.sub(r"#.*|qid:\d+", "", text)
         rows = pc.ascii_trim_whitespace(pa.array(text.split("\n")[:-1]))
+        if pc.any(pc.match_substring_regex(rows, r"^\d+:")).as_py():
+            rows = pc.replace_substring_regex(rows, r"^(\d+:)", r"? \1")
         lines = run.first + np.arange(run.count)
         kept = (pc.binary_length(rows).to_numpy() > 0) & (lines > (self.options.skip_rows or 0))
         kept &= ~np.isin(lines, self.options.drop_lines)

@@ -68,7 +68,7 @@ class Cells:
     columns: dict[int, pa.Array]  # by their place in the part
     lines: np.ndarray  # where each row is, for messages
     origin: str  # "data.csv, line"
-    blank: int = 0  # empty rows passed over
+    blank: Sequence[int] = ()  # the lines of empty rows, which were passed over
     sparse: Any = None  # the values of a LIBSVM file
 
     def place(self, row: int) -> str:
@@ -92,6 +92,12 @@ class Part(ABC):
 
     @abstractmethod
     def chunks(self) -> Iterator[Chunk]: ...
+
+    def read_first_row(self, as_header: bool) -> None:  # noqa: B027
+        """Overrule the guess at whether there is a header, in a format that leaves one."""
+
+    def first_row(self) -> Sequence[str]:
+        return self.names
 
     def pieces(self) -> Sequence[Part]:
         """Parts with the same rows between them, for workers to read side by side."""

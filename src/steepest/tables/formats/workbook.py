@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 import zipfile
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
+from typing import Any
 
 import fastexcel
 
@@ -14,8 +17,10 @@ from steepest.errors import InputError, listing
 from steepest.tables.formats.delimited import Delimited
 from steepest.tables.formats.part import Part, ReadOptions
 from steepest.tables.formats.stream import Stream
+from steepest.tables.values import number_in
 
 MAX_UNPACKED = 2_000_000_000
+_SPAN = re.compile(r"1899-12-31 |1900-\d\d-\d\d ")  # how a time or a duration arrives
 
 
 def sheet_of(data: bytes, name: str, options: ReadOptions) -> Part:
@@ -29,17 +34,13 @@ def sheet_of(data: bytes, name: str, options: ReadOptions) -> Part:
                 )
         book = fastexcel.read_excel(data)
         sheet = _chosen(book, name, options.sheet)
-        texts, numbers = (
-            book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_arrow().columns
-            for kind in ("string", "float")
-        )
+        columns = _columns(book, sheet, options.decimal)
     except (zipfile.BadZipFile, fastexcel.FastExcelError) as error:
         raise InputError(
             f"{name} is not a workbook that can be read ({str(error).splitlines()[0]}). "
             "Save it again as xlsx or CSV, without a password. Unpack a zip file first."
         ) from error
     out = io.StringIO()
-    columns = (map(_cell, a.to_pylist(), b.to_pylist()) for a, b in zip(texts, numbers))
     csv.writer(out, lineterminator="\n").writerows(zip(*columns))
     stream = Stream(name, partial(io.BytesIO, out.getvalue().encode()), "utf-8")
     part = Delimited(stream, out.getvalue(), replace(options, separator=","))
@@ -52,13 +53,44 @@ def sheet_of(data: bytes, name: str, options: ReadOptions) -> Part:
 def _chosen(book: fastexcel.ExcelReader, name: str, sheet: str | int | None) -> str:
     names = book.sheet_names
     if sheet is None:
-        loaded = (book.load_sheet(each, header_row=None) for each in names)
+        loaded = (book.load_sheet(each, header_row=None, dtypes="string") for each in names)
         tables = (s.name for s in loaded if s.height > 1 and s.width > 1 and s.visible == "visible")
         return next(tables, names[0])
     known = {str(k): each for k, each in enumerate(names, 1)} | {n.casefold(): n for n in names}
     if str(sheet).casefold() not in known:
         raise InputError(f"{name} has no sheet {sheet!r}. Give --sheet one of {listing(names)}.")
     return known[str(sheet).casefold()]
+
+
+def _columns(book: fastexcel.ExcelReader, sheet: str, decimal: str | None) -> list[list[str]]:
+    def read_as(kind: Any) -> list[list[Any]]:
+        loaded = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind)
+        return [column.to_pylist() for column in loaded.to_arrow().columns]
+
+    columns = [list(map(_cell, *pair)) for pair in zip(read_as("string"), read_as("float"))]
+    commas = decimal == "," or (not decimal and any(map(_has_decimal_commas, columns)))
+    spelt = _with_comma if commas else str
+    if commas:  # true numbers must match those typed as text; only they can be read as booleans
+        for column, stored in zip(columns, read_as("boolean")):
+            column[:] = [c if flag is None else spelt(c) for c, flag in zip(column, stored)]
+    if any(_SPAN.match(cell) for column in columns for cell in column):
+        for column, spans in zip(columns, read_as("duration")):
+            if all(_SPAN.match(cell) for cell, span in zip(column, spans) if span is not None):
+                column[:] = [
+                    cell if span is None else spelt(repr(span / timedelta(days=1)))
+                    for cell, span in zip(column, spans)
+                ]
+    return columns
+
+
+def _with_comma(number: str) -> str:
+    """Three decimals get a fourth, so that they cannot be taken for thousands."""
+    return re.sub(r"(,\d{3})$", r"\g<1>0", number.replace(".", ","))
+
+
+def _has_decimal_commas(column: list[str]) -> bool:
+    marked = (cell for cell in column if "," in cell)
+    return any(number_in(c, ".") is None and number_in(c, ",") is not None for c in marked)
 
 
 def _cell(text: str | None, number: float | None) -> str:
