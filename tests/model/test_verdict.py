@@ -12,8 +12,11 @@ from support import XOR, flat, objective, penalty, problem, seeds
 
 from steepest import (
     CollinearityWarning,
+    ConvergenceWarning,
+    GradientDescent,
     LinearRegression,
     LogisticRegression,
+    Perceptron,
     SeparationWarning,
     separability,
 )
@@ -174,3 +177,20 @@ def test_every_solver_leaves_exact_zeros(solver):
     peer = linear_model.Lasso(0.5).fit(X, y)
     model = LinearRegression(alpha=0.5, l1_ratio=1, solver=solver).fit(X, y)
     assert np.flatnonzero(model.coef_).tolist() == np.flatnonzero(peer.coef_).tolist()
+
+
+def test_a_perceptron_never_keeps_its_zero_start():
+    with pytest.warns(ConvergenceWarning):
+        model = Perceptron(solver=GradientDescent(1.0, batch_size=1), max_iter=1).fit(*XOR)
+    assert flat(model).any()
+
+
+def test_a_missing_intercept_is_blamed():
+    with pytest.warns(ConvergenceWarning, match="through the origin.*Fit an intercept"):
+        Perceptron(fit_intercept=False).fit([[1.0], [2.0]], [0, 1])
+
+
+@pytest.mark.parametrize(("rate", "remedy"), [(0.001, "Raise max_iter"), (1.999, "Lower the rate")])
+def test_the_remedy_suits_the_rate(rate, remedy):
+    with pytest.warns(ConvergenceWarning, match=remedy):  # the Hessian is I, so the limit is 2
+        LinearRegression(solver=GradientDescent(rate), max_iter=9).fit([[-1], [1]], [0, 3])

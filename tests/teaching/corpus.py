@@ -189,3 +189,60 @@ def on_margins(X, y, rate=1.0, epochs=10):
             if y[i] * (X[i] @ w + b) <= 0:
                 w, b = w + rate * y[i] * X[i], b + rate * y[i]
     return w, b
+
+
+def split_evenly(X, y, lr=0.01, epochs=100, batch_size=32):
+    w, b, history = np.zeros(X.shape[1]), 0, []
+    for epoch in range(epochs):
+        for part in np.array_split(np.random.permutation(len(y)), len(y) // batch_size):
+            errors = X[part] @ w + b - y[part]
+            w, b = w - lr * X[part].T @ errors / len(part), b - lr * errors.mean()
+        history.append(np.mean(errors**2))
+        if epoch % (epochs // 10) == 0:
+            print(history[-1])
+    return history, w, b
+
+
+def one_batch_a_time(X, y, lr=0.01, iterations=100, batch_size=32):
+    w = np.zeros(X.shape[1])
+    for _ in range(iterations):
+        part = np.random.permutation(len(y))[:batch_size]
+        w -= lr * X[part].T @ (X[part] @ w - y[part]) / batch_size
+    return w
+
+
+class HoldsItsData:
+    def __init__(self, X, y, lr=0.01, C=1.0):
+        self.X, self.y, self.lr, self.C = X, y, lr, C
+        self.params = {"W": np.zeros(X.shape[1]), "b": 0.0}
+
+    def train(self, epochs=10):
+        for _ in range(epochs):
+            errors = self.X @ self.params["W"] + self.params["b"] - self.y
+            gradient = (self.X.T @ errors + self.params["W"] / self.C) / len(errors)
+            self.params["W"] -= self.lr * gradient
+            self.params["b"] -= self.lr * errors.mean()
+
+
+class Scaling:
+    def __init__(self, lr=0.01, epochs=10):
+        self.lr, self.epochs = lr, epochs
+
+    def fit(self, X, y):
+        self.mean, self.sd, self.w, self.b = X.mean(0), X.std(0), np.zeros(X.shape[1]), 0.0
+        for _ in range(self.epochs):
+            errors = self.predict(X) - y
+            self.w -= self.lr * ((X - self.mean) / self.sd).T @ errors
+            self.b -= self.lr * errors.sum()
+
+    def predict(self, X):
+        return (X - self.mean) / self.sd @ self.w + self.b
+
+
+def without_a_rate(X, y, epochs=10):
+    w, b = np.zeros(X.shape[1]), 0
+    for _ in range(epochs):
+        for x, target in zip(X, y):
+            if target * (x @ w + b) <= 0:
+                w, b = w + target * x, b + target
+    return w, b

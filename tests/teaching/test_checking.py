@@ -23,6 +23,11 @@ CORRECT = {
     "squashed": ("logistic", "squared error", "in order"),
     "Perceptron": ("perceptron", "0/1"),
     "on_margins": ("perceptron", "±1", "shuffled"),
+    "split_evenly": ("regression", "even size", "separate bias"),
+    "one_batch_a_time": ("regression", "one random batch"),
+    "HoldsItsData": ("regression", "λ·w, over"),
+    "Scaling": ("regression", "standardises"),
+    "without_a_rate": ("perceptron", "±1", "separate bias"),
 }
 MISTAKES = [
     ("BookAdaline", "y - self.net_input(X)", "self.net_input(X) - y", "wrong sign"),
@@ -76,6 +81,26 @@ MISTAKES = [
     ("Perceptron", "(target - self.predict(x))", "(self.predict(x) - target)", "wrong sign"),
     ("Perceptron", "for _ in range(self.max_iterations):", "while True:", "never ends"),
     ("on_margins", "b + rate * y[i]", "b", "bias never updated"),
+    ("split_evenly", "b - lr * errors.mean()", "b", "bias never updated"),
+    ("squashed", "            w += alpha", "        w += alpha", "last row only"),
+    ("squashed", "w += alpha", "v = alpha", "never updated"),
+    ("squashed", "    return w", "        return w", "one epoch only"),
+    ("looped", "gradient[j] / n", "gradient[j] / (n * d)", "wrong count"),
+    (
+        "looped",
+        "        gradient = [0.0] * (d + 1)",
+        "        gradient[:d] = [0.0] * d",
+        "gradient not reset",
+    ),
+    ("HoldsItsData", "/ len(errors)", "/ self.X.shape[1]", "wrong count"),
+    ("Ridge", "errors + 2 * self.alpha", "errors - 2 * self.alpha", "wrong sign of the penalty"),
+    (
+        "Perceptron",
+        "bias += update",
+        "bias += update / self.learning_rate",
+        "bias scaled differently",
+    ),
+    ("Perceptron", "self.bias >= 0", "self.bias >= 0.5", "wrong threshold"),
 ]
 
 

@@ -163,6 +163,11 @@ def _perceptron_verdict(objective: Objective, rules: Rules, run: Run, epochs: st
         wrong = 100 * run.history.best_score / objective.design.targets.weight
         kept += f"; they get {wrong:.3g}% of the rows wrong"
     if run.status == "not_separable" or rules.is_hopeless():
+        if not objective.fit_intercept:
+            return (
+                "No plane through the origin separates the classes, so no perceptron without an "
+                f"intercept can fit them. {kept}. Fit an intercept."
+            )
         return (
             f"The classes are not linearly separable, so no perceptron can fit them. {kept}. "
             "Raise the degree, or use logistic regression."
@@ -181,7 +186,9 @@ def _remedy(objective: Objective, solver: Solver, rules: Rules, run: Run) -> str
     if is_automatic(solver.options):
         return f"Raise max_iter{direct}."
     limit = stable_rate(objective, solver.options.batch_size)
+    # Near the limit the steps bounce across the valley, and noisy ones never settle.
+    remedy = "Lower the rate" if run.state.rate > 0.95 * limit else "Raise max_iter"
     return (
         f"The rate was {run.state.rate:.3g}, and rates up to {limit:.3g} are stable. "
-        'Raise max_iter, or leave learning_rate as "auto".'
+        f'{remedy}, or leave learning_rate as "auto".'
     )

@@ -77,15 +77,13 @@ def train(
 def _record(objective: Objective, state: State, rules: Rules, history: History) -> None:
     user = objective.to_user(state.weights)
     history.record(state, user)
-    score = state.mistakes if isinstance(objective.loss, Mistake) else math.inf
+    is_perceptron = isinstance(objective.loss, Mistake)
+    score = state.mistakes if is_perceptron else math.inf
     if rules.validation:
         history.validation_loss.append(rules.validation(user))
-        # The perceptron's loss is least at zero weights, so its start must not count as best.
-        if rules.patience and (state.epoch or not isinstance(objective.loss, Mistake)):
-            score = history.validation_loss[-1]
-        elif rules.patience:
-            score = math.inf
-    if score < history.best_score:
+        score = history.validation_loss[-1] if rules.patience else score
+    # The perceptron's loss is least at zero weights, so its start must not count as best.
+    if score < history.best_score and (state.epoch or not is_perceptron):
         history.best, history.best_score, history.best_epoch = state.weights, score, state.epoch
     if state.gap < history.least_gap * 0.9:
         history.least_gap, history.least_gap_epoch = state.gap, state.epoch

@@ -18,10 +18,13 @@ from steepest.teaching.sandbox import guarded
 # Names are compared in lower case, without underscores. Earlier spellings win.
 ARGUMENTS = {
     "rate": r"(learn(ing)?|l)?rate|eta0?|lr|step(size)?|alpha|gamma|mu|a|r|l",
-    "epochs": r"(n|num|max|noof|number(of)?|total)?(iter(ation)?s?|epochs?|steps|passes|rounds)|n|t",
+    "epochs": r"(n|num|max|noof|number(of)?|total)?(iter(ation)?s?|epochs?|steps|passes|rounds)"
+    r"|n|t",
     "batch_size": r"(mini)?batch(size|sz|len)?|bs|mb(size)?",
     "penalty": r"(l2|reg|ridge)?(lam(b?da|bd|b)?|lmbda?|lmb)(reg|param|val|l2)?|l2(penalty|reg)?"
-    r"|reg(ulari[sz]ation)?(strength|param|coef|rate)?|penalty|weightdecay|alpha",
+    r"|reg(ulari[sz]ation)?(strength|param|coef|rate)?|penalty|weightdecay|strength|shrinkage|alpha|c",
+    "X": r"x(train|data)?|features|inputs|data",
+    "y": r"y(train|data)?|labels|targets?|outputs",
     "seed": r"(random)?(state|seed)",
     "width": r"(n|num|noof)?(features?|inputs?|dims?)(size|dim|count)?|d",
     "weights": r"(init(ial)?|start)?(w|weights?|theta|beta|coefs?|params)(0|in|init)?",
@@ -52,6 +55,16 @@ class Learnt:
     bias: Array | None
     losses: Array | None
     model: Any
+
+
+class _Epochs(int):
+    """So that a progress line every `epochs // 10` does not divide by zero in our short runs."""
+
+    def __floordiv__(self, other: int) -> int:
+        return max(1, int(self) // other)
+
+    def __truediv__(self, other: int) -> float:
+        return max(1, int(self) / other)
 
 
 def _plain(name: str) -> str:
@@ -95,9 +108,14 @@ class Candidate:
             if not self.trainer:
                 raise InputError(f"{self.name} has no fit(X, y) method. Add one, or name it train.")
             self.making = _parameters(code, 0)
+        required = [name for name, v in self.making.items() if v is inspect.Parameter.empty]
+        self.holds_data = all(_spelt(ARGUMENTS[role], required) for role in "Xy")
         self.fitting = (
-            _parameters(getattr(code, self.trainer), 3) if self.trainer else _parameters(code, 2)
+            _parameters(getattr(code, self.trainer), 1 if self.holds_data else 3)
+            if self.trainer
+            else _parameters(code, 2)
         )
+        self.places: dict[tuple[int, bool], int] = {}  # of the weights, among what it returns
         self.roles = self._roles()
         if self.trainer and not {"rate", "epochs"} <= self.roles.keys():  # they may be attributes
             made = guarded(
@@ -126,12 +144,22 @@ class Candidate:
             free = [
                 n for n, v in defaults.items() if n not in roles.values() and not isinstance(v, str)
             ]
-            if role in ("weights", "bias", "width"):  # these are supplied only where they must be
+            if role in ("weights", "bias", "width", "X", "y"):  # supplied only where they must be
                 free = [name for name in free if defaults[name] is inspect.Parameter.empty]
             if role not in roles and (name := _spelt(pattern, free)):
                 roles[role] = name
         if "epochs" not in roles and "penalty" not in roles and roles.get("rate") == "alpha":
             roles["penalty"] = roles.pop("rate")  # a closed form has no rate
+        self.untried = {
+            name: value
+            for name, value in (self.making | self.fitting).items()
+            if isinstance(value, float | int)
+            and not isinstance(value, bool)
+            and name not in roles.values()
+            and not re.fullmatch(ARGUMENTS["off"] + "|.*(verbos|print|log|every).*", _plain(name))
+        }
+        if "ridge" in self.name.lower() and "penalty" not in roles and len(self.untried) == 1:
+            roles["penalty"] = self.untried.popitem()[0]
         needed = [
             n
             for n, v in defaults.items()
@@ -149,13 +177,17 @@ class Candidate:
     ) -> dict[str, Any]:
         width = problem.X.shape[1]
         values = vars(problem) | {
-            "epochs": epochs,
+            "X": problem.X.copy(),
+            "y": problem.y.copy(),
+            "epochs": _Epochs(epochs),
             "seed": 1,
             "width": width,
             "bias": 0.0,
             "on": True,
             "off": 0,
         }
+        if self.roles.get("penalty") == "C":  # by custom, the inverse of a strength
+            values["penalty"] = 1 / problem.penalty
         values["weights"] = 0.0 if self.is_flat else np.zeros(width)
         given = {name: values[role] for role, name in self.roles.items() if name in accepted}
         return given | {
@@ -172,7 +204,8 @@ class Candidate:
             model = self.code(**self._arguments(self.making, problem, epochs))
             for name, value in self._arguments(self.settable, problem, epochs).items():
                 setattr(model, name, value)
-            return model, getattr(model, self.trainer)(X, y, **given)
+            data = () if self.holds_data else (X, y)
+            return model, getattr(model, self.trainer)(*data, **given)
 
         model, returned = guarded(train, self.seconds)
         if model is None and hasattr(returned, "__dict__"):
@@ -183,9 +216,9 @@ class Candidate:
         elif model is not None:
             slots = {name: getattr(model, name, None) for name in getattr(model, "__slots__", ())}
             named |= getattr(model, "__dict__", slots)
-        learnt = self._by_name(named, model, problem) or _by_shape(
-            returned, model, problem, self.is_flat
-        )
+        for inner in [value for value in named.values() if isinstance(value, Mapping)]:
+            named = {str(key): value for key, value in inner.items()} | named
+        learnt = self._by_name(named, model, problem) or self._by_shape(returned, model, problem)
         if learnt is None:
             raise InputError(
                 f"Cannot find what {self.name} learnt. Return the weights, keep them as w_, "
@@ -217,6 +250,32 @@ class Candidate:
             else Learnt(found["weights"], found["bias"], found["losses"], model)
         )
 
+    def _by_shape(self, returned: Any, model: Any, problem: Problem) -> Learnt | None:
+        """From w, or from some order of w, b and a list of losses."""
+        width, whole = problem.X.shape[1], _numbers(returned)
+        if whole is not None and not isinstance(returned, tuple) and whole.size >= width:
+            return Learnt(whole, None, None, model)
+        if not isinstance(returned, tuple | list):
+            return None
+        # A whole number is a count of epochs or mistakes, unless it is a bias that stayed at 0.
+        kept = [part for part in returned if not (isinstance(part, int) and part)]
+        parts = [(raw, array) for raw in kept if (array := _numbers(raw)) is not None]
+        lone = [array for raw, array in parts if array.size == 1 and not isinstance(raw, list)]
+        if self.is_flat and len(lone) > 1:
+            weights, lone, others = np.array([a.item() for a in lone[:2]]), [], parts
+        else:
+            # The first run is of one epoch, when a list of losses cannot be as long as w.
+            sizes = (width, width + 1)
+            fitting = [k for k, (_, a) in enumerate(parts) if a.ndim and len(a) in sizes]
+            fitting += [k for k, (_, a) in enumerate(parts) if a.size in sizes]
+            if not fitting:
+                return None
+            place = self.places.setdefault((width, self.is_flat), fitting[0])
+            weights, others = parts[place][1], parts[:place] + parts[place + 1 :]
+            lone = [a for a in lone if a is not weights and weights.size == width]
+        series = (a for raw, a in others if a.ndim == 1 and (isinstance(raw, list) or a.size > 1))
+        return Learnt(weights, lone[0] if lone else None, next(series, None), model)
+
     def predict(
         self, learnt: Learnt, X: Array, methods: tuple[str, ...] = _PREDICTORS
     ) -> Array | None:
@@ -235,40 +294,3 @@ class Candidate:
             return np.array([method(row.copy()) for row in rows], np.float64)
 
         return np.asarray(guarded(each, self.seconds).reshape(len(rows), -1)[:, -1])
-
-
-def _by_shape(returned: Any, model: Any, problem: Problem, is_flat: bool) -> Learnt | None:
-    """From w, or from some order of w, b and a list of losses."""
-    width = problem.X.shape[1]
-    whole = _numbers(returned)
-    if whole is not None and not isinstance(returned, tuple) and whole.size >= width:
-        return Learnt(whole, None, None, model)
-    if not isinstance(returned, tuple | list):
-        return None
-    parts = [array for part in returned if (array := _numbers(part)) is not None]
-    if is_flat and len(parts) > 1 and not parts[0].ndim and not parts[1].ndim:
-        return Learnt(
-            np.array(parts[:2]),
-            None,
-            parts[2] if len(parts) > 2 and parts[2].ndim == 1 else None,
-            model,
-        )
-    weights = next((part for part in parts if part.ndim and len(part) in (width, width + 1)), None)
-    weights = (
-        next((part for part in parts if part.size in (width, width + 1)), None)
-        if weights is None
-        else weights
-    )
-    if weights is None:
-        return None
-    others = [
-        (raw, array)
-        for raw in returned
-        if (array := _numbers(raw)) is not None
-        and not np.array_equal(array, weights, equal_nan=True)
-    ]
-    lone = [a for raw, a in others if a.size == 1 and not isinstance(raw, list | int)]
-    losses = next(
-        (a for raw, a in others if a.ndim == 1 and (isinstance(raw, list) or a.size > 1)), None
-    )
-    return Learnt(weights, lone[0] if lone and weights.size == width else None, losses, model)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import sys
 import types
@@ -19,7 +20,7 @@ from steepest.teaching.closed import review_closed_form
 from steepest.teaching.findings import Finding, Review, differing, named_conventions
 from steepest.teaching.matching import Course
 from steepest.teaching.outputs import loss_convention, prediction_fault
-from steepest.teaching.rules import CAUSES
+from steepest.teaching.rules import CAUSES, GIVEN
 from steepest.teaching.sandbox import Crash, guarded
 from steepest.teaching.starters import kind_named
 
@@ -127,37 +128,57 @@ def _from_file(given: str, seconds: float) -> Any:
 
 def _review(candidate: Candidate, asked: str | None) -> Review:
     name, roles, problems = candidate.name, candidate.roles, _problems_for(candidate)
-    if not {"rate", "epochs"} <= roles.keys():
-        course = Course(problems[0], [candidate.run(problems[0], 1)])
-        review = (
-            review_closed_form(name, course, "penalty" in roles) if _is_shaped(course) else None
-        )
-        if review is not None:
+    if {"rate", "epochs"} <= roles.keys():
+        return _follow(candidate, asked, problems)
+    course = Course(problems[0], [candidate.run(problems[0], 1)])
+    if (
+        _is_shaped(course)
+        and (solved := review_closed_form(name, course, "penalty" in roles)) is not None
+    ):
+        return solved
+    if "epochs" in roles and not candidate.untried and asked in (None, "perceptron"):
+        # A perceptron needs no rate: from a zero start, every rate gives the same predictions.
+        review = _follow(candidate, "perceptron", [replace(each, rate=1.0) for each in problems])
+        if review.ok or asked or "perceptron" in name.lower():
             return review
-        if roles.keys() & {"rate", "epochs"}:
-            raise InputError(
-                f"Cannot tell which parameters of {name} are its rate and its epochs. Name them "
-                "with --rate and --epochs."
-            )
-        message = (
-            "It has no rate or epochs to follow, and its answer is not that of least squares or "
-            "ridge. If it descends, name them with --rate and --epochs."
+    if roles.keys() & {"rate", "epochs"}:
+        raise InputError(
+            f"Cannot tell which parameters of {name} are its rate and its epochs. Name them "
+            "with --rate and --epochs."
         )
-        return Review(name, None, findings=[Finding("unknown", message)])
-    kinds, failed = _kinds(candidate, asked, problems[0]), list[Review]()
+    message = (
+        "It has no rate or epochs to follow, and its answer is not that of least squares or "
+        "ridge. If it descends, name them with --rate and --epochs."
+    )
+    return Review(name, None, findings=[Finding("unknown", message)])
+
+
+def _follow(candidate: Candidate, asked: str | None, problems: list[Problem]) -> Review:
+    remarks, scaled = [], [replace(p, X=(p.X - p.X.mean(0)) / p.X.std(0)) for p in problems]
+    raw, standard = (candidate.run(each, 2).weights for each in (problems[0], scaled[0]))
+    if np.allclose(raw, standard, rtol=1e-5, atol=0) and _moves(_course(candidate, problems[0])):
+        problems, remarks = scaled, ["It standardises the columns, so it was given such columns."]
+    if "batch_size" in candidate.roles:  # at one size, different ways to batch can look alike
+        problems = [*problems, replace(problems[0], batch_size=2)]
+    kinds, reviews = _kinds(candidate, asked, problems[0]), list[Review]()
     for labelled in _labellings(candidate, kinds, problems):
         try:
-            review = _review_on(
-                candidate, asked, kinds, [_course(candidate, each) for each in labelled]
-            )
+            courses = [_course(candidate, each) for each in labelled]
+            reviews.append(_review_on(candidate, asked, kinds, courses))
         except Crash:
-            if failed:
-                continue
-            raise
-        if review.ok:
-            return review
-        failed.append(review)
-    return min(failed, key=lambda review: review.findings[0].cause == "unknown")
+            if not reviews:
+                raise
+        if reviews[-1].ok:
+            break
+    review = min(reviews, key=lambda r: 0 if r.ok else 1 + (r.findings[0].cause == "unknown"))
+    if len(kinds) > 1 and not review.ok:
+        remarks.append("Its kind was guessed from what it does. If it is another, pass --kind.")
+    if candidate.untried:
+        remarks.append(
+            f"{listing(candidate.untried)} stayed at the default. If that is a penalty or a batch "
+            "size, name it with --penalty or --batch-size."
+        )
+    return replace(review, remarks=review.remarks + remarks)
 
 
 def _problems_for(candidate: Candidate) -> list[Problem]:
@@ -189,13 +210,21 @@ def _problems_for(candidate: Candidate) -> list[Problem]:
 def _is_shaped(course: Course) -> bool:
     width = course.problem.X.shape[1]
     return all(
-        e.weights.size in (width, width + 1) and (e.bias is None or e.bias.size == 1)
+        e.weights.size in (width, width + 1)
+        and e.weights.size == course.seen[0].weights.size
+        and (e.bias is None or e.bias.size == 1)
         for e in course.seen
     )
 
 
 def _course(candidate: Candidate, problem: Problem) -> Course:
-    start = candidate.run(replace(problem, rate=1e-30), 1)
+    """Much code fails with no epochs, so the start is one epoch at a rate too small to matter."""
+    still = replace(problem, rate=1e-30)
+    start = candidate.run(still, int("rate" in candidate.roles))
+    if start.bias is not None and np.abs(start.bias).max() > 1e-9:  # its step may lack the rate
+        with contextlib.suppress(Crash, InputError):
+            before = candidate.run(still, 0)
+            start = start if before.bias is None else replace(start, bias=before.bias)
     return Course(problem, [start, *(candidate.run(problem, k + 1) for k in range(_EPOCHS))])
 
 
@@ -251,7 +280,7 @@ def _review_on(
     if misshapen := next((course for course in courses if not _is_shaped(course)), None):
         return Review(name, kinds[0], findings=[_misshapen(misshapen)])
     batched = "batch_size" in candidate.roles
-    sizes = [first.problem.batch_size] if batched else _SIZES.get(str(asked), [None, 1])
+    sizes = [GIVEN] if batched else _SIZES.get(str(asked), [None, 1])
     rules = [
         (kind, rule)
         for kind in kinds
@@ -272,8 +301,11 @@ def _review_on(
                 "penalty ignored",
                 f"{CAUSES['penalty ignored']} If it has one, name it with --penalty.",
             )
-        said = named_conventions(kind, rule, first) + loss_convention(kind, rule, first)
-        return Review(name, kind, said, [fault] if fault else [])
+        said, recorded = named_conventions(kind, rule, first), loss_convention(kind, rule, first)
+        odd = first.seen[-1].losses is not None and not (recorded or rule.size or penalised)
+        remark = "The losses that it records are not squared error or log loss. Check them."
+        remarks = [remark] * (odd and kind != "perceptron")
+        return Review(name, kind, said + recorded, [fault] if fault else [], remarks)
     if not _moves(first):
         kind, _, course, difference = matching.nearest(rules, courses)
         many = Problem(np.tile(first.problem.X, (60, 1)), np.tile(first.problem.y, 60), 0.001)
@@ -285,7 +317,9 @@ def _review_on(
             if parting := matching.first_difference(right, wrong, course):
                 return Review(name, kind, findings=[differing(cause, parting, course)])
     kind, _, course, difference = matching.nearest(rules, courses)
-    return Review(name, kind, findings=[differing("unknown", difference, course)])
+    stalled = difference.epoch == 2 and not _moves(Course(course.problem, course.seen[1:]))
+    cause = "one epoch only" if stalled else "unknown"
+    return Review(name, kind, findings=[differing(cause, difference, course)])
 
 
 def _moves(course: Course) -> bool:

@@ -206,7 +206,7 @@ def _table(first: list[str], columns: dict[str, Any]) -> list[list[str]]:
 
 
 def _numbered(found: Explanation) -> list[str]:
-    return ["row", *(str(k + 1) for k in range(len(found.scores)))]
+    return ["row of the batch", *(str(k + 1) for k in range(len(found.scores)))]
 
 
 def _forwards(
@@ -307,4 +307,7 @@ def _result(found: Explanation, objective: Objective, update: Update) -> Section
         words += f" Over all the rows it goes from {old} to {new}."
     if found.new_loss > found.loss * (1 + 1e-9) and not isinstance(objective.loss, losses.Mistake):
         words += " It rose, so the step overshot: try a smaller rate."
+    elif np.abs(found.change).max() <= 1e-12 * np.abs(found.weights).max():
+        settled = "this batch has nothing to teach" if update.rows is not None else "it has settled"
+        words += f" The weights stay as they were: {settled}."
     return "5. The new loss", words, []

@@ -36,12 +36,13 @@ class Finding:
 
 @dataclass(frozen=True, repr=False)
 class Review:
-    """`ok` if there are no `findings`. `conventions` names the valid choices that the code makes."""
+    """`ok` if there are no `findings`. `conventions` names the code's valid choices."""
 
     name: str
     kind: str | None
     conventions: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # on what was assumed, or not tried
 
     @property
     def ok(self) -> bool:
@@ -62,6 +63,8 @@ class Review:
                 "Its conventions, all valid:",
                 *(f"  - {each}" for each in self.conventions),
             ]
+        for remark in self.remarks:
+            lines += ["", textwrap.fill(printable(remark), 100)]
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
@@ -114,7 +117,7 @@ def named_conventions(kind: str, rule: Rule, course: Course) -> list[str]:
         "a start " + ("away from zero" if course.weights(rule.bias)[0].any() else "at zero")
     )
     if rule.size:
-        said.append("rows: " + rule.order)
+        said.append("rows: " + rule.order + ", in batches of even size" * bool(rule.evened))
     if rule.decay[0]:
         over = {"one": "", "batch": ", over the batch's rows", "rows": ", over the number of rows"}[
             rule.decay[1]

@@ -10,7 +10,7 @@ import numpy as np
 
 from steepest.data.block import Array
 from steepest.teaching.candidate import Learnt, Problem
-from steepest.teaching.rules import Rule, epoch, mistakes, orders
+from steepest.teaching.rules import GIVEN, Rule, epoch, mistakes, orders
 
 OUTPUTS = {
     "regression": ["linear"],
@@ -68,7 +68,7 @@ def _errors(found: Array, seen: Array) -> Array:
 def visits_of(rule: Rule, course: Course) -> list[tuple[Array, Array]] | None:
     """The order of each epoch, if the rule can reproduce them all."""
     weights, rows = course.weights(rule.bias), len(course.problem.X)
-    every = orders(rule.order, rows, rule.size or rows)
+    every = orders(rule.order, rows, rule.size_in(course.problem))
     held, visits = np.zeros_like(weights[0]), []
     for before, after in itertools.pairwise(weights):
         path, left = epoch(rule, course.problem, before, held, every)
@@ -100,9 +100,12 @@ def conventions(
     for size, output, bias, factor, coding, tie, decay in itertools.product(
         sizes, OUTPUTS[kind], course.biases(), (1, 2), codings, ties, decays
     ):
-        for divisor in ("batch", "one")[: 1 + (size != 1)]:
-            for spared in (False, True)[: 1 + (penalised and bias == "none")]:
-                yield Rule(output, size, factor, divisor, bias, coding, tie, decay, spared)
+        for evened, divisor, spared in itertools.product(
+            ("", "up", "down") if size == GIVEN else [""],
+            ("batch", "one") if size != 1 else ["batch"],
+            (False, True) if penalised and bias == "none" else [False],
+        ):
+            yield Rule(output, size, factor, divisor, bias, coding, tie, decay, spared, evened)
 
 
 def valid_rule(
@@ -111,14 +114,18 @@ def valid_rule(
     for order in ("in order", "shuffled", *_DRAWS):
         for kind, rule in rules:
             tried = replace(rule, order=order)
-            matches = (order == "in order" or rule.size) and fits(tried, courses)
-            if matches and (order not in _DRAWS or _is_really_drawn(tried, courses)):
+            if (order != "in order" and not rule.size) or (order in _DRAWS and rule.evened):
+                continue
+            if fits(tried, courses) and (order not in _DRAWS or _is_really_drawn(tried, courses)):
                 return kind, tried
     return None
 
 
 def _is_really_drawn(rule: Rule, courses: Sequence[Course]) -> bool:
-    """Random draws can imitate a dropped batch, and a perceptron that stands still."""
+    """Random draws can imitate a dropped batch, a single row, and code that stands still."""
+    visits = (visits_of(rule, course) or () for course in courses)
+    if all(len({frozenset(rows[0].tolist()) for rows, _ in each}) == 1 for each in visits):
+        return False
     if rule.output != "step":
         return not fits(replace(rule, order="shuffled", drops_last=True), courses)
     moved = [np.diff(course.weights(rule.bias), axis=0).any(axis=1) for course in courses]
@@ -129,7 +136,11 @@ def mistaken_rule(
     rules: Sequence[tuple[str, Rule]], courses: Sequence[Course]
 ) -> tuple[str, Rule, str, Rule] | None:
     """The kind, the rule that was meant, the cause, and the rule that was written."""
-    tries = [(kind, rule, *wrong) for kind, rule in rules for wrong in mistakes(rule, kind)]
+    meant: dict[Rule, tuple[str, Rule, str]] = {}
+    for kind, rule in rules:
+        for cause, wrong in mistakes(rule, kind):
+            meant.setdefault(wrong, (kind, rule, cause))
+    tries = [(*each, wrong) for wrong, each in meant.items()]
     causes = list(dict.fromkeys(cause for _, _, cause, _ in tries))
     tries.sort(key=lambda each: causes.index(each[2]))
     for order in ("in order", "shuffled"):
@@ -149,6 +160,7 @@ def first_difference(right: Rule, wrong: Rule, course: Course) -> Difference | N
     for k, visit in enumerate(visits_of(wrong, course) or ()):
         theirs, left = epoch(wrong, course.problem, weights[k], held, visit)
         ours = epoch(right, course.problem, weights[k], 0 * held, (visit[0], visit[0]))[0]
+        theirs = theirs[:1] * (len(ours) - len(theirs)) * wrong.last_only + theirs
         for step, expected in enumerate(ours):
             yours = theirs[min(step, len(theirs) - 1)][0]
             if _errors(yours, expected[0]) > 2e-6:
@@ -171,7 +183,7 @@ def nearest(
         followed = 0
         for course in courses:
             weights, rows = course.weights(rule.bias), len(course.problem.X)
-            every = orders("shuffled" if rule.size else "in order", rows, rule.size or rows)
+            every = orders("shuffled" if rule.size else "in order", rows, 1)
             for k, (before, after) in enumerate(itertools.pairwise(weights), 1):
                 path = epoch(rule, course.problem, before, 0 * before, every)[0]
                 errors = np.nan_to_num(_errors(path[-1], after), nan=np.inf)

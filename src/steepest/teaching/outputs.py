@@ -86,7 +86,7 @@ def _fault(cause: str, method: str, found: Array, expected: Array, words: str) -
         f"The training is right, but for a row with score {_SCORES[k]:.3f}, {method} gives "
         f"{number(found[k], 6)} and should give {number(expected[k], 6)}. "
     )
-    words = CAUSES.get(cause, words)
+    words = CAUSES[cause] if cause == "missing sigmoid" else words
     return Finding(cause, message + words, None, method, float(found[k]), float(expected[k]))
 
 

@@ -13,6 +13,8 @@ from steepest.data.block import Array
 from steepest.kernels.losses import sigmoid
 from steepest.teaching.candidate import Problem
 
+GIVEN = -1  # as a size: whatever batch size the problem asks for
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -27,6 +29,7 @@ class Rule:
     tie: str = "≥"  # what a score of exactly 0 counts as, for the perceptron
     decay: tuple[float, str] = (0.0, "one")  # the penalty's gradient: this × λ·w, over that
     spares_first: bool = False  # whether the penalty leaves out the first column, as one of ones
+    evened: str = ""  # "up" or "down": how the number of batches is rounded, if they share rows out
     order: str = "in order"
 
     sign: tuple[float, float] = (1.0, 1.0)  # of the weights' step, and of the bias's
@@ -37,6 +40,18 @@ class Rule:
     drops_last: bool = False
     penalises_bias: bool = False
     assigns: bool = False  # whether a step replaces the weights
+    last_only: bool = False  # whether a line that belongs in the loop over rows comes after it
+
+    def size_in(self, problem: Problem) -> int:
+        return problem.batch_size if self.size == GIVEN else self.size or len(problem.X)
+
+    def batches(self, problem: Problem, length: int) -> list[Array]:
+        size, places = self.size_in(problem), np.arange(length)
+        if self.evened:
+            return np.array_split(places, (length + (size - 1) * (self.evened == "up")) // size)
+        found = [places[k : k + size] for k in range(0, length, size)]
+        found = found[: length // size] if self.drops_last else found
+        return found[-1:] if self.last_only else found
 
 
 @functools.cache
@@ -77,12 +92,12 @@ def epoch(
     rule: Rule, problem: Problem, w: Array, held: Array, visits: tuple[Array, Array]
 ) -> tuple[list[Array], Array]:
     """The weights after each step, with a row for each order; and the gradient left over."""
-    (n, d), size = problem.X.shape, rule.size or len(problem.X)
+    (n, d), size = problem.X.shape, rule.size_in(problem)
     rows = np.column_stack([problem.X, np.full(n, rule.bias != "none")])[visits[0]]
     targets = np.where(problem.y == -1, 0, problem.y)[visits[1]]
     w, held = (
         np.tile(w, (len(rows), 1)),
-        np.tile(held * (rule.carry != "within an epoch"), (len(rows), 1)),
+        np.tile(held * ("within an epoch" not in rule.carry), (len(rows), 1)),
     )
     penalised = np.r_[not rule.spares_first, np.ones(d - 1), rule.penalises_bias]
     parts = {
@@ -93,9 +108,9 @@ def epoch(
         "one by one, bias first": [slice(j, j + 1) for j in (d, *range(d))],
     }[rule.sequence]
     path, length = [w], rows.shape[1]
-    for start in range(0, length - length % size * rule.drops_last, size):
-        X, y = rows[:, start : start + size], targets[:, start : start + size]
-        count = X.shape[1]
+    for batch in rule.batches(problem, length):
+        used, count = batch[-1:] if rule.last_only and not rule.size else batch, len(batch)
+        X, y = rows[:, used], targets[:, used]
         over = {
             "batch": count,
             "one": 1,
@@ -105,6 +120,7 @@ def epoch(
             "full batch": size,
         }
         over |= {
+            "cells": count * d,
             "twice": 2 * count,
             "one fewer": max(1, count - 1),
             "squared": count**2,
@@ -127,6 +143,7 @@ def epoch(
                 rule.carry.split(",")[0], 1
             )
             held[:, -1] *= "weights only" not in rule.carry
+            held[:, :-1] *= "bias only" not in rule.carry
         path.append(w)
     return path, held
 
@@ -150,22 +167,22 @@ def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
     for divisor in (
         "columns",
         "weights",
+        "cells",
         "rows",
         "one fewer",
         "twice",
         "squared",
         *["full batch"] * batched,
     ):
-        yield "wrong count", replace(rule, divisor=divisor)
-        if biased:
-            yield (
-                "wrong count",
-                replace(rule, divisor=divisor, bias_scale=(rule.factor, rule.divisor)),
-            )
-    carries = [
-        how + who for how in ("whole", "divided", "scaled") for who in ("", ", weights only")
-    ]
-    yield from ways("gradient not reset", "carry", *carries, "within an epoch")
+        for decay, own in itertools.product(
+            [rule.decay, *[(rule.decay[0], divisor)] * (rule.decay[1] == "batch")],
+            [None, *[(rule.factor, rule.divisor)] * biased],
+        ):
+            yield "wrong count", replace(rule, divisor=divisor, decay=decay, bias_scale=own)
+    scopes = ["", ", weights only", *[", bias only"] * biased]
+    scopes += [", within an epoch"] * bool(rule.size)
+    carries = [how + scope for how in ("whole", "divided", "scaled") for scope in scopes]
+    yield from ways("gradient not reset", "carry", *carries)
     if kind == "adaline":
         yield from ways("thresholded output", "output", "threshold", "step")
     if kind == "logistic":
@@ -174,6 +191,7 @@ def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
         yield from ways("thresholded output", "output", "step")
     if kind == "perceptron":
         yield from ways("missing threshold", "output", "linear")
+        yield from ways("wrong threshold", "output", "threshold")
     if rule.size != 1:
         yield from ways("broadcast", "blur", "z", "y", "z, sum", "y, sum")
     if batched:
@@ -182,8 +200,9 @@ def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
         if biased:
             yield "penalised bias", replace(rule, penalises_bias=True)
         yield from ways("penalty ignored", "decay", (0.0, "one"))
-        yield from ways("wrong sign", "decay", (-rule.decay[0], rule.decay[1]))
+        yield from ways("wrong sign of the penalty", "decay", (-rule.decay[0], rule.decay[1]))
     yield "weights overwritten", replace(rule, assigns=True)
+    yield "last row only", replace(rule, last_only=True)
 
 
 CAUSES = {
@@ -242,12 +261,28 @@ CAUSES = {
         "The penalty has no effect. Add its gradient, λ·w, to the weights' gradient."
     ),
     "weights overwritten": "Each step overwrites the weights. Add to them, with += or -=.",
+    "last row only": (
+        "Only the last row or batch counts. Indent the update into the loop over the rows, and "
+        "add up a gradient with +=."
+    ),
+    "one epoch only": (
+        "Only the first epoch counts. Look for a return inside the loop over epochs, or for "
+        "weights that start again inside it."
+    ),
+    "wrong sign of the penalty": (
+        "The penalty has the wrong sign, so it pushes the weights away from zero. Each step "
+        "should subtract rate × λ·w."
+    ),
+    "wrong threshold": (
+        "The threshold is wrong. A perceptron predicts the second class once its score reaches 0."
+    ),
     "never updated": (
         "The weights are never updated. Check that the step is stored in them, and that the loop "
         "runs."
     ),
     "unknown": (
         "The update matches no valid form, and no single mistake that is known here. Compare it "
-        "with steepest explain."
+        "with steepest explain. If the rate is meant to fall as it goes, hold it still for this "
+        "check."
     ),
 }

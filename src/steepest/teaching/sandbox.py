@@ -49,7 +49,9 @@ _HINTS = {
     ),
     r"^(Syntax|Indentation|Tab)Error": "Python cannot read that line, or the one before it.",
     r"^ModuleNotFoundError": "Install that package, or remove the import.",
-    r"^EOFError|^SystemExit": 'Put code that asks for input or exits under `if __name__ == "__main__":`.',
+    r"^EOFError|^SystemExit": (
+        'Put code that asks for input or exits under `if __name__ == "__main__":`.'
+    ),
 }
 
 
