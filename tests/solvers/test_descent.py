@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, special
-from support import XOR, flat, objective, problem, public, public_json, seeds
+from sklearn.linear_model import ElasticNet, Ridge
+from support import XOR, flat, objective, penalty, problem, public, public_json, seeds
 
 from steepest import (
     Adaline,
@@ -117,7 +118,9 @@ def test_momentum_penalties_weights_and_schedules_follow_the_plain_rule(
             v = momentum * v - rate * (
                 slopes @ rows[part] / len(slopes) + alpha * (1 - l1_ratio) * w
             )
-            w = np.sign(w + v) * np.maximum(np.abs(w + v) - rate * alpha * l1_ratio, 0)
+            w = np.sign(w + v) * np.maximum(
+                np.abs(w + v) - rate * alpha * l1_ratio / (1 - momentum), 0
+            )
     descent = {
         "batch_size": size,
         "momentum": momentum,
@@ -128,6 +131,25 @@ def test_momentum_penalties_weights_and_schedules_follow_the_plain_rule(
         LogisticRegression, 3, 0.3, options={"alpha": 0.05, "l1_ratio": l1_ratio}, **descent
     )
     assert flat(model.fit(store(X), y, share)) == pytest.approx(w, abs=1e-12)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+@pytest.mark.parametrize("momentum", [0, 0.8])
+@pytest.mark.parametrize("size", [None, 1, 32])
+def test_momentum_and_a_short_last_batch_leave_the_optimum_where_it_is(
+    size, momentum, l1_ratio, store
+):
+    X, y = problem(n=100, d=6)
+    X[np.abs(X) < 0.9] = 0
+    options = {"alpha": 0.5, "l1_ratio": l1_ratio}
+    peer = ElasticNet(**options, tol=1e-12) if l1_ratio else Ridge(0.5 * 100)
+    ours = LinearRegression(**options, solver=GradientDescent(batch_size=size, momentum=momentum))
+    found, least = (
+        objective(model, X, y) + penalty(model.coef_, **options)
+        for model in (ours.fit(store(X), y), peer.fit(X, y))
+    )
+    assert found == pytest.approx(least, rel=1e-3 if size else 1e-8)
 
 
 def test_averaging_reports_the_mean_of_the_steps():

@@ -62,7 +62,7 @@ def _walk(
             for place in range(rows.touched(i)):
                 _catch_up(rows.column(i, place), now, pace, walker, updated)
         find_slopes(loss, data, first, count, w, 1.0, batch)
-        size = -pace.rate / (max(count, pace.least_count) * pace.mean_weight)
+        size = -pace.rate / (count * pace.mean_weight)
         for k in range(len(w)):
             v[k, -1] *= pace.momentum
             for place in range(count):

@@ -132,7 +132,6 @@ class Pace(NamedTuple):
 
     rate: float
     batch_size: int
-    least_count: int  # a shorter batch is averaged as if it were this long
     bias_gain: float  # 0 without an intercept
     mean_weight: float
     momentum: float
@@ -227,7 +226,7 @@ def _walk(loss: Any, data: Any, pace: Pace, walker: Walker, batch: Batch) -> Non
         count = min(pace.batch_size, len(order) - first)
         find_slopes(loss, data, first, count, w, scale, batch)
         scale *= pace.keep
-        size = -pace.rate / (max(count, pace.least_count) * pace.mean_weight)
+        size = -pace.rate / (count * pace.mean_weight)
         for place in range(count):
             for k in range(len(w)):
                 slope = batch.scores[k, place]

@@ -43,6 +43,10 @@ class Batch:
             gain[:-1] = np.divide(1, size, out=np.zeros(len(size)), where=squares > 0)
         return gain
 
+    def l1(self, objective: Objective) -> Array:
+        """Momentum lengthens the pull of the gradient, so the shrinking must grow to match."""
+        return objective.l1 / (1 - self.options.momentum)
+
     def start(self, objective: Objective) -> State:
         init, automatic = self.options.init, is_automatic(self.options)
         if not isinstance(init, str):
@@ -72,14 +76,14 @@ class Batch:
         if isinstance(base, str):
             base = 1 / (steepest_curvature(objective, gain) or 1.0)
         weights = state.memory.get("iterate", state.weights)
-        velocity = state.memory.get("velocity", np.zeros_like(weights))
+        velocity, l1 = state.memory.get("velocity", np.zeros_like(weights)), self.l1(objective)
         while True:
             here = objective.evaluate(weights)
             seen = here if weights is state.weights else objective.measure(state.weights)
             yield replace(state, value=seen.value, mistakes=seen.mistakes)
             rate, epoch = base * scheduled(options, state.epoch), state.epoch + 1
             velocity = options.momentum * velocity - rate * gain * here.gradient
-            weights = reported = shrink(weights + velocity, rate * gain * objective.l1)
+            weights = reported = shrink(weights + velocity, rate * gain * l1)
             memory = {"velocity": velocity}
             if options.average is True:
                 reported = state.weights + (weights - state.weights) / epoch

@@ -109,7 +109,7 @@ class Stochastic(Batch):
 
         options, targets, size = self.options, objective.design.targets, self._size(objective)
         automatic = is_automatic(options)
-        l1, l2 = ((rate * gain * penalty)[:-1] for penalty in (objective.l1, objective.l2))
+        l1, l2 = ((rate * gain * penalty)[:-1] for penalty in (self.l1(objective), objective.l2))
         shared = not automatic and not l1.any() and np.ptp(l2) == 0 and l2[0] < 0.5
         coasting = bool(options.momentum) or not (automatic or shared)
         keep, sweep = 1.0, _NEVER
@@ -123,7 +123,6 @@ class Stochastic(Batch):
         pace = Pace(
             rate=float(rate),
             batch_size=size,
-            least_count=size if automatic else 1,
             bias_gain=float(gain[-1]),
             mean_weight=float(targets.weight / targets.rows),
             momentum=float(options.momentum),
@@ -136,7 +135,7 @@ class Stochastic(Batch):
         blank = np.zeros_like(weights)
         carried = weights, state.memory.get("velocity", blank), blank, np.zeros(2, np.int64)
         centre = objective.centre - objective.shift
-        step = partial(_walk, objective.loss, centre, gain[:-1], pace, coasting)
+        step = partial(_walk, objective.loss, centre, gain[:-1], pace, coasting, automatic)
         rng = np.random.default_rng([self.seed, state.epoch]) if options.shuffle else None
         objective.design.passes += 1
         return objective.source.fold(step, carried, rng, size)
@@ -153,6 +152,7 @@ def _walk(
     gain: Array,
     pace: Any,
     is_coasting: bool,
+    is_even: bool,
     block: Block,
     order: Array,
     carried: tuple[Array, ...],
@@ -162,6 +162,12 @@ def _walk(
     if not len(order):
         return carried
     walker = stepping.walker_from(*carried)
-    data = stepping.bundle(stepping.steps_of(block.X, centre, gain), block.y, block.weight, order)
-    (coasting if is_coasting else stepping).walk(loss, data, pace, walker)
+    rows = stepping.steps_of(block.X, centre, gain)
+    walk = coasting.walk if is_coasting else stepping.walk
+    # For every row to count the same, a short batch must take a shorter step, penalty and all.
+    whole = len(order) - is_even * (len(order) % pace.batch_size)
+    for part in filter(len, (order[:whole], order[whole:])):
+        share = min(1, len(part) / pace.batch_size) if is_even else 1
+        paced = pace._replace(rate=share * pace.rate, l1=share * pace.l1, l2=share * pace.l2)
+        walk(loss, stepping.bundle(rows, block.y, block.weight, part), paced, walker)
     return stepping.unpadded(walker, len(centre))
