@@ -152,6 +152,15 @@ def test_momentum_and_a_short_last_batch_leave_the_optimum_where_it_is(
     assert found == pytest.approx(least, rel=1e-3 if size else 1e-8)
 
 
+@given(seed=seeds, size=st.sampled_from([1, 8]))
+def test_an_automatic_rate_converges_without_shuffling(seed, size):
+    X, y = problem(seed, n=70, d=2)
+    weight = np.random.default_rng(seed).lognormal(size=70)
+    ours = LinearRegression(solver=GradientDescent(batch_size=size, shuffle=False))
+    found, least = (objective(m.fit(X, y, weight), X, y, weight) for m in (ours, Ridge(1e-12)))
+    assert found == pytest.approx(least, rel=1e-3)
+
+
 def test_averaging_reports_the_mean_of_the_steps():
     X, y = problem(n=20)
     w, steps = np.zeros(4), []

@@ -61,9 +61,20 @@ class Stochastic(Batch):
                 measuring = in_background(partial(_measured, objective, state))
                 continue
             measuring, state = None, _measured(objective, state)
-            if adapting and before.value - state.value < 1e-3 / state.epoch * state.value:
-                state.memory["decay"] *= max(0.7, 1 - 3 / state.epoch)
+            if adapting:
+                state.memory["decay"] = self._decay(objective, before, state)
             yield state
+
+    def _decay(self, objective: Objective, before: State, state: State) -> float:
+        """What the automatic rate is multiplied by in the next epoch."""
+        decay: float = state.memory["decay"]
+        if before.value - state.value < 1e-3 / state.epoch * state.value:
+            decay *= max(0.7, 1 - 3 / state.epoch)
+        if not self.options.shuffle:  # a fixed order leaves a bias, which no average removes
+            decay = min(decay, 3 / state.epoch**0.5)
+        # Rates that fall faster than 1/steps have a finite sum, and can strand the weights.
+        steps = state.epoch * objective.design.targets.rows / self._size(objective)
+        return max(decay, min(1.0, 100 / steps))
 
     def _advanced(
         self, objective: Objective, state: State, gain: Array, base: float, smoothed: bool
