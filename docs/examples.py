@@ -22,6 +22,7 @@ _LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
 def _session(text, names):
+    text = re.sub(r"\n+", "\n", text)  # doctest would end the expected output at a blank line
     test, said = doctest.DocTestParser().get_doctest(text, names, "example", None, 0), []
     doctest.DocTestRunner(optionflags=_LOOSELY).run(test, out=said.append, clear_globs=False)
     assert not said, "".join(said)
