@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import sparse, special
 from support import seeds
@@ -22,9 +22,10 @@ def rows(seed, n, d):
     return rng, X, rng.random(n)
 
 
-@pytest.mark.parametrize("loss", losses.SCALAR_LOSSES[:3])
+@pytest.mark.parametrize("loss", losses.SCALAR_LOSSES)
 @given(z=st.floats(-20, 20), y=st.sampled_from([0.0, 1.0]))
 def test_slope_is_the_derivative_of_the_value(loss, z, y):
+    assume(loss is not losses.Mistake or abs(z) > 1e-4)  # it has a corner at zero
     rise = (loss().value(z + 1e-5, y) - loss().value(z - 1e-5, y)) / 2e-5
     assert loss().slope(z, y) == pytest.approx(rise, abs=1e-8)
     bend = (loss().slope(z + 1e-5, y) - loss().slope(z - 1e-5, y)) / 2e-5

@@ -1,16 +1,19 @@
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import dump_svmlight_file
-from support import command, late_table, problem
+from support import FIXTURES, command, late_table, problem
 
-from steepest import InputError, fit_table, progress
+from steepest import ConvergenceWarning, InputError, fit_table, progress
 
 
 @pytest.mark.parametrize("memory", ["100kB", "700kB"])
@@ -123,6 +126,18 @@ def test_every_solver_resumes_to_the_same_bits(options, stop, tmp_path, monkeypa
         fit_table(table, checkpoint=tmp_path, **options).to_dict()
         == fit_table(table, **options).to_dict()
     )
+
+
+def test_a_checkpoint_of_version_1_resumes(tmp_path):
+    """The fixture is this fit, stopped after epoch 4."""
+    folder = shutil.copytree(FIXTURES / "checkpoint-v1", tmp_path / "saved")
+    options = {"solver": "minibatch", "momentum": 0.5, "tol": 0, "epochs": 9, "cv": 0}
+    fit, said = partial(fit_table, FIXTURES / "traps/sparse-vs-dense.csv", memory="1GB"), []
+    with pytest.warns(ConvergenceWarning), progress.listening(lambda *each: said.append(each[1])):
+        resumed = fit(checkpoint=folder, **options)
+    assert re.findall(r"minibatch: epoch (\d)", str(said)) == list("56789")
+    with pytest.warns(ConvergenceWarning):
+        assert resumed.coefficients == pytest.approx(fit(**options).coefficients, rel=1e-9)
 
 
 def test_a_full_disk(job, tmp_path):

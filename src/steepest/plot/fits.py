@@ -79,9 +79,11 @@ def scatter_targets(
             (points.y.mean(),) * 2, slope=1, color=GREY, linestyle="--", label="a perfect fit"
         )
         return ax, lambda other: dots.set_offsets(np.column_stack([other(points.X), points.y]))
-    ax.set_ylim(ax.get_ylim())  # a wild curve should leave the picture, not flatten it
+    low, high = ax.get_ylim()
     grid = np.linspace(x.min(), x.max(), 400)[:, None]
     (line,) = ax.plot(grid, predict(grid), color=COLOURS[1], linewidth=2, label="model")
+    room = (high - low) / 5  # a wild curve should leave the picture, not flatten it
+    ax.set_ylim(*np.clip(ax.get_ylim(), low - room, high + room))
     return ax, lambda other: line.set_ydata(other(grid))
 
 
