@@ -86,7 +86,8 @@ def streaming():
                 "steepest, `--cv 0`": (*ours, "--cv", 0),
             }
             if parts == 10:
-                _run(*ours)  # so that nothing is left to compile
+                for job in jobs.values():
+                    _run(*job)  # so that nothing is left to compile
             else:
                 start = time.perf_counter()
                 duckdb.execute("select sum(columns(*)) from read_csv(?)", [str(path)]).fetchall()

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import tracemalloc
 from functools import partial
 
@@ -34,31 +35,38 @@ def _read(values):
     return values.sum()
 
 
-def _warm(work):
-    work()
-    return median_seconds(work, 0.1)
+def _in_turn(*works):
+    """Each one's median. They take turns, so that a drift in the machine's speed touches all."""
+    rounds = [[timeit.timeit(work, number=1) for work in works] for _ in range(16)]
+    return np.median(rounds[1:], axis=0)
 
 
 def passes():
     X, real, labels = data.dense()
-    source = MemorySource(Block(X, real))
-    read = _warm(partial(source.total, lambda block: _read(block.X.ravel())))
-    yield "Merely reading dense, on the same threads", f"{read * 1000:.1f} ms"
-    for name, loss, y in (("squared", Squared(), real), ("log", CrossEntropy(), labels * 1.0)):
+
+    def one_pass(loss, y):
         objective = Objective(Design(MemorySource(Block(X, y))), loss, Penalty(), True)
-        seconds = _warm(partial(objective.evaluate, np.full((1, 51), 0.1)))
-        yield f"One pass for {name} loss and its gradient", f"{seconds / read:.2f} × that"
+        return partial(objective.evaluate, np.full((1, 51), 0.1))
+
+    read, squared, log = _in_turn(
+        partial(MemorySource(Block(X, real)).total, lambda block: _read(block.X.ravel())),
+        one_pass(Squared(), real),
+        one_pass(CrossEntropy(), labels * 1.0),
+    )
+    yield "Merely reading dense, on the same threads", f"{read * 1000:.1f} ms"
+    yield "One pass for squared loss and its gradient", f"{squared / read:.2f} × that"
+    yield "One pass for log loss and its gradient", f"{log / read:.2f} × that"
 
 
 def growth():
     X, real, labels = data.dense(4_000_000)
     for model, y in ((LinearRegression(), real), (LogisticRegression(), labels)):
         name = type(model).__name__
-        small, usual, large = (
-            _warm(partial(model.fit, X[:n], y[:n])) for n in (400_000, 10**6, 4 * 10**6)
+        small, usual, large, single = _in_turn(
+            *(partial(model.fit, X[:n], y[:n]) for n in (400_000, 10**6, 4 * 10**6)),
+            partial(model.fit, X[: 10**6].astype(np.float32), y[: 10**6]),
         )
         yield f"{name}: 4,000,000 rows against 400,000", f"{large / small:.1f} × the time"
-        single = _warm(partial(model.fit, X[: 10**6].astype(np.float32), y[: 10**6]))
         yield f"{name}: float32 against float64, dense", f"{single / usual:.2f} × the time"
         tracemalloc.start()
         model.fit(X[: 10**6], y[: 10**6])

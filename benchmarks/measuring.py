@@ -1,5 +1,6 @@
 """Times a contender in a process of its own, so that one that is too slow can be stopped."""
 
+import ctypes
 import multiprocessing
 import re
 import statistics
@@ -28,6 +29,7 @@ def _resident(field):
 
 def once(work):
     """The seconds, the result, and the peak memory beyond what was already held."""
+    ctypes.CDLL(None).malloc_trim(0)  # or what a warm-up freed would be reused unseen
     Path("/proc/self/clear_refs").write_text("5")  # resets Linux's record of the peak
     held, start = _resident("VmRSS"), time.perf_counter()
     result = work()
