@@ -246,3 +246,21 @@ def without_a_rate(X, y, epochs=10):
             if target * (x @ w + b) <= 0:
                 w, b = w + target * x, b + target
     return w, b
+
+
+def from_one_table(table, l_rate, n_epoch):
+    coefficients = [0.0] * len(table[0])
+    for _ in range(n_epoch):
+        for *inputs, target in table:
+            inputs = [1.0, *inputs]
+            miss = sum(c * x for c, x in zip(coefficients, inputs)) - target
+            coefficients = [c - l_rate * miss * x for c, x in zip(coefficients, inputs)]
+    return coefficients
+
+
+def in_a_dict(X, y, lr=0.1, steps=10):
+    found = {"w": np.zeros(X.shape[1]), "b": 0.0}
+    for _ in range(steps):
+        miss = X @ found["w"] + found["b"] - y
+        found = {"w": found["w"] - lr * miss @ X, "b": found["b"] - lr * miss.sum()}
+    return found, []

@@ -27,6 +27,8 @@ CORRECT = {
     "one_batch_a_time": ("regression", "one random batch"),
     "HoldsItsData": ("regression", "λ·w, over"),
     "Scaling": ("regression", "standardises"),
+    "from_one_table": ("regression", "stochastic", "first weight"),
+    "in_a_dict": ("regression", "sum over", "separate bias"),
     "without_a_rate": ("perceptron", "±1", "separate bias"),
 }
 MISTAKES = [
@@ -101,6 +103,11 @@ MISTAKES = [
         "bias scaled differently",
     ),
     ("Perceptron", "self.bias >= 0", "self.bias >= 0.5", "wrong threshold"),
+    ("from_one_table", "l_rate * miss", "0.01 * miss", "rate ignored"),
+    ("without_a_rate", "x @ w + b", "x @ w", "bias left out"),
+    ("on_margins", "b + rate * y[i]", "b + rate", "unknown"),
+    ("in_a_dict", ' + found["b"] - y', " - y", "bias left out"),
+    ("Perceptron", " + self.bias >= 0", " >= 0", "bias left out"),
 ]
 
 
@@ -155,9 +162,35 @@ def test_the_command(tmp_path):
         True,
         True,
     )
-    (tmp_path / "odd.py").write_text(CORPUS.read_text().replace("n_iter", "laps"))
+    (tmp_path / "odd.py").write_text(CORPUS.read_text().replace("eta", "pace"))
     odd = f"{tmp_path / 'odd.py'}:BookAdaline"
-    assert (
-        command("check", odd).returncode,
-        command("check", odd, "--epochs", "laps").returncode,
-    ) == (2, 0)
+    assert command("check", odd).returncode == 2
+    assert command("check", odd, "--rate", "pace").returncode == 0
+    (tmp_path / "odd.py").write_text(CORPUS.read_text().replace("n_iter", "laps"))
+    assert check(odd).ok  # the one count that is left must be the epochs
+
+
+def test_predict_must_scale_as_fit_does():
+    class Forgetful:
+        def fit(self, X, y, rate=0.1, epochs=5):
+            X, self.w = (X - X.mean(0)) / X.std(0), 0 * X[0]
+            for _ in range(epochs):
+                self.w -= rate * (X @ self.w - y) @ X
+
+        def predict(self, X):
+            return X @ self.w
+
+    assert [finding.cause for finding in check(Forgetful).findings] == ["unscaled prediction"]
+
+
+def test_an_unknown_mistake_is_held_to_the_conventions_that_the_rest_follows():
+    def skips_the_last(X, y, rate=0.1, epochs=5):
+        w = 0 * X[0]
+        for _ in range(epochs):
+            w[:-1] -= 2 * rate * ((X @ w - y) @ X)[:-1]
+        return w
+
+    review = check(skips_the_last)
+    (finding,) = review.findings
+    assert (review.kind, finding.quantity, finding.yours) == ("regression", "weight 2", 0)
+    assert "factor 2 is kept in the gradient; the gradient is a sum" in review.remarks[0]

@@ -110,11 +110,13 @@ class Candidate:
             self.making = _parameters(code, 0)
         required = [name for name, v in self.making.items() if v is inspect.Parameter.empty]
         self.holds_data = all(_spelt(ARGUMENTS[role], required) for role in "Xy")
-        self.fitting = (
-            _parameters(getattr(code, self.trainer), 1 if self.holds_data else 3)
-            if self.trainer
-            else _parameters(code, 2)
-        )
+        trainer, selves = (getattr(code, self.trainer), 1) if self.trainer else (code, 0)
+        second = list(_parameters(trainer, selves + 1))[:1]
+        # A second parameter that is already an option means rows that end in their target.
+        self.joins_target = any(_spelt(ARGUMENTS[role], second) for role in ("rate", "epochs"))
+        self.joins_target &= len("".join(second)) > 1
+        given = 0 if self.holds_data else 1 if self.joins_target else 2
+        self.fitting = _parameters(trainer, selves + given)
         self.places: dict[tuple[int, bool], int] = {}  # of the weights, among what it returns
         self.roles = self._roles()
         if self.trainer and not {"rate", "epochs"} <= self.roles.keys():  # they may be attributes
@@ -160,6 +162,10 @@ class Candidate:
         }
         if "ridge" in self.name.lower() and "penalty" not in roles and len(self.untried) == 1:
             roles["penalty"] = self.untried.popitem()[0]
+        counts = [name for name, v in self.untried.items() if isinstance(v, int) and v >= 10]
+        if "rate" in roles and "epochs" not in roles and len(counts) == 1:
+            roles["epochs"] = counts[0]
+            del self.untried[counts[0]]
         needed = [
             n
             for n, v in defaults.items()
@@ -197,15 +203,16 @@ class Candidate:
     def run(self, problem: Problem, epochs: int) -> Learnt:
         X, y = (problem.X[:, 0] if self.is_flat else problem.X).copy(), problem.y.copy()
 
+        data = [np.column_stack([X, y])] if self.joins_target else [X, y]
+
         def train() -> tuple[Any, Any]:
             given = self._arguments(self.fitting, problem, epochs)
             if not self.trainer:
-                return None, self.code(X, y, **given)
+                return None, self.code(*data, **given)
             model = self.code(**self._arguments(self.making, problem, epochs))
             for name, value in self._arguments(self.settable, problem, epochs).items():
                 setattr(model, name, value)
-            data = () if self.holds_data else (X, y)
-            return model, getattr(model, self.trainer)(*data, **given)
+            return model, getattr(model, self.trainer)(*data * (not self.holds_data), **given)
 
         model, returned = guarded(train, self.seconds)
         if model is None and hasattr(returned, "__dict__"):
@@ -216,7 +223,8 @@ class Candidate:
         elif model is not None:
             slots = {name: getattr(model, name, None) for name in getattr(model, "__slots__", ())}
             named |= getattr(model, "__dict__", slots)
-        for inner in [value for value in named.values() if isinstance(value, Mapping)]:
+        parts = [*named.values(), *(returned[:1] if isinstance(returned, tuple) else ())]
+        for inner in [part for part in parts if isinstance(part, Mapping)]:
             named = {str(key): value for key, value in inner.items()} | named
         learnt = self._by_name(named, model, problem) or self._by_shape(returned, model, problem)
         if learnt is None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 import sys
 import types
@@ -19,36 +18,21 @@ from steepest.teaching.candidate import Candidate, Problem
 from steepest.teaching.closed import review_closed_form
 from steepest.teaching.findings import Finding, Review, differing, named_conventions
 from steepest.teaching.matching import Course
-from steepest.teaching.outputs import loss_convention, prediction_fault
+from steepest.teaching.outputs import loss_convention, prediction_fault, scaling_fault
+from steepest.teaching.probing import (
+    course_of,
+    is_shaped,
+    labellings,
+    likely_kinds,
+    moves,
+    problems_for,
+)
 from steepest.teaching.rules import CAUSES, GIVEN
 from steepest.teaching.sandbox import Crash, guarded
 from steepest.teaching.starters import kind_named
 
-# Columns are off centre, so that weights and bias interact. Counts of rows, columns and batches
-# differ, so that no wrong divisor can pass for a right one. Neither has a line between its classes.
-_PROBLEMS = [
-    Problem(
-        np.array(
-            [[1.0, 2.0, -0.5], [0.5, -1.0, 1.5], [2.0, 0.5, 1.0], [-1.0, 1.5, 0.7], [1.2, 0.4, 0.7]]
-        ),
-        np.array([1, 1, 1, 0, 0]),
-        0.07,
-    ),
-    Problem(
-        np.array([[0.4, 0.3], [1.9, -0.2], [1.6, 1.4], [0.1, 1.7]]),
-        np.array([1, 0, 1, 0]),
-        0.11,
-        penalty=0.4,
-    ),
-]
-_EPOCHS = 4
+_VAGUE = {"never updated": 2, "one epoch only": 2, "unknown": 3}
 _SIZES: dict[str, list[Any]] = {"batch": [None], "stochastic": [1]}
-_NAMES = {
-    "adaline|widrow|adaptive": "adaline",
-    "perceptron": "perceptron",
-    "logi(st|t)|logreg": "logistic",
-    "ridge|regress|linreg": "regression",
-}
 
 
 def check(
@@ -127,19 +111,19 @@ def _from_file(given: str, seconds: float) -> Any:
 
 
 def _review(candidate: Candidate, asked: str | None) -> Review:
-    name, roles, problems = candidate.name, candidate.roles, _problems_for(candidate)
+    name, roles, problems = candidate.name, candidate.roles, problems_for(candidate)
     if {"rate", "epochs"} <= roles.keys():
         return _follow(candidate, asked, problems)
     course = Course(problems[0], [candidate.run(problems[0], 1)])
     if (
-        _is_shaped(course)
+        is_shaped(course)
         and (solved := review_closed_form(name, course, "penalty" in roles)) is not None
     ):
         return solved
     if "epochs" in roles and not candidate.untried and asked in (None, "perceptron"):
         # A perceptron needs no rate: from a zero start, every rate gives the same predictions.
         review = _follow(candidate, "perceptron", [replace(each, rate=1.0) for each in problems])
-        if review.ok or asked or "perceptron" in name.lower():
+        if _vagueness(review) < 2 or asked or "perceptron" in name.lower():
             return review
     if roles.keys() & {"rate", "epochs"}:
         raise InputError(
@@ -156,21 +140,25 @@ def _review(candidate: Candidate, asked: str | None) -> Review:
 def _follow(candidate: Candidate, asked: str | None, problems: list[Problem]) -> Review:
     remarks, scaled = [], [replace(p, X=(p.X - p.X.mean(0)) / p.X.std(0)) for p in problems]
     raw, standard = (candidate.run(each, 2).weights for each in (problems[0], scaled[0]))
-    if np.allclose(raw, standard, rtol=1e-5, atol=0) and _moves(_course(candidate, problems[0])):
+    if np.allclose(raw, standard, rtol=1e-5, atol=0) and moves(course_of(candidate, problems[0])):
         problems, remarks = scaled, ["It standardises the columns, so it was given such columns."]
     if "batch_size" in candidate.roles:  # at one size, different ways to batch can look alike
         problems = [*problems, replace(problems[0], batch_size=2)]
-    kinds, reviews = _kinds(candidate, asked, problems[0]), list[Review]()
-    for labelled in _labellings(candidate, kinds, problems):
+    kinds, reviews = likely_kinds(candidate, asked, problems[0]), list[Review]()
+    if "perceptron" in kinds:  # its steps are so coarse that a mistake can pass for a shuffle
+        problems[1:1] = [replace(problems[0], y=np.roll(problems[0].y, k)) for k in range(1, 5)]
+    for labelled in labellings(candidate, kinds, problems):
         try:
-            courses = [_course(candidate, each) for each in labelled]
+            courses = [course_of(candidate, each) for each in labelled]
             reviews.append(_review_on(candidate, asked, kinds, courses))
         except Crash:
             if not reviews:
                 raise
         if reviews[-1].ok:
             break
-    review = min(reviews, key=lambda r: 0 if r.ok else 1 + (r.findings[0].cause == "unknown"))
+    review = min(reviews, key=_vagueness)
+    if review.ok and remarks and (fault := scaling_fault(candidate, labelled[0])):
+        review = replace(review, findings=[fault])
     if len(kinds) > 1 and not review.ok:
         remarks.append("Its kind was guessed from what it does. If it is another, pass --kind.")
     if candidate.untried:
@@ -181,106 +169,20 @@ def _follow(candidate: Candidate, asked: str | None, problems: list[Problem]) ->
     return replace(review, remarks=review.remarks + remarks)
 
 
-def _problems_for(candidate: Candidate) -> list[Problem]:
-    """Code for a straight line, or for two inputs, gets problems of that width."""
-    first = None
-    for width, flat, signed in [
-        (3, False, False),
-        (3, False, True),
-        (1, True, False),
-        (1, False, False),
-        (2, False, False),
-    ]:
-        problems = [
-            replace(p, X=p.X[:, :width], y=2 * p.y - 1 if signed else p.y) for p in _PROBLEMS
-        ]
-        candidate.is_flat = flat
-        try:
-            learnt = candidate.run(problems[0], 1)
-            if first is None or _is_shaped(Course(problems[0], [learnt])):
-                return problems
-        except (Crash, InputError) as error:
-            if getattr(error, "cause", "") == "never ends":
-                raise
-            first = first or error
-    assert first
-    raise first
-
-
-def _is_shaped(course: Course) -> bool:
-    width = course.problem.X.shape[1]
-    return all(
-        e.weights.size in (width, width + 1)
-        and e.weights.size == course.seen[0].weights.size
-        and (e.bias is None or e.bias.size == 1)
-        for e in course.seen
-    )
-
-
-def _course(candidate: Candidate, problem: Problem) -> Course:
-    """Much code fails with no epochs, so the start is one epoch at a rate too small to matter."""
-    still = replace(problem, rate=1e-30)
-    start = candidate.run(still, int("rate" in candidate.roles))
-    if start.bias is not None and np.abs(start.bias).max() > 1e-9:  # its step may lack the rate
-        with contextlib.suppress(Crash, InputError):
-            before = candidate.run(still, 0)
-            start = start if before.bias is None else replace(start, bias=before.bias)
-    return Course(problem, [start, *(candidate.run(problem, k + 1) for k in range(_EPOCHS))])
-
-
-def _predictions(candidate: Candidate, problem: Problem) -> set[float] | None:
-    X = 30 * np.random.default_rng(0).standard_normal((40, problem.X.shape[1]))
-    learnt = candidate.run(problem, 2)
-    found = candidate.predict(learnt, X) if _is_shaped(Course(problem, [learnt])) else None
-    return None if found is None else set(found.tolist())
-
-
-def _kinds(candidate: Candidate, asked: str | None, problem: Problem) -> list[str]:
-    """Only a name can say what was meant: Adaline with a threshold behaves as a perceptron."""
-    if asked in matching.OUTPUTS:
-        return [asked]
-    named = [kind for pattern, kind in _NAMES.items() if re.search(pattern, candidate.name.lower())]
-    if named and named[0] != "regression" and not asked:
-        return named[:1]
-    if any(hasattr(candidate.code, name) for name in ("predict_proba", "sigmoid", "_sigmoid")):
-        return ["logistic"]
-    predicted = _predictions(candidate, problem)
-    if predicted is None or len(predicted) == 1:
-        return (
-            ["regression"]
-            if asked or named
-            else ["regression", "adaline", "logistic", "perceptron"]
-        )
-    if len(predicted) > 3:
-        return ["regression"] if asked or named else ["regression", "logistic"]
-    return ["adaline", "logistic", "perceptron"]
-
-
-def _labellings(
-    candidate: Candidate, kinds: list[str], problems: list[Problem]
-) -> list[list[Problem]]:
-    """With the labels that it predicts, or each kind in turn if it has no predict."""
-    if kinds == ["regression"]:
-        return [[replace(p, y=p.y + np.linspace(0.5, 2.5, len(p.y)).round(1)) for p in problems]]
-    signed = [replace(p, y=np.where(p.y > 0, 1, -1)) for p in problems]
-    predicted = _predictions(candidate, problems[0])
-    return (
-        [signed]
-        if predicted and -1 in predicted
-        else [problems]
-        if predicted and 0 in predicted
-        else [problems, signed]
-    )
+def _vagueness(review: Review) -> int:
+    """A cause that reproduces every step is better evidence than one that describes a symptom."""
+    return 0 if review.ok else _VAGUE.get(review.findings[0].cause, 1)
 
 
 def _review_on(
     candidate: Candidate, asked: str | None, kinds: list[str], courses: list[Course]
 ) -> Review:
     name, first, penalised = candidate.name, courses[0], "penalty" in candidate.roles
-    if misshapen := next((course for course in courses if not _is_shaped(course)), None):
+    if misshapen := next((course for course in courses if not is_shaped(course)), None):
         return Review(name, kinds[0], findings=[_misshapen(misshapen)])
     batched = "batch_size" in candidate.roles
-    sizes = [GIVEN] if batched else _SIZES.get(str(asked), [None, 1])
+    by_row = kinds == ["perceptron"] or re.search("sgd|stoch|online", name.lower())
+    sizes = [GIVEN] if batched else _SIZES.get(str(asked), [1, None] if by_row else [None, 1])
     rules = [
         (kind, rule)
         for kind in kinds
@@ -302,28 +204,36 @@ def _review_on(
                 f"{CAUSES['penalty ignored']} If it has one, name it with --penalty.",
             )
         said, recorded = named_conventions(kind, rule, first), loss_convention(kind, rule, first)
-        odd = first.seen[-1].losses is not None and not (recorded or rule.size or penalised)
+        losses = first.seen[-1].losses
+        odd = (
+            losses is not None and len(losses.ravel()) and not (recorded or rule.size or penalised)
+        )
         remark = "The losses that it records are not squared error or log loss. Check them."
         remarks = [remark] * (odd and kind != "perceptron")
         return Review(name, kind, said + recorded, [fault] if fault else [], remarks)
-    if not _moves(first):
+    if not moves(first):
         kind, _, course, difference = matching.nearest(rules, courses)
         many = Problem(np.tile(first.problem.X, (60, 1)), np.tile(first.problem.y, 60), 0.001)
-        cause = "dropped last batch" if _moves(_course(candidate, many)) else "never updated"
+        cause = "dropped last batch" if moves(course_of(candidate, many)) else "never updated"
         return Review(name, kind, findings=[differing(cause, difference, course)])
+    if "rate" in candidate.roles and not moves(Course(first.problem, first.seen[:2])):
+        message = (
+            f"The rate has no effect: the first epoch ends at the same weights with a rate of "
+            f"{first.problem.rate} as with one of next to nothing. Multiply each step by "
+            f"{candidate.roles['rate']}."
+        )
+        return Review(name, kinds[0], findings=[Finding("rate ignored", message, 1, "the weights")])
     if mistaken := matching.mistaken_rule(rules, courses):
         kind, right, cause, wrong = mistaken
         for course in courses:
             if parting := matching.first_difference(right, wrong, course):
                 return Review(name, kind, findings=[differing(cause, parting, course)])
-    kind, _, course, difference = matching.nearest(rules, courses)
-    stalled = difference.epoch == 2 and not _moves(Course(course.problem, course.seen[1:]))
-    cause = "one epoch only" if stalled else "unknown"
-    return Review(name, kind, findings=[differing(cause, difference, course)])
-
-
-def _moves(course: Course) -> bool:
-    return not np.allclose(course.seen[0].weights, course.seen[-1].weights, rtol=0, atol=1e-12)
+    kind, rule, course, difference = matching.nearest(rules, courses)
+    stalled = not any(np.ptp(each.weights(rule.bias)[1:], axis=0).any() for each in courses)
+    cause = "one epoch only" if stalled and difference.epoch == 2 else "unknown"
+    finding = differing(cause, difference, course)
+    assumed = f"The right number is for: {'; '.join(named_conventions(kind, rule, course)[:3])}."
+    return Review(name, kind, findings=[finding], remarks=[assumed])
 
 
 def _misshapen(course: Course) -> Finding:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -177,9 +178,12 @@ def first_difference(right: Rule, wrong: Rule, course: Course) -> Difference | N
 def nearest(
     rules: Sequence[tuple[str, Rule]], courses: Sequence[Course]
 ) -> tuple[str, Rule, Course, Difference]:
-    """The valid rule that follows the code furthest, and where they part."""
+    """The valid rule that follows the code furthest, and where they part.
 
-    def parting(kind: str, rule: Rule) -> tuple[tuple[int, float], str, Rule, Course, Difference]:
+    Being less far off is no evidence unless it is close, so otherwise the first rule wins.
+    """
+
+    def parting(kind: str, rule: Rule) -> tuple[Any, str, Rule, Course, Difference]:
         followed = 0
         for course in courses:
             weights, rows = course.weights(rule.bias), len(course.problem.X)
@@ -191,7 +195,14 @@ def nearest(
                     expected = path[-1][0]
                     j = int(np.argmax(np.nan_to_num(np.abs(after - expected), nan=np.inf)))
                     found = Difference(k * (len(path) - 1), k, j, after[j], expected[j])
-                    return (-followed, errors[0]), kind, rule, course, found
+                    agreed = np.isclose(after, expected, 1e-5, 0) & (after != before)
+                    return (
+                        (-followed, -agreed.sum(), min(errors[0], 0.03)),
+                        kind,
+                        rule,
+                        course,
+                        found,
+                    )
                 followed += 1
         raise AssertionError("a rule that fits is valid")
 

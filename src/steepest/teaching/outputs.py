@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from steepest.data.block import Array
 from steepest.kernels.losses import CrossEntropy, sigmoid
-from steepest.teaching.candidate import Candidate
+from steepest.teaching.candidate import Candidate, Problem
 from steepest.teaching.findings import Finding
 from steepest.teaching.matching import Course
 from steepest.teaching.rules import CAUSES, Rule
@@ -115,3 +117,21 @@ def loss_convention(kind: str, rule: Rule, course: Course) -> list[str]:
                 if part.shape == recorded.shape and np.allclose(part, recorded, rtol=1e-5):
                     return [f"the {total} {name} is recorded {when} the step"]
     return []
+
+
+def scaling_fault(candidate: Candidate, problem: Problem) -> Finding | None:
+    """Code that standardises as it fits must predict the same in any units."""
+    X = np.random.default_rng(0).standard_normal((200, problem.X.shape[1]))
+    expected, found = (
+        candidate.predict(candidate.run(replace(problem, X=a * problem.X + b), 4), a * X + b)
+        for a, b in ((1, 0), (3, 5))
+    )
+    if expected is None or found is None or np.allclose(found, expected, atol=1e-4):
+        return None
+    k = np.argmax(np.abs(found - expected))
+    message = (
+        f"The training is right, but with the columns in other units, predict gives "
+        f"{number(found[k], 6)} for a row that should get {number(expected[k], 6)}. Keep the means "
+        "and spreads that fit standardised by, and apply those same ones in predict."
+    )
+    return Finding("unscaled prediction", message, None, "predict", found[k], expected[k])

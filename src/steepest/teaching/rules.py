@@ -39,6 +39,7 @@ class Rule:
     blur: str = ""  # which side of a broadcast error is averaged
     drops_last: bool = False
     penalises_bias: bool = False
+    scores_bias: bool = True  # whether the bias is added to the score
     assigns: bool = False  # whether a step replaces the weights
     last_only: bool = False  # whether a line that belongs in the loop over rows comes after it
 
@@ -74,7 +75,8 @@ def orders(name: str, rows: int, size: int) -> tuple[Array, Array]:
 
 
 def _slopes(rule: Rule, X: Array, y: Array, w: Array) -> Array:
-    z = np.einsum("oij,oj->oi", X, w)
+    used = slice(None if rule.scores_bias else -1)
+    z = np.einsum("oij,oj->oi", X[..., used], w[:, used])
     if rule.output == "step":
         ties = {"≥": 1.0, ">": 0.0, "wrong": 1 - y, "half": 0.5}[rule.tie]
         return np.asarray(np.where(z == 0, ties, z > 0) - y)
@@ -158,6 +160,7 @@ def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
     yield from ways("wrong sign", "sign", (-1, -1), *[(-1, 1), (1, -1)] * biased)
     if biased:
         yield from ways("bias never updated", "sign", (1, 0))
+        yield from ways("bias left out", "scores_bias", False)
         scales = itertools.product((1, 2), ("batch", "one", "rows", "squared", "rate"))
         yield from ways("bias scaled differently", "bias_scale", *scales)
         yield from ways(
@@ -188,7 +191,8 @@ def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
     if kind == "logistic":
         yield from ways("missing sigmoid", "output", "linear")
         yield from ways("mirrored sigmoid", "output", "sigmoid, mirrored")
-        yield from ways("thresholded output", "output", "step")
+        for tie in ("≥", ">"):
+            yield "thresholded output", replace(rule, output="step", tie=tie)
     if kind == "perceptron":
         yield from ways("missing threshold", "output", "linear")
         yield from ways("wrong threshold", "output", "threshold")
@@ -214,6 +218,7 @@ CAUSES = {
         "The bias is never updated. It is a weight whose x is always 1, so its gradient is the "
         "error itself."
     ),
+    "bias left out": "The bias is updated, but left out of the score. The score is w·x + b.",
     "bias scaled differently": (
         "The bias is scaled unlike the weights. Give both the same rate, the same factor 2 and "
         "the same sum or mean."
@@ -278,7 +283,7 @@ CAUSES = {
     ),
     "never updated": (
         "The weights are never updated. Check that the step is stored in them, and that the loop "
-        "runs."
+        "runs. A perceptron that starts at zero must count a score of exactly 0 as a mistake."
     ),
     "unknown": (
         "The update matches no valid form, and no single mistake that is known here. Compare it "
