@@ -49,6 +49,7 @@ def test_users_text_stays_text(tmp_path):
         ("fit sample:xor --alpha lots", 2, "alpha must be"),
         ("fit sample:xor --solver newton --batch-size 4", 2, "no use for --batch-size"),
         ("fit sample:xor -o no/m.json", 2, "folder does not exist"),
+        ("predict m.json sample:xor -o out.XLSX", 2, "predict writes CSV"),
         ("fit sample:xor --unknown", 2, "No such option"),
     ],
 )

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import re
+import warnings
 import zipfile
 from datetime import datetime, timedelta
 
@@ -64,6 +65,9 @@ ORDINARY = {
     "percentages": formatted(lambda x: f"{round(x * 100)}%"),
     "numpy's header": "# " + CLEAN.replace(",", " ").replace("Elm Row", '"Elm Row"'),
     "r's row names": lines(HEAD, *(f'"{k}",{row}' for k, row in enumerate(ROWS, 1))),
+    "some dates typed": TABLE.assign(
+        sold=[f"{day:%d/%m/%Y}" if day.day > 20 else day.date() for day in TABLE.sold]
+    ).to_csv(index=False),
     "an index": TABLE.to_csv(),
     "identifiers": TABLE.assign(
         house_id=range(100, 160), note=[f"a b\n{k}" for k in range(60)]
@@ -254,6 +258,8 @@ def test_a_level_may_be_called_total(saved):
     [
         ("5% 7% 9 2%", "'2%' is read as 0.02, but '9' as it stands"),
         ("$5 $7 €9 $2", "line 4, column 'x': '€9' is in another currency"),
+        ("20231230 20240102 20240103 20240301", "--date-format %Y%m%d"),
+        ("25/03/55 25/03/62 25/03/75 25/03/90", "from 1975-03-25 to 2062-03-25"),
         ("01234 90210 10001 02134", "'01234' looks like a code"),
         ("1 2 3 tbc tbc 1 2 3", r"read as labels because of 'tbc' \(.*line 5"),
     ],
@@ -298,3 +304,62 @@ def test_the_model_settles_whether_rows_to_predict_have_a_header(saved):
     words = saved(lines(*["red,big,yes", "red,big,no", "blue,small,no", "blue,big,yes"] * 2))
     model = fit_table(words, alpha=0.1, cv=0)
     assert len(model.predict(saved("red,small\nblue,big\n"))) == 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_each_file_has_its_own_decimal_mark_and_date_order(order, saved):
+    american = TABLE[:30].to_csv(index=False, date_format="%m/%d/%Y")
+    european = TABLE[30:].to_csv(index=False, date_format="%d/%m/%Y", sep=";", decimal=",")
+    files = [saved(american, "us.csv"), saved(european, "eu.csv")][::order]
+    assert fit_table(files, cv=0).coefficients == EXPECTED
+    with pytest.raises(InputError, match="is not a finite number"):
+        fit_table(files, cv=0, decimal=".")
+
+
+@given(st.lists(st.sampled_from(["1.5", "2,5", "1.234", "3", "13/01/2024", "01/13/2024", "a"])))
+def test_any_mix_of_forms_ends(cells):
+    frames = [pd.DataFrame({"x": [cell] * 2, "y": [k, k + 0.5]}) for k, cell in enumerate(cells)]
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            assert fit_table(frames, model="linear", cv=0).rows == 2 * len(cells)
+        except InputError as error:
+            assert re.search("line|row|No file|column", str(error))
+
+
+def test_files_that_differ_or_repeat_are_noted(saved):
+    plain, wider = saved(CLEAN, "a.csv"), saved(TABLE.assign(promo=1).to_csv(index=False), "b.csv")
+    notes = " ".join(fit_table([plain, wider, plain], cv=0).notes)
+    assert "Left out 'promo'" in notes and "a.csv is given more than once" in notes
+    assert "The index, 'town', is not used" in fit_table(TABLE.set_index("town"), cv=0).notes[0]
+
+
+def test_a_header_under_a_row_of_groups(saved):
+    path = saved(lines("Place,Inputs,,,Output", HEAD, *ROWS))
+    with pytest.raises(InputError, match="--skip-rows 1 if"):
+        fit_table(path)
+    assert fit_table(path, skip_rows=1, cv=0).coefficients == EXPECTED
+
+
+def test_money_and_dates_unlike_those_of_training(saved):
+    text = lines(
+        "x,d,y", " $ -  ,01/15/2024,1", "$2,03/20/2024,4", "$4,06/25/2024,6", "$5,1/1/2024,9"
+    )
+    model, days = fit_table(saved(text), cv=0), [14, 79, 176, 0]
+    expected = np.linalg.lstsq(np.column_stack([[0, 2, 4, 5], days, [1] * 4]), [1, 4, 6, 9])[0]
+    assert list(model.coefficients.values()) == pytest.approx(expected[:2])
+    with pytest.warns(DataWarning, match=r"is in '€', but was in '\$'"):
+        model.predict(saved(lines("x,d", "€2,01/15/2024")))
+    with pytest.warns(DataWarning, match="read as %d/%m/%Y.*%m/%d/%Y in training"):
+        model.predict(saved(lines("x,d", "2,01/04/2024", "2,25/04/2024")))
+
+
+def test_merged_cells_and_unsaved_formulas(tmp_path):
+    table, path = TABLE.sort_values("town", kind="stable"), tmp_path / "b.xlsx"
+    table.set_index(["town", "area"]).to_excel(path, startrow=1, startcol=2)
+    book = openpyxl.load_workbook(path)
+    assert book.active["C4"].value is None
+    book.active["H2"], book.active["H3"] = "double", "=2*G3"
+    book.save(path)
+    model = fit_table(path, "price", cv=0)
+    assert model.coefficients == EXPECTED
+    assert "1 formula with no saved value" in " ".join(model.notes)

@@ -16,6 +16,7 @@ from steepest.errors import InputError
 from steepest.files import replacing
 from steepest.text import aligned
 
+_NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".tsv", ".gz")
 Files = Annotated[
     list[str],
     Argument(
@@ -87,6 +88,10 @@ def predict(
 
     budget_of(memory)
     _require_writable([output], [model, *files])
+    if output and output.lower().endswith(_NOT_CSV):
+        raise InputError(
+            f"predict writes CSV, but {output} names another format. End the name in .csv."
+        )
     loaded = load(model)
     with (
         working(),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -64,6 +64,8 @@ class Coder:
     weight: Reading | None = None
     carried: Sequence[str] = ()  # columns whose text is passed along
     keep_totals: bool = True
+    # By file and usual form: the decimal mark or date format that this one file has instead.
+    own_forms: Mapping[tuple[str, str], str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, readings: Sequence[Reading], features: int) -> Coder:
@@ -76,13 +78,17 @@ class Coder:
         return [j for j, each in enumerate(self.features) if each.kind == "category"]
 
     def read(self, part: Part, threads: int) -> Iterator[Coded]:
-        readings = [*self.features, *filter(None, (self.target, self.weight))]
+        readings = [
+            replace(each, form=self.own_forms.get((part.name, each.form), each.form))
+            for each in (*self.features, *filter(None, (self.target, self.weight)))
+        ]
         names = list(dict.fromkeys([*(each.name for each in readings), *self.carried])) or ["label"]
         places = dict(zip(names, places_in(part, names)))
         wanted = dict.fromkeys(places.values(), False)
         wanted |= {places[r.name]: r.is_plain and r.name not in self.carried for r in readings}
         last, sums, rows = None, np.zeros(len(self.features) + 1), 0
-        for coded in in_order(partial(self._code, places, wanted), part.chunks(), threads):
+        here = replace(Coder.of(readings, len(self.features)), carried=self.carried)
+        for coded in in_order(partial(here._code, places, wanted), part.chunks(), threads):
             yield coded
             if not (self.keep_totals or part.is_typed) and len(coded.block):
                 assert coded.census.profile and self.target

@@ -17,6 +17,7 @@ from steepest.tables.reading import distinct_texts, plain_numbers, stored_kind
 from steepest.tables.values import (
     DATE_FORMATS,
     days_in,
+    is_iso,
     is_missing,
     looks_like_date,
     number_in,
@@ -24,6 +25,7 @@ from steepest.tables.values import (
 )
 
 _EITHER_WAY = r"^\s*[-+]?([1-9]\d{0,2}\.\d{3}|\d+)\s*$"  # 1.234 could be over a thousand
+_COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$"
 _WITH_UNIT = re.compile(r"(.*\d) ?([^\W\d_][^\s\d]{0,7}\d?|°[CF]?)")
 
 
@@ -60,6 +62,9 @@ def evidence_in(
         if len(padded):
             remark = "looks like a code, but is read as a quantity. --categorical makes it a label"
             return Evidence(example=padded[0].as_py(), remark=remark)
+        if pc.all(pc.match_substring_regex(column, _COMPACT_DATE)).as_py():
+            remark = "looks like a date, but is read as a number. --date-format %Y%m%d makes it one"
+            return Evidence(example=first, remark=remark)
         dotted = column.filter(pc.match_substring(column, "."))
         return (
             Evidence(forms=[".", ","], doubt=dotted[0].as_py().strip())
@@ -108,6 +113,8 @@ def _numbers(cells: Counter[str], unit: str) -> Evidence | None:
     elif len(signs.keys() - {""}) > 1:
         first, found.example, *_ = (text for sign, text in signs.items() if sign)
         found.remark = f"is in another currency than {first!r}. Neither is converted"
+    elif not unit:
+        found.unit = "".join(signs)
     return found
 
 
@@ -119,10 +126,12 @@ def _with_unit(cells: Counter[str]) -> Evidence | None:
 
 def _dates(cells: Counter[str], forms: Sequence[str]) -> Evidence | None:
     texts = list(cells)
-    some = texts[:: max(1, len(texts) // 5)]
+    others = [text for text in texts if not is_iso(text)]
+    some = others[:: max(1, len(others) // 5)]
     if len(forms) > 1:
         some = list(filter(looks_like_date, some))
-    forms = [form for form in forms if any(days_in(text, form) is not None for text in some)]
+    fitting = [form for form in forms if any(days_in(text, form) is not None for text in some)]
+    forms = fitting or list(forms[:1]) * (len(others) < len(texts))
     texts = texts[:: max(1, len(texts) // 5000)]
     read = {form: {text: days_in(text, form) for text in texts} for form in forms}
     found = _best("date", Counter({text: cells[text] for text in texts}), read) if forms else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -13,13 +14,13 @@ from steepest.data.block import Block
 from steepest.data.source import Source
 from steepest.data.spill import stored
 from steepest.data.threads import thread_count
-from steepest.errors import InputError, counted
+from steepest.errors import InputError, counted, listing
 from steepest.progress import announce
 from steepest.tables.coding import Census, Coder
 from steepest.tables.options import FitOptions, budget_of
 from steepest.tables.reading import Misfit, Reading
 from steepest.tables.survey import Survey
-from steepest.tables.table import Table
+from steepest.tables.table import Table, places_of
 
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|key)|id[\W_].*|index|idx|#|no\.?|row([\W_]?(id|no|num|number))?)"
@@ -38,11 +39,7 @@ class Loaded:
 
 
 def load_table(table: Table, target: object, options: FitOptions) -> Loaded:
-    notes = list(dict.fromkeys(note for part in table.parts for note in part.notes))
-    if not table.parts[0].has_header:
-        notes.append(
-            "There is no header, so the columns are column1, column2... --header changes that."
-        )
+    notes = list(dict.fromkeys(_notes_on_files(table)))
     target_name = table.names[-1] if target is None else table.column(target, "--target")
     if target is None and not table.is_sparse:
         notes.append(f"The target is the last column, {target_name!r}. --target chooses another.")
@@ -59,6 +56,8 @@ def load_table(table: Table, target: object, options: FitOptions) -> Loaded:
     names = [name for name in asked or table.names if name not in unwanted]
     survey = Survey(table, [*names, target_name, *weight])
     chosen = {*asked, *labels}
+    own_forms: dict[tuple[str, str], str] = {}
+    refused: list[tuple[Coder, str]] = []
     while True:
         left_out = {
             name: why for name in names if name not in chosen and (why := _useless(survey, name))
@@ -81,16 +80,25 @@ def load_table(table: Table, target: object, options: FitOptions) -> Loaded:
             ]
             + [Reading(name, "number") for name in weight]
         )
-        coder = replace(Coder.of(readings, len(used)), keep_totals=options.keep_totals)
+        coder = replace(
+            Coder.of(readings, len(used)), keep_totals=options.keep_totals, own_forms=own_forms
+        )
+        for earlier, refusal in refused:
+            if earlier == coder:
+                raise InputError(refusal)
         try:
             source, census, digest = _load(table, coder, options)
             break
         except Misfit as misfit:
-            before = survey.evidence[misfit.column]
-            survey.add(misfit.column, misfit.cells)
-            after = survey.evidence[misfit.column]
-            if (before.kind, before.forms) == (after.kind, after.forms):
-                raise InputError(str(misfit)) from None
+            # Read again in the light of these cells, unless that leads where we have been.
+            refused.append((coder, str(misfit)))
+            reading = next(each for each in readings if each.name == misfit.column)
+            key = misfit.cells.origin.rpartition(", ")[0], reading.form
+            if key not in own_forms and (form := survey.own_form(reading, misfit.cells)):
+                own_forms = own_forms | {key: form}
+                notes.append(f"{key[0]} is read with {form!r} where the others have {key[1]!r}.")
+            else:
+                survey.add(misfit.column, misfit.cells)
     table.require_unchanged()
     notes += survey.notes + [f"Left out {name!r}: {why}." for name, why in left_out.items()]
     if census.blank:
@@ -98,10 +106,24 @@ def load_table(table: Table, target: object, options: FitOptions) -> Loaded:
     if census.without_target:
         notes.append(f"Dropped {counted(census.without_target, 'row')} without a target.")
     if not source.n_rows:
-        raise InputError(
-            f"No row has a value for the target {target_name!r}. Choose another --target."
-        )
+        empty = f"No row has a value for the target {target_name!r}. Choose another --target."
+        raise InputError(" ".join([empty, *table.parts[0].notes]))
     return Loaded(source, coder, census, chosen, notes, digest)
+
+
+def _notes_on_files(table: Table) -> Iterator[str]:
+    first, seen = table.parts[0], set()
+    for part in table.parts:
+        yield from part.notes
+        if part.name in seen and os.path.isfile(part.name):
+            yield f"{part.name} is given more than once, so its rows count more than once."
+        seen.add(part.name)
+        if len(part.names) > len(first.names):
+            shared = set(places_of(first.names, part.names))
+            extra = [name for j, name in enumerate(part.names) if j not in shared]
+            yield f"Left out {listing(extra)}: the first file, {first.name}, has no such column."
+    if not first.has_header:
+        yield "There is no header, so the columns are column1, column2... --header changes that."
 
 
 def _kind(survey: Survey, name: str, labels: list[str]) -> str:

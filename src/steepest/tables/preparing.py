@@ -198,6 +198,15 @@ class Prepared:
                 continue
             if isinstance(feature, Date):
                 yield f"{name!r} is dates ({feature.form}), counted in days since 1970-01-01."
+                if "%y" in feature.form:
+                    low, high = (
+                        np.datetime64(int(end), "D") for end in (feature.low, feature.high)
+                    )
+                    yield (
+                        f"{name!r} does not give the century. 69 to 99 are read as 19xx and the "
+                        f"rest as 20xx, so it runs from {low} to {high}. If that is wrong, write "
+                        "the years in full."
+                    )
             if feature.unit:
                 yield f"{name!r} is read as numbers of {feature.unit!r}."
             if feature.has_missing:

@@ -27,6 +27,7 @@ from steepest.tables.values import (
 )
 
 IF_LABELS = "; or pass --categorical if the column is labels"
+_DEEPEST_HEADER = 30
 Spellings = dict[str, tuple[int, str]]  # each label's count, and where it first appears
 
 
@@ -127,7 +128,10 @@ class Reading:
             return math.nan
         if self.kind == "date":
             return days_in(text, self.form)
-        return number_in(text.removesuffix(self.unit).rstrip(), self.form)
+        whole = number_in(text, self.form)
+        return (
+            number_in(text.removesuffix(self.unit).rstrip(), self.form) if whole is None else whole
+        )
 
     def _labels(self, cells: Cells, column: pa.Array) -> tuple[Array, Spellings]:
         texts, places = distinct_texts(column)
@@ -150,7 +154,9 @@ class Reading:
             wanted, other = "a finite number", IF_LABELS
             if number_in(text, "," if self.form == "." else ".") is not None:
                 other = "; or choose the decimal mark with --decimal"
-        dropping = f"--drop-lines {line} if the line is a header, units, totals or a note; "
+        dropping = f"--drop-lines {line} if the line is a second header, units, totals or a note; "
+        if not row and line < _DEEPEST_HEADER:
+            dropping = f"--skip-rows {line - 1} if the line is the real header; {dropping}"
         raise Misfit(
             f"{cells.place(row)}, column {self.name!r}: {shown!r} is not {wanted}. Correct it; "
             f"or pass {dropping * cells.origin.endswith('line')}--na-values {shown!r} if it marks "

@@ -67,10 +67,33 @@ class Survey:
             if each.kind == "number" and (found := self.evidence[each.name]).remark
         ]
         na_values = tuple(self.options.na_values)
-        return [
+        found_here = [
             replace(each, form=self._form(each, (usual or {}).get(each.name)), na_values=na_values)
             for each in wanted
         ]
+        self.notes += filter(None, map(self._departure, wanted, found_here)) if usual else []
+        return found_here
+
+    def _departure(self, trained: Reading, here: Reading) -> str | None:
+        """A change from training that may alter what a cell means."""
+        name, unit = here.name, self.evidence[here.name].unit
+        if here.form != trained.form and here.form[:2] + trained.form[:2] in ("%d%m", "%m%d"):
+            return (
+                f"{name!r} is read as {here.form}, which fits this file, but it was "
+                f"{trained.form} in training. If that is wrong, pass --date-format."
+            )
+        if unit and trained.unit and unit != trained.unit:
+            return f"{name!r} is in {unit!r}, but was in {trained.unit!r} in training. Convert it."
+        return None
+
+    def own_form(self, reading: Reading, cells: Cells) -> str | None:
+        """The other form in which a later file plainly writes this column, if there is one."""
+        given = self.options.decimal if reading.kind == "number" else self.options.date_format
+        if given or cells.origin == self.seen[reading.name][0].origin:
+            return None
+        own = self._weigh([cells])
+        plain = own.kind == reading.kind and len(own.forms) == 1
+        return own.forms[0] if plain and own.forms[0] != reading.form else None
 
     def _form(self, reading: Reading, usual: str | None) -> str:
         name, numeric = reading.name, reading.kind == "number"

@@ -25,6 +25,8 @@ _NUMBER = {
     )
     for mark, group in (".,", ",.")
 }
+_ACCOUNTING_ZERO = re.compile(f"{_CURRENCY} ?-|- ?{_CURRENCY}")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?!\d)")
 _DAYS = ["%Y/%m/%d", "%Y-%m-%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%Y-%m", "%b %Y", "%B %Y"]
 _DAYS += [f"%{a}{s}%{b}{s}%{year}" for year in "Yy" for s in "/-" for a, b in ("dm", "md")]
 _DAYS += [
@@ -53,6 +55,8 @@ def number_in(text: str, decimal: str) -> float | None:
 
     45% is 0.45, which is what a spreadsheet holds when it shows 45%.
     """
+    if _ACCOUNTING_ZERO.fullmatch(text):
+        return 0.0
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
     found = _NUMBER[decimal].fullmatch(text.replace("−", "-"))
@@ -75,8 +79,17 @@ def looks_like_date(text: str) -> bool:
     return bool(_DATE.match(text)) and any(days_in(text, form) is not None for form in DATE_FORMATS)
 
 
+def is_iso(text: str) -> bool:
+    return bool(_ISO.match(text)) and days_in(text, "iso") is not None
+
+
 def days_in(text: str, form: str) -> float | None:
-    """Days since 1970-01-01. A time with no zone is taken as UTC, wherever the code runs."""
+    """Days since 1970-01-01. A time with no zone is taken as UTC, wherever the code runs.
+
+    An ISO date leaves no doubt, so it may stand among those of any other form.
+    """
+    if not form.startswith(("iso", "%Y-%d")) and is_iso(text):
+        return days_in(text, "iso")
     clock = None if form == "iso" or "%H" in form or "%I" in form else _TIME.search(text)
     if clock:
         text = f"{text[: clock.start()]} {clock[1]}"

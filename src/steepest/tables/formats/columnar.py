@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from steepest.errors import InputError
+from steepest.errors import InputError, listing
 from steepest.tables.formats.part import Cells, Chunk, Part
 
 _CHUNK_VALUES = 1 << 19
@@ -40,6 +40,8 @@ class _Columnar(Part):
 class Frame(_Columnar):
     def __init__(self, frame: Any, name: str = "the data frame") -> None:
         if hasattr(frame, "iloc"):  # pandas, whose index is not data
+            if named := list(filter(None, frame.index.names)):
+                self.notes = [f"The index, {listing(named)}, is not used. reset_index() uses it."]
             columns = [_from_pandas(column) for _, column in frame.items()]
             frame = pa.Table.from_arrays(columns, [str(label) for label in frame.columns])
         self.name = name

@@ -10,11 +10,13 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import fastexcel
 
-from steepest.errors import InputError, listing
+from steepest.errors import InputError, counted, listing
 from steepest.tables.formats.delimited import Delimited
+from steepest.tables.formats.markup import markup_of, merged_down, unsaved_formulas
 from steepest.tables.formats.part import Part, ReadOptions
 from steepest.tables.formats.stream import Stream
 from steepest.tables.values import number_in
@@ -25,8 +27,9 @@ _SPAN = re.compile(r"1899-12-31 |1900-\d\d-\d\d ")  # how a time or a duration a
 
 def sheet_of(data: bytes, name: str, options: ReadOptions) -> Part:
     try:
-        if data.startswith(b"PK"):
-            unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        package = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
+        if package:
+            unpacked = sum(part.file_size for part in package.infolist())
             if unpacked > MAX_UNPACKED:
                 raise InputError(
                     f"{name} unpacks to {unpacked:,} bytes, and the limit is {MAX_UNPACKED:,}. "
@@ -35,11 +38,18 @@ def sheet_of(data: bytes, name: str, options: ReadOptions) -> Part:
         book = fastexcel.read_excel(data)
         sheet = _chosen(book, name, options.sheet)
         columns = _columns(book, sheet, options.decimal)
-    except (zipfile.BadZipFile, fastexcel.FastExcelError) as error:
+        markup = markup_of(package, sheet) if package else b""
+    except (zipfile.BadZipFile, fastexcel.FastExcelError, ParseError, KeyError) as error:
         raise InputError(
             f"{name} is not a workbook that can be read ({str(error).splitlines()[0]}). "
             "Save it again as xlsx or CSV, without a password. Unpack a zip file first."
         ) from error
+    if merged := list(merged_down(markup)):
+        found = book.load_sheet(sheet, header_row=None, dtypes="string").selected_columns
+        by_place = {each.absolute_index: column for each, column in zip(found, columns)}
+        for place, rows in merged:
+            if cells := by_place.get(place, [])[rows]:
+                by_place[place][rows] = cells[:1] * len(cells)
     out = io.StringIO()
     csv.writer(out, lineterminator="\n").writerows(zip(*columns))
     stream = Stream(name, partial(io.BytesIO, out.getvalue().encode()), "utf-8")
@@ -47,6 +57,12 @@ def sheet_of(data: bytes, name: str, options: ReadOptions) -> Part:
     if options.sheet is None and len(book.sheet_names) > 1:
         note = f"Read the sheet {sheet!r}, of {listing(book.sheet_names)}. --sheet chooses another."
         part.notes = [note, *part.notes]
+    if unsaved := unsaved_formulas(markup):
+        part.notes = [
+            *part.notes,
+            f"{name} has {counted(unsaved, 'formula')} with no saved value, read as empty. Open it "
+            "in a spreadsheet program and save it, to work them out.",
+        ]
     return part
 
 
