@@ -22,6 +22,9 @@ class DivergenceError(ArithmeticError):
     def __str__(self) -> str:
         return str(self.args[0])
 
+    def __repr__(self) -> str:
+        return f"DivergenceError({self.args[0]!r})"
+
 
 class SteepestWarning(UserWarning):
     """The base of every warning here, so that one filter can catch them all."""

@@ -1,3 +1,4 @@
+import warnings
 from collections import Counter
 
 import numpy as np
@@ -55,3 +56,12 @@ def test_the_degree_is_chosen_and_an_edge_is_said():
     assert LinearRegression(degree=[1, 2, 3, 15]).fit(x, y).degree_ == 3
     with pytest.warns(SelectionWarning, match="smallest"):
         LinearRegression(alpha=[10, 100]).fit(x, y)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1e-6])
+def test_the_ridge_grid_reaches_a_column_in_small_units(unit):
+    X, y = problem(n=2000)
+    X[:, np.argmax(np.abs(np.linalg.lstsq(X, y)[0]))] *= unit
+    best = LinearRegression().fit(X, y).score(X, y)
+    with warnings.catch_warnings(action="ignore"):
+        assert LinearRegression(alpha="cv").fit(X, y).score(X, y) > best - 1e-3

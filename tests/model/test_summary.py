@@ -3,7 +3,7 @@ import pytest
 import statsmodels.api as sm
 from support import problem
 
-from steepest import LinearRegression, LogisticRegression
+from steepest import DataWarning, LinearRegression, LogisticRegression
 
 
 @pytest.mark.parametrize("robust", [False, "HC0", "HC1", "HC2", "HC3"])
@@ -55,3 +55,12 @@ def test_names_stay_text_in_a_notebook():
     X, y = problem(d=1)
     frame = pd.DataFrame(X, columns=["<script>"])
     assert "&lt;script&gt;" in LinearRegression().fit(frame, y).summary(frame, y)._repr_html_()
+
+
+def test_other_rows_than_those_fitted_get_a_warning():
+    (X, y), weight = problem(), np.arange(200) % 3 + 1
+    model = LinearRegression().fit(X, y, weight)
+    assert not model.summary(X[::-1], y[::-1], weight[::-1]).notes
+    for rows in ((X, y), (X[:100], y[:100], weight[:100]), (X, y + 3, weight)):
+        with pytest.warns(DataWarning, match="not those that were fitted"):
+            model.summary(*rows)

@@ -138,5 +138,16 @@ def test_the_wrong_picture_names_the_right_one():
     X, y = problem()
     with pytest.raises(InputError, match="Use fitted_curve"):
         plot.decision_regions(LinearRegression(), X, y)
+    with pytest.raises(InputError, match="no rate to tune"):
+        plot.rate_sweep(Perceptron(), *XOR)
     with pytest.raises(InputError, match="Call fit first"):
         plot.loss_curves(LinearRegression())
+
+
+def test_logistic_regression_s_curve_is_the_sigmoid():
+    X, y = problem(d=1, classes=2)
+    ax = plot.fitted_curve(LogisticRegression(), X, np.array(["no", "yes"])[y])
+    x, drawn = line(ax, "model").get_data()
+    peer = linear_model.LogisticRegression(C=np.inf, tol=1e-10).fit(X, y)
+    assert drawn == pytest.approx(peer.predict_proba(np.reshape(x, (-1, 1)))[:, 1], abs=1e-5)
+    assert ax.get_ylabel() == "probability of yes"

@@ -26,7 +26,6 @@ def explain(
     step: Annotated[int, Option(metavar="N", help="Which update, counting from 1.")] = 1,
 ) -> None:
     """Work out one update of gradient descent on your data, forwards and backwards."""
-    from steepest.model.selection import at_degree
     from steepest.tables.fitting import prepare
     from steepest.tables.formats.part import ReadOptions
     from steepest.tables.options import FitOptions, sorted_out
@@ -35,8 +34,7 @@ def explain(
     fitting, reading = sorted_out(options | {"cv": 0}, FitOptions, ReadOptions)
     with working(), prepare(files, target, fitting, reading) as (_, prepared):
         recipe, (encoding, profile) = fitting.recipe(prepared.kind), prepared.encoding()
-        design = at_degree(prepared.design(encoding), 1 if recipe.searches else recipe.degree)
-        explanation = explain_design(design, recipe, prepared.classes, step)
+        explanation = explain_design(prepared.design(encoding), recipe, prepared.classes, step)
     for note in [*prepared.notes, *prepared.describe(encoding, profile)]:
         say("Note", note)
     print(explanation)

@@ -28,6 +28,10 @@ class Targets:
     class_rows: Array
     class_weights: Array
 
+    def resembles(self, other: Targets) -> bool:
+        mine, theirs = ((each.weight, each.variance, each.mean) for each in (self, other))
+        return np.allclose(mine, theirs, 1e-6, (0, 0, 1e-6 * self.variance**0.5))
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -45,9 +49,10 @@ class Design:
         n_classes: int = 0,
         degree: int = 1,
         names: Sequence[str] | None = None,
+        origin: tuple[float, ...] = (),
     ) -> None:
         self.inputs, self.n_classes, self.input_names = inputs, n_classes, names
-        self.features = Monomials(inputs.n_columns, degree)
+        self.features = Monomials(inputs.n_columns, degree, origin)
         self.source = self.features.applied_to(inputs)
         self.width = self.source.n_columns
         self.passes = 0
@@ -58,7 +63,17 @@ class Design:
     def over(self, inputs: Source, n_classes: int | None = None) -> Design:
         """The same terms, on other rows."""
         n_classes = self.n_classes if n_classes is None else n_classes
-        return Design(inputs, n_classes, self.features.degree, self.input_names)
+        return Design(inputs, n_classes, self.features.degree, self.input_names, self.origin)
+
+    def at_degree(self, degree: int, origin: tuple[float, ...] = ()) -> Design:
+        """Other terms, on the same rows."""
+        if (degree, origin) == (self.features.degree, self.origin):
+            return self
+        return Design(self.inputs, self.n_classes, degree, self.input_names, origin)
+
+    @property
+    def origin(self) -> tuple[float, ...]:
+        return self.features.origin
 
     @cached_property
     def names(self) -> list[str]:
@@ -147,7 +162,12 @@ class Design:
         """The relative rounding error that the terms arrive with."""
         single = isinstance(self.source, MemorySource) and self.source.block.X.dtype == np.float32
         # Text files carry 15 digits, and a column computed from others has a few roundings.
-        return 1e-7 if single and self.features.degree == 1 else 4e-15
+        precision = 1e-7 if single and self.features.degree == 1 else 4e-15
+        # Taking the origin from a column leaves its rounding as large as it was.
+        pairs = zip(self.origin, self.spread()[1] if self.origin else ())
+        return precision * max(
+            [1.0, *(abs(at) / variance**0.5 for at, variance in pairs if variance)]
+        )
 
     def require_finite(self, result: Any) -> None:
         """Bad values spoil every sum, so X is searched for them only when one is spoilt."""

@@ -7,11 +7,12 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from steepest.data.block import Array, Block, Matrix
+from steepest.data.block import Array, Block, Matrix, shifted
 from steepest.data.precise import two_product
 from steepest.data.source import Source
 from steepest.errors import InputError
@@ -26,6 +27,7 @@ class Monomials:
 
     n_columns: int
     degree: int = 1
+    origin: tuple[float, ...] = ()  # if given, the monomials are of x − origin
 
     def __post_init__(self) -> None:
         if self.degree > MAX_DEGREE or (self.degree > 1 and self.n_terms > MAX_TERMS):
@@ -51,10 +53,39 @@ class Monomials:
     def names(self, columns: Sequence[str]) -> list[str]:
         if self.degree == 1:
             return list(columns)
+        if self.origin:
+            columns = [f"({c}{-o:+.15g})" if o else c for c, o in zip(columns, self.origin)]
         return [
             "*".join(columns[j] + (f"^{k}" if k > 1 else "") for j, k in Counter(term).items())
             for term in self.factors()
         ]
+
+    def multiplied_out(self, weights: Array) -> Array:
+        """The same polynomials in powers of x itself. The last axis ends in the intercept."""
+        if not self.origin:
+            return weights
+        return np.asarray(weights.reshape(-1, weights.shape[-1]) @ self._binomials).reshape(
+            weights.shape
+        )
+
+    @cached_property
+    def _binomials(self) -> Matrix:
+        """Row i holds the powers of x that make up term i."""
+        places = {term: i for i, term in enumerate([*self.factors(), ()])}
+        entries = []
+        for term, i in places.items():
+            choices = [
+                [
+                    ((j,) * kept, math.comb(power, kept) * np.power(-self.origin[j], power - kept))
+                    for kept in range(0 if self.origin[j] else power, power + 1)
+                ]
+                for j, power in Counter(term).items()
+            ]
+            for choice in itertools.product(*choices):
+                part = tuple(j for factors, _ in choice for j in factors)
+                entries.append((math.prod(size for _, size in choice), i, places[part]))
+        sizes, rows, columns = zip(*entries)
+        return sparse.csr_array((sizes, (rows, columns)), dtype=np.float64)
 
     def _products(self) -> Iterator[tuple[slice, int, slice]]:
         """(terms, column, earlier terms): those terms are that column times the earlier ones."""
@@ -70,6 +101,8 @@ class Monomials:
     def expand(self, X: Matrix) -> Matrix:
         if self.degree == 1:
             return X
+        if self.origin:
+            X = shifted(X, np.array(self.origin))
         if not isinstance(X, np.ndarray):
             return self._expand_sparse(sparse.csr_array(X, dtype=np.float64))
         terms = np.empty((len(X), self.n_terms), order="F")

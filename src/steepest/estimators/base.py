@@ -17,7 +17,7 @@ from steepest.data.block import Array, Block
 from steepest.data.design import NARROW, Design
 from steepest.data.folds import Deal
 from steepest.data.source import MemorySource
-from steepest.errors import CollinearityWarning, InputError, listing
+from steepest.errors import CollinearityWarning, DataWarning, InputError, listing
 from steepest.estimators import inputs
 from steepest.estimators.labels import Labels
 from steepest.model import incremental
@@ -25,7 +25,8 @@ from steepest.model.outcome import Fit
 from steepest.model.recipe import Recipe
 from steepest.model.selection import fit_model
 from steepest.model.summary import Summary, summarize
-from steepest.solvers.descent import GradientDescent, is_number, is_word, require
+from steepest.model.terms import expanded, may_move_origin
+from steepest.solvers.descent import GradientDescent, is_word, require
 
 PARAMETERS = """
     Parameters
@@ -111,11 +112,14 @@ class LinearModel(BaseEstimator):
             pair = isinstance(validation, tuple | list) and len(validation) == 2
             require(pair, "validation", type(validation), "a pair (X, y)")
             watched = draft._design(validation[0], validation[1], None, recipe)
+        if not recipe.searches:
+            design = expanded(design, recipe)
         fit = fit_model(design, recipe, watched, draft._labels.names)
-        if recipe.descent and "columns" in vars(design):
-            draft._seen = incremental.seen_in(design, recipe)
-        elif design.has_moments and design.features.degree == fit.recipe.degree:
-            draft._seen = design.moments
+        if design.features == fit.features:
+            if recipe.descent and "columns" in vars(design):
+                draft._seen = incremental.seen_in(design, recipe)
+            elif design.has_moments:
+                draft._seen = design.moments
         return self._adopt(draft, fit)
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
@@ -128,9 +132,15 @@ class LinearModel(BaseEstimator):
         if earlier:
             draft.__dict__.update(vars(self))
             recipe = replace(recipe, seed=earlier.recipe.seed)
-            if recipe.degree != earlier.recipe.degree:
-                raise InputError("The degree has changed since the last call. Use fit instead.")
+            tied = earlier.features.origin and not may_move_origin(recipe)
+            if recipe.degree != earlier.recipe.degree or tied:
+                raise InputError("The model has changed since the last call. Use fit instead.")
         design = draft._design(X, y, sample_weight, recipe, learn=not earlier, classes=classes)
+        design = (
+            design.at_degree(recipe.degree, earlier.features.origin)
+            if earlier
+            else expanded(design, recipe)
+        )
         seen = draft._seen
         if not recipe.descent and self._kind == "linear" and design.width < NARROW:
             if earlier and (seen is None or isinstance(seen, incremental.Seen)):
@@ -147,7 +157,6 @@ class LinearModel(BaseEstimator):
                     '"auto" or gradient descent.'
                 )
             recipe = replace(recipe, solver="sgd")
-        seen = seen if isinstance(seen, incremental.Seen) else None
         names = draft._labels.names or []
         fit, draft._seen = incremental.extend_by_epoch(design, recipe, earlier, seen, names)
         return self._adopt(draft, fit)
@@ -157,7 +166,15 @@ class LinearModel(BaseEstimator):
     ) -> Summary:
         check_is_fitted(self)
         design = self._design(X, y, sample_weight, self._fit.recipe)
-        return summarize(design, self._fit, self._labels.names, robust, level)
+        summary = summarize(design, self._fit, self._labels.names, robust, level)
+        if self._fit.targets and not self._fit.targets.resembles(design.targets):
+            doubt = (
+                "These rows or weights are not those that were fitted, so the standard errors do "
+                "not hold. Give summary the X, y and sample_weight that fit was given."
+            )
+            warnings.warn(doubt, DataWarning, stacklevel=3)
+            summary.notes.append(doubt)
+        return summary
 
     def _problem(self, X: Any, y: Any) -> tuple[Design, Recipe, list[str] | None]:
         """What `fit` would work on. A fitted model lends the options that it settled."""
@@ -193,12 +210,13 @@ class LinearModel(BaseEstimator):
         self.__dict__.clear()
         self.__dict__.update(vars(draft))
         self._fit = fit
-        self.coef_, self.intercept_ = fit.weights[:, :-1].copy(), fit.weights[:, -1].copy()
+        weights = fit.plain_weights
+        self.coef_, self.intercept_ = weights[:, :-1].copy(), weights[:, -1].copy()
         if self._labels.classes is None:
             self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
         else:
             self.classes_ = self._labels.classes
-        self.outcome_, self.trace_, self.n_iter_ = fit.outcome, fit.trace, max(1, fit.n_iter)
+        self.outcome_, self.trace_, self.n_iter_ = fit.outcome, fit.plain_trace, max(1, fit.n_iter)
         self.alpha_, self.degree_ = float(fit.recipe.alpha), int(fit.recipe.degree)
         self.cv_curves_ = {curve.option: curve for curve in fit.curves}
         return self
@@ -246,18 +264,17 @@ class LinearModel(BaseEstimator):
         source = rows.source(partial(_block, self._labels))
         if recipe.searches:
             source = source.dealt(Deal(recipe.seed, recipe.classifies))
-        degree = int(recipe.degree) if is_number(recipe.degree) else 1
-        return Design(source, len(self._labels.names or ()), degree, self._names)
+        return Design(source, len(self._labels.names or ()), names=self._names)
 
     def _apply(self, X: Any, finish: Any) -> Any:
         """finish(predictor, scores): at once, or lazily for a Dask collection."""
-        if not hasattr(
-            self, "coef_"
-        ):  # scikit-learn's own test takes as long as a small prediction
+        if not hasattr(self, "coef_"):  # scikit-learn's test takes as long as a small prediction
             check_is_fitted(self)
         X = self._matrix(X)
         weights = np.column_stack([np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)])
-        predictor = replace(self._fit.predictor, weights=weights)
+        predictor = self._fit.predictor
+        if not np.array_equal(weights, self._fit.plain_weights):  # they were set by hand
+            predictor = replace(predictor, weights=weights, origin=())
         if inputs.is_dask(X):
             from steepest.estimators.distributed import lazily
 

@@ -175,7 +175,8 @@ def concluded(
             else State(run.weights, epoch=run.state.epoch)
         )
         ends = ((recentred(state, objective.to_user), run.history),)
-    return Fit(recipe, weights, outcome, trace, run.state.epoch, tuple(findings), ends=ends)
+    epochs, features = run.state.epoch, objective.design.features
+    return Fit(recipe, weights, outcome, trace, epochs, features, tuple(findings), ends=ends)
 
 
 def recentred(state: State, convert: Callable[[Array], Array]) -> State:

@@ -92,7 +92,8 @@ def extend_exactly(
         digest = earlier + digest if digest else earlier
     design.require_finite(digest.root)
     whole = Design(MemorySource(digest.as_rows()), names=design.names)
-    return replace(fit_settled(whole, replace(recipe, degree=1)), recipe=recipe), digest
+    fit = fit_settled(whole, replace(recipe, degree=1))
+    return replace(fit, recipe=recipe, features=design.features), digest
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,11 @@ class Seen:
 
     weight: float
     columns: Columns
+
+    @classmethod
+    def from_moments(cls, moments: Moments, filled: Array) -> Seen:
+        variance = moments.scatter.diagonal()[:-1] / moments.weight
+        return cls(moments.weight, Columns(moments.mean[:-1], variance, filled))
 
     def __add__(self, other: Seen) -> Seen:
         old, new, share = self.columns, other.columns, other.weight / (self.weight + other.weight)
@@ -118,10 +124,16 @@ def seen_in(design: Design, recipe: Recipe) -> Seen | None:
 
 @computing()
 def extend_by_epoch(
-    design: Design, recipe: Recipe, earlier: Fit | None, seen: Seen | None, classes: list[str]
+    design: Design, recipe: Recipe, earlier: Fit | None, kept: object, classes: list[str]
 ) -> tuple[Fit, Seen | None]:
     """One epoch of gradient descent over a chunk, from where the last one ended."""
+    seen, damping = kept if isinstance(kept, Seen) else None, 1.0
     if (new := seen_in(design, recipe)) is not None:
+        if isinstance(kept, Moments):
+            seen = Seen.from_moments(kept, new.columns.filled)
+        if seen and not np.array_equal(seen.columns.mean, new.columns.mean):
+            # Other rows than before: their noise must not undo what all those taught.
+            damping = (design.targets.rows * new.weight / (seen.weight + new.weight)) ** 0.5
         seen = seen + new if seen else new
     problems, fits = binary_problems(design, recipe), []
     for k, problem in enumerate(problems):
@@ -129,6 +141,9 @@ def extend_by_epoch(
             problem.columns = seen.columns
         options = for_class(recipe, k).descent
         assert options is not None
+        adapts = is_automatic(options) and options.schedule == "auto"
+        if damping < 1 and adapts and not options.batch_size and recipe.kind != "perceptron":
+            options = replace(options, schedule=lambda epoch: damping)
         solver = descent_solver(options, recipe.seed)
         objective = solver.prepare(recipe.objective_on(problem))
         state, history = solver.start(objective), History()
@@ -140,7 +155,8 @@ def extend_by_epoch(
             history.validation_loss = []
         elif earlier:
             weights = earlier.weights[[k]] if len(problems) > 1 else earlier.weights
-            state = replace(state, weights=objective.from_user(weights))
+            memory = {"rows": earlier.targets.rows} if earlier.targets else {}
+            state = replace(state, weights=objective.from_user(weights), memory=memory)
         rules = Rules(max_iter=1, tol=None)
         run = train(objective, solver, state, rules, history)
         fits.append(concluded(recipe, objective, solver, rules, run))

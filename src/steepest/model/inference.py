@@ -34,11 +34,12 @@ class Uncertainty:
         """The standard error of each of these combinations of one score's weights."""
         return np.linalg.norm(rows @ self.root, axis=-1)
 
-    def standard_errors(self) -> Array:
-        roots = self.root.reshape(-1, len(self.centre) + 1, self.root.shape[1])
-        intercepts = np.linalg.norm(np.append(-self.centre, 1.0) @ roots, axis=-1)
-        errors = np.column_stack([np.linalg.norm(roots[:, :-1], axis=-1), intercepts])
-        return np.where(self.known, errors, np.nan)
+    def standard_errors(self, features: Monomials) -> Array:
+        """Of the weights as they are reported."""
+        roots = self.root.T.reshape(self.root.shape[1], -1, len(self.centre) + 1).copy()
+        roots[..., -1] -= roots[..., :-1] @ self.centre
+        unknown = features.multiplied_out(np.where(self.known, 0.0, np.nan))
+        return np.asarray(np.linalg.norm(features.multiplied_out(roots), axis=0) + unknown)
 
 
 def why_no_errors(fit: Fit) -> str | None:

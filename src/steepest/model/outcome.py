@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from steepest.data.block import Array
+from steepest.data.design import Targets
+from steepest.data.features import Monomials
 from steepest.errors import SteepestWarning
 from steepest.model.prediction import Predictor
 from steepest.model.recipe import Recipe
@@ -60,14 +62,30 @@ class Fit:
     outcome: Outcome
     trace: Trace
     n_iter: int
+    features: Monomials  # the terms that `weights` and `trace` refer to
     warnings: tuple[SteepestWarning, ...] = ()
     curves: tuple[Curve, ...] = ()
+    targets: Targets | None = None  # of the rows, if they were all fitted at once
     # For each binary problem, where gradient descent would go on from, in the user's units.
     ends: tuple[tuple[State, History], ...] = field(default=(), repr=False)
 
     @property
     def predictor(self) -> Predictor:
-        return Predictor(self.recipe.kind, self.recipe.loss, int(self.recipe.degree), self.weights)
+        recipe, origin = self.recipe, self.features.origin
+        return Predictor(recipe.kind, recipe.loss, int(recipe.degree), self.weights, origin)
+
+    @property
+    def plain_weights(self) -> Array:
+        """For powers of the columns themselves, which is how they are reported."""
+        return self.features.multiplied_out(self.weights)
+
+    @property
+    def plain_trace(self) -> Trace:
+        if not self.features.origin:
+            return self.trace
+        path = np.concatenate([self.trace.weights, self.trace.intercept[..., None]], axis=-1)
+        path = self.features.multiplied_out(path)
+        return replace(self.trace, weights=path[..., :-1], intercept=path[..., -1])
 
 
 def combined(fits: list[Fit], classes: list[str]) -> Fit:
@@ -104,6 +122,7 @@ def combined(fits: list[Fit], classes: list[str]) -> Fit:
         outcome,
         _side_by_side([fit.trace for fit in fits]),
         max(fit.n_iter for fit in fits),
+        fits[0].features,
         warnings,
         ends=tuple(end for fit in fits for end in fit.ends),
     )

@@ -24,12 +24,16 @@ class Predictor:
     loss: str
     degree: int
     weights: Array
+    origin: tuple[float, ...] = ()  # of the monomials that the weights multiply
+
+    def features(self, n_columns: int) -> Monomials:
+        return Monomials(n_columns, self.degree, self.origin)
 
     def scores(
         self, X: Matrix, names: Sequence[str] | None = None, n_jobs: int | None = 1
     ) -> Array:
         """A column for each row of weights. Adaline's have 0.5 taken off, to decide at zero."""
-        features = Monomials(X.shape[1], self.degree)
+        features = self.features(X.shape[1])
 
         def score(block: Block) -> list[Array]:
             require_finite_values(block.X, names)

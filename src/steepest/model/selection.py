@@ -22,6 +22,7 @@ from steepest.model.fitting import binary_problems, fit_settled
 from steepest.model.outcome import Curve, Fit
 from steepest.model.prediction import Predictor
 from steepest.model.recipe import Recipe
+from steepest.model.terms import expanded
 from steepest.progress import announce
 from steepest.solvers.descent import is_number, is_word
 
@@ -118,7 +119,9 @@ def alpha_grid(design: Design, recipe: Recipe, count: int = GRID) -> Array:
         )
         return np.geomspace(pull.max(), lowest, count) if pull.any() else np.array([1.0])
     sizes = sizes[sizes > 0] * objective.loss.bound
-    return np.geomspace(100 * sizes.max(), 1e-5 * np.quantile(sizes, 0.1), count)
+    # The least of many sparse columns is only a rare one, and not one in small units.
+    top, bottom = 100 * sizes.max(), 1e-5 * np.quantile(sizes, 0.1 * design.source.is_sparse)
+    return np.geomspace(top, bottom, int(np.clip(2 * np.log10(top / bottom), count, 3 * count)))
 
 
 def path(design: Design, recipe: Recipe, alphas: Sequence[float]) -> Iterator[Fit]:
@@ -164,20 +167,12 @@ def degrees_to_try(design: Design, recipe: Recipe, most_terms: int = 1000) -> li
     return degrees
 
 
-def at_degree(design: Design, degree: int) -> Design:
-    if degree == design.features.degree:
-        return design
-    return Design(design.inputs, design.n_classes, degree, design.input_names)
-
-
 @computing()
 def settle(design: Design, recipe: Recipe) -> tuple[Recipe, tuple[Curve, ...]]:
     """The recipe with the best alpha and degree, and the curves that chose them."""
     degrees = degrees_to_try(design, recipe)
-    by_alpha = [
-        _alpha_curve(at_degree(design, degree), replace(recipe, degree=degree))
-        for degree in degrees
-    ]
+    tried = [replace(recipe, degree=degree) for degree in degrees]
+    by_alpha = [_alpha_curve(expanded(design, each), each) for each in tried]
     at_best = [int(np.nanargmin(curve.loss)) for curve in by_alpha]
     loss = np.array([curve.loss[at] for curve, at in zip(by_alpha, at_best)])
     error = np.array([curve.error[at] for curve, at in zip(by_alpha, at_best)])
@@ -211,7 +206,9 @@ def fit_model(
     curves: tuple[Curve, ...] = ()
     if recipe.searches:
         recipe, curves = settle(design, recipe)
-    degree = int(recipe.degree)
-    validation = validation and at_degree(validation, degree)
-    fit = fit_settled(at_degree(design, degree), recipe, validation, classes=classes)
-    return replace(fit, curves=curves, warnings=(*fit.warnings, *_edge_warnings(curves)))
+    if recipe.degree != design.features.degree:
+        design = expanded(design, recipe)
+    validation = validation and validation.at_degree(design.features.degree, design.origin)
+    fit = fit_settled(design, recipe, validation, classes=classes)
+    warnings = (*fit.warnings, *_edge_warnings(curves))
+    return replace(fit, curves=curves, warnings=warnings, targets=design.targets)

@@ -25,7 +25,6 @@ from steepest.model.inference import (
 )
 from steepest.model.outcome import Fit
 from steepest.model.prediction import Predictor
-from steepest.model.selection import at_degree
 from steepest.solvers.descent import is_flag, is_number, is_word, require
 from steepest.text import aligned, html_table, number
 
@@ -97,7 +96,7 @@ class Summary:
         rows = np.asarray(X.toarray() if hasattr(X, "toarray") else X, np.float64)
         if rows.ndim != 2 or Monomials.count(rows.shape[1], predictor.degree) != len(spread.centre):
             raise InputError("X must be two-dimensional, with the columns of the fitted model.")
-        terms = densified(Monomials(rows.shape[1], predictor.degree).expand(rows))
+        terms = densified(predictor.features(rows.shape[1]).expand(rows))
         error = spread.of(np.column_stack([terms - spread.centre, np.ones(len(rows))]))
         error = error if mean else np.hypot(error, self.residual_sd)
         return predictor.scores(rows) + self._critical * error[:, None] * [-1, 1]
@@ -159,7 +158,7 @@ def summarize(
     require(known, "robust", robust, f"True, False or one of {list(ROBUST_KINDS)}")
     require(is_number(level, 0, 1) and 0 < level < 1, "level", level, "between 0 and 1")
     recipe, weights = fit.recipe, fit.weights
-    design = at_degree(design, int(recipe.degree))
+    design = design.at_degree(fit.features.degree, fit.features.origin)
     objective, reason = recipe.objective_on(design), why_no_errors(fit)
     count, are_counts = observations(design)
     loss = design.total(partial(_summed_loss, fit.predictor), design.inputs) / design.targets.weight
@@ -198,14 +197,14 @@ def summarize(
 
     return Summary(
         TITLES[recipe.kind],
-        ["intercept"] * bool(recipe.fit_intercept) + design.names,
+        ["intercept"] * bool(recipe.fit_intercept) + design.at_degree(fit.features.degree).names,
         classes if len(weights) > 1 else None,
-        ordered(weights),
-        ordered(spread.standard_errors()) if spread else None,
+        ordered(fit.plain_weights),
+        ordered(spread.standard_errors(fit.features)) if spread else None,
         float(level),
         freedom,
         count,
-        odds_ratios=np.exp(ordered(weights)) if logistic and len(weights) == 1 else None,
+        odds_ratios=np.exp(ordered(fit.plain_weights)) if logistic and len(weights) == 1 else None,
         notes=notes + ([reason] if reason else []),
         _regression=(fit.predictor, spread) if spread and recipe.kind == "linear" else None,
         **{name: float(value) for name, value in figures.items()},

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from steepest.data.design import Design
 from steepest.errors import InputError
 from steepest.model.recipe import Recipe
-from steepest.model.selection import at_degree, settle
+from steepest.model.selection import settle
 from steepest.solvers.descent import GradientDescent
 from steepest.text import printable
 
@@ -81,7 +81,7 @@ def sampled(
         recipe = replace(recipe, solver=replace(recipe.descent, patience=None))
     if recipe.searches:
         recipe = settle(design, recipe)[0]
-    return at_degree(design, int(recipe.degree)), recipe, classes
+    return design.at_degree(int(recipe.degree)), recipe, classes
 
 
 def unhurried(recipe: Recipe) -> Recipe:

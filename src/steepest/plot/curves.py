@@ -59,6 +59,11 @@ def rate_sweep(
 ) -> Axes:
     """The loss that each constant rate reaches in `epochs`, with the stable limit marked."""
     design, recipe, _ = sampled(model, X, y)
+    if recipe.kind == "perceptron":
+        raise InputError(
+            "A perceptron has no rate to tune: from a zero start, the rate only scales its "
+            "weights. Sweep Adaline instead."
+        )
     design, options = binary_problems(design, recipe)[0], recipe.descent or GradientDescent()
     objective = recipe.objective_on(design)
     limit = stable_rate(objective, options.batch_size)

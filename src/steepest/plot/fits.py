@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,7 @@ class Points:
         return cls(densified(X[rows]).astype(np.float64), y[rows], shown, literal(target))
 
 
-def _predict_of(model: Any, X: Any, y: Any) -> tuple[Any, Predict]:
+def _predict_of(model: Any, X: Any, y: Any, method: str = "predict") -> tuple[Any, Predict]:
     if hasattr(model, "_problem") and not hasattr(model, "coef_"):
         from sklearn.base import clone
 
@@ -49,15 +49,19 @@ def _predict_of(model: Any, X: Any, y: Any) -> tuple[Any, Predict]:
 
     def predict(rows: Array) -> Array:
         named = hasattr(X, "columns") and hasattr(model, "feature_names_in_")
-        return np.ravel(model.predict(type(X)(dict(zip(X.columns, rows.T))) if named else rows))
+        found = getattr(model, method)(type(X)(dict(zip(X.columns, rows.T))) if named else rows)
+        return np.reshape(found, (len(rows), -1))[:, -1]
 
     return model, predict
 
 
 def fitted_curve(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     """A regression's line or curve. With several columns, the target against its prediction."""
-    points = Points.of(X, y)
-    ax = scatter_targets(points, _predict_of(model, X, y)[1], ax)[0]
+    points, method = Points.of(X, y), "predict"
+    if hasattr(model, "predict_proba") and len(classes := np.unique(y)) == 2:
+        target, method = f"probability of {literal(classes[1])}", "predict_proba"
+        points = replace(points, y=(points.y == classes[1]) * 1.0, target=target)
+    ax = scatter_targets(points, _predict_of(model, X, y, method)[1], ax)[0]
     legend(ax)
     return ax
 

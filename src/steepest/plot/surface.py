@@ -147,6 +147,7 @@ def draw_surface(
     across, up = np.linspace(low - margin, high + margin, _GRID).T
     heights = plane.heights(objective, across, up)
     ax = axes(ax, *plane.labels, "The loss surface")  # type: ignore[call-arg]
+    ax.ticklabel_format(scilimits=(-2, 4))  # longer labels would run together
     levels = np.unique(np.quantile(heights, np.linspace(0, 1, 14) ** 1.6))
     if len(levels) > 2:
         greys = [str(shade) for shade in np.linspace(1, 0.78, len(levels) - 1)]

@@ -19,7 +19,8 @@ from steepest.model.fitting import fit_settled
 from steepest.model.outcome import Curve
 from steepest.model.prediction import Predictor
 from steepest.model.recipe import Recipe
-from steepest.model.selection import Folds, alpha_grid, at_degree, degrees_to_try, path
+from steepest.model.selection import Folds, alpha_grid, degrees_to_try, path
+from steepest.model.terms import expanded
 from steepest.plot.common import (
     COLOURS,
     GREY,
@@ -104,7 +105,7 @@ def error_by_degree(
     degrees = [1, 2] if degrees == [1] and design.inputs.n_columns <= 45 else degrees
     for degree in degrees:
         tried = replace(recipe, degree=degree)
-        found = _errors(at_degree(design, degree), tried, partial(_along, tried, [tried.alpha]))
+        found = _errors(expanded(design, tried), tried, partial(_along, tried, [tried.alpha]))
         own.append(found[0][0])
         held.append(found[1])
     return draw_curve(

@@ -63,7 +63,8 @@ def _plain(value: float | None) -> str:
 
 def _effects(saved: Saved, exhibits: Exhibits) -> list[dict[str, Any]]:
     """The strongest terms, as places on a bar from 0 to 100."""
-    spreads = np.tile(np.append(0, np.sqrt(exhibits.sample.spread()[1])), len(saved.scores))
+    variance = exhibits.sample.at_degree(saved.degree).spread()[1]
+    spreads = np.tile(np.append(0, np.sqrt(variance)), len(saved.scores))
     scaled = [
         (term, spread)
         for term, spread in zip(presenting.terms_of(saved), spreads)

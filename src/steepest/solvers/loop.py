@@ -55,14 +55,15 @@ def train(
     checkpoint = Checkpoint()
     last_epoch = start.epoch + rules.max_iter
     state, history = checkpoint.restore(objective) or (start, history or History())
-    status = None
+    status, opening = None, None
     for state in solver.steps(objective, state):  # noqa: B020
         if rules.minimum is not None:
             state = replace(state, gap=objective.relative(state.value - rules.minimum, state.value))
         if state.epoch >= len(history.loss):
             _record(objective, state, rules, history)
             announce("epoch", f"{solver.name}: epoch {state.epoch:,}, loss {state.value:.6g}")
-        _watch(objective, solver, state, history, last=state.epoch >= last_epoch)
+        _watch(objective, solver, state, history, opening, last=state.epoch >= last_epoch)
+        opening = state.value if opening is None else opening
         status = _status(objective, state, rules, history, last=state.epoch >= last_epoch)
         checkpoint.offer(objective, state, history, last=status is not None)
         if status:
@@ -117,18 +118,24 @@ def _status(
 
 
 def _watch(
-    objective: Objective, solver: Solver, state: State, history: History, last: bool
+    objective: Objective,
+    solver: Solver,
+    state: State,
+    history: History,
+    opening: float | None,
+    last: bool,
 ) -> None:
-    """Raise if the run is blowing up."""
+    """Raise if the run is blowing up. `opening` is the value before any step on these rows."""
     if not math.isfinite(state.value):
         objective.design.require_clean()
-    if not isinstance(solver, Batch) or not state.epoch:
+    if not isinstance(solver, Batch) or opening is None:
         objective.design.require_finite(state.value)
         return
     options, value = solver.options, state.value
-    ordinary = max(history.loss[0], objective.baseline()[1], 1e-300)
+    # The first chunks of partial_fit may have had no loss at all.
+    ordinary = max(next(filter(None, history.loss), 1e-300), objective.baseline()[1])
     bounded = not objective.is_quadratic and state.rate * objective.l2.max() < 2
-    if not math.isfinite(value) or (value > 1e10 * ordinary and not bounded):
+    if not math.isfinite(value) or (value > 1e10 * max(ordinary, opening) and not bounded):
         _diverge(objective, solver, state, history)
     if bounded or is_automatic(options):
         return
@@ -152,9 +159,11 @@ def _diverge(objective: Objective, solver: Batch, state: State, history: History
     limit = _limit(plain, solver)
     exact = solver.name == "batch" and objective.is_quadratic
     shown = f"{limit:.6g}" if np.isfinite(limit) else "unknown"
+    course = f"the loss went from {history.loss[0]:.4g} to {state.value:.4g} by epoch {state.epoch}"
+    if state.value <= history.loss[0]:
+        course = f"the loss is only {state.value:.4g} at epoch {state.epoch}, but must grow"
     raise DivergenceError(
-        f"Gradient descent diverges at a rate of {state.rate:.6g}: the loss went from "
-        f"{history.loss[0]:.4g} to {state.value:.4g} by epoch {state.epoch}. The largest stable "
+        f"Gradient descent diverges at a rate of {state.rate:.6g}: {course}. The largest stable "
         f"rate on this data is {'' if exact else 'at least '}{shown}. Use a smaller rate, scale "
         'the columns, or leave learning_rate as "auto".',
         limit,

@@ -86,13 +86,17 @@ class Stochastic(Batch):
         rate = base * decay * scheduled(options, state.epoch)
         weights, velocity, summed, counts = self._epoch(objective, state, gain, rate, averaging)
         reported, swept = weights, memory.get("swept", 0) + counts[0]
+        rows = objective.design.targets.rows  # which differ from call to call of partial_fit
+        visited = memory.get("rows", state.epoch * rows) + rows
         if averaging:
             # Left to itself, the average forgets the early epochs (Shamir and Zhang).
-            share = 3 / (epoch + 2) if options.average == "auto" else counts[0] / swept
+            share = (
+                3 * rows / (visited + 2 * rows) if options.average == "auto" else counts[0] / swept
+            )
             earlier = memory.get("average", state.weights)
             reported = earlier + share * (summed / counts[0] - earlier)
         memory = {"iterate": weights, "average": reported, "velocity": velocity}
-        memory |= {"base": base, "decay": decay, "swept": swept}
+        memory |= {"base": base, "decay": decay, "swept": swept, "rows": visited}
         if smoothed and objective.penalty.is_sparse:
             # An average is never exactly zero, so one batch step restores the zeros.
             size = gain / (objective.loss.bound * len(gain))

@@ -9,7 +9,6 @@ from steepest.model.fitting import binary_problems
 from steepest.model.metrics import Tally
 from steepest.model.outcome import Fit
 from steepest.model.plan import descent_solver
-from steepest.model.selection import at_degree
 from steepest.objective.stability import stable_rate
 
 SAMPLE = 3000
@@ -27,7 +26,8 @@ class Exhibits:
     def of(
         cls, design: Design, fit: Fit, tallies: dict[str, Tally], folds: list[float]
     ) -> Exhibits:
-        design, recipe, limit = at_degree(design, int(fit.recipe.degree)), fit.recipe, None
+        design = design.at_degree(fit.features.degree, fit.features.origin)
+        recipe, limit = fit.recipe, None
         sample = design.sample(max(50, min(SAMPLE, int(2e6 / design.inputs.row_size))))
         if recipe.descent and recipe.kind != "perceptron":
             solver = descent_solver(recipe.descent, recipe.seed)

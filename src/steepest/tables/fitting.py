@@ -127,9 +127,9 @@ def _saved(
     table: Table, prepared: Prepared, trained: Trained, summary: Summary, judge: Judge
 ) -> schema.Saved:
     fit, encoding, target = trained.fit, trained.encoding, prepared.target
-    recipe, outcome = fit.recipe, fit.outcome
+    recipe, outcome, origin = fit.recipe, fit.outcome, fit.features.origin
     terms, scores = schema.term_names(encoding, int(recipe.degree)), []
-    for k, weights in enumerate(fit.weights.tolist()):
+    for k, weights in enumerate(fit.plain_weights.tolist()):
         errors = None
         if summary.standard_errors is not None:
             row = [math.nan] * (not recipe.fit_intercept) + np.atleast_2d(summary.standard_errors)[
@@ -158,6 +158,7 @@ def _saved(
         features=encoding.features,
         indices=encoding.indices,
         scores=scores,
+        centred=schema.Centred(list(origin), fit.weights.tolist()) if origin else None,
         training=schema.Training(
             source=table.name,
             rows=int(trained.design.targets.rows),

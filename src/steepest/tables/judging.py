@@ -136,7 +136,8 @@ def _scores(
 ) -> tuple[Array, Array]:
     """Each row's from the whole fit, and from the fold that held it out."""
     first = whole.predictor
-    if all((f.encoding, f.predictor.degree) == (whole.encoding, first.degree) for f in folds):
+    terms = whole.encoding, first.degree, first.origin
+    if all((f.encoding, f.predictor.degree, f.predictor.origin) == terms for f in folds):
         stacked = np.vstack([each.predictor.weights for each in (whole, *folds)])
         scores = Scorer(whole.encoding, replace(first, weights=stacked)).scores(block)
         scores = scores.reshape(len(block), len(folds) + 1, len(first.weights))

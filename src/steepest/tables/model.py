@@ -86,7 +86,10 @@ class TableModel:
     def _scorer(self) -> Scorer:
         saved, terms = self._saved, self._saved.terms()
         weights = np.array([[*map(s.coefficients.get, terms), s.intercept] for s in saved.scores])
-        return Scorer(saved.encoding(), Predictor(saved.model, saved.loss, saved.degree, weights))
+        origin = tuple(saved.centred.origin) if saved.centred else ()
+        weights = np.array(saved.centred.weights) if saved.centred else weights
+        predictor = Predictor(saved.model, saved.loss, saved.degree, weights, origin)
+        return Scorer(saved.encoding(), predictor)
 
     def _scored(self, rows: NewRows) -> Iterator[tuple[Coded, Array]]:
         for coded in rows:

@@ -36,6 +36,13 @@ class Score(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     standard_errors: dict[str, float | None] | None
 
 
+class Centred(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The scores again, in monomials of x − origin, which lose no digits to a far column."""
+
+    origin: list[float]
+    weights: list[list[float]]  # for each score: its coefficients in order, then its intercept
+
+
 class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A record of the fit. Predictions do not depend on it."""
 
@@ -69,6 +76,7 @@ class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     indices: list[Annotated[int, msgspec.Meta(ge=0, lt=2**31)]] | None
     scores: list[Score]
     training: Training
+    centred: Centred | None = None
 
     def encoding(self) -> Encoding:
         return Encoding(
@@ -153,4 +161,9 @@ def _inconsistency(saved: Saved) -> str | None:
     terms = set(saved.terms())
     if any(score.coefficients.keys() != terms for score in saved.scores):
         return "its coefficients do not match its features"
+    if saved.centred and (
+        len(saved.centred.origin) != len(saved.encoding().terms)
+        or list(map(len, saved.centred.weights)) != [len(terms) + 1] * len(saved.scores)
+    ):
+        return "its centred weights do not match its features"
     return None

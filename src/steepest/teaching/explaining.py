@@ -17,6 +17,7 @@ from steepest.errors import InputError, counted
 from steepest.kernels import losses
 from steepest.model.recipe import Recipe
 from steepest.model.summary import TITLES
+from steepest.model.terms import expanded
 from steepest.objective import Objective, Penalty
 from steepest.objective.curvature import scores_of
 from steepest.solvers.batch import Batch
@@ -112,6 +113,7 @@ def explain_design(
     require(is_count(step), "step", step, "a whole number from 1")
     if recipe.searches:
         raise InputError("explain follows one fit. Give alpha and degree as numbers.")
+    design = expanded(design, recipe)
     objective, solver = set_up(design, recipe)
     (update,) = updates(objective, solver, first=step)
     before, after = objective.to_user(update.before), objective.to_user(update.after)
