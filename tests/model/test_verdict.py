@@ -194,3 +194,22 @@ def test_a_missing_intercept_is_blamed():
 def test_the_remedy_suits_the_rate(rate, remedy):
     with pytest.warns(ConvergenceWarning, match=remedy):  # the Hessian is I, so the limit is 2
         LinearRegression(solver=GradientDescent(rate), max_iter=9).fit([[-1], [1]], [0, 3])
+
+
+@pytest.mark.parametrize("solver", ["newton", "lbfgs"])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("n", [3000, 90_000])
+@pytest.mark.parametrize("is_baseline", [False, True])
+def test_a_level_that_always_means_a_rare_class_is_separation(solver, classes, n, is_baseline):
+    X, y = problem(n=n, d=3, classes=2)
+    y *= classes - 2
+    y[-30:], X[:, 1] = classes - 1, np.arange(n) >= n - 20
+    X[:, 2] = (np.arange(n) % 2) * (1 - X[:, 1])
+    if is_baseline:  # then no one column marks the level
+        X[:, 1] = 1 - X[:, 1] - X[:, 2]
+    with pytest.warns(SeparationWarning, match="partly separated by .*'x1'"):
+        model = LogisticRegression(solver=solver).fit(X, y)
+    assert model.outcome_.passes < 200
+    y[-1] = 0
+    if classes == 2:
+        assert LogisticRegression(solver=solver).fit(X, y).outcome_.status == "converged"

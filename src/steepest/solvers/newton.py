@@ -22,7 +22,8 @@ from steepest.solvers.lasso import lasso_step
 from steepest.solvers.search import backtrack
 from steepest.solvers.state import State
 
-_SETTLED = 1e-4
+_SETTLED, _STILL = 1e-4, 1e-9
+_FLAT = 1e-11  # a curvature, on columns of unit spread
 _NEAR = 1e-2  # a gap below which the quadratic model is worth checking
 
 
@@ -42,10 +43,16 @@ class Newton:
         weights, epoch = state.weights, state.epoch
         here = objective.evaluate(weights)
         objective.design.require_finite(here.gradient)
-        direct = lasso_step if objective.penalty.is_sparse else newton_step
         while True:
-            step, fall = direct(objective, weights, here.gradient)
+            if objective.penalty.is_sparse:
+                (step, fall), faint = lasso_step(objective, weights, here.gradient), None
+            else:
+                step, fall, faint = _newton_step(objective, weights, here.gradient)
             gap, escape = _verdict(objective, step, fall, here.value, state.memory.get("proved", 0))
+            if escape is None and faint is not None and fall < _NEAR * here.value:
+                hidden = _saturated(objective, weights, faint)
+                if hidden is not None:  # the other weights are left to settle first
+                    gap, escape = math.inf, hidden if fall < _STILL * here.value else None
             yield State(
                 weights, here.value, gap, epoch, here.mistakes, escape=escape, memory=state.memory
             )
@@ -57,20 +64,50 @@ class Newton:
             weights, here, epoch = found[0], found[1], epoch + 1
 
 
-def newton_step(objective: Objective, weights: Array, gradient: Array) -> tuple[Array, float]:
-    """The step to the minimum of the quadratic model, and the fall that the model promises."""
+def _newton_step(
+    objective: Objective, weights: Array, gradient: Array
+) -> tuple[Array, float, Array | None]:
+    """The step to the minimum of the quadratic model, and the fall that the model promises.
+
+    Last comes the whitened Hessian, if it is so faint somewhere that it may hide a separation.
+    """
     geometry = objective.geometry
-    if geometry.is_full_rank and not geometry.is_thin:
-        step = -inverse_of(hessian(objective, weights), objective).solve(gradient)
+    is_plain = geometry.is_full_rank and not geometry.is_thin
+    matrix = hessian(objective, weights, basis=geometry.basis if geometry.is_thin else None)
+    if is_plain:
+        inverse = inverse_of(matrix, objective)
+        step, sizes = -inverse.solve(gradient), geometry.scale
     else:  # work in the directions that the rows span, stretched to one size
         basis = linalg.block_diag(geometry.basis, 1.0)
-        if geometry.is_thin:
-            matrix = hessian(objective, weights, basis=geometry.basis)
-        else:
-            each = np.kron(np.eye(len(weights)), basis)
-            matrix = each.T @ hessian(objective, weights) @ each
-        step = -inverse_of(matrix, objective).solve(gradient @ basis) @ basis.T
-    return step, -float(np.vdot(gradient, step)) / 2
+        matrix = matrix if geometry.is_thin else _whitened(objective, matrix)
+        inverse = inverse_of(matrix, objective)
+        step, sizes = -inverse.solve(gradient @ basis) @ basis.T, np.ones(1)
+    faint = None
+    if objective.can_separate:
+        curvatures = matrix.diagonal().reshape(len(weights), -1)[:, :-1] / sizes**2
+        if not inverse.is_sound or curvatures.min(initial=1.0) < _FLAT:
+            faint = _whitened(objective, matrix) if is_plain else matrix
+    return step, -float(np.vdot(gradient, step)) / 2, faint
+
+
+def _whitened(objective: Objective, matrix: Array) -> Array:
+    each = np.kron(np.eye(objective.shape[0]), linalg.block_diag(objective.geometry.basis, 1.0))
+    return each.T @ matrix @ each
+
+
+def _saturated(objective: Objective, weights: Array, whitened: Array) -> Array | None:
+    """A long step can make some rows so sure that no later step shows them escaping.
+
+    The part of the weights that lies where the Hessian is flat is then the way that they left.
+    """
+    basis = linalg.block_diag(objective.geometry.basis, 1.0)
+    values, vectors = linalg.eigh(whitened)
+    flat, scale = vectors[:, values < _FLAT], np.append(objective.geometry.scale, 1.0)[:, None]
+    inside = linalg.lstsq(basis * scale, weights.T * scale)[0].T
+    escape = (flat @ (flat.T @ inside.ravel())).reshape(inside.shape) @ basis.T
+    effect = effect_on_margins(objective, escape)
+    separates = effect.furthest > 1 and effect.worst < 1e-7 * effect.furthest
+    return _cleaned(objective, escape) if separates else None
 
 
 def _verdict(
@@ -85,7 +122,7 @@ def _verdict(
     furthest = reach(objective, step)
     if furthest < 0.25:
         return gap / (1 - furthest) ** 2, None
-    if not objective.can_separate or gap > 1e-9:
+    if not objective.can_separate or gap > _STILL:
         # A penalty bounds the weights, so far-off rows that still move cannot hide much.
         return (gap * 1e4 if objective.penalty.alpha and gap < 1e-18 else math.inf), None
     escape = _cleaned(objective, step)
