@@ -109,3 +109,16 @@ def test_an_unreachable_scheduler(tmp_path):
         done = command("fit", "sample:xor", "--scheduler", address, "-o", tmp_path / "m.json")
     assert (done.returncode, "Cannot reach" in done.stderr) == (2, True)
     assert (tmp_path / "m.json").read_text() == "earlier"
+
+
+def test_a_frame_keeps_its_names():
+    X, y = problem(d=2)
+    frame = dd.from_pandas(pd.DataFrame(X, columns=["a", "b"]), npartitions=2)
+    for rows in (frame, frame.compute()):
+        model = LinearRegression().fit(rows, y)
+        assert list(model.feature_names_in_) == ["a", "b"]
+        with pytest.raises(ValueError, match="same order"):
+            model.predict(frame[["b", "a"]])
+    y[107] = np.nan
+    with pytest.raises(InputError, match="partition 1: y has NaN in row 7"):
+        model.fit(frame, y)

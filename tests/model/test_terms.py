@@ -72,9 +72,10 @@ def test_standard_errors_match_exact_arithmetic():
     )
 
 
-def test_chunks_equal_one_fit():
+@pytest.mark.parametrize("first", [1, 10])
+def test_chunks_equal_one_fit(first):
     model = LinearRegression(degree=6)
-    for rows in (slice(10), slice(10, 25)):
+    for rows in (slice(first), slice(0), slice(first, 25)):
         model.partial_fit(YEARS[rows], WAVE[rows])
     assert model.predict(YEARS) == pytest.approx(Polynomial.fit(range(25), WAVE, 6)(range(25)))
     with pytest.raises(InputError, match="has changed"):

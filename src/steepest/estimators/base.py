@@ -129,6 +129,8 @@ class LinearModel(BaseEstimator):
         if is_word(self.class_weight, "balanced"):
             raise InputError('partial_fit cannot count the classes for "balanced". Give a dict.')
         draft = self._draft()
+        if earlier and getattr(X, "shape", ())[:1] == (0,):
+            return self
         if earlier:
             draft.__dict__.update(vars(self))
             recipe = replace(recipe, seed=earlier.recipe.seed)
@@ -139,7 +141,7 @@ class LinearModel(BaseEstimator):
         design = (
             design.at_degree(recipe.degree, earlier.features.origin)
             if earlier
-            else expanded(design, recipe)
+            else expanded(design, recipe, more_to_come=True)
         )
         seen = draft._seen
         if not recipe.descent and self._kind == "linear" and design.width < NARROW:
@@ -223,12 +225,13 @@ class LinearModel(BaseEstimator):
 
     def _matrix(self, X: Any, learn: bool = False) -> Any:
         named = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
+        heading = inputs.heading_of(X)
         if named and not learn:  # a wrong name says more than whatever it leads to
-            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+            validate_data(self, heading, reset=False, skip_check_array=True, ensure_2d=False)
         matrix = X if inputs.is_dask(X) else inputs.as_matrix(X)
         if learn:
             if named:
-                validate_data(self, X, skip_check_array=True, ensure_2d=False)
+                validate_data(self, heading, skip_check_array=True, ensure_2d=False)
             self.n_features_in_ = matrix.shape[1]
         elif matrix.shape[1] != self.n_features_in_:
             raise InputError(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -52,9 +53,24 @@ def _matrix(X: Any) -> Any:
     return inputs.as_matrix(X) if X.shape[0] else np.empty(X.shape)
 
 
-def _checked(owner: str, X: Any, y: Any, weight: Any) -> tuple[Any, Array, Array | None]:
+def _checked(owner: str, k: int, X: Any, y: Any, weight: Any) -> tuple[Any, ...]:
+    """A partition's number, and its X, y and weights."""
     rows = X.shape[0]
-    return _matrix(X), inputs.as_vector(y, rows, owner), inputs.as_weights(weight, rows)
+    with _in_partition(k):
+        return k, _matrix(X), inputs.as_vector(y, rows, owner), inputs.as_weights(weight, rows)
+
+
+@contextmanager
+def _in_partition(k: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In partition {k}: {error}") from error
+
+
+def _applied(function: Callable[..., Any], first: int, part: tuple[Any, ...]) -> Any:
+    with _in_partition(part[0]):
+        return function(*part[first:])
 
 
 class DaskRows:
@@ -64,13 +80,14 @@ class DaskRows:
         X = _by_rows(X)
         weights = [None] * X.npartitions if weight is None else _beside(X, weight, "sample_weight")
         check = dask.delayed(partial(_checked, owner), pure=False)
-        self.parts = Partitions(list(map(check, _tasks(X), _beside(X, y, "y"), weights)))
+        places = range(len(weights))
+        self.parts = Partitions(list(map(check, places, _tasks(X), _beside(X, y, "y"), weights)))
 
     def each(self, function: Callable[[Array, Array | None], Any]) -> list[Any]:
-        return list(self.parts.each(lambda part: function(*part[1:])))
+        return list(self.parts.each(partial(_applied, function, 2)))
 
     def source(self, build: Callable[..., Block]) -> ClusterSource:
-        source = ClusterSource(self.parts.mapped([lambda part: build(*part)] * len(self.parts)))
+        source = ClusterSource(self.parts.mapped([partial(_applied, build, 1)] * len(self.parts)))
         if not source.n_rows:
             raise InputError("X has no rows.")
         return source

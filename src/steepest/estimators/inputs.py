@@ -16,6 +16,15 @@ from steepest.errors import InputError, listing
 MAX_CLASSES = 1000
 
 
+def heading_of(X: Any) -> Any:
+    """scikit-learn reads no names from a Dask frame, so it gets a pandas one with no rows."""
+    if not (is_dask(X) and hasattr(X, "columns")):
+        return X
+    import pandas as pd
+
+    return pd.DataFrame(columns=X.columns)
+
+
 def is_dask(X: Any) -> bool:
     dask = sys.modules.get("dask")
     return dask is not None and bool(dask.is_dask_collection(X))

@@ -23,7 +23,7 @@ def may_move_origin(recipe: Recipe) -> bool:
     return bool(free and recipe.fit_intercept and is_number(recipe.alpha, 0, 0))
 
 
-def expanded(design: Design, recipe: Recipe) -> Design:
+def expanded(design: Design, recipe: Recipe, more_to_come: bool = False) -> Design:
     """The same rows, with the terms that the recipe is best fitted on."""
     degree = int(recipe.degree)
     if degree == 1 or not may_move_origin(recipe):
@@ -31,6 +31,8 @@ def expanded(design: Design, recipe: Recipe) -> Design:
     plain = design.at_degree(1)
     plain.moments  # noqa: B018 (so that the spread needs no compiled code)
     mean, variance = plain.spread()
+    if more_to_come:  # a large value that has not varied yet may well vary only a little
+        variance = np.where((variance == 0) & (np.abs(mean) > 100), (1e-9 * mean) ** 2, variance)
     far = (variance > 0) & (mean**2 > _FAR**2 * variance)
     if not far.any():
         return design.at_degree(degree)
