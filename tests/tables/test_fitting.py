@@ -7,7 +7,7 @@ from sklearn import impute, linear_model, metrics, pipeline
 from sklearn.preprocessing import StandardScaler
 from support import FIXTURES, houses, problem, public
 
-from steepest import DataWarning, InputError, LinearRegression, fit_table, load
+from steepest import ConvergenceWarning, DataWarning, InputError, LinearRegression, fit_table, load
 from steepest.data.folds import TEST, outer_fold
 from steepest.tables.fitting import prepare
 from steepest.tables.formats.part import ReadOptions
@@ -203,3 +203,39 @@ def test_a_damaged_or_later_model_file(old, new, cause, tmp_path):
     (tmp_path / "m.json").write_text((FIXTURES / "model-v1.json").read_text().replace(old, new))
     with pytest.raises(InputError, match=cause):
         load(tmp_path / "m.json")
+
+
+def test_the_test_rows_have_a_baseline_of_their_own(tmp_path):
+    X, y = problem(classes=2)
+    table = pd.DataFrame(X).assign(y=np.where(y, "Yes", "no"))
+    commonest = table.y.mode()[0]
+    test = pd.concat([table[table.y == commonest][:47], table[table.y != commonest][:3]])
+    model = fit_table(table, test=test)
+    assert model.classes == ["no", "Yes"]
+    assert model.metrics["test_baseline"]["accuracy"] == pytest.approx(0.94)
+    model.report(tmp_path / "r.html")
+    assert "commonest would be right 94.0%" in (tmp_path / "r.html").read_text("utf-8")
+
+
+@quietly
+def test_a_stray_class_is_named_and_does_not_choose_alpha():
+    X, y = problem(n=100, d=2, classes=2)
+    table = pd.DataFrame(X).assign(y=np.where(X[:, 0] + y > 0.5, "a", "b"))
+    clean = fit_table(table, alpha=0.01, cv=0)
+    table.loc[7, "y"] = "typo"
+    model = fit_table(table, alpha=[1e-2, 50], cv=0)
+    assert model.metrics["train"]["accuracy"] > clean.metrics["train"]["accuracy"] - 0.05
+    assert "'typo' has only 1 row (the data frame, row 8)" in " ".join(model.notes)
+    lone = fit_table(table.assign(y=table.y == "typo"), alpha=1.0)
+    assert lone.metrics["cv"] is None and "all of one class" in " ".join(lone.notes)
+
+
+def test_selection_says_when_nothing_helps():
+    table = pd.DataFrame({"x": [1, 1, 2, 2] * 10, "y": [0.5, 2.5, 2.5, 0.5] * 10})
+    notes = fit_table(table, model="linear", select=True).notes
+    assert "No column beats the baseline" in " ".join(notes)
+
+
+def test_advice_names_flags():
+    with pytest.warns(ConvergenceWarning, match="Raise --epochs, or use --solver newton"):
+        fit_table("sample:diabetes", solver="batch", epochs=2, cv=0)

@@ -363,3 +363,11 @@ def test_merged_cells_and_unsaved_formulas(tmp_path):
     model = fit_table(path, "price", cv=0)
     assert model.coefficients == EXPECTED
     assert "1 formula with no saved value" in " ".join(model.notes)
+
+
+@pytest.mark.parametrize("footer", [["", "Count,,,,60"], ["Source: ONS,,,,2024"]])
+def test_a_footer_with_a_number_is_not_fitted(footer, saved):
+    path, line = saved(lines(HEAD, *ROWS, *footer)), 61 + len(footer)
+    with pytest.raises(InputError, match=f"line {line} looks like a footer"):
+        fit_table(path)
+    assert fit_table(path, drop_lines=line, cv=0).coefficients == EXPECTED

@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from steepest.cli import flags
 from steepest.cli.console import say, working
-from steepest.errors import InputError
+from steepest.errors import InputError, counted
 from steepest.files import replacing
 from steepest.text import aligned
 
@@ -138,7 +138,7 @@ def evaluate(
         )
     else:
         table = metric_table(loaded._saved, {"test": scored, "baseline": baseline})
-        print(f"{headline(loaded._saved)}, on {tally.rows:,} rows\n\n{aligned(table)}")
+        print(f"{headline(loaded._saved)}, on {counted(tally.rows, 'row')}\n\n{aligned(table)}")
 
 
 def _require_writable(outputs: list[str | None], inputs: list[str]) -> None:

@@ -39,8 +39,12 @@ class Folds:
         self.ids = sorted({fold for fold, _ in sizes})
         if len(self.ids) < 2:
             raise InputError("Cross-validation needs more rows. Give alpha and degree as numbers.")
+        rest = {k: design.over(design.inputs.map(partial(without_fold, k))) for k in self.ids}
+        # A fold that holds all of a class would be judged on what it had no chance to learn.
+        fair = [k for k in self.ids if _classes_in(rest[k]) == _classes_in(design)]
+        self.ids = fair if len(fair) > 1 else self.ids
+        self.training = [rest[k] for k in self.ids]
         self.weights = np.array([sum(w for k, w in sizes if k == fold) for fold in self.ids])
-        self.training = [design.over(design.inputs.map(partial(without_fold, k))) for k in self.ids]
         self.held: list[Moments] | None = None
         if recipe.kind == "linear" and design.width < NARROW:
             # One pass gives each fold's Gram matrix, and they add up to every training set's.
@@ -67,6 +71,10 @@ class Folds:
         mean = self.weights @ losses / self.weights.sum()
         error = losses.std(axis=0, ddof=1) / np.sqrt(len(losses))
         return Curve(option, np.array(values), mean, error, values[int(np.nanargmin(mean))])
+
+
+def _classes_in(design: Design) -> int:
+    return design.n_classes and int(np.count_nonzero(design.targets.class_rows))
 
 
 def _fold_weights(block: Block) -> list[tuple[int, float]]:
@@ -184,15 +192,18 @@ def settle(design: Design, recipe: Recipe) -> tuple[Recipe, tuple[Curve, ...]]:
     return replace(recipe, alpha=by_alpha[best].best, degree=degrees[best]), tuple(curves)
 
 
-def _edge_warnings(curves: Sequence[Curve]) -> Iterator[SteepestWarning]:
+def _edge_warnings(curves: Sequence[Curve], weights: Array) -> Iterator[SteepestWarning]:
     for curve in curves:
         low, high = curve.values.min(), curve.values.max()
         natural = {"alpha": 0, "degree": 1}[curve.option]
         if low < high and curve.best in (low, high) and curve.best != natural:
             end, beyond = ("smallest", "smaller") if curve.best == low else ("largest", "larger")
+            advice = f"A {beyond} one may be better: give a list that goes further."
+            if not weights[:, :-1].any():
+                advice = "It sets every coefficient to 0: no column helps to predict."
             yield SelectionWarning(
                 f"The best {curve.option}, {curve.best:.3g}, is the {end} that was tried, at the "
-                f"edge of the grid. A {beyond} one may be better: give a list that goes further."
+                f"edge of the grid. {advice}"
             )
 
 
@@ -210,5 +221,5 @@ def fit_model(
         design = expanded(design, recipe)
     validation = validation and validation.at_degree(design.features.degree, design.origin)
     fit = fit_settled(design, recipe, validation, classes=classes)
-    warnings = (*fit.warnings, *_edge_warnings(curves))
+    warnings = (*fit.warnings, *_edge_warnings(curves, fit.weights))
     return replace(fit, curves=curves, warnings=warnings, targets=design.targets)

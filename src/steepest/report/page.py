@@ -40,17 +40,17 @@ def _performance(saved: Saved) -> str:
     where = (
         "On the rows that it was fitted to" if part == "train" else "On rows that it had not seen"
     )
-    own, naive = metrics[part], metrics["baseline"]
+    own, naive = metrics[part], metrics["test_baseline" if part == "test" else "baseline"]
     if saved.target.classes:
         return (
             f"{where}, the model picks the right class {own['accuracy']:.1%} of the time. Always "
             f"picking the commonest would be right {naive['accuracy']:.1%} of the time."
         )
-    share = (
-        f"explains {own['r2']:.1%} of the variation in {saved.target.name}"
-        if (own["r2"] or 0) > 0
-        else "does no better than guessing the mean"
-    )
+    share = "does no better than guessing the mean"
+    if (own["r2"] or 0) > 0:
+        share = f"explains {own['r2']:.1%} of the variation in {saved.target.name}"
+    elif (own["rmse"] or 0) < (naive["rmse"] or 0):
+        share = "beats guessing the mean, but does not explain how these rows differ"
     return (
         f"{where}, the model {share}. It is off by {_plain(own['mae'])} on average, against "
         f"{_plain(naive['mae'])} for always guessing the mean."

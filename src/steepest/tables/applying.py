@@ -52,6 +52,8 @@ class NewRows:
             )
             if saved.weight and find(saved.weight, self.table.names) is not None:
                 wanted.append(Reading(saved.weight, "number"))
+            elif saved.weight:
+                self.said.append(f"There is no {saved.weight!r}, so every row counts the same.")
         survey = Survey(self.table, [each.name for each in wanted] or self.table.names)
         readings, count = (
             survey.readings(wanted, {r.name: r.form for r in wanted}),
@@ -112,7 +114,10 @@ class NewRows:
                     announce("pass", f"Read {rows:,} rows")
                     yield replace(coded, block=self._with_classes(coded))
         except Misfit as misfit:
-            raise InputError(str(misfit).replace(IF_LABELS, "")) from None
+            message, target = str(misfit).replace(IF_LABELS, ""), self.saved.target
+            if target.classes and misfit.column == target.name:
+                message += f" The model's classes are {listing(target.classes)}."
+            raise InputError(message) from None
         self.table.require_unchanged()
 
     def _with_classes(self, coded: Coded) -> Block:
@@ -126,10 +131,11 @@ class NewRows:
                 code_of(label, target.keep_case): label
                 for label in coded.census.spellings.get(target.name, ())
             }
+            label = spelt.get(block.y[row], label_of(block.y[row]))
             raise InputError(
-                f"{coded.cells.place(row)}: the target is "
-                f"{spelt.get(block.y[row], label_of(block.y[row]))!r}, which is not one of the "
-                f"model's classes, {listing(classes)}. Correct or remove the row."
+                f"{coded.cells.place(row)}: the target is {label!r}, which is not one of the "
+                f"model's classes, {listing(classes)}. Correct it, or pass --na-values {label!r} "
+                "to leave out such rows."
             )
         return replace(block, y=numbers.astype(np.float64))
 

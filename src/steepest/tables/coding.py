@@ -87,6 +87,7 @@ class Coder:
         wanted = dict.fromkeys(places.values(), False)
         wanted |= {places[r.name]: r.is_plain and r.name not in self.carried for r in readings}
         last, sums, rows = None, np.zeros(len(self.features) + 1), 0
+        gaps = np.zeros(len(self.features))
         here = replace(Coder.of(readings, len(self.features)), carried=self.carried)
         for coded in in_order(partial(here._code, places, wanted), part.chunks(), threads):
             yield coded
@@ -101,8 +102,11 @@ class Coder:
                 )
                 last, rows = coded, rows + len(coded.block)
                 sums += np.append(coded.census.profile.total, coded.block.weights @ coded.block.y)
+                gaps += coded.census.profile.missing
         if last:
             self._inspect_last_row(part, last, sums, rows)
+            if rows > 10:
+                totals.refuse_footer(last.block.X, gaps, last.cells)
 
     def _code(self, places: dict[str, int], wanted: dict[int, bool], chunk: Chunk) -> Coded:
         cells = chunk(wanted)

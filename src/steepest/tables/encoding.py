@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -52,10 +53,11 @@ class Category(_Feature, tag="category", frozen=True):
 Feature = Number | Date | Category
 
 
-def in_order(labels: Sequence[str]) -> list[str]:
-    """Sorted: by value if they are all numbers."""
+def in_order(labels: Sequence[str], key: Callable[[str], str] = str) -> list[str]:
+    """Sorted: by value if they are all numbers, and otherwise by `key`."""
     values = [number_in(label, ".") for label in labels]
-    return sorted(labels) if None in values else [label for _, label in sorted(zip(values, labels))]
+    keys: Any = map(key, labels) if None in values else values
+    return [label for _, label in sorted(zip(keys, labels))]
 
 
 def usual_spellings(spellings: Spellings, keep_case: bool) -> dict[float, str]:

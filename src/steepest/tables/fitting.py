@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import math
+import re
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -16,6 +17,7 @@ from steepest.data.source import merged
 from steepest.data.spill import SpillSource
 from steepest.data.threads import computing
 from steepest.errors import DataWarning, SteepestWarning, counted, listing
+from steepest.model.inference import observations
 from steepest.model.metrics import Judge, Tally
 from steepest.model.summary import Summary, summarize
 from steepest.tables import judging, schema
@@ -71,6 +73,7 @@ def _fit(table: Table, prepared: Prepared) -> tuple[TableModel, list[SteepestWar
     same = moments and not prepared.test
     trained = judging.train(prepared, encoding, (), merged(moments) if same else None)
     fit, design = trained.fit, trained.design
+    notes += prepared.rare_classes(design)
     if options.select:
         kept = [feature.name for feature in trained.encoding.features] or trained.encoding.terms
         notes.append(
@@ -79,11 +82,17 @@ def _fit(table: Table, prepared: Prepared) -> tuple[TableModel, list[SteepestWar
             "does."
         )
     notes += [f"Cross-validation chose {curve.option} {curve.best:.4g}." for curve in fit.curves]
-    found = list(fit.warnings)
+    found = [type(warning)(_with_flags(str(warning))) for warning in fit.warnings]
     if leak := judging.leak(trained, prepared.target.name):
         found.append(DataWarning(leak))
     summary = summarize(design, fit, prepared.classes, options.robust)
     notes += [note for note in summary.notes if note != fit.outcome.message]
+    weight = prepared.loaded.coder.weight
+    if weight and summary.standard_errors is not None and observations(design)[1]:
+        notes.append(
+            f"A weight of k in {weight.name!r} counts as k rows, in standard errors too. If the "
+            "weights are only relative, as in a survey, divide them by their mean."
+        )
 
     judge, folds = Judge.of(design), judging.cross_fit(prepared, moments, notes)
     tallies, by_fold = judging.tallies(
@@ -100,9 +109,12 @@ def _fit(table: Table, prepared: Prepared) -> tuple[TableModel, list[SteepestWar
         notes.append(f"Held out {counted(tallies['test'].rows, 'row')} for the test.")
     elif options.test_share:
         notes.append("The test share came to no rows, so there is no test.")
+    metrics = _metrics(judge, tallies)
+    if options.select and _has_no_skill(metrics):
+        notes.append("No column beats the baseline, but selection always keeps at least one.")
     training = replace(
         saved.training,
-        metrics=_metrics(judge, tallies),
+        metrics=metrics,
         notes=notes,
         warnings=list(map(str, found)),
     )
@@ -111,12 +123,26 @@ def _fit(table: Table, prepared: Prepared) -> tuple[TableModel, list[SteepestWar
     ), found
 
 
+def _with_flags(advice: str) -> str:
+    """In place of the estimators' names for the same options."""
+    advice = advice.replace("max_iter", "--epochs")
+    advice = advice.replace('leave learning_rate as "auto"', "leave out --learning-rate")
+    return re.sub(r'solver="(\w+)"', r"--solver \1", advice)
+
+
 def _metrics(judge: Judge, tallies: dict[str, Tally]) -> dict[str, Any]:
     metrics = {
         name: tallies[name].metrics() if name in tallies else None
         for name in ("train", "cv", "test")
     }
-    return metrics | {"baseline": judge.baseline(tallies["train"])}
+    tested = judge.baseline(tallies["test"]) if "test" in tallies else None
+    return metrics | {"baseline": judge.baseline(tallies["train"]), "test_baseline": tested}
+
+
+def _has_no_skill(metrics: dict[str, Any]) -> bool:
+    own, naive = metrics["cv"], metrics["baseline"]
+    loss = "rmse" if "rmse" in naive else "log_loss"
+    return bool(own and own[loss] and naive[loss] and own[loss] >= naive[loss])
 
 
 def _known(value: float) -> float | None:
@@ -167,7 +193,7 @@ def _saved(
             l1_ratio=float(recipe.l1_ratio),
             status=outcome.status,
             gap=_known(outcome.gap),
-            message=outcome.message,
+            message=_with_flags(outcome.message),
             folds=int(prepared.folds),
             degrees_of_freedom=_known(summary.degrees_of_freedom),
             metrics={},

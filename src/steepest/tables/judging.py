@@ -40,6 +40,8 @@ def train(
 ) -> Trained:
     recipe, method = prepared.options.recipe(prepared.kind), prepared.options.select
     design = prepared.design(encoding, held)
+    if np.count_nonzero(design.targets.class_rows) == 1:
+        raise InputError("The rows to train on are all of one class. Give more of the others.")
     if moments:
         design.adopt(moments)
     if method:
@@ -69,6 +71,9 @@ def _fold_moments(folds: int, block: Block) -> tuple[Moments | None, ...]:
 
 def cross_fit(prepared: Prepared, moments: list[Moments | None], notes: list[str]) -> list[Scorer]:
     scorers, unfinished = [], 0
+    if prepared.folds and prepared.whole.rows < 3:
+        notes.append("There are too few rows to cross-validate.")
+        return []
     for k in range(prepared.folds):
         announce("folds", f"Cross-validating: fold {k + 1} of {prepared.folds}", k / prepared.folds)
         try:

@@ -10,7 +10,7 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.design import Design
-from steepest.data.folds import TEST, Deal, without_outer
+from steepest.data.folds import FOLDS, TEST, Deal, without_outer
 from steepest.data.source import MemorySource, Source
 from steepest.errors import InputError, counted, listing
 from steepest.tables.coding import MAX_CLASSES
@@ -136,7 +136,7 @@ class Prepared:
         if self.source is not self.loaded.source or self.loaded.coder.weight:
             targets = set(self.source.total(_targets))
         spelt = self._spelt(name).__getitem__ if labelled else label_of
-        classes = in_order([spelt(code) for code in targets])
+        classes = in_order([spelt(code) for code in targets], str.casefold)  # so Yes follows no
         if len(classes) < 2:
             raise InputError(
                 f"The target {name!r} has only one value, {classes[0]!r}. Choose another --target."
@@ -177,8 +177,12 @@ class Prepared:
     def describe(self, encoding: Encoding, profile: Profile) -> Iterator[str]:
         if self.target.kind == "date":
             yield "The target is dates, fitted and predicted as days since 1970-01-01."
-        if weight := self.loaded.coder.weight:
-            yield f"A weight of k in {weight.name!r} counts as k rows, in standard errors too."
+        values = self.loaded.census.targets
+        if not (self.options.model or self.classes) and len(values) <= min(5, profile.rows / 5):
+            yield (
+                f"The target has only {len(values)} values, and is fitted as a quantity. If they "
+                "are classes, pass --model logistic."
+            )
         if constant := [each.name for j, each in self.readings.items() if j not in encoding.places]:
             yield f"Left out {listing(constant, 20)}: constant in all {profile.rows:,} rows."
         if encoding.indices and (unused := encoding.indices[-1] - len(encoding.indices)) > 0:
@@ -214,6 +218,17 @@ class Prepared:
                     f"In {name!r}, {gaps} became the mean, {feature.mean:.6g}, with a term to mark "
                     "where."
                 )
+
+    def rare_classes(self, design: Design) -> Iterator[str]:
+        counts, spellings = design.targets.class_rows, self.loaded.census.spellings
+        rare = [(name, rows) for name, rows in zip(self.classes or (), counts) if rows < FOLDS]
+        for name, rows in rare[:5] if counts.max(initial=0) >= 4 * FOLDS else ():
+            first = spellings.get(self.target.name, {}).get(name)
+            yield (
+                f"The class {name!r} has only {counted(rows, 'row')}"
+                f"{f' ({first[1]})' if first else ''}, too few to learn, which can spoil the "
+                "cross-validated figures. If it is a slip, correct it or pass --drop-lines."
+            )
 
     def _doubts(self, feature: Category) -> Iterator[str]:
         name, levels = feature.name, feature.levels

@@ -80,6 +80,7 @@ def metric_table(
         "cv": f"{saved.training.folds}-fold cross-validation",
         "test": "test rows",
         "baseline": f"baseline: always {naive}",
+        "test_baseline": "baseline on the test rows",
     }
     rows = {titles.get(name, name): each for name, each in metrics.items() if each}
     shown = [key for key in _METRICS if any(each.get(key) is not None for each in rows.values())]

@@ -1,4 +1,4 @@
-"""Finds rows of totals, which would be fitted as if they were data."""
+"""Finds totals and footers, which would be fitted as if they were data."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from steepest.tables.values import code_of
 
 _TOTAL = r"(grand |sub[ -]?)?(totals?|totale|totaal|sum|summe|gesamt)"
 _LAST_ROW = re.compile(rf"(?i)({_TOTAL}|average|mean):?")
+_LONGEST_FOOTER = 5
 _ANY_ROW = re.compile(rf"(?i)\b{_TOTAL}\b")
 
 
@@ -65,6 +66,21 @@ def refuse_called_total(names: Sequence[str], cells: Cells, line: int) -> None:
         text = texts[places[row]]
         if _LAST_ROW.fullmatch(text) and np.count_nonzero(places == places[row]) == 1:
             _refuse(cells, row, f"{names[j]!r} is {text!r}", [line])
+
+
+def refuse_footer(X: Array, gaps: Array, cells: Cells) -> None:
+    """Last rows that are set apart, and empty where no other row is. `gaps` counts by column."""
+    after = [line for line in cells.blank if cells.lines[0] < line < cells.lines[-1]]
+    is_apart = bool(after) and np.count_nonzero(cells.lines > after[-1]) <= _LONGEST_FOOTER
+    lines = cells.lines[cells.lines > after[-1]] if is_apart else cells.lines[-1:]
+    empty = np.isnan(X[-len(lines) :])
+    alone = np.count_nonzero(empty.all(axis=0) & (gaps == len(lines)))
+    if alone >= (X.shape[1] / 2 if is_apart else max(2, X.shape[1] - 1)):
+        raise InputError(
+            f"{cells.place(-len(lines))} looks like a footer: it is empty where every other row "
+            f"has a value. Pass --drop-lines {','.join(map(str, lines))} to leave it out, or "
+            "--keep-totals if it is data."
+        )
 
 
 def _refuse(cells: Cells, row: int, why: str, lines: Sequence[int] | Array) -> NoReturn:
