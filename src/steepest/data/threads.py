@@ -19,6 +19,8 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_busy_cores = contextvars.ContextVar("busy_cores", default=0)
+
 
 def thread_count(n_jobs: int | None) -> int:
     """None and −1 mean every core, −2 all but one, and so on."""
@@ -38,7 +40,8 @@ def in_order(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
     """Map in parallel, with few results held at once."""
-    if threads == 1:
+    threads -= _busy_cores.get()
+    if threads <= 1:
         yield from map(function, items)
         return
     handling = np.geterr()  # NumPy keeps this for each thread
@@ -61,9 +64,10 @@ def in_order(
 
 
 def in_background(function: Callable[[], Result]) -> Future[Result]:
-    """On a thread of its own, since the work may itself wait for the pool."""
-    executor = ThreadPoolExecutor(1)
-    future = executor.submit(contextvars.copy_context().run, function)
+    """On a thread of its own, since the work may wait for a pool. It leaves the caller a core."""
+    executor, context = ThreadPoolExecutor(1), contextvars.copy_context()
+    context.run(_busy_cores.set, 1)
+    future = executor.submit(context.run, function)
     executor.shutdown(wait=False)
     return future
 

@@ -27,6 +27,7 @@ OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 INLINED = OPTIONS | {"forceinline": True}
+IN_ORDER = INLINED | {"fastmath": {"contract"}}
 
 # Numba checks only a kernel's own file for changes, so its name carries a digest of them all.
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))

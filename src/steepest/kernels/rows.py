@@ -9,9 +9,10 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.lib.stride_tricks import as_strided
 
-from steepest.kernels.compiling import expose
+from steepest.kernels.compiling import IN_ORDER, expose
 from steepest.kernels.lanes import WIDTH, load, load_some, prefetch, present, spread, store, total
 
 Array = np.ndarray
@@ -137,6 +138,22 @@ class ColumnMajor(NamedTuple):
                 prefetch(self.values, j * self.stride + start + i)
 
 
+@register_jitable(**IN_ORDER)
+def sparse_dot(rows: Any, i: int, w: Array) -> float:
+    """w·x for a CSR row. Four plain sums beat the gathers that the compiler would choose."""
+    x, columns, one = rows.values, rows.columns, np.uintp(1)
+    at, stop = np.uintp(rows.starts[i]), np.uintp(rows.starts[i + 1])
+    a = b = c = e = 0.0
+    while at + np.uintp(4) <= stop:
+        a, at = a + x[at] * w[columns[at]], at + one
+        b, at = b + x[at] * w[columns[at]], at + one
+        c, at = c + x[at] * w[columns[at]], at + one
+        e, at = e + x[at] * w[columns[at]], at + one
+    while at < stop:
+        a, at = a + x[at] * w[columns[at]], at + one
+    return (a + b) + (c + e)
+
+
 class Compressed(NamedTuple):
     """CSR. The indices are unsigned, which spares a test for negative ones on every read."""
 
@@ -146,10 +163,7 @@ class Compressed(NamedTuple):
 
     def score(self, start: int, count: int, w: Array, bias: float, out: Array) -> None:
         for i in range(count):
-            z = bias
-            for at in range(self.starts[start + i], self.starts[start + i + 1]):
-                z += self.values[at] * w[self.columns[at]]
-            out[i] = z
+            out[i] = sparse_dot(self, start + i, w) + bias
 
     def accumulate(self, start: int, count: int, slopes: Array, gradient: Array) -> None:
         for i in range(count):

@@ -13,7 +13,7 @@ import numpy as np
 from steepest.kernels.compiling import expose, helper, kernel
 from steepest.kernels.lanes import WIDTH, load, load_some, prefetch, spread, store, total
 from steepest.kernels.response import SPARE_ROWS, respond
-from steepest.kernels.rows import Array, blank, frozen, padded, rows_of
+from steepest.kernels.rows import Array, blank, frozen, padded, rows_of, sparse_dot
 
 _AHEAD = 5  # a shuffled epoch waits for memory unless rows are fetched this many steps early
 
@@ -73,9 +73,7 @@ class SparseSteps(NamedTuple):
     scaled: bool
 
     def dot(self, i: int, w: Array) -> float:
-        z = 0.0
-        for at in range(self.starts[i], self.starts[i + 1]):
-            z += self.values[at] * w[self.columns[at]]
+        z = sparse_dot(self, i, w)
         for j in self.centred:
             z -= self.centre[j] * w[j]
         return z
@@ -247,10 +245,9 @@ def _walk_singly(loss: Any, data: Any, pace: Pace, walker: Walker) -> None:
     w, size = walker.weights[0], -pace.rate / pace.mean_weight
     scale, waiting, wrong = 1.0, 0, 0
     for now in range(len(order)):
-        _look_ahead(data, now)
-        i = np.uintp(order[now])
-        slope = loss.slope(scale * rows.dot(order[now], w) + w[-1], y[i])
-        slope *= weight[i] if len(weight) else 1.0
+        i, score = np.uintp(order[now]), scale * rows.dot(order[now], w) + w[-1]
+        _look_ahead(data, now)  # here it fills the wait for the slope
+        slope = loss.slope(score, y[i]) * (weight[i] if len(weight) else 1.0)
         scale *= pace.keep
         if slope != 0:
             wrong += 1

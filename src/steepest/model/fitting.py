@@ -24,6 +24,7 @@ from steepest.solvers.batch import Batch
 from steepest.solvers.checkpoint import unsaved
 from steepest.solvers.descent import is_automatic
 from steepest.solvers.history import History
+from steepest.solvers.lbfgs import Lbfgs
 from steepest.solvers.loop import Rules, Run, train
 from steepest.solvers.state import Solver, State
 
@@ -95,6 +96,8 @@ def _fit_one(design: Design, recipe: Recipe, validation: Design | None, start: A
     solver = solver_for(recipe, plain)
     rules = rules_for(solver, plain, recipe.max_iter, recipe.tol)
     reference = None
+    if isinstance(solver, Lbfgs) and rules.tol is not None:
+        solver = replace(solver, tol=rules.tol)
     if isinstance(solver, Batch) and rules.tol is not None:
         if isinstance(plain.loss, Mistake):
             hopeless = functools.cache(partial(is_inseparable, design, plain.fit_intercept))

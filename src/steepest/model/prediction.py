@@ -14,7 +14,7 @@ from steepest.data.design import require_finite_values
 from steepest.data.features import Monomials
 from steepest.data.source import MemorySource
 from steepest.data.threads import serial_blas
-from steepest.kernels.losses import sigmoid
+from steepest.kernels.losses import CrossEntropy, sigmoid
 from steepest.objective.curvature import scores_of
 
 
@@ -62,6 +62,8 @@ class Predictor:
         """What cross-validation compares: squared error, log loss, or else the error rate."""
         if self.kind == "linear":
             return (scores[:, 0] - y) ** 2
+        if self.kind == "logistic" and scores.shape[1] == 1:
+            return CrossEntropy().value(scores[:, 0], y)
         labels = y.astype(np.intp)
         if self.kind == "logistic":
             return -self.log_probabilities(scores)[np.arange(len(y)), labels]

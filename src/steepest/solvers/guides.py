@@ -44,11 +44,12 @@ class Sampled:
 
     The sample's rows are among the real ones, so the real Hessian is at least the sample's over
     its stride. A Newton step that moves only the sample's slopes therefore proves a bound on
-    the gap (see `reach`), and the full Hessian is never needed.
+    the gap (see `reach`), and the full Hessian is never needed. The proof reads the sample, so a
+    gap above `tol`, which stops no fit, is left as an estimate.
     """
 
-    def __init__(self, objective: Objective, sample: Objective, anchor: Array) -> None:
-        self.objective, self.sample = objective, sample
+    def __init__(self, objective: Objective, sample: Objective, anchor: Array, tol: float) -> None:
+        self.objective, self.sample, self.tol = objective, sample, tol
         self.inverse = inverse_of(hessian(sample, anchor), sample)
         self.then = self._curvatures(self._scores(anchor))
         shares = sample.design.targets.weight / objective.design.targets.weight
@@ -73,6 +74,8 @@ class Sampled:
         gap = self.objective.relative(float(np.vdot(slope, step)) / 2, value)
         if gap > 1e-4:
             return math.inf
+        if gap > self.tol:
+            return gap
         # Rows that have flattened since the anchor make the real Hessian smaller than it was.
         scores, moves = np.hsplit(self._scores(np.vstack([weights, step])), 2)
         flattened = (self.then / self._curvatures(scores)).max(axis=1)

@@ -42,6 +42,7 @@ def sample_of(objective: Objective, size: int) -> Objective:
 @dataclass(frozen=True)
 class Lbfgs:
     name = "lbfgs"
+    tol: float = math.inf  # gaps up to this are proved
 
     def prepare(self, objective: Objective) -> Objective:
         if sample_size(objective):
@@ -63,7 +64,7 @@ class Lbfgs:
         if size and not isinstance(objective.loss, SquaredSigmoid):
             if "anchor" not in state.memory:
                 state = _rough(objective, state, size)
-            guide = Sampled(objective, sample_of(objective, size), state.memory["anchor"])
+            guide = Sampled(objective, sample_of(objective, size), state.memory["anchor"], self.tol)
             if not guide.inverse.is_sound:
                 return state
         else:
@@ -87,7 +88,7 @@ def _rough(objective: Objective, state: State, size: int) -> State:
     if not weights[:, :-1].any():
         sample = sample_of(objective, size)
         objective.design.require_finite(sample.evaluate(weights).gradient)
-        guide = Sampled(sample, sample_of(sample, size // 4), weights)
+        guide = Sampled(sample, sample_of(sample, size // 4), weights, tol=0.0)
         noise = math.prod(objective.shape) / size  # about the sample's own gap
         for found in itertools.islice(descend(sample, guide, state), 30):
             if found.mistakes == 0:  # a separable sample says little about the size of the weights
