@@ -12,23 +12,30 @@ from steepest.data.folds import Deal
 
 
 @pytest.mark.filterwarnings("ignore::steepest.SelectionWarning")
-@pytest.mark.parametrize("classes", [0, 2])
-def test_the_curve_equals_refitting_each_fold_with_a_peer(classes):
-    X, y = problem(n=60, d=20, classes=classes)
-    alphas, folds = [100, 0.1, 1e-4], Deal(0, bool(classes)).tickets(Block(X, y), Counter())
-    expected = np.zeros(3)
+@pytest.mark.parametrize(
+    ("classes", "n", "alphas"),
+    [
+        (0, 60, [100, 0.1, 1e-4]),
+        (2, 60, [100, 0.1, 1e-4]),
+        (2, 20_000, [1, 0.1, 0.1 - 1e-9, 0.1 - 2e-9, 1e-4]),  # near-equal fits share a Hessian
+    ],
+)
+def test_the_curve_equals_refitting_each_fold_with_a_peer(classes, n, alphas):
+    X, y = problem(n=n, d=20, classes=classes)
+    folds = Deal(0, bool(classes)).tickets(Block(X, y), Counter())
+    expected = np.zeros(len(alphas))
     for k in range(5):
         held = folds == k
         for i, alpha in enumerate(np.array(alphas) * (~held).sum()):
             if classes:
                 peer = linear_model.LogisticRegression(C=1 / alpha, solver="newton-cg", tol=1e-10)
                 chances = peer.fit(X[~held], y[~held]).predict_proba(X[held])
-                expected[i] += metrics.log_loss(y[held], chances, normalize=False) / 60
+                expected[i] += metrics.log_loss(y[held], chances, normalize=False) / n
             else:
                 errors = (
                     linear_model.Ridge(alpha).fit(X[~held], y[~held]).predict(X[held]) - y[held]
                 )
-                expected[i] += errors @ errors / 60
+                expected[i] += errors @ errors / n
     model = (LogisticRegression if classes else LinearRegression)(alpha=alphas).fit(X, y)
     assert model.cv_curves_["alpha"].loss == pytest.approx(expected, rel=1e-3 if classes else 1e-9)
     assert model.alpha_ == alphas[expected.argmin()]

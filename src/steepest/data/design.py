@@ -57,6 +57,7 @@ class Design:
         self.width = self.source.n_columns
         self.passes = 0
         self.last_read: Any = None  # see `Objective.evaluate`
+        self.last_curved: Any = None  # see `Sampled`
         self.stride = 1  # of a sample: the most rows that one of its rows stands for
         self._samples: dict[tuple[int, bool], Design] = {}
 

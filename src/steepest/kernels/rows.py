@@ -12,7 +12,7 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.lib.stride_tricks import as_strided
 
-from steepest.kernels.compiling import IN_ORDER, expose
+from steepest.kernels.compiling import IN_ORDER, expose, helper
 from steepest.kernels.lanes import WIDTH, load, load_some, prefetch, present, spread, store, total
 
 Array = np.ndarray
@@ -154,6 +154,16 @@ def sparse_dot(rows: Any, i: int, w: Array) -> float:
     return (a + b) + (c + e)
 
 
+@helper
+def sparse_fetch(rows: Any, i: int, offset: int) -> None:
+    """Prefetch a CSR row, or as many values from `offset` further on."""
+    first, last = np.intp(rows.starts[i]) + offset, np.intp(rows.starts[i + 1]) + offset
+    for at in range(first, last + WIDTH, 2 * WIDTH):
+        prefetch(rows.values, at)
+        prefetch(rows.values, at + WIDTH)
+        prefetch(rows.columns, at)
+
+
 class Compressed(NamedTuple):
     """CSR. The indices are unsigned, which spares a test for negative ones on every read."""
 
@@ -163,6 +173,7 @@ class Compressed(NamedTuple):
 
     def score(self, start: int, count: int, w: Array, bias: float, out: Array) -> None:
         for i in range(count):
+            sparse_fetch(self, start + i, _AHEAD // 4)
             out[i] = sparse_dot(self, start + i, w) + bias
 
     def accumulate(self, start: int, count: int, slopes: Array, gradient: Array) -> None:
@@ -181,7 +192,7 @@ class Compressed(NamedTuple):
                 sums[2, j] += share * (value != 0)
 
     def preload(self, start: int, count: int, part: int, parts: int) -> None:
-        """The processor does this itself, for two plain runs of memory."""
+        """`score` has done it."""
 
 
 expose(RowMajor, ColumnMajor, Compressed)

@@ -13,7 +13,7 @@ import numpy as np
 from steepest.kernels.compiling import expose, helper, kernel
 from steepest.kernels.lanes import WIDTH, load, load_some, prefetch, spread, store, total
 from steepest.kernels.response import SPARE_ROWS, respond
-from steepest.kernels.rows import Array, blank, frozen, padded, rows_of, sparse_dot
+from steepest.kernels.rows import Array, blank, frozen, padded, rows_of, sparse_dot, sparse_fetch
 
 _AHEAD = 5  # a shuffled epoch waits for memory unless rows are fetched this many steps early
 
@@ -106,10 +106,7 @@ class SparseSteps(NamedTuple):
         prefetch(self.starts, i)
 
     def fetch(self, i: int) -> None:
-        for at in range(np.intp(self.starts[i]), np.intp(self.starts[i + 1]) + WIDTH, 2 * WIDTH):
-            prefetch(self.values, at)
-            prefetch(self.values, at + WIDTH)
-            prefetch(self.columns, at)
+        sparse_fetch(self, i, 0)
 
 
 expose(DenseSteps, SparseSteps)

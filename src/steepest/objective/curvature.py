@@ -32,19 +32,29 @@ def hessian(
     `columns` keeps only those terms. `basis` replaces the terms by (x − centre)·basis before
     any product is taken, which keeps the digits of thin directions.
     """
+    return penalised(loss_hessian(objective, weights, columns, basis), objective, columns, basis)
+
+
+def loss_hessian(
+    objective: Objective, weights: Array, columns: Array | None = None, basis: Array | None = None
+) -> Array:
+    """The rows' part of `hessian`, summed and not yet averaged."""
     design = objective.design
-    chosen = np.arange(design.width) if columns is None else columns
     if objective.is_quadratic and design.has_moments and basis is None:
-        matrix = _bordered(design.moments.select(chosen), objective.centre[chosen])
-    else:
-        centre = objective.centre - objective.shift
-        work = partial(
-            _hessian, objective.loss, objective.for_blocks(weights), centre, columns, basis
-        )
-        matrix = design.total(work, objective.source)
-    matrix = matrix / design.targets.weight
-    size = len(matrix) // len(weights)
-    l2 = objective.l2[chosen]
+        chosen = np.arange(design.width) if columns is None else columns
+        return _bordered(design.moments.select(chosen), objective.centre[chosen])
+    centre = objective.centre - objective.shift
+    work = partial(_hessian, objective.loss, objective.for_blocks(weights), centre, columns, basis)
+    return design.total(work, objective.source)
+
+
+def penalised(
+    matrix: Array, objective: Objective, columns: Array | None = None, basis: Array | None = None
+) -> Array:
+    """A new matrix: the Hessian of which `matrix` is the rows' part."""
+    matrix = matrix / objective.design.targets.weight
+    size = len(matrix) // objective.shape[0]
+    l2 = objective.l2[:-1] if columns is None else objective.l2[columns]
     penalty = np.diag(l2) if basis is None else basis.T @ (l2[:, None] * basis)
     for start in range(0, len(matrix), size):
         matrix[start : start + size - 1, start : start + size - 1] += penalty

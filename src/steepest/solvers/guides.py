@@ -9,7 +9,7 @@ import numpy as np
 from steepest.data.block import Array
 from steepest.kernels.losses import Softmax
 from steepest.objective import Objective
-from steepest.objective.curvature import hessian, inverse_of, scores_of
+from steepest.objective.curvature import inverse_of, loss_hessian, penalised, scores_of
 
 _FLATTEST = 1e-8  # the least curvature assumed of a direction, as a share of the diagonal's
 
@@ -50,8 +50,13 @@ class Sampled:
 
     def __init__(self, objective: Objective, sample: Objective, anchor: Array, tol: float) -> None:
         self.objective, self.sample, self.tol = objective, sample, tol
-        self.inverse = inverse_of(hessian(sample, anchor), sample)
-        self.then = self._curvatures(self._scores(anchor))
+        # Along a path of alphas, a fit that took no step leaves the next one the same anchor.
+        key, design = (type(sample.loss), sample.centre.tobytes(), anchor.tobytes()), sample.design
+        if not design.last_curved or design.last_curved[0] != key:
+            curvatures = self._curvatures(self._scores(anchor))
+            design.last_curved = key, loss_hessian(sample, anchor), curvatures
+        _, matrix, self.then = design.last_curved
+        self.inverse = inverse_of(penalised(matrix, sample), sample)
         shares = sample.design.targets.weight / objective.design.targets.weight
         self.stride = sample.design.stride / min(1.0, shares)
 
