@@ -80,11 +80,13 @@ class Delimited(Part):
     ) -> dict[int, pa.Array]:
         types = {j: pa.float64() if n and as_numbers else pa.string() for j, n in wanted.items()}
         types |= dict.fromkeys(range(self.layout.width, self.layout.fields), pa.null())
+        # Blocks that fit the cache parse faster, but Arrow would cut one inside a quoted cell.
+        quoted = self.layout.dialect.quote.encode() in run.data
         table = csv.read_csv(
             pa.py_buffer(run.data),
             csv.ReadOptions(
                 use_threads=False,
-                block_size=len(run.data) + 1,
+                block_size=len(run.data) + 1 if quoted else 1 << 20,
                 column_names=[str(j) for j in range(self.layout.fields)],
             ),
             csv.ParseOptions(delimiter=self.separator, quote_char=self.layout.dialect.quote),
