@@ -1,6 +1,5 @@
 """Writes the results into the performance page, and draws its chart."""
 
-import re
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -59,6 +58,7 @@ def publish(results):
         sections[name] = "\n".join(["| Measure | Result |", "|---|---|", *lines])
     page = (DOCS / "performance.md").read_text("utf-8")
     for name, text in sections.items():
-        page = re.sub(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", text + "\n", page)
+        before, mark, rest = page.partition(f"<!-- {name} -->\n")
+        page = f"{before}{mark}{text}\n{rest[rest.index('<!-- end -->') :]}"
     (DOCS / "performance.md").write_text(page, "utf-8")
     _chart(results["races"])
