@@ -67,7 +67,7 @@ def uncertainty(
     geometry, design = objective.geometry, objective.design
     centred = objective.centred(geometry.centre, design.spread()[1])
     inside = centred.from_user(weights)
-    basis = np.kron(np.eye(len(weights)), linalg.block_diag(geometry.basis, 1.0))
+    basis = geometry.with_intercepts(len(weights))
     if objective.is_quadratic and geometry.is_thin and objective.source.is_small:
         matrix = design.total(partial(_precise_products, design.features, geometry), design.inputs)
         matrix /= design.targets.weight

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -74,7 +75,7 @@ class Fit:
         recipe, origin = self.recipe, self.features.origin
         return Predictor(recipe.kind, recipe.loss, int(recipe.degree), self.weights, origin)
 
-    @property
+    @cached_property
     def plain_weights(self) -> Array:
         """For powers of the columns themselves, which is how they are reported."""
         return self.features.multiplied_out(self.weights)

@@ -33,6 +33,10 @@ class Geometry:
     null: Array  # in units of `scale`: combinations of the columns that are constant
     condition: float  # of C, in the directions that the rows span
 
+    def with_intercepts(self, scores: int = 1) -> Array:
+        """`basis` for the flattened weights of this many scores, each ending in its intercept."""
+        return np.kron(np.eye(scores), linalg.block_diag(self.basis, 1.0))
+
     @property
     def is_thin(self) -> bool:
         return self.condition > 1 / _CLEAR

@@ -78,7 +78,7 @@ def _newton_step(
         inverse = inverse_of(matrix, objective)
         step, sizes = -inverse.solve(gradient), geometry.scale
     else:  # work in the directions that the rows span, stretched to one size
-        basis = linalg.block_diag(geometry.basis, 1.0)
+        basis = geometry.with_intercepts()
         matrix = matrix if geometry.is_thin else _whitened(objective, matrix)
         inverse = inverse_of(matrix, objective)
         step, sizes = -inverse.solve(gradient @ basis) @ basis.T, np.ones(1)
@@ -91,7 +91,7 @@ def _newton_step(
 
 
 def _whitened(objective: Objective, matrix: Array) -> Array:
-    each = np.kron(np.eye(objective.shape[0]), linalg.block_diag(objective.geometry.basis, 1.0))
+    each = objective.geometry.with_intercepts(objective.shape[0])
     return each.T @ matrix @ each
 
 
@@ -100,7 +100,7 @@ def _saturated(objective: Objective, weights: Array, whitened: Array) -> Array |
 
     The part of the weights that lies where the Hessian is flat is then the way that they left.
     """
-    basis = linalg.block_diag(objective.geometry.basis, 1.0)
+    basis = objective.geometry.with_intercepts()
     values, vectors = linalg.eigh(whitened)
     flat, scale = vectors[:, values < _FLAT], np.append(objective.geometry.scale, 1.0)[:, None]
     inside = linalg.lstsq(basis * scale, weights.T * scale)[0].T

@@ -84,10 +84,13 @@ class TableModel:
 
     @cached_property
     def _scorer(self) -> Scorer:
-        saved, terms = self._saved, self._saved.terms()
-        weights = np.array([[*map(s.coefficients.get, terms), s.intercept] for s in saved.scores])
-        origin = tuple(saved.centred.origin) if saved.centred else ()
-        weights = np.array(saved.centred.weights) if saved.centred else weights
+        saved = self._saved
+        if saved.centred:
+            weights, origin = np.array(saved.centred.weights), tuple(saved.centred.origin)
+        else:
+            terms = saved.terms()
+            rows = [[*map(s.coefficients.get, terms), s.intercept] for s in saved.scores]
+            weights, origin = np.array(rows), ()
         predictor = Predictor(saved.model, saved.loss, saved.degree, weights, origin)
         return Scorer(saved.encoding(), predictor)
 
