@@ -12,6 +12,7 @@ from functools import partial
 import numba
 import numpy as np
 import pandas as pd
+from steepest.kernels.losses import CrossEntropy, Squared
 
 from benchmarks import data
 from benchmarks.measuring import median_seconds
@@ -19,7 +20,6 @@ from steepest import LinearRegression, LogisticRegression
 from steepest.data.block import Block
 from steepest.data.design import Design
 from steepest.data.source import MemorySource
-from steepest.kernels.losses import CrossEntropy, Squared
 from steepest.objective import Objective, Penalty
 
 _SCRIPT = """

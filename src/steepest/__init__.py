@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from steepest import legacy
 from steepest.errors import (
     CollinearityWarning,
     ConvergenceWarning,
@@ -15,32 +16,29 @@ from steepest.errors import (
     SeparationWarning,
     SteepestWarning,
 )
+from steepest.families import FAMILIES
+from steepest.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from steepest import plot, textbook
     from steepest.estimators.analysis import largest_stable_rate, separability
     from steepest.estimators.models import Adaline, LinearRegression, LogisticRegression, Perceptron
     from steepest.solvers.descent import GradientDescent
-    from steepest.tables.fitting import fit_table
     from steepest.tables.model import load
-    from steepest.teaching.checking import check
-    from steepest.teaching.explaining import explain
-
-__version__ = "0.1.0"
+    from steepest.tables.pipeline import fit_table
+    from steepest.teaching.explanation import explain
+    from steepest.teaching.review import check
 
 # Loaded on first use: scikit-learn alone takes over a second to import.
 _HOMES = {
-    "Adaline": "estimators.models",
-    "LinearRegression": "estimators.models",
-    "LogisticRegression": "estimators.models",
-    "Perceptron": "estimators.models",
+    **dict.fromkeys(FAMILIES.values(), "estimators.models"),
     "GradientDescent": "solvers.descent",
     "largest_stable_rate": "estimators.analysis",
     "separability": "estimators.analysis",
-    "fit_table": "tables.fitting",
+    "fit_table": "tables.pipeline",
     "load": "tables.model",
-    "check": "teaching.checking",
-    "explain": "teaching.explaining",
+    "check": "teaching.review",
+    "explain": "teaching.explanation",
 }
 
 __all__ = [
@@ -66,6 +64,9 @@ __all__ = [
     "separability",
     "textbook",
 ]
+__all__ += [name for name in FAMILIES.values() if name not in __all__]
+
+legacy.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from steepest.notes import Note
+
 
 class InputError(ValueError):
     """The data or an option cannot be used. The message gives the cause and the remedy."""
@@ -12,6 +14,8 @@ class InputError(ValueError):
 
 class DivergenceError(ArithmeticError):
     """Gradient descent blew up. `trace` holds the epochs that ran before it was stopped."""
+
+    note: Note | None = None  # the message again, for a front that names options its own way
 
     def __init__(self, message: str, largest_stable_rate: float, trace: Any) -> None:
         # All three go to the base class so that the error survives pickling between processes.
@@ -35,7 +39,7 @@ class ConvergenceWarning(SteepestWarning):
 
 
 class SeparationWarning(SteepestWarning):
-    """Logistic regression has no finite optimum on this data."""
+    """The model has no finite optimum on this data."""
 
 
 class CollinearityWarning(SteepestWarning):

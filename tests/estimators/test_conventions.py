@@ -14,7 +14,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import flat, problem
 
+import steepest
 from steepest import Adaline, GradientDescent, LinearRegression, LogisticRegression, Perceptron
+from steepest.families import FAMILIES
 
 
 def excused(model):
@@ -24,7 +26,7 @@ def excused(model):
 
 @pytest.mark.filterwarnings("ignore::steepest.SteepestWarning")
 @parametrize_with_checks(
-    [LinearRegression(), LogisticRegression(), Adaline(), Perceptron()],
+    [getattr(steepest, name)() for name in FAMILIES.values()],
     expected_failed_checks=excused,
 )
 def test_scikit_learn_checks(estimator, check):

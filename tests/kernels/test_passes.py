@@ -1,18 +1,22 @@
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, special
 from support import seeds
 
 from steepest.data.source import shuffled
-from steepest.kernels import losses, passes, products
+from steepest.data.storages.csr import Csr
+from steepest.data.storages.dense import Dense
+from steepest.families.logistic import CrossEntropy
+from steepest.families.softmax import SoftmaxCrossEntropy
+from steepest.kernels import passes, products
 
 STORAGES = {
-    "rows": np.ascontiguousarray,
-    "columns": np.asfortranarray,
-    "float32": lambda X: X.astype(np.float32),
-    "sparse": sparse.csr_array,
+    "rows": lambda X: Dense(np.ascontiguousarray(X)),
+    "columns": lambda X: Dense(np.asfortranarray(X)),
+    "float32": lambda X: Dense(X.astype(np.float32)),
+    "sparse": lambda X: Csr(sparse.csr_array(X)),
 }
 
 
@@ -22,23 +26,13 @@ def rows(seed, n, d):
     return rng, X, rng.random(n)
 
 
-@pytest.mark.parametrize("loss", losses.SCALAR_LOSSES)
-@given(z=st.floats(-20, 20), y=st.sampled_from([0.0, 1.0]))
-def test_slope_is_the_derivative_of_the_value(loss, z, y):
-    assume(loss is not losses.Mistake or abs(z) > 1e-4)  # it has a corner at zero
-    rise = (loss().value(z + 1e-5, y) - loss().value(z - 1e-5, y)) / 2e-5
-    assert loss().slope(z, y) == pytest.approx(rise, abs=1e-8)
-    bend = (loss().slope(z + 1e-5, y) - loss().slope(z - 1e-5, y)) / 2e-5
-    assert bend <= loss().bound + 1e-8
-
-
 @pytest.mark.parametrize("storage", STORAGES)
 @given(seed=seeds, n=st.integers(1, 600), d=st.integers(1, 35), size=st.sampled_from([0.1, 300]))
 def test_a_pass_agrees_with_scipy_at_any_shape(storage, seed, n, d, size):
     rng, X, weight = rows(seed, n, d)
     y, w = rng.integers(0, 2, n).astype(float), size * rng.standard_normal((1, d + 1))
     value, _, gradient = passes.evaluate(
-        losses.CrossEntropy(), STORAGES[storage](X), y, weight, w, True
+        CrossEntropy(), STORAGES[storage](X).for_passes(), y, weight, None, w, True
     )
     z = X @ w[0, :-1] + w[0, -1]
     slopes = weight * (special.expit(z) - y)
@@ -52,7 +46,13 @@ def test_a_softmax_pass_agrees_with_scipy(storage, seed, n, d, classes):
     rng, X, weight = rows(seed, n, d)
     y, w = rng.integers(0, classes, n), rng.standard_normal((classes, d + 1))
     value, _, gradient = passes.evaluate(
-        losses.Softmax(), STORAGES[storage](X), y.astype(float), weight, w, True
+        SoftmaxCrossEntropy(),
+        STORAGES[storage](X).for_passes(),
+        y.astype(float),
+        weight,
+        None,
+        w,
+        True,
     )
     logs = special.log_softmax(X @ w[:, :-1].T + w[:, -1], axis=1)
     slopes = weight[:, None] * (np.exp(logs) - np.eye(classes)[y])
@@ -65,7 +65,7 @@ def test_a_softmax_pass_agrees_with_scipy(storage, seed, n, d, classes):
 def test_column_sums(storage, seed, n, d):
     _, X, weight = rows(seed, n, d)
     expected = np.array([weight @ X, weight @ X**2, weight @ (X != 0)])
-    assert passes.column_sums(STORAGES[storage](X), weight) == pytest.approx(expected)
+    assert STORAGES[storage](X).column_sums(weight) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("storage", ["rows", "columns", "float32"])
@@ -74,7 +74,7 @@ def test_cross_products(storage, seed, n, d):
     rng, X, roots = rows(seed, n, d)
     y, shift = rng.standard_normal(n), rng.standard_normal(d + 1)
     lined = np.column_stack([np.column_stack([X, y]) - shift, np.ones(n)]) * roots[:, None]
-    found = products.cross_products(STORAGES[storage](X), y, roots, shift)
+    found = products.cross_products(STORAGES[storage](X).dense(), y, roots, shift)
     assert found == pytest.approx(lined.T @ lined, abs=1e-9)
 
 

@@ -7,8 +7,7 @@ from sklearn import linear_model, metrics
 from support import problem
 
 from steepest import LinearRegression, LogisticRegression, SelectionWarning
-from steepest.data.block import Block
-from steepest.data.folds import Deal
+from steepest.data.folds import FoldPlan
 
 
 @pytest.mark.filterwarnings("ignore::steepest.SelectionWarning")
@@ -22,7 +21,7 @@ from steepest.data.folds import Deal
 )
 def test_the_curve_equals_refitting_each_fold_with_a_peer(classes, n, alphas):
     X, y = problem(n=n, d=20, classes=classes)
-    folds = Deal(0, bool(classes)).tickets(Block(X, y), Counter())
+    folds = FoldPlan(0, bool(classes)).assign(y, None, Counter())["fold"]
     expected = np.zeros(len(alphas))
     for k in range(5):
         held = folds == k
@@ -43,9 +42,10 @@ def test_the_curve_equals_refitting_each_fold_with_a_peer(classes, n, alphas):
 
 def test_folds_are_stratified_however_the_rows_arrive():
     classes = np.random.default_rng(0).integers(0, 3, 101)
-    block, deal = Block(np.zeros((101, 1)), classes), Deal(3, stratified=True)
-    folds = deal.tickets(block, Counter())
-    assert (folds[40:] == deal.tickets(block[40:], deal.counts(block[:40]))).all()
+    plan = FoldPlan(3, stratified=True)
+    folds = plan.assign(classes, None, Counter())["fold"]
+    later = plan.assign(classes[40:], None, plan.counts(classes[:40], None))["fold"]
+    assert (folds[40:] == later).all()
     assert all(np.ptp(np.bincount(folds[classes == k], minlength=5)) <= 1 for k in range(3))
 
 

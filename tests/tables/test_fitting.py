@@ -8,10 +8,10 @@ from sklearn.preprocessing import StandardScaler
 from support import FIXTURES, houses, problem, public
 
 from steepest import ConvergenceWarning, DataWarning, InputError, LinearRegression, fit_table, load
-from steepest.data.folds import TEST, outer_fold
-from steepest.tables.fitting import prepare
-from steepest.tables.formats.part import ReadOptions
+from steepest.data.folds import TEST
+from steepest.reading.formats.part import ReadOptions
 from steepest.tables.options import FitOptions
+from steepest.tables.pipeline import open_dataset
 
 quietly = pytest.mark.filterwarnings("ignore::steepest.SteepestWarning")
 
@@ -72,8 +72,8 @@ def test_a_saved_model_predicts_what_the_fitted_one_did(kind, tmp_path):
 def test_every_fold_learns_only_from_its_own_rows():
     table = frame(n=80)
     table.loc[::3, "x0"] = np.nan
-    with prepare(table, None, FitOptions(test=0.25), ReadOptions()) as (_, prepared):
-        folds = outer_fold(prepared.source.block)
+    with open_dataset(table, None, FitOptions(test=0.25), ReadOptions()) as dataset:
+        folds = dataset.source.block.fold
     X, y, predicted = table.drop(columns="y"), table.y, np.zeros(80)
     # The penalty makes the imputed value matter.
     for k in [*range(5), TEST]:
@@ -100,7 +100,7 @@ def test_every_fold_learns_only_from_its_own_rows():
 def test_classification_metrics_agree_with_scikit_learn(classes, binned, monkeypatch):
     table = frame(n=3000, classes=classes).assign(w=np.arange(3000) % 3 + 0.5)
     if binned:
-        monkeypatch.setattr("steepest.model.metrics._EXACT_SCORES", 10)
+        monkeypatch.setattr("steepest.families.metrics._EXACT_SCORES", 10)
     model = fit_table(table, "y", model="logistic", weight="w", memory="10kB")
     chances, weights = model.predict_proba(table), {"sample_weight": table.w}
     assert model.metrics["train"] == {
@@ -124,11 +124,11 @@ def test_selection_keeps_the_columns_that_matter(method, labels):
     assert list(model.coefficients) == ["x1", "x5"]
 
 
-def test_many_levels_stay_sparse_and_equal_dummies():
+def test_many_levels_stay_codes_and_equal_dummies():
     table = frame(n=3000).assign(shop=[f"s{k % 300:03}" for k in range(3000)])
     dummies = pd.get_dummies(table.drop(columns="y"), prefix_sep="=", drop_first=True)
     model = fit_table(table, "y", cv=0)
-    assert model._scorer.encoding.is_sparse
+    assert model._saved.encoder.uses_codes
     assert model.coefficients == pytest.approx(
         dict(zip(dummies, LinearRegression().fit(dummies, table.y).coef_))
     )
@@ -193,7 +193,7 @@ def test_format_version_1_opens_whole():
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 1', '"version": 2', "later steepest"),
+        ('"version": 1', '"version": 99', "later steepest"),
         ('"scores"', '"scor', "damaged"),
         ('"rooms": ', '"other": ', "do not match"),
         ('"degree": 1', '"degree": "1"', "degree"),

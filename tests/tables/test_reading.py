@@ -16,7 +16,7 @@ from sklearn.datasets import dump_svmlight_file
 from support import houses, least_squares, problem
 
 from steepest import DataWarning, InputError, LogisticRegression, fit_table
-from steepest.tables.formats import stream, workbook
+from steepest.reading.formats import stream, workbook
 
 TABLE = houses()
 CLEAN = TABLE.to_csv(index=False)
@@ -195,7 +195,7 @@ def test_ambiguous_numbers_and_dates(saved):
 
 @pytest.mark.filterwarnings("ignore::steepest.CollinearityWarning")
 def test_what_only_a_late_row_shows(saved, monkeypatch):
-    monkeypatch.setattr("steepest.tables.formats.delimited.RUN", 64)
+    monkeypatch.setattr("steepest.reading.formats.delimited.RUN", 64)
     early = ["1;01/02/2024;;1", "2;02/02/2024;;3", "4;04/02/2024;;4"] * 40
     model = fit_table(
         saved(lines("x;day;tag;y", *early, *["2,5;13/02/2024;new;2", "1,5;14/02/2024;old;7"] * 3))

@@ -30,7 +30,7 @@ from steepest import ConvergenceWarning, InputError, fit_table, progress
 )
 @pytest.mark.filterwarnings("ignore::steepest.SelectionWarning")
 def test_a_streamed_fit_equals_the_one_in_memory(options, suffix, memory, tmp_path, monkeypatch):
-    monkeypatch.setattr("steepest.tables.formats.delimited.RUN", 50_000)
+    monkeypatch.setattr("steepest.reading.formats.delimited.RUN", 50_000)
     table, path = late_table(), tmp_path / f"t.{suffix}"
     table.to_csv(path, index=False) if suffix == "csv" else table.to_parquet(
         path, row_group_size=999

@@ -9,9 +9,10 @@ import sys
 
 import typer
 
-from steepest.cli import learning, modelling
+from steepest.cli import lessons, models
 from steepest.cli.console import say
 from steepest.errors import DivergenceError, InputError
+from steepest.version import __version__
 
 app = typer.Typer(
     help="Linear models that are right or say so, fast, and show their work.\n\n"
@@ -22,11 +23,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    modelling.fit,
-    modelling.predict,
-    modelling.evaluate,
-    learning.explain,
-    learning.check,
+    models.fit,
+    models.predict,
+    models.evaluate,
+    lessons.explain,
+    lessons.check,
 ):
     app.command(no_args_is_help=True)(command)
 
@@ -34,8 +35,6 @@ for command in (
 @app.callback(invoke_without_command=True)
 def _root(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
     if version:
-        from steepest import __version__
-
         print(__version__)
         raise typer.Exit
 

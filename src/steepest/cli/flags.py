@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
+from steepest.families import FAMILIES
+
 
 def _flag(
     name: str, kind: Any, shown: str | None, text: str, panel: str, spelt: str = ""
@@ -36,8 +38,7 @@ MODEL = (
             "model",
             str,
             "KIND",
-            "linear, logistic, adaline or perceptron. By default, linear for a numeric target "
-            "with over two values.",
+            f"{', '.join(FAMILIES)}. By default, linear for a numeric target with over two values.",
         ),
         (
             "alpha",
@@ -73,6 +74,7 @@ MODEL = (
         ("drop", str, "A,B", "Leave these out."),
         ("categorical", str, "A,B", "Treat these as labels."),
         ("weight", str, "COL", "Each row's weight."),
+        ("exposure", str, "COL", "For counts: the time or size over which each was counted."),
         ("missing", str, "RULE", "impute (default), drop or error."),
         ("keep_case", bool, None, "Keep apart levels that differ only in letter case."),
         ("keep_totals", bool, None, "Use rows even if they look like totals."),

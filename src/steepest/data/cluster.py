@@ -7,7 +7,6 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -16,18 +15,23 @@ import numpy as np
 from dask.distributed import KilledWorker, futures_of, get_client
 
 from steepest.data.block import Block
-from steepest.data.folds import Deal
-from steepest.data.source import MemorySource, Source, State, Step, merged
+from steepest.data.folds import FoldPlan
+from steepest.data.source import MemorySource, Source, State, Step
 from steepest.data.threads import computing
 from steepest.errors import InputError
 from steepest.progress import announce
+from steepest.sums import merged
 
 _GATHERED = 64  # results held at once
 _VISITS = 64  # the least number of slices that a shuffled epoch alternates between
 
 
 class Partitions:
-    """Values made by tasks, not scattered, so that Dask remakes those of a worker that dies."""
+    """Values that stay on the workers.
+
+    Each is the result of a task, so Dask can make it again if its worker dies. Scattered data
+    would be lost.
+    """
 
     def __init__(self, tasks: Sequence[Any]) -> None:
         self.client: Any
@@ -89,9 +93,9 @@ class ClusterSource(Source):
         self.n_rows, self.n_columns, self.is_sparse = sum(rows), max(columns), any(sparse)
         self.row_size = sum(values) / max(1, self.n_rows)
 
-    def _locally(self, verb: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
+    def _locally(self, action: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
         facts = {name: getattr(self, name) for name in ("transforms", "n_columns", "row_size")}
-        return partial(verb, facts, *arguments)
+        return partial(action, facts, *arguments)
 
     def total(self, function: Callable[[Block], Any]) -> Any:
         return merged(self.blocks.each(self._locally(_total, function)))
@@ -117,30 +121,30 @@ class ClusterSource(Source):
         ended: State = self.blocks.gather([carried])[0]
         return ended
 
-    def dealt(self, deal: Deal) -> Self:
-        counts = self.blocks.each(self._locally(_total, deal.counts))
-        earlier = list(itertools.accumulate(counts, initial=Counter[float]()))
-        dealt = copy.copy(self)
-        dealt.blocks = self.blocks.mapped([self._locally(_deal, deal, b) for b in earlier[:-1]])
-        return dealt
+    def with_folds(self, plan: FoldPlan) -> Self:
+        counts = self.blocks.each(self._locally(_total, lambda b: plan.counts(b.y, b.weight)))
+        before = list(itertools.accumulate(counts, initial=Counter[float]()))[:-1]
+        other = copy.copy(self)
+        other.blocks = self.blocks.mapped([self._locally(_with_folds, plan, b) for b in before])
+        return other
 
 
 def _shape(block: Block) -> tuple[int, int, int, bool]:
-    return len(block), block.X.shape[1], block.X.size, not isinstance(block.X, np.ndarray)
+    return len(block), block.X.shape[1], block.X.size, block.X.is_sparse
 
 
-def _source(facts: dict[str, Any], block: Block) -> MemorySource:
+def _source(facts: dict[str, object], block: Block) -> MemorySource:
     source = MemorySource(block, n_jobs=1)
     vars(source).update(facts)
     return source
 
 
-def _total(facts: dict[str, Any], function: Callable[[Block], Any], block: Block) -> Any:
+def _total(facts: dict[str, object], function: Callable[[Block], Any], block: Block) -> Any:
     return _source(facts, block).total(function)
 
 
 def _fold(
-    facts: dict[str, Any],
+    facts: dict[str, object],
     step: Step[State],
     unit: int,
     seed: int | None,
@@ -154,5 +158,7 @@ def _fold(
     return _source(facts, part).fold(step, state, rng, unit)
 
 
-def _deal(facts: dict[str, Any], deal: Deal, before: Counter[float], block: Block) -> Block:
-    return replace(block, fold=np.concatenate(list(_source(facts, block).tickets(deal, before))))
+def _with_folds(
+    facts: dict[str, object], plan: FoldPlan, before: Counter[float], block: Block
+) -> Block:
+    return _source(facts, block).with_folds(plan, before).block

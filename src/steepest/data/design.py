@@ -2,35 +2,25 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
-from steepest.data.block import Array, Block, densified, joined, shifted
+from steepest.data.block import Array, Block, joined
 from steepest.data.features import Monomials
 from steepest.data.moments import Moments, moments_of
 from steepest.data.source import MemorySource, Source
+from steepest.data.storages.base import DOUBLE_PRECISION, Storage
 from steepest.errors import InputError
+from steepest.families.targets import Targets
 
 NARROW = 2500  # the most weights for which a square matrix of them is cheap
 _FAR = 1e6  # mean² / variance, past which implicit centring loses too many digits
-
-
-@dataclass(frozen=True)
-class Targets:
-    rows: int  # those with a weight above zero
-    weight: float
-    mean: float
-    variance: float
-    class_rows: Array
-    class_weights: Array
-
-    def resembles(self, other: Targets) -> bool:
-        mine, theirs = ((each.weight, each.variance, each.mean) for each in (self, other))
-        return np.allclose(mine, theirs, 1e-6, (0, 0, 1e-6 * self.variance**0.5))
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -40,8 +30,17 @@ class Columns:
     filled: Array  # the share of the weight that is on non-zero values
 
 
+@dataclass
+class PassCounter:
+    count: int = 0
+
+
 class Design:
-    """Each fact costs a pass, taken when it is first asked for."""
+    """A fact that costs a pass is worked out when it is first asked for, and then kept.
+
+    `moments` is None, unless the design came from `with_moments`. A design that has them answers
+    from them where it can, and reads its rows less often.
+    """
 
     def __init__(
         self,
@@ -55,10 +54,10 @@ class Design:
         self.features = Monomials(inputs.n_columns, degree, origin)
         self.source = self.features.applied_to(inputs)
         self.width = self.source.n_columns
-        self.passes = 0
-        self.last_read: Any = None  # see `Objective.evaluate`
-        self.last_curved: Any = None  # see `Sampled`
+        self.passes = PassCounter()
+        self.moments: Moments | None = None
         self.stride = 1  # of a sample: the most rows that one of its rows stands for
+        self._given_spread: tuple[Array, Array] | None = None
         self._samples: dict[tuple[int, bool], Design] = {}
 
     def over(self, inputs: Source, n_classes: int | None = None) -> Design:
@@ -72,6 +71,36 @@ class Design:
             return self
         return Design(self.inputs, self.n_classes, degree, self.input_names, origin)
 
+    def with_moments(self, known: Moments | None = None) -> Design:
+        """The same design with its moments. They cost a pass, unless they are `known`."""
+        if self.moments is not None:
+            return self
+        return self._with_measured_moments if known is None else self._with(known)
+
+    @cached_property
+    def _with_measured_moments(self) -> Design:
+        self.targets  # noqa: B018 (refuses rows with no weight, and lets the copy share the result)
+        return self._with(self.total(moments_of))
+
+    def _with(self, moments: Moments) -> Design:
+        self.require_finite(moments.scatter.diagonal())
+        spread = moments.mean[:-1], moments.variance[:-1]
+        self._require_visible(*spread)
+        other = copy.copy(self)
+        other.moments, other._given_spread = moments, self._given_spread or spread
+        return other
+
+    def with_columns(self, columns: Columns) -> Design:
+        """The same rows, to be centred and scaled as the larger set that `columns` describes."""
+        other = self.over(self.inputs)
+        other.columns, other._given_spread = columns, (columns.mean, columns.variance)
+        return other
+
+    def measure_moments(self) -> Moments:
+        moments = self.with_moments().moments
+        assert moments is not None
+        return moments
+
     @property
     def origin(self) -> tuple[float, ...]:
         return self.features.origin
@@ -80,14 +109,26 @@ class Design:
     def names(self) -> list[str]:
         return self.features.names(column_names(self.input_names, self.inputs.n_columns))
 
-    def total(self, function: Callable[[Block], Any], source: Source | None = None) -> Any:
-        self.passes += 1
-        return (source or self.source).total(function)
+    def total(
+        self, function: Callable[[Block], Result | None], source: Source | None = None
+    ) -> Result:
+        """As `Source.total`, counting the pass."""
+        self.passes.count += 1
+        result: Result = (source or self.source).total(function)
+        return result
+
+    def average(self, function: Callable[[Array, Array], Array]) -> float:
+        """The weighted mean of function(offset, y)."""
+        return float(self.inputs.total(partial(_sum_over_targets, function)) / self.targets.weight)
 
     @cached_property
     def targets(self) -> Targets:
-        rows, weight, parts, class_rows, class_weights = self.inputs.total(
-            partial(_tally_targets, self.n_classes)
+        work = partial(_sum_targets, self.n_classes)
+        offsets, (rows, weight, parts, class_rows, class_weights) = self.inputs.total(
+            lambda block: (
+                None if block.offset is None else block.weights @ block.offset,
+                work(block),
+            )
         )
         if not rows:
             raise InputError("Every row has weight zero. Give at least one a weight above zero.")
@@ -96,22 +137,9 @@ class Design:
         variance = (scatters.sum() + weights @ (means - mean) ** 2) / weight
         if not np.isfinite(variance):
             raise InputError("The target is too large to square. Rescale it to below 1e150.")
-        return Targets(rows, weight, mean, variance, class_rows, class_weights)
-
-    @cached_property
-    def moments(self) -> Moments:
-        return self.adopt(self.total(moments_of))
-
-    def adopt(self, moments: Moments) -> Moments:
-        """Take these as the rows' moments, which spares a pass if they are already known."""
-        self.require_finite(moments.scatter.diagonal())
-        self._require_visible(moments.mean[:-1], moments.scatter.diagonal()[:-1] / moments.weight)
-        self.moments = moments
-        return moments
-
-    @property
-    def has_moments(self) -> bool:
-        return "moments" in vars(self)
+        return Targets(
+            rows, weight, mean, variance, class_rows, class_weights, offsets and offsets / weight
+        )
 
     @cached_property
     def columns(self) -> Columns:
@@ -129,12 +157,13 @@ class Design:
 
     def spread(self) -> tuple[Array, Array]:
         """Each term's mean and variance. A spread that is only rounding counts as none."""
-        if self.has_moments and "columns" not in vars(self):
-            mean = self.moments.mean[:-1]
-            variance = self.moments.scatter.diagonal()[:-1] / self.moments.weight
-        else:
-            mean, variance = self.columns.mean, self.columns.variance
+        mean, variance = self._given_spread or (self.columns.mean, self.columns.variance)
         return mean, np.where(variance > (4e-16 * mean) ** 2, variance, 0.0)
+
+    def mean_squares(self, centred: bool) -> Array:
+        """Of each term, about its mean or else about zero."""
+        mean, variance = self.spread()
+        return variance if centred else variance + mean**2
 
     def shifted_by(self, shift: Array) -> Source:
         return self.source.map(partial(_shift, shift)) if shift.any() else self.source
@@ -154,24 +183,21 @@ class Design:
         if strides.max() < 4 * strides.min():
             strides = np.array([max(1, self.targets.rows // size)])
         block = joined(self.inputs.total(partial(_every, strides)))
-        sample = self.over(MemorySource(block, getattr(self.inputs, "n_jobs", None)))
+        sample = self.over(MemorySource(block, self.inputs.n_jobs))
         sample.stride = int(strides.max())
         return sample
 
-    @cached_property
     def input_precision(self) -> float:
         """The relative rounding error that the terms arrive with."""
-        single = isinstance(self.source, MemorySource) and self.source.block.X.dtype == np.float32
-        # Text files carry 15 digits, and a column computed from others has a few roundings.
-        precision = 1e-7 if single and self.features.degree == 1 else 4e-15
-        # Taking the origin from a column leaves its rounding as large as it was.
+        precision = self.source.precision if self.features.degree == 1 else DOUBLE_PRECISION
+        # Subtracting the origin makes a column smaller, but leaves its rounding error as it was.
         pairs = zip(self.origin, self.spread()[1] if self.origin else ())
         return precision * max(
             [1.0, *(abs(at) / variance**0.5 for at, variance in pairs if variance)]
         )
 
-    def require_finite(self, result: Any) -> None:
-        """Bad values spoil every sum, so X is searched for them only when one is spoilt."""
+    def require_finite(self, result: Array | float) -> None:
+        """A NaN or an infinity in X shows in any sum, so X is searched only if `result` has one."""
         if not np.isfinite(result).all():
             self.require_clean()
             raise InputError(
@@ -192,20 +218,20 @@ class Design:
             )
 
 
-def far_from_zero(centre: Any, variance: Any) -> Any:
-    return centre**2 > _FAR * variance
+def far_from_zero(centre: Array | float, variance: Array | float) -> Array:
+    return np.asarray(centre**2 > _FAR * variance)
 
 
 def column_names(names: Sequence[str] | None, count: int) -> Sequence[str]:
     return [f"x{j}" for j in range(count)] if names is None else names
 
 
-def require_finite_values(X: Any, names: Sequence[str] | None) -> None:
-    values = X if isinstance(X, np.ndarray) else X.data
+def require_finite_values(X: Storage, names: Sequence[str] | None) -> None:
+    values = X.values
     if np.isfinite(values).all():
         return
     place = tuple(np.argwhere(~np.isfinite(values))[0])
-    column = place[1] if values is X else X.indices[place[0]]
+    column = X.column_of(place)
     name = column_names(names, X.shape[1])[column]
     raise InputError(
         f"X has {'NaN' if np.isnan(values[place]) else 'infinity'} in column {column} ({name!r}). "
@@ -213,7 +239,13 @@ def require_finite_values(X: Any, names: Sequence[str] | None) -> None:
     )
 
 
-def _tally_targets(n_classes: int, block: Block) -> Any:
+def _sum_over_targets(function: Callable[[Array, Array], Array], block: Block) -> float:
+    offset = np.zeros(len(block)) if block.offset is None else block.offset
+    return float(block.weights @ np.where(block.weights > 0, function(offset, block.y), 0.0))
+
+
+def _sum_targets(n_classes: int, block: Block) -> tuple[object, ...]:
+    """The rows, their weight, [(weight, mean, scatter)], and each class's rows and weight."""
     y, weights = block.y, block.weights
     used = y if block.weight is None else y[weights > 0]
     if not len(used):
@@ -233,13 +265,11 @@ def _tally_targets(n_classes: int, block: Block) -> Any:
 
 
 def _column_sums(block: Block) -> Array:
-    from steepest.kernels.passes import column_sums
-
-    return column_sums(block.X, block.weights)
+    return block.X.column_sums(block.weights)
 
 
 def _shift(shift: Array, block: Block) -> Block:
-    return replace(block, X=shifted(block.X, shift))
+    return replace(block, X=block.X.shifted(shift))
 
 
 def _every(strides: Array, block: Block) -> list[Block]:
@@ -255,10 +285,8 @@ def _every(strides: Array, block: Block) -> list[Block]:
 
 def median_row(design: Design) -> tuple[Array, Array]:
     """A middle value of each term, and a squared spread about it that outliers do not sway."""
-    source = design.source
-    if not (isinstance(source, MemorySource) and source.n_rows <= 256):
-        source = design.sample(64).source
+    source = design.source if design.source.n_rows <= 256 else design.sample(64).source
     block = joined(source.total(lambda block: [block.counted()]))
-    values = np.sort(densified(block.X), axis=0).astype(np.float64)
+    values = np.sort(block.X.dense(), axis=0).astype(np.float64)
     low, middle, high = (values[len(values) * k // 10] for k in (1, 5, 9))
     return middle, (high - low) ** 2 / 4

@@ -12,9 +12,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from steepest.data.block import Array, Block, Matrix, shifted
+from steepest.data.block import Array, Block
 from steepest.data.precise import two_product
 from steepest.data.source import Source
+from steepest.data.storages.base import Storage
+from steepest.data.storages.csr import Csr
+from steepest.data.storages.dense import Dense
 from steepest.errors import InputError
 
 MAX_TERMS = 1_000_000
@@ -69,7 +72,7 @@ class Monomials:
         )
 
     @cached_property
-    def _binomials(self) -> Matrix:
+    def _binomials(self) -> sparse.csr_array:
         """Row i holds the powers of x that make up term i."""
         places = {term: i for i, term in enumerate([*self.factors(), ()])}
         entries = []
@@ -98,28 +101,30 @@ class Monomials:
                 at += end - start
             end = at
 
-    def expand(self, X: Matrix) -> Matrix:
+    def expand(self, X: Storage) -> Storage:
         if self.degree == 1:
             return X
         if self.origin:
-            X = shifted(X, np.array(self.origin))
-        if not isinstance(X, np.ndarray):
-            return self._expand_sparse(sparse.csr_array(X, dtype=np.float64))
+            X = X.shifted(np.array(self.origin))
+        return self._expand_sparse(X) if X.is_sparse else self._expand_dense(X.dense())
+
+    def _expand_dense(self, X: Array) -> Dense:
         terms = np.empty((len(X), self.n_terms), order="F")
         terms[:, : self.n_columns] = X
         for new, column, earlier in self._products():
             np.multiply(terms[:, column, None], terms[:, earlier], out=terms[:, new])
-        return terms
+        return Dense(terms)
 
-    def _expand_sparse(self, X: Matrix) -> Matrix:
+    def _expand_sparse(self, X: Storage) -> Csr:
         from sklearn.preprocessing import PolynomialFeatures
 
-        terms = PolynomialFeatures(self.degree, include_bias=False).fit_transform(X)
-        return sparse.csr_array(terms).sorted_indices()
+        matrix = sparse.csr_array(X.csr(), dtype=np.float64)
+        terms = PolynomialFeatures(self.degree, include_bias=False).fit_transform(matrix)
+        return Csr(sparse.csr_array(terms).sorted_indices())
 
     def expand_precisely(self, X: Array) -> tuple[Array, Array]:
         """The terms and their rounding errors, which an ill-conditioned fit would magnify."""
-        terms = self.expand(X)
+        terms = self.expand(Dense(X)).dense()
         errors = np.zeros_like(terms)
         for new, column, earlier in self._products():
             factor = terms[:, column, None]

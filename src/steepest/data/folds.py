@@ -1,4 +1,4 @@
-"""Deals rows into cross-validation folds, and views a source with or without one of them."""
+"""Assigns each row to a fold of cross-validation."""
 
 from __future__ import annotations
 
@@ -9,73 +9,66 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 
-FOLDS = 5
-_MIX = np.uint64(0x9E3779B97F4A7C15)
-_OUTER = 128  # a ticket is its fold for choosing options, times this, plus its fold for judging
-MOST_FOLDS, TEST = 100, _OUTER - 1
+FOLDS = 5  # for choosing alpha and the degree
+MOST_FOLDS = 100
+TEST = 127  # the fold of the rows that are kept for a final test
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # a multiplier that mixes the bits of a counter well
 
 
 @dataclass(frozen=True)
-class Deal:
-    """Gives each row a ticket. Within a class, the folds are of equal size.
+class FoldPlan:
+    """Within each class, the folds are of equal size.
 
-    The rows of a class are dealt like cards, starting each round at a random seat. So a ticket
-    depends only on how many of its class came before, and a file is dealt as it streams by.
+    The rows of a class go to the folds in turn, and each round starts at a random fold. So a
+    row's fold depends only on how many of its class came before it, and a file can be assigned as
+    it streams by.
     """
 
     seed: int
     stratified: bool
-    outer_folds: int | None = None  # a second, independent deal, by which a whole fit is judged
+    outer_folds: int | None = None  # those that judge a whole fit, with its choices, from outside
     test_share: float = 0.0
 
-    def counts(self, block: Block) -> Counter[float]:
-        return Counter({label: len(rows) for label, rows in self._classes(block)})
+    def counts(self, y: Array, weight: Array | None) -> Counter[float]:
+        return Counter({label: len(rows) for label, rows in self._classes(y, weight)})
 
-    def tickets(self, block: Block, before: Counter[float]) -> Array:
-        tickets = np.zeros(len(block), np.int16)
-        for label, rows in self._classes(block):
+    def assign(self, y: Array, weight: Array | None, before: Counter[float]) -> dict[str, Array]:
+        """The block's arrays of folds, given the `counts` of all the rows before these."""
+        inner, outer = np.zeros((2, len(y)), np.int8)
+        for label, rows in self._classes(y, weight):
             places, key = before[label] + np.arange(len(rows)), self.seed * 1_000_003 + int(label)
-            dealt = _seats(places, FOLDS, key)
-            if self.outer_folds is not None:
-                outer = _seats(places, max(1, self.outer_folds), key + 7919)
-                if self.test_share:  # steps of 619 in 1000 spread evenly over any run of rows
-                    outer[
-                        _seats(places, 1000, key + 104_729) * 619 % 1000 < 1000 * self.test_share
-                    ] = TEST
-                dealt = dealt * _OUTER + outer
-            tickets[rows] = dealt
-        return tickets
+            inner[rows] = _in_turn(places, FOLDS, key)
+            if self.outer_folds:
+                outer[rows] = _in_turn(places, self.outer_folds, key + 7919)
+            if self.test_share:  # steps of 619 in 1000 spread evenly over any run of rows
+                draws = _in_turn(places, 1000, key + 104_729) * 619 % 1000
+                outer[rows[draws < 1000 * self.test_share]] = TEST
+        return {"fold": inner} if self.outer_folds is None else {"fold": outer, "inner_fold": inner}
 
-    def _classes(self, block: Block) -> list[tuple[float, Array]]:
-        """Rows of weight zero sit the deal out, so that they change nothing."""
-        used = np.arange(len(block)) if block.weight is None else np.flatnonzero(block.weight)
+    def _classes(self, y: Array, weight: Array | None) -> list[tuple[float, Array]]:
+        """Rows of weight zero are passed over, so that they change nothing."""
+        used = np.arange(len(y)) if weight is None else np.flatnonzero(weight)
         if not self.stratified:
             return [(0.0, used)]
-        labels = block.y[used]
+        labels = y[used]
         return [(label, used[labels == label]) for label in np.unique(labels).tolist()]
 
 
-def _seats(places: Array, seats: int, key: int) -> Array:
-    rounds, turns = np.divmod(places, seats)
+def _in_turn(places: Array, count: int, key: int) -> Array:
+    rounds, turns = np.divmod(places, count)
     bits = rounds.astype(np.uint64) + np.uint64(key % 2**32 << 32)
     for _ in range(2):
-        bits = (bits + _MIX) * _MIX
+        bits = (bits + _GOLDEN) * _GOLDEN
         bits ^= bits >> np.uint64(29)
-    return (turns + (bits % np.uint64(seats)).astype(np.intp)) % seats
+    return (turns + (bits % np.uint64(count)).astype(np.intp)) % count
 
 
-def without_fold(fold: int, block: Block) -> Block:
-    """A weight of zero is a row's absence, so nothing is copied."""
-    return replace(block, weight=block.weights * (block.fold != fold))
+def without_folds(held: tuple[int, ...], block: Block) -> Block:
+    """The training rows, whose inner folds become their folds.
 
-
-def outer_fold(block: Block) -> Array:
-    assert block.fold is not None
-    return block.fold % _OUTER
-
-
-def without_outer(folds: tuple[int, ...], block: Block) -> Block:
-    """The rows outside these outer folds, left with only their inner tickets."""
-    assert block.fold is not None
-    weight = block.weights * ~np.isin(outer_fold(block), folds) if folds else block.weight
-    return replace(block, weight=weight, fold=block.fold // _OUTER)
+    Held-out rows just get a weight of zero, so X is not copied.
+    """
+    weight = block.weight
+    for fold in held:
+        weight = np.where(block.fold == fold, 0.0, 1.0 if weight is None else weight)
+    return replace(block, weight=weight, fold=block.inner_fold, inner_fold=None)

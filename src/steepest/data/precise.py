@@ -6,30 +6,31 @@ Rump, Ogita and Oishi. NumPy runs them as written, where a compiler might simpli
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+Array = np.ndarray
+Pair = tuple[Array, Array]  # a rounded value, and its error
 
-def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
+
+def two_sum(a: Array, b: Array) -> Pair:
     total = a + b
     part = total - a
     return total, (a - (total - part)) + (b - part)
 
 
-def _halves(a: Any) -> tuple[Any, Any]:
+def _halves(a: Array) -> Pair:
     large = (2.0**27 + 1) * a
     head = large - (large - a)
     return head, a - head
 
 
-def two_product(a: Any, b: Any) -> tuple[Any, Any]:
+def two_product(a: Array, b: Array) -> Pair:
     product = a * b
     (a_head, a_tail), (b_head, b_tail) = _halves(a), _halves(b)
     return product, a_head * b_head - product + a_head * b_tail + a_tail * b_head + a_tail * b_tail
 
 
-def precise_dot(a: tuple[Any, Any], b: tuple[Any, Any], axis: int) -> tuple[Any, Any]:
+def precise_dot(a: Pair, b: Pair, axis: int) -> Pair:
     """Σ a·b along an axis, where a, b and the answer are each (value, error)."""
     products, errors = two_product(a[0], b[0])
     errors += a[0] * b[1] + a[1] * b[0]

@@ -1,4 +1,7 @@
-"""A repeatable sequence of blocks. Solvers use its two verbs, and never know where rows are."""
+"""A repeatable sequence of blocks.
+
+Solvers reach rows only through `total` and `fold`, so they work alike wherever the rows are.
+"""
 
 from __future__ import annotations
 
@@ -7,15 +10,16 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from steepest.data.block import FLOATS, Array, Block
-from steepest.data.folds import Deal
+from steepest.data.block import Array, Block
+from steepest.data.folds import FoldPlan
+from steepest.data.storages.base import DOUBLE_PRECISION
 from steepest.data.threads import in_order, thread_count
 from steepest.progress import announce
+from steepest.sums import merged
 
 State = TypeVar("State")
 Transform = Callable[[Block], Block]
@@ -24,20 +28,6 @@ Step = Callable[[Block, Array, State], State]
 BLOCK_VALUES = 1 << 21
 _STRIPS, _STRIP_ROWS = 256, 32
 _STEP_VALUES = 1 << 24  # keeps one compiled call short enough for Ctrl-C
-
-
-def merged(results: Iterable[Any]) -> Any:
-    """Add results in order. Tuples add part by part, and None is nothing."""
-
-    def add(left: Any, right: Any) -> Any:
-        if left is None or right is None:
-            return right if left is None else left
-        return tuple(map(add, left, right)) if isinstance(left, tuple) else left + right
-
-    total = None
-    for result in results:
-        total = add(total, result)
-    return total
 
 
 def transformed(block: Block, transforms: Iterable[Transform]) -> Block:
@@ -52,9 +42,10 @@ def counted_rows(block: Block, order: Array) -> Array:
 
 
 def shuffled(count: int, rng: np.random.Generator) -> Array:
-    """Every row once. Past 65,536 rows it is drawn as 256 random strips of 32 at a time, mixed.
+    """A random order of the rows.
 
-    Rows taken from all over a large array spend most of their time waiting for memory.
+    In a large array, a step on a row from just anywhere spends most of its time waiting for
+    memory. So past 65,536 rows, this takes 256 random runs of 32 rows at a time and mixes those.
     """
     if count <= 1 << 16:
         return rng.permutation(count)
@@ -72,6 +63,9 @@ class Source(ABC):
     is_sparse: bool
     row_size: float  # about how many values a row stores
     transforms: tuple[Transform, ...] = ()
+    precision = DOUBLE_PRECISION  # the relative rounding error of the stored values
+    is_spilled = False
+    n_jobs: int | None = None
 
     @abstractmethod
     def total(self, function: Callable[[Block], Any]) -> Any:
@@ -87,8 +81,12 @@ class Source(ABC):
         """
 
     @abstractmethod
-    def dealt(self, deal: Deal) -> Self:
-        """The same rows, each with its ticket for cross-validation."""
+    def with_folds(self, plan: FoldPlan) -> Self:
+        """The same rows, each assigned to a fold of cross-validation."""
+
+    def computed(self) -> Source:
+        """With the transforms applied once instead of on every pass, if the rows are in memory."""
+        return self
 
     def map(
         self,
@@ -118,7 +116,6 @@ class Source(ABC):
 class LocalSource(Source):
     """Rows on this machine, any run of which can be read."""
 
-    n_jobs: int | None = None
     block_values: int = BLOCK_VALUES
     stored_size: float  # the row size before any transform
 
@@ -131,7 +128,8 @@ class LocalSource(Source):
         values = max(self.block_values, min(8 * self.n_columns, 4 * self.block_values))
         rows = min(1 << 17, max(1, values / max(self.row_size, self.stored_size, 1)))
         count = math.ceil(self.n_rows / rows)
-        count = min(self.n_rows, count + count % 2 * (count > 1))
+        if count > 1:  # an even number keeps two cores busy to the end
+            count = min(self.n_rows, count + count % 2)
         return [(self.n_rows * k // count, self.n_rows * (k + 1) // count) for k in range(count)]
 
     def results(self, function: Callable[[Block], Any]) -> Iterator[Any]:
@@ -150,30 +148,32 @@ class LocalSource(Source):
     def total(self, function: Callable[[Block], Any]) -> Any:
         return merged(self.results(function))
 
-    def tickets(self, deal: Deal, before: Counter[float]) -> Iterator[Array]:
-        for block in self.results(lambda block: replace(block, X=None)):
-            yield deal.tickets(block, before)
-            before = before + deal.counts(block)
-
-    @abstractmethod
-    def with_tickets(self, tickets: Iterable[Array]) -> Self: ...
-
-    def dealt(self, deal: Deal) -> Self:
-        return self.with_tickets(self.tickets(deal, Counter()))
+    def assign_folds(self, plan: FoldPlan, before: Counter[float]) -> Iterator[dict[str, Array]]:
+        """The folds of each block in turn. `before` counts the rows that precede this source."""
+        for y, weight in self.results(lambda block: (block.y, block.weight)):
+            yield plan.assign(y, weight, before)
+            before = before + plan.counts(y, weight)
 
 
 class MemorySource(LocalSource):
     def __init__(self, block: Block, n_jobs: int | None = None) -> None:
         self.block, self.n_jobs = block, n_jobs
         self.n_rows, self.n_columns = block.X.shape
-        self.is_sparse = not isinstance(block.X, np.ndarray)
+        self.is_sparse = block.X.is_sparse
+        self.precision = block.X.precision
         self.row_size = self.stored_size = block.X.size / max(1, self.n_rows)
 
     def read(self, start: int, stop: int) -> Block:
         return self.block if stop - start == self.n_rows else self.block[start:stop]
 
-    def map(self, transform: Transform, *shape: Any, **named: Any) -> Any:
-        mapped = super().map(transform, *shape, **named)
+    def map(
+        self,
+        transform: Transform,
+        n_columns: int | None = None,
+        row_size: float | None = None,
+        is_sparse: bool | None = None,
+    ) -> MemorySource:
+        mapped = super().map(transform, n_columns, row_size, is_sparse)
         return mapped.computed() if len(mapped.spans()) == 1 else mapped
 
     def total(self, function: Callable[[Block], Any]) -> Any:
@@ -181,17 +181,17 @@ class MemorySource(LocalSource):
             return function(self.block.in_floats())
         return super().total(function)
 
-    def with_tickets(self, tickets: Iterable[Array]) -> Self:
-        dealt = copy.copy(self)
-        dealt.block = replace(self.block, fold=np.concatenate(list(tickets)))
-        return dealt
+    def with_folds(self, plan: FoldPlan, before: Counter[float] | None = None) -> Self:
+        parts, other = list(self.assign_folds(plan, before or Counter())), copy.copy(self)
+        folds = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        other.block = Block(self.block.X, **(self.block.row_arrays | folds))
+        return other
 
     @property
     def has_spare_thread(self) -> bool:
         return not self.is_small and thread_count(self.n_jobs) > 1
 
     def computed(self) -> MemorySource:
-        """With the transforms applied once, instead of on every pass."""
         return MemorySource(transformed(self.block, self.transforms), self.n_jobs)
 
     def fold(
@@ -199,9 +199,7 @@ class MemorySource(LocalSource):
     ) -> State:
         order = np.arange(self.n_rows) if rng is None else shuffled(self.n_rows, rng)
         order = counted_rows(self.block, order)
-        X = self.block.X
-        in_place = not self.transforms and X.dtype in FLOATS
-        in_place = in_place and (self.is_sparse or (X.flags.c_contiguous and X.flags.aligned))
+        in_place = not self.transforms and self.block.X.can_step_in_place
         values = _STEP_VALUES if in_place else BLOCK_VALUES
         length = unit * max(1, int(values / max(1, self.row_size, self.stored_size)) // unit)
         for start in range(0, len(order), length):

@@ -8,13 +8,16 @@ import mmap
 import os
 import tempfile
 import weakref
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from steepest.data.block import Array, Block, csr_view, joined
+from steepest.data.block import Array, Block, joined
+from steepest.data.folds import FoldPlan
 from steepest.data.source import (
     BLOCK_VALUES,
     LocalSource,
@@ -24,6 +27,9 @@ from steepest.data.source import (
     counted_rows,
     transformed,
 )
+from steepest.data.storages.base import Storage
+from steepest.data.storages.csr import Csr, csr_view
+from steepest.data.storages.dense import Dense
 from steepest.errors import InputError
 from steepest.progress import announce
 
@@ -45,7 +51,7 @@ def default_budget() -> int:
 class Spool:
     """A growing array in a file with no name, which vanishes however the process ends."""
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: DTypeLike) -> None:
         self.dtype, self.length = np.dtype(dtype), 0
         self.file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self.file.close)
@@ -72,47 +78,60 @@ class Spool:
         return np.frombuffer(mapped, self.dtype, offset=start - page)
 
 
+class DenseSpool:
+    def __init__(self, width: int) -> None:
+        self.width, self.values = width, Spool(np.float64)
+
+    def append(self, X: Storage) -> None:
+        self.values.append(X.dense())
+
+    def read(self, start: int, stop: int) -> Storage:
+        return Dense(self.values[start * self.width : stop * self.width].reshape(-1, self.width))
+
+
+class CsrSpool:
+    def __init__(self, width: int) -> None:
+        self.width, self.values = width, Spool(np.float64)
+        self.columns, self.starts = Spool(np.int32), Spool(np.int64)
+        self.starts.append(np.zeros(1))
+
+    def append(self, X: Storage) -> None:
+        values, columns, starts = X.buffers()
+        self.starts.append(starts[1:].astype(np.int64) + self.values.length)
+        self.columns.append(columns)
+        self.values.append(values)
+
+    def read(self, start: int, stop: int) -> Storage:
+        starts = self.starts[start : stop + 1]
+        part = slice(starts[0], starts[-1])
+        return Csr(csr_view(self.values[part], self.columns[part], starts - starts[0], self.width))
+
+
 class SpillSource(LocalSource):
+    is_spilled = True
+
     def __init__(self, like: Block, budget: int) -> None:
-        self.n_rows, self.n_columns = 0, like.X.shape[1]
-        self.width, self.is_sparse = self.n_columns, not isinstance(like.X, np.ndarray)
+        self.n_rows, self.n_columns, self.is_sparse = 0, like.X.shape[1], like.X.is_sparse
         self.block_values = min(BLOCK_VALUES, max(1 << 14, budget // 256))
-        self.values, self.y = Spool(np.float64), Spool(np.float64)
-        self.weight = None if like.weight is None else Spool(np.float64)
-        self.folds: Spool | None = None
-        self.indices = (Spool(np.int32), Spool(np.int64)) if self.is_sparse else None
-        if self.indices:
-            self.indices[1].append(np.zeros(1))
+        self.X = CsrSpool(self.n_columns) if self.is_sparse else DenseSpool(self.n_columns)
+        self.arrays: dict[str, Spool] = {}
 
     def append(self, block: Block) -> None:
-        if self.indices:
-            self.indices[0].append(block.X.indices)
-            self.indices[1].append(block.X.indptr[1:].astype(np.int64) + self.values.length)
-        self.values.append(block.X.data if self.indices else block.X)
-        self.y.append(block.y)
-        if self.weight:
-            self.weight.append(block.weights)
+        self.X.append(block.X)
+        _append(self.arrays, block.row_arrays)
         self.n_rows += len(block)
-        self.row_size = self.stored_size = self.values.length / max(1, self.n_rows)
+        self.row_size = self.stored_size = self.X.values.length / max(1, self.n_rows)
 
     def read(self, start: int, stop: int) -> Block:
-        if self.indices:
-            starts = self.indices[1][start : stop + 1]
-            stored = slice(starts[0], starts[-1])
-            X = csr_view(
-                self.values[stored], self.indices[0][stored], starts - starts[0], self.width
-            )
-        else:
-            X = self.values[start * self.width : stop * self.width].reshape(-1, self.width)
-        weight, tickets = (part[start:stop] if part else None for part in (self.weight, self.folds))
-        return Block(X, self.y[start:stop], weight, tickets)
+        arrays = {name: spool[start:stop] for name, spool in self.arrays.items()}
+        return Block(self.X.read(start, stop), **arrays)
 
-    def with_tickets(self, tickets: Iterable[Array]) -> Self:
-        dealt = copy.copy(self)
-        dealt.folds = Spool(np.int16)
-        for part in tickets:
-            dealt.folds.append(part)
-        return dealt
+    def with_folds(self, plan: FoldPlan) -> Self:
+        other, folds = copy.copy(self), dict[str, Spool]()
+        for part in self.assign_folds(plan, Counter()):
+            _append(folds, part)
+        other.arrays = self.arrays | folds
+        return other
 
     def fold(
         self, step: Step[State], state: State, rng: np.random.Generator | None, unit: int
@@ -141,13 +160,20 @@ class SpillSource(LocalSource):
         return state
 
 
+def _append(spools: dict[str, Spool], arrays: dict[str, Array]) -> None:
+    for name, values in arrays.items():
+        if name not in spools:
+            spools[name] = Spool(values.dtype)
+        spools[name].append(values)
+
+
 def stored(blocks: Iterable[Block], budget: int) -> LocalSource:
     """In memory if there is room for the rows, their encoding and some working space."""
     held: list[Block] = []
     spill, size = None, 0
     for block in blocks:
         held.append(block)
-        size += 8 * (block.X.size * (1 if isinstance(block.X, np.ndarray) else 2) + 3 * len(block))
+        size += 8 * (block.X.size * (2 if block.X.is_sparse else 1) + 3 * len(block))
         if size > budget / 4:
             spill = spill or SpillSource(block, budget)
             while held:

@@ -8,27 +8,27 @@ from typing import Any
 import numpy as np
 from scipy import optimize, sparse
 
-from steepest.data.block import Array, Block, shifted
+from steepest.arguments import is_word, require
+from steepest.data.block import Array, Block
 from steepest.data.design import Design
 from steepest.data.source import MemorySource
+from steepest.data.storages.base import Storage
 from steepest.data.threads import computing
 from steepest.errors import InputError
 from steepest.estimators import inputs
-from steepest.kernels import losses
-from steepest.objective import Objective, Penalty
+from steepest.families.base import Family
+from steepest.families.linear import Linear
+from steepest.families.logistic import Logistic
+from steepest.families.softmax import Softmax
+from steepest.objective import objective_for
 from steepest.objective.stability import stable_rate
-from steepest.solvers.descent import GradientDescent, is_word, require, validate
+from steepest.solvers.descent import GradientDescent, validate
 
-_LOSSES: dict[str, losses.Loss] = {
-    "squared": losses.Squared(),
-    "log": losses.CrossEntropy(),
-    "softmax": losses.Softmax(),
-}
+_LOSSES: dict[str, Family] = {"squared": Linear(), "log": Logistic(), "softmax": Softmax(3)}
 
 
-def _design_of(X: Any) -> Design:
-    matrix = inputs.as_matrix(X)
-    design = Design(MemorySource(Block(matrix, np.zeros(matrix.shape[0]))))
+def _design_of(X: Storage) -> Design:
+    design = Design(MemorySource(Block(X, np.zeros(X.shape[0]))))
     design.require_clean()
     return design
 
@@ -44,7 +44,9 @@ def largest_stable_rate(
     """
     validate(GradientDescent(batch_size=batch_size))
     require(is_word(loss, *_LOSSES), "loss", loss, f"one of {list(_LOSSES)}")
-    objective = Objective(_design_of(X), _LOSSES[loss], Penalty(), bool(fit_intercept))
+    objective = objective_for(
+        _design_of(inputs.as_storage(X)), _LOSSES[loss], None, bool(fit_intercept)
+    )
     return float(stable_rate(objective, batch_size))
 
 
@@ -71,8 +73,8 @@ class Separability:
 @computing()
 def separability(X: Any, y: Any) -> Separability:
     """Find a plane between two classes, or a point that shows why there is none."""
+    X = inputs.as_storage(X)
     design = _design_of(X)
-    X = inputs.as_matrix(X)
     labels = inputs.as_vector(y, X.shape[0], "separability")
     classes = inputs.classes_in(labels)
     if len(classes) != 2:
@@ -82,21 +84,22 @@ def separability(X: Any, y: Any) -> Separability:
     centre = np.where(design.columns.filled > 0.5, mean, 0.0)
     scale = np.divide(1, np.sqrt(variance), out=np.zeros(len(mean)), where=variance > 0)
 
-    # Few rows hold the plane in place, so the programme grows only by those that it gets wrong.
+    # Only a few rows decide the plane. So the linear programme starts with a sample, and each
+    # round adds the rows that its plane gets wrong.
     batch = max(500, 2 * X.shape[1])
     rows = np.concatenate([_spaced(np.flatnonzero(signs == sign), batch) for sign in (-1, 1)])
     while True:
-        scaled = sparse.csr_array(shifted(X[rows], centre)) @ sparse.diags_array(scale)
+        scaled = X.rows(rows).shifted(centre).csr() @ sparse.diags_array(scale)
         plane, width, duals = _widest_plane(scaled, signs[rows])
         coef = plane[:-1] * scale
         intercept = plane[-1] - coef @ centre
-        margins = signs * (X @ coef + intercept)
+        margins = signs * (X.times(coef) + intercept)
         if width <= 0 or margins[rows].min() <= 0:
             weights = np.zeros(len(signs))
             weights[rows] = duals
             for sign in (-1, 1):
                 weights[signs == sign] /= weights[signs == sign].sum()
-            return Separability(False, point=X.T @ weights / 2, hull_weights=weights)
+            return Separability(False, point=X.transposed_times(weights) / 2, hull_weights=weights)
         wrong = np.setdiff1d(np.flatnonzero(margins < 0.999 * width), rows)
         if not len(wrong):
             length = np.linalg.norm(coef)
@@ -108,7 +111,7 @@ def _spaced(rows: Array, count: int) -> Array:
     return rows[:: max(1, len(rows) // count)]
 
 
-def _widest_plane(X: Any, signs: Array) -> tuple[Array, float, Array]:
+def _widest_plane(X: sparse.csr_array, signs: Array) -> tuple[Array, float, Array]:
     """Maximise t subject to sign·(w·x + b) ≥ t and |w| ≤ 1. The duals mix rows into the hulls."""
     n, d = X.shape
     signed = sparse.diags_array(-signs) @ sparse.hstack([X, np.ones((n, 1))])

@@ -1,32 +1,37 @@
-"""What the four estimators share."""
+"""What the estimators share."""
 
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from steepest.data.block import Array, Block
+from steepest.arguments import is_word, require
+from steepest.data.block import Array
 from steepest.data.design import NARROW, Design
-from steepest.data.folds import Deal
-from steepest.data.source import MemorySource
+from steepest.data.folds import FoldPlan
 from steepest.errors import CollinearityWarning, DataWarning, InputError, listing
-from steepest.estimators import inputs
+from steepest.estimators import inputs, state
 from steepest.estimators.labels import Labels
+from steepest.estimators.rows import Arrays, Given, MemoryRows, Rows
+from steepest.families.metrics import Tally
+from steepest.inference.summary import Summary, summarize
 from steepest.model import incremental
+from steepest.model.origin import expanded, may_move_origin
 from steepest.model.outcome import Fit
+from steepest.model.prediction import Predictor, unlabelled
 from steepest.model.recipe import Recipe
-from steepest.model.selection import fit_model
-from steepest.model.summary import Summary, summarize
-from steepest.model.terms import expanded, may_move_origin
-from steepest.solvers.descent import GradientDescent, is_word, require
+from steepest.solvers.descent import GradientDescent
+from steepest.validation.search import fit_model
 
 PARAMETERS = """
     Parameters
@@ -56,7 +61,7 @@ PARAMETERS = """
 
 class LinearModel(BaseEstimator):
     _kind: str
-    _seen: Any  # what partial_fit needs to know of the earlier rows
+    _seen: incremental.Kept
     loss = "log"
     class_weight: Any = None
 
@@ -85,7 +90,7 @@ class LinearModel(BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
@@ -102,56 +107,53 @@ class LinearModel(BaseEstimator):
         super().set_params(**params)
         return self
 
+    def __getstate__(self) -> state.Data:
+        return state.to_data(self.__dict__)
+
+    def __setstate__(self, data: state.Data) -> None:
+        data = state.upgraded(data)
+        if data["learnt"]:
+            fit, self._labels, self._seen = state.learnt_from(data["learnt"])
+            self._show(fit)
+        self.__dict__.update(data["attributes"])  # last, since coef_ may have been set by hand
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None) -> Self:
         """Fit from scratch. `validation` is (X, y), whose loss is traced and can stop a descent."""
+        return self._fit_all(X, Given(y, sample_weight), validation)
+
+    def _fit_all(self, X: Any, given: Given, validation: Any) -> Self:
         recipe = self._recipe()
         draft = self._draft()  # the model itself changes only once the fit has succeeded
-        design = draft._design(X, y, sample_weight, recipe, learn=True)
+        design = draft._design(X, given, recipe, learn=True)
         watched = None
         if validation is not None:
-            pair = isinstance(validation, tuple | list) and len(validation) == 2
-            require(pair, "validation", type(validation), "a pair (X, y)")
-            watched = draft._design(validation[0], validation[1], None, recipe)
+            length, wanted = (2, "a pair (X, y)") if given.offset is None else (3, "(X, y, offset)")
+            usable = isinstance(validation, tuple | list) and len(validation) == length
+            require(usable, "validation", type(validation), wanted)
+            watched = draft._design(
+                validation[0], Given(validation[1], None, *validation[2:]), recipe
+            )
         if not recipe.searches:
             design = expanded(design, recipe)
         fit = fit_model(design, recipe, watched, draft._labels.names)
         if design.features == fit.features:
-            if recipe.descent and "columns" in vars(design):
-                draft._seen = incremental.seen_in(design, recipe)
-            elif design.has_moments:
-                draft._seen = design.moments
+            draft._seen = incremental.kept_after(fit, design)
         return self._adopt(draft, fit)
 
-    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
-        recipe, earlier = self._recipe(), getattr(self, "_fit", None)
-        if recipe.searches:
-            raise InputError("partial_fit cannot cross-validate. Give alpha and degree as numbers.")
-        if is_word(self.class_weight, "balanced"):
-            raise InputError('partial_fit cannot count the classes for "balanced". Give a dict.')
-        draft = self._draft()
+    def _partial_fit(self, X: Any, given: Given, classes: ArrayLike | None = None) -> Self:
+        earlier: Fit | None = getattr(self, "_fit", None)
+        recipe, draft = self._recipe_for_chunks(earlier), self._draft()
         if earlier and getattr(X, "shape", ())[:1] == (0,):
             return self
         if earlier:
             draft.__dict__.update(vars(self))
-            recipe = replace(recipe, seed=earlier.recipe.seed)
-            tied = earlier.features.origin and not may_move_origin(recipe)
-            if recipe.degree != earlier.recipe.degree or tied:
-                raise InputError("The model has changed since the last call. Use fit instead.")
-        design = draft._design(X, y, sample_weight, recipe, learn=not earlier, classes=classes)
-        design = (
-            design.at_degree(recipe.degree, earlier.features.origin)
-            if earlier
-            else expanded(design, recipe, more_to_come=True)
-        )
-        seen = draft._seen
-        if not recipe.descent and self._kind == "linear" and design.width < NARROW:
-            if earlier and (seen is None or isinstance(seen, incremental.Seen)):
-                raise InputError("The earlier fit kept too little to go on exactly. Use fit.")
-            fit, draft._seen = incremental.extend_exactly(design, recipe, seen)
-            # The first few rows are always dependent, which is no news.
-            quiet = draft._seen.root.shape[0] <= design.width + 1
-            kept = (w for w in fit.warnings if not (quiet and isinstance(w, CollinearityWarning)))
-            return self._adopt(draft, replace(fit, warnings=tuple(kept)))
+            design = draft._design(X, given, recipe, classes=classes)
+            design = design.at_degree(recipe.degree, earlier.features.origin)
+        else:
+            design = draft._design(X, given, recipe, learn=True, classes=classes)
+            design = expanded(design, recipe, more_to_come=True)
+        if not recipe.descent and recipe.is_least_squares and design.width < NARROW:
+            return self._adopt(draft, draft._extended_exactly(design, recipe, earlier))
         if not recipe.descent:
             if recipe.solver != "auto":
                 raise InputError(
@@ -160,19 +162,40 @@ class LinearModel(BaseEstimator):
                 )
             recipe = replace(recipe, solver="sgd")
         names = draft._labels.names or []
-        fit, draft._seen = incremental.extend_by_epoch(design, recipe, earlier, seen, names)
+        fit, draft._seen = incremental.extend_by_epoch(design, recipe, earlier, draft._seen, names)
         return self._adopt(draft, fit)
 
-    def _summary(
-        self, X: Any, y: Any, sample_weight: Any, robust: bool | str, level: float
-    ) -> Summary:
+    def _recipe_for_chunks(self, earlier: Fit | None) -> Recipe:
+        recipe = self._recipe()
+        if recipe.searches:
+            raise InputError("partial_fit cannot cross-validate. Give alpha and degree as numbers.")
+        if is_word(self.class_weight, "balanced"):
+            raise InputError('partial_fit cannot count the classes for "balanced". Give a dict.')
+        if not earlier:
+            return recipe
+        needs_plain_powers = earlier.features.origin and not may_move_origin(recipe)
+        if recipe.degree != earlier.recipe.degree or needs_plain_powers:
+            raise InputError("The model has changed since the last call. Use fit instead.")
+        return replace(recipe, seed=earlier.recipe.seed)
+
+    def _extended_exactly(self, design: Design, recipe: Recipe, earlier: Fit | None) -> Fit:
+        if isinstance(self._seen, incremental.Seen) or (earlier and self._seen is None):
+            raise InputError("The earlier fit kept too little to go on exactly. Use fit.")
+        fit, self._seen = incremental.extend_exactly(design, recipe, self._seen)
+        if len(self._seen.root) > design.width + 1:
+            return fit
+        # The first few rows are always dependent, so that is not worth a warning.
+        kept = (note for note in fit.warnings if note.severity is not CollinearityWarning)
+        return replace(fit, warnings=tuple(kept))
+
+    def _summary(self, X: Any, given: Given, robust: bool | str, level: float) -> Summary:
         check_is_fitted(self)
-        design = self._design(X, y, sample_weight, self._fit.recipe)
+        design = self._design(X, given, self._fit.recipe)
         summary = summarize(design, self._fit, self._labels.names, robust, level)
         if self._fit.targets and not self._fit.targets.resembles(design.targets):
             doubt = (
                 "These rows or weights are not those that were fitted, so the standard errors do "
-                "not hold. Give summary the X, y and sample_weight that fit was given."
+                "not hold. Give summary the X, y, sample_weight and offset that fit was given."
             )
             warnings.warn(doubt, DataWarning, stacklevel=3)
             summary.notes.append(doubt)
@@ -186,7 +209,7 @@ class LinearModel(BaseEstimator):
             recipe = replace(recipe, seed=settled.seed)
             if recipe.searches:
                 recipe = replace(recipe, alpha=settled.alpha, degree=settled.degree)
-        return draft._design(X, y, None, recipe, learn=True), recipe, draft._labels.names
+        return draft._design(X, Given(y), recipe, learn=True), recipe, draft._labels.names
 
     def _recipe(self) -> Recipe:
         jobs, seed = self.n_jobs, self.random_state
@@ -207,12 +230,16 @@ class LinearModel(BaseEstimator):
         return draft
 
     def _adopt(self, draft: Self, fit: Fit) -> Self:
-        for warning in fit.warnings:
-            warnings.warn(warning, stacklevel=3)
+        for note in fit.warnings:
+            warnings.warn(note.warning(), stacklevel=4)
         self.__dict__.clear()
         self.__dict__.update(vars(draft))
-        self._fit = fit
-        weights = fit.plain_weights
+        self._show(fit)
+        return self
+
+    def _show(self, fit: Fit) -> None:
+        """Set the public attributes."""
+        self._fit, weights = fit, fit.plain_weights
         self.coef_, self.intercept_ = weights[:, :-1].copy(), weights[:, -1].copy()
         if self._labels.classes is None:
             self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
@@ -221,14 +248,15 @@ class LinearModel(BaseEstimator):
         self.outcome_, self.trace_, self.n_iter_ = fit.outcome, fit.plain_trace, max(1, fit.n_iter)
         self.alpha_, self.degree_ = float(fit.recipe.alpha), int(fit.recipe.degree)
         self.cv_curves_ = {curve.option: curve for curve in fit.curves}
-        return self
 
     def _matrix(self, X: Any, learn: bool = False) -> Any:
         named = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
         heading = inputs.heading_of(X)
-        if named and not learn:  # a wrong name says more than whatever it leads to
+        if (
+            named and not learn
+        ):  # names are checked first, since a wrong one explains any later error
             validate_data(self, heading, reset=False, skip_check_array=True, ensure_2d=False)
-        matrix = X if inputs.is_dask(X) else inputs.as_matrix(X)
+        matrix = X if inputs.is_dask(X) else inputs.as_storage(X)
         if learn:
             if named:
                 validate_data(self, heading, skip_check_array=True, ensure_2d=False)
@@ -244,60 +272,55 @@ class LinearModel(BaseEstimator):
     def _names(self) -> list[str] | None:
         return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
 
-    def _design(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        recipe: Recipe,
-        learn: bool = False,
-        classes: Any = None,
-    ) -> Design:
-        X = self._matrix(X, learn)
+    def _rows(self, X: Any, given: Given, learn: bool = False) -> Rows:
+        X, owner = self._matrix(X, learn), type(self).__name__
         if inputs.is_dask(X):
             from steepest.estimators.distributed import DaskRows
 
-            rows: Any = DaskRows(X, y, sample_weight, type(self).__name__)
-        else:
-            rows = _Rows(X, y, sample_weight, type(self).__name__, self.n_jobs)
+            return DaskRows(X, given, owner)
+        return MemoryRows(Arrays.checked(X, given, owner), self.n_jobs)
+
+    def _design(
+        self,
+        X: Any,
+        given: Given,
+        recipe: Recipe,
+        learn: bool = False,
+        classes: ArrayLike | None = None,
+    ) -> Design:
+        rows, family = self._rows(X, given, learn), recipe.family
         if learn:
-            self._labels = Labels.learn(rows, recipe.classifies, self.class_weight, classes)
+            self._labels = Labels.learn(rows, family, self.class_weight, classes)
         elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise InputError(f"classes differs from the first call's: {listing(self.classes_)}.")
-        source = rows.source(partial(_block, self._labels))
+        source = rows.source(partial(self._labels.encode, family))
         if recipe.searches:
-            source = source.dealt(Deal(recipe.seed, recipe.classifies))
+            source = source.with_folds(FoldPlan(recipe.seed, family.classifies))
         return Design(source, len(self._labels.names or ()), names=self._names)
 
-    def _apply(self, X: Any, finish: Any) -> Any:
-        """finish(predictor, scores): at once, or lazily for a Dask collection."""
+    @property
+    def _predictor(self) -> Predictor:
         if not hasattr(self, "coef_"):  # scikit-learn's test takes as long as a small prediction
             check_is_fitted(self)
-        X = self._matrix(X)
         weights = np.column_stack([np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)])
-        predictor = self._fit.predictor
-        if not np.array_equal(weights, self._fit.plain_weights):  # they were set by hand
-            predictor = replace(predictor, weights=weights, origin=())
+        if np.array_equal(weights, self._fit.plain_weights):
+            return self._fit.predictor
+        return replace(self._fit.predictor, weights=weights, origin=())  # they were set by hand
+
+    def _apply(self, X: Any, finish: Callable[[Any, Array], Array], offset: Any = None) -> Any:
+        """finish(family, scores): at once, or lazily for a Dask collection."""
+        predictor, X = self._predictor, self._matrix(X)
         if inputs.is_dask(X):
             from steepest.estimators.distributed import lazily
 
-            return lazily(X, predictor, finish, self._names)
-        return finish(predictor, predictor.scores(X, self._names, self.n_jobs))
+            return lazily(X, offset, predictor, partial(finish, predictor.family), self._names)
+        rows = unlabelled(X, inputs.as_offset(offset, X.shape[0]))
+        return finish(predictor.family, predictor.scores(rows, self._names, self.n_jobs))
 
-
-def _block(labels: Labels, X: Any, y: Array, weight: Array | None) -> Block:
-    return Block(X, *labels.encode(y, weight))
-
-
-class _Rows:
-    """Arrays in memory, behind the same two methods as a Dask collection's partitions."""
-
-    def __init__(self, X: Any, y: Any, weight: Any, owner: str, n_jobs: int | None) -> None:
-        rows, self.n_jobs = X.shape[0], n_jobs
-        self.arrays = X, inputs.as_vector(y, rows, owner), inputs.as_weights(weight, rows)
-
-    def each(self, function: Any) -> list[Any]:
-        return [function(*self.arrays[1:])]
-
-    def source(self, build: Any) -> MemorySource:
-        return MemorySource(build(*self.arrays), self.n_jobs)
+    def _tally(self, X: Any, given: Given) -> Tally:
+        """Against a baseline that is fitted to these rows. Class weights are left out."""
+        predictor, labels = self._predictor, Labels(self._labels.classes)
+        source = self._rows(X, given).source(partial(labels.encode, predictor.family))
+        baseline = predictor.family.baseline(Design(source, len(labels.names or ())))
+        tally: Tally = source.total(partial(predictor.tally, baseline))
+        return tally

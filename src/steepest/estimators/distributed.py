@@ -13,12 +13,12 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.cluster import ClusterSource, Partitions
-from steepest.data.design import Design
+from steepest.data.storages.base import Storage
+from steepest.data.storages.dense import Dense
 from steepest.errors import InputError
 from steepest.estimators import inputs
-from steepest.estimators.labels import Labels
-from steepest.model.metrics import Judge
-from steepest.model.prediction import Predictor
+from steepest.estimators.rows import Arrays, Given, Result
+from steepest.model.prediction import Predictor, unlabelled
 
 
 def _by_rows(X: Any) -> Any:
@@ -33,6 +33,8 @@ def _tasks(collection: Any) -> list[Any]:
 
 def _beside(X: Any, values: Any, name: str) -> list[Any]:
     """`values`, cut where X is."""
+    if values is None or np.isscalar(values):
+        return [values] * X.npartitions
     lazy = inputs.is_dask(values)
     counted = isinstance(X, da.Array) and not np.isnan(X.shape[0])
     if lazy and not counted and values.npartitions == X.npartitions:
@@ -49,15 +51,13 @@ def _beside(X: Any, values: Any, name: str) -> list[Any]:
     return _tasks(values.ravel().rechunk((tuple(sizes),)))
 
 
-def _matrix(X: Any) -> Any:
-    return inputs.as_matrix(X) if X.shape[0] else np.empty(X.shape)
+def _storage(X: Any) -> Storage:
+    return inputs.as_storage(X) if X.shape[0] else Dense(np.empty(X.shape))
 
 
-def _checked(owner: str, k: int, X: Any, y: Any, weight: Any) -> tuple[Any, ...]:
-    """A partition's number, and its X, y and weights."""
-    rows = X.shape[0]
+def _checked(owner: str, k: int, X: Any, *given: Any) -> tuple[int, Arrays]:
     with _in_partition(k):
-        return k, _matrix(X), inputs.as_vector(y, rows, owner), inputs.as_weights(weight, rows)
+        return k, Arrays.checked(_storage(X), Given(*given), owner)
 
 
 @contextmanager
@@ -68,55 +68,48 @@ def _in_partition(k: int) -> Iterator[None]:
         raise InputError(f"In partition {k}: {error}") from error
 
 
-def _applied(function: Callable[..., Any], first: int, part: tuple[Any, ...]) -> Any:
+def _applied(function: Callable[[Arrays], Result], part: tuple[int, Arrays]) -> Result:
     with _in_partition(part[0]):
-        return function(*part[first:])
+        return function(part[1])
 
 
 class DaskRows:
-    def __init__(self, X: Any, y: Any, weight: Any, owner: str) -> None:
-        if y is None:
-            inputs.as_vector(y, 0, owner)
-        X = _by_rows(X)
-        weights = [None] * X.npartitions if weight is None else _beside(X, weight, "sample_weight")
-        check = dask.delayed(partial(_checked, owner), pure=False)
-        places = range(len(weights))
-        self.parts = Partitions(list(map(check, places, _tasks(X), _beside(X, y, "y"), weights)))
+    def __init__(self, X: Any, given: Given, owner: str) -> None:
+        if given.y is None:
+            inputs.as_vector(None, 0, owner)
+        X, check = _by_rows(X), dask.delayed(partial(_checked, owner), pure=False)
+        columns = (_beside(X, values, name) for name, values in given._asdict().items())
+        self.parts = Partitions(list(map(check, range(X.npartitions), _tasks(X), *columns)))
 
-    def each(self, function: Callable[[Array, Array | None], Any]) -> list[Any]:
-        return list(self.parts.each(partial(_applied, function, 2)))
+    def each(self, function: Callable[[Arrays], Result]) -> list[Result]:
+        return list(self.parts.each(partial(_applied, function)))
 
-    def source(self, build: Callable[..., Block]) -> ClusterSource:
-        source = ClusterSource(self.parts.mapped([partial(_applied, build, 1)] * len(self.parts)))
+    def source(self, encode: Callable[[Arrays], Block]) -> ClusterSource:
+        source = ClusterSource(self.parts.mapped([partial(_applied, encode)] * len(self.parts)))
         if not source.n_rows:
             raise InputError("X has no rows.")
         return source
 
 
-def lazily(X: Any, predictor: Predictor, finish: Any, names: list[str] | None) -> Any:
-    """A Dask array of finish(predictor, scores), with a chunk for each of X's."""
+def lazily(
+    X: Any,
+    offset: Any,
+    predictor: Predictor,
+    finish: Callable[[Array], Array],
+    names: list[str] | None,
+) -> da.Array:
+    """A Dask array of finish(scores), with a chunk for each of X's."""
 
-    def predict(part: Any) -> Any:
-        return finish(predictor, predictor.scores(_matrix(part), names))
+    def predict(part: Any, offset: Any) -> Array:
+        rows = unlabelled(_storage(part), inputs.as_offset(offset, part.shape[0]))
+        return finish(predictor.scores(rows, names))
 
-    X, like = _by_rows(X), finish(predictor, np.empty((0, len(predictor.weights))))
+    X, like = _by_rows(X), finish(np.empty((0, len(predictor.weights))))
     sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * X.npartitions
-    task = dask.delayed(predict, pure=False)
+    tasks = map(dask.delayed(predict, pure=False), _tasks(X), _beside(X, offset, "offset"))
     return da.concatenate(
         [
-            da.from_delayed(task(part), (size, *like.shape[1:]), meta=like)
-            for part, size in zip(_tasks(X), sizes)
+            da.from_delayed(task, (size, *like.shape[1:]), meta=like)
+            for task, size in zip(tasks, sizes)
         ]
     )
-
-
-def score(model: Any, X: Any, y: Any, weight: Any) -> float:
-    model.predict(X)  # lazy, so this only checks the model and the columns
-    predictor, labels = model._fit.predictor, Labels(model._labels.classes)
-    source = DaskRows(X, y, weight, "score").source(
-        lambda X, *rest: Block(X, *labels.encode(*rest))
-    )
-    judge = Judge.of(Design(source, len(labels.names or ())))
-    found = source.total(lambda b: judge.tally(predictor, predictor.scores(b.X), b.y, b.weights))
-    figure = found.metrics()["accuracy" if labels.names else "r2"]
-    return np.nan if figure is None else float(figure)

@@ -6,14 +6,18 @@ import sys
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from steepest.data.block import Array, Matrix, csr_view
+from steepest.data.block import Array
+from steepest.data.storages.base import Storage
+from steepest.data.storages.csr import Csr, csr_view
+from steepest.data.storages.dense import Dense
 from steepest.errors import InputError, listing
-
-MAX_CLASSES = 1000
+from steepest.families.base import Family
+from steepest.families.classifier import MAX_CLASSES
 
 
 def heading_of(X: Any) -> Any:
@@ -25,12 +29,12 @@ def heading_of(X: Any) -> Any:
     return pd.DataFrame(columns=X.columns)
 
 
-def is_dask(X: Any) -> bool:
+def is_dask(X: object) -> bool:
     dask = sys.modules.get("dask")
     return dask is not None and bool(dask.is_dask_collection(X))
 
 
-def as_matrix(X: Any) -> Matrix:
+def as_storage(X: Any) -> Storage:
     """A dense or CSR matrix of numbers. Whether they are finite shows in the first pass."""
     if sparse.issparse(X):
         X = _as_csr(X)
@@ -43,7 +47,7 @@ def as_matrix(X: Any) -> Matrix:
     if 0 in X.shape:
         what = "rows: 0 sample(s)" if X.shape[0] == 0 else "columns: 0 feature(s)"
         raise InputError(f"X has no {what} (shape={X.shape}) while a minimum of 1 is required.")
-    return X
+    return Csr(X) if sparse.issparse(X) else Dense(X)
 
 
 def _as_floats(X: Array) -> Array:
@@ -67,7 +71,7 @@ def _require_numeric_columns(X: Any) -> None:
                 ) from None
 
 
-def _as_csr(X: Any) -> Matrix:
+def _as_csr(X: Any) -> sparse.csr_array:
     """Compiled code trusts these indices, and so does SciPy's, so they are all checked first."""
     if X.ndim != 2 or X.dtype.kind not in "fiub":
         raise InputError("A sparse X must be two-dimensional and hold real numbers.")
@@ -78,7 +82,7 @@ def _as_csr(X: Any) -> Matrix:
             X = type(X)((X.data, X.indices, X.indptr), X.shape)
             X.check_format(full_check=True)
         X = X.tocsr()
-        disorder = _survey(X)
+        disorder = _count_disorder(X)
     except ValueError as error:
         raise InputError(f"X is a malformed sparse matrix: {error}. Build it again.") from error
     stored = X.indptr[-1]
@@ -91,8 +95,8 @@ def _as_csr(X: Any) -> Matrix:
     return X
 
 
-def _survey(X: Any) -> int:
-    from steepest.kernels.passes import survey_indices
+def _count_disorder(X: Any) -> int:
+    from steepest.kernels.passes import check_indices
 
     starts, columns = X.indptr, X.indices
     if any(part.ndim != 1 or part.dtype not in (np.int32, np.int64) for part in (starts, columns)):
@@ -101,13 +105,13 @@ def _survey(X: Any) -> int:
         raise ValueError("indptr does not rise from 0 with one entry for each row")
     if X.data.ndim != 1 or starts[-1] > min(len(columns), len(X.data)):
         raise ValueError("indptr points past the end of its values")
-    largest, disorder = survey_indices(columns[: starts[-1]], starts)
+    largest, disorder = check_indices(columns[: starts[-1]], starts)
     if largest >= min(X.shape[1], np.iinfo(columns.dtype).max):
         raise ValueError(f"it has a column index outside 0 to {X.shape[1] - 1}")
     return disorder
 
 
-def as_vector(y: Any, rows: int, owner: str) -> Array:
+def as_vector(y: ArrayLike | None, rows: int, owner: str) -> Array:
     if y is None:
         raise InputError(f"{owner} requires y to be passed, but the target y is None.")
     if sparse.issparse(y):
@@ -123,7 +127,7 @@ def as_vector(y: Any, rows: int, owner: str) -> Array:
     return values
 
 
-def as_target(y: Array) -> Array:
+def as_target(y: Array, family: Family) -> Array:
     if y.dtype.kind == "c":
         raise InputError("Complex data not supported in y.")
     try:
@@ -131,6 +135,12 @@ def as_target(y: Array) -> Array:
     except (TypeError, ValueError) as error:
         raise InputError(f"y must be numbers ({error}). For labels, use a classifier.") from error
     _require_finite_target(y)
+    if not np.all(accepted := family.accepts(y)):
+        row = int(np.argmin(accepted))
+        raise InputError(
+            f"y is {y[row]:g} in row {row}, but for {family.title} it must be {family.accepted}. "
+            "Correct it, or use LinearRegression."
+        )
     return y
 
 
@@ -185,19 +195,37 @@ def class_numbers(y: Array, classes: Array) -> Array:
     return np.asarray(numbers, np.float64)
 
 
-def as_weights(sample_weight: Any, rows: int) -> Array | None:
+def as_weights(sample_weight: ArrayLike | None, rows: int) -> Array | None:
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, np.float64)
-    weights = np.full(rows, weights) if weights.ndim == 0 else np.ascontiguousarray(weights)
-    if weights.shape != (rows,):
-        raise InputError(
-            f"sample_weight has shape {weights.shape}. Give one for each of {rows:,} rows."
-        )
-    usable = np.isfinite(weights) & (weights >= 0)
+    weights = _one_for_each_row(sample_weight, rows, "sample_weight")
+    _require_all(
+        weights, np.isfinite(weights) & (weights >= 0), "sample_weight", "finite and not negative"
+    )
+    return weights
+
+
+def as_offset(offset: ArrayLike | None, rows: int) -> Array | None:
+    if offset is None:
+        return None
+    values = _one_for_each_row(offset, rows, "offset")
+    wanted = "finite, so leave out any row whose exposure is 0"
+    _require_all(values, np.isfinite(values), "offset", wanted)
+    return values
+
+
+def _one_for_each_row(given: ArrayLike, rows: int, name: str) -> Array:
+    try:
+        values = np.asarray(given, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be numbers ({error}).") from error
+    values = np.full(rows, values) if values.ndim == 0 else np.ascontiguousarray(values)
+    if values.shape != (rows,):
+        raise InputError(f"{name} has shape {values.shape}. Give one for each of {rows:,} rows.")
+    return values
+
+
+def _require_all(values: Array, usable: Array, name: str, wanted: str) -> None:
     if not usable.all():
         row = int(np.argmin(usable))
-        raise InputError(
-            f"sample_weight is {weights[row]} in row {row}. It must be finite and not negative."
-        )
-    return weights
+        raise InputError(f"{name} is {values[row]} in row {row}. It must be {wanted}.")

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from steepest.data.block import Array
+from steepest.arguments import is_number, is_word, require
+from steepest.data.block import Array, Block
 from steepest.errors import InputError, listing
 from steepest.estimators.inputs import as_target, class_numbers, classes_in
-from steepest.solvers.descent import is_number, is_word, require
+from steepest.estimators.rows import Arrays, Rows
+from steepest.families.base import Family
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,10 @@ class Labels:
     weights: Array | None = None
 
     @classmethod
-    def learn(cls, rows: Any, classifies: bool, class_weight: Any, classes: Any) -> Labels:
-        if not classifies:
+    def learn(
+        cls, rows: Rows, family: Family, class_weight: object, classes: ArrayLike | None
+    ) -> Labels:
+        if not family.classifies:
             return cls()
         found = [np.asarray(classes)] if classes is not None else rows.each(_classes_with_weight)
         found = [part for part in found if len(part)]
@@ -40,26 +44,32 @@ class Labels:
     def names(self) -> list[str] | None:
         return None if self.classes is None else [str(label) for label in self.classes]
 
-    def encode(self, y: Array, weight: Array | None) -> tuple[Array, Array | None]:
+    def encode(self, family: Family, arrays: Arrays) -> Block:
+        X, y, weight, offset = arrays
         if self.classes is None:
-            return as_target(y), weight
-        if weight is not None and not weight.all():  # absent rows may have labels of their own
-            y = np.where(weight > 0, y, self.classes[:1])
-        numbers = class_numbers(y, self.classes)
+            return Block(X, as_target(y, family), weight, offset)
+        numbers = _numbered(self.classes, arrays)
         if self.weights is not None:
             weight = self.weights[numbers.astype(np.intp)] * (1.0 if weight is None else weight)
-        return numbers, weight
+        return Block(X, numbers, weight, offset)
 
 
-def _classes_with_weight(y: Array, weight: Array | None) -> Array:
-    return classes_in(y if weight is None else y[weight > 0])
+def _numbered(classes: Array, arrays: Arrays) -> Array:
+    y, weight = arrays.y, arrays.weight
+    if weight is not None and not weight.all():  # absent rows may have labels of their own
+        y = np.where(weight > 0, y, classes[:1])
+    return class_numbers(y, classes)
 
 
-def _weight_by_class(classes: Array, y: Array, weight: Array | None) -> Array:
-    return np.bincount(Labels(classes).encode(y, weight)[0].astype(np.intp), weight, len(classes))
+def _classes_with_weight(arrays: Arrays) -> Array:
+    return classes_in(arrays.y if arrays.weight is None else arrays.y[arrays.weight > 0])
 
 
-def _class_weights(class_weight: Any, classes: Array, rows: Any) -> Array | None:
+def _weight_by_class(classes: Array, arrays: Arrays) -> Array:
+    return np.bincount(_numbered(classes, arrays).astype(np.intp), arrays.weight, len(classes))
+
+
+def _class_weights(class_weight: object, classes: Array, rows: Rows) -> Array | None:
     if class_weight is None:
         return None
     if is_word(class_weight, "balanced"):
@@ -69,6 +79,7 @@ def _class_weights(class_weight: Any, classes: Array, rows: Any) -> Array | None
         is_number(w, 0) for w in class_weight.values()
     )
     require(usable, "class_weight", class_weight, 'None, "balanced" or a dict of weights from 0')
+    assert isinstance(class_weight, Mapping)
     labels = classes.tolist()
     # A fold may lack a class, so a spare key is a mistake only if some class has no key.
     if (spare := set(class_weight) - set(labels)) and set(labels) - set(class_weight):

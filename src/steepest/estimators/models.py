@@ -1,17 +1,23 @@
-"""The four estimators. Each is a loss, and a way to turn scores into predictions."""
+"""The estimators. Each is a family, with the methods that scikit-learn expects of its kind."""
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
 
 from steepest.data.block import Array
 from steepest.estimators.base import PARAMETERS, LinearModel
 from steepest.estimators.inputs import is_dask
-from steepest.model.prediction import Predictor
-from steepest.model.summary import Summary
+from steepest.estimators.rows import Given
+from steepest.families import FAMILIES, family_named
+from steepest.families.base import Family
+from steepest.families.classifier import Classifier
+from steepest.inference.summary import Summary
 from steepest.solvers.descent import GradientDescent
 
 _CLASSIFIER_PARAMETERS = f"""{PARAMETERS}    class_weight : dict, "balanced" or None
@@ -19,12 +25,16 @@ _CLASSIFIER_PARAMETERS = f"""{PARAMETERS}    class_weight : dict, "balanced" or 
 """
 
 
-def _flat(_: Predictor, scores: Array) -> Array:
-    return scores[:, 0] if scores.shape[1] == 1 else scores
+def _predicted(family: Family, scores: Array) -> Array:
+    return family.predict(scores)
 
 
-def _labelled(classes: Any, predictor: Predictor, scores: Array) -> Any:
-    return classes[predictor.classes(scores)]
+def _labelled(classes: Array, family: Family, scores: Array) -> Array:
+    return np.asarray(classes[family.predict(scores)])
+
+
+def _decision(family: Classifier, scores: Array) -> Array:
+    return family.decision(scores[:, 0] if scores.shape[1] == 1 else scores)
 
 
 class _Scored:
@@ -32,9 +42,9 @@ class _Scored:
         """R², or a classifier's accuracy. Dask rows are scored where they are."""
         if not is_dask(X):
             return float(super().score(X, y, sample_weight))  # type: ignore[misc]
-        from steepest.estimators.distributed import score
-
-        return score(self, X, y, sample_weight)
+        metrics = self._tally(X, Given(y, sample_weight)).metrics()
+        figure = metrics["accuracy" if self._labels.names else "r2"]
+        return math.nan if figure is None else float(figure)
 
 
 class _Summarized(LinearModel):
@@ -51,7 +61,7 @@ class _Summarized(LinearModel):
 
         `robust` allows for unequal variance: True, or one of "HC0" to "HC3".
         """
-        return self._summary(X, y, sample_weight, robust, level)
+        return self._summary(X, Given(y, sample_weight), robust, level)
 
 
 class LinearRegression(_Scored, RegressorMixin, _Summarized):
@@ -61,10 +71,64 @@ class LinearRegression(_Scored, RegressorMixin, _Summarized):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows, to equal one fit to them all. With gradient descent, run an epoch on them."""
-        return self._partial_fit(X, y, sample_weight)
+        return self._partial_fit(X, Given(y, sample_weight))
 
     def predict(self, X: Any) -> Any:
-        return self._apply(X, _flat)
+        return self._apply(X, _predicted)
+
+
+class _GeneralizedRegression(RegressorMixin, LinearModel):
+    """A regression whose score reaches its prediction through a link, and may have an offset."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = not np.all(family_named(self._kind).accepts(-np.ones(1)))
+        return tags
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        validation: Any = None,
+        *,
+        offset: Any = None,
+    ) -> Self:
+        """Fit from scratch. `offset` is added to each row's score, like the log of an exposure.
+
+        `validation` is (X, y), or (X, y, offset). Its loss is traced, and can stop a descent.
+        """
+        return self._fit_all(X, Given(y, sample_weight, offset), validation)
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+        """One epoch of gradient descent over these rows."""
+        return self._partial_fit(X, Given(y, sample_weight, offset))
+
+    def predict(self, X: Any, *, offset: Any = None) -> Any:
+        """The expected target. Without an offset, that is for one unit of exposure."""
+        return self._apply(X, _predicted, offset)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """D²: the share of the deviance that the model explains. For least squares, it is R²."""
+        tally = self._tally(X, Given(y, sample_weight, offset))
+        own, null = tally.metrics()["deviance"], tally.baseline_metrics()["deviance"]
+        return 1 - own / null if own is not None and null else math.nan
+
+    def summary(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        robust: bool | str = False,
+        level: float = 0.95,
+    ) -> Summary:
+        """Coefficients, standard errors and intervals, given the rows that were fitted.
+
+        `robust` allows for a variance other than the family's: True, or one of "HC0" to "HC3".
+        """
+        return self._summary(X, Given(y, sample_weight, offset), robust, level)
 
 
 class _Classifier(_Scored, ClassifierMixin, LinearModel):
@@ -87,14 +151,14 @@ class _Classifier(_Scored, ClassifierMixin, LinearModel):
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One epoch over these rows. Give `classes` at first, unless the rows show them all."""
-        return self._partial_fit(X, y, sample_weight, classes)
+        return self._partial_fit(X, Given(y, sample_weight), classes)
 
     def decision_function(self, X: Any) -> Any:
         """Positive for the second class. With more than two, a column for each class."""
-        return self._apply(X, _flat)
+        return self._apply(X, _decision)
 
     def predict(self, X: Any) -> Any:
-        return self._apply(X, partial(_labelled, getattr(self, "classes_", None)))
+        return self._apply(X, partial(_labelled, getattr(self, "classes_", np.empty(0))))
 
 
 def _arguments(given: dict[str, Any]) -> dict[str, Any]:
@@ -102,7 +166,16 @@ def _arguments(given: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if name != "self"}
 
 
-class LogisticRegression(_Classifier, _Summarized):
+class _ProbabilityClassifier(_Classifier, _Summarized):
+    def predict_proba(self, X: Any) -> Any:
+        """A column for each of `classes_`."""
+        return self._apply(X, lambda family, scores: family.probabilities(scores))
+
+    def predict_log_proba(self, X: Any) -> Any:
+        return self._apply(X, lambda family, scores: family.log_probabilities(scores))
+
+
+class LogisticRegression(_ProbabilityClassifier):
     __doc__ = f"""Cross-entropy of σ(z), or of the softmax when there are more than two classes.
     {_CLASSIFIER_PARAMETERS}    loss : "log" or "squared"
         "squared" is (σ(z) − y)² / 2, which is not convex.
@@ -127,13 +200,6 @@ class LogisticRegression(_Classifier, _Summarized):
     ) -> None:
         self.__dict__.update(_arguments(locals()))
 
-    def predict_proba(self, X: Any) -> Any:
-        """A column for each of `classes_`."""
-        return self._apply(X, Predictor.probabilities)
-
-    def predict_log_proba(self, X: Any) -> Any:
-        return self._apply(X, Predictor.log_probabilities)
-
 
 class Adaline(_Classifier, _Summarized):
     __doc__ = f"""Least squares on labels coded 0 and 1, deciding at z = 0.5. By batch descent.
@@ -145,3 +211,19 @@ class Perceptron(_Classifier):
     __doc__ = f"""Rosenblatt's rule: after each mistake, w ← w − rate·(ŷ − y)·x.
     {_CLASSIFIER_PARAMETERS}"""
     _kind = "perceptron"
+
+
+def _estimator_for(kind: str, name: str) -> type[LinearModel]:
+    """For a family that has no parameters of its own, and so needs no class written out here."""
+    family = family_named(kind)
+    base: type = _GeneralizedRegression
+    if family.classifies:
+        base = _ProbabilityClassifier if family.gives_probabilities else _Classifier
+    parameters = _CLASSIFIER_PARAMETERS if family.classifies else PARAMETERS
+    return type(name, (base,), {"_kind": kind, "__doc__": f"{family.__doc__}\n{parameters}"})
+
+
+for _kind, _name in FAMILIES.items():
+    if _name not in globals():
+        globals()[_name] = _estimator_for(_kind, _name)
+    globals()[_name].__module__ = "steepest"  # so that pickles name only its public home

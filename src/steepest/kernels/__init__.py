@@ -1,1 +1,1 @@
-"""Compiled row loops. All the Numba is here, and `losses` alone can be imported without it."""
+"""Compiled loops over rows. All the Numba is here; only `elementary` can be imported without it."""

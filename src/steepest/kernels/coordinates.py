@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from steepest.kernels.compiling import kernel
+from steepest.kernels.jit import kernel
 from steepest.kernels.rows import Array
-from steepest.kernels.stepping import shrink
+from steepest.kernels.steps import shrink
 
 
 @kernel

@@ -1,55 +1,58 @@
-"""exp and log as arithmetic, which vectorises where a call to the C library would not."""
+"""Functions that a loss can call both on NumPy arrays and, once compiled, on single numbers.
+
+Importing this does not load Numba, so a fit that needs no compiled code starts quickly.
+"""
 
 from __future__ import annotations
 
-import math
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
-from numba.extending import overload, register_jitable
 
-from steepest.kernels import losses
-from steepest.kernels.compiling import IN_ORDER, INLINED
+Array = np.ndarray
+Function = TypeVar("Function", bound=Callable[..., object])
 
-_LOG2_E = 1 / math.log(2)
-_LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
-_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(14))
-_ATANH_SERIES = tuple(1 / (2 * k + 1) for k in range(16))
+# Each function that kernels may call, with the code to compile for it. `jit` empties this list.
+to_register: list[tuple[Callable[..., object], Callable[..., object]]] = []
 
 
-@register_jitable(**IN_ORDER)
-def _polynomial(terms: tuple[float, ...], x: float) -> float:
-    """Horner's rule on the even and odd terms side by side, which halves the wait."""
-    square, even, odd = x * x, terms[-2], terms[-1]
-    for k in range(len(terms) - 4, -1, -2):
-        even = even * square + terms[k]
-        odd = odd * square + terms[k + 1]
-    return even + x * odd
+def compilable(function: Function) -> Function:
+    """Let a loss call this function. The same lines run on arrays and on single numbers."""
+    to_register.append((function, function))
+    return function
 
 
-@overload(losses.decay, jit_options=IN_ORDER, strict=False)
-def _decay(z: Any) -> Any:
-    def decay(z: float) -> float:
-        # exp(−a) = 2⁻ᵏ·exp(r), with |r| ≤ ln(2)/2. It stops falling at 1e-300, short of the
-        # subnormal numbers, on which arithmetic is slow.
-        size = abs(z) if abs(z) < 690.0 else 690.0
-        halvings = np.floor(size * _LOG2_E + 0.5)
-        rest = (halvings * _LN2_HEAD - size) + halvings * _LN2_TAIL  # in this order, to be exact
-        power = np.int64((1023 - np.int32(halvings)) << 52).view(np.float64)
-        return _polynomial(_EXP_SERIES, rest) * power
+def compiled_as(scalar_form: Callable[..., object]) -> Callable[[Function], Function]:
+    """Let a loss call a function that Numba cannot compile, such as one from SciPy.
 
-    return decay
+    Kernels run `scalar_form` instead. It takes single numbers, and may use the `math` module.
+    """
 
+    def decorate(function: Function) -> Function:
+        to_register.append((function, scalar_form))
+        return function
 
-@overload(losses.log_one_plus, jit_options=IN_ORDER, strict=False)
-def _log_one_plus(small: Any) -> Any:
-    def log_one_plus(small: float) -> float:
-        ratio = small / (2 + small)  # log(1 + x) = 2·atanh(x / (2 + x))
-        return 2 * ratio * _polynomial(_ATANH_SERIES, ratio * ratio)
-
-    return log_one_plus
+    return decorate
 
 
-@overload(losses.where, jit_options=INLINED, strict=False)
-def _where(condition: Any, yes: Any, no: Any) -> Any:
-    return lambda condition, yes, no: yes if condition else no
+@compiled_as(lambda condition, yes, no: yes if condition else no)
+def where(condition: Array, yes: Array | float, no: Array | float) -> Array:
+    """Use this in place of `if`. Both `yes` and `no` are always worked out."""
+    return np.where(condition, yes, no)
+
+
+def decay(z: Array) -> Array:
+    """exp(−|z|), which cannot overflow. Its compiled form is in `exponentials`."""
+    return np.exp(-np.abs(z))
+
+
+def log_one_plus(small: Array) -> Array:
+    """log(1 + small), for 0 ≤ small ≤ 1. Its compiled form is in `exponentials`."""
+    return np.log1p(small)
+
+
+@compilable
+def sigmoid(z: Array) -> Array:
+    small = decay(z)
+    return where(z >= 0, 1.0, small) / (1 + small)

@@ -6,24 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from steepest.kernels.compiling import kernel
-from steepest.kernels.losses import Loss
-from steepest.kernels.response import SPARE_ROWS, respond
-from steepest.kernels.rows import (
-    Array,
-    ColumnMajor,
-    RowMajor,
-    blank,
-    frozen,
-    padded,
-    rows_of,
-    unsigned,
-)
+from steepest.kernels.jit import kernel
+from steepest.kernels.rows import Array, Rows, aligned_zeros, padded, read_only, unsigned
+from steepest.kernels.slopes import SPARE_ROWS, to_slopes
 
 
 @kernel
 def _evaluate(
-    loss: Any, rows: Any, y: Array, weight: Array, w: Array, gradient: Array, scores: Array, d: int
+    loss: object,
+    rows: Any,
+    y: Array,
+    weight: Array,
+    offset: Array,
+    w: Array,
+    gradient: Array,
+    scores: Array,
+    d: int,
 ) -> tuple[float, float]:
     """Work in chunks that stay in cache, so that scoring and the gradient share one read."""
     value, mistakes, chunk = 0.0, 0.0, scores.shape[1]
@@ -31,7 +29,10 @@ def _evaluate(
         stop = min(start + chunk, len(y))
         for k in range(len(w)):
             rows.score(start, stop - start, w[k], w[k, d], scores[k])
-        part, wrong = respond(loss, scores, y[start:stop], weight[start:stop])
+        if len(offset):
+            for i in range(stop - start):
+                scores[0, i] += offset[start + i]
+        part, wrong = to_slopes(loss, scores, y[start:stop], weight[start:stop])
         value += part
         mistakes += wrong
         if not len(gradient):  # `accumulate` would have fetched half of the next chunk
@@ -46,48 +47,49 @@ def _evaluate(
 
 
 def evaluate(
-    loss: Loss, X: Any, y: Array, weight: Array, weights: Array, with_gradient: bool
+    loss: object,
+    rows: Rows,
+    y: Array,
+    weight: Array,
+    offset: Array | None,
+    weights: Array,
+    with_gradient: bool,
 ) -> tuple[float, float, Array]:
     """The summed loss, mistakes and gradient. Each row of `weights` ends with its intercept."""
-    rows, d = rows_of(X), X.shape[1]
-    chunk = 512 if isinstance(rows, ColumnMajor) else 32
-    if isinstance(rows, RowMajor):
-        chunk = 256 if d <= 8 else 32 if d <= 512 else 8
-    gradient = blank(len(weights) * with_gradient, d + 1)
-    scores = blank(len(weights) + SPARE_ROWS, chunk)
-    value, mistakes = _evaluate(
-        loss, rows, frozen(y), frozen(weight), padded(weights), gradient, scores, d
-    )
+    d = weights.shape[1] - 1
+    gradient = aligned_zeros(len(weights) if with_gradient else 0, d + 1)
+    scores = aligned_zeros(len(weights) + SPARE_ROWS, rows.chunk)
+    by_row = read_only(y), read_only(weight), read_only(offset)
+    value, mistakes = _evaluate(loss, rows, *by_row, padded(weights), gradient, scores, d)
     return value, mistakes, gradient[:, : d + 1]
 
 
 @kernel
-def _tally(rows: Any, weight: Array, sums: Array) -> None:
-    rows.tally(weight, sums)
+def _column_sums(rows: Any, weight: Array, sums: Array) -> None:
+    rows.add_column_sums(weight, sums)
 
 
-def column_sums(X: Any, weight: Array) -> Array:
+def column_sums(rows: Rows, weight: Array, width: int, is_sparse: bool) -> Array:
     """Three rows: each column's weighted sum, sum of squares, and weight of non-zeros."""
-    d = X.shape[1]
-    # Sparse rows touch columns at random, so a column's three sums share a cache line.
-    sums = blank(3, d) if isinstance(X, np.ndarray) else np.zeros((d, 3)).T
-    _tally(rows_of(X), frozen(weight), sums)
-    return sums[:, :d]
+    # Sparse rows touch columns at random, so a column's three sums are put in one cache line.
+    sums = np.zeros((width, 3)).T if is_sparse else aligned_zeros(3, width)
+    _column_sums(rows, read_only(weight), sums)
+    return sums[:, :width]
 
 
 @kernel
-def _survey(columns: Array, starts: Array) -> tuple[int, int]:
+def _check_indices(columns: Array, starts: Array) -> tuple[int, int]:
     largest, falls = columns[0], 0
     for at in range(1, len(columns)):
         largest = max(largest, columns[at])
         falls += columns[at] <= columns[at - 1]
-    for i in range(1, len(starts) - 1):  # a fall from one row to the next is no disorder
+    for i in range(1, len(starts) - 1):  # the first index of a row may be below the last one
         at = starts[i]
         if starts[i - 1] < at < len(columns):
             falls -= columns[at] <= columns[np.intp(at) - 1]
     return largest, falls
 
 
-def survey_indices(indices: Array, indptr: Array) -> tuple[int, int]:
+def check_indices(indices: Array, indptr: Array) -> tuple[int, int]:
     """The largest CSR index (huge if any is negative), and how many are out of order."""
-    return _survey(unsigned(indices), unsigned(indptr)) if len(indices) else (-1, 0)
+    return _check_indices(unsigned(indices), unsigned(indptr)) if len(indices) else (-1, 0)

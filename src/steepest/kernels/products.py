@@ -10,22 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from steepest.kernels.compiling import helper, kernel
-from steepest.kernels.lanes import WIDTH, load, spread, store
-from steepest.kernels.rows import Array, blank, frozen, padded, rows_of
+from steepest.kernels.jit import helper, kernel
+from steepest.kernels.rows import Array, aligned_zeros, dense_rows, padded, read_only
+from steepest.kernels.simd import WIDTH, broadcast, load, store
 
 _BUFFER = 3584  # values
 
 
 @helper
 def _add_tile(buffer: Array, count: int, size: int, i: int, j: int, out: Array) -> None:
-    a = b = c = d = spread(0.0)
+    a = b = c = d = broadcast(0.0)
     for row in range(count):
         right, left = load(buffer, row * size + j), np.uintp(row * size + i)
-        a += spread(buffer[left]) * right
-        b += spread(buffer[left + np.uintp(1)]) * right
-        c += spread(buffer[left + np.uintp(2)]) * right
-        d += spread(buffer[left + np.uintp(3)]) * right
+        a += broadcast(buffer[left]) * right
+        b += broadcast(buffer[left + np.uintp(1)]) * right
+        c += broadcast(buffer[left + np.uintp(2)]) * right
+        d += broadcast(buffer[left + np.uintp(3)]) * right
     for k, line in enumerate((a, b, c, d)):
         store(out, (i + k) * size + j, load(out, (i + k) * size + j) + line)
 
@@ -53,9 +53,12 @@ def _multiply(rows: Any, y: Array, roots: Array, shift: Array, buffer: Array, ou
 
 def cross_products(X: Array, y: Array, roots: Array, shift: Array) -> Array:
     """Σ vvᵀ, where v = root·(x − shift, y − shift, 1)."""
-    d, lined = X.shape[1] + 2, padded(np.append(shift, 0.0)[None])[0]
-    size = len(lined)
-    buffer, out = blank(1, max(32, _BUFFER // size) * size)[0], blank(1, size * size)[0]
-    _multiply(rows_of(X), frozen(y), frozen(roots), lined, buffer, out)
+    d, vectors = X.shape[1] + 2, padded(np.append(shift, 0.0)[None])[0]
+    size = len(vectors)
+    buffer, out = (
+        aligned_zeros(1, max(32, _BUFFER // size) * size)[0],
+        aligned_zeros(1, size * size)[0],
+    )
+    _multiply(dense_rows(X), read_only(y), read_only(roots), vectors, buffer, out)
     lower = np.tril(out.reshape(size, size)[:d, :d])
     return lower + np.tril(lower, -1).T

@@ -1,19 +1,28 @@
-"""The three ways that rows are stored, behind the same few verbs.
+"""The three layouts of rows in memory, each with the same few methods.
 
-Vectors of weights are `padded`, so whole lanes can be read and written. X is not, so the end of
-a row is read with `load_some`.
+Vectors of weights are padded to a multiple of the SIMD width, so kernels can read and write them
+in whole vectors. X is not padded, so the end of a row is read with `load_masked`.
 """
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numba.extending import register_jitable
 from numpy.lib.stride_tricks import as_strided
 
-from steepest.kernels.compiling import IN_ORDER, expose, helper
-from steepest.kernels.lanes import WIDTH, load, load_some, prefetch, present, spread, store, total
+from steepest.kernels.jit import IN_ORDER, expose, helper
+from steepest.kernels.simd import (
+    WIDTH,
+    broadcast,
+    is_nonzero,
+    load,
+    load_masked,
+    prefetch,
+    store,
+    total,
+)
 
 Array = np.ndarray
 _AHEAD = 1024  # values between the one in use and the one being fetched
@@ -30,21 +39,21 @@ class RowMajor(NamedTuple):
         x, d = self.values, self.width
         for i in range(0, count - 3, 4):
             at = (start + i) * d
-            a = b = c = e = spread(0.0)
+            a = b = c = e = broadcast(0.0)
             for j in range(0, d, WIDTH):
                 part = load(w, j)
-                a += part * load_some(x, at + j, d - j)
-                b += part * load_some(x, at + d + j, d - j)
-                c += part * load_some(x, at + 2 * d + j, d - j)
-                e += part * load_some(x, at + 3 * d + j, d - j)
+                a += part * load_masked(x, at + j, d - j)
+                b += part * load_masked(x, at + d + j, d - j)
+                c += part * load_masked(x, at + 2 * d + j, d - j)
+                e += part * load_masked(x, at + 3 * d + j, d - j)
                 prefetch(x, at + count * d + 4 * j)
                 prefetch(x, at + count * d + 4 * j + 2 * WIDTH)
             out[i], out[i + 1] = total(a) + bias, total(b) + bias
             out[i + 2], out[i + 3] = total(c) + bias, total(e) + bias
         for i in range(count - count % 4, count):
-            a = spread(0.0)
+            a = broadcast(0.0)
             for j in range(0, d, WIDTH):
-                a += load(w, j) * load_some(x, (start + i) * d + j, d - j)
+                a += load(w, j) * load_masked(x, (start + i) * d + j, d - j)
             out[i] = total(a) + bias
 
     def accumulate(self, start: int, count: int, slopes: Array, gradient: Array) -> None:
@@ -52,45 +61,50 @@ class RowMajor(NamedTuple):
         x, d = self.values, self.width
         for i in range(0, count - 3, 4):
             at = (start + i) * d
-            a, b = spread(slopes[i]), spread(slopes[i + 1])
-            c, e = spread(slopes[i + 2]), spread(slopes[i + 3])
+            a, b = broadcast(slopes[i]), broadcast(slopes[i + 1])
+            c, e = broadcast(slopes[i + 2]), broadcast(slopes[i + 3])
             for j in range(0, d, WIDTH):
-                part = load(gradient, j) + a * load_some(x, at + j, d - j)
-                part += b * load_some(x, at + d + j, d - j)
-                part += c * load_some(x, at + 2 * d + j, d - j)
-                store(gradient, j, part + e * load_some(x, at + 3 * d + j, d - j))
+                part = load(gradient, j) + a * load_masked(x, at + j, d - j)
+                part += b * load_masked(x, at + d + j, d - j)
+                part += c * load_masked(x, at + 2 * d + j, d - j)
+                store(gradient, j, part + e * load_masked(x, at + 3 * d + j, d - j))
                 prefetch(x, at + count * d + 4 * j + WIDTH)
                 prefetch(x, at + count * d + 4 * j + 3 * WIDTH)
         for i in range(count - count % 4, count):
             for j in range(0, d, WIDTH):
-                part = spread(slopes[i]) * load_some(x, (start + i) * d + j, d - j)
+                part = broadcast(slopes[i]) * load_masked(x, (start + i) * d + j, d - j)
                 store(gradient, j, load(gradient, j) + part)
 
-    def tally(self, weight: Array, sums: Array) -> None:
+    def add_column_sums(self, weight: Array, sums: Array) -> None:
         """Add each column's weighted sum, sum of squares and weight of non-zeros to `sums`."""
         x, d = self.values, self.width
         for i in range(len(weight)):
-            share = spread(weight[i])
+            share = broadcast(weight[i])
             for j in range(0, d, WIDTH):
-                part = load_some(x, i * d + j, d - j)
+                part = load_masked(x, i * d + j, d - j)
                 prefetch(x, i * d + j + _AHEAD)
                 store(sums[0], j, load(sums[0], j) + share * part)
                 store(sums[1], j, load(sums[1], j) + share * part * part)
-                store(sums[2], j, load(sums[2], j) + share * present(part))
+                store(sums[2], j, load(sums[2], j) + share * is_nonzero(part))
 
     def pack(self, start: int, count: int, shift: Array, scales: Array, out: Array) -> None:
         """out's row i = scales[i]·(x − shift). Its rows are as long as `shift`."""
         x, d = self.values, self.width
         for i in range(count):
             for j in range(0, d, WIDTH):
-                part = load_some(x, (start + i) * d + j, d - j) - load(shift, j)
-                store(out, i * len(shift) + j, spread(scales[i]) * part)
+                part = load_masked(x, (start + i) * d + j, d - j) - load(shift, j)
+                store(out, i * len(shift) + j, broadcast(scales[i]) * part)
 
     def preload(self, start: int, count: int, part: int, parts: int) -> None:
         """Prefetch one of `parts` equal parts of these rows."""
         size = count * self.width // parts + 1
         for at in range(0, size, WIDTH):
             prefetch(self.values, start * self.width + part * size + at)
+
+    @property
+    def chunk(self) -> int:
+        """How many rows a pass takes at a time, so that they stay in the cache between uses."""
+        return 256 if self.width <= 8 else 32 if self.width <= 512 else 8
 
 
 class ColumnMajor(NamedTuple):
@@ -103,12 +117,12 @@ class ColumnMajor(NamedTuple):
     def score(self, start: int, count: int, w: Array, bias: float, out: Array) -> None:
         x = self.values
         for i in range(0, count, WIDTH):
-            store(out, i, spread(bias))
+            store(out, i, broadcast(bias))
         for j in range(self.width):
-            at, weight = j * self.stride + start, spread(w[j])
+            at, weight = j * self.stride + start, broadcast(w[j])
             for i in range(0, count, WIDTH):
                 prefetch(x, at + i + 2 * self.stride)
-                store(out, i, load(out, i) + weight * load_some(x, at + i, count - i))
+                store(out, i, load(out, i) + weight * load_masked(x, at + i, count - i))
 
     def accumulate(self, start: int, count: int, slopes: Array, gradient: Array) -> None:
         for j in range(self.width):
@@ -117,7 +131,7 @@ class ColumnMajor(NamedTuple):
                 part += slopes[i] * column[i]
             gradient[j] += part
 
-    def tally(self, weight: Array, sums: Array) -> None:
+    def add_column_sums(self, weight: Array, sums: Array) -> None:
         for j in range(self.width):
             column, first, second, used = self.values[j * self.stride :], 0.0, 0.0, 0.0
             for i in range(len(weight)):
@@ -136,6 +150,10 @@ class ColumnMajor(NamedTuple):
         for j in range(part, self.width, parts):
             for i in range(0, count, WIDTH):
                 prefetch(self.values, j * self.stride + start + i)
+
+    @property
+    def chunk(self) -> int:
+        return 512
 
 
 @register_jitable(**IN_ORDER)
@@ -164,7 +182,7 @@ def sparse_fetch(rows: Any, i: int, offset: int) -> None:
         prefetch(rows.columns, at)
 
 
-class Compressed(NamedTuple):
+class CsrRows(NamedTuple):
     """CSR. The indices are unsigned, which spares a test for negative ones on every read."""
 
     values: Array
@@ -182,7 +200,7 @@ class Compressed(NamedTuple):
             for at in range(self.starts[start + i], self.starts[start + i + 1]):
                 gradient[self.columns[at]] += slope * self.values[at]
 
-    def tally(self, weight: Array, sums: Array) -> None:
+    def add_column_sums(self, weight: Array, sums: Array) -> None:
         for i in range(len(weight)):
             share = weight[i]
             for at in range(self.starts[i], self.starts[i + 1]):
@@ -192,38 +210,58 @@ class Compressed(NamedTuple):
                 sums[2, j] += share * (value != 0)
 
     def preload(self, start: int, count: int, part: int, parts: int) -> None:
-        """`score` has done it."""
+        """`score` has already prefetched them."""
+
+    @property
+    def chunk(self) -> int:
+        return 32
 
 
-expose(RowMajor, ColumnMajor, Compressed)
-Rows = RowMajor | ColumnMajor | Compressed
+expose(RowMajor, ColumnMajor, CsrRows)
 
 
-def frozen(array: Array) -> Array:
-    """A read-only view. Passing only these keeps to one compiled version, and X unchanged."""
-    view = np.ascontiguousarray(array).view(np.ndarray)
+class Rows(Protocol):
+    """Any layout. Kernels also call `score`, `accumulate`, `add_column_sums` and `preload`."""
+
+    @property
+    def chunk(self) -> int: ...
+
+
+def read_only(array: Array | None) -> Array:
+    """A read-only view. Numba would compile each kernel again for a writable array.
+
+    For the same reason, None becomes an empty array.
+    """
+    view = np.ascontiguousarray(np.empty(0) if array is None else array).view(np.ndarray)
     view.flags.writeable = False
     return view
 
 
 def unsigned(indices: Array) -> Array:
-    return frozen(indices).view(f"u{indices.itemsize}")
+    return read_only(indices).view(f"u{indices.itemsize}")
 
 
-def rows_of(X: Any, by_row: bool = False) -> Rows:
-    """View a float32 or float64 block as a kernel takes it."""
-    if not isinstance(X, np.ndarray):
-        return Compressed(frozen(X.data), unsigned(X.indices), unsigned(X.indptr))
+def csr_rows(values: Array, columns: Array, starts: Array) -> CsrRows:
+    return CsrRows(read_only(values), unsigned(columns), unsigned(starts))
+
+
+def row_major(X: Array) -> RowMajor:
+    """This copies X, unless it is already in C order."""
+    return RowMajor(read_only(X).reshape(-1), X.shape[1])
+
+
+def dense_rows(X: Array) -> RowMajor | ColumnMajor:
+    """View a float32 or float64 matrix in whichever layout needs no copy."""
     (n, d), size = X.shape, X.itemsize
     by_column = X.strides[0] == size and X.strides[1] >= n * size and X.strides[1] % size == 0
-    if by_row or X.flags.c_contiguous or not by_column:
-        return RowMajor(frozen(X).reshape(-1), d)
+    if X.flags.c_contiguous or not by_column:
+        return row_major(X)
     stride = X.strides[1] // size
-    return ColumnMajor(frozen(as_strided(X, ((d - 1) * stride + n,), (size,))), d, stride)
+    return ColumnMajor(read_only(as_strided(X, ((d - 1) * stride + n,), (size,))), d, stride)
 
 
-def blank(count: int, length: int) -> Array:
-    """Zeros in `count` rows of whole lanes, each row starting on a cache line."""
+def aligned_zeros(count: int, length: int) -> Array:
+    """Zeros in `count` rows of whole SIMD vectors, each row starting on a cache line."""
     length += -length % WIDTH
     memory = np.zeros(count * length + WIDTH)
     start = -(memory.__array_interface__["data"][0] // 8) % WIDTH
@@ -231,6 +269,6 @@ def blank(count: int, length: int) -> Array:
 
 
 def padded(matrix: Array) -> Array:
-    copy = blank(*matrix.shape)
+    copy = aligned_zeros(*matrix.shape)
     copy[:, : matrix.shape[1]] = matrix
     return copy

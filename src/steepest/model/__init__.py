@@ -1,1 +1,1 @@
-"""Fits one model, and judges it: outcome, diagnosis, inference, selection and metrics."""
+"""Fits one model, with every option settled, and gives the verdict on it."""

@@ -13,20 +13,18 @@ from steepest.data.block import Array, Block, joined
 from steepest.data.design import Columns, Design
 from steepest.data.moments import Moments
 from steepest.data.source import MemorySource
+from steepest.data.storages.dense import Dense
 from steepest.data.threads import computing
-from steepest.model.fitting import (
-    binary_problems,
-    concluded,
-    fit_settled,
-    for_class,
-    recentred,
-)
+from steepest.model.fit import binary_problems, concluded, fit_settled
 from steepest.model.outcome import Fit, combined
-from steepest.model.plan import descent_solver
 from steepest.model.recipe import Recipe
+from steepest.solvers.catalogue import gradient_solver
+from steepest.solvers.checkpoint import NO_CHECKPOINTS
 from steepest.solvers.descent import is_automatic
+from steepest.solvers.gradient_solver import converted
 from steepest.solvers.history import History
-from steepest.solvers.loop import Rules, train
+from steepest.solvers.loop import train
+from steepest.solvers.state import State
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,9 @@ class Digest:
         spread = self.root[1:, 1:] if len(self.root) > 1 else np.zeros((1, len(mean)))
         spread = spread * np.sqrt(len(spread) / weight)
         rows = np.vstack([mean + spread, mean - spread])
-        return Block(rows[:, :-1], rows[:, -1].copy(), np.full(len(rows), weight / len(rows)))
+        return Block(
+            Dense(rows[:, :-1]), rows[:, -1].copy(), np.full(len(rows), weight / len(rows))
+        )
 
 
 def _triangle(rows: Array) -> Array:
@@ -72,7 +72,7 @@ def _digest(block: Block) -> Digest | None:
     if not len(block):
         return None
     dense = joined(list(block.dense_chunks()))
-    rows = np.column_stack([dense.X, dense.y])
+    rows = np.column_stack([dense.X.dense(), dense.y])
     centred = np.column_stack([np.ones(len(rows)), rows - rows[0]])
     return Digest(rows[0], _triangle(centred * np.sqrt(block.weights)[:, None]))
 
@@ -93,7 +93,7 @@ def extend_exactly(
     design.require_finite(digest.root)
     whole = Design(MemorySource(digest.as_rows()), names=design.names)
     fit = fit_settled(whole, replace(recipe, degree=1))
-    return replace(fit, recipe=recipe, features=design.features), digest
+    return replace(fit, recipe=recipe, features=design.features, moments=None), digest
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Seen:
 
     @classmethod
     def from_moments(cls, moments: Moments, filled: Array) -> Seen:
-        variance = moments.scatter.diagonal()[:-1] / moments.weight
+        variance = moments.variance[:-1]
         return cls(moments.weight, Columns(moments.mean[:-1], variance, filled))
 
     def __add__(self, other: Seen) -> Seen:
@@ -122,9 +122,19 @@ def seen_in(design: Design, recipe: Recipe) -> Seen | None:
     return Seen(design.targets.weight, design.columns)
 
 
+Kept = Digest | Moments | Seen | None  # what partial_fit knows of the earlier rows
+
+
+def kept_after(fit: Fit, design: Design) -> Kept:
+    """What a whole fit leaves for partial_fit."""
+    if fit.recipe.descent and fit.recipe.descent.batch_size is not None:
+        return seen_in(design, fit.recipe) or fit.moments
+    return fit.moments or seen_in(design, fit.recipe)
+
+
 @computing()
 def extend_by_epoch(
-    design: Design, recipe: Recipe, earlier: Fit | None, kept: object, classes: list[str]
+    design: Design, recipe: Recipe, earlier: Fit | None, kept: Kept, classes: list[str]
 ) -> tuple[Fit, Seen | None]:
     """One epoch of gradient descent over a chunk, from where the last one ended."""
     seen, damping = kept if isinstance(kept, Seen) else None, 1.0
@@ -132,32 +142,39 @@ def extend_by_epoch(
         if isinstance(kept, Moments):
             seen = Seen.from_moments(kept, new.columns.filled)
         if seen and not np.array_equal(seen.columns.mean, new.columns.mean):
-            # Other rows than before: their noise must not undo what all those taught.
+            # These rows are new, so a full step towards them would undo what the others taught.
             damping = (design.targets.rows * new.weight / (seen.weight + new.weight)) ** 0.5
         seen = seen + new if seen else new
-    problems, fits = binary_problems(design, recipe), []
-    for k, problem in enumerate(problems):
-        if seen:
-            problem.columns = seen.columns
-        options = for_class(recipe, k).descent
-        assert options is not None
-        adapts = is_automatic(options) and options.schedule == "auto"
-        if damping < 1 and adapts and not options.batch_size and recipe.kind != "perceptron":
-            options = replace(options, schedule=lambda epoch: damping)
-        solver = descent_solver(options, recipe.seed)
-        objective = solver.prepare(recipe.objective_on(problem))
-        state, history = solver.start(objective), History()
-        if earlier and earlier.ends:
-            state, history = earlier.ends[k]
-            state = recentred(state, objective.from_user)
-            # A failed call must leave the earlier result as it was.
-            history = History(**{name: copy.copy(part) for name, part in vars(history).items()})
-            history.validation_loss = []
-        elif earlier:
-            weights = earlier.weights[[k]] if len(problems) > 1 else earlier.weights
-            memory = {"rows": earlier.targets.rows} if earlier.targets else {}
-            state = replace(state, weights=objective.from_user(weights), memory=memory)
-        rules = Rules(max_iter=1, tol=None)
-        run = train(objective, solver, state, rules, history)
-        fits.append(concluded(recipe, objective, solver, rules, run))
+    problems = binary_problems(design, recipe)
+    fits = [
+        _one_epoch(
+            problem.with_columns(seen.columns) if seen else problem, recipe, earlier, k, damping
+        )
+        for k, problem in enumerate(problems)
+    ]
     return (fits[0] if len(fits) == 1 else combined(fits, classes)), seen
+
+
+def _one_epoch(design: Design, recipe: Recipe, earlier: Fit | None, k: int, damping: float) -> Fit:
+    """For the binary problem numbered `k`."""
+    options = recipe.for_class(k).descent
+    assert options is not None
+    adapts = is_automatic(options) and options.schedule == "auto" and recipe.family.is_smooth
+    if damping < 1 and adapts and not options.batch_size:
+        options = replace(options, schedule=lambda epoch: damping)
+    solver = gradient_solver(options, recipe.seed)
+    objective = solver.prepare(recipe.objective_on(design))
+    if not earlier:
+        state, history = solver.start(objective), History()
+    elif earlier.ends:
+        state, history = earlier.ends[k]
+        state = converted(state, objective.from_user)
+        # A copy, since a failed call must leave the earlier result as it was.
+        history = History(**{name: copy.copy(part) for name, part in vars(history).items()})
+        history.validation_loss = []
+    else:
+        weights = earlier.weights[k : k + objective.shape[0]]
+        memory = {"rows": earlier.targets.rows} if earlier.targets else {}
+        state, history = State(objective.from_user(weights), memory=memory), History()
+    stopping = replace(solver.stopping(objective, 1, None, NO_CHECKPOINTS), patience=None)
+    return concluded(recipe, solver, stopping, train(objective, solver, state, stopping, history))

@@ -8,13 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from steepest.data.block import Array
-from steepest.data.design import Targets
 from steepest.data.features import Monomials
-from steepest.errors import SteepestWarning
+from steepest.data.moments import Moments
+from steepest.families.targets import Targets
 from steepest.model.prediction import Predictor
 from steepest.model.recipe import Recipe
+from steepest.notes import Note
 from steepest.solvers.history import History, Trace
-from steepest.solvers.state import State
+from steepest.solvers.state import Reusable, State, WarmStart
 
 _WORST_FIRST = ("not_separable", "separated", "max_iter", "early_stopped", "converged")
 
@@ -64,11 +65,21 @@ class Fit:
     trace: Trace
     n_iter: int
     features: Monomials  # the terms that `weights` and `trace` refer to
-    warnings: tuple[SteepestWarning, ...] = ()
+    verdict: Note  # the outcome's message, which a front can word its own way
+    warnings: tuple[Note, ...] = ()
     curves: tuple[Curve, ...] = ()
     targets: Targets | None = None  # of the rows, if they were all fitted at once
     # For each binary problem, where gradient descent would go on from, in the user's units.
     ends: tuple[tuple[State, History], ...] = field(default=(), repr=False)
+    moments: Moments | None = None  # of the rows, if the solver took them
+    reusable: Reusable | None = field(default=None, repr=False)
+
+    @property
+    def warm_start(self) -> WarmStart | None:
+        """For the next fit along a path of alphas."""
+        return (
+            WarmStart(self.weights, self.reusable) if self.outcome.status == "converged" else None
+        )
 
     @property
     def predictor(self) -> Predictor:
@@ -92,30 +103,16 @@ class Fit:
 def combined(fits: list[Fit], classes: list[str]) -> Fit:
     """One model from a fit of each class against the rest."""
     outcomes = [fit.outcome for fit in fits]
-    outcome = Outcome(
-        min((each.status for each in outcomes), key=_WORST_FIRST.index),
-        float(np.max([each.gap for each in outcomes])),
-        sum(each.passes for each in outcomes),
-        " ".join(f"{name!r} against the rest: {o.message}" for name, o in zip(classes, outcomes)),
-        outcomes[0].solver,
-    )
-    if all(each.status == "converged" for each in outcomes):
-        message = f"Converged, for each of {len(fits)} classes against the rest."
-        outcome = replace(outcome, message=message)
-    said: dict[type, dict[str, list[str]]] = {}
-    for name, fit in zip(classes, fits):
-        for warning in fit.warnings:
-            said.setdefault(type(warning), {}).setdefault(str(warning), []).append(name)
+    status = min((each.status for each in outcomes), key=_WORST_FIRST.index)
+    verdict = Note(f"Converged, for each of {len(fits)} classes against the rest.")
+    if status != "converged":
+        verdict = _joined([(name, fit.verdict) for name, fit in zip(classes, fits)], len(fits))
+    gap, passes = np.max([each.gap for each in outcomes]), sum(each.passes for each in outcomes)
+    outcome = Outcome(status, float(gap), passes, verdict.worded(), outcomes[0].solver)
+    said = [(name, note) for name, fit in zip(classes, fits) for note in fit.warnings]
     warnings = tuple(
-        kind(
-            " ".join(
-                text
-                if len(names) == len(fits)
-                else f"{', '.join(map(repr, names))} against the rest: {text}"
-                for text, names in texts.items()
-            )
-        )
-        for kind, texts in said.items()
+        _joined([each for each in said if each[1].severity is severity], len(fits))
+        for severity in dict.fromkeys(note.severity for _, note in said)
     )
     return Fit(
         fits[0].recipe,
@@ -124,8 +121,22 @@ def combined(fits: list[Fit], classes: list[str]) -> Fit:
         _side_by_side([fit.trace for fit in fits]),
         max(fit.n_iter for fit in fits),
         fits[0].features,
+        verdict,
         warnings,
         ends=tuple(end for fit in fits for end in fit.ends),
+    )
+
+
+def _joined(said: list[tuple[str, Note]], n_classes: int) -> Note:
+    """One note from each class's. What several classes share is said only once."""
+    by_note: dict[Note, list[str]] = {}
+    for name, note in said:
+        by_note.setdefault(note, []).append(name)
+    return Note.joined(
+        note
+        if len(names) == n_classes
+        else replace(note, cause=f"{', '.join(map(repr, names))} against the rest: {note.cause}")
+        for note, names in by_note.items()
     )
 
 

@@ -2,41 +2,43 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from steepest.arguments import is_count, is_flag, is_number, is_word, require
 from steepest.data.design import Design
 from steepest.errors import InputError
-from steepest.kernels import losses
-from steepest.objective import Objective, Penalty
-from steepest.solvers import descent
-from steepest.solvers.descent import GradientDescent, is_count, is_flag, is_number, is_word, require
-
-KINDS = ("linear", "logistic", "adaline", "perceptron")
-BATCH_SIZES = {"batch": None, "sgd": 1, "minibatch": 32}
-SOLVERS = ("auto", "exact", "newton", "lbfgs", *BATCH_SIZES)
+from steepest.families import FAMILIES, family_named
+from steepest.families.base import Family
+from steepest.objective import Objective, Penalty, objective_for
+from steepest.solvers import catalogue, descent
+from steepest.solvers.base import Solver, Tolerance
+from steepest.solvers.descent import GradientDescent
+from steepest.solvers.direct import fastest
 
 
 @dataclass(frozen=True)
 class Recipe:
-    kind: str
+    kind: str  # the family's name
     loss: str = "log"
-    alpha: Any = 0.0
+    alpha: Any = 0.0  # this and the degree are each a number, a list to choose from, or "cv"
     l1_ratio: float = 0.0
     degree: Any = 1
     fit_intercept: bool = True
     standardize: bool = False
     solver: str | GradientDescent = "auto"
     max_iter: int | None = None
-    tol: Any = "auto"
+    tol: Tolerance = "auto"
     seed: int = 0
+    prefers_speed: bool = False  # whether "auto" means the fastest solver, whatever the family's
 
     def __post_init__(self) -> None:
         alpha, degree, tol = self.alpha, self.degree, self.tol
-        require(is_word(self.kind, *KINDS), "model", self.kind, f"one of {list(KINDS)}")
+        require(is_word(self.kind, *FAMILIES), "model", self.kind, f"one of {list(FAMILIES)}")
         require(is_word(self.loss, "log", "squared"), "loss", self.loss, '"log" or "squared"')
         usable = _one_or_many(alpha, lambda value: is_number(value, 0))
         require(usable, "alpha", alpha, 'a number from 0, a list of them, or "cv"')
@@ -54,24 +56,29 @@ class Recipe:
         if isinstance(self.solver, GradientDescent):
             descent.validate(self.solver)
         else:
-            wanted = f"a GradientDescent or one of {list(SOLVERS)}"
-            require(is_word(self.solver, *SOLVERS), "solver", self.solver, wanted)
-        self._refuse_mismatch()
+            wanted = f"a GradientDescent or one of {list(catalogue.NAMES)}"
+            require(is_word(self.solver, *catalogue.NAMES), "solver", self.solver, wanted)
+            self._require_able(self.solver)
 
-    def _refuse_mismatch(self) -> None:
-        reason = None
-        if self.kind == "perceptron" and is_word(self.solver, "exact", "newton", "lbfgs"):
-            reason = "the perceptron's loss has no curvature to use"
-        elif self.kind == "logistic" and is_word(self.solver, "exact"):
-            reason = "logistic regression has no closed form"
-        elif is_word(self.solver, "exact") and self.l1_ratio and np.any(self.alpha):
-            reason = "an L1 penalty has no closed form"
-        if reason:
-            raise InputError(f'solver={self.solver!r} cannot fit this: {reason}. Use "auto".')
+    def _require_able(self, name: str) -> None:
+        has_l1 = bool(self.l1_ratio and np.any(self.alpha))
+        if name in catalogue.DIRECT and (
+            why := catalogue.DIRECT[name].refusal(self.family, has_l1)
+        ):
+            raise InputError(f'solver={name!r} cannot fit this model: {why}. Use "auto".')
 
     @property
-    def classifies(self) -> bool:
-        return self.kind != "linear"
+    def family(self) -> Family:
+        """For a classifier, this is the family of two classes."""
+        return family_named(self.kind, self.loss)
+
+    def family_for(self, n_classes: int) -> Family:
+        return family_named(self.kind, self.loss, n_classes)
+
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether the moments of the rows are enough both to fit it and to measure its errors."""
+        return self.family.is_quadratic and not self.family.classifies
 
     @property
     def searches(self) -> bool:
@@ -80,31 +87,39 @@ class Recipe:
     @property
     def descent(self) -> GradientDescent | None:
         """The options of gradient descent, if that is the solver."""
-        if isinstance(self.solver, GradientDescent):
+        if not isinstance(self.solver, str):
             return self.solver
-        name = self.solver
-        if name == "auto":
-            name = {"adaline": "batch", "perceptron": "sgd"}.get(self.kind, name)
-        return GradientDescent(batch_size=BATCH_SIZES[name]) if name in BATCH_SIZES else None
+        name, sizes = self.solver, catalogue.BATCH_SIZES
+        if name == "auto" and not self.prefers_speed:
+            name = self.family.default_solver
+        return GradientDescent(batch_size=sizes[name]) if name in sizes else None
 
     def is_one_against_rest(self, n_classes: int) -> bool:
-        return n_classes > 2 and not (self.kind == "logistic" and self.loss == "log")
+        return self.family_for(n_classes).is_one_against_rest(n_classes)
 
-    def loss_for(self, n_classes: int) -> losses.Loss:
-        if self.kind == "perceptron":
-            return losses.Mistake()
-        if self.kind != "logistic":
-            return losses.Squared()
-        if self.loss == "squared":
-            return losses.SquaredSigmoid()
-        return losses.Softmax() if n_classes > 2 else losses.CrossEntropy()
+    def for_class(self, k: int) -> Recipe:
+        """With this class's own row of a matrix of starting weights."""
+        options = self.descent
+        if not options or np.ndim(options.init) < 2 or len(options.init) == 1:
+            return self
+        if k >= len(options.init):
+            raise InputError(f"init has {len(options.init)} rows. Give one, or one for each class.")
+        return replace(self, solver=replace(options, init=options.init[k]))
 
     def objective_on(self, design: Design) -> Objective:
         penalty = Penalty(float(self.alpha), float(self.l1_ratio), bool(self.standardize))
-        return Objective(design, self.loss_for(design.n_classes), penalty, bool(self.fit_intercept))
+        family = self.family_for(design.n_classes)
+        return objective_for(design, family, penalty, bool(self.fit_intercept))
+
+    def solver_for(self, objective: Objective) -> Solver:
+        if options := self.descent:
+            return catalogue.gradient_solver(options, self.seed)
+        solver = catalogue.DIRECT.get(str(self.solver)) or fastest(objective)
+        solver.require_room(objective)
+        return solver
 
 
-def _one_or_many(value: Any, holds: Any) -> bool:
+def _one_or_many(value: Any, holds: Callable[[object], bool]) -> bool:
     if isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim):
         return len(value) > 0 and all(map(holds, value))
     return is_word(value, "cv") or holds(value)

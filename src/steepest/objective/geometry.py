@@ -1,8 +1,10 @@
-"""The shape of the cloud of rows: which directions it spans, and which it does not.
+"""The rank of the columns, and a basis in which their covariance is the identity.
 
-Everything is judged on centred columns of unit length, so units cannot change the rank. Cross-
-products hold only half the digits of the thin directions. So the rows are read again along just
-those, until each is either measured well or is no thicker than the rounding of the input.
+Everything is judged on centred columns of unit length, so units cannot change the rank.
+
+A direction is called thin if the rows hardly vary along it. Cross-products keep only half of its
+digits. So the rows are read again along just the thin directions, until each is either measured
+well, or found to vary no more than the rounding of the input, which makes it a dependency.
 """
 
 from __future__ import annotations
@@ -10,13 +12,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from steepest.data.block import Array, Block, shifted
+from steepest.data.block import Array, Block
 from steepest.data.design import Design
 
 _CLEAR = 1e-6  # an eigenvalue above this share of the largest has ten good digits
@@ -38,7 +39,7 @@ class Geometry:
         return np.kron(np.eye(scores), linalg.block_diag(self.basis, 1.0))
 
     @property
-    def is_thin(self) -> bool:
+    def is_ill_conditioned(self) -> bool:
         return self.condition > 1 / _CLEAR
 
     @property
@@ -60,7 +61,7 @@ class Geometry:
     def shortest(self, weights: Array, units: Array) -> Array:
         """Of all the weights with these scores, those with the least ‖units·w‖."""
         varying = self.scale > 0
-        weights = weights * varying
+        weights = np.where(varying, weights, 0.0)
         involved = np.flatnonzero(self.dependencies.any(axis=1))
         if not len(involved):
             return weights
@@ -84,11 +85,10 @@ def cholesky_basis(matrix: Array, least: float) -> tuple[Array, float] | None:
     return (lapack.dtrtri(factor)[0], 1 / reciprocal) if reciprocal >= least else None
 
 
-def geometry_of(design: Design, fit_intercept: bool, penalties: Callable[[], Array]) -> Geometry:
-    moments = design.moments
-    l2 = penalties()  # after the moments, from which standardising is then free
+def geometry_of(design: Design, fit_intercept: bool, l2: Array) -> Geometry:
+    design, moments = design.with_moments(), design.measure_moments()
     mean, variance = design.spread()
-    centre = mean * fit_intercept
+    centre = mean if fit_intercept else np.zeros(design.width)
     products = moments.about(np.append(centre, 0.0))[:-1, :-1] / moments.weight
     varying = np.flatnonzero(variance + (mean - centre) ** 2)
     scale = np.zeros(design.width)
@@ -108,7 +108,8 @@ def geometry_of(design: Design, fit_intercept: bool, penalties: Callable[[], Arr
         actual = widened(directions / lengths[:, None])
         work = partial(_project, centre, centre**2 > 10 * variance, actual)
         across, within, sums = (part / moments.weight for part in design.total(work))
-        within -= np.outer(sums, sums) * fit_intercept  # the centre is itself rounded
+        if fit_intercept:  # the centre is itself rounded, so the rows are not quite centred on it
+            within -= np.outer(sums, sums)
         across += l2[:, None] * actual
         return across[varying] / lengths[:, None], within + actual.T @ (l2[:, None] * actual)
 
@@ -116,8 +117,8 @@ def geometry_of(design: Design, fit_intercept: bool, penalties: Callable[[], Arr
     if quick:
         basis, null, condition = quick[0], matrix[:, :0], quick[1]
     else:
-        noise = design.input_precision * np.sqrt(variance + mean**2)[varying] / lengths
-        basis, null = _resolve(matrix, measure, noise * (l2[varying] == 0) + 1e-15)
+        noise = design.input_precision() * np.sqrt(variance + mean**2)[varying] / lengths
+        basis, null = _resolve(matrix, measure, np.where(l2[varying] == 0, noise, 0.0) + 1e-15)
         condition = float((basis**2).sum(axis=0).max(initial=1.0))
     return Geometry(centre, scale, widened(basis / lengths[:, None]), widened(null), condition)
 
@@ -125,21 +126,21 @@ def geometry_of(design: Design, fit_intercept: bool, penalties: Callable[[], Arr
 def _resolve(
     matrix: Array, measure: Callable[[Array], tuple[Array, Array]], noise: Array
 ) -> tuple[Array, Array]:
-    """Split the directions into a whitened basis and a null space, the thickest first."""
+    """Split the directions into a whitened basis and a null space, largest variance first."""
     thin, basis = np.eye(len(matrix)), matrix[:, :0]
     while True:
-        thickness, turn = linalg.eigh(matrix)
+        variances, turn = linalg.eigh(matrix)
         thin = thin @ turn
-        clear = thickness > _CLEAR * thickness[-1]
+        clear = variances > _CLEAR * variances[-1]
         if basis.shape[1]:
-            clear &= thickness > noise**2 @ thin**2
+            clear &= variances > noise**2 @ thin**2
             if not clear.any():
                 return basis, thin
-        basis = np.hstack([basis, thin[:, clear] / np.sqrt(thickness[clear])])
+        basis = np.hstack([basis, thin[:, clear] / np.sqrt(variances[clear])])
         thin = thin[:, ~clear]
         if not thin.shape[1]:
             return basis, thin
-        for _ in range(3):  # take out what leaks in from the thick directions
+        for _ in range(3):  # remove the parts that rounding has let in from earlier directions
             across, matrix = measure(thin)
             leak = basis.T @ across
             thin = thin - basis @ leak
@@ -150,10 +151,12 @@ def _resolve(
                 break
 
 
-def _project(centre: Array, far: Array, directions: Array, block: Block) -> Any:
-    shift = centre if isinstance(block.X, np.ndarray) else np.where(far, centre, 0.0)
-    X, rest = shifted(block.X, shift), centre - shift
-    along = X @ directions - rest @ directions
+def _project(
+    centre: Array, far: Array, directions: Array, block: Block
+) -> tuple[Array, Array, Array]:
+    shift = np.where(far, centre, 0.0) if block.X.is_sparse else centre
+    X, rest = block.X.shifted(shift), centre - shift
+    along = X.times(directions) - rest @ directions
     weighted = along * block.weights[:, None]
     sums = weighted.sum(axis=0)
-    return X.T @ weighted - np.outer(rest, sums), along.T @ weighted, sums
+    return X.transposed_times(weighted) - np.outer(rest, sums), along.T @ weighted, sums

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,26 +11,48 @@ from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from steepest.data.block import Array, Block
-from steepest.kernels.losses import Squared
+from steepest.families.base import Family
+from steepest.families.linear import Linear
 from steepest.objective.curvature import hessian
 from steepest.objective.objective import Objective, Penalty
+from steepest.objective.quadratic import QuadraticObjective
+
+
+def _upper_bound(objective: Objective) -> tuple[QuadraticObjective, float]:
+    """A least-squares problem, and a factor, whose product curves at least as much as the loss.
+
+    A loss whose curvature has no bound has no such problem. Each row then gets the largest
+    curvature that it meets between the null model and a perfect fit, which is only an estimate.
+    """
+    design, source, factor = objective.design, objective.source, objective.family.loss.bound
+    if not math.isfinite(factor):
+        start = objective.null_weights()[0, -1]
+        reweighted = partial(_by_curvature, objective.family, start)
+        design, source = design.over(design.inputs.map(reweighted)), source.map(reweighted)
+        factor = design.targets.weight / objective.design.targets.weight
+    squared = QuadraticObjective(design, Linear(), Penalty(), objective.fit_intercept)
+    squared.centre, squared.shift, squared.source = objective.centre, objective.shift, source
+    return squared, factor
+
+
+def _by_curvature(family: Family, intercept: float, block: Block) -> Block:
+    start = intercept + (np.zeros(len(block)) if block.offset is None else block.offset)
+    ends = (family.loss.curvature(z, block.y) for z in (start, family.link(block.y)))
+    return replace(block, weight=block.weights * np.fmax(*ends), offset=None)
 
 
 def steepest_curvature(objective: Objective, gain: Array) -> float:
     """λmax of the Hessian when steps are multiplied by `gain`; a bound unless loss is squared."""
-    squared = Objective(objective.design, Squared(), Penalty(), objective.fit_intercept)
-    squared.centre, squared.shift = objective.centre, objective.shift
-    squared.source = objective.source
-    roots, bound, size = np.sqrt(gain), objective.loss.bound, len(gain)
-    if size <= 200 or objective.design.has_moments:
-        matrix = bound * hessian(squared, np.zeros((1, size))) + np.diag(objective.l2)
+    (squared, factor), roots, size = _upper_bound(objective), np.sqrt(gain), len(gain)
+    if size <= 200 or squared.design.moments is not None:
+        matrix = factor * hessian(squared, np.zeros((1, size))) + np.diag(objective.l2)
         objective.design.require_finite(matrix)
         matrix *= roots * roots[:, None]
         return float(linalg.eigvalsh(matrix, subset_by_index=[size - 1, size - 1])[0])
 
     def multiply(vector: Array) -> Array:
         vector = roots * vector.ravel()
-        return roots * (bound * squared.hessian_times(vector[None])[0] + objective.l2 * vector)
+        return roots * (factor * squared.hessian_times(vector[None])[0] + objective.l2 * vector)
 
     start = np.random.default_rng(0).standard_normal(size)
     if not multiply(start).any():
@@ -39,16 +63,19 @@ def steepest_curvature(objective: Objective, gain: Array) -> float:
 
 def row_curvature(objective: Objective, gain: Array) -> float:
     """The same for the one row that curves the loss most."""
-    targets = objective.design.targets
-    work = partial(_longest, objective.centre - objective.shift, gain)
-    longest = max(objective.design.total(work, objective.source)) * targets.rows / targets.weight
-    return float(objective.loss.bound * longest + (gain * objective.l2).max())
+    (squared, factor), work = (
+        _upper_bound(objective),
+        partial(_longest, objective.centre - objective.shift, gain),
+    )
+    targets = squared.design.targets
+    longest = max(objective.design.total(work, squared.source)) * targets.rows / targets.weight
+    return float(factor * longest + (gain * objective.l2).max())
 
 
 def _longest(centre: Array, gain: Array, block: Block) -> list[float]:
-    from steepest.kernels.stepping import longest_row
+    from steepest.kernels.steps import longest_row
 
-    return [longest_row(block.X, block.weights, centre, gain[:-1], gain[-1])]
+    return [longest_row(block.X.for_steps(centre, gain[:-1]), block.weights, gain[-1])]
 
 
 def stable_rate(objective: Objective, batch_size: int | None, gain: Array | None = None) -> float:

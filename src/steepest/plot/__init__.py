@@ -6,9 +6,9 @@ sampled first.
 
 from steepest.plot.animation import animate
 from steepest.plot.curves import loss_curves, rate_sweep
+from steepest.plot.errors import coefficient_path, error_by_alpha, error_by_degree, error_by_epoch
 from steepest.plot.fits import decision_regions, fitted_curve
 from steepest.plot.surface import loss_surface
-from steepest.plot.tuning import coefficient_path, error_by_alpha, error_by_degree, error_by_epoch
 
 __all__ = [
     "animate",

@@ -12,10 +12,11 @@ from matplotlib.animation import FuncAnimation
 from matplotlib.figure import Figure
 
 from steepest.data.block import Array
+from steepest.data.storages.dense import Dense
 from steepest.data.threads import computing
 from steepest.files import replacing
-from steepest.model.prediction import Predictor
-from steepest.plot.common import legend, sampled, unhurried
+from steepest.model.prediction import Predictor, unlabelled
+from steepest.plot.common import legend, sampled, slowed
 from steepest.plot.fits import Points, Predict, scatter_classes, scatter_targets
 from steepest.plot.surface import draw_surface, replayed
 
@@ -40,7 +41,7 @@ def animate(
     """The first `steps` updates of gradient descent. `path` saves a GIF, and `ax` is two axes."""
     with computing():
         design, recipe, classes = sampled(model, X, y)
-        recipe = unhurried(recipe)
+        recipe = slowed(recipe)
         count = design.n_classes if recipe.is_one_against_rest(design.n_classes) else 1
         each = [replayed(design, recipe, steps, k) for k in range(count)]
         course = np.concatenate([part[: min(map(len, each))] for part in each], axis=1)
@@ -48,9 +49,12 @@ def animate(
 
         def predict_with(weights: Array) -> Predict:
             predictor = Predictor(recipe.kind, recipe.loss, int(recipe.degree), weights)
-            if labels is None:
-                return lambda rows: predictor.scores(rows)[:, 0]
-            return lambda rows: labels[predictor.classes(predictor.scores(rows))]
+
+            def predict(rows: Array) -> Array:
+                found = predictor.family.predict(predictor.scores(unlabelled(Dense(rows))))
+                return found if labels is None else labels[found]
+
+            return predict
 
         left, right = (
             Figure((9.6, 4), dpi=90, layout="constrained").subplots(1, 2) if ax is None else ax

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from steepest.data.design import Design
 from steepest.errors import InputError
 from steepest.model.recipe import Recipe
-from steepest.model.selection import settle
 from steepest.solvers.descent import GradientDescent
 from steepest.text import printable
+from steepest.validation.search import settle
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ as well.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
@@ -31,7 +32,7 @@ def literal(text: object) -> str:
     """Matplotlib would read $...$ as a formula, and hide a label that starts with _."""
     shown = printable(str(text))
     shown = shown if len(shown) <= 40 else shown[:39] + "…"
-    return " " * shown.startswith("_") + shown.replace("$", r"\$")
+    return (f" {shown}" if shown.startswith("_") else shown).replace("$", r"\$")
 
 
 def axes(ax: Axes | None, xlabel: str, ylabel: str, title: str = "") -> Axes:
@@ -50,7 +51,7 @@ def legend(ax: Axes) -> None:
         ax.legend(fontsize="small", framealpha=0.85, edgecolor="none")
 
 
-def log_if_wide(ax: Axes, values: Any) -> None:
+def log_if_wide(ax: Axes, values: ArrayLike) -> None:
     values = np.asarray(values)
     positive = values[np.isfinite(values) & (values > 0)]
     if len(positive) and values.min() > 0 and positive.max() > 50 * positive.min():
@@ -63,8 +64,9 @@ def labelled(models: Any) -> dict[str, Any]:
         return {literal(label): model for label, model in models.items()}
     models = list(models) if isinstance(models, list | tuple) else [models]
     names = [getattr(getattr(m, "outcome_", None), "solver", type(m).__name__) for m in models]
-    repeated = len(set(names)) < len(names)
-    return {f"{k + 1}: " * repeated + name: m for k, (name, m) in enumerate(zip(names, models))}
+    if len(set(names)) < len(names):
+        names = [f"{k}: {name}" for k, name in enumerate(names, 1)]
+    return dict(zip(names, models))
 
 
 def sampled(
@@ -84,7 +86,7 @@ def sampled(
     return design.at_degree(int(recipe.degree)), recipe, classes
 
 
-def unhurried(recipe: Recipe) -> Recipe:
+def slowed(recipe: Recipe) -> Recipe:
     """Automatic batch descent arrives in a step or two, which leaves nothing to watch."""
     options = recipe.descent or GradientDescent()
     if repr(options) == repr(GradientDescent()):

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from steepest.data.threads import computing
 from steepest.errors import DivergenceError, InputError
-from steepest.model.fitting import binary_problems, fit_settled
+from steepest.model.fit import binary_problems, fit_settled
 from steepest.objective.stability import stable_rate
 from steepest.plot.common import COLOURS, GREY, axes, colour, labelled, legend, log_if_wide, sampled
 from steepest.solvers.descent import GradientDescent
@@ -25,7 +25,7 @@ def loss_curves(models: Any, *, ax: Axes | None = None) -> Axes:
     """
     traces = {label: getattr(m, "trace_", m) for label, m in labelled(models).items()}
     counts = [getattr(t, "errors_", getattr(t, "mistakes", None)) for t in traces.values()]
-    by_mistakes, drawn = all(each is not None for each in counts), list[Any]()
+    by_mistakes, drawn = all(each is not None for each in counts), list[float]()
     ax = axes(ax, "epoch", "mistakes in the epoch" if by_mistakes else "loss", "Training")
     for k, (label, trace) in enumerate(traces.items()):
         values = (
@@ -33,7 +33,7 @@ def loss_curves(models: Any, *, ax: Axes | None = None) -> Axes:
         )
         if values is None or isinstance(values, str):
             raise InputError("loss_curves needs fitted models. Call fit first.")
-        epochs, marker = np.arange(len(values)) + by_mistakes, "." if len(values) < 40 else ""
+        epochs, marker = np.arange(len(values)) + int(by_mistakes), "." if len(values) < 40 else ""
         ax.plot(
             epochs,
             values,
@@ -44,7 +44,10 @@ def loss_curves(models: Any, *, ax: Axes | None = None) -> Axes:
         drawn += list(values)
         if not by_mistakes and (held := getattr(trace, "validation_loss", None)) is not None:
             ax.plot(
-                held, "--", color=colour(k), label=f"{label}, " * (len(traces) > 1) + "validation"
+                held,
+                "--",
+                color=colour(k),
+                label=f"{label}, validation" if len(traces) > 1 else "validation",
             )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     log_if_wide(ax, drawn)
@@ -59,7 +62,7 @@ def rate_sweep(
 ) -> Axes:
     """The loss that each constant rate reaches in `epochs`, with the stable limit marked."""
     design, recipe, _ = sampled(model, X, y)
-    if recipe.kind == "perceptron":
+    if not recipe.family.is_smooth:
         raise InputError(
             "A perceptron has no rate to tune: from a zero start, the rate only scales its "
             "weights. Sweep Adaline instead."
@@ -67,9 +70,10 @@ def rate_sweep(
     design, options = binary_problems(design, recipe)[0], recipe.descent or GradientDescent()
     objective = recipe.objective_on(design)
     limit = stable_rate(objective, options.batch_size)
-    exact = objective.is_quadratic and options.batch_size is None
+    exact = objective.family.is_quadratic and options.batch_size is None
     if exact:
         limit *= 1 + options.momentum
+    name = "safe bound" if np.isfinite(objective.family.loss.bound) else "estimated limit"
     if rates is None:
         rates = limit * np.append(
             np.geomspace(1e-3, 0.97, 24), np.geomspace(1.03, 3 if exact else 100, 9)
@@ -93,7 +97,7 @@ def rate_sweep(
         limit,
         color=COLOURS[1],
         linestyle="--",
-        label=f"{'stable limit' if exact else 'safe bound'}, {limit:.3g}",
+        label=f"{'stable limit' if exact else name}, {limit:.3g}",
     )
     if (lost := np.isnan(ends)).any():
         top = np.full(lost.sum(), 0.97)

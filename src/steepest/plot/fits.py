@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from scipy import sparse
 
-from steepest.data.block import Array, densified
+from steepest.data.block import Array
 from steepest.data.design import column_names
 from steepest.errors import InputError
 from steepest.plot.common import COLOURS, GREY, MARKERS, MOST_ROWS, axes, colour, legend, literal
@@ -38,7 +38,8 @@ class Points:
         count = min(len(y), MOST_ROWS, max(50, 5_000_000 // X.shape[1]))
         rows = np.sort(np.random.default_rng(0).choice(len(y), count, replace=False))
         shown = [literal(name) for name in column_names(names, X.shape[1])]
-        return cls(densified(X[rows]).astype(np.float64), y[rows], shown, literal(target))
+        chosen = X[rows].toarray() if sparse.issparse(X) else X[rows]
+        return cls(chosen.astype(np.float64), y[rows], shown, literal(target))
 
 
 def _predict_of(model: Any, X: Any, y: Any, method: str = "predict") -> tuple[Any, Predict]:
@@ -117,7 +118,8 @@ def _view(points: Points, coef: Any) -> tuple[Array, Callable[[Array], Array], l
     scaled, pair, names = (X - mean) / spread, np.empty((0, width)), []
     if coef is not None and np.shape(coef)[-1] == width:
         weights = np.atleast_2d(coef) * spread
-        weights = weights - weights.mean(axis=0) * (len(weights) > 1)
+        if len(weights) > 1:  # only the differences between classes matter
+            weights = weights - weights.mean(axis=0)
         pair = np.linalg.svd(weights, full_matrices=False)[2][: min(2, len(weights))]
         pair *= np.where(pair @ weights[-1] < 0, -1, 1)[:, None]
         names = ["along the weights", "second direction of the weights"][: len(pair)]

@@ -8,17 +8,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy import special
 
 from steepest.data.block import Array, joined
 from steepest.data.design import Design
 from steepest.data.threads import computing
 from steepest.errors import InputError
-from steepest.kernels.losses import Softmax
-from steepest.model.fitting import binary_problems
+from steepest.model.fit import binary_problems
 from steepest.model.recipe import Recipe
 from steepest.objective import Objective
-from steepest.objective.curvature import scores_of
 from steepest.plot.common import MARKERS, axes, colour, labelled, legend, literal, sampled
 from steepest.solvers.descent import GradientDescent, is_automatic
 from steepest.solvers.history import Trace
@@ -62,7 +59,7 @@ def _three_descents(design: Design, recipe: Recipe, steps: int) -> dict[str, Arr
 def replayed(design: Design, recipe: Recipe, steps: int, k: int = 0) -> Array:
     """The weights at the start and after each update, up to any blow-up."""
     objective, solver = set_up(design, recipe, k)
-    seen = list(updates(objective, solver, most=steps))
+    seen = updates(objective, solver, most=steps)
     path = np.array([objective.to_user(w) for w in (seen[0].before, *(u.after for u in seen))])
     sizes = np.abs(path).max(axis=(1, 2))
     return path[: max(2, np.cumprod(sizes <= 1e3 * sizes[:5].max()).sum())]
@@ -80,21 +77,20 @@ def path_of(trace: Trace, recipe: Recipe, design: Design) -> Array:
 class Plane:
     origin: Array
     directions: Array  # two, each shaped like the weights
-    duals: Array  # their products with a move give its coordinates
+    duals: Array  # multiplying a change of weights by these gives its coordinates
     labels: list[str]
 
     @classmethod
     def through(cls, objective: Objective, paths: list[Array], standardised: bool) -> Plane:
         shape, size = objective.shape, int(np.prod(objective.shape))
-        if shape[0] == 1 and shape[1] - (not objective.fit_intercept) <= 2:
+        if shape[0] == 1 and shape[1] <= (2 if objective.fit_intercept else 3):
             pair = np.eye(size)[:2].reshape(2, *shape)
             names = [f"weight of {literal(name)}" for name in objective.design.names]
             return cls(np.zeros(shape), pair, pair, [*names, "intercept"][:2])
         mean, variance = objective.design.spread()
-        mean, spread = (
-            mean * standardised * objective.fit_intercept,
-            np.append(np.sqrt(variance), 1.0),
-        )
+        if not (standardised and objective.fit_intercept):
+            mean = np.zeros_like(mean)
+        spread = np.append(np.sqrt(variance), 1.0)
         spread = np.where((spread > 0) & standardised, spread, 1.0)
         moves = np.concatenate([*paths, paths[-1][-1:]]) - paths[-1][-1]
         moves[..., -1] += moves[..., :-1] @ mean
@@ -112,16 +108,12 @@ class Plane:
 
     def heights(self, objective: Objective, across: Array, up: Array) -> Array:
         rows = joined(objective.design.source.total(lambda block: [block]))
-        base, first, second = (scores_of(rows.X, w) for w in (self.origin, *self.directions))
+        base, (first, second) = rows.scores(self.origin), map(rows.X.scores, self.directions)
+        y = np.tile(rows.y, len(across))
         found = np.empty((len(up), len(across)))
         for i, b in enumerate(up):
             scores = base + across[:, None, None] * first + b * second
-            if isinstance(objective.loss, Softmax):
-                losses = -special.log_softmax(scores, 2)[
-                    :, np.arange(len(rows)), rows.y.astype(int)
-                ]
-            else:
-                losses = objective.loss.value(scores[..., 0], rows.y)
+            losses = objective.family.values(scores.reshape(len(y), -1), y).reshape(len(across), -1)
             found[i] = losses @ rows.weights / rows.weights.sum()
             if objective.penalty.alpha:
                 points = (

@@ -5,21 +5,21 @@ from __future__ import annotations
 import base64
 import io
 import warnings
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from steepest.data.block import joined
-from steepest.model.metrics import Tally
+from steepest.families.metrics import TITLES, ClassTally, Metrics
 from steepest.plot.common import COLOURS, GREY, axes, colour, legend, literal
 from steepest.plot.curves import loss_curves
+from steepest.plot.errors import draw_curve
 from steepest.plot.surface import draw_surface, path_of
-from steepest.plot.tuning import draw_curve
+from steepest.results.record import FitRecord
 from steepest.solvers.descent import is_automatic
-from steepest.tables.exhibits import Exhibits
 
 
 class Picture(NamedTuple):
@@ -31,18 +31,19 @@ def _blank() -> Axes:
     return Figure((4.8, 3.6), layout="constrained").subplots()
 
 
-def _picture(ax: Any, caption: str) -> Picture:
+def _picture(ax: Axes, caption: str) -> Picture:
     data = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the page's own text has it
-        ax.figure.savefig(data, format="png", dpi=170, metadata={"Software": None})
+        cast(Figure, ax.figure).savefig(data, format="png", dpi=170, metadata={"Software": None})
     return Picture(base64.b64encode(data.getvalue()).decode(), caption)
 
 
-def residuals(exhibits: Exhibits, target: str) -> Iterator[Picture]:
-    rows = joined(exhibits.sample.inputs.total(lambda block: [block]))
-    predicted, name = exhibits.fit.predictor.scores(rows.X)[:, 0], literal(target)
-    some = f" This is a sample of {len(rows):,} rows." * (exhibits.sample.stride > 1)
+def residuals(record: FitRecord, target: str) -> Iterator[Picture]:
+    rows = joined(record.sample.inputs.total(lambda block: [block]))
+    family, scores = record.fit.predictor.family, record.fit.predictor.scores(rows)
+    predicted, name = family.predict(scores), literal(target)
+    some = f" This is a sample of {len(rows):,} rows." if record.sample.stride > 1 else ""
     dots: dict[str, Any] = {
         "s": 16 if len(rows) < 500 else 6,
         "color": COLOURS[0],
@@ -53,15 +54,18 @@ def residuals(exhibits: Exhibits, target: str) -> Iterator[Picture]:
     ax.scatter(predicted, rows.y, **dots)
     ax.axline((predicted.mean(),) * 2, slope=1, color=GREY, linestyle="--")
     yield _picture(ax, "A perfect model would put every row on the line." + some)
-    ax = axes(_blank(), f"predicted {name}", "actual − predicted", "Residuals")
-    ax.scatter(predicted, rows.y - predicted, **dots)
+    # For least squares, the deviance residual is just actual − predicted.
+    label = "actual − predicted" if family.is_quadratic else "deviance residual"
+    sizes = np.sqrt(np.maximum(family.errors(scores, rows.y), 0))
+    ax = axes(_blank(), f"predicted {name}", label, "Residuals")
+    ax.scatter(predicted, np.sign(rows.y - predicted) * sizes, **dots)
     ax.axhline(0, color=GREY, linestyle="--")
     yield _picture(
         ax, "An even band is healthy. A curve or a funnel is a pattern that the model misses."
     )
 
 
-def discrimination(tally: Tally, classes: list[str]) -> Iterator[Picture]:
+def discrimination(tally: ClassTally, classes: list[str]) -> Iterator[Picture]:
     if curves := tally.roc():
         ax = axes(
             _blank(), "share of other rows wrongly flagged", "share of the class found", "ROC curve"
@@ -91,75 +95,74 @@ def discrimination(tally: Tally, classes: list[str]) -> Iterator[Picture]:
         )
 
 
-def training(exhibits: Exhibits) -> Iterator[Picture]:
-    fit, recipe = exhibits.fit, exhibits.fit.recipe
+def training(record: FitRecord) -> Iterator[Picture]:
+    fit, recipe = record.fit, record.fit.recipe
     ax, caption = (
         loss_curves(fit.trace, ax=_blank()),
         "The quantity that the solver lowers, after each step. It should level off.",
     )
     if not recipe.descent:
         ax.set_xlabel("iteration")
-    if fit.outcome.solver == "exact":
-        caption = "The exact solver goes from the baseline to the optimum in one step."
+    if len(fit.trace.loss) == 2 and fit.outcome.status == "converged":
+        caption = f"The {fit.outcome.solver} solver goes from its start to the optimum in one step."
     yield _picture(ax, caption)
     for curve in fit.curves:
         caption = (
             f"Cross-validation chose the {curve.option} with the least error on rows held out."
         )
-        yield _picture(draw_curve(curve, recipe.kind, None, _blank()), caption)
+        yield _picture(draw_curve(curve, recipe.family, None, _blank()), caption)
     if not recipe.descent:
         return
     automatic, paths = (
         is_automatic(recipe.descent),
-        {"each epoch": path_of(fit.trace, recipe, exhibits.sample)},
+        {"each epoch": path_of(fit.trace, recipe, record.sample)},
     )
-    ax = draw_surface(exhibits.sample, recipe, paths, _blank(), automatic)[0]
+    ax = draw_surface(record.sample, recipe, paths, _blank(), automatic)[0]
     yield _picture(ax, "The path of gradient descent, over contours of the loss.")
-    if exhibits.stable_rate is not None and np.isfinite(exhibits.stable_rate):
+    if record.stable_rate is not None and np.isfinite(record.stable_rate):
         ax, rates = (
             axes(_blank(), "epoch", "learning rate", "The rate against its limit"),
             fit.trace.rate,
         )
         ax.semilogy(np.arange(len(rates)) + 1, rates, ".", color=COLOURS[0], label="rate used")
         ax.axhline(
-            exhibits.stable_rate,
+            record.stable_rate,
             color=COLOURS[1],
             linestyle="--",
-            label=f"stable limit, {exhibits.stable_rate:.3g}",
+            label=f"stable limit, {record.stable_rate:.3g}",
         )
         legend(ax)
         caption = "A constant rate below the line cannot blow up."
-        caption += (
-            " The automatic rate acts on scaled columns, and passes the line only with steps "
-            "that lower the loss."
-        ) * automatic
+        if not np.isfinite(recipe.family.loss.bound):
+            caption = "This loss has no largest curvature, so the limit is only an estimate."
+        if automatic:
+            caption += (
+                " The automatic rate acts on scaled columns, and passes the line only with steps "
+                "that lower the loss."
+            )
         yield _picture(ax, caption)
 
 
-def folds(exhibits: Exhibits, metrics: Any) -> Iterator[Picture]:
-    if not exhibits.folds:
+def folds(record: FitRecord, metrics: Mapping[str, Metrics | None]) -> Iterator[Picture]:
+    if not record.folds:
         return
-    key, name = (
-        ("accuracy", "accuracy")
-        if exhibits.fit.recipe.classifies
-        else ("rmse", "typical error (RMSE)")
-    )
-    ax = axes(_blank(), "fold held out", name, "Cross-validation")
+    key = record.fit.recipe.family.main_metric
+    ax = axes(_blank(), "fold held out", TITLES[key], "Cross-validation")
     ax.plot(
-        range(1, len(exhibits.folds) + 1),
-        exhibits.folds,
+        range(1, len(record.folds) + 1),
+        np.array(record.folds, np.float64),
         "o-",
         color=COLOURS[1],
         label="held-out rows",
     )
     for part, label, style in (("train", "training rows", "--"), ("baseline", "baseline", ":")):
         ax.axhline(
-            metrics[part][key],
+            np.float64((metrics[part] or {})[key]),
             color=COLOURS[0] if part == "train" else GREY,
             linestyle=style,
             label=label,
         )
-    ax.set_xticks(range(1, len(exhibits.folds) + 1, 1 + len(exhibits.folds) // 15))
+    ax.set_xticks(range(1, len(record.folds) + 1, 1 + len(record.folds) // 15))
     legend(ax)
     yield _picture(
         ax,

@@ -10,21 +10,22 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from steepest import __version__
 from steepest.data.threads import computing
+from steepest.families.metrics import ClassTally
 from steepest.files import replacing
 from steepest.report import figures
-from steepest.tables import presenting
-from steepest.tables.exhibits import Exhibits
-from steepest.tables.schema import Saved
+from steepest.results import presentation
+from steepest.results.record import FitRecord
+from steepest.results.schema import Saved
 from steepest.text import number
+from steepest.version import __version__
 
 _STATUS = {
     "converged": "The fit finished: no other coefficients would match these rows better.",
     "early_stopped": "The fit was stopped where it did best on validation rows.",
     "max_iter": "The fit ran out of steps before it finished, so better coefficients may exist.",
     "separated": (
-        "Some rows can be told apart perfectly. The predictions are usable, but the size of some "
+        "Some rows can be predicted perfectly. The predictions are usable, but the size of some "
         "coefficients means nothing."
     ),
     "not_separable": (
@@ -46,14 +47,19 @@ def _performance(saved: Saved) -> str:
             f"{where}, the model picks the right class {own['accuracy']:.1%} of the time. Always "
             f"picking the commonest would be right {naive['accuracy']:.1%} of the time."
         )
-    share = "does no better than guessing the mean"
-    if (own["r2"] or 0) > 0:
+    baseline = presentation.baseline_name(saved)
+    share = f"does no better than guessing {baseline}"
+    if "deviance" in own:
+        if own["deviance"] is not None and own["deviance"] < (naive["deviance"] or 0):
+            explained = 1 - own["deviance"] / naive["deviance"]
+            share = f"explains {explained:.1%} of the deviance of {saved.target.name}"
+    elif (own["r2"] or 0) > 0:
         share = f"explains {own['r2']:.1%} of the variation in {saved.target.name}"
     elif (own["rmse"] or 0) < (naive["rmse"] or 0):
         share = "beats guessing the mean, but does not explain how these rows differ"
     return (
         f"{where}, the model {share}. It is off by {_plain(own['mae'])} on average, against "
-        f"{_plain(naive['mae'])} for always guessing the mean."
+        f"{_plain(naive['mae'])} for always guessing {baseline}."
     )
 
 
@@ -61,48 +67,42 @@ def _plain(value: float | None) -> str:
     return f"{value:,.0f}" if value and 100 <= value < 1e15 else number(value, 3)
 
 
-def _effects(saved: Saved, exhibits: Exhibits) -> list[dict[str, Any]]:
+def _effects(saved: Saved, record: FitRecord) -> list[dict[str, Any]]:
     """The strongest terms, as places on a bar from 0 to 100."""
-    variance = exhibits.sample.at_degree(saved.degree).spread()[1]
+    variance = record.sample.at_degree(saved.degree).spread()[1]
     spreads = np.tile(np.append(0, np.sqrt(variance)), len(saved.scores))
-    scaled = [
-        (term, spread)
-        for term, spread in zip(presenting.terms_of(saved), spreads)
-        if term.value * spread
-    ]
-    scaled = sorted(scaled, key=lambda each: -abs(each[0].value * each[1]))[:_MOST_EFFECTS]
-    ends = [np.array([t.low, t.value, t.high]) * spread for t, spread in scaled]
+    table = presentation.coefficients_of(saved)
+    sizes = np.abs(table.values * spreads)
+    strongest = np.argsort(-sizes, kind="stable")[: min(_MOST_EFFECTS, np.count_nonzero(sizes))]
+    table = table.only(strongest)
+    intervals = np.full((len(strongest), 2), np.nan) if table.intervals is None else table.intervals
+    ends = np.insert(intervals, 1, table.values, axis=1) * spreads[strongest, None]
     reach = np.nanmax(np.abs(ends), initial=0) * 1.05
     return [
         {
-            "name": term.name,
+            "name": name,
             "value": number(end[1], 3),
             "known": not math.isnan(end[0]),
             "at": 50 + 50 * end / reach,
         }
-        for (term, _), end in zip(scaled, ends)
+        for name, end in zip(table.names, ends)
     ]
 
 
-def _shown(saved: Saved, exhibits: Exhibits) -> dict[str, Any]:
-    classes, part = (
-        saved.target.classes,
-        next(n for n in ("test", "cv", "train") if n in exhibits.tallies),
-    )
-    tally = exhibits.tallies[part]
-    fit = (
-        figures.discrimination(tally, classes)
-        if classes
-        else figures.residuals(exhibits, saved.target.name)
-    )
-    confusion = None
-    if classes and tally.confusion is not None and len(classes) <= _MOST_CLASSES:
+def _shown(saved: Saved, record: FitRecord) -> dict[str, Any]:
+    part = next(name for name in ("test", "cv", "train") if name in record.tallies)
+    classes, tally, confusion = saved.target.classes or [], record.tallies[part], None
+    if not isinstance(tally, ClassTally):
+        fit = figures.residuals(record, saved.target.name)
+    else:
+        fit = figures.discrimination(tally, classes)
+    if isinstance(tally, ClassTally) and len(classes) <= _MOST_CLASSES:
         shares = tally.confusion / np.maximum(tally.confusion.sum(axis=1, keepdims=True), 1e-300)
         confusion = [
             [(f"{n:,.6g}", s) for n, s in zip(*row)] for row in zip(tally.confusion, shares)
         ]
     return {
-        "effects": _effects(saved, exhibits),
+        "effects": _effects(saved, record),
         "confusion": confusion,
         "judged_on": {
             "test": "test rows",
@@ -111,17 +111,17 @@ def _shown(saved: Saved, exhibits: Exhibits) -> dict[str, Any]:
         }[part],
         "fit_pictures": list(fit),
         "training_pictures": [
-            *figures.training(exhibits),
-            *figures.folds(exhibits, saved.training.metrics),
+            *figures.training(record),
+            *figures.folds(record, saved.training.metrics),
         ],
     }
 
 
-def write_report(saved: Saved, exhibits: Exhibits | None, path: str | os.PathLike[str]) -> None:
+def write_report(saved: Saved, record: FitRecord | None, path: str | os.PathLike[str]) -> None:
     template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
-    table, remark = presenting.coefficient_table(saved, digits=4)
+    table, remark = presentation.coefficient_table(saved, digits=4)
     status = _STATUS.get(saved.training.status, "")
-    if saved.model == "perceptron" and saved.training.status == "converged":
+    if not saved.predictor.family.is_smooth and saved.training.status == "converged":
         status = "The fit finished: every training row is on the right side of the boundary."
     with computing():
         page = (
@@ -129,15 +129,17 @@ def write_report(saved: Saved, exhibits: Exhibits | None, path: str | os.PathLik
             .from_string(template)
             .render(
                 saved=saved,
+                score_is_prediction=saved.predictor.family.is_quadratic
+                and not saved.target.classes,
                 version=__version__,
-                title=presenting.headline(saved),
-                description=presenting.description(saved),
+                title=presentation.headline(saved),
+                description=presentation.description(saved),
                 status=status,
                 performance=_performance(saved),
-                metrics=presenting.metric_table(saved, saved.training.metrics, digits=4),
+                metrics=presentation.metric_table(saved, saved.training.metrics, digits=4),
                 coefficients=table,
                 remark=remark,
-                **(_shown(saved, exhibits) if exhibits else {}),
+                **(_shown(saved, record) if record else {}),
             )
         )
     with replacing(path) as stream:

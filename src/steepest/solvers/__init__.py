@@ -1,1 +1,1 @@
-"""Each solver yields steps from explicit state. The one loop in `loop` decides when to stop."""
+"""One file for each solver. A solver yields steps, and the one loop in `loop` runs it."""

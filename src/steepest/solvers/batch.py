@@ -8,67 +8,49 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from steepest.arguments import is_word
 from steepest.data.block import Array
-from steepest.kernels.losses import Mistake
 from steepest.objective import Objective
 from steepest.objective.stability import steepest_curvature
-from steepest.solvers.descent import GradientDescent, given_weights, is_automatic, scheduled
-from steepest.solvers.search import backtrack, shrink
+from steepest.solvers.descent import scheduled
+from steepest.solvers.gradient_solver import GradientSolver
+from steepest.solvers.line_search import backtrack, shrink
+from steepest.solvers.observer import Update
 from steepest.solvers.state import State
+from steepest.solvers.stopping import Stopping
 
 
-@dataclass(frozen=True)
-class Batch:
-    options: GradientDescent
-    seed: int = 0
+class Batch(GradientSolver):
     name = "batch"
+    small_data_aim = 1e-14
 
     def prepare(self, objective: Objective) -> Objective:
-        design = objective.design
-        if objective.is_quadratic and design.width <= 600 and not objective.source.is_sparse:
-            design.moments  # noqa: B018 (one pass now, and none for any epoch)
-        return objective.centred(*design.spread()) if is_automatic(self.options) else objective
+        if objective.design.width <= 600 and not objective.source.is_sparse:
+            objective = objective.summarised()  # one pass now, and then none for any epoch
+        return objective.centred_on_mean() if self.is_automatic else objective
 
-    def gain(self, objective: Objective) -> Array:
-        """What each weight's step is multiplied by: 1, or else 1 over its column's variance."""
-        gain = np.append(np.ones(objective.design.width), objective.fit_intercept)
-        if is_automatic(self.options):
-            mean, variance = objective.design.spread()
-            squares = variance + (mean - objective.centre) ** 2
-            size = squares + objective.l2[:-1] / objective.loss.bound
-            gain[:-1] = np.divide(1, size, out=np.zeros(len(size)), where=squares > 0)
-        return gain
+    def must_diverge_above_limit(self, objective: Objective) -> bool:
+        is_constant = is_word(self.options.schedule, "auto", "constant")
+        is_bounded = math.isfinite(objective.family.loss.bound)
+        return is_constant and is_bounded and not objective.penalty.is_sparse
 
-    def l1(self, objective: Objective) -> Array:
-        """Momentum lengthens the pull of the gradient, so the shrinking must grow to match."""
-        return objective.l1 / (1 - self.options.momentum)
+    def limit_is_exact(self, objective: Objective) -> bool:
+        return objective.family.is_quadratic
 
-    def start(self, objective: Objective) -> State:
-        init, automatic = self.options.init, is_automatic(self.options)
-        if not isinstance(init, str):
-            weights = given_weights(init, objective.shape)
-            weights[:, -1] *= objective.fit_intercept
-            return State(objective.from_user(weights))
-        weights = np.zeros(objective.shape)
-        if automatic and not isinstance(objective.loss, Mistake):
-            weights = objective.baseline()[0]
-        if init == "random":
-            noise = np.random.RandomState(self.seed).normal(0, 0.01, weights[:, :-1].shape)
-            if automatic:
-                noise *= np.sqrt(self.gain(objective)[:-1] * objective.design.targets.variance)
-            weights[:, :-1] = noise
-        return State(weights)
-
-    def steps(self, objective: Objective, state: State) -> Iterator[State]:
+    def steps(self, objective: Objective, state: State, stopping: Stopping) -> Iterator[State]:
         options = self.options
         plain = options.schedule == "auto" and not options.momentum and options.average is not True
-        if is_automatic(options) and plain and not isinstance(objective.loss, Mistake):
+        if self.is_automatic and plain and objective.family.is_smooth:
             return self._adapting(objective, state)
         return self._scheduled(objective, state)
+
+    def _report(self, state: State, before: Array, after: Array) -> None:
+        if self.observer:
+            self.observer.report(Update(state.epoch, state.rate, before, after, None))
 
     def _scheduled(self, objective: Objective, state: State) -> Iterator[State]:
         options, gain, targets = self.options, self.gain(objective), objective.design.targets
@@ -83,6 +65,7 @@ class Batch:
             yield replace(state, value=seen.value, mistakes=seen.mistakes)
             rate, epoch = base * scheduled(options, state.epoch), state.epoch + 1
             velocity = options.momentum * velocity - rate * gain * here.gradient
+            before = weights
             weights = reported = shrink(weights + velocity, rate * gain * l1)
             memory = {"velocity": velocity}
             if options.average is True:
@@ -90,11 +73,12 @@ class Batch:
                 memory["iterate"] = weights
             updates = math.ceil(here.mistakes * (targets.rows / targets.weight))
             state = State(reported, epoch=epoch, updates=updates, rate=rate, memory=memory)
+            self._report(state, before, weights)
 
     def _adapting(self, objective: Objective, state: State) -> Iterator[State]:
         gain, here = self.gain(objective), objective.evaluate(state.weights)
         # No eigenvalue exceeds the trace, and every scaled column adds 1 to that.
-        safe = 1 / (objective.loss.bound * max(1, int(np.count_nonzero(gain))))
+        safe = 1 / (objective.curvature_scale * max(1, int(np.count_nonzero(gain))))
 
         def trial(length: float) -> Array:
             size = length * rate * gain
@@ -106,18 +90,23 @@ class Batch:
             found = backtrack(objective, state.weights, here, trial)
             if found is None:  # at the minimum, a step stays put
                 state = replace(state, epoch=state.epoch + 1, memory={"next_rate": safe})
+                self._report(state, state.weights, state.weights)
                 continue
             weights, there, length = found
-            move, bend = weights - state.weights, there.gradient - here.gradient
-            memory = {"next_rate": _next_rate(move, bend, gain) or 2 * length * rate}
+            move, change = weights - state.weights, there.gradient - here.gradient
+            memory = {"next_rate": _next_rate(move, change, gain) or 2 * length * rate}
+            before, here = state.weights, there
             state = State(weights, epoch=state.epoch + 1, rate=length * rate, memory=memory)
-            here = there
+            self._report(state, before, weights)
 
 
-def _next_rate(move: Array, bend: Array, gain: Array) -> float | None:
-    """The long rate when the two estimates agree, so that the step is near an eigenvector."""
-    curve, live = np.vdot(move, bend), gain > 0
+def _next_rate(move: Array, change: Array, gain: Array) -> float | None:
+    """From the last move and its change of gradient, which give a long and a short estimate.
+
+    If the two nearly agree, the move was close to an eigenvector, and the long one is safe.
+    """
+    curve, live = np.vdot(move, change), gain > 0
     if curve <= 0:
         return None
-    long, short = (move[:, live] ** 2 / gain[live]).sum() / curve, curve / (bend**2 @ gain).sum()
+    long, short = (move[:, live] ** 2 / gain[live]).sum() / curve, curve / (change**2 @ gain).sum()
     return float(long if short > 0.6 * long else short)

@@ -1,12 +1,12 @@
-"""Saves a run now and then, so that a killed fit can go on to the very same bits."""
+"""Saves a run now and then, so that a killed job can go on and reach the very same bits."""
 
 from __future__ import annotations
 
+import copy
+import itertools
 import time
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,51 +20,57 @@ from steepest.solvers.state import State
 
 _LEAST_SECONDS = 0.5
 _WORK_PER_SAVE = 20
+_STATE = ("weights", "value", "gap", "epoch", "mistakes", "updates", "rate", "escape")
 _LISTS = ("moves", "bends", "loss", "validation_loss", "rate", "updates", "weights", "epochs")
 
 
-class Folder:
-    """A job's runs always come in the same order, so each is known by its number."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.runs, self.resumed = path, 0, 0
-        self.due = time.monotonic() + _LEAST_SECONDS
+@dataclass
+class _Timer:
+    due: float
 
 
-_folder: ContextVar[Folder | None] = ContextVar("checkpoints", default=None)
+class Checkpoints:
+    """The folder for a job's runs. Each run's file is named after its place in the job."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder, self.place = folder, "run"
+        self.timer = _Timer(time.monotonic() + _LEAST_SECONDS)
+
+    def within(self, part: str) -> Checkpoints:
+        """For one part of the job, such as "fold2". No two runs may have the same parts."""
+        inner = copy.copy(self)
+        inner.place = f"{self.place}-{part}"
+        return inner
+
+    def for_run(self) -> Checkpoint:
+        return Checkpoint(self.folder and self.folder / f"{self._name()}.npz", self.timer)
+
+    def _name(self) -> str:
+        return self.place
 
 
-@contextmanager
-def checkpointing(path: Path) -> Iterator[Folder]:
-    folder = Folder(path)
-    token = _folder.set(folder)
-    try:
-        yield folder
-    finally:
-        _folder.reset(token)
+class NumberedCheckpoints(Checkpoints):
+    """Format version 1, in which runs are numbered in the order that they start."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.numbers = itertools.count(1)
+
+    def _name(self) -> str:
+        return f"run-{next(self.numbers)}"
 
 
-@contextmanager
-def unsaved() -> Iterator[None]:
-    """For a run that a resumed job might skip, which would upset the numbering."""
-    token = _folder.set(None)
-    try:
-        yield
-    finally:
-        _folder.reset(token)
+NO_CHECKPOINTS = Checkpoints(None)
 
 
 class Checkpoint:
-    """One run's file. Outside `checkpointing` it does nothing."""
+    """One run's file. Without a path it does nothing."""
 
-    def __init__(self) -> None:
-        self.folder, self.saved = _folder.get(), False
-        if self.folder:
-            self.folder.runs += 1
-            self.path = self.folder.path / f"run-{self.folder.runs}.npz"
+    def __init__(self, path: Path | None, timer: _Timer) -> None:
+        self.path, self.timer, self.was_saved = path, timer, False
 
     def restore(self, objective: Objective) -> tuple[State, History] | None:
-        if not self.folder or not self.path.exists():
+        if not self.path or not self.path.exists():
             return None
         parts: dict[str, dict[str, Any]] = {"state": {}, "memory": {}, "history": {}, "anchor": {}}
         try:
@@ -80,16 +86,15 @@ class Checkpoint:
             ) from error
         if anchor := parts["anchor"]:
             objective.anchor = anchor["point"], anchor["height"], anchor["slope"]
-        self.folder.resumed += 1
         return restored
 
-    def offer(self, objective: Objective, state: State, history: History, last: bool) -> None:
-        """Save if it is time, spending at most about a twentieth of the run on saving."""
-        if not self.folder or not (time.monotonic() >= self.folder.due or (last and self.saved)):
-            return
+    def offer(self, objective: Objective, state: State, history: History, is_last: bool) -> None:
+        """Save if it is time, spending at most about a twentieth of the job on saving."""
         began = time.monotonic()
+        if not self.path or not (began >= self.timer.due or (is_last and self.was_saved)):
+            return
         parts = {
-            "state": vars(state) | {"memory": None},
+            "state": {name: getattr(state, name) for name in _STATE},
             "memory": state.memory,
             "history": vars(history),
             "anchor": dict(zip(("point", "height", "slope"), objective.anchor or ())),
@@ -103,7 +108,5 @@ class Checkpoint:
         with replacing(self.path) as stream:
             np.savez(stream, **arrays)
         now = time.monotonic()
-        self.folder.due, self.saved = (
-            now + max(_LEAST_SECONDS, _WORK_PER_SAVE * (now - began)),
-            True,
-        )
+        self.timer.due = now + max(_LEAST_SECONDS, _WORK_PER_SAVE * (now - began))
+        self.was_saved = True

@@ -6,11 +6,11 @@ import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 
+from steepest.arguments import is_count, is_flag, is_number, is_word, require
 from steepest.data.block import Array
 from steepest.errors import InputError
 
@@ -19,29 +19,6 @@ SCHEDULES: dict[str, Callable[[int], float]] = {
     "inverse_time": lambda epoch: 1 / (1 + epoch),
     "inverse_sqrt": lambda epoch: 1 / math.sqrt(1 + epoch),
 }
-
-
-def is_number(value: object, low: float = -math.inf, high: float = math.inf) -> bool:
-    """A finite real number in [low, high]."""
-    real = isinstance(value, Real) and not isinstance(value, bool)
-    return real and math.isfinite(value) and low <= value <= high  # type: ignore[arg-type,operator]
-
-
-def is_count(value: object) -> bool:
-    return isinstance(value, Integral) and is_number(value, 1)
-
-
-def is_word(value: object, *words: str) -> bool:
-    return isinstance(value, str) and value in words
-
-
-def is_flag(value: object) -> bool:
-    return isinstance(value, bool | np.bool_)
-
-
-def require(holds: object, name: str, value: object, wanted: str) -> None:
-    if not holds:
-        raise InputError(f"{name} must be {wanted}, not {value!r}.")
 
 
 @dataclass
@@ -100,6 +77,9 @@ class GradientDescent:
             if repr(getattr(self, field.name)) != repr(field.default)
         )
         return f"GradientDescent({', '.join(changed)})"
+
+
+GradientDescent.__module__ = "steepest"  # so that pickles name only its public home
 
 
 def validate(options: GradientDescent) -> None:

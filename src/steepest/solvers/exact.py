@@ -1,7 +1,7 @@
 """Least squares and ridge, solved outright:  (C + penalty)·w = cov(X, y).
 
 One pass gives C. If its conditioning could cost digits, the answer is refined: residuals and
-their products with X are taken in double precision twice over, and the system is solved again
+their products with X are taken in double-double arithmetic, and the system is solved again
 for the correction (Björck's iterative refinement).
 """
 
@@ -10,35 +10,43 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.features import Monomials
-from steepest.data.precise import precise_dot, two_sum
+from steepest.data.precise import Pair, precise_dot, two_sum
+from steepest.families.base import Family
 from steepest.objective import Objective
+from steepest.solvers.base import Solver
 from steepest.solvers.state import State
-
-MAX_WIDTH = 15_000
-Pair = tuple[Any, Any]  # a rounded value and its error
+from steepest.solvers.stopping import Stopping
 
 
-@dataclass(frozen=True)
-class Exact:
+class Exact(Solver):
     name = "exact"
+    factors_a_matrix = keeps_its_path = True  # it returns the weights of least norm already
+
+    def refusal(self, family: Family, has_l1: bool) -> str | None:
+        if family.is_smooth and not family.is_quadratic:
+            return "its loss has no closed form"
+        return "an L1 penalty has no closed form" if has_l1 else super().refusal(family, has_l1)
+
+    def success(self, usual: str) -> str:
+        return "Solved exactly."
 
     def prepare(self, objective: Objective) -> Objective:
-        return objective  # the intercept needs every digit, so it is never moved and moved back
+        # It is not centred, since moving the intercept and moving it back would round it.
+        return objective.with_moments()
 
-    def steps(self, objective: Objective, state: State) -> Iterator[State]:
-        geometry, moments = objective.geometry, objective.design.moments
+    def steps(self, objective: Objective, state: State, stopping: Stopping) -> Iterator[State]:
+        geometry, moments = objective.geometry, objective.design.measure_moments()
         if state.epoch:  # resumed after its only step
             yield state
             return
         yield replace(state, value=objective.measure(state.weights).value)
 
-        level = moments.mean[-1] * objective.fit_intercept
+        level = moments.mean[-1] if objective.fit_intercept else 0.0
         with_target = moments.about(np.append(geometry.centre, level))[-1] / moments.weight
         w = geometry.solve(with_target[:-1])
         w = geometry.shortest(w[None], objective.units)[0]
@@ -60,10 +68,11 @@ def _needs_refining(objective: Objective, weights: Array, value: float, squares:
     if not objective.source.is_small:
         return bool(error > 1e-10)
     sizes = np.abs(weights[:-1] * geometry.scale)[varying]
-    doubt = error * max(np.sqrt(squares), sizes.max(initial=0))
-    intercept_doubt = doubt * (1 + offsets.sum()) * objective.fit_intercept
+    uncertainty = error * max(np.sqrt(squares), sizes.max(initial=0))
+    intercept_uncertainty = uncertainty * (1 + offsets.sum()) if objective.fit_intercept else 0.0
     return bool(
-        doubt > 1e-13 * sizes.min(initial=np.inf) or intercept_doubt > 1e-13 * abs(weights[-1])
+        uncertainty > 1e-13 * sizes.min(initial=np.inf)
+        or intercept_uncertainty > 1e-13 * abs(weights[-1])
     )
 
 
@@ -75,10 +84,14 @@ def _refined(objective: Objective, start: Array) -> tuple[Array, float, float]:
     for _ in range(12):
         work = partial(_residual_products, design.features, geometry.centre, weights)
         squares, products = design.total(work, design.inputs)
-        mean = products.value / design.moments.weight
-        value = squares / design.moments.weight / 2 + objective.penalty_at(weights[0][None])
+        mean = products.value / design.measure_moments().weight
+        value = squares / design.measure_moments().weight / 2 + objective.penalty_at(
+            weights[0][None]
+        )
         downhill = mean - objective.l2 * weights[0]
-        step = np.append(geometry.solve(downhill[:-1]), downhill[-1] * objective.fit_intercept)
+        step = np.append(
+            geometry.solve(downhill[:-1]), downhill[-1] if objective.fit_intercept else 0.0
+        )
         excess = float(step @ downhill) / 2
         if excess >= previous / 4:
             break
@@ -90,7 +103,7 @@ def _refined(objective: Objective, start: Array) -> tuple[Array, float, float]:
             value, excess = max(value - excess, 0.0), 0.0
             break
     origin = np.append(-geometry.centre, 1.0)
-    intercept = precise_dot(weights, (origin, 0.0), axis=0)[0]
+    intercept = precise_dot(weights, (origin, np.zeros(1)), axis=0)[0]
     return np.append(weights[0][:-1], intercept), value, objective.relative(excess, value)
 
 
@@ -104,11 +117,13 @@ class _PreciseSum:
         return _PreciseSum(*two_sum(value, error + self.error + other.error))
 
 
-def _residual_products(features: Monomials, centre: Array, weights: Pair, block: Block) -> Any:
+def _residual_products(
+    features: Monomials, centre: Array, weights: Pair, block: Block
+) -> tuple[float, _PreciseSum]:
     """Σ s·r² and Σ s·r·(x − centre, 1)."""
     squares, products = 0.0, _PreciseSum(np.zeros(len(centre) + 1), np.zeros(len(centre) + 1))
     for chunk in block.dense_chunks(len(centre)):
-        terms, errors = features.expand_precisely(chunk.X)
+        terms, errors = features.expand_precisely(chunk.X.dense())
         rows: Pair = np.ones((len(chunk), len(centre) + 1)), np.zeros((len(chunk), len(centre) + 1))
         rows[0][:, :-1], rounding = two_sum(terms, -centre)
         rows[1][:, :-1] = rounding + errors
@@ -118,7 +133,7 @@ def _residual_products(features: Monomials, centre: Array, weights: Pair, block:
         squares += chunk.weights @ residual[0] ** 2
         weighted: Pair = residual[0][:, None], residual[1][:, None]
         if chunk.weight is not None:
-            weighted = precise_dot(weighted, (chunk.weight[:, None], 0.0), axis=1)
+            weighted = precise_dot(weighted, (chunk.weight[:, None], np.zeros(1)), axis=1)
             weighted = weighted[0][:, None], weighted[1][:, None]
         products += _PreciseSum(*precise_dot(rows, weighted, axis=0))
     return squares, products

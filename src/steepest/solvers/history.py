@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from steepest.data.block import Array
+from steepest.objective import Objective
 from steepest.solvers.state import State
 
 _KEPT_VALUES = 1 << 21
@@ -51,7 +52,7 @@ class History:
     weights: list[Array] = field(default_factory=list)
     epochs: list[int] = field(default_factory=list)
     stride: int = 1
-    # The weights worth keeping if later ones are worse, by whatever measure the loop is using.
+    # The weights with the lowest `Stopping.score` so far.
     best: Array | None = None
     best_score: float = np.inf
     best_epoch: int = 0
@@ -63,7 +64,9 @@ class History:
         if state.epoch:
             self.rate.append(state.rate)
             self.updates.append(state.updates)
-        if self.epochs and self.epochs[-1] % self.stride:  # kept only while it was the last
+        if (
+            self.epochs and self.epochs[-1] % self.stride
+        ):  # the last epoch is always kept, but only until the next
             del self.epochs[-1], self.weights[-1]
         if len(self.epochs) > 2 and len(self.epochs) * user_weights.size > _KEPT_VALUES:
             self.stride *= 2
@@ -71,7 +74,7 @@ class History:
         self.epochs.append(state.epoch)
         self.weights.append(user_weights)
 
-    def trace(self, with_mistakes: bool) -> Trace:
+    def trace(self, objective: Objective) -> Trace:
         path = np.array(self.weights)
         path = path[:, 0] if path.shape[1] == 1 else path
         return Trace(
@@ -81,5 +84,20 @@ class History:
             path[..., -1],
             np.array(self.epochs),
             np.array(self.rate),
-            np.array(self.updates, np.int64) if with_mistakes else None,
+            None if objective.family.is_smooth else np.array(self.updates, np.int64),
         )
+
+
+@dataclass(frozen=True)
+class Run:
+    """How a run of the loop ended."""
+
+    objective: Objective
+    status: str
+    weights: Array  # the last ones, or the best if the status calls for those
+    state: State
+    history: History
+
+    @property
+    def is_at_end(self) -> bool:
+        return self.weights is self.state.weights

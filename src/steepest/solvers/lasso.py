@@ -8,33 +8,33 @@ from steepest.data.block import Array
 from steepest.objective import Objective
 from steepest.objective.curvature import hessian
 from steepest.objective.geometry import cholesky_basis
-from steepest.solvers.search import steepest_slope
+from steepest.solvers.line_search import least_subgradient
 
 
 def lasso_step(objective: Objective, weights: Array, gradient: Array) -> tuple[Array, float]:
     """The step and the fall that it promises, over a working set of columns."""
-    pull = np.abs(steepest_slope(weights, gradient, objective.l1)[:, :-1]).max(axis=0)
+    slopes = np.abs(least_subgradient(weights, gradient, objective.l1)[:, :-1]).max(axis=0)
     active = weights[:, :-1].any(axis=0)
-    # Only the strongest newcomers are let in at once, since most would fall back to zero.
+    # Only the columns with the steepest slopes are added at once. Most others would stay at zero.
     room = max(100, 2 * int(active.sum()))
-    urgency = np.where(active, np.inf, pull / objective.l1[:-1])
-    wanted = np.count_nonzero(urgency)
-    columns = np.sort(np.argsort(-urgency, kind="stable")[: min(room, wanted)])
+    priority = np.where(active, np.inf, slopes / objective.l1[:-1])
+    wanted = np.count_nonzero(priority)
+    columns = np.sort(np.argsort(-priority, kind="stable")[: min(room, wanted)])
     if objective.design.width <= 100:
         columns = np.arange(objective.design.width)
     chosen = np.append(columns, objective.design.width)
-    matrix = hessian(objective, weights, None if len(columns) == len(pull) else columns)
+    matrix = hessian(objective, weights, None if len(columns) == len(slopes) else columns)
     l1 = np.tile(objective.l1[chosen], len(weights))
     start, slope = weights[:, chosen].ravel(), gradient[:, chosen].ravel()
     change = _minimised(matrix, slope, l1, start) - start
     step = np.zeros_like(weights)
     step[:, chosen] = change.reshape(len(weights), -1)
     fall = -change @ (slope + matrix @ change / 2) - l1 @ (np.abs(start + change) - np.abs(start))
-    # Columns still waiting outside, or pulled in by this very step, may lower it further.
-    inside = wanted <= room and (
-        len(columns) == len(pull) or fall <= 1e-12 * objective.baseline()[1]
+    # The fall bounds the gap only if no column outside the working set could lower it further.
+    is_bound = wanted <= room and (
+        len(columns) == len(slopes) or fall <= 1e-12 * objective.null_value
     )
-    return step, max(float(fall), 0.0) if inside else np.inf
+    return step, max(float(fall), 0.0) if is_bound else np.inf
 
 
 def _minimised(matrix: Array, slope: Array, l1: Array, start: Array) -> Array:
@@ -48,9 +48,9 @@ def _minimised(matrix: Array, slope: Array, l1: Array, start: Array) -> Array:
         sweep_coordinates(matrix, slope + matrix @ (w - start), l1, w, 5)
         for _ in range(20):
             free = np.flatnonzero(((w != 0) | (l1 == 0)) & curved)
-            pull = (slope + matrix @ (w - start) + l1 * np.sign(w))[free] / lengths[free]
+            slopes = (slope + matrix @ (w - start) + l1 * np.sign(w))[free] / lengths[free]
             scaled = matrix[np.ix_(free, free)] / lengths[free] / lengths[free, None]
-            move = -_solved(scaled, pull) / lengths[free]
+            move = -_solved(scaled, slopes) / lengths[free]
             crossing = (l1[free] > 0) & (w[free] * (w[free] + move) < 0)
             shares = np.where(crossing, -w[free] / np.where(crossing, move, 1.0), 1.0)
             share = shares.min(initial=1.0)

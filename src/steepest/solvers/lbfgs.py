@@ -1,8 +1,8 @@
-"""Preconditioned L-BFGS: corrects a first guess at the Hessian with the last few steps.
+"""Preconditioned L-BFGS: corrects a cheap estimate of the Hessian with the last few steps.
 
 The two-loop recursion is Nocedal's. With an L1 penalty, a step moves only the weights that are
-free to move, and stops each at zero (after Andrew and Gao's OWL-QN). Where a guess misleads and
-the full Hessian is affordable, Newton's method takes over.
+free to move, and stops each at zero (after Andrew and Gao's OWL-QN). Where the estimate is poor
+and the full Hessian is affordable, Newton's method takes over.
 """
 
 from __future__ import annotations
@@ -10,118 +10,162 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from steepest.data.block import Array
-from steepest.kernels.losses import SquaredSigmoid
 from steepest.objective import Evaluation, Objective
-from steepest.solvers.guides import Diagonal, Sampled
-from steepest.solvers.newton import Newton
-from steepest.solvers.search import backtrack, steepest_slope
-from steepest.solvers.state import State
+from steepest.solvers.base import Solver
+from steepest.solvers.line_search import backtrack, least_subgradient
+from steepest.solvers.newton import Newton, centred_for_curvature
+from steepest.solvers.preconditioners import Diagonal, Sampled, sample_hessian
+from steepest.solvers.state import Reusable, State
+from steepest.solvers.stopping import Stopping
 
-_REMEMBERED = 12
-Guide = Diagonal | Sampled
+_REMEMBERED = 12  # steps
+Preconditioner = Diagonal | Sampled
 
 
 def sample_size(objective: Objective) -> int:
-    """How many rows give a good guess at the Hessian, or 0 if that would be most of them."""
-    weights, rows = math.prod(objective.shape), objective.design.targets.rows
+    """How many rows give a good estimate of the Hessian, or 0 if that would be most of them."""
+    weights, rows = objective.n_weights, objective.design.targets.rows
     worthwhile = objective.is_narrow and not objective.source.is_small and rows >= 12 * weights
     ample = min(rows // 32, int((1 << 22) / objective.source.row_size))
     return min(max(16_000, 24 * weights, ample), rows // 2) if worthwhile else 0
 
 
 def sample_of(objective: Objective, size: int) -> Objective:
-    return objective.on(objective.design.sample(size, by_class=not objective.is_quadratic))
+    by_class = objective.family.gives_probabilities  # a rare class holds most of the curvature
+    return objective.on(objective.design.sample(size, by_class))
 
 
-@dataclass(frozen=True)
-class Lbfgs:
+class Lbfgs(Solver):
     name = "lbfgs"
-    tol: float = math.inf  # gaps up to this are proved
 
     def prepare(self, objective: Objective) -> Objective:
         if sample_size(objective):
-            return Newton().prepare(objective)
-        return objective.centred(*objective.design.spread())
+            return centred_for_curvature(objective)
+        return (objective.summarised() if objective.is_narrow else objective).centred_on_mean()
 
-    def steps(self, objective: Objective, state: State) -> Iterator[State]:
+    def steps(self, objective: Objective, state: State, stopping: Stopping) -> Iterator[State]:
         if "newton" not in state.memory:
-            state = replace((yield from self._guided(objective, state)), memory={})
+            last = yield from _own_steps(objective, state, stopping)
+            state = replace(last, memory={})
         if objective.is_narrow:
-            for later in Newton().steps(objective, state):
+            for later in Newton().steps(objective, state, stopping):
                 yield replace(later, memory=later.memory | {"newton": True})
 
-    def _guided(self, objective: Objective, state: State) -> Generator[State, None, State]:
-        size = sample_size(objective)
-        guide: Guide
-        if size and objective.penalty.is_sparse:
-            return _rough_lasso(objective, state, size) if state.epoch == 0 else state
-        if size and not isinstance(objective.loss, SquaredSigmoid):
-            if "anchor" not in state.memory:
-                state = _rough(objective, state, size)
-            guide = Sampled(objective, sample_of(objective, size), state.memory["anchor"], self.tol)
-            if not guide.inverse.is_sound:
-                return state
-        else:
-            guide = Diagonal(objective)
-        patience = 25 if isinstance(guide, Sampled) else 200
-        for state in descend(objective, guide, state):  # noqa: B020
-            if objective.is_narrow and isinstance(guide, Diagonal):
-                # A diagonal proves little, so Newton has the last word where it is cheap.
-                unproved = objective.source.is_small or not objective.l2[:-1].all()
-                if unproved and state.gap < 1e-2:
-                    break
-            if objective.is_narrow and state.epoch >= patience:
+
+def _own_steps(
+    objective: Objective, state: State, stopping: Stopping
+) -> Generator[State, None, State]:
+    """Return the state at which Newton's method should take over."""
+    size = sample_size(objective)
+    if size and objective.penalty.is_sparse:
+        return _lasso_on_sample(objective, state, size, stopping) if state.epoch == 0 else state
+    if size and objective.family.is_convex:
+        return (yield from _by_sample(objective, state, size, stopping))
+    # A diagonal proves little, so Newton's method finishes the fit wherever it is cheap.
+    needs_proof = objective.source.is_small or not objective.l2[:-1].all()
+    for state in descend(objective, Diagonal(objective), state):  # noqa: B020
+        if objective.is_narrow and ((needs_proof and state.gap < 1e-2) or state.epoch >= 200):
+            break
+        yield state
+    return state
+
+
+def _by_sample(
+    objective: Objective, state: State, size: int, stopping: Stopping
+) -> Generator[State, None, State]:
+    if "anchor" not in state.memory:
+        weights = _fit_to_sample(objective, state, size)
+        state = State(weights, memory={"anchor": weights}, reusable=state.reusable)
+    sample, anchor = sample_of(objective, size), state.memory["anchor"]
+    earlier = _reusable(objective, state)
+    hessian = earlier.hessian if earlier else None
+    if hessian is None or not np.array_equal(hessian.weights, anchor):
+        hessian = sample_hessian(sample, anchor)
+    sampled = Sampled(
+        objective, sample, hessian, math.inf if stopping.tol is None else stopping.tol
+    )
+    if sampled.is_full_rank:
+        for state in descend(objective, sampled, state):  # noqa: B020
+            if state.epoch >= 25:  # the sample is misleading it
                 break
             yield state
-        return state
+    return state
 
 
-def _rough(objective: Objective, state: State, size: int) -> State:
+def _fit_to_sample(objective: Objective, state: State, size: int) -> Array:
     """From a cold start, fit the sample first. Its passes cost a fraction of the real ones."""
-    weights = state.weights
-    if not weights[:, :-1].any():
-        sample = sample_of(objective, size)
-        objective.design.require_finite(sample.evaluate(weights).gradient)
-        guide = Sampled(sample, sample_of(sample, size // 4), weights, tol=0.0)
-        noise = math.prod(objective.shape) / size  # about the sample's own gap
-        for found in itertools.islice(descend(sample, guide, state), 30):
-            if found.mistakes == 0:  # a separable sample says little about the size of the weights
-                break
-            if found.epoch > 1 and state.value - found.value < 0.03 * noise * found.value:
-                weights = found.weights
-                break
-            state = found
-    return State(weights, memory={"anchor": weights})
+    start = state.weights
+    if start[:, :-1].any():
+        return start
+    sample = sample_of(objective, size)
+    loss = sample.mean_loss(start)
+    objective.design.require_finite(loss.gradient)
+    state = replace(state, reusable=Reusable(sample.centre, start, loss))
+    smaller = sample_of(sample, size // 4)
+    sampled = Sampled(sample, smaller, sample_hessian(smaller, start), tol=0.0)
+    noise = (
+        objective.n_weights / size
+    )  # about the gap between the sample's optimum and the real one
+    for found in itertools.islice(descend(sample, sampled, state), 30):
+        if found.mistakes == 0:  # a separable sample says little about the size of the weights
+            break
+        if found.epoch > 1 and state.value - found.value < 0.03 * noise * found.value:
+            return found.weights
+        state = found
+    return start
 
 
-def _rough_lasso(objective: Objective, state: State, size: int) -> State:
-    if objective.is_quadratic or state.weights[:, :-1].any():
+def _lasso_on_sample(objective: Objective, state: State, size: int, stopping: Stopping) -> State:
+    if objective.family.is_quadratic or state.weights[:, :-1].any():
         return state
     sample = sample_of(objective, size)
     objective.design.require_finite(sample.evaluate(state.weights).gradient)
-    *_, found = itertools.islice(Newton().steps(sample, state), 5)
+    *_, found = itertools.islice(Newton().steps(sample, state, stopping), 5)
     return State(found.weights)
 
 
-def descend(objective: Objective, guide: Guide, state: State) -> Iterator[State]:
+def _reusable(objective: Objective, state: State) -> Reusable | None:
+    earlier = state.reusable
+    return earlier if earlier and np.array_equal(earlier.centre, objective.centre) else None
+
+
+def _evaluated(objective: Objective, state: State) -> Evaluation:
+    """Without a pass, if an earlier fit ended at these weights."""
+    if earlier := _reusable(objective, state):
+        carried = objective.from_user(objective.to_user(earlier.weights))  # as `start` rounds them
+        if np.array_equal(carried, state.weights):
+            return objective.with_penalty(state.weights, earlier.loss)
+    return objective.evaluate(state.weights)
+
+
+def descend(objective: Objective, preconditioner: Preconditioner, state: State) -> Iterator[State]:
+    """`moves` are the last few steps, and `bends` the change of gradient over each."""
     weights, epoch, sparse = state.weights, state.epoch, objective.penalty.is_sparse
     moves, bends = list(state.memory.get("moves", ())), list(state.memory.get("bends", ()))
-    here = objective.evaluate(weights, recall=True)
+    here = _evaluated(objective, state)
     objective.design.require_finite(here.gradient)
     while True:
-        slope = steepest_slope(weights, here.gradient, objective.l1) if sparse else here.gradient
-        gap, memory = guide.gap(weights, slope, here.value), {"moves": moves, "bends": bends}
-        yield State(weights, here.value, gap, epoch, here.mistakes, memory=state.memory | memory)
-        found = _search(objective, guide, weights, here, slope, moves, bends)
+        slope = least_subgradient(weights, here.gradient, objective.l1) if sparse else here.gradient
+        yield State(
+            weights,
+            here.value,
+            preconditioner.gap(weights, slope, here.value),
+            epoch,
+            here.mistakes,
+            memory=state.memory | {"moves": moves, "bends": bends},
+            is_full_rank=preconditioner.is_full_rank,
+            reusable=Reusable(objective.centre, weights, here.loss or here, preconditioner.hessian),
+        )
+        found = _search(objective, preconditioner, weights, here, slope, moves, bends)
         if found is None and moves:
             moves, bends = [], []
-            found = _search(objective, guide, weights, here, slope, moves, bends)
+            found = _search(objective, preconditioner, weights, here, slope, moves, bends)
         if found is None:
             return
         moves = [*moves[1 - _REMEMBERED :], found[0] - weights]
@@ -131,7 +175,7 @@ def descend(objective: Objective, guide: Guide, state: State) -> Iterator[State]
 
 def _search(
     objective: Objective,
-    guide: Guide,
+    preconditioner: Preconditioner,
     weights: Array,
     here: Evaluation,
     slope: Array,
@@ -139,15 +183,16 @@ def _search(
     bends: list[Array],
 ) -> tuple[Array, Evaluation, float] | None:
     if not objective.penalty.is_sparse:
-        step = -_two_loop(guide.solve, slope, moves, bends)
+        step = -_two_loop(preconditioner.solve, slope, moves, bends)
         return backtrack(objective, weights, here, lambda length: weights + length * step)
-    assert isinstance(guide, Diagonal)
+    assert isinstance(preconditioner, Diagonal)
     free = np.flatnonzero((weights != 0) | (slope != 0))
-    scale = partial(np.multiply, guide.inverse[free % weights.shape[1]])
+    scale = partial(np.multiply, preconditioner.inverse[free % weights.shape[1]])
     moves, bends = ([part.ravel()[free] for part in parts] for parts in (moves, bends))
     step = np.zeros_like(weights)
     step.ravel()[free] = -_two_loop(scale, slope.ravel()[free], moves, bends)
-    side = np.where(weights == 0, -np.sign(slope), np.sign(weights)) * (objective.l1 > 0)
+    side = np.where(weights == 0, -np.sign(slope), np.sign(weights))
+    side[:, -1] = 0  # the intercept has no penalty, so it may change sign
 
     def trial(length: float) -> Array:
         moved = weights + length * step

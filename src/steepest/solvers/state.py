@@ -1,17 +1,32 @@
-"""What a solver is, and what it carries from one step to the next."""
+"""What a solver carries from one step to the next."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 from steepest.data.block import Array
-from steepest.objective import Objective
+from steepest.objective import Evaluation
 
-TOLERANCE = 1e-8
-FULL_PRECISION = 1e-26  # a gap at which the weights have about 13 digits
+
+@dataclass(frozen=True)
+class SampleHessian:
+    """The rows' part of a sample's Hessian, and each sampled row's curvature, at `weights`."""
+
+    weights: Array
+    matrix: Array
+    curvatures: Array
+
+
+@dataclass(frozen=True)
+class Reusable:
+    """Work that does not depend on the penalty, so the next fit along a path can skip it."""
+
+    centre: Array
+    weights: Array
+    loss: Evaluation  # the rows' part of the objective, at `weights`
+    hessian: SampleHessian | None = None
 
 
 @dataclass(frozen=True)
@@ -27,14 +42,13 @@ class State:
     rate: float = math.nan
     escape: Array | None = None  # a direction in which the loss falls for ever
     memory: dict[str, Any] = field(default_factory=dict)  # numbers and arrays, by name
+    is_full_rank: bool = False  # whether the solver has proved the columns independent
+    reusable: Reusable | None = None
 
 
-class Solver(Protocol):
-    @property
-    def name(self) -> str: ...
+@dataclass(frozen=True)
+class WarmStart:
+    """Where an earlier fit of the same family, on the same rows, ended."""
 
-    def prepare(self, objective: Objective) -> Objective:
-        """Centre the objective as this solver needs."""
-
-    def steps(self, objective: Objective, state: State) -> Iterator[State]:
-        """Yield `state` evaluated, and then each later one. Return when no step can help."""
+    weights: Array  # in the user's units
+    reusable: Reusable | None = None

@@ -9,55 +9,64 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from steepest.data.block import Array, Block
+from steepest.data.source import Step
 from steepest.data.threads import in_background
-from steepest.kernels.losses import Loss, Mistake
+from steepest.families.base import Loss
 from steepest.objective import Objective
 from steepest.objective.stability import row_curvature, steepest_curvature
-from steepest.solvers.batch import Batch
-from steepest.solvers.descent import is_automatic, scheduled
-from steepest.solvers.search import shrink
+from steepest.solvers.descent import GradientDescent, scheduled
+from steepest.solvers.gradient_solver import GradientSolver
+from steepest.solvers.line_search import shrink
+from steepest.solvers.observer import Observer, Update
 from steepest.solvers.state import State
+from steepest.solvers.stopping import Stopping
+
+if TYPE_CHECKING:
+    from steepest.kernels.steps import StepSettings
 
 _NEVER = 1 << 62
+Carried = tuple[Array, ...]  # the weights, their velocity, their sum over the sweeps, and counts
 
 
-@dataclass(frozen=True)
-class Stochastic(Batch):
-    certain: int = 0  # epochs that will be run whatever their loss
+class Stochastic(GradientSolver):
+    tolerance = 1e-3
+    small_data_aim = 1e-6
 
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        return "sgd" if self.options.batch_size == 1 else "minibatch"
+    def __init__(self, options: GradientDescent, seed: int = 0) -> None:
+        super().__init__(options, seed)
+        self.name = "sgd" if options.batch_size == 1 else "minibatch"
 
     def prepare(self, objective: Objective) -> Objective:
-        if not is_automatic(self.options):
+        if not self.is_automatic:
             return objective
-        columns = objective.design.columns
-        mean, variance = objective.design.spread()
-        # The margin keeps rounding from deciding for a column that is exactly half full.
-        return objective.centred(np.where(columns.filled > 0.5001, mean, 0.0), variance)
+        filled, (mean, variance) = objective.design.columns.filled, objective.design.spread()
+        # Centring a mostly empty column would make its steps dense. The threshold is just over a
+        # half so that rounding does not decide for a column that is exactly half full.
+        return objective.centred(np.where(filled > 0.5001, mean, 0.0), variance)
 
-    def steps(self, objective: Objective, state: State) -> Iterator[State]:
+    def steps(self, objective: Objective, state: State, stopping: Stopping) -> Iterator[State]:
         options, gain = self.options, self.gain(objective)
-        smoothed = is_automatic(options) and not isinstance(objective.loss, Mistake)
+        smoothed = self.is_automatic and objective.family.is_smooth
         adapting = smoothed and options.schedule == "auto"
         yield (state := _measured(objective, state))
 
-        base = 1.0 if is_automatic(options) else float(options.learning_rate)
+        base = 1.0 if self.is_automatic else float(options.learning_rate)
         if smoothed:  # partial_fit may have seen a longer row before
             base = min(self._safe_rate(objective, gain), state.memory.get("base", np.inf))
+        # An epoch uses one core. If the next will run whatever the loss is, another core can
+        # work that loss out meanwhile.
+        overlaps = stopping.tol is None and not adapting and objective.source.has_spare_thread
         measuring = None
         while True:
             before, state = state, self._advanced(objective, state, gain, base, smoothed)
             if measuring:
                 yield measuring.result()
-            if state.epoch < self.certain and not adapting and objective.source.has_spare_thread:
-                # An epoch uses one core, so another can measure it while the next one runs.
+            if overlaps and state.epoch < stopping.max_iter:
                 measuring = in_background(partial(_measured, objective, state))
                 continue
             measuring, state = None, _measured(objective, state)
@@ -72,7 +81,7 @@ class Stochastic(Batch):
             decay *= max(0.7, 1 - 3 / state.epoch)
         if not self.options.shuffle:  # a fixed order leaves a bias, which no average removes
             decay = min(decay, 3 / state.epoch**0.5)
-        # Rates that fall faster than 1/steps have a finite sum, and can strand the weights.
+        # Rates that fall faster than 1/steps have a finite sum, so the weights could stop short.
         steps = state.epoch * objective.design.targets.rows / self._size(objective)
         return max(decay, min(1.0, 100 / steps))
 
@@ -99,7 +108,7 @@ class Stochastic(Batch):
         memory |= {"base": base, "decay": decay, "swept": swept, "rows": visited}
         if smoothed and objective.penalty.is_sparse:
             # An average is never exactly zero, so one batch step restores the zeros.
-            size = gain / (objective.loss.bound * len(gain))
+            size = gain / (objective.curvature_scale * len(gain))
             moved = reported - size * objective.evaluate(reported).gradient
             reported = shrink(moved, size * objective.l1)
         return State(reported, epoch=epoch, updates=counts[1], rate=rate, memory=memory)
@@ -118,24 +127,49 @@ class Stochastic(Batch):
 
     def _epoch(
         self, objective: Objective, state: State, gain: Array, rate: float, averaging: bool
-    ) -> tuple[Array, Array, Array, Array]:
-        """Return the weights, their velocity, their sum over the sweeps, and the counts."""
-        from steepest.kernels.stepping import Pace
+    ) -> Carried:
+        options, size = self.options, self._size(objective)
+        settings, is_lazy = self._settings(objective, gain, rate, averaging)
+        weights = state.memory.get("iterate", state.weights)
+        zeros = np.zeros_like(weights)
+        carried: Carried = (
+            weights,
+            state.memory.get("velocity", zeros),
+            zeros,
+            np.zeros(2, np.int64),
+        )
+        centre, loss = objective.centre - objective.shift, objective.family.loss
+        step: Step[Carried] = _Steps(loss, centre, gain[:-1], settings, is_lazy, self.is_automatic)
+        if self.observer:
+            step = partial(_observed, self.observer, step, size, state.epoch + 1, rate)
+        rng = np.random.default_rng([self.seed, state.epoch]) if options.shuffle else None
+        objective.design.passes.count += 1
+        return objective.source.fold(step, carried, rng, size)
+
+    def _settings(
+        self, objective: Objective, gain: Array, rate: float, averaging: bool
+    ) -> tuple[StepSettings, bool]:
+        """Second comes whether the steps need `lazy_updates`.
+
+        With an automatic rate, the penalty is simply put off until the next sweep. A numeric rate
+        must match the textbook at every step, which takes lazy updates unless the penalty shrinks
+        every weight by the same factor.
+        """
+        from steepest.kernels.steps import StepSettings
 
         options, targets, size = self.options, objective.design.targets, self._size(objective)
-        automatic = is_automatic(options)
         l1, l2 = ((rate * gain * penalty)[:-1] for penalty in (self.l1(objective), objective.l2))
-        shared = not automatic and not l1.any() and np.ptp(l2) == 0 and l2[0] < 0.5
-        coasting = bool(options.momentum) or not (automatic or shared)
+        is_uniform = not self.is_automatic and not l1.any() and np.ptp(l2) == 0 and l2[0] < 0.5
+        is_lazy = bool(options.momentum) or not (self.is_automatic or is_uniform)
         keep, sweep = 1.0, _NEVER
-        if shared and not coasting:
+        if is_uniform and not is_lazy:
             keep, l2 = 1 - l2[0], np.zeros_like(l2)
-        in_arrears = automatic and objective.penalty.alpha > 0
-        if averaging or in_arrears:
+        is_deferred = self.is_automatic and objective.penalty.alpha > 0
+        if averaging or is_deferred:  # sweep as often as is cheap beside the steps themselves
             filled = objective.design.columns.filled
-            often = 4 if in_arrears or options.average is True else 1 / 16
+            often = 4 if is_deferred or options.average is True else 1 / 16
             sweep = max(1, int(len(filled) / (often * size * max(filled.sum(), 1.0)) + 1e-6))
-        pace = Pace(
+        settings = StepSettings(
             rate=float(rate),
             batch_size=size,
             bias_gain=float(gain[-1]),
@@ -146,14 +180,7 @@ class Stochastic(Batch):
             l2=np.ascontiguousarray(l2),
             sweep=sweep,
         )
-        weights = state.memory.get("iterate", state.weights)
-        blank = np.zeros_like(weights)
-        carried = weights, state.memory.get("velocity", blank), blank, np.zeros(2, np.int64)
-        centre = objective.centre - objective.shift
-        step = partial(_walk, objective.loss, centre, gain[:-1], pace, coasting, automatic)
-        rng = np.random.default_rng([self.seed, state.epoch]) if options.shuffle else None
-        objective.design.passes += 1
-        return objective.source.fold(step, carried, rng, size)
+        return settings, is_lazy
 
 
 def _measured(objective: Objective, state: State) -> State:
@@ -161,28 +188,54 @@ def _measured(objective: Objective, state: State) -> State:
     return replace(state, value=here.value, mistakes=here.mistakes)
 
 
-def _walk(
-    loss: Loss,
-    centre: Array,
-    gain: Array,
-    pace: Any,
-    is_coasting: bool,
-    is_even: bool,
+@dataclass(frozen=True)
+class _Steps:
+    """Takes the steps for the rows of one block."""
+
+    loss: Loss
+    centre: Array
+    gain: Array
+    settings: StepSettings
+    is_lazy: bool
+    shortens: bool  # whether a short last batch takes a shorter step, so all rows count the same
+
+    def __call__(self, block: Block, order: Array, carried: Carried) -> Carried:
+        from steepest.kernels import lazy_updates, steps
+
+        if not len(order):
+            return carried
+        state, usual = steps.padded_state(*carried), self.settings
+        rows = block.X.for_steps(self.centre, self.gain)
+        run = lazy_updates.run_steps if self.is_lazy else steps.run_steps
+        whole = len(order) - (len(order) % usual.batch_size if self.shortens else 0)
+        for part in filter(len, (order[:whole], order[whole:])):
+            share = min(1, len(part) / usual.batch_size) if self.shortens else 1
+            scaled = usual._replace(
+                rate=share * usual.rate, l1=share * usual.l1, l2=share * usual.l2
+            )
+            data = steps.epoch_rows(rows, block.y, block.weight, block.offset, part)
+            run(self.loss, data, scaled, state)
+        return steps.unpadded(state, len(self.centre))
+
+
+def _observed(
+    observer: Observer,
+    step: Step[Carried],
+    size: int,
+    epoch: int,
+    rate: float,
     block: Block,
     order: Array,
-    carried: tuple[Array, ...],
-) -> Any:
-    from steepest.kernels import coasting, stepping
-
-    if not len(order):
-        return carried
-    walker = stepping.walker_from(*carried)
-    rows = stepping.steps_of(block.X, centre, gain)
-    walk = coasting.walk if is_coasting else stepping.walk
-    # For every row to count the same, a short batch must take a shorter step, penalty and all.
-    whole = len(order) - is_even * (len(order) % pace.batch_size)
-    for part in filter(len, (order[:whole], order[whole:])):
-        share = min(1, len(part) / pace.batch_size) if is_even else 1
-        paced = pace._replace(rate=share * pace.rate, l1=share * pace.l1, l2=share * pace.l2)
-        walk(loss, stepping.bundle(rows, block.y, block.weight, part), paced, walker)
-    return stepping.unpadded(walker, len(centre))
+    carried: Carried,
+) -> Carried:
+    """Take the steps that the observer wants one at a time, and leave out those after them."""
+    skipped, order = np.split(order, [observer.unwanted * size])
+    carried = step(block, skipped, carried)
+    observer.skip(-(-len(skipped) // size))
+    for start in range(0, len(order), size):
+        if observer.is_satisfied:
+            break
+        rows = order[start : start + size]
+        before, carried = carried[0], step(block, rows, carried)
+        observer.report(Update(epoch, rate, before, carried[0], block[rows]))
+    return carried

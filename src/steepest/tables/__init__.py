@@ -1,1 +1,1 @@
-"""The file front: read a table, encode it, fit it, and keep the model."""
+"""`fit_table` and its model. `pipeline` has the steps in order."""

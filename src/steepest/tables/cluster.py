@@ -9,12 +9,11 @@ from contextlib import contextmanager
 from functools import partial
 
 from steepest.data.block import Block, joined
-from steepest.data.source import Source
 from steepest.errors import InputError
-from steepest.tables.coding import Census, Coder
-from steepest.tables.formats.part import Part
-from steepest.tables.loading import digest_of
-from steepest.tables.table import Table
+from steepest.reading.formats.part import Part
+from steepest.reading.parser import Counts, Parser
+from steepest.reading.table import Table
+from steepest.tables.loader import Rows, digest_of
 
 try:
     import dask
@@ -24,13 +23,13 @@ try:
 except ImportError as error:
     raise InputError('--scheduler needs Dask. Install steepest with its "dask" extra.') from error
 
-_PATIENCE = 10  # seconds
+_TIMEOUT = 10  # seconds
 
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     try:
-        client = Client(address, timeout=_PATIENCE)
+        client = Client(address, timeout=_TIMEOUT)
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot reach a Dask scheduler at {address} ({error}). Check the address, and that "
@@ -38,7 +37,7 @@ def connected(address: str) -> Iterator[None]:
         ) from error
     with client:
         try:
-            client.wait_for_workers(1, timeout=3 * _PATIENCE)
+            client.wait_for_workers(1, timeout=3 * _TIMEOUT)
         except TimeoutError:
             raise InputError(f"The scheduler at {address} has no workers. Start some.") from None
         try:
@@ -51,27 +50,27 @@ def connected(address: str) -> Iterator[None]:
             ) from error
 
 
-def _read(coder: Coder, part: Part) -> tuple[Block | None, Census]:
-    census, blocks = Census(), []
-    for coded in coder.read(part, threads=1):
-        census.include(coded.census)
-        blocks.append(coded.block)
-    return joined(blocks) if blocks else None, census
+def _read(parser: Parser, part: Part) -> tuple[Block | None, Counts]:
+    counts, blocks = Counts(), []
+    for parsed in parser.read(part, threads=1):
+        counts.include(parsed.counts)
+        blocks.append(parsed.block)
+    return joined(blocks) if blocks else None, counts
 
 
-def _facts(read: tuple[Block | None, Census]) -> tuple[Census, int | None]:
+def _facts(read: tuple[Block | None, Counts]) -> tuple[Counts, int | None]:
     return read[1], None if read[0] is None else digest_of(read[0])
 
 
-def load_on_cluster(table: Table, coder: Coder) -> tuple[Source, Census, int]:
+def load_on_cluster(table: Table, parser: Parser) -> Rows:
     pieces = [piece for part in table.parts for piece in part.pieces()]
     read = Partitions(
-        [dask.delayed(partial(_read, coder, piece), pure=False)() for piece in pieces]
+        [dask.delayed(partial(_read, parser, piece), pure=False)() for piece in pieces]
     )
-    census, digests = Census(), []
+    counts, digests = Counts(), []
     for each, digest in read.each(_facts):
-        census.include(each)
+        counts.include(each)
         digests.append(digest)
     read.parts = [part for part, digest in zip(read.parts, digests) if digest is not None]
     source = ClusterSource(read.mapped([operator.itemgetter(0)] * len(read)))
-    return source, census, zlib.crc32(repr(digests).encode())
+    return source, counts, zlib.crc32(repr(digests).encode())

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any
 
+from steepest.arguments import is_flag, is_number, is_word, require
 from steepest.data.folds import MOST_FOLDS
 from steepest.data.spill import default_budget
 from steepest.errors import InputError, listing
-from steepest.model.recipe import BATCH_SIZES, Recipe
-from steepest.model.subsets import METHODS
-from steepest.solvers.descent import GradientDescent, is_flag, is_number, is_word, require
-from steepest.tables.formats.part import ReadOptions
+from steepest.model.recipe import Recipe
+from steepest.reading.formats.part import ReadOptions
+from steepest.solvers.catalogue import BATCH_SIZES, DIRECT
+from steepest.solvers.descent import GradientDescent
+from steepest.validation.subsets import METHODS
+
+Names = str | int | Sequence[str | int] | None  # of columns
 
 
 @dataclass(frozen=True)
@@ -33,11 +38,12 @@ class FitOptions:
     momentum: float | None = None
     schedule: str | None = None
     shuffle: bool | None = None
-    tol: Any = "auto"
-    features: Any = None
-    drop: Any = None
-    categorical: Any = None
+    tol: float | str | None = "auto"
+    features: Names = None
+    drop: Names = None
+    categorical: Names = None
     weight: str | int | None = None
+    exposure: str | int | None = None
     missing: str = "impute"
     keep_case: bool = False
     keep_totals: bool = False
@@ -60,7 +66,9 @@ class FitOptions:
         require(usable, "--select-by", self.select, f"one of {list(METHODS)}")
         if self.select and self.degree != 1:
             raise InputError("--select judges each column at degree 1. Use it without --degree.")
-        self.recipe(self.model or "linear")
+        family = self.recipe(self.model or "linear").family
+        if self.exposure is not None and not family.takes_exposure:
+            raise InputError("--exposure is for a model of counts. Add --model poisson.")
         budget_of(self.memory)
 
     @property
@@ -77,7 +85,7 @@ class FitOptions:
         if not given:
             return recipe
         fixed = is_word(self.solver, "batch", "sgd") and "batch_size" in given
-        if is_word(self.solver, "exact", "newton", "lbfgs") or (
+        if is_word(self.solver, *DIRECT) or (
             fixed and self.batch_size != BATCH_SIZES[str(self.solver)]
         ):
             flag = "--batch-size" if fixed else "--" + next(iter(given)).replace("_", "-")

@@ -6,8 +6,8 @@ import itertools
 
 import numpy as np
 
+from steepest.teaching.comparison import Course
 from steepest.teaching.findings import Finding, Review
-from steepest.teaching.matching import Course
 from steepest.teaching.rules import CAUSES
 from steepest.text import number
 

@@ -6,7 +6,7 @@ import html
 import textwrap
 from dataclasses import dataclass, field
 
-from steepest.teaching.matching import Course, Difference
+from steepest.teaching.comparison import Course, Difference
 from steepest.teaching.rules import CAUSES, Rule
 from steepest.text import number, printable
 

@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from steepest.data.block import Array
-from steepest.kernels.losses import CrossEntropy, sigmoid
+from steepest.families.logistic import CrossEntropy
+from steepest.kernels.elementary import sigmoid
 from steepest.teaching.candidate import Candidate, Problem
+from steepest.teaching.comparison import Course
 from steepest.teaching.findings import Finding
-from steepest.teaching.matching import Course
 from steepest.teaching.rules import CAUSES, Rule
 from steepest.text import number
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from steepest.data.block import Array
-from steepest.kernels.losses import sigmoid
+from steepest.kernels.elementary import sigmoid
 from steepest.teaching.candidate import Problem
 
 GIVEN = -1  # as a size: whatever batch size the problem asks for

@@ -1,0 +1,153 @@
+"""fit, predict and evaluate."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import sys
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from steepest.cli import flags
+from steepest.cli.console import say, working
+from steepest.errors import InputError, counted
+from steepest.files import replacing
+from steepest.text import aligned
+
+_NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".tsv", ".gz")
+Files = Annotated[
+    list[str],
+    Argument(
+        metavar="FILE...",
+        help=(
+            "CSV, TSV, text, gzip, Parquet, xlsx or LIBSVM; - for standard input; or "
+            "sample:iris, sample:diabetes, sample:cancer or sample:xor."
+        ),
+    ),
+]
+Target = Annotated[
+    str | None, Option(metavar="COL", help="The column to predict (default: the last).")
+]
+Model = Annotated[str, Argument(metavar="MODEL", help="A file from `steepest fit -o`.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object instead.")]
+Memory = Annotated[
+    str | None, Option(metavar="SIZE", help="Accepted as in fit. Rows are always streamed here.")
+]
+
+
+@flags.taking(flags.MODEL, flags.JUDGING, flags.READING)
+def fit(
+    options: dict[str, Any],
+    files: Files,
+    target: Target = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FILE", help="Save the model.")
+    ] = None,
+    report: Annotated[str | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Fit a model to a table, and judge it."""
+    from steepest.tables.pipeline import fit_table
+
+    _require_writable([output, report], [*files, str(options.get("test"))])
+    with working():
+        model = fit_table(files, target, **options)
+        if report:
+            model.report(report)
+    if output:
+        model.save(output)
+    training = model._saved.training
+    for note in training.notes:
+        say("Note", note)
+    for warning in training.warnings:
+        say("Warning", warning)
+    print(json.dumps(model.to_dict(), indent=1) if as_json else model)
+    for path in filter(None, (output, report)):
+        say("Wrote", path)
+
+
+@flags.taking(flags.READING)
+def predict(
+    options: dict[str, Any],
+    model: Model,
+    files: Files,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FILE", help="Write the CSV here.")
+    ] = None,
+    keep: Annotated[
+        str | None, Option(metavar="A,B", help="Columns to copy through, such as an identifier.")
+    ] = None,
+    memory: Memory = None,
+) -> None:
+    """Write CSV with a prediction for each row, in order."""
+    from steepest.tables.model import load
+    from steepest.tables.options import budget_of
+    from steepest.tables.predictions import write_predictions
+
+    budget_of(memory)
+    _require_writable([output], [model, *files])
+    if output and output.lower().endswith(_NOT_CSV):
+        raise InputError(
+            f"predict writes CSV, but {output} names another format. End the name in .csv."
+        )
+    loaded = load(model)
+    with (
+        working(),
+        replacing(output) if output else contextlib.nullcontext(sys.stdout.buffer) as stream,
+    ):
+        notes = write_predictions(loaded, files, stream, keep, options)
+    for note in notes:
+        say("Warning", note)
+
+
+@flags.taking(flags.READING)
+def evaluate(
+    options: dict[str, Any],
+    model: Model,
+    files: Files,
+    as_json: Json = False,
+    memory: Memory = None,
+) -> None:
+    """Judge a saved model on rows whose target is known."""
+    from steepest.results.presentation import headline, metric_table
+    from steepest.tables.model import load
+    from steepest.tables.new_rows import NewRows
+    from steepest.tables.options import budget_of, read_options
+
+    budget_of(memory)
+    loaded = load(model)
+    with working():
+        rows = NewRows(loaded._saved, files, read_options(options), with_target=True)
+        tally = rows.tally()
+    for note in rows.notes:
+        say("Warning", note)
+    scored, baseline = tally.metrics(), tally.baseline_metrics()
+    if as_json:
+        about = {
+            "model": loaded.model,
+            "target": loaded.target,
+            "rows": tally.rows,
+            "notes": rows.notes,
+        }
+        print(
+            json.dumps(
+                about | scored | {"metrics": {"test": scored, "baseline": baseline}}, indent=1
+            )
+        )
+    else:
+        table = metric_table(loaded._saved, {"test": scored, "baseline": baseline})
+        print(f"{headline(loaded._saved)}, on {counted(tally.rows, 'row')}\n\n{aligned(table)}")
+
+
+def _require_writable(outputs: list[str | None], inputs: list[str]) -> None:
+    """Before any work, so that a long fit is not lost to a slip in a path."""
+    taken = {os.path.realpath(path) for path in inputs}
+    for path in filter(None, outputs):
+        real = os.path.realpath(path)
+        if real in taken and not real.startswith("/dev/"):
+            raise InputError(f"{path} is already one of this command's files. Choose another name.")
+        if os.path.isdir(real) or not os.path.isdir(os.path.dirname(real)):
+            raise InputError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
+        taken.add(real)

@@ -1,0 +1,124 @@
+"""What the rest of steepest may ask of a block's X."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from scipy import sparse
+
+if TYPE_CHECKING:  # Numba is loaded only when a kernel is first needed
+    from steepest.kernels.rows import Rows
+    from steepest.kernels.steps import Steps
+
+Array = np.ndarray
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+# The relative rounding error of a float64 column. Text files carry 15 digits, and a column that
+# was computed from others has been rounded a few times.
+DOUBLE_PRECISION = 4e-15
+
+
+class Storage(ABC):
+    shape: tuple[int, int]
+    is_sparse: bool  # whether it leaves out zeros, so that centring its columns would cost memory
+
+    @property
+    @abstractmethod
+    def values(self) -> Array:
+        """The numbers that it stores, in whatever shape."""
+
+    @property
+    def size(self) -> int:
+        """How many values a pass reads."""
+        return self.values.size
+
+    @property
+    def precision(self) -> float:
+        return 1e-7 if self.values.dtype == np.float32 else DOUBLE_PRECISION
+
+    @property
+    def has_floats(self) -> bool:
+        return self.values.dtype in FLOATS and self.values.flags.aligned
+
+    @property
+    def can_step_in_place(self) -> bool:
+        """Whether stochastic steps can visit its rows in any order without a copy."""
+        return self.has_floats
+
+    # Other views of the same numbers.
+
+    @abstractmethod
+    def rows(self, chosen: slice | Array) -> Storage:
+        """A slice gives a view. Row numbers or a mask give a copy."""
+
+    @abstractmethod
+    def columns(self, chosen: Array) -> Storage: ...
+
+    @abstractmethod
+    def in_floats(self) -> Storage:
+        """As aligned float32 or float64, which is what kernels read."""
+
+    @abstractmethod
+    def shifted(self, shift: Array) -> Storage:
+        """X − shift."""
+
+    @abstractmethod
+    def magnitudes(self) -> Storage: ...
+
+    @abstractmethod
+    def dense(self) -> Array: ...
+
+    def csr(self) -> sparse.csr_array:
+        return sparse.csr_array(self.dense())
+
+    @abstractmethod
+    def buffers(self) -> list[Array]:
+        """Arrays that between them hold all of X."""
+
+    @classmethod
+    @abstractmethod
+    def stacked(cls, parts: Sequence[Self]) -> Storage: ...
+
+    # Products and sums.
+
+    @abstractmethod
+    def times(self, matrix: Array) -> Array:
+        """X @ matrix, which may be a vector."""
+
+    @abstractmethod
+    def transposed_times(self, matrix: Array) -> Array: ...
+
+    @abstractmethod
+    def cross_products(self, y: Array, weight: Array | None, shift: Array) -> tuple[Array, Array]:
+        """Σ weight·vvᵀ and Σ weight·v, where v = (x, y) − shift."""
+
+    @abstractmethod
+    def ranges(self) -> Array:
+        """Two rows: the least and the greatest value of each column."""
+
+    @abstractmethod
+    def column_of(self, place: tuple[int, ...]) -> int:
+        """The column that `values[place]` is in."""
+
+    def scores(self, weights: Array) -> Array:
+        """A column for each row of weights. Each of those ends with its intercept."""
+        if len(weights) == 2:  # BLAS would spend longer rearranging X than multiplying
+            return np.array([self.times(w[:-1]) + w[-1] for w in weights]).T
+        return self.times(weights[:, :-1].T) + weights[:, -1]
+
+    def column_sums(self, weight: Array) -> Array:
+        """Three rows: each column's weighted sum, sum of squares, and weight of non-zeros."""
+        from steepest.kernels.passes import column_sums
+
+        return column_sums(self.for_passes(), weight, self.shape[1], self.is_sparse)
+
+    # As kernels take it.
+
+    @abstractmethod
+    def for_passes(self) -> Rows: ...
+
+    @abstractmethod
+    def for_steps(self, centre: Array, gain: Array) -> Steps: ...

@@ -1,0 +1,122 @@
+"""X as columns of numbers beside columns of labels, with each label stored as one integer.
+
+A label's product with the weights is a look-up. Its cross-products with the numbers are sums by
+level, and those with another column of labels are a table of counts. So the work for each row
+depends on the number of columns, and not on the number of levels.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import sparse
+
+from steepest.data.storages.base import Array, Storage
+from steepest.data.storages.csr import Csr, csr_view
+from steepest.data.storages.dense import Dense
+
+if TYPE_CHECKING:
+    from steepest.kernels.rows import Rows
+
+_FEWEST_COMPILED = 1 << 16  # values; fewer are not worth the time that importing Numba takes
+
+
+class Codes(Csr):
+    def __init__(self, numbers: Array, places: Array, codes: Array, width: int) -> None:
+        """`places` has the term that each column of `numbers` is. `codes` is int32, and holds
+        the term that is 1 in each row, or −1 for none. No term may come from two columns."""
+        self.numbers, self.places, self.codes = numbers, places, codes
+        self.shape = (len(codes), width)
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        terms = np.hstack([np.broadcast_to(self.places, self.numbers.shape), self.codes])
+        values = np.hstack([self.numbers, np.ones(self.codes.shape)])
+        stored = terms >= 0
+        starts = np.append(0, stored.sum(axis=1).cumsum())
+        matrix = csr_view(values[stored], terms[stored].astype(np.int32), starts, self.shape[1])
+        matrix.sort_indices()
+        return matrix
+
+    @property
+    def values(self) -> Array:
+        return self.numbers
+
+    @property
+    def size(self) -> int:
+        return self.numbers.size + self.codes.size
+
+    def _with(self, numbers: Array, codes: Array) -> Codes:
+        return Codes(numbers, self.places, codes, self.shape[1])
+
+    def rows(self, chosen: slice | Array) -> Codes:
+        numbers, codes = (Dense(part).rows(chosen).array for part in (self.numbers, self.codes))
+        return self._with(numbers, codes)
+
+    def columns(self, chosen: Array) -> Codes:
+        renumbered = np.full(self.shape[1] + 1, -1, np.int32)  # the last entry is for code −1
+        renumbered[chosen] = np.arange(len(chosen))
+        kept = renumbered[self.places] >= 0
+        numbers, places = self.numbers.compress(kept, axis=1), renumbered[self.places[kept]]
+        return Codes(numbers, places, renumbered[self.codes], len(chosen))
+
+    def _moves_a_level(self, shift: Array) -> bool:
+        return bool(np.delete(shift, self.places).any())
+
+    def shifted(self, shift: Array) -> Csr:
+        if self._moves_a_level(shift):
+            return super().shifted(shift)
+        return self._with(self.numbers - shift[self.places], self.codes)
+
+    def magnitudes(self) -> Codes:
+        return self._with(np.abs(self.numbers), self.codes)
+
+    def dense(self) -> Array:
+        X = np.zeros(self.shape)
+        X[:, self.places] = self.numbers
+        for column in self.codes.T:
+            rows = np.flatnonzero(column >= 0)
+            X[rows, column[rows]] = 1
+        return X
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Codes]) -> Storage:
+        numbers, codes = zip(*((part.numbers, part.codes) for part in parts))
+        return parts[0]._with(np.concatenate(numbers), np.concatenate(codes))
+
+    def times(self, matrix: Array) -> Array:
+        by_code = np.concatenate([matrix, np.zeros((1, *matrix.shape[1:]))])  # −1 takes the zeros
+        product = self.numbers @ matrix[self.places]
+        for column in self.codes.T:
+            product += by_code.take(column, axis=0)
+        return product
+
+    def cross_products(self, y: Array, weight: Array | None, shift: Array) -> tuple[Array, Array]:
+        if self.size < _FEWEST_COMPILED or self._moves_a_level(shift[:-1]):
+            return super().cross_products(y, weight, shift)
+        from steepest.kernels.codes import sums_by_level
+
+        width = self.shape[1]
+        places = np.append(self.places, width)  # y is the last column of the result
+        values = np.column_stack([self.numbers, y, np.ones(len(y))])
+        values -= np.append(shift[places], 0.0)
+        weight = np.ones(len(y)) if weight is None else weight
+        by_level, pairs = sums_by_level(self.codes, values, weight, width + 1)
+        products, sums = pairs + pairs.T, by_level[:, -1].copy()
+        np.fill_diagonal(products, sums)
+        products[:, places], products[places] = by_level[:, :-1], by_level[:, :-1].T
+        among_numbers = (values * weight[:, None]).T @ values
+        products[np.ix_(places, places)] = among_numbers[:-1, :-1]
+        sums[places] = among_numbers[-1, :-1]
+        return products, sums
+
+    def column_of(self, place: tuple[int, ...]) -> int:
+        return int(self.places[place[1]])
+
+    def for_passes(self) -> Rows:
+        from steepest.kernels.codes import coded_rows
+
+        return coded_rows(self.numbers, self.places, self.codes)

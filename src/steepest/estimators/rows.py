@@ -1,0 +1,57 @@
+"""The arrays that a user passes to an estimator, checked and kept side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeVar
+
+from numpy.typing import ArrayLike
+
+from steepest.data.block import Array, Block
+from steepest.data.source import MemorySource, Source
+from steepest.data.storages.base import Storage
+from steepest.estimators import inputs
+
+Result = TypeVar("Result")
+
+
+class Given(NamedTuple):
+    """What the user gave for each row besides X, as they gave it."""
+
+    y: ArrayLike | None
+    sample_weight: ArrayLike | None = None
+    offset: ArrayLike | None = None
+
+
+class Arrays(NamedTuple):
+    X: Storage
+    y: Array  # still the user's own labels
+    weight: Array | None
+    offset: Array | None
+
+    @classmethod
+    def checked(cls, X: Storage, given: Given, owner: str) -> Arrays:
+        rows = X.shape[0]
+        y, weight = (
+            inputs.as_vector(given.y, rows, owner),
+            inputs.as_weights(given.sample_weight, rows),
+        )
+        return cls(X, y, weight, inputs.as_offset(given.offset, rows))
+
+
+class Rows(Protocol):
+    def each(self, function: Callable[[Arrays], Result]) -> list[Result]:
+        """The function's result for each partition."""
+
+    def source(self, encode: Callable[[Arrays], Block]) -> Source: ...
+
+
+class MemoryRows:
+    def __init__(self, arrays: Arrays, n_jobs: int | None) -> None:
+        self.arrays, self.n_jobs = arrays, n_jobs
+
+    def each(self, function: Callable[[Arrays], Result]) -> list[Result]:
+        return [function(self.arrays)]
+
+    def source(self, encode: Callable[[Arrays], Block]) -> Source:
+        return MemorySource(encode(self.arrays), self.n_jobs)

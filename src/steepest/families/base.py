@@ -1,0 +1,227 @@
+"""What the rest of steepest may ask of a family.
+
+A new family extends `Regression` or `ProbabilityClassifier` from the files beside this one, and
+overrides only what differs.
+
+Here z is one score for each row, and `scores` is a matrix with a column for each score
+that the model has: one, or one for each class.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from steepest.families.metrics import Tally
+from steepest.families.targets import Targets
+
+Array = np.ndarray
+
+
+class Loss(Protocol):
+    """A NamedTuple. `value` and `slope` are compiled, and also run as they are on NumPy arrays."""
+
+    @property
+    def bound(self) -> float:
+        """The largest that the curvature can be, or infinity. Safe rates come from it."""
+
+    def value(self, z: Array, y: Array) -> Array:
+        """Never negative, since the gap is measured relative to it."""
+
+    def slope(self, z: Array, y: Array) -> Array: ...
+
+    def curvature(self, z: Array, y: Array) -> Array:
+        """Never negative."""
+
+
+class Rows(Protocol):
+    """What a family may know of the rows that it is fitted to. It never sees X."""
+
+    @property
+    def targets(self) -> Targets: ...
+
+    def average(self, function: Callable[[Array, Array], Array]) -> float:
+        """The weighted mean of function(offset, y). Without an offset, that is zeros."""
+
+
+class Products(Protocol):
+    """Cross-products of one block of rows, each with a 1 appended for the intercept."""
+
+    @property
+    def is_tiny(self) -> bool: ...
+
+    def weighted_by(self, factors: Array) -> Array:
+        """Σ weight·factor·xxᵀ."""
+
+    def roots(self) -> Array:
+        """√weight·x, with a column for each row."""
+
+
+class Formulas(NamedTuple):
+    """How `explain` writes a family's arithmetic. h is the activation of the score z."""
+
+    activation: str
+    loss: str
+    outer: str  # ∂loss/∂h
+    inner: str  # ∂h/∂z
+
+
+class Goodness(NamedTuple):
+    """The figures under a table of coefficients. None is one that does not apply."""
+
+    r2: float | None = None
+    log_likelihood: float | None = None
+
+
+_loss_classes: dict[str, str] = {}
+
+
+class Family(ABC):
+    title: str
+    loss: Loss
+    formulas: Formulas
+    error_name: str  # of `errors`, as it appears on an axis
+    main_metric: str  # the key of the metric that the report draws for each fold
+
+    classifies = False
+    gives_probabilities = False
+    n_scores = 1
+    takes_exposure = False  # whether the link is the log, so that an exposure multiplies the mean
+
+    default_solver = "auto"
+    is_quadratic = False  # whether the loss is (z − y)²/2, for which cross-products are enough
+    is_smooth = True  # whether it has a curvature, and a minimum to measure a gap from
+    is_convex = True
+    has_bounded_slope = False  # if so, gradient descent cannot blow up
+    can_separate = False  # whether the minimum can lie at infinity
+
+    estimates_dispersion = False  # if so, tests use t and not z
+    ratio: str | None = None  # what exp(coefficient) is a ratio of: "odds" or "rate"
+    why_no_errors: str | None = None
+
+    def __init_subclass__(cls) -> None:
+        # Numba tells NamedTuples apart by their names, and would run the wrong family's code.
+        if "loss" in vars(cls):
+            kind = type(cls.loss)
+            if _loss_classes.setdefault(kind.__name__, kind.__module__) != kind.__module__:
+                raise TypeError(f"Two families have a loss named {kind.__name__}. Rename one.")
+
+    def variant(self, loss: str, n_classes: int) -> Family:
+        """The family to use for this `loss` option and number of classes."""
+        return self
+
+    def is_one_against_rest(self, n_classes: int) -> bool:
+        return n_classes > 2 and self.n_scores == 1
+
+    # From scores to predictions.
+
+    @abstractmethod
+    def link(self, mean: Array) -> Array:
+        """The score at which the model predicts this mean, or this probability."""
+
+    @abstractmethod
+    def activation(self, z: Array) -> Array:
+        """The inverse of `link`."""
+
+    @abstractmethod
+    def activation_slope(self, z: Array) -> Array: ...
+
+    @abstractmethod
+    def predict(self, scores: Array) -> Array:
+        """For each row, a number or the number of a class."""
+
+    def probabilities(self, scores: Array) -> Array:
+        """A column for each class, if the family `gives_probabilities`."""
+        raise NotImplementedError
+
+    # The loss and its derivatives. Only a family with several scores overrides these.
+
+    def values(self, scores: Array, y: Array) -> Array:
+        return self.loss.value(scores[:, 0], y)
+
+    def slopes(self, scores: Array, y: Array) -> Array:
+        return self.loss.slope(scores, y[:, None])
+
+    def curvatures(self, scores: Array, y: Array) -> Array:
+        return self.loss.curvature(scores, y[:, None])
+
+    def hessian(self, scores: Array, y: Array, products: Products) -> Array:
+        return products.weighted_by(self.curvatures(scores, y)[:, 0])
+
+    def move_sizes(self, moves: Array) -> Array:
+        """How far a change of scores moves each row."""
+        return np.abs(moves[:, 0])
+
+    def first_score(self, scores: Array, y: Array) -> tuple[Array, Array, Array]:
+        """For `explain`: the activation of the first score, its slope, and its target."""
+        return self.activation(scores[:, 0]), self.activation_slope(scores[:, 0]), y
+
+    # The model that ignores X.
+
+    @abstractmethod
+    def null_intercepts(self, rows: Rows) -> Array:
+        """The best intercept of each score when every coefficient is zero."""
+
+    @abstractmethod
+    def constant_loss(self, intercepts: Array, rows: Rows) -> float:
+        """The mean loss when every coefficient is zero."""
+
+    @abstractmethod
+    def typical_curvature(self, targets: Targets) -> float: ...
+
+    @abstractmethod
+    def baseline(self, rows: Rows) -> Array:
+        """The prediction that metrics are compared with: a mean, or the share of each class."""
+
+    # The targets that it accepts.
+
+    accepted = ""  # completes "The target must be ..."
+
+    def accepts(self, y: Array) -> Array | bool:
+        """For each finite target, whether the loss is defined there."""
+        return True
+
+    # Separation: a direction in which the weights can go on for ever, lowering the loss.
+
+    def escape_signs(self, y: Array) -> Array:
+        """For each row, 1 if its loss keeps falling as z rises, −1 if as z falls, and else 0."""
+        return np.zeros_like(y)
+
+    def gains(self, moves: Array, y: Array) -> Array:
+        """What a change of scores gains each row, however often it is repeated. Negative harms."""
+        signs = self.escape_signs(y)[:, None]
+        return np.where(signs == 0, -np.abs(moves), signs * moves)
+
+    def describe_separation(self, columns: str, complete: bool, is_proved: bool) -> str:
+        """`columns` lists those to blame, and `complete` says whether every row is separated."""
+        return f"Some rows are separated by {columns}, so there is no finite optimum."
+
+    # Judging a fit.
+
+    @abstractmethod
+    def errors(self, scores: Array, y: Array) -> Array:
+        """For each row, what cross-validation compares when it chooses an option."""
+
+    @abstractmethod
+    def tally(
+        self, scores: Array, y: Array, weight: Array, offset: Array | None, baseline: Array
+    ) -> Tally:
+        """The sums from which the metrics of these rows come."""
+
+    def saturated_log_likelihood(self, y: Array) -> Array:
+        """The constant by which a row's log-likelihood differs from minus its loss."""
+        return np.zeros_like(y)
+
+    def dispersion(self, loss: float, count: float, freedom: float) -> float:
+        """What the inverse Hessian is scaled by to give the covariance. `loss` is the mean."""
+        return 1.0
+
+    def goodness(self, loss: float, null_loss: float, count: float, rows: Rows) -> Goodness:
+        """From the mean loss of the fit and of the null model, over `count` observations."""
+        saturated = rows.average(lambda _, y: self.saturated_log_likelihood(y))
+        r2 = 1 - loss / null_loss if null_loss else math.nan
+        return Goodness(r2=r2, log_likelihood=count * (saturated - loss))

@@ -1,0 +1,104 @@
+"""What the families that predict a class share.
+
+The loss sees a target of 0 or 1. With more than two classes, each is fitted against the rest,
+and `scores` has a column for each.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+
+import numpy as np
+from scipy import special
+
+from steepest.families.base import Array, Family, Rows
+from steepest.families.metrics import ClassTally, Tally
+from steepest.families.targets import Targets
+
+MAX_CLASSES = 1000
+
+
+class Classifier(Family):
+    error_name = "error rate"
+    main_metric = "accuracy"
+    classifies = has_bounded_slope = True
+    threshold = 0.0  # the score from which the second class is predicted
+
+    def decision(self, scores: Array) -> Array:
+        return scores - self.threshold
+
+    def predict(self, scores: Array) -> Array:
+        if scores.shape[1] > 1:
+            return scores.argmax(axis=1)
+        return (scores[:, 0] >= self.threshold).astype(np.intp)
+
+    def null_intercepts(self, rows: Rows) -> Array:
+        shares = np.maximum(rows.targets.shares, 1e-12)  # a chunk of partial_fit may lack a class
+        return self.link(np.minimum(shares[1:], 1 - 1e-12))
+
+    def constant_loss(self, intercepts: Array, rows: Rows) -> float:
+        classes = np.arange(len(rows.targets.shares), dtype=np.float64)
+        losses = self.values(np.tile(intercepts, (len(classes), 1)), classes)
+        return float(rows.targets.shares @ losses)
+
+    def typical_curvature(self, targets: Targets) -> float:
+        return max(float((targets.shares * (1 - targets.shares)).mean()), 1e-6)
+
+    def baseline(self, rows: Rows) -> Array:
+        return rows.targets.shares
+
+    def errors(self, scores: Array, y: Array) -> Array:
+        return (self.predict(scores) != y).astype(np.float64)
+
+    def tally(
+        self, scores: Array, y: Array, weight: Array, offset: Array | None, baseline: Array
+    ) -> Tally:
+        labels, predicted = y.astype(np.intp), self.predict(scores)
+        return ClassTally.of(labels, predicted, self.decision(scores), None, weight, baseline)
+
+
+class ProbabilityClassifier(Classifier):
+    """One whose activation is the probability of the second class."""
+
+    error_name = "log loss"
+    gives_probabilities = can_separate = True
+
+    @abstractmethod
+    def log_probability(self, z: Array, y: Array) -> Array:
+        """The log of the probability that the score z gives to the class y, which is 0 or 1."""
+
+    def log_probabilities(self, scores: Array) -> Array:
+        if scores.shape[1] == 1:
+            return self.log_probability(scores, np.array([0.0, 1.0]))
+        return special.log_softmax(self.log_probability(scores, np.ones(1)), axis=1)
+
+    def probabilities(self, scores: Array) -> Array:
+        return np.exp(self.log_probabilities(scores))
+
+    def escape_signs(self, y: Array) -> Array:
+        return 2 * y - 1
+
+    def describe_separation(self, columns: str, complete: bool, is_proved: bool) -> str:
+        return (
+            f"{self._separation_cause(columns, complete, is_proved)}, so there is no finite "
+            "optimum. The model classifies, but the size of its coefficients and the confidence "
+            "of its probabilities mean nothing."
+        )
+
+    def _separation_cause(self, columns: str, complete: bool, is_proved: bool) -> str:
+        if complete:
+            return f"The classes are completely separated by {columns}"
+        return f"The classes are partly separated by {columns}, which predicts some rows perfectly"
+
+    def errors(self, scores: Array, y: Array) -> Array:
+        if scores.shape[1] == 1:
+            return -self.log_probability(scores[:, 0], y)
+        return -self.log_probabilities(scores)[np.arange(len(y)), y.astype(np.intp)]
+
+    def tally(
+        self, scores: Array, y: Array, weight: Array, offset: Array | None, baseline: Array
+    ) -> Tally:
+        logs = self.log_probabilities(scores)
+        rankings = scores if scores.shape[1] == 1 else logs
+        labels, predicted = y.astype(np.intp), self.predict(scores)
+        return ClassTally.of(labels, predicted, rankings, logs, weight, baseline)

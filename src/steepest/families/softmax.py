@@ -1,0 +1,124 @@
+"""Logistic regression with more than two classes, each of which has its own score."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from steepest.families.base import Array, Formulas, Products, Rows
+from steepest.families.sigmoid import Sigmoid
+from steepest.kernels.elementary import decay, log_one_plus, sigmoid
+
+
+class SoftmaxCrossEntropy(NamedTuple):
+    bound: float = 0.5
+
+    def to_slopes(loss, scores: Array, y: Array, weight: Array) -> tuple[float, float]:
+        """This is compiled: see `kernels.slopes`. Each loop runs over rows, so it vectorises."""
+        classes, count = len(scores) - 2, len(y)
+        own, others = scores[classes], scores[classes + 1]
+        # Scores are measured from the best wrong class, so that a near-certain row keeps digits.
+        for i in range(count):
+            label = int(y[i])
+            own[i], scores[label, i], others[i] = scores[label, i], -np.inf, -np.inf
+        for k in range(classes):
+            for i in range(count):
+                others[i] = scores[k, i] if scores[k, i] > others[i] else others[i]
+        for k in range(classes):
+            for i in range(count):
+                scores[k, i] = decay(scores[k, i] - others[i])
+        for i in range(count):
+            own[i] -= others[i]
+            others[i] = 0.0
+        for k in range(classes):
+            for i in range(count):
+                others[i] += scores[k, i]
+        value, mistakes = 0.0, 0.0
+        for i in range(count):
+            mistakes += weight[i] * (own[i] <= 0)
+            scores[int(y[i]), i] = -others[i]
+            own[i] -= math.log(others[i])  # the log-odds of the true class against all the others
+        for i in range(count):
+            margin = own[i]
+            value += weight[i] * ((0.0 if margin > 0 else -margin) + log_one_plus(decay(margin)))
+            value += 0 * margin  # an infinite score makes the sum NaN
+            others[i] = weight[i] * sigmoid(-margin) / others[i]
+        for k in range(classes):
+            for i in range(count):
+                scores[k, i] *= others[i]
+        return value, mistakes
+
+
+class Softmax(Sigmoid):
+    loss = SoftmaxCrossEntropy()  # type: ignore[assignment]  # the methods below take its place
+    formulas = Formulas(
+        "h = eᶻ/Σ eᶻ over the classes",
+        "−log(chance of the true class)",
+        outer="(h − y)/(h·(1 − h))",
+        inner="h·(1 − h)",
+    )
+
+    def __init__(self, n_classes: int) -> None:
+        self.n_scores = n_classes
+
+    def log_probabilities(self, scores: Array) -> Array:
+        return special.log_softmax(scores, axis=1)
+
+    def values(self, scores: Array, y: Array) -> Array:
+        return self.errors(scores, y)
+
+    def slopes(self, scores: Array, y: Array) -> Array:
+        return _softmax(scores) - (y[:, None] == np.arange(self.n_scores))
+
+    def curvatures(self, scores: Array, y: Array) -> Array:
+        """The probabilities, of which a row's Hessian is made."""
+        return _softmax(scores)
+
+    def hessian(self, scores: Array, y: Array, products: Products) -> Array:
+        """Each pair of classes adds p_k·p_l·xxᵀ. Summing pairs avoids p − p², which cancels."""
+        chances, classes = _softmax(scores), self.n_scores
+        if products.is_tiny:
+            return _all_pairs_at_once(products.roots(), chances)
+        matrix = None
+        for k, m in itertools.combinations(range(classes), 2):
+            pair = products.weighted_by(chances[:, k] * chances[:, m])
+            if matrix is None:
+                matrix = np.zeros((classes, len(pair), classes, len(pair)))
+            matrix[k, :, m] = matrix[m, :, k] = -pair
+            matrix[k, :, k] += pair
+            matrix[m, :, m] += pair
+        assert matrix is not None
+        return matrix.reshape(classes * len(pair), -1)
+
+    def move_sizes(self, moves: Array) -> Array:
+        return np.ptp(moves, axis=1)
+
+    def first_score(self, scores: Array, y: Array) -> tuple[Array, Array, Array]:
+        chance = _softmax(scores)[:, 0]
+        return chance, chance * (1 - chance), (y == 0).astype(np.float64)
+
+    def null_intercepts(self, rows: Rows) -> Array:
+        logs = np.log(np.maximum(rows.targets.shares, 1e-12))
+        return logs - logs.mean()
+
+    def gains(self, moves: Array, y: Array) -> Array:
+        return moves[np.arange(len(y)), y.astype(np.intp), None] - moves
+
+
+def _softmax(scores: Array) -> Array:
+    scores = np.asfortranarray(scores)  # NumPy compares classes far faster down columns
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _all_pairs_at_once(roots: Array, chances: Array) -> Array:
+    classes, size = chances.shape[1], len(roots)
+    scaled = (chances.T[:, None] * roots).reshape(classes * size, -1)
+    matrix, each = -(scaled @ scaled.T).reshape(classes, size, classes, size), np.arange(classes)
+    matrix[each, :, each] = 0
+    matrix[each, :, each] = -matrix.sum(axis=2)
+    return matrix.reshape(classes * size, -1)

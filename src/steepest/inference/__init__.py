@@ -1,0 +1,1 @@
+"""The covariance of the coefficients, and the tests and intervals that come from it."""

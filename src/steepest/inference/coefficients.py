@@ -1,0 +1,76 @@
+"""The one table of coefficients, with their tests and intervals."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from steepest.text import number
+
+Array = np.ndarray
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """`values` and `errors` may have any shape. Flattened, they are in the order of `names`."""
+
+    names: Sequence[str]
+    values: Array
+    errors: Array | None  # NaN for a term that has none
+    degrees_of_freedom: float  # of the t statistics; infinite for z
+    level: float = 0.95
+
+    @property
+    def statistics(self) -> Array | None:
+        with np.errstate(all="ignore"):
+            return None if self.errors is None else self.values / self.errors
+
+    @property
+    def p_values(self) -> Array | None:
+        if (statistics := self.statistics) is None:
+            return None
+        return np.asarray(2 * special.stdtr(self.degrees_of_freedom, -np.abs(statistics)))
+
+    @property
+    def critical_value(self) -> float:
+        return float(special.stdtrit(self.degrees_of_freedom, (1 + self.level) / 2))
+
+    @property
+    def intervals(self) -> Array | None:
+        """The lower and upper ends, along the last axis."""
+        if self.errors is None:
+            return None
+        reach = self.critical_value * self.errors
+        return np.stack([self.values - reach, self.values + reach], axis=-1)
+
+    def only(self, places: Array) -> Coefficients:
+        errors = None if self.errors is None else self.errors.ravel()[places]
+        names = [self.names[k] for k in places]
+        return replace(self, names=names, values=self.values.ravel()[places], errors=errors)
+
+    def cells(
+        self,
+        digits: int = 7,
+        interval_digits: int = 4,
+        with_statistics: bool = False,
+        extra: Mapping[str, Array] | None = None,
+    ) -> list[list[str]]:
+        """As text, with a row of headings first."""
+        columns: dict[str, tuple[Array | None, int]] = {"coefficient": (self.values, digits)}
+        if (intervals := self.intervals) is not None:
+            columns["std. error"] = self.errors, digits
+            if with_statistics:
+                columns["z" if math.isinf(self.degrees_of_freedom) else "t"] = self.statistics, 4
+            columns["p"] = self.p_values, 2
+            columns[f"{self.level * 100:g}% from"] = intervals[..., 0], interval_digits
+            columns["to"] = intervals[..., 1], interval_digits
+        columns |= {name: (values, interval_digits) for name, values in (extra or {}).items()}
+        texts = (
+            [number(value, shown) for value in np.ravel(np.asarray(values))]
+            for values, shown in columns.values()
+        )
+        return [["term", *columns], *map(list, zip(self.names, *texts))]

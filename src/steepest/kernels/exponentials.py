@@ -1,0 +1,50 @@
+"""exp and log written as plain arithmetic, which vectorises where a library call would not."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numba.extending import overload, register_jitable
+
+from steepest.kernels import elementary
+from steepest.kernels.jit import IN_ORDER
+
+_LOG2_E = 1 / math.log(2)
+_LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
+_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(14))
+_ATANH_SERIES = tuple(1 / (2 * k + 1) for k in range(16))
+
+
+@register_jitable(**IN_ORDER)
+def _polynomial(terms: tuple[float, ...], x: float) -> float:
+    """Horner's rule on the even and odd terms separately, so the processor can do both at once."""
+    square, even, odd = x * x, terms[-2], terms[-1]
+    for k in range(len(terms) - 4, -1, -2):
+        even = even * square + terms[k]
+        odd = odd * square + terms[k + 1]
+    return even + x * odd
+
+
+@overload(elementary.decay, jit_options=IN_ORDER, strict=False)
+def _decay(z: Any) -> Any:
+    def decay(z: float) -> float:
+        # exp(−a) = 2⁻ᵏ·exp(r), with |r| ≤ ln(2)/2. It stops falling at 1e-300, short of the
+        # subnormal numbers, on which arithmetic is slow.
+        size = abs(z) if abs(z) < 690.0 else 690.0
+        halvings = np.floor(size * _LOG2_E + 0.5)
+        rest = (halvings * _LN2_HEAD - size) + halvings * _LN2_TAIL  # in this order, to be exact
+        power = np.int64((1023 - np.int32(halvings)) << 52).view(np.float64)
+        return _polynomial(_EXP_SERIES, rest) * power
+
+    return decay
+
+
+@overload(elementary.log_one_plus, jit_options=IN_ORDER, strict=False)
+def _log_one_plus(small: Any) -> Any:
+    def log_one_plus(small: float) -> float:
+        ratio = small / (2 + small)  # log(1 + x) = 2·atanh(x / (2 + x))
+        return 2 * ratio * _polynomial(_ATANH_SERIES, ratio * ratio)
+
+    return log_one_plus

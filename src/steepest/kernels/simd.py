@@ -1,0 +1,138 @@
+"""Eight float64 values as one SIMD vector, which the processor works on in one instruction.
+
+Rows are often too short for the compiler to vectorise a loop over them well. LLVM splits these
+vectors into whatever width the processor has. Nothing here checks bounds.
+"""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 8
+_INT = ir.IntType(32)
+_LLVM_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+
+
+class Vector(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="SteepestVector")
+
+
+_VECTOR = Vector()
+
+
+@register_model(Vector)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _LLVM_VECTOR)
+
+
+def _define(operation: Any, instruction: str) -> None:
+    type_callable(operation)(lambda _: lambda a, b: _VECTOR if a == b == _VECTOR else None)
+    lower_builtin(operation, Vector, Vector)(
+        lambda _, builder, __, values: getattr(builder, instruction)(*values, flags=["contract"])
+    )
+
+
+for _name in ("add", "sub", "mul"):
+    _define(getattr(operator, _name), f"f{_name}")
+_define(operator.iadd, "fadd")
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    return builder.gep(array.data, [values[1]])
+
+
+def _repeat(builder: Any, value: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, WIDTH), None)
+    first = builder.insert_element(empty, value, _INT(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT, WIDTH), None))
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any, **options: Any) -> Any:
+    signature = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(function, values, **options)
+
+
+def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    element = signature.args[0].dtype
+    vector = ir.VectorType(context.get_value_type(element), WIDTH)
+    address = builder.bitcast(_address(context, builder, signature, values), vector.as_pointer())
+    if len(values) == 2:
+        loaded = builder.load(address, align=1, typ=vector)
+    else:
+        places = ir.Constant(ir.VectorType(values[2].type, WIDTH), list(range(WIDTH)))
+        mask = builder.icmp_signed("<", places, _repeat(builder, values[2]))
+        name = f"llvm.masked.load.v{WIDTH}f{element.bitwidth}.p0"
+        loaded = _call(builder, name, vector, address, _INT(1), mask, ir.Constant(vector, None))
+    return loaded if element.bitwidth == 64 else builder.fpext(loaded, _LLVM_VECTOR)
+
+
+@intrinsic
+def load(_: Any, array: Any, at: Any) -> Any:
+    """array[at : at + 8], widened if it is float32."""
+    return _VECTOR(array, types.intp), _load
+
+
+@intrinsic
+def load_masked(_: Any, array: Any, at: Any, count: Any) -> Any:
+    """The same, but zero from element `count` on. Memory past that is not touched."""
+    return _VECTOR(array, types.intp, types.intp), _load
+
+
+@intrinsic
+def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
+    """array[at : at + 8] = vector, for a float64 array."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values)
+        builder.store(values[2], builder.bitcast(address, _LLVM_VECTOR.as_pointer()), align=1)
+
+    return types.void(array, types.intp, _VECTOR), build
+
+
+@intrinsic
+def broadcast(_: Any, value: Any) -> Any:
+    """One number in every element."""
+    return _VECTOR(types.float64), lambda _, builder, __, values: _repeat(builder, values[0])
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the elements."""
+
+    def build(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        name, zero = f"llvm.vector.reduce.fadd.v{WIDTH}f64", ir.DoubleType()(-0.0)
+        return _call(builder, name, zero.type, zero, values[0], fastmath=["reassoc"])
+
+    return types.float64(_VECTOR), build
+
+
+@intrinsic
+def is_nonzero(_: Any, vector: Any) -> Any:
+    """1 in each element that is not zero, and 0 in the others."""
+
+    def build(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.uitofp(
+            builder.fcmp_unordered("!=", values[0], _LLVM_VECTOR(None)), _LLVM_VECTOR
+        )
+
+    return _VECTOR(_VECTOR), build
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Ask for array[at] to be cached. A hint: it reads nothing, so any `at` is safe."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+
+    return types.void(array, types.intp), build

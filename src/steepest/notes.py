@@ -1,0 +1,60 @@
+"""What a fit has to tell its user. Each front names the option that cures it in its own way."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+_FLAGS = {"max_iter": "epochs"}  # options whose flag is not just their keyword with dashes
+
+
+class Option(NamedTuple):
+    name: str  # as a Python keyword
+    value: str | float | None = None
+
+
+def as_keyword(option: Option) -> str:
+    """`solver="newton"`, for the estimators."""
+    return option.name if option.value is None else f"{option.name}={json.dumps(option.value)}"
+
+
+def as_flag(option: Option) -> str:
+    """`--solver newton`, for tables and the command line."""
+    flag = "--" + _FLAGS.get(option.name, option.name).replace("_", "-")
+    return flag if option.value is None else f"{flag} {option.value}"
+
+
+@dataclass(frozen=True)
+class Note:
+    """For example, Note("It ran out of epochs.", "Raise {}.", (Option("max_iter"),)).
+
+    Users' text belongs in `cause` or in an option's value. `cure` is a format string.
+    """
+
+    cause: str
+    cure: str = ""  # with {} for each of `options`
+    options: tuple[Option, ...] = ()
+    severity: type[Warning] | None = None  # the warning to raise, or None for a mere remark
+    columns: tuple[str, ...] = ()  # those that it is about
+
+    def worded(self, front: Callable[[Option], str] = as_keyword) -> str:
+        return f"{self.cause} {self.cure.format(*map(front, self.options))}".strip()
+
+    @classmethod
+    def joined(cls, notes: Iterable[Note]) -> Note:
+        """Every cause, and then each cure once."""
+        notes = list(notes)
+        cures = dict.fromkeys((note.cure, note.options) for note in notes if note.cure)
+        return cls(
+            " ".join(note.cause for note in notes),
+            " ".join(cure for cure, _ in cures),
+            tuple(option for _, options in cures for option in options),
+            next(filter(None, (note.severity for note in notes)), None),
+            tuple(dict.fromkeys(name for note in notes for name in note.columns)),
+        )
+
+    def warning(self, front: Callable[[Option], str] = as_keyword) -> Warning:
+        assert self.severity
+        return self.severity(self.worded(front))

@@ -1,0 +1,88 @@
+"""What a step does to each row's score, which shows whether a finite minimum exists."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.families.base import Family
+from steepest.objective.objective import Objective
+
+
+def largest_move(objective: Objective, step: Array) -> float:
+    """The furthest that a step moves any row's score.
+
+    If a Newton step moves none by as much as 1, the slopes that it predicts keep their signs.
+    They are then a solution of the dual problem, which proves that a finite minimum exists and
+    that the Newton decrement bounds the distance to it. On separated rows, some score always
+    moves by 1 or more.
+    """
+    work = partial(_largest_move, objective.family, objective.for_blocks(step))
+    return max(objective.design.total(work, objective.source))
+
+
+def _largest_move(family: Family, step: Array, block: Block) -> list[float]:
+    sizes = family.move_sizes(block.X.scores(step))
+    return [float(sizes.max(initial=0.0, where=block.weights > 0))]
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What a step does to the rows, by the family's measure of their `gains`."""
+
+    gain: float  # the most that any row gains
+    harm: float  # the most that any row loses
+    relative_harm: float  # the same, as a share of the terms that make up the row's move
+
+    def __add__(self, other: Effect) -> Effect:
+        return Effect(*map(max, vars(self).values(), vars(other).values()))
+
+    @property
+    def separates(self) -> bool:
+        """Whether the step helps some rows and, beyond rounding, harms none."""
+        return self.gain > 0 and self.relative_harm < 1e-6 and self.harm < 1e-7 * self.gain
+
+
+def effect_of(objective: Objective, step: Array) -> Effect:
+    work = partial(_effect, objective.family, objective.for_blocks(step))
+    return objective.design.total(work, objective.source)
+
+
+def _effect(family: Family, step: Array, block: Block) -> Effect:
+    block = block.counted()
+    gains = family.gains(block.X.scores(step), block.y)
+    harms = -gains.min(axis=1, initial=0.0)
+    sizes = block.X.magnitudes().scores(np.abs(step)).max(axis=1, initial=0.0)
+    relative = np.divide(harms, sizes, out=np.zeros(len(harms)), where=harms > 0)
+    return Effect(*(float(part.max(initial=0.0)) for part in (gains, harms, relative)))
+
+
+def separating_columns(objective: Objective) -> Array:
+    """Columns that separate some rows on their own. Those that leave no ties are preferred."""
+    if objective.shape[0] > 1:
+        return np.empty(0, np.intp)
+    parts = objective.design.total(partial(_ranges, objective.family))
+    (low0, high0), (low1, high1) = (
+        (part[:, 0].min(0), part[:, 1].max(0)) for part in np.swapaxes(parts, 0, 1)
+    )
+    varying = np.minimum(low0, low1) < np.maximum(high0, high1)
+    if not objective.fit_intercept:
+        apart = ((high0 <= 0) & (low1 >= 0)) | ((high1 <= 0) & (low0 >= 0))
+        return np.flatnonzero(varying & apart)
+    strictly = (high0 < low1) | (high1 < low0)
+    return np.flatnonzero(
+        strictly if strictly.any() else varying & ((high0 <= low1) | (high1 <= low0))
+    )
+
+
+def _ranges(family: Family, block: Block) -> list[Array]:
+    """Of each column: among the rows whose scores must not rise, and those that must not fall."""
+    ranges = np.tile([[np.inf], [-np.inf]], (2, 1, block.X.shape[1]))
+    signs = family.escape_signs(block.y)
+    for k, rows in enumerate((signs <= 0, signs >= 0)):
+        if (rows := rows & (block.weights > 0)).any():
+            ranges[k] = block.X.rows(rows).ranges()
+    return [ranges]

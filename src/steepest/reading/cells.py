@@ -1,0 +1,132 @@
+"""What the text of one cell means: nothing, a number, a date or a label."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import re
+import unicodedata
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+
+# "None" and "-" are real answers in a column of labels, and gaps only in a column of numbers.
+_MISSING = {"", "?", "na", "n/a", "n.a.", "nan", "null", "<na>", "nat", "\\n", "#n/a", "#na"}
+_NO_NUMBER = _MISSING | {"none", "nil", "missing", "-", "--", "–", "—", ".", "..", "-nan"}
+_NO_NUMBER |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+
+_CURRENCY = "[$€£¥₹₩₽]"
+_NUMBER = {
+    mark: re.compile(
+        rf"([-+]?) ?{_CURRENCY}? ?([-+]?)"
+        rf"((?:[1-9]\d{{0,2}}(?:[{group} '’]\d{{2,3}})*[{group} '’]\d{{3}}|\d*)(?:[{mark}]\d*)?)"
+        rf"([eE][-+]?\d+)? ?(?:{_CURRENCY}|%)?",
+        re.ASCII,
+    )
+    for mark, group in (".,", ",.")
+}
+_ACCOUNTING_ZERO = re.compile(f"{_CURRENCY} ?-|- ?{_CURRENCY}")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?!\d)")
+_DAYS = ["%Y/%m/%d", "%Y-%m-%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%Y-%m", "%b %Y", "%B %Y"]
+_DAYS += [f"%{a}{s}%{b}{s}%{year}" for year in "Yy" for s in "/-" for a, b in ("dm", "md")]
+_DAYS += [
+    form.replace("M", month)
+    for month in ("%b", "%B")
+    for form in ("%d M %Y", "M %d, %Y", "M %d %Y", "%d-M-%Y", "%d-M-%y", "%d M %y")
+]
+_TIMES = ["%H:%M:%S", "%H:%M", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S.%f"]
+DATE_FORMATS = ["iso", *_DAYS]
+_DATE = re.compile(
+    r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}-\d\d$|(\d\d?[ -])?[A-Za-z]{3,9}[ -]\d{1,4}"
+)
+_TIME = re.compile(r"[ T,]+(\d\d?:\d\d.*)$")
+
+
+@functools.lru_cache(1 << 14)  # the same labels come again in every chunk
+def tidied(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").split())
+
+
+def is_missing(text: str, as_label: bool = False) -> bool:
+    return text.lower() in (_MISSING if as_label else _NO_NUMBER)
+
+
+def number_in(text: str, decimal: str) -> float | None:
+    """Thousands marks, currency signs and an accountant's brackets are allowed.
+
+    45% is 0.45, which is what a spreadsheet holds when it shows 45%.
+    """
+    if _ACCOUNTING_ZERO.fullmatch(text):
+        return 0.0
+    if text.startswith("(") and text.endswith(")"):
+        text = "-" + text[1:-1]
+    found = _NUMBER[decimal].fullmatch(text.replace("−", "-"))
+    if not found or not found[3].strip(decimal) or (found[1] and found[2]):
+        return None
+    digits = re.sub(f"[^0-9{decimal}]", "", found[3]).replace(",", ".")
+    power = int((found[4] or "e0")[1:12]) - (2 if text.endswith("%") else 0)
+    return float(f"{found[1]}{found[2]}{digits}e{power}")
+
+
+def signs_in(text: str) -> str:
+    return "".join(re.findall(f"{_CURRENCY}|%", text))
+
+
+def looks_like_number(text: str) -> bool:
+    return any(number_in(tidied(text), decimal) is not None for decimal in ".,")
+
+
+def looks_like_date(text: str) -> bool:
+    return bool(_DATE.match(text)) and any(days_in(text, form) is not None for form in DATE_FORMATS)
+
+
+def is_iso(text: str) -> bool:
+    return bool(_ISO.match(text)) and days_in(text, "iso") is not None
+
+
+def days_in(text: str, form: str) -> float | None:
+    """Days since 1970-01-01. A time with no zone is taken as UTC, wherever the code runs.
+
+    An ISO date leaves no doubt, so it may stand among those of any other form.
+    """
+    if not form.startswith(("iso", "%Y-%d")) and is_iso(text):
+        return days_in(text, "iso")
+    clock = None if form == "iso" or "%H" in form or "%I" in form else _TIME.search(text)
+    if clock:
+        text = f"{text[: clock.start()]} {clock[1]}"
+    for each in [f"{form} {time}" for time in _TIMES] if clock else [form]:
+        try:
+            moment = (
+                datetime.fromisoformat(text) if each == "iso" else datetime.strptime(text, each)
+            )
+        except (ValueError, re.error):
+            continue
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() / 86400
+    return None
+
+
+def label_in(text: str) -> str:
+    """1, +1 and 1.0 are one label, as they would be in a frame."""
+    whole = re.fullmatch(r"\+?(-?\d+)(\.0*)?", text)
+    return whole[1] if whole else text
+
+
+def label_of(number: float) -> str:
+    return label_in(repr(float(number) + 0.0))
+
+
+def code_of(label: str, keep_case: bool) -> float:
+    """A label as a number, the same on every thread and machine with nothing shared.
+
+    It is a hash of 53 bits, in which 100,000 labels collide about once in two million columns.
+    """
+    key = label if keep_case else label.casefold().removesuffix(".")
+    return float(int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest()) >> 11)
+
+
+def as_numpy(column: pa.Array) -> np.ndarray:
+    """Numbers, with NaN for null. Arrow's own conversion would import pandas."""
+    if column.null_count or not len(column):
+        return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    return np.from_dlpack(column)

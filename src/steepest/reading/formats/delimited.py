@@ -1,0 +1,138 @@
+"""CSV, TSV and tables aligned with spaces.
+
+Arrow parses a run of lines when each is plainly one full row. Any other run is read by Python's
+`csv`, which is slower but can say on which line something is wrong.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from steepest.errors import InputError, counted
+from steepest.reading.cells import as_numpy
+from steepest.reading.formats.layout import Layout, layout_of
+from steepest.reading.formats.part import Cells, Chunk, Part, ReadOptions
+from steepest.reading.formats.stream import RUN, Run, Stream
+
+_USUAL_MISSING = ["", "NA", "N/A", "NaN", "nan", "?", "null", "NULL"]
+
+
+class Delimited(Part):
+    def __init__(self, stream: Stream, head: str, options: ReadOptions) -> None:
+        self.stream, self.name, self.options = stream, stream.name, options
+        self._lay_out(layout_of(head, self.name, options))
+
+    def first_row(self) -> Sequence[str]:
+        return self.layout.top.cells[: self.layout.width]
+
+    def read_first_row(self, as_header: bool) -> None:
+        if self.options.header is None:
+            self._lay_out(replace(self.layout, has_header=as_header))
+
+    def _lay_out(self, layout: Layout) -> None:
+        self.layout, self.notes = layout, ()
+        self.has_header, self.separator = layout.has_header, layout.dialect.separator
+        if layout.titles:
+            title = " ".join(filter(None, layout.titles[0].cells))[:40]
+            self.notes = [
+                f"Skipped {counted(len(layout.titles), 'line')} above the table in {self.name}, "
+                f"from line {layout.titles[0].line} ({title!r}). --skip-rows changes that."
+            ]
+        self.name_columns(self.first_row() if self.has_header else [""] * layout.width)
+
+    def chunks(self) -> Iterator[Chunk]:
+        size = min(max(RUN, 2000 * self.layout.fields), 4 * RUN)
+        for run in self.stream.runs(size, self.layout.dialect.quote):
+            above = self.layout.first_line - run.first
+            if above < run.count:
+                if above > 0:
+                    run = Run(
+                        run.data.split(b"\n", above)[-1], run.first + above, run.count - above
+                    )
+                yield partial(self._cells, run)
+
+    def _cells(self, run: Run, wanted: Mapping[int, bool]) -> Cells:
+        dropped = any(0 <= line - run.first < run.count for line in self.options.drop_lines)
+        quote, separator = self.layout.dialect.quote.encode(), self.separator
+        spaced = quote in run.data and (b" " + quote in run.data or quote + b" " in run.data)
+        if separator.isascii() and " " not in separator and not (dropped or spaced):
+            for as_numbers in (True, False):
+                with contextlib.suppress(pa.ArrowInvalid):
+                    columns = self._by_arrow(run, wanted, as_numbers)
+                    if columns and _is_one_row_a_line(list(columns.values()), run.count):
+                        return Cells(
+                            columns, run.first + np.arange(run.count), f"{self.name}, line"
+                        )
+                    break
+        return self._by_python(run, wanted)
+
+    def _by_arrow(
+        self, run: Run, wanted: Mapping[int, bool], as_numbers: bool
+    ) -> dict[int, pa.Array]:
+        types = {j: pa.float64() if n and as_numbers else pa.string() for j, n in wanted.items()}
+        types |= dict.fromkeys(range(self.layout.width, self.layout.fields), pa.null())
+        # Blocks that fit the cache parse faster, but Arrow would cut one inside a quoted cell.
+        quoted = self.layout.dialect.quote.encode() in run.data
+        table = csv.read_csv(
+            pa.py_buffer(run.data),
+            csv.ReadOptions(
+                use_threads=False,
+                block_size=len(run.data) + 1 if quoted else 1 << 20,
+                column_names=[str(j) for j in range(self.layout.fields)],
+            ),
+            csv.ParseOptions(delimiter=self.separator, quote_char=self.layout.dialect.quote),
+            csv.ConvertOptions(
+                check_utf8=False,
+                column_types={str(j): kind for j, kind in types.items()},
+                include_columns=[str(j) for j in types],
+                null_values=[*_USUAL_MISSING, *self.options.na_values],
+            ),
+        )
+        return {j: column.combine_chunks() for j, column in zip(wanted, table.columns)}
+
+    def _by_python(self, run: Run, wanted: Mapping[int, bool]) -> Cells:
+        rows, lines, blank, width = [], [], [], self.layout.width
+        text = run.data.decode()
+        if dropped := set(self.options.drop_lines):
+            numbered = enumerate(text.split("\n"), run.first)
+            text = "\n".join("" if k in dropped else line for k, line in numbered)
+        if width == 1:  # writers quote a lone missing value, to tell it from a blank line
+            text = re.sub('(?m)^""$', "NA", text)
+        for line, cells in self.layout.dialect.records(text, run.first, self.name):
+            if not any(cells):
+                blank += [] if line in dropped else [line]
+            elif len(cells) < width or any(cells[width:]):
+                raise InputError(
+                    f"{self.name}, line {line} has {counted(len(cells), 'cell')}, but the table "
+                    f"has {counted(width, 'column')}. Correct the line, or pass --drop-lines "
+                    f"{line}. If every line is like it, check --separator and --skip-rows."
+                )
+            else:
+                rows.append(cells)
+                lines.append(line)
+        columns = {j: pa.array([row[j] for row in rows], pa.string()) for j in wanted}
+        return Cells(columns, np.array(lines, np.intp), f"{self.name}, line", blank)
+
+
+def _is_one_row_a_line(columns: list[pa.Array], lines: int) -> bool:
+    """And none of them blank. Arrow would let an unclosed quote swallow the lines after it."""
+    if len(columns[0]) != lines:
+        return False
+    blank = np.ones(lines, bool)
+    for column in columns:
+        if pa.types.is_string(column.type):
+            blank &= as_numpy(pc.binary_length(pc.utf8_trim_whitespace(column))) == 0
+        else:
+            blank &= np.isnan(as_numpy(column))
+        if not blank.any():
+            return True
+    return False

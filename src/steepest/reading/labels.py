@@ -1,0 +1,56 @@
+"""Sorts labels, and finds the place of each parsed value among those that are known."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from steepest.data.block import Array
+from steepest.reading.cells import code_of, number_in
+from steepest.reading.columns import Spellings
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # the multiplier of Fibonacci hashing
+
+
+def in_order(labels: Sequence[str], key: Callable[[str], str] = str) -> list[str]:
+    """Sorted: by value if they are all numbers, and otherwise by `key`."""
+    if all(number_in(label, ".") is not None for label in labels):
+        return sorted(labels, key=lambda label: (number_in(label, "."), label))
+    return sorted(labels, key=lambda label: (key(label), label))
+
+
+def usual_spellings(spellings: Spellings, keep_case: bool) -> dict[float, str]:
+    """The commonest label with each code."""
+    ranked = sorted(sorted(spellings, reverse=True), key=lambda label: spellings[label][0])
+    return {code_of(label, keep_case): label for label in ranked}
+
+
+def searched(values: Array, known: Array) -> Array:
+    """Each value's place in `known`, or −1."""
+    order = np.argsort(known)
+    places = order[np.minimum(np.searchsorted(known, values, sorter=order), len(known) - 1)]
+    return np.where(known[places] == values, places, -1)
+
+
+class Lookup:
+    """The same as `searched`, for float64, but several times as fast through a hash table.
+
+    Each slot holds one known value. The few values that are not found in theirs are searched for.
+    """
+
+    def __init__(self, known: Array) -> None:
+        self.known, self.bits = known, min(20, len(known).bit_length() + 5)
+        self.table = np.zeros(1 << self.bits, np.int32)
+        self.table[self._slots(known)] = np.arange(len(known))
+
+    def _slots(self, values: Array) -> Array:
+        bits = values.view(np.uint64)
+        return ((bits ^ bits >> np.uint64(32)) * _GOLDEN >> np.uint64(64 - self.bits)).view(np.intp)
+
+    def places(self, values: Array) -> Array:
+        values = np.ascontiguousarray(values, np.float64)
+        places = self.table.take(self._slots(values))
+        if len(missed := np.flatnonzero(self.known.take(places) != values)):
+            places[missed] = searched(values[missed], self.known)
+        return places

@@ -1,0 +1,139 @@
+"""Opens files or a frame as one table, and finds its columns by name."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import shutil
+import sys
+import tempfile
+import unicodedata
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+from steepest.errors import InputError, listing
+from steepest.reading.formats.catalogue import open_file
+from steepest.reading.formats.columnar import Frame
+from steepest.reading.formats.part import Part, ReadOptions, listed
+from steepest.reading.formats.samples import sample
+
+
+class Table:
+    def __init__(self, source: object, options: ReadOptions) -> None:
+        self.options = options
+        self.stamps: dict[str, tuple[int, int]] = {}
+        self.parts = [self._open(each) for each in _expanded(source)]
+        if not self.parts:
+            raise InputError("No file was given.")
+        self.names, self.is_sparse = self.parts[0].names, self.parts[0].is_sparse
+        self.name = self.parts[0].name if len(self.parts) == 1 else f"{len(self.parts):,} files"
+        if any(part.is_sparse != self.is_sparse for part in self.parts):
+            raise InputError(
+                "LIBSVM files cannot be joined to other tables. Give files of one kind."
+            )
+
+    def _open(self, source: object) -> Part:
+        if not isinstance(source, str):
+            if hasattr(source, "columns") or isinstance(source, Mapping):
+                return Frame(source)
+            raise InputError(f"Give a path, paths or a data frame, not a {type(source).__name__}.")
+        if source.startswith("sample:") and not os.path.exists(source):
+            return sample(source)
+        name = "standard input" if source == "-" else source
+        try:
+            if source != "-" and os.path.isfile(source):
+                path = os.path.abspath(source)
+                self.stamps[path] = _stamp(path)
+                return open_file(name, partial(_open_binary, path), self.options)
+            return open_file(name, _Copy(source).open, self.options)
+        except OSError as error:
+            raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+
+    def require_unchanged(self) -> None:
+        for path, stamp in self.stamps.items():
+            if not os.path.exists(path) or _stamp(path) != stamp:
+                raise InputError(
+                    f"{path} changed while it was in use. Run again once it is complete."
+                )
+
+    def column(self, given: object, flag: str) -> str:
+        """The name of a column that was given by name, or by its number from 1."""
+        text = str(given).strip()
+        place = None if isinstance(given, int) else find(text, self.names)
+        if place is None and text.isdecimal() and 1 <= int(text) <= len(self.names):
+            place = int(text) - 1
+        if place is None:
+            raise InputError(
+                f"{flag} names {text!r}, but {self.name} has no such column. "
+                f"Its columns are {listing(self.names, 30)}."
+            )
+        return self.names[place]
+
+    def columns(self, given: object, flag: str) -> list[str]:
+        if isinstance(given, str) and given in self.names:  # a name may hold a comma
+            return [given]
+        items = given if isinstance(given, list | tuple) else listed(given)
+        return list(dict.fromkeys(self.column(each, flag) for each in items))
+
+
+def _loose(name: str) -> str:
+    return re.sub(r"^# (?=.)|[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def find(name: str, names: Sequence[str]) -> int | None:
+    return places_of([name], names)[0]
+
+
+def places_of(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
+    """Case, spaces and underscores are ignored, unless they tell two columns apart."""
+    exact, loose, asked = (
+        {name: j for j, name in enumerate(names)},
+        dict[str, int | None](),
+        set(wanted),
+    )
+    for j, name in enumerate(names):
+        if name not in asked:
+            loose[_loose(name)] = None if _loose(name) in loose else j
+    return [exact[name] if name in exact else loose.get(_loose(name)) for name in wanted]
+
+
+def _open_binary(path: str) -> BinaryIO:
+    return open(path, "rb")
+
+
+def _stamp(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns
+
+
+def _expanded(source: object) -> Iterator[object]:
+    for each in source if isinstance(source, list | tuple) else [source]:
+        each = os.path.expanduser(each) if isinstance(each, str | os.PathLike) else each
+        if isinstance(each, str) and os.path.isdir(each):
+            files = sorted(p for p in Path(each).iterdir() if p.is_file() and p.name[0] not in "._")
+            yield from map(str, files)
+        elif isinstance(each, str) and not os.path.exists(each):
+            yield from sorted(glob.glob(each)) or [each]
+        else:
+            yield each
+
+
+class _Copy:
+    """A temporary copy of a pipe, which can be read only once."""
+
+    def __init__(self, source: str) -> None:
+        handle, self.path = tempfile.mkstemp(prefix="steepest-")
+        weakref.finalize(self, os.unlink, self.path)
+        with open(handle, "wb") as copy:
+            if source == "-":
+                shutil.copyfileobj(sys.stdin.buffer, copy)
+            else:
+                with open(source, "rb") as pipe:
+                    shutil.copyfileobj(pipe, copy)
+
+    def open(self) -> BinaryIO:
+        return open(self.path, "rb")

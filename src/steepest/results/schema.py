@@ -1,0 +1,137 @@
+"""The fields of a model file. A change to them needs a step in `migrations`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from steepest.data.features import MAX_DEGREE, Monomials
+from steepest.families import FAMILIES, family_named
+from steepest.model.prediction import Predictor
+from steepest.reading.cells import number_in
+from steepest.reading.columns import READERS, Reader
+from steepest.reading.formats.part import distinct
+from steepest.terms import AnyTerm
+from steepest.terms.encoder import Encoder, IndexEncoder, TermEncoder
+
+FORMAT = "steepest model"
+
+
+class Target(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    kind: str
+    form: str
+    unit: str
+    classes: list[str] | None
+    baseline: list[float]  # the training mean, or each class's share
+    keep_case: bool
+
+    def reader(self) -> Reader:
+        return READERS[self.kind](self.name, self.form, self.unit, (), self.keep_case)
+
+
+class Score(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One for each class, or a single one for regression and for two classes."""
+
+    intercept: float
+    coefficients: dict[str, float]
+    standard_errors: dict[str, float | None] | None
+
+
+class Centred(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The scores again, in monomials of x − origin, which lose no digits to a far column."""
+
+    origin: list[float]
+    weights: list[list[float]]  # for each score: its coefficients in order, then its intercept
+
+
+class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A record of the fit. Predictions do not depend on it."""
+
+    source: str
+    rows: int
+    solver: str
+    alpha: float
+    l1_ratio: float
+    status: str
+    gap: float | None
+    message: str
+    folds: int
+    degrees_of_freedom: float | None  # of the t statistics; None for z
+    metrics: dict[str, dict[str, float | None] | None]
+    notes: list[str]
+    warnings: list[str]
+
+
+class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
+    format: str
+    version: int
+    model: str
+    loss: str
+    degree: Annotated[int, msgspec.Meta(ge=1, le=MAX_DEGREE)]
+    target: Target
+    weight: str | None
+    exposure: str | None
+    columns: list[str]  # of the training file, by which one without a header is matched
+    na_values: list[str]
+    features: list[AnyTerm]
+    indices: list[Annotated[int, msgspec.Meta(ge=0, lt=2**31)]] | None
+    scores: list[Score]
+    training: Training
+    centred: Centred | None = None
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        if self.indices:
+            return IndexEncoder(self.indices)
+        return TermEncoder(self.features, range(len(self.features)))
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        if self.centred:
+            rows, origin = self.centred.weights, tuple(self.centred.origin)
+        else:
+            names, origin = coefficient_names(self.encoder, self.degree), ()
+            rows = [[*(s.coefficients[name] for name in names), s.intercept] for s in self.scores]
+        return Predictor(self.model, self.loss, self.degree, np.array(rows), origin)
+
+    def faults(self) -> Iterator[str]:
+        """How the fields contradict each other. Take only the first: later tests rely on it."""
+        if self.model not in FAMILIES or self.loss not in ("log", "squared"):
+            yield f"its model, {self.model!r}, or its loss is not one that this steepest has"
+        yield from self._faults_of_target()
+        indices = self.indices or []
+        if bool(self.features) == bool(indices) or sorted(set(indices)) != indices:
+            yield "it needs either features or rising indices"
+        for term in self.features:
+            if not term.is_complete:
+                yield f"the encoding of {term.name!r} is incomplete"
+        names = set(coefficient_names(self.encoder, self.degree))
+        if any(score.coefficients.keys() != names for score in self.scores):
+            yield "its coefficients do not match its features"
+        if self.centred and (
+            len(self.centred.origin) != len(self.encoder.names)
+            or list(map(len, self.centred.weights)) != [len(names) + 1] * len(self.scores)
+        ):
+            yield "its centred weights do not match its features"
+
+    def _faults_of_target(self) -> Iterator[str]:
+        target, classes, family = self.target, self.target.classes or [], family_named(self.model)
+        if target.kind not in READERS:
+            yield f"its target is of an unknown kind, {target.kind!r}"
+        if (len(classes) > 1) != family.classifies or len(target.baseline) != max(1, len(classes)):
+            yield "its classes do not suit its model"
+        if self.exposure and not family.takes_exposure:
+            yield "its model takes no exposure"
+        if not target.reader().holds_labels and None in (number_in(name, ".") for name in classes):
+            yield "its classes are not numbers"
+        if len(self.scores) != (len(classes) if len(classes) > 2 else 1):
+            yield "it has the wrong number of scores"
+
+
+def coefficient_names(encoder: Encoder, degree: int) -> list[str]:
+    return distinct(Monomials(len(encoder.names), degree).names(encoder.names))

@@ -1,0 +1,20 @@
+"""The solvers that users can ask for by name."""
+
+from __future__ import annotations
+
+from steepest.solvers.base import Solver
+from steepest.solvers.batch import Batch
+from steepest.solvers.descent import GradientDescent
+from steepest.solvers.exact import Exact
+from steepest.solvers.gradient_solver import GradientSolver
+from steepest.solvers.lbfgs import Lbfgs
+from steepest.solvers.newton import Newton
+from steepest.solvers.stochastic import Stochastic
+
+DIRECT: dict[str, Solver] = {solver.name: solver for solver in (Exact(), Newton(), Lbfgs())}
+BATCH_SIZES = {"batch": None, "sgd": 1, "minibatch": 32}  # the names of gradient descent
+NAMES = ("auto", *DIRECT, *BATCH_SIZES)
+
+
+def gradient_solver(options: GradientDescent, seed: int) -> GradientSolver:
+    return (Batch if options.batch_size is None else Stochastic)(options, int(seed))

@@ -1,0 +1,34 @@
+"""Chooses among the solvers that go straight to the minimum."""
+
+from __future__ import annotations
+
+from steepest.objective import Objective
+from steepest.solvers.base import Solver
+from steepest.solvers.checkpoint import NO_CHECKPOINTS, Checkpoints
+from steepest.solvers.exact import Exact
+from steepest.solvers.history import Run
+from steepest.solvers.lbfgs import Lbfgs, sample_size
+from steepest.solvers.loop import train
+from steepest.solvers.newton import Newton
+
+
+def fastest(objective: Objective) -> Solver:
+    source, is_quadratic = objective.source, objective.family.is_quadratic
+    if objective.penalty.is_sparse:
+        if not objective.is_narrow:  # the support has at most as many weights as there are rows
+            return Newton() if source.n_rows * objective.shape[0] <= 2500 else Lbfgs()
+        return Lbfgs() if sample_size(objective) and not is_quadratic else Newton()
+    if not objective.is_narrow:
+        return Lbfgs()
+    if is_quadratic:
+        return Exact()
+    costly = not source.is_small and objective.n_weights > 400 and objective.penalty.alpha > 0
+    return Lbfgs() if costly or sample_size(objective) else Newton()
+
+
+def run_to_minimum(objective: Objective, checkpoints: Checkpoints = NO_CHECKPOINTS) -> Run:
+    """By the fastest solver, and precisely enough to judge another solver against."""
+    solver = fastest(objective)
+    objective = solver.prepare(objective)
+    stopping = solver.stopping(objective, None, 1e-11, checkpoints)
+    return train(objective, solver, solver.start(objective), stopping, checkpoints=checkpoints)

@@ -1,0 +1,89 @@
+"""Preconditioners for L-BFGS: cheap estimates of the Hessian, each with its bound on the gap."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from steepest.data.block import Array
+from steepest.objective import Objective
+from steepest.objective.curvature import inverse_of, penalised
+from steepest.solvers.state import SampleHessian
+
+_FLATTEST = 1e-8  # the least curvature assumed of a direction, as a share of the diagonal's
+
+
+class Diagonal:
+    """Each weight's own curvature. It costs one pass, however wide the data."""
+
+    hessian = None
+    is_full_rank = False  # a diagonal says nothing of the rank
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective = objective
+        squares = objective.design.mean_squares(centred=objective.fit_intercept)
+        typical = objective.family.typical_curvature(objective.design.targets)
+        diagonal = typical * np.append(squares, 1.0) + objective.l2
+        live = np.append(squares > 0, objective.fit_intercept)
+        self.inverse = np.divide(1, diagonal, out=np.zeros(len(live)), where=live)
+        # An L2 penalty is a floor under the curvature. The intercept's is its column of ones.
+        flattest = objective.l2 + _FLATTEST * diagonal
+        flattest[-1] = 1e-3 * diagonal[-1]
+        self.worst = np.divide(1, flattest, out=np.zeros(len(live)), where=live)
+
+    def solve(self, gradient: Array) -> Array:
+        return gradient * self.inverse
+
+    def gap(self, weights: Array, slope: Array, value: float) -> float:
+        return self.objective.relative(float((slope**2 @ self.worst).sum()) / 2, value)
+
+
+def sample_hessian(sample: Objective, weights: Array) -> SampleHessian:
+    return SampleHessian(weights, sample.summed_hessian(weights), _curvatures(sample, weights))
+
+
+def _curvatures(sample: Objective, weights: Array) -> Array:
+    family, plain = sample.family, sample.for_blocks(weights)
+    parts = sample.source.total(lambda block: [family.curvatures(block.scores(plain), block.y)])
+    # NumPy compares classes far faster when each is a contiguous column.
+    return np.maximum(np.asfortranarray(np.concatenate(parts)), 1e-300)
+
+
+class Sampled:
+    """The Hessian of a sample of the rows.
+
+    The sample's rows are among the real ones, so the real Hessian is at least the sample's
+    divided by its stride. A Newton step that changes only the sampled rows' slopes therefore
+    proves a bound on the gap (see `largest_move`), and the full Hessian is never needed. The proof
+    reads the sample again, so it is skipped while the gap is above `tol`.
+    """
+
+    def __init__(
+        self, objective: Objective, sample: Objective, hessian: SampleHessian, tol: float
+    ) -> None:
+        self.objective, self.sample, self.hessian, self.tol = objective, sample, hessian, tol
+        self.inverse = inverse_of(penalised(hessian.matrix, sample), sample)
+        self.is_full_rank = self.inverse.is_well_conditioned
+        shares = sample.design.targets.weight / objective.design.targets.weight
+        self.stride = sample.design.stride / min(1.0, shares)
+
+    def solve(self, gradient: Array) -> Array:
+        return self.inverse.solve(gradient)
+
+    def gap(self, weights: Array, slope: Array, value: float) -> float:
+        step = self.solve(slope) * self.stride
+        gap = self.objective.relative(float(np.vdot(slope, step)) / 2, value)
+        if gap > 1e-4:
+            return math.inf
+        if gap > self.tol or self.objective.family.is_quadratic:
+            return gap
+        # Rows that have lost curvature since the Hessian was taken make the real one smaller.
+        shrinkage = (self.hessian.curvatures / _curvatures(self.sample, weights)).max(axis=1)
+        family, plain = self.sample.family, self.sample.for_blocks(step)
+        moves = self.sample.source.total(
+            lambda block: [family.move_sizes(np.asfortranarray(block.X.scores(plain)))]
+        )
+        if (np.concatenate(moves) * shrinkage).max() > 0.25:
+            return math.inf
+        return gap * max(1.0, float(shrinkage.max()))

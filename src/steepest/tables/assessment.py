@@ -1,0 +1,83 @@
+"""Judges a fit on rows that it never saw. Each fold repeats every step that learns anything."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from steepest.data.block import Array, Block
+from steepest.data.folds import TEST
+from steepest.errors import DivergenceError, InputError, counted
+from steepest.families.metrics import Metrics, Tally
+from steepest.notes import Note
+from steepest.solvers.checkpoint import Checkpoints
+from steepest.sums import merged
+from steepest.tables.dataset import Dataset
+from steepest.tables.trainer import Scorer, Trained, train
+from steepest.validation.folds import Fold, Folds
+
+
+@dataclass
+class Assessment:
+    baseline: Array
+    tallies: dict[str, Tally] = field(default_factory=dict)  # by "train", "cv" and "test"
+    by_fold: list[Tally] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+    def metrics(self) -> dict[str, Metrics | None]:
+        tallies = self.tallies
+        own = {n: tallies[n].metrics() if n in tallies else None for n in ("train", "cv", "test")}
+        tested = tallies["test"].baseline_metrics() if "test" in tallies else None
+        return own | {"baseline": tallies["train"].baseline_metrics(), "test_baseline": tested}
+
+
+def assess(
+    dataset: Dataset, folds: Folds, trained: Trained, checkpoints: Checkpoints
+) -> Assessment:
+    design, predictor = trained.design, trained.fit.predictor
+    found = Assessment(predictor.family.baseline(design))
+    found.tallies["train"] = design.inputs.total(partial(predictor.tally, found.baseline))
+    if scorers := _fit_folds(dataset, folds, checkpoints, found.notes):
+        found.by_fold = list(filter(None, folds.measure(scorers, partial(_tally, found.baseline))))
+        found.tallies["cv"] = merged(found.by_fold)
+    if folds.excluded:
+        (test,) = Folds(dataset.source, [TEST]).measure(
+            [trained.scorer], partial(_tally, found.baseline)
+        )
+        if test:
+            found.tallies["test"] = test
+            found.notes.append(Note(f"Held out {counted(test.rows, 'row')} for the test."))
+        else:
+            found.notes.append(Note("The test share came to no rows, so there is no test."))
+    return found
+
+
+def _tally(baseline: Array, scorer: Scorer, block: Block) -> Tally | None:
+    return scorer.tally(baseline, block)
+
+
+def _fit_folds(
+    dataset: Dataset, folds: Folds, checkpoints: Checkpoints, notes: list[Note]
+) -> list[Scorer]:
+    if folds.numbers and dataset.profile.rows < 3:
+        notes.append(Note("There are too few rows to cross-validate."))
+        return []
+
+    def learn(fold: Fold) -> tuple[Scorer, str]:
+        encoder = dataset.learn_encoder(fold.training, is_fold=True)[0]
+        trained = train(dataset, encoder, fold.training, fold.moments, fold.checkpoints)
+        return trained.scorer, trained.fit.outcome.status
+
+    try:
+        fitted = folds.fit(learn, "folds", checkpoints)
+    except (DivergenceError, InputError) as error:
+        notes.append(
+            Note(f"There is no cross-validation, because one fold could not be fitted: {error}")
+        )
+        return []
+    unfinished = sum(status == "max_iter" for _, status in fitted)
+    if unfinished and dataset.options.tol is not None:
+        notes.append(
+            Note(f"{unfinished} of the {len(fitted)} folds ran out of epochs before converging.")
+        )
+    return [scorer for scorer, _ in fitted]

@@ -1,0 +1,60 @@
+"""Looks for signs that a fit, though correct, would mislead."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from steepest.data.block import Block
+from steepest.data.design import Design
+from steepest.data.folds import FOLDS
+from steepest.errors import DataWarning, counted, listing
+from steepest.model.fit import fit_settled
+from steepest.model.recipe import Recipe
+from steepest.notes import Note
+from steepest.solvers.checkpoint import Checkpoints
+from steepest.tables.dataset import Dataset
+from steepest.tables.trainer import Trained
+
+_WIDEST_LEAK = 600  # terms
+
+
+def rare_classes(dataset: Dataset, design: Design) -> Iterator[Note]:
+    counts, spellings = design.targets.class_rows, dataset.counts.spellings
+    rare = [(name, rows) for name, rows in zip(dataset.classes or (), counts) if rows < FOLDS]
+    for name, rows in rare[:5] if counts.max(initial=0) >= 4 * FOLDS else ():
+        first = spellings.get(dataset.target.name, {}).get(name)
+        yield Note(
+            f"The class {name!r} has only {counted(rows, 'row')}"
+            f"{f' ({first[1]})' if first else ''}, too few to learn, which can spoil the "
+            "cross-validated figures.",
+            "If it is a slip, correct it or pass --drop-lines.",
+        )
+
+
+def leak(trained: Trained, target: str, checkpoints: Checkpoints) -> Iterator[Note]:
+    """Says so if least squares can work the target out from the terms with no error at all."""
+    design, fit, variance = trained.design, trained.fit, trained.design.targets.variance
+    if design.width > _WIDEST_LEAK or design.targets.rows < design.width + 3:
+        return
+    could_separate = fit.recipe.family.gives_probabilities and not fit.recipe.alpha
+    if could_separate and fit.outcome.status == "converged":
+        return  # a leak would have separated the classes
+    plain = Design(design.inputs.map(_without_offset), names=trained.encoder.names)
+    plain = plain.with_moments(design.measure_moments())
+    linear = Recipe("linear", standardize=True)
+    exact = fit_settled(plain, linear, checkpoints=checkpoints.within("leak"))
+    if not variance or 2 * exact.trace.loss[-1] > 1e-13 * variance:
+        return
+    matters = exact.weights[0, :-1] ** 2 * plain.spread()[1] > 1e-10 * variance
+    names = tuple(name for name, terms in trained.encoder.groups.items() if matters[terms].any())
+    yield Note(
+        f"Likely leak: {target!r} is exactly determined by {listing(names)}.",
+        "Unless that will be known when you predict, leave it out with --drop.",
+        severity=DataWarning,
+        columns=names,
+    )
+
+
+def _without_offset(block: Block) -> Block:
+    return replace(block, offset=None)

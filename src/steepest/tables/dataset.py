@@ -1,0 +1,216 @@
+"""Settles which rows, columns and classes take part in a fit, and notes each decision."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from steepest.data.block import Block
+from steepest.data.design import Design
+from steepest.data.folds import TEST, FoldPlan
+from steepest.data.source import Source
+from steepest.errors import InputError, counted
+from steepest.families.classifier import MAX_CLASSES
+from steepest.notes import Note, as_flag
+from steepest.reading.cells import code_of, label_of
+from steepest.reading.columns import DateReader, Reader
+from steepest.reading.labels import Lookup, in_order, usual_spellings
+from steepest.reading.profile import MAX_LEVELS, MAX_SPARSE_COLUMNS, Profile, profile_of
+from steepest.tables.options import FitOptions, budget_of
+from steepest.tables.roles import Loaded
+from steepest.terms.base import Column
+from steepest.terms.encoder import Encoder, learn_encoder
+from steepest.validation.folds import Folds
+
+
+class Dataset:
+    """The parsed rows, with classes numbered and folds assigned. Training sets are made from it."""
+
+    def __init__(self, loaded: Loaded, options: FitOptions) -> None:
+        assert loaded.counts.profile
+        self.loaded, self.options, self.counts = loaded, options, loaded.counts
+        self.source, self.profile = loaded.source, loaded.counts.profile
+        self.target, self.notes = loaded.parser.roles["target"], list(loaded.notes)
+        if not self.profile.rows:
+            raise InputError("Every row has weight zero. Give at least one a weight above zero.")
+        self.columns = [self._column(j, reader) for j, reader in list(self._usable())]
+        self.has_gaps = self._apply_rule_for_gaps()
+        is_few = self.target.holds_labels or len(self.counts.targets) <= 2
+        self.recipe = options.recipe(options.model or ("logistic" if is_few else "linear"))
+        self.classes = self._classes()
+        if self.classes:
+            self.source = self.source.map(
+                partial(_number_classes, class_lookup(self.target, self.classes))
+            )
+        self.folds = self._folds()
+
+    def _usable(self) -> Iterator[tuple[int, Reader]]:
+        if len(self.profile.used) > MAX_SPARSE_COLUMNS:
+            raise InputError(
+                f"The rows use over {MAX_SPARSE_COLUMNS:,} indices, which is the limit. Hash them "
+                "into fewer."
+            )
+        for j, reader in enumerate(self.loaded.parser.features):
+            name, column = reader.name, self.profile.column(j)
+            present = self.counts.too_many_levels.get(name, column.rows - column.missing)
+            levels = len(column.levels)
+            is_unique = levels == present > 2 or (levels > 20 and 2 * levels > present)
+            if not present:
+                self._leave_out(name, f"it is empty in all {column.rows:,} rows.")
+            elif is_unique and name not in self.loaded.chosen:
+                self._leave_out(
+                    name,
+                    f"it has {levels:,} different values in {present:,} rows, like an identifier "
+                    "or free text. --categorical keeps it.",
+                )
+            elif name in self.counts.too_many_levels:
+                raise InputError(
+                    f"{name!r} has over {MAX_LEVELS:,} levels, which is the limit. Leave it out "
+                    "with --drop."
+                )
+            else:
+                yield j, reader
+
+    def _leave_out(self, name: str, why: str) -> None:
+        self.notes.append(Note(f"Left out {name!r}: {why}", columns=(name,)))
+
+    def _column(self, place: int, reader: Reader) -> Column:
+        spellings = self.counts.spellings.get(reader.name, {})
+        return Column(
+            reader, place, spellings, self._labels(reader), reader.name in self.loaded.chosen
+        )
+
+    def _labels(self, reader: Reader) -> dict[float, str]:
+        """The usual spelling of each code, with a note of any others that were merged into it."""
+        spellings, keep_case = self.counts.spellings.get(reader.name, {}), reader.keep_case
+        usual = usual_spellings(spellings, keep_case)
+        if odd := [label for label in spellings if usual[code_of(label, keep_case)] != label]:
+            rows = counted(sum(spellings[label][0] for label in odd), "row")
+            cause = (
+                f"In {reader.name!r}, levels that differ only in letter case or a final full stop "
+                f"are one ({rows}): {odd[0]!r} ({spellings[odd[0]][1]}) is read as "
+                f"{usual[code_of(odd[0], keep_case)]!r}."
+            )
+            self.notes.append(Note(cause, "--keep-case keeps them apart.", columns=(reader.name,)))
+        return usual
+
+    def _apply_rule_for_gaps(self) -> bool:
+        """Return whether there are any."""
+        gappy = [each for each in self.columns if self.profile.missing[each.place]]
+        if gappy and self.options.missing == "error":
+            name = gappy[0].reader.name
+            raise InputError(
+                f"{self.counts.first_missing[name]}, column {name!r} has no value, one of "
+                f"{self.profile.missing[gappy[0].place]:,} in it. Fill them in, or pass --missing "
+                "impute or drop."
+            )
+        if gappy and self.options.missing == "drop":
+            self.source = self.source.map(partial(_complete_rows, [each.place for each in gappy]))
+            before, self.profile = self.profile.rows, self._profile(self.source)
+            dropped = counted(before - self.profile.rows, "row")
+            self.notes.append(Note(f"Dropped {dropped} with a missing value."))
+            if not self.profile.rows:
+                raise InputError(
+                    "Every row has a missing value. Pass --missing impute, or --drop a column."
+                )
+        return bool(gappy)
+
+    def _classes(self) -> list[str] | None:
+        name, targets = self.target.name, self.counts.targets
+        if not self.recipe.family.classifies:
+            if self.target.holds_labels:
+                raise InputError(
+                    f"The target {name!r} is labels, not numbers. Use --model logistic, or another "
+                    "--target."
+                )
+            return None
+        if len(targets) > MAX_CLASSES or len(targets) > max(20, self.profile.rows / 2):
+            count = f"over {MAX_CLASSES:,}" if len(targets) > MAX_CLASSES else len(targets)
+            raise InputError(
+                f"The target {name!r} has {count} different values, too many to be classes. "
+                "Choose another --target, or --model linear if it is a quantity."
+            )
+        if self.source is not self.loaded.source or "weight" in self.loaded.parser.roles:
+            targets = set(self.source.total(_targets))  # some rows may no longer count
+        spelt = self._labels(self.target).__getitem__ if self.target.holds_labels else label_of
+        classes = in_order([spelt(code) for code in targets], str.casefold)  # so Yes follows no
+        if len(classes) < 2:
+            raise InputError(
+                f"The target {name!r} has only one value, {classes[0]!r}. Choose another --target."
+            )
+        return classes
+
+    def _folds(self) -> Folds:
+        options = self.options
+        count, share = min(options.cv, self.profile.rows), options.test_share
+        if count or share or options.select or self.recipe.searches:
+            plan = FoldPlan(options.seed, bool(self.classes), count, share)
+            self.source = self.source.with_folds(plan)
+        return Folds(self.source, range(count), (TEST,) if share else ())
+
+    def _profile(self, source: Source) -> Profile:
+        found: Profile = source.total(partial(profile_of, self.loaded.parser.label_columns))
+        return found
+
+    # Training sets.
+
+    @property
+    def has_fixed_terms(self) -> bool:
+        """Whether every training set is encoded alike, as numbers with no gaps are."""
+        has_labels = any(each.reader.holds_labels for each in self.columns)
+        return bool(self.columns) and not (self.has_gaps or has_labels)
+
+    def learn_encoder(self, training: Source, is_fold: bool = False) -> tuple[Encoder, Profile]:
+        """From the training rows alone."""
+        is_part = self.folds.excluded or (is_fold and not self.has_fixed_terms)
+        profile = self._profile(training) if is_part else self.profile
+        encoder = learn_encoder(self.columns, profile, self.has_gaps)
+        if not encoder.names:
+            said = " ".join(note.worded(as_flag) for note in self.notes)
+            raise InputError(f"No column varies, so there is nothing to learn from. {said}")
+        return encoder, profile
+
+    def design(self, encoder: Encoder, training: Source) -> Design:
+        source = encoder.applied_to(training)
+        if source.n_rows * source.row_size * 12 < budget_of(self.options.memory) / 8:
+            source = source.computed()
+        return Design(source, len(self.classes or ()), names=encoder.names)
+
+    def describe(self, encoder: Encoder, profile: Profile) -> Iterator[Note]:
+        yield from self.notes
+        if isinstance(self.target, DateReader):
+            yield Note("The target is dates, fitted and predicted as days since 1970-01-01.")
+        values = len(self.counts.targets)
+        if not (self.options.model or self.classes) and values <= min(5, profile.rows / 5):
+            cause = f"The target has only {values} values, and is fitted as a quantity."
+            yield Note(cause, "If they are classes, pass --model logistic.")
+        yield from encoder.describe(self.columns, profile)
+        if not self.options.fit_intercept:
+            for term in encoder.terms:
+                for level in getattr(term, "levels", ())[:1]:
+                    yield Note(
+                        f"With no intercept, the effect of {term.name}={level} is fixed at zero."
+                    )
+        if self.source.is_spilled:
+            yield Note("The rows were streamed from disk, to stay within the memory budget.")
+
+
+def class_lookup(target: Reader, classes: Sequence[str]) -> Lookup:
+    return Lookup(np.array([target.value_of_class(name) for name in classes]))
+
+
+def _number_classes(classes: Lookup, block: Block) -> Block:
+    """A row of weight zero may be of no class, and then gets the first."""
+    return replace(block, y=np.maximum(classes.places(block.y), 0).astype(np.float64))
+
+
+def _complete_rows(columns: list[int], block: Block) -> Block:
+    has_gap = np.isnan(block.X.dense()[:, columns]).any(axis=1)
+    return replace(block, weight=np.where(has_gap, 0.0, block.weights))
+
+
+def _targets(block: Block) -> list[float]:
+    return list(np.unique(block.y[block.weights > 0]).tolist())

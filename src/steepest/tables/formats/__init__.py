@@ -1,1 +1,0 @@
-"""Each way that a table can be stored, as a `Part`."""

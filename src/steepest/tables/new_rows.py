@@ -1,0 +1,204 @@
+"""Scores new rows with a saved model, and counts how they differ from its training rows."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.data.threads import computing, thread_count
+from steepest.errors import InputError, counted, listing
+from steepest.families.metrics import Tally
+from steepest.progress import announce
+from steepest.reading.cells import label_of
+from steepest.reading.columns import IF_LABELS, NumberReader, Reader, UnreadableCell
+from steepest.reading.formats.part import Part, ReadOptions, listed
+from steepest.reading.labels import usual_spellings
+from steepest.reading.parser import Parsed, Parser
+from steepest.reading.survey import Survey
+from steepest.reading.table import Table, find, places_of
+from steepest.results.schema import Saved
+from steepest.sums import merged
+from steepest.tables.dataset import class_lookup
+from steepest.tables.trainer import Scorer
+from steepest.terms.base import Oddity
+
+
+class NewRows:
+    """`notes` is complete once all the rows have been scored."""
+
+    def __init__(
+        self,
+        saved: Saved,
+        source: object,
+        options: ReadOptions,
+        with_target: bool,
+        keep: object = None,
+    ) -> None:
+        self.saved, self.scorer = saved, Scorer(saved.encoder, saved.predictor)
+        na_values = [*saved.na_values, *listed(options.na_values)]
+        self.table = Table(source, replace(options, na_values=na_values))
+        if self.table.is_sparse != (saved.indices is not None):
+            kind = "LIBSVM rows" if saved.indices else "a table with columns"
+            raise InputError(f"This model was fitted to {kind}, and {self.table.name} is not that.")
+        self.said = [note for part in self.table.parts for note in part.notes]
+        for part in self.table.parts:
+            self._name_columns(part)
+        self.table.names = self.table.parts[0].names
+        self.carried = self.table.columns(keep, "--keep")
+        self.parser = self._parser(self._roles(with_target))
+        self.oddities: dict[tuple[int, str], Oddity] = {}  # by the term's place, and the kind
+        self.dropped: Counter[str] = Counter()
+        self.blank_rows = self.unknown_indices = 0
+
+    def _roles(self, with_target: bool) -> dict[str, Reader]:
+        saved, names = self.saved, self.table.names
+        roles = {"target": saved.target.reader()} if with_target else {}
+        if with_target and saved.weight:
+            if find(saved.weight, names) is None:
+                self.said.append(f"There is no {saved.weight!r}, so every row counts the same.")
+            else:
+                roles["weight"] = NumberReader(saved.weight)
+        if saved.exposure:
+            if find(saved.exposure, names) is None and not with_target:
+                self.said.append(
+                    f"There is no {saved.exposure!r}, so each prediction is a rate: it is for an "
+                    "exposure of 1."
+                )
+            else:
+                roles["exposure"] = NumberReader(saved.exposure)
+        return roles
+
+    def _parser(self, roles: dict[str, Reader]) -> Parser:
+        count = len(self.saved.features)
+        wanted = [*(term.reader() for term in self.saved.features), *roles.values()]
+        survey = Survey(self.table, [each.name for each in wanted] or self.table.names)
+        readers = survey.readers(wanted, as_trained=True)
+        self.said += survey.notes
+        family = self.saved.predictor.family
+        return Parser(readers[:count], dict(zip(roles, readers[count:])), family, self.carried)
+
+    def _name_columns(self, part: Part) -> None:
+        """Without a header, columns are the training file's, with or without its target."""
+        columns, terms, top = self.saved.columns, self.saved.features, part.first_row()
+        if None not in places_of([term.name for term in terms], top):
+            part.read_first_row(as_header=True)
+        elif all(find(cell, columns) is None for cell in top[:100]) and any(
+            term.mentions(set(top)) for term in terms
+        ):
+            part.read_first_row(as_header=False)
+        if part.has_header:
+            return
+        fitting = [columns, [name for name in columns if name != self.saved.target.name]]
+        names = next((each for each in fitting if len(each) == len(part.names)), None)
+        if names is None:
+            raise InputError(
+                f"{part.name} has {counted(len(part.names), 'column')} and no header, but the "
+                f"training file had {len(columns)}. Add a header with "
+                f"{listing(term.name for term in terms)}."
+            )
+        if columns[0] != "column1":
+            self.said.append(
+                f"{part.name} has no header, so its columns are taken as {listing(names)}."
+            )
+        part.names = names
+
+    def scored(self) -> Iterator[tuple[Parsed, Array]]:
+        """Each chunk in order, with its scores."""
+        for parsed in self._parsed():
+            with computing():
+                scores = self.scorer.scores(parsed.block)
+                usable = np.isfinite(scores).all(axis=1)
+                if parsed.block.offset is not None:  # an exposure of 0 gives a prediction of 0
+                    usable |= np.isneginf(parsed.block.offset)
+                usable &= np.isfinite(self.scorer.predictor.family.predict(scores))
+            if not usable.all():
+                place = parsed.cells.place(int(usable.argmin()))
+                raise InputError(f"{place} has values too large to predict from. Correct them.")
+            yield parsed, scores
+
+    def tally(self) -> Tally:
+        family, baseline = self.scorer.predictor.family, np.array(self.saved.target.baseline)
+        blocks = ((parsed.block, scores) for parsed, scores in self.scored() if len(scores))
+        tally: Tally | None = merged(
+            family.tally(scores, b.y, b.weights, b.offset, baseline) for b, scores in blocks
+        )
+        if not tally or not tally.weight:
+            raise InputError(
+                f"No row of {self.table.name} has a value for {self.saved.target.name!r}."
+            )
+        return tally
+
+    def _parsed(self) -> Iterator[Parsed]:
+        rows = 0
+        try:
+            for part in self.table.parts:
+                pending = 0  # blank rows count only once a real row follows them
+                for parsed in self.parser.read(part, min(4, thread_count(None))):
+                    self._compare(parsed)
+                    if len(lines := parsed.cells.lines):
+                        within = sum(line < lines[-1] for line in parsed.cells.blank)
+                        self.blank_rows += pending + within
+                        pending = -within
+                    pending += len(parsed.cells.blank)
+                    rows += len(parsed.block)
+                    announce("pass", f"Read {rows:,} rows")
+                    yield replace(parsed, block=self._with_classes(parsed))
+        except UnreadableCell as error:
+            message, target = str(error).replace(IF_LABELS, ""), self.saved.target
+            if target.classes and error.column == target.name:
+                message += f" The model's classes are {listing(target.classes)}."
+            raise InputError(message) from None
+        self.table.require_unchanged()
+
+    def _with_classes(self, parsed: Parsed) -> Block:
+        target, classes, block = (
+            self.parser.roles.get("target"),
+            self.saved.target.classes,
+            parsed.block,
+        )
+        if not (target and classes):
+            return block
+        numbers = class_lookup(target, classes).places(block.y)
+        if (numbers < 0).any():
+            row = int(numbers.argmin())
+            spelt = usual_spellings(parsed.counts.spellings.get(target.name, {}), target.keep_case)
+            label = spelt.get(block.y[row], label_of(block.y[row]))
+            raise InputError(
+                f"{parsed.cells.place(row)}: the target is {label!r}, which is not one of the "
+                f"model's classes, {listing(classes)}. Correct it, or pass --na-values {label!r} "
+                "to leave out such rows."
+            )
+        return replace(block, y=numbers.astype(np.float64))
+
+    def _compare(self, parsed: Parsed) -> None:
+        X = parsed.block.X
+        self.dropped += parsed.counts.dropped
+        if self.saved.indices:
+            kept = self.scorer.encoder.encode(X)
+            self.unknown_indices += int(np.count_nonzero(X.values) - np.count_nonzero(kept.values))
+        for j, term in enumerate(self.saved.features):
+            for new in term.oddities(X.dense()[:, j], parsed.counts.spellings.get(term.name, {})):
+                old = self.oddities.get((j, new.kind), Oddity(new.kind, 0))
+                examples = tuple(dict.fromkeys(old.examples + new.examples))[:3]
+                self.oddities[j, new.kind] = Oddity(new.kind, old.rows + new.rows, examples)
+
+    @property
+    def notes(self) -> list[str]:
+        found = [f"Left out {counted(count, 'row')} {why}." for why, count in self.dropped.items()]
+        if self.unknown_indices:
+            values = counted(self.unknown_indices, "value")
+            found.append(f"Ignored {values} at indices that training never saw.")
+        terms = self.saved.features
+        found += [
+            terms[j].describe_oddity(each) for (j, _), each in self.oddities.items() if each.rows
+        ]
+        if self.blank_rows:
+            found.append(
+                f"Passed over {counted(self.blank_rows, 'blank row')} between the others. Write NA "
+                "in one that should count."
+            )
+        return [*self.said, *found]

@@ -1,0 +1,152 @@
+"""From a table to a judged model: read, choose rows and roles, learn the terms, fit, judge."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from steepest.data.design import NARROW
+from steepest.data.threads import computing
+from steepest.errors import DivergenceError, counted, listing
+from steepest.families.metrics import Metrics
+from steepest.inference.covariance import observations
+from steepest.inference.summary import Summary, summarize
+from steepest.notes import Note, as_flag
+from steepest.reading.formats.part import ReadOptions
+from steepest.reading.table import Table
+from steepest.results.record import FitRecord
+from steepest.results.schema import Saved
+from steepest.solvers.checkpoint import Checkpoints
+from steepest.sums import merged
+from steepest.tables import checks
+from steepest.tables.assessment import Assessment, assess
+from steepest.tables.dataset import Dataset
+from steepest.tables.job import checkpoints_for
+from steepest.tables.model import TableModel
+from steepest.tables.new_rows import NewRows
+from steepest.tables.options import FitOptions, sorted_out
+from steepest.tables.roles import load_table
+from steepest.tables.snapshot import saved_form
+from steepest.tables.trainer import Trained, train
+from steepest.terms.encoder import Encoder
+from steepest.validation.folds import Folds
+
+
+def fit_table(source: Any, target: str | int | None = None, **options: Any) -> TableModel:
+    """Read a table, encode it, fit it and cross-validate: `steepest fit`, in Python.
+
+    `source` is a path, a list of paths, or a pandas or Polars frame. `target` is a column's name
+    or its number from 1, and is the last by default. The options are the command's flags with
+    underscores, such as `model="logistic"`, `alpha="cv"`, `drop=["id"]` or `decimal=","`.
+    """
+    fitting, reading = sorted_out(options, FitOptions, ReadOptions)
+    with open_dataset(source, target, fitting, reading) as dataset:
+        model, notes = _fit(dataset, checkpoints_for(dataset.loaded, fitting))
+        dataset.loaded.table.require_unchanged()
+    for note in notes:
+        if note.severity:
+            warnings.warn(note.warning(as_flag), stacklevel=2)
+    return model
+
+
+@contextlib.contextmanager
+def open_dataset(
+    source: object, target: str | int | None, options: FitOptions, reading: ReadOptions
+) -> Iterator[Dataset]:
+    table = Table(source, reading)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(computing())
+        if options.scheduler:
+            from steepest.tables.cluster import connected
+
+            stack.enter_context(connected(options.scheduler))
+        try:
+            yield Dataset(load_table(table, target, options), options)
+        except DivergenceError as error:
+            assert error.note
+            message = error.note.worded(as_flag)
+            raise DivergenceError(message, error.largest_stable_rate, error.trace) from None
+
+
+def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[TableModel, list[Note]]:
+    rows = dataset.folds.training()
+    encoder, profile = dataset.learn_encoder(rows)
+    notes = list(dataset.describe(encoder, profile))
+
+    folds = _folds(dataset, encoder)
+    trained = train(dataset, encoder, rows, merged(folds.moments), checkpoints)
+    design, fit = trained.design, trained.fit
+    notes += [*checks.rare_classes(dataset, design), *_choices(dataset, encoder, trained)]
+    notes += [*fit.warnings, *checks.leak(trained, dataset.target.name, checkpoints)]
+
+    summary = summarize(design, fit, dataset.classes, dataset.options.robust)
+    notes += _notes_on_errors(dataset, trained, summary)
+
+    assessment = assess(dataset, folds, trained, checkpoints.within("cv"))
+    saved = saved_form(dataset, trained, summary, assessment.baseline)
+    _test_on_file(dataset, saved, assessment)
+    metrics, main_metric = assessment.metrics(), fit.recipe.family.main_metric
+    notes += assessment.notes
+    if dataset.options.select and _has_no_skill(metrics):
+        notes.append(Note("No column beats the baseline, but selection always keeps at least one."))
+
+    training = msgspec.structs.replace(
+        saved.training,
+        metrics=metrics,
+        notes=[note.worded(as_flag) for note in notes if not note.severity],
+        warnings=[note.worded(as_flag) for note in notes if note.severity],
+    )
+    by_fold = [tally.metrics()[main_metric] for tally in assessment.by_fold]
+    record = FitRecord.of(design, fit, assessment.tallies, by_fold)
+    return TableModel(msgspec.structs.replace(saved, training=training), record), notes
+
+
+def _folds(dataset: Dataset, encoder: Encoder) -> Folds:
+    """With each fold's moments, where one pass can serve the whole fit and all of its folds."""
+    folds, is_plain = dataset.folds, dataset.has_fixed_terms and len(encoder.names) < NARROW
+    if is_plain and folds.numbers and dataset.recipe.is_least_squares:
+        return folds.with_moments(encoder.applied_to(dataset.source))
+    return folds
+
+
+def _choices(dataset: Dataset, offered: Encoder, trained: Trained) -> Iterator[Note]:
+    if dataset.options.select:
+        kept = trained.encoder.groups
+        yield Note(
+            f"Selection kept {len(kept):,} of {counted(len(offered.groups), 'column')}: "
+            f"{listing(kept, 20)}. Standard errors do not allow for that choice; cross-validation "
+            "does."
+        )
+    for curve in trained.fit.curves:
+        yield Note(f"Cross-validation chose {curve.option} {curve.best:.4g}.")
+
+
+def _notes_on_errors(dataset: Dataset, trained: Trained, summary: Summary) -> Iterator[Note]:
+    yield from (Note(text) for text in summary.notes if text != trained.fit.outcome.message)
+    weight = dataset.loaded.parser.roles.get("weight")
+    if weight and summary.standard_errors is not None and observations(trained.design)[1]:
+        yield Note(
+            f"A weight of k in {weight.name!r} counts as k rows, in standard errors too. If the "
+            "weights are only relative, as in a survey, divide them by their mean."
+        )
+
+
+def _test_on_file(dataset: Dataset, saved: Saved, assessment: Assessment) -> None:
+    options = dataset.options
+    if options.test is not None and not options.test_share:
+        reading = replace(dataset.loaded.table.options, drop_lines=())
+        rows = NewRows(saved, options.test, reading, with_target=True)
+        assessment.tallies["test"] = rows.tally()
+        assessment.notes += [Note(f"Test rows: {note}") for note in rows.notes]
+
+
+def _has_no_skill(metrics: dict[str, Metrics | None]) -> bool:
+    own, naive = metrics["cv"] or {}, metrics["baseline"] or {}
+    loss = next(name for name in ("deviance", "rmse", "log_loss") if name in naive)
+    ours, theirs = own.get(loss), naive[loss]
+    return bool(ours and theirs and ours >= theirs)

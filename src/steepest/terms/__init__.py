@@ -1,0 +1,13 @@
+"""From columns to the terms of a model, with one file for each kind of term."""
+
+from __future__ import annotations
+
+from typing import get_args
+
+from steepest.terms import category, date, number
+from steepest.terms.base import Term
+
+AnyTerm = number.Number | date.Date | category.Category
+
+# By the `kind` that marks it in a model file. A column becomes the term of its reader's kind.
+TERMS: dict[str, type[Term]] = {each.__struct_config__.tag: each for each in get_args(AnyTerm)}

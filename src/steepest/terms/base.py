@@ -1,0 +1,104 @@
+"""What the rest of steepest may ask of a term.
+
+A term stands for one column of the table, and may fill several columns of X. Its fields are what
+it learnt from the training rows, and are saved in the model file as they are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from steepest.data.block import Array
+from steepest.notes import Note
+from steepest.reading.columns import Reader, Spellings
+from steepest.reading.profile import ColumnProfile
+
+MISSING = "(missing)"
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the table, and what is known of it from all the rows."""
+
+    reader: Reader
+    place: int  # in the parsed blocks
+    spellings: Spellings
+    labels: Mapping[float, str]  # the usual spelling of each code, if it holds labels
+    is_chosen: bool  # whether the user asked for it by name
+
+
+class Numbers(NamedTuple):
+    """One column of X."""
+
+    values: Array
+
+
+class Indicators(NamedTuple):
+    """`width` columns of X, of which at most one is 1 in each row."""
+
+    codes: Array  # which one, or −1 for none
+    width: int
+
+
+class Oddity(NamedTuple):
+    """New rows that differ from the training rows in one way."""
+
+    kind: str
+    rows: int
+    examples: tuple[str, ...] = ()
+
+
+class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unknown_fields=True):
+    name: str
+    has_missing: bool  # whether a column of X marks the rows that lack a value
+
+    @classmethod
+    def learn(cls, column: Column, profile: ColumnProfile) -> Self:
+        raise NotImplementedError
+
+    def reader(self) -> Reader:
+        """How to read its column from new rows."""
+        raise NotImplementedError
+
+    @property
+    def own_names(self) -> list[str]:
+        """Of its columns in X, without the one that marks gaps."""
+        raise NotImplementedError
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.own_names, f"{self.name}={MISSING}"] if self.has_missing else self.own_names
+
+    @property
+    def is_identity(self) -> bool:
+        """Whether values with no gaps go into X just as they are."""
+        return False
+
+    def encode(self, values: Array) -> list[Numbers | Indicators]:
+        """Its columns of X, in the order of `names`. A gap in `values` is NaN."""
+        raise NotImplementedError
+
+    def describe(self, column: Column, profile: ColumnProfile) -> Iterator[Note]:
+        """The decisions that the user should know about."""
+        return iter(())
+
+    def oddities(self, values: Array, spellings: Spellings) -> Iterator[Oddity]:
+        if not self.has_missing:
+            yield Oddity("missing", int(np.isnan(values).sum()))
+
+    def describe_oddity(self, oddity: Oddity) -> str:
+        raise NotImplementedError
+
+    def mentions(self, cells: set[str]) -> bool:
+        """Whether any of these cells is plainly one of its values, and so not a column's name."""
+        return False
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the fields make sense. In a damaged file, they may not."""
+        return bool(self.names)

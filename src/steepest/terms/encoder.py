@@ -1,0 +1,173 @@
+"""Turns parsed blocks into the X of a model. An encoder is learnt at fit, and saved."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from steepest.data.block import Array, Block
+from steepest.data.source import Source
+from steepest.data.storages.base import Storage
+from steepest.data.storages.codes import Codes
+from steepest.data.storages.csr import Csr, csr_view
+from steepest.data.storages.dense import Dense
+from steepest.errors import counted, listing
+from steepest.notes import Note
+from steepest.reading.formats.part import distinct
+from steepest.reading.labels import searched
+from steepest.reading.profile import Profile
+from steepest.terms import TERMS
+from steepest.terms.base import Column, Indicators, Numbers, Term
+
+
+class Encoder(ABC):
+    terms: Sequence[Term] = ()
+    indices: list[int] | None = None  # for LIBSVM rows, which have no terms
+
+    @property
+    @abstractmethod
+    def names(self) -> list[str]:
+        """Of the columns of X."""
+
+    @property
+    @abstractmethod
+    def groups(self) -> dict[str, Array]:
+        """For each column of the table, the columns of X that come from it."""
+
+    @abstractmethod
+    def only(self, kept: Sequence[int]) -> Encoder:
+        """With just these of its `groups`."""
+
+    @abstractmethod
+    def encode(self, parsed: Storage) -> Storage: ...
+
+    @abstractmethod
+    def applied_to(self, source: Source) -> Source: ...
+
+    @abstractmethod
+    def describe(self, columns: Sequence[Column], profile: Profile) -> Iterator[Note]: ...
+
+    def __call__(self, block: Block) -> Block:
+        return replace(block, X=self.encode(block.X))
+
+
+def learn_encoder(columns: Sequence[Column], profile: Profile, has_gaps: bool) -> Encoder:
+    """Columns that are empty or constant in the rows of `profile` are left out."""
+    if not columns:
+        return IndexEncoder(profile.used.tolist())
+    varying = [each for each in columns if profile.column(each.place).varies]
+    terms = [TERMS[each.reader.kind].learn(each, profile.column(each.place)) for each in varying]
+    return TermEncoder(terms, [each.place for each in varying], has_gaps)
+
+
+@dataclass(frozen=True)
+class TermEncoder(Encoder):
+    terms: Sequence[Term] = ()
+    places: Sequence[int] = ()  # of each term's column in the parsed blocks
+    has_gaps: bool = True  # False promises that no value is missing, which spares looking
+
+    @cached_property
+    def names(self) -> list[str]:
+        return distinct([name for term in self.terms for name in term.names], taken=["intercept"])
+
+    @cached_property
+    def groups(self) -> dict[str, Array]:
+        ends = np.cumsum([0, *(len(term.names) for term in self.terms)])
+        return {term.name: np.arange(*ends[k : k + 2]) for k, term in enumerate(self.terms)}
+
+    @property
+    def uses_codes(self) -> bool:
+        """Whether there are so many levels that X should keep labels as codes, and not dummies."""
+        return len(self.names) > max(200, 8 * len(self.terms))
+
+    @property
+    def is_identity(self) -> bool:
+        return not self.has_gaps and all(term.is_identity for term in self.terms)
+
+    def only(self, kept: Sequence[int]) -> Encoder:
+        terms, places = [self.terms[k] for k in kept], [self.places[k] for k in kept]
+        return replace(self, terms=terms, places=places)
+
+    def applied_to(self, source: Source) -> Source:
+        row_size = len(self.terms) if self.uses_codes else None
+        return source.map(self, len(self.names), row_size, self.uses_codes)
+
+    def encode(self, parsed: Storage) -> Storage:
+        if self.is_identity:
+            is_whole = len(self.places) == parsed.shape[1]
+            return parsed if is_whole else parsed.columns(np.array(self.places))
+        values = parsed.dense()
+        pieces = [p for term, j in zip(self.terms, self.places) for p in term.encode(values[:, j])]
+        X = _side_by_side(pieces, len(values))
+        return X if self.uses_codes else Dense(X.dense())
+
+    def describe(self, columns: Sequence[Column], profile: Profile) -> Iterator[Note]:
+        unused = {each.place: each for each in columns}
+        used = [unused.pop(place) for place in self.places]
+        if names := tuple(each.reader.name for each in unused.values()):
+            text = f"Left out {listing(names, 20)}: constant in all {profile.rows:,} rows."
+            yield Note(text, columns=names)
+        for term, column in zip(self.terms, used):
+            yield from term.describe(column, profile.column(column.place))
+
+
+def _side_by_side(pieces: Sequence[Numbers | Indicators], rows: int) -> Codes:
+    numbers, places, codes, width = [], [], [], 0
+    for piece in pieces:
+        if isinstance(piece, Numbers):
+            numbers.append(piece.values)
+            places.append(width)
+            width += 1
+        else:
+            codes.append(np.where(piece.codes < 0, -1, piece.codes + width))
+            width += piece.width
+    by_row = (
+        np.ascontiguousarray(np.array(columns, dtype).reshape(len(columns), rows).T)
+        for columns, dtype in ((numbers, np.float64), (codes, np.int32))
+    )
+    return Codes(next(by_row), np.array(places, np.intp), next(by_row), width)
+
+
+class IndexEncoder(Encoder):
+    """For LIBSVM rows. X has a column for each index that the training rows use."""
+
+    indices: list[int]
+
+    def __init__(self, indices: list[int]) -> None:
+        self.indices, self.known = indices, np.array(indices)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [f"column{index}" for index in self.indices]
+
+    @cached_property
+    def groups(self) -> dict[str, Array]:
+        return dict(zip(self.names, np.arange(len(self.indices))[:, None]))
+
+    def only(self, kept: Sequence[int]) -> Encoder:
+        return IndexEncoder([self.indices[k] for k in kept])
+
+    def applied_to(self, source: Source) -> Source:
+        return source.map(self, len(self.indices))
+
+    def encode(self, parsed: Storage) -> Storage:
+        X, known = parsed.csr(), self.known
+        if known[-1] <= 4 * len(X.indices):  # a table is quicker than a search, if it is small
+            table = np.full(known[-1] + 2, -1, np.int32)
+            table[known] = np.arange(len(known))
+            columns = table.take(X.indices, mode="clip")
+        else:
+            columns = searched(X.indices, known).astype(np.int32)
+        if (stored := columns >= 0).all():
+            return Csr(csr_view(X.data, columns, X.indptr, len(known)))
+        starts, shape = np.append(0, stored.cumsum())[X.indptr], (X.shape[0], len(known))
+        return Csr(sparse.csr_array((X.data[stored], columns[stored], starts), shape))
+
+    def describe(self, columns: Sequence[Column], profile: Profile) -> Iterator[Note]:
+        if (unused := self.indices[-1] - len(self.indices)) > 0:
+            yield Note(f"Left out {counted(unused, 'column')} that no row uses.")

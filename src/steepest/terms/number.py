@@ -1,0 +1,78 @@
+"""A column of numbers. A gap becomes the mean, and a second column of X marks it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+
+from steepest.data.block import Array
+from steepest.errors import counted
+from steepest.notes import Note
+from steepest.reading.columns import NumberReader, Reader, Spellings
+from steepest.reading.profile import ColumnProfile
+from steepest.terms.base import Column, Indicators, Numbers, Oddity, Term
+
+
+class Number(Term, tag="number", frozen=True):
+    mean: float
+    low: float
+    high: float
+    form: str
+    unit: str
+
+    @classmethod
+    def learn(cls, column: Column, profile: ColumnProfile) -> Self:
+        reader, ends = column.reader, (profile.mean, profile.low, profile.high)
+        return cls(reader.name, profile.missing > 0, *ends, reader.form, reader.unit)
+
+    def reader(self) -> Reader:
+        return NumberReader(self.name, self.form, self.unit)
+
+    @property
+    def own_names(self) -> list[str]:
+        return [self.name] if self.low < self.high else []
+
+    @property
+    def is_identity(self) -> bool:
+        return not self.has_missing
+
+    def encode(self, values: Array) -> list[Numbers | Indicators]:
+        gaps = np.isnan(values)
+        pieces: list[Numbers | Indicators] = []
+        if self.own_names:
+            pieces.append(Numbers(np.where(gaps, self.mean, values)))
+        if self.has_missing:
+            pieces.append(Indicators(np.where(gaps, 0, -1), 1))
+        return pieces
+
+    def describe(self, column: Column, profile: ColumnProfile) -> Iterator[Note]:
+        about = (self.name,)
+        if self.unit:
+            yield Note(f"{self.name!r} is read as numbers of {self.unit!r}.", columns=about)
+        if self.has_missing:
+            yield Note(
+                f"In {self.name!r}, {counted(profile.missing, 'missing value')} became the mean, "
+                f"{self.mean:.6g}, with a term to mark where.",
+                columns=about,
+            )
+
+    def oddities(self, values: Array, spellings: Spellings) -> Iterator[Oddity]:
+        yield from super().oddities(values, spellings)
+        width = self.high - self.low
+        yield Oddity("far", int(((values < self.low - width) | (values > self.high + width)).sum()))
+
+    def describe_oddity(self, oddity: Oddity) -> str:
+        name, rows = self.name, counted(oddity.rows, "row")
+        if oddity.kind == "missing":
+            return f"{name!r} is missing in {rows}, and never was in training. Its mean is used."
+        return f"{name!r} is far outside its training range, {self.range_text}, in {rows}."
+
+    @property
+    def range_text(self) -> str:
+        return f"{self.low:.6g} to {self.high:.6g}"
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.names) and self.form in (".", ",")

@@ -1,0 +1,91 @@
+"""The held-out error of several candidate models, such as those along a path of alphas."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.data.design import NARROW, Design
+from steepest.data.folds import FOLDS
+from steepest.data.moments import Moments
+from steepest.errors import InputError
+from steepest.model.outcome import Curve
+from steepest.model.prediction import Predictor
+from steepest.model.recipe import Recipe
+from steepest.solvers.checkpoint import NO_CHECKPOINTS, Checkpoints
+from steepest.validation.folds import Fold, Folds
+
+Candidates = Sequence[Predictor]  # with the same terms, and differing only in their weights
+
+
+class Comparison:
+    def __init__(self, design: Design, recipe: Recipe) -> None:
+        self.design = design
+        weights = design.inputs.total(partial(_weights, design.n_classes))
+        numbers = np.flatnonzero(weights.any(axis=1))
+        if len(numbers) < 2:
+            raise InputError("Cross-validation needs more rows. Give alpha and degree as numbers.")
+        # A fold that holds all of a class would be judged on what it had no chance to learn.
+        is_lone = np.count_nonzero(weights, axis=0) == 1
+        fair = numbers[~weights[np.ix_(numbers, is_lone)].any(axis=1)]
+        numbers = fair if len(fair) > 1 else numbers
+        self.weights = weights[numbers].sum(axis=1)
+        self.folds = Folds(design.inputs, numbers.tolist())
+        if recipe.is_least_squares and design.width < NARROW:
+            self.folds = self.folds.with_moments(design.source)
+
+    def training(self, fold: Fold) -> Design:
+        design = self.design.over(fold.training)
+        return design.with_moments(fold.moments) if fold.moments else design
+
+    def errors(
+        self,
+        fit: Callable[[Design, Checkpoints], Candidates],
+        checkpoints: Checkpoints = NO_CHECKPOINTS,
+    ) -> Array:
+        """The mean error of each candidate that `fit` returns, with a row for each fold."""
+        models = self.folds.fit(
+            lambda fold: fit(self.training(fold), fold.checkpoints), "search", checkpoints
+        )
+        held = [moments for moments in self.folds.moments if moments]
+        if held:
+            sums = np.array([_squared_errors(*pair) for pair in zip(models, held)])
+            # Rounding in the moments hides the differences between fits that are all but perfect.
+            if sums.min() > 1e-8 * sum(moments.scatter[-1, -1] for moments in held):
+                return sums / self.weights[:, None]
+        return np.array(self.folds.measure(models, summed_errors)) / self.weights[:, None]
+
+    def curve(self, option: str, values: Sequence[float], errors: Array) -> Curve:
+        mean = self.weights @ errors / self.weights.sum()
+        spread = errors.std(axis=0, ddof=1) / np.sqrt(len(errors))
+        return Curve(option, np.array(values), mean, spread, values[int(np.nanargmin(mean))])
+
+
+def _weights(n_classes: int, block: Block) -> Array:
+    """The weight of the rows, indexed by [fold, class]. A regression has one class."""
+    assert block.fold is not None
+    count = max(1, n_classes)
+    cells = block.fold.astype(np.intp) * count + (block.y.astype(np.intp) if n_classes else 0)
+    return np.bincount(cells, block.weights, FOLDS * count).reshape(FOLDS, count)
+
+
+def summed_errors(candidates: Candidates, block: Block) -> Array:
+    block, family = block.counted(), candidates[0].family
+    if not len(block):
+        return np.zeros(len(candidates))
+    together = replace(candidates[0], weights=np.vstack([each.weights for each in candidates]))
+    scores = np.hsplit(together.scores(block), len(candidates))
+    return np.array([block.weights @ family.errors(part, block.y) for part in scores])
+
+
+def _squared_errors(candidates: Candidates, held: Moments) -> list[float]:
+    def summed(weights: Array) -> float:
+        signed = np.append(weights[:-1], -1.0)
+        mean_error = held.mean @ signed + weights[-1]
+        return float(signed @ held.scatter @ signed + held.weight * mean_error**2)
+
+    return [summed(each.weights[0]) for each in candidates]
