@@ -12,7 +12,6 @@ from functools import partial
 import numba
 import numpy as np
 import pandas as pd
-from steepest.kernels.losses import CrossEntropy, Squared
 
 from benchmarks import data
 from benchmarks.measuring import median_seconds
@@ -20,7 +19,9 @@ from steepest import LinearRegression, LogisticRegression
 from steepest.data.block import Block
 from steepest.data.design import Design
 from steepest.data.source import MemorySource
-from steepest.objective import Objective, Penalty
+from steepest.data.storages.dense import Dense
+from steepest.families import family_named
+from steepest.objective import objective_for
 
 _SCRIPT = """
 import sys, pandas, sklearn.linear_model as models, sklearn.model_selection as selection
@@ -44,14 +45,16 @@ def _in_turn(*works):
 def passes():
     X, real, labels = data.dense()
 
-    def one_pass(loss, y):
-        objective = Objective(Design(MemorySource(Block(X, y))), loss, Penalty(), True)
+    def one_pass(kind, y):
+        objective = objective_for(Design(MemorySource(Block(Dense(X), y))), family_named(kind))
         return partial(objective.evaluate, np.full((1, 51), 0.1))
 
     read, squared, log = _in_turn(
-        partial(MemorySource(Block(X, real)).total, lambda block: _read(block.X.ravel())),
-        one_pass(Squared(), real),
-        one_pass(CrossEntropy(), labels * 1.0),
+        partial(
+            MemorySource(Block(Dense(X), real)).total, lambda block: _read(block.X.values.ravel())
+        ),
+        one_pass("linear", real),
+        one_pass("logistic", labels * 1.0),
     )
     yield "Merely reading dense, on the same threads", f"{read * 1000:.1f} ms"
     yield "One pass for squared loss and its gradient", f"{squared / read:.2f} × that"

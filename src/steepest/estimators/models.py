@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
@@ -38,7 +39,7 @@ def _decision(family: Classifier, scores: Array) -> Array:
 
 
 class _Scored:
-    def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R², or a classifier's accuracy. Dask rows are scored where they are."""
         if not is_dask(X):
             return float(super().score(X, y, sample_weight))  # type: ignore[misc]
@@ -51,8 +52,8 @@ class _Summarized(LinearModel):
     def summary(
         self,
         X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         *,
         robust: bool | str = False,
         level: float = 0.95,
@@ -69,7 +70,7 @@ class LinearRegression(_Scored, RegressorMixin, _Summarized):
     {PARAMETERS}"""
     _kind = "linear"
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Add rows, to equal one fit to them all. With gradient descent, run an epoch on them."""
         return self._partial_fit(X, Given(y, sample_weight))
 
@@ -88,11 +89,11 @@ class _GeneralizedRegression(RegressorMixin, LinearModel):
     def fit(
         self,
         X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         validation: Any = None,
         *,
-        offset: Any = None,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """Fit from scratch. `offset` is added to each row's score, like the log of an exposure.
 
@@ -100,15 +101,29 @@ class _GeneralizedRegression(RegressorMixin, LinearModel):
         """
         return self._fit_all(X, Given(y, sample_weight, offset), validation)
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> Self:
         """One epoch of gradient descent over these rows."""
         return self._partial_fit(X, Given(y, sample_weight, offset))
 
-    def predict(self, X: Any, *, offset: Any = None) -> Any:
+    def predict(self, X: Any, *, offset: ArrayLike | None = None) -> Any:
         """The expected target. Without an offset, that is for one unit of exposure."""
         return self._apply(X, _predicted, offset)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> float:
         """D²: the share of the deviance that the model explains. For least squares, it is R²."""
         tally = self._tally(X, Given(y, sample_weight, offset))
         own, null = tally.metrics()["deviance"], tally.baseline_metrics()["deviance"]
@@ -117,10 +132,10 @@ class _GeneralizedRegression(RegressorMixin, LinearModel):
     def summary(
         self,
         X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         *,
-        offset: Any = None,
+        offset: ArrayLike | None = None,
         robust: bool | str = False,
         level: float = 0.95,
     ) -> Summary:
@@ -149,7 +164,13 @@ class _Classifier(_Scored, ClassifierMixin, LinearModel):
     ) -> None:
         self.__dict__.update(_arguments(locals()))
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """One epoch over these rows. Give `classes` at first, unless the rows show them all."""
         return self._partial_fit(X, Given(y, sample_weight), classes)
 

@@ -7,11 +7,15 @@ vectors into whatever width the processor has. Nothing here checks bounds.
 from __future__ import annotations
 
 import operator
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Intrinsic = tuple[Signature, Callable[..., object]]  # its types, and what generates its code
 
 WIDTH = 8
 _INT = ir.IntType(32)
@@ -28,11 +32,11 @@ _VECTOR = Vector()
 
 @register_model(Vector)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
+    def __init__(self, manager: object, kind: types.Type) -> None:
         super().__init__(manager, kind, _LLVM_VECTOR)
 
 
-def _define(operation: Any, instruction: str) -> None:
+def _define(operation: Callable[..., object], instruction: str) -> None:
     type_callable(operation)(lambda _: lambda a, b: _VECTOR if a == b == _VECTOR else None)
     lower_builtin(operation, Vector, Vector)(
         lambda _, builder, __, values: getattr(builder, instruction)(*values, flags=["contract"])
@@ -44,24 +48,30 @@ for _name in ("add", "sub", "mul"):
 _define(operator.iadd, "fadd")
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _address(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+) -> ir.Value:
     array = context.make_array(signature.args[0])(context, builder, values[0])
     return builder.gep(array.data, [values[1]])
 
 
-def _repeat(builder: Any, value: Any) -> Any:
+def _repeat(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     empty = ir.Constant(ir.VectorType(value.type, WIDTH), None)
     first = builder.insert_element(empty, value, _INT(0))
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT, WIDTH), None))
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any, **options: Any) -> Any:
+def _call(
+    builder: ir.IRBuilder, name: str, result: ir.Type, *values: ir.Value, **options: object
+) -> ir.Value:
     signature = ir.FunctionType(result, [value.type for value in values])
     function = cgutils.get_or_insert_function(builder.module, signature, name)
     return builder.call(function, values, **options)
 
 
-def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _load(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+) -> ir.Value:
     element = signature.args[0].dtype
     vector = ir.VectorType(context.get_value_type(element), WIDTH)
     address = builder.bitcast(_address(context, builder, signature, values), vector.as_pointer())
@@ -76,22 +86,27 @@ def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 @intrinsic
-def load(_: Any, array: Any, at: Any) -> Any:
+def load(_: object, array: types.Array, at: types.Type) -> Intrinsic:
     """array[at : at + 8], widened if it is float32."""
     return _VECTOR(array, types.intp), _load
 
 
 @intrinsic
-def load_masked(_: Any, array: Any, at: Any, count: Any) -> Any:
+def load_masked(_: object, array: types.Array, at: types.Type, count: types.Type) -> Intrinsic:
     """The same, but zero from element `count` on. Memory past that is not touched."""
     return _VECTOR(array, types.intp, types.intp), _load
 
 
 @intrinsic
-def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
+def store(_: object, array: types.Array, at: types.Type, vector: types.Type) -> Intrinsic:
     """array[at : at + 8] = vector, for a float64 array."""
 
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def build(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        values: Sequence[ir.Value],
+    ) -> None:
         address = _address(context, builder, signature, values)
         builder.store(values[2], builder.bitcast(address, _LLVM_VECTOR.as_pointer()), align=1)
 
@@ -99,16 +114,16 @@ def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def broadcast(_: Any, value: Any) -> Any:
+def broadcast(_: object, value: types.Type) -> Intrinsic:
     """One number in every element."""
     return _VECTOR(types.float64), lambda _, builder, __, values: _repeat(builder, values[0])
 
 
 @intrinsic
-def total(_: Any, vector: Any) -> Any:
+def total(_: object, vector: types.Type) -> Intrinsic:
     """The sum of the elements."""
 
-    def build(_: Any, builder: Any, __: Any, values: Any) -> Any:
+    def build(_: object, builder: ir.IRBuilder, __: object, values: Sequence[ir.Value]) -> ir.Value:
         name, zero = f"llvm.vector.reduce.fadd.v{WIDTH}f64", ir.DoubleType()(-0.0)
         return _call(builder, name, zero.type, zero, values[0], fastmath=["reassoc"])
 
@@ -116,10 +131,10 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def is_nonzero(_: Any, vector: Any) -> Any:
+def is_nonzero(_: object, vector: types.Type) -> Intrinsic:
     """1 in each element that is not zero, and 0 in the others."""
 
-    def build(_: Any, builder: Any, __: Any, values: Any) -> Any:
+    def build(_: object, builder: ir.IRBuilder, __: object, values: Sequence[ir.Value]) -> ir.Value:
         return builder.uitofp(
             builder.fcmp_unordered("!=", values[0], _LLVM_VECTOR(None)), _LLVM_VECTOR
         )
@@ -128,10 +143,15 @@ def is_nonzero(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, at: Any) -> Any:
+def prefetch(_: object, array: types.Array, at: types.Type) -> Intrinsic:
     """Ask for array[at] to be cached. A hint: it reads nothing, so any `at` is safe."""
 
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def build(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        values: Sequence[ir.Value],
+    ) -> None:
         address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from matplotlib.animation import FuncAnimation
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from steepest.data.block import Array
 from steepest.data.storages.dense import Dense
@@ -31,7 +32,7 @@ class Animation(FuncAnimation):
 def animate(
     model: Any,
     X: Any,
-    y: Any,
+    y: ArrayLike,
     path: str | os.PathLike[str] | None = None,
     *,
     steps: int = 200,

@@ -70,7 +70,7 @@ def labelled(models: Any) -> dict[str, Any]:
 
 
 def sampled(
-    model: Any, X: Any, y: Any, rows: int = MOST_ROWS
+    model: object, X: object, y: ArrayLike, rows: int = MOST_ROWS
 ) -> tuple[Design, Recipe, list[str] | None]:
     """Some of the rows, and the model's recipe with anything that it leaves open settled."""
     if not hasattr(model, "_problem"):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from steepest.data.threads import computing
 from steepest.errors import DivergenceError, InputError
@@ -58,7 +59,13 @@ def loss_curves(models: Any, *, ax: Axes | None = None) -> Axes:
 
 @computing()
 def rate_sweep(
-    model: Any, X: Any, y: Any, *, rates: Any = None, epochs: int = 30, ax: Axes | None = None
+    model: object,
+    X: object,
+    y: ArrayLike,
+    *,
+    rates: ArrayLike | None = None,
+    epochs: int = 30,
+    ax: Axes | None = None,
 ) -> Axes:
     """The loss that each constant rate reaches in `epochs`, with the stable limit marked."""
     design, recipe, _ = sampled(model, X, y)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from steepest.data.block import Array
 from steepest.data.design import Design
@@ -40,7 +41,7 @@ _ROWS = 5000
 Fitter = Callable[[Design, Checkpoints], Candidates]
 
 
-def _with_folds(model: Any, X: Any, y: Any) -> tuple[Design, Recipe]:
+def _with_folds(model: object, X: object, y: ArrayLike) -> tuple[Design, Recipe]:
     design, recipe, _ = sampled(model, X, y, _ROWS)
     plan = FoldPlan(recipe.seed, recipe.family.classifies)
     return design.over(design.inputs.with_folds(plan)), recipe
@@ -87,7 +88,12 @@ def draw_curve(curve: Curve, family: Family, training: Array | None, ax: Axes | 
 
 @computing()
 def error_by_degree(
-    model: Any, X: Any, y: Any, *, degrees: Any = None, ax: Axes | None = None
+    model: object,
+    X: object,
+    y: ArrayLike,
+    *,
+    degrees: ArrayLike | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Training and cross-validated error for each degree of the feature map."""
     design, recipe = _with_folds(model, X, y)
@@ -108,7 +114,7 @@ def error_by_degree(
     )
 
 
-def _alphas(design: Design, recipe: Recipe, alphas: Any) -> list[float]:
+def _alphas(design: Design, recipe: Recipe, alphas: ArrayLike | None) -> list[float]:
     return sorted(
         np.ravel(alpha_grid(design, recipe) if alphas is None else alphas).tolist(), reverse=True
     )
@@ -116,7 +122,12 @@ def _alphas(design: Design, recipe: Recipe, alphas: Any) -> list[float]:
 
 @computing()
 def error_by_alpha(
-    model: Any, X: Any, y: Any, *, alphas: Any = None, ax: Axes | None = None
+    model: object,
+    X: object,
+    y: ArrayLike,
+    *,
+    alphas: ArrayLike | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Training and cross-validated error for each strength of the model's penalty."""
     design, recipe = _with_folds(model, X, y)
@@ -127,7 +138,7 @@ def error_by_alpha(
 
 @computing()
 def error_by_epoch(
-    model: Any, X: Any, y: Any, *, epochs: int = 300, ax: Axes | None = None
+    model: object, X: object, y: ArrayLike, *, epochs: int = 300, ax: Axes | None = None
 ) -> Axes:
     """Training and cross-validated error as gradient descent goes on."""
     design, recipe = _with_folds(model, X, y)
@@ -146,7 +157,12 @@ def error_by_epoch(
 
 @computing()
 def coefficient_path(
-    model: Any, X: Any, y: Any, *, alphas: Any = None, ax: Axes | None = None
+    model: object,
+    X: object,
+    y: ArrayLike,
+    *,
+    alphas: ArrayLike | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Each coefficient, times its column's standard deviation, as the penalty grows."""
     design, recipe, classes = sampled(model, X, y, _ROWS)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from steepest.data.block import Array
@@ -27,7 +28,7 @@ class Points:
     target: str
 
     @classmethod
-    def of(cls, X: Any, y: Any) -> Points:
+    def of(cls, X: Any, y: ArrayLike) -> Points:
         names, target = getattr(X, "columns", None), getattr(y, "name", None) or "y"
         X, y = X.tocsr() if sparse.issparse(X) else np.asarray(X), np.ravel(y)
         X = X[:, None] if X.ndim == 1 else X
@@ -42,7 +43,7 @@ class Points:
         return cls(chosen.astype(np.float64), y[rows], shown, literal(target))
 
 
-def _predict_of(model: Any, X: Any, y: Any, method: str = "predict") -> tuple[Any, Predict]:
+def _predict_of(model: Any, X: Any, y: ArrayLike, method: str = "predict") -> tuple[Any, Predict]:
     if hasattr(model, "_problem") and not hasattr(model, "coef_"):
         from sklearn.base import clone
 
@@ -56,7 +57,7 @@ def _predict_of(model: Any, X: Any, y: Any, method: str = "predict") -> tuple[An
     return model, predict
 
 
-def fitted_curve(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+def fitted_curve(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """A regression's line or curve. With several columns, the target against its prediction."""
     points, method = Points.of(X, y), "predict"
     if hasattr(model, "predict_proba") and len(classes := np.unique(y)) == 2:
@@ -92,7 +93,7 @@ def scatter_targets(
     return ax, lambda other: line.set_ydata(other(grid))
 
 
-def decision_regions(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+def decision_regions(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Where a classifier predicts each class. Any fitted object with `predict` will do.
 
     With more than two columns, it is the plane through the rows' mean that the weights point

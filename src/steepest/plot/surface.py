@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from steepest.data.block import Array, joined
 from steepest.data.design import Design
@@ -24,7 +25,9 @@ from steepest.teaching.replay import round_rate, set_up, updates
 _GRID = 48
 
 
-def loss_surface(models: Any, X: Any, y: Any, *, steps: int = 150, ax: Axes | None = None) -> Axes:
+def loss_surface(
+    models: Any, X: Any, y: ArrayLike, *, steps: int = 150, ax: Axes | None = None
+) -> Axes:
     """Contours of the loss, and descents across it.
 
     Given one model, it draws the first `steps` updates of batch, mini-batch and stochastic

@@ -37,6 +37,7 @@ RESULTS = {
     "bias": r"b|bias|intercept|w0|b0|theta0|beta0|c|offset",
     "losses": r"(train(ing)?)?(loss(es)?|costs?|mse|j)(hist(ory)?|list|s|curve)?|history",
 }
+Parts = list[tuple[object, Array]]  # what the code returned: each as it was, and as an array
 _TRAINERS, _PREDICTORS = ("fit", "train", "learn"), ("predict", "classify")
 
 
@@ -120,19 +121,31 @@ class Candidate:
         self.places: dict[tuple[int, bool], int] = {}  # of the weights, among what it returns
         self.roles = self._roles()
         if self.trainer and not {"rate", "epochs"} <= self.roles.keys():  # they may be attributes
-            made = guarded(
-                lambda: code(
-                    **self._arguments(self.making, Problem(np.ones((3, 3)), np.ones(3), 0.1), 1)
-                ),
-                seconds,
-            )
-            self.settable = {
-                k: v for k, v in vars(made).items() if isinstance(v, Real) and len(k) > 1
-            }
+            self.settable = self._numeric_attributes()
             self.roles = self._roles()
+
+    def _numeric_attributes(self) -> dict[str, Any]:
+        arguments = self._arguments(self.making, Problem(np.ones((3, 3)), np.ones(3), 0.1), 1)
+        made = guarded(lambda: self.code(**arguments), self.seconds)
+        return {k: v for k, v in vars(made).items() if isinstance(v, Real) and len(k) > 1}
 
     def _roles(self) -> dict[str, str]:
         defaults = self.settable | self.making | self.fitting
+        roles = self._roles_by_name(defaults)
+        self._guess_other_roles(roles)
+        needed = [
+            n
+            for n, v in defaults.items()
+            if v is inspect.Parameter.empty and n not in roles.values()
+        ]
+        if needed:
+            raise InputError(
+                f"Cannot tell what to pass as {listing(needed)}. Give it a default, or name its "
+                "role with --rate, --epochs, --batch-size or --penalty."
+            )
+        return roles
+
+    def _roles_by_name(self, defaults: dict[str, Any]) -> dict[str, str]:
         roles = {
             role: name
             for role, name in self.names.items()
@@ -152,6 +165,10 @@ class Candidate:
                 roles[role] = name
         if "epochs" not in roles and "penalty" not in roles and roles.get("rate") == "alpha":
             roles["penalty"] = roles.pop("rate")  # a closed form has no rate
+        return roles
+
+    def _guess_other_roles(self, roles: dict[str, str]) -> None:
+        """From the numeric parameters that are left. Any that remain are `untried`."""
         self.untried = {
             name: value
             for name, value in (self.making | self.fitting).items()
@@ -166,17 +183,6 @@ class Candidate:
         if "rate" in roles and "epochs" not in roles and len(counts) == 1:
             roles["epochs"] = counts[0]
             del self.untried[counts[0]]
-        needed = [
-            n
-            for n, v in defaults.items()
-            if v is inspect.Parameter.empty and n not in roles.values()
-        ]
-        if needed:
-            raise InputError(
-                f"Cannot tell what to pass as {listing(needed)}. Give it a default, or name its "
-                "role with --rate, --epochs, --batch-size or --penalty."
-            )
-        return roles
 
     def _arguments(
         self, accepted: Mapping[str, Any], problem: Problem, epochs: int
@@ -212,7 +218,7 @@ class Candidate:
             model = self.code(**self._arguments(self.making, problem, epochs))
             for name, value in self._arguments(self.settable, problem, epochs).items():
                 setattr(model, name, value)
-            return model, getattr(model, self.trainer)(*data * (not self.holds_data), **given)
+            return model, getattr(model, self.trainer)(*([] if self.holds_data else data), **given)
 
         model, returned = guarded(train, self.seconds)
         if model is None and hasattr(returned, "__dict__"):
@@ -268,21 +274,27 @@ class Candidate:
         # A whole number is a count of epochs or mistakes, unless it is a bias that stayed at 0.
         kept = [part for part in returned if not (isinstance(part, int) and part)]
         parts = [(raw, array) for raw in kept if (array := _numbers(raw)) is not None]
-        lone = [array for raw, array in parts if array.size == 1 and not isinstance(raw, list)]
-        if self.is_flat and len(lone) > 1:
-            weights, lone, others = np.array([a.item() for a in lone[:2]]), [], parts
-        else:
-            # The first run is of one epoch, when a list of losses cannot be as long as w.
-            sizes = (width, width + 1)
-            fitting = [k for k, (_, a) in enumerate(parts) if a.ndim and len(a) in sizes]
-            fitting += [k for k, (_, a) in enumerate(parts) if a.size in sizes]
-            if not fitting:
-                return None
-            place = self.places.setdefault((width, self.is_flat), fitting[0])
-            weights, others = parts[place][1], parts[:place] + parts[place + 1 :]
-            lone = [a for a in lone if a is not weights and weights.size == width]
+        found = self._weights_among(parts, width)
+        if found is None:
+            return None
+        weights, lone, others = found
         series = (a for raw, a in others if a.ndim == 1 and (isinstance(raw, list) or a.size > 1))
         return Learnt(weights, lone[0] if lone else None, next(series, None), model)
+
+    def _weights_among(self, parts: Parts, width: int) -> tuple[Array, list[Array], Parts] | None:
+        """The weights, the single numbers that might be a bias, and the other parts."""
+        lone = [array for raw, array in parts if array.size == 1 and not isinstance(raw, list)]
+        if self.is_flat and len(lone) > 1:
+            return np.array([a.item() for a in lone[:2]]), [], parts
+        # The first run is of one epoch, when a list of losses cannot be as long as w.
+        sizes = (width, width + 1)
+        fitting = [k for k, (_, a) in enumerate(parts) if a.ndim and len(a) in sizes]
+        fitting += [k for k, (_, a) in enumerate(parts) if a.size in sizes]
+        if not fitting:
+            return None
+        place = self.places.setdefault((width, self.is_flat), fitting[0])
+        weights, others = parts[place][1], parts[:place] + parts[place + 1 :]
+        return weights, [a for a in lone if a is not weights and weights.size == width], others
 
     def predict(
         self, learnt: Learnt, X: Array, methods: tuple[str, ...] = _PREDICTORS

@@ -24,7 +24,7 @@ def review_closed_form(name: str, course: Course, penalised: bool) -> Review | N
     for on_bias, bias, cost in itertools.product((False, True), course.biases(), scales):
         rows = X if bias == "none" else np.column_stack([X, np.ones(len(X))])
         strength, seen = (
-            course.problem.penalty * scales[cost] * penalised,
+            course.problem.penalty * scales[cost] if penalised else 0.0,
             course.weights(bias)[-1][: rows.shape[1]],
         )
         right, written = (
@@ -36,11 +36,9 @@ def review_closed_form(name: str, course: Course, penalised: bool) -> Review | N
             for wrongly in (False, on_bias)
         )
         if np.allclose(seen, written, rtol=1e-5, atol=1e-8):
-            said = [
-                "a closed form",
-                "no bias" if bias == "none" else "with a bias",
-                *[f"λ·‖w‖² is added to {cost}"] * penalised,
-            ]
+            said = ["a closed form", "no bias" if bias == "none" else "with a bias"]
+            if penalised:
+                said.append(f"λ·‖w‖² is added to {cost}")
             message = (
                 f"The bias is {number(seen[-1], 6)} but should be {number(right[-1], 6)}. "
                 f"{CAUSES['penalised bias']}"

@@ -43,14 +43,10 @@ class Course:
         if last.weights.size == width + 1:
             return ["first", "last"]
         # A lone number that a function returns may be its final loss.
-        return (
-            ["none"]
-            if last.bias is None
-            else [
-                "apart",
-                *["none"] * (last.model is None and bool((self.seen[0].bias or 0) > 1e-9)),
-            ]
-        )
+        if last.bias is None:
+            return ["none"]
+        may_be_a_loss = last.model is None and (self.seen[0].bias or 0) > 1e-9
+        return ["apart", "none"] if may_be_a_loss else ["apart"]
 
 
 @dataclass(frozen=True)
@@ -161,7 +157,8 @@ def first_difference(right: Rule, wrong: Rule, course: Course) -> Difference | N
     for k, visit in enumerate(visits_of(wrong, course) or ()):
         theirs, left = epoch(wrong, course.problem, weights[k], held, visit)
         ours = epoch(right, course.problem, weights[k], 0 * held, (visit[0], visit[0]))[0]
-        theirs = theirs[:1] * (len(ours) - len(theirs)) * wrong.last_only + theirs
+        if wrong.last_only:
+            theirs = theirs[:1] * (len(ours) - len(theirs)) + theirs
         for step, expected in enumerate(ours):
             yours = theirs[min(step, len(theirs) - 1)][0]
             if _errors(yours, expected[0]) > 2e-6:

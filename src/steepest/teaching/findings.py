@@ -54,9 +54,8 @@ class Review:
     def __repr__(self) -> str:
         kind = f" as {_KINDS[self.kind]}" if self.kind else ""
         lines = [f"{self.name} {'passes' if self.ok else 'fails'}{kind}."]
-        lines += ["", *(textwrap.fill(printable(each.message), 100) for each in self.findings)] * (
-            not self.ok
-        )
+        if not self.ok:
+            lines += ["", *(textwrap.fill(printable(each.message), 100) for each in self.findings)]
         if self.conventions:
             lines += [
                 "",
@@ -117,13 +116,13 @@ def named_conventions(kind: str, rule: Rule, course: Course) -> list[str]:
         "a start " + ("away from zero" if course.weights(rule.bias)[0].any() else "at zero")
     )
     if rule.size:
-        said.append("rows: " + rule.order + ", in batches of even size" * bool(rule.evened))
+        said.append(f"rows: {rule.order}" + (", in batches of even size" if rule.evened else ""))
     if rule.decay[0]:
         over = {"one": "", "batch": ", over the batch's rows", "rows": ", over the number of rows"}[
             rule.decay[1]
         ]
         said.append(
-            f"the penalty's gradient is {'2' * (rule.decay[0] == 2)}λ·w{over}"
-            + ", sparing a first column of ones" * rule.spares_first
+            f"the penalty's gradient is {'2' if rule.decay[0] == 2 else ''}λ·w{over}"
+            + (", sparing a first column of ones" if rule.spares_first else "")
         )
     return said

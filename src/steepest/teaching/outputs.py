@@ -70,9 +70,9 @@ def prediction_fault(candidate: Candidate, kind: str, rule: Rule, course: Course
     switches = np.flatnonzero(np.diff(found))
     theirs = "never switches class"
     if len(switches):
-        theirs = f"switches at {_SCORES[switches[0]] + 0.005:.2f}" + ", the wrong way round" * bool(
-            found[0] > found[-1]
-        )
+        theirs = f"switches at {_SCORES[switches[0]] + 0.005:.2f}"
+        if found[0] > found[-1]:
+            theirs += ", the wrong way round"
     words = (
         f"The threshold in predict is wrong: it {theirs}, but the second class begins where "
         f"{where}."

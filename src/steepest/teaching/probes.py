@@ -108,7 +108,8 @@ def likely_kinds(candidate: Candidate, asked: str | None, problem: Problem) -> l
         if asked or named:
             return ["regression"]
         descends = re.search("gradient|descen", candidate.name.lower())
-        return ["regression", "adaline", "logistic", *["perceptron"] * (not descends)]
+        kinds = ["regression", "adaline", "logistic"]
+        return kinds if descends else [*kinds, "perceptron"]
     if len(predicted) > 3:
         return ["regression"] if asked or named else ["regression", "logistic"]
     return ["adaline", "logistic", "perceptron"]

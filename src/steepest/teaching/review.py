@@ -27,7 +27,7 @@ from steepest.teaching.probes import (
     moves,
     problems_for,
 )
-from steepest.teaching.rules import CAUSES, GIVEN
+from steepest.teaching.rules import CAUSES, GIVEN, Rule
 from steepest.teaching.sandbox import Crash, guarded
 from steepest.teaching.starters import kind_named
 
@@ -196,21 +196,30 @@ def _review_on(
         else [(k, replace(r, size=n)) for k, r in rules if r.size is None for n in (2, 3, 4)]
     )
     if valid := comparison.valid_rule(rules, courses) or comparison.valid_rule(fixed, courses):
-        kind, rule = valid
-        fault = prediction_fault(candidate, kind, rule, first)
-        if asked == "ridge" and not penalised:
-            fault = Finding(
-                "penalty ignored",
-                f"{CAUSES['penalty ignored']} If it has one, name it with --penalty.",
-            )
-        said, recorded = named_conventions(kind, rule, first), loss_convention(kind, rule, first)
-        losses = first.seen[-1].losses
-        odd = (
-            losses is not None and len(losses.ravel()) and not (recorded or rule.size or penalised)
-        )
-        remark = "The losses that it records are not squared error or log loss. Check them."
-        remarks = [remark] * (odd and kind != "perceptron")
-        return Review(name, kind, said + recorded, [fault] if fault else [], remarks)
+        return _review_of_valid(candidate, asked, *valid, first)
+    return _review_of_invalid(candidate, kinds[0], rules, courses)
+
+
+def _review_of_valid(
+    candidate: Candidate, asked: str | None, kind: str, rule: Rule, course: Course
+) -> Review:
+    """The steps follow a correct rule, so only the predictions and the losses can be wrong."""
+    penalised, fault = "penalty" in candidate.roles, prediction_fault(candidate, kind, rule, course)
+    if asked == "ridge" and not penalised:
+        message = f"{CAUSES['penalty ignored']} If it has one, name it with --penalty."
+        fault = Finding("penalty ignored", message)
+    said, recorded = named_conventions(kind, rule, course), loss_convention(kind, rule, course)
+    losses, remarks = course.seen[-1].losses, []
+    is_comparable = not (rule.size or penalised or kind == "perceptron")
+    if losses is not None and losses.size and is_comparable and not recorded:
+        remarks.append("The losses that it records are not squared error or log loss. Check them.")
+    return Review(candidate.name, kind, said + recorded, [fault] if fault else [], remarks)
+
+
+def _review_of_invalid(
+    candidate: Candidate, likeliest: str, rules: list[tuple[str, Rule]], courses: list[Course]
+) -> Review:
+    name, first = candidate.name, courses[0]
     if not moves(first):
         kind, _, course, difference = comparison.nearest(rules, courses)
         many = Problem(np.tile(first.problem.X, (60, 1)), np.tile(first.problem.y, 60), 0.001)
@@ -222,7 +231,9 @@ def _review_on(
             f"{first.problem.rate} as with one of next to nothing. Multiply each step by "
             f"{candidate.roles['rate']}."
         )
-        return Review(name, kinds[0], findings=[Finding("rate ignored", message, 1, "the weights")])
+        return Review(
+            name, likeliest, findings=[Finding("rate ignored", message, 1, "the weights")]
+        )
     if mistaken := comparison.mistaken_rule(rules, courses):
         kind, right, cause, wrong = mistaken
         for course in courses:
@@ -243,9 +254,9 @@ def _misshapen(course: Course) -> Finding:
             f"The bias has shape {last.bias.shape}, but should be one number. Sum or average the "
             "errors for it. "
         )
-        return Finding(
-            "broadcast", message + CAUSES["broadcast"] * (last.bias.ndim > 1), 1, "the bias"
-        )
+        if last.bias.ndim > 1:
+            message += CAUSES["broadcast"]
+        return Finding("broadcast", message, 1, "the bias")
     message = (
         f"After step 1 the weights have shape {last.weights.shape}, but X has {width} columns. "
     )

@@ -49,7 +49,8 @@ class Rule:
     def batches(self, problem: Problem, length: int) -> list[Array]:
         size, places = self.size_in(problem), np.arange(length)
         if self.evened:
-            return np.array_split(places, (length + (size - 1) * (self.evened == "up")) // size)
+            count = -(-length // size) if self.evened == "up" else length // size
+            return np.array_split(places, count)
         found = [places[k : k + size] for k in range(0, length, size)]
         found = found[: length // size] if self.drops_last else found
         return found[-1:] if self.last_only else found
@@ -81,7 +82,7 @@ def _slopes(rule: Rule, X: Array, y: Array, w: Array) -> Array:
         ties = {"≥": 1.0, ">": 0.0, "wrong": 1 - y, "half": 0.5}[rule.tie]
         return np.asarray(np.where(z == 0, ties, z > 0) - y)
     if rule.output == "threshold":  # Adaline's prediction
-        return np.asarray((z >= 0.5 * (not rule.signed)) - y) * (1 + rule.signed)
+        return np.asarray(2 * ((z >= 0) - y) if rule.signed else (z >= 0.5) - y)
     h = z if rule.output == "linear" else sigmoid(-z if rule.output == "sigmoid, mirrored" else z)
     y = 2 * y - 1 if rule.signed else y
     if rule.blur:
@@ -139,13 +140,16 @@ def epoch(
             decay = (
                 rule.decay[0] * problem.penalty / over[rule.decay[1]] * penalised * w * rule.sign[0]
             )
-            w[:, part] = ((not rule.assigns) * w - problem.rate * (scale * total + decay))[:, part]
+            step = -problem.rate * (scale * total + decay)
+            w[:, part] = (step if rule.assigns else w + step)[:, part]
         if rule.carry:
             held = total * {"divided": 1 / count, "scaled": np.abs(scale)}.get(
                 rule.carry.split(",")[0], 1
             )
-            held[:, -1] *= "weights only" not in rule.carry
-            held[:, :-1] *= "bias only" not in rule.carry
+            if "weights only" in rule.carry:
+                held[:, -1] = 0
+            if "bias only" in rule.carry:
+                held[:, :-1] = 0
         path.append(w)
     return path, held
 
@@ -157,8 +161,9 @@ def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
     def ways(cause: str, field: str, *values: object) -> Iterator[tuple[str, Rule]]:
         return ((cause, replace(rule, **{field: value})) for value in values)  # type: ignore[arg-type]
 
-    yield from ways("wrong sign", "sign", (-1, -1), *[(-1, 1), (1, -1)] * biased)
+    yield from ways("wrong sign", "sign", (-1, -1))
     if biased:
+        yield from ways("wrong sign", "sign", (-1, 1), (1, -1))
         yield from ways("bias never updated", "sign", (1, 0))
         yield from ways("bias left out", "scores_bias", False)
         scales = itertools.product((1, 2), ("batch", "one", "rows", "squared", "rate"))
@@ -167,23 +172,19 @@ def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
             "errors recomputed", "sequence", "weights first", "bias first", "one by one, bias first"
         )
     yield from ways("errors recomputed", "sequence", "one by one")
-    for divisor in (
-        "columns",
-        "weights",
-        "cells",
-        "rows",
-        "one fewer",
-        "twice",
-        "squared",
-        *["full batch"] * batched,
-    ):
-        for decay, own in itertools.product(
-            [rule.decay, *[(rule.decay[0], divisor)] * (rule.decay[1] == "batch")],
-            [None, *[(rule.factor, rule.divisor)] * biased],
-        ):
+    divisors = ["columns", "weights", "cells", "rows", "one fewer", "twice", "squared"]
+    for divisor in [*divisors, "full batch"] if batched else divisors:
+        decays = (
+            [rule.decay, (rule.decay[0], divisor)] if rule.decay[1] == "batch" else [rule.decay]
+        )
+        bias_scales = [None, (rule.factor, rule.divisor)] if biased else [None]
+        for decay, own in itertools.product(decays, bias_scales):
             yield "wrong count", replace(rule, divisor=divisor, decay=decay, bias_scale=own)
-    scopes = ["", ", weights only", *[", bias only"] * biased]
-    scopes += [", within an epoch"] * bool(rule.size)
+    scopes = ["", ", weights only"]
+    if biased:
+        scopes.append(", bias only")
+    if rule.size:
+        scopes.append(", within an epoch")
     carries = [how + scope for how in ("whole", "divided", "scaled") for scope in scopes]
     yield from ways("gradient not reset", "carry", *carries)
     if kind == "adaline":

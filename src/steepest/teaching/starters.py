@@ -78,8 +78,8 @@ def kind_named(given: object) -> str:
 def starter(kind: str) -> str:
     name, extra, loop, steps, predicts = _STARTERS.get(kind_named(kind), _STARTERS["batch"])
     option, indent = extra.partition("=")[0], " " * (16 if loop else 12)
-    kept = f"        self.{option} = {option}\n" * bool(extra)
-    rng = "        rng = np.random.default_rng()\n" * (loop == _BATCHES)
+    kept = f"        self.{option} = {option}\n" if extra else ""
+    rng = "        rng = np.random.default_rng()\n" if loop == _BATCHES else ""
     todo = "".join(f"{indent}# {k}. {step}\n" for k, step in enumerate(steps, 1))
     text = f'''"""Fill in the two gaps, and then run: steepest check THIS_FILE.py:{name}"""
 
@@ -87,7 +87,7 @@ import numpy as np
 
 
 class {name}:
-    def __init__(self, rate=0.01, epochs=100{f", {extra}" * bool(extra)}):
+    def __init__(self, rate=0.01, epochs=100{f", {extra}" if extra else ""}):
         self.rate = rate
         self.epochs = epochs
 {kept}
