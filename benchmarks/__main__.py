@@ -11,7 +11,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import cases, large, limits, publishing
+from benchmarks import cases, large, limits, publishing, tables
 
 RESULTS = Path(__file__).with_name("results.json")
 PACKAGES = (
@@ -44,20 +44,20 @@ def main():
         "only",
         nargs="?",
         default="",
-        help="a pattern for the titles to run again, or limits, or large",
+        help="a pattern for the titles to run again, or limits, large or tables",
     )
     parser.add_argument(
         "--adult", type=Path, default="../shared/data/files/adult.data", help="the real file"
     )
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    results = {"races": {}, "limits": {}, "large": {}}
+    results = {"races": {}, "limits": {}, "large": {}, "tables": {}}
     if options.only and RESULTS.exists():
         results = json.loads(RESULTS.read_text())
-    results["machine"] = machine()
 
     def keep(section, title, found):
         results[section][title] = found
+        results["tables machine" if section == "tables" else "machine"] = machine()
         print(
             publishing.race_line(title, found) if section == "races" else f"{title}: {found}",
             flush=True,
@@ -70,6 +70,7 @@ def main():
     others = {
         "limits": (limits.passes, limits.growth, limits.start_up),
         "large": (large.streaming, large.cluster),
+        "tables": (tables.policies,),
     }
     for section, parts in others.items():
         if re.search(options.only, section):

@@ -1,6 +1,7 @@
-"""The seeded data that everything is timed on. Each gives X, a real target and 0/1 labels."""
+"""The seeded data that everything is timed on. Most give X, a real target and 0/1 labels."""
 
 import numpy as np
+import pandas as pd
 from scipy import sparse, special
 
 
@@ -59,10 +60,28 @@ def one_hot(n=500_000, columns=10, levels=20):
     return X, *_targets(rng, X @ rng.standard_normal(X.shape[1]) / 2)
 
 
+def policies(n=1_000_000):
+    """An insurer's frame: 6 numbers, 6 columns with 1,201 levels in all, and three targets."""
+    rng, columns, score = np.random.default_rng(0), {}, np.zeros(n)
+    for j in range(6):
+        x = rng.standard_normal(n)
+        columns[f"x{j}"] = np.round(20 * j + x * 10 ** (j % 3), 3)
+        score += 0.15 * rng.standard_normal() * x
+    for j, count in enumerate([3, 6, 12, 30, 150, 1000]):
+        level = (count * rng.random(n) ** 1.5).astype(int)
+        columns[f"c{j}"] = pd.Categorical.from_codes(level, [f"v{k:04}" for k in range(count)])
+        score += 0.2 * rng.standard_normal(count)[level]
+    exposure = np.round(rng.uniform(0.1, 1, n), 3)
+    return pd.DataFrame(columns).assign(
+        exposure=exposure,
+        claims=rng.poisson(exposure * np.exp(score - 1)),
+        lapsed=(rng.random(n) < special.expit(score - 0.5)).astype(int),
+        cost=np.round(score + rng.standard_normal(n), 4),
+    )
+
+
 def adult(path):
     """The census file of Kohavi and Becker, with its categories as dummies."""
-    import pandas as pd
-
     table = pd.read_csv(path, header=None, skipinitialspace=True)
     labels = (table.pop(14) == ">50K").to_numpy(np.int64)
     return np.ascontiguousarray(pd.get_dummies(table, drop_first=True), np.float64), None, labels

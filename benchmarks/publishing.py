@@ -56,6 +56,10 @@ def publish(results):
     for name in ("limits", "large"):
         lines = (f"| {title} | {figure} |" for title, figure in results[name].items())
         sections[name] = "\n".join(["| Measure | Result |", "|---|---|", *lines])
+    head = "| Model | steepest, with errors | glum, fit alone | glum, with errors | Ratio |"
+    lines = (f"| {title} | {figures} |" for title, figures in results["tables"].items())
+    sections["tables"] = "\n".join([head, "|---" * 5 + "|", *lines])
+    sections["tables machine"] = results["tables machine"]
     page = (DOCS / "performance.md").read_text("utf-8")
     for name, text in sections.items():
         before, mark, rest = page.partition(f"<!-- {name} -->\n")

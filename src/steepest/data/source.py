@@ -14,7 +14,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from steepest.data.block import Array, Block
+from steepest.data.block import Array, Block, joined
 from steepest.data.folds import FoldPlan
 from steepest.data.storages.base import DOUBLE_PRECISION
 from steepest.data.threads import in_order, thread_count
@@ -192,7 +192,9 @@ class MemorySource(LocalSource):
         return not self.is_small and thread_count(self.n_jobs) > 1
 
     def computed(self) -> MemorySource:
-        return MemorySource(transformed(self.block, self.transforms), self.n_jobs)
+        if self.n_columns == self.block.X.shape[1]:  # X may be unchanged, and need no copy
+            return MemorySource(transformed(self.block, self.transforms), self.n_jobs)
+        return MemorySource(joined(list(self.results(lambda block: block))), self.n_jobs)
 
     def fold(
         self, step: Step[State], state: State, rng: np.random.Generator | None, unit: int

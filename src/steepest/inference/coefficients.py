@@ -26,8 +26,11 @@ class Coefficients:
 
     @property
     def statistics(self) -> Array | None:
+        """NaN where the error is 0, as in a perfect fit, which leaves nothing to test."""
+        if self.errors is None:
+            return None
         with np.errstate(all="ignore"):
-            return None if self.errors is None else self.values / self.errors
+            return np.where(self.errors == 0, np.nan, self.values / self.errors)
 
     @property
     def p_values(self) -> Array | None:

@@ -91,6 +91,9 @@ def covariance_of(
 def _inverse_root(objective: Objective, geometry: Geometry, weights: Array) -> Array:
     """R, where RRᵀ is the inverse of the Hessian in the directions that the rows span."""
     design, basis = objective.design, geometry.with_intercepts(len(weights))
+    if objective.family.is_quadratic and not geometry.is_ill_conditioned:
+        # The Hessian is the columns' covariance, which the geometry has already factored.
+        return basis if objective.fit_intercept else basis[:, :-1]
     if not geometry.is_ill_conditioned:
         matrix = hessian(objective, weights)
         if geometry.is_full_rank and (inverse := inverse_of(matrix, objective)).is_well_conditioned:

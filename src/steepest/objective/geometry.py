@@ -12,6 +12,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import linalg
@@ -83,6 +84,17 @@ def cholesky_basis(matrix: Array, least: float) -> tuple[Array, float] | None:
         return None
     reciprocal = lapack.dpocon(factor, np.abs(matrix).sum(axis=0).max())[0]
     return (lapack.dtrtri(factor)[0], 1 / reciprocal) if reciprocal >= least else None
+
+
+def plain_geometry(design: Design, fit_intercept: bool) -> Geometry:
+    """Without a penalty. It is kept while the design lives, since standard errors need it too."""
+    known = _plain_geometries.setdefault(design, {})
+    if fit_intercept not in known:
+        known[fit_intercept] = geometry_of(design, fit_intercept, np.zeros(design.width))
+    return known[fit_intercept]
+
+
+_plain_geometries: WeakKeyDictionary[Design, dict[bool, Geometry]] = WeakKeyDictionary()
 
 
 def geometry_of(design: Design, fit_intercept: bool, l2: Array) -> Geometry:

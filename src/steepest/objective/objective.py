@@ -20,7 +20,7 @@ import numpy as np
 from steepest.data.block import Array, Block
 from steepest.data.design import NARROW, Design, far_from_zero
 from steepest.families.base import Family, Loss
-from steepest.objective.geometry import Geometry, geometry_of
+from steepest.objective.geometry import Geometry, geometry_of, plain_geometry
 from steepest.objective.products import hessian_of
 
 _PERFECT = 1e-12  # a loss below this share of the baseline's counts as a perfect fit
@@ -117,7 +117,9 @@ class Objective:
 
     @cached_property
     def geometry(self) -> Geometry:
-        return geometry_of(self.design, self.fit_intercept, self.l2[:-1])
+        if self.l2.any():
+            return geometry_of(self.design, self.fit_intercept, self.l2[:-1])
+        return plain_geometry(self.design.with_moments(), self.fit_intercept)
 
     # The penalty.
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 
-from steepest.data.block import Array
+from steepest.data.block import Array, Block
+from steepest.families.base import Family
 from steepest.objective import Objective
 from steepest.objective.curvature import inverse_of, penalised
 from steepest.solvers.state import SampleHessian
@@ -40,14 +42,19 @@ class Diagonal:
 
 
 def sample_hessian(sample: Objective, weights: Array) -> SampleHessian:
-    return SampleHessian(weights, sample.summed_hessian(weights), _curvatures(sample, weights))
-
-
-def _curvatures(sample: Objective, weights: Array) -> Array:
     family, plain = sample.family, sample.for_blocks(weights)
     parts = sample.source.total(lambda block: [family.curvatures(block.scores(plain), block.y)])
+    curvatures = np.maximum(np.concatenate(parts), 1e-300)
+    return SampleHessian(weights, sample.summed_hessian(weights), curvatures)
+
+
+def _curvatures_and_moves(family: Family, both: Array, block: Block) -> list[tuple[Array, Array]]:
+    """`both` is the weights above a step, so that one read of the rows serves the two."""
     # NumPy compares classes far faster when each is a contiguous column.
-    return np.maximum(np.asfortranarray(np.concatenate(parts)), 1e-300)
+    scores, moves = np.hsplit(np.asfortranarray(block.X.scores(both)), 2)
+    if block.offset is not None:
+        scores = scores + block.offset[:, None]
+    return [(family.curvatures(scores, block.y), family.move_sizes(moves))]
 
 
 class Sampled:
@@ -79,11 +86,10 @@ class Sampled:
         if gap > self.tol or self.objective.family.is_quadratic:
             return gap
         # Rows that have lost curvature since the Hessian was taken make the real one smaller.
-        shrinkage = (self.hessian.curvatures / _curvatures(self.sample, weights)).max(axis=1)
-        family, plain = self.sample.family, self.sample.for_blocks(step)
-        moves = self.sample.source.total(
-            lambda block: [family.move_sizes(np.asfortranarray(block.X.scores(plain)))]
-        )
-        if (np.concatenate(moves) * shrinkage).max() > 0.25:
+        both = self.sample.for_blocks(np.vstack([weights, step]))
+        parts = self.sample.source.total(partial(_curvatures_and_moves, self.sample.family, both))
+        curvatures, moves = (np.concatenate(part) for part in zip(*parts))
+        shrinkage = (self.hessian.curvatures / np.maximum(curvatures, 1e-300)).max(axis=1)
+        if (moves * shrinkage).max() > 0.25:
             return math.inf
         return gap * max(1.0, float(shrinkage.max()))
