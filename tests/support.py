@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import strategies as st
-from scipy import special
+from scipy import optimize, special
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -99,3 +99,40 @@ def late_table(n=12_000):
     table.loc[::17, "x0"] = np.nan
     table.loc[n - 90 :: 2, "tag"], table.loc[n - 90 :: 3, "label"] = "a", "cold"
     return table
+
+
+def optimum(kind, X, y, alpha=0.0, l1_ratio=0.0, absent=()):
+    """The least objective and its weights, by SciPy. The loss of `absent` rows counts as zero.
+
+    With an L1 penalty, each weight is a positive part less a negative one, which makes it smooth.
+    """
+    n, d = X.shape
+    present, l1, l2 = np.ones(n), alpha * l1_ratio, alpha * (1 - l1_ratio)
+    present[np.array(absent, int)] = 0
+    scale = np.sqrt((X * X).sum(axis=0) / n + l2 + 1e-12)
+
+    def unpacked(parts):
+        return (parts[:d] - parts[d:-1] if l1 else parts[:d]) / scale
+
+    def value_and_gradient(parts):
+        w = unpacked(parts)
+        z = X @ w + parts[-1]
+        losses, slopes = (z - y) ** 2 / 2, z - y
+        if kind == "logistic":
+            losses, slopes = -special.log_expit(z * (2 * y - 1)), special.expit(z) - y
+        value, smooth = present @ losses / n + l2 * w @ w / 2, X.T @ (present * slopes) / n + l2 * w
+        if not l1:
+            return value, np.append(smooth / scale, present @ slopes / n)
+        value += l1 * (parts[:d] + parts[d:-1]) @ (1 / scale)
+        return value, np.r_[(l1 + smooth) / scale, (l1 - smooth) / scale, present @ slopes / n]
+
+    bounds = [(0, None)] * (2 * d) + [(None, None)] if l1 else None
+    start, options = np.zeros((2 if l1 else 1) * d + 1), {"ftol": 1e-16, "gtol": 1e-12}
+    found = optimize.minimize(
+        value_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    )
+    return found.fun, unpacked(found.x)
+
+
+def minimum(*arguments, **options):
+    return optimum(*arguments, **options)[0]

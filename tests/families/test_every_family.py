@@ -45,6 +45,9 @@ def test_slope_and_curvature_are_the_derivatives(family, z, k):
     assert slopes[1] == pytest.approx((values[2] - values[0]) / 2e-5, rel=1e-8, abs=1e-8)
     curvature = (slopes[2] - slopes[0]) / 2e-5
     assert curvature <= loss.bound + 1e-8
+    if family.has_bounded_slope:
+        far = np.abs(loss.slope(np.array([-60.0, -30, 30, 60]), y[0]))
+        assert max(far[[0, 3]]) <= 1.1 * max(far[[1, 2]]) + 1e-9
     if family.is_convex:
         assert loss.curvature(around, y)[1] == pytest.approx(curvature, rel=1e-7, abs=1e-8)
     if family.is_smooth:

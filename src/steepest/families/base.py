@@ -1,6 +1,6 @@
 """What the rest of steepest may ask of a family.
 
-A new family extends `Regression` or `ProbabilityClassifier` from the files beside this one, and
+A new family extends `regression.Regression` or `classifier.ProbabilityClassifier`, and
 overrides only what differs.
 
 Here z is one score for each row, and `scores` is a matrix with a column for each score
@@ -20,6 +20,7 @@ from steepest.families.metrics import Tally
 from steepest.families.targets import Targets
 
 Array = np.ndarray
+SATURATED = 1e-200  # a curvature below which a row adds nothing to any sum, whatever its x
 
 
 class Loss(Protocol):
@@ -152,9 +153,17 @@ class Family(ABC):
     def hessian(self, scores: Array, y: Array, products: Products) -> Array:
         return products.weighted_by(self.curvatures(scores, y)[:, 0])
 
-    def move_sizes(self, moves: Array) -> Array:
-        """How far a change of scores moves each row."""
-        return np.abs(moves[:, 0])
+    def own_curvatures(self, scores: Array, y: Array) -> Array:
+        """The diagonal of each row's Hessian in its scores."""
+        return self.curvatures(scores, y)
+
+    def slope_changes(self, scores: Array, y: Array, moves: Array) -> Array:
+        """Each row's Hessian in its scores, times a change of those scores."""
+        return self.curvatures(scores, y) * moves
+
+    def move_sizes(self, moves: Array, curvatures: Array) -> Array:
+        """How far a change of scores moves each row, unless it has no curvature left."""
+        return np.where(curvatures[:, 0] > SATURATED, np.abs(moves[:, 0]), 0.0)
 
     def first_score(self, scores: Array, y: Array) -> tuple[Array, Array, Array]:
         """For `explain`: the activation of the first score, its slope, and its target."""
@@ -195,6 +204,10 @@ class Family(ABC):
         """What a change of scores gains each row, however often it is repeated. Negative harms."""
         signs = self.escape_signs(y)[:, None]
         return np.where(signs == 0, -np.abs(moves), signs * moves)
+
+    def at_limit(self, separated: Array, y: Array) -> Array:
+        """Scores with no curvature where `separated`, which is shaped like them, and else 0."""
+        return np.where(separated, 40 * self.escape_signs(y)[:, None], 0.0)
 
     def describe_separation(self, columns: str, complete: bool, is_proved: bool) -> str:
         """`columns` lists those to blame, and `complete` says whether every row is separated."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from steepest.families.base import Array, Formulas, Products, Rows
+from steepest.families.base import SATURATED, Array, Formulas, Products, Rows
 from steepest.families.sigmoid import Sigmoid
 from steepest.kernels.elementary import decay, log_one_plus, sigmoid
 
@@ -94,8 +94,28 @@ class Softmax(Sigmoid):
         assert matrix is not None
         return matrix.reshape(classes * len(pair), -1)
 
-    def move_sizes(self, moves: Array) -> Array:
-        return np.ptp(moves, axis=1)
+    def own_curvatures(self, scores: Array, y: Array) -> Array:
+        chances = _softmax(scores)
+        rest, rows, best = 1 - chances, np.arange(len(y)), chances.argmax(axis=1)
+        others = chances.copy()
+        others[rows, best] = 0
+        rest[rows, best] = others.sum(axis=1)  # 1 − p would cancel
+        return chances * rest
+
+    def slope_changes(self, scores: Array, y: Array, moves: Array) -> Array:
+        chances = _softmax(scores)
+        moves = moves - moves[np.arange(len(y)), chances.argmax(axis=1), None]  # keeps digits
+        return chances * (moves - (chances * moves).sum(axis=1, keepdims=True))
+
+    def move_sizes(self, moves: Array, curvatures: Array) -> Array:
+        counts = curvatures > SATURATED
+        if counts.all():
+            return np.ptp(moves, axis=1)
+        highest = moves.max(axis=1, where=counts, initial=-np.inf)
+        return highest - moves.min(axis=1, where=counts, initial=np.inf)
+
+    def at_limit(self, separated: Array, y: Array) -> Array:
+        return np.where(separated & (y[:, None] != np.arange(self.n_scores)), -40.0, 0.0)
 
     def first_score(self, scores: Array, y: Array) -> tuple[Array, Array, Array]:
         chance = _softmax(scores)[:, 0]

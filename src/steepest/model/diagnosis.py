@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 from scipy.sparse import csgraph
 
-from steepest.data.block import Array, Block
+from steepest.data.block import Array
 from steepest.data.design import Design
 from steepest.errors import CollinearityWarning, SeparationWarning, listing
 from steepest.notes import Note, Option
 from steepest.objective import Objective
+from steepest.objective.duplicates import proportional_columns
 from steepest.objective.separation import effect_of, separating_columns
 from steepest.solvers.history import Run
 
@@ -33,7 +33,7 @@ def dependence_when_wide(objective: Objective) -> list[Note]:
     if n_weights > design.targets.rows:
         cause = f"there are more columns than the {design.targets.rows:,} rows can settle"
         return _dependence(design, [], np.flatnonzero(is_constant), [cause])
-    return _dependence(design, _proportional(objective), np.flatnonzero(is_constant))
+    return _dependence(design, proportional_columns(objective, 1e-10), np.flatnonzero(is_constant))
 
 
 def _dependence(
@@ -67,29 +67,6 @@ def _linked(involved: Array) -> list[Array]:
     return [members[labels == group] for group in range(count)]
 
 
-def _proportional(objective: Objective) -> list[Array]:
-    """Groups of columns that are multiples of each other.
-
-    Once they are standardised, such columns have the same product with any vector, up to its
-    sign. Other columns all but never agree to ten digits on three random vectors.
-    """
-    design, centre = objective.design, objective.centre - objective.shift
-    spread = np.sqrt(design.mean_squares(centred=objective.fit_intercept))
-    varying = np.flatnonzero(spread)
-    products = design.total(partial(_random_products, centre), objective.source)[varying]
-    prints = np.abs(products) / spread[varying, None] / np.sqrt(design.targets.weight)
-    order = np.argsort(prints[:, 0], kind="stable")
-    differs = np.abs(np.diff(prints[order], axis=0)).max(axis=1, initial=0.0) > 1e-10
-    runs = np.split(varying[order], np.flatnonzero(differs) + 1)
-    return sorted((np.sort(run) for run in runs if len(run) > 1), key=min)
-
-
-def _random_products(centre: Array, block: Block) -> Array:
-    rng = np.random.default_rng([len(block), *block.y[:8].view(np.uint64).tolist()])
-    vectors = rng.standard_normal((len(block), 3)) * np.sqrt(block.weights)[:, None]
-    return block.X.transposed_times(vectors) - np.outer(centre, vectors.sum(axis=0))
-
-
 def shortest(objective: Objective, weights: Array) -> Array:
     """The minimum-norm weights with the same scores."""
     if objective.geometry.is_full_rank:
@@ -103,14 +80,15 @@ def separation(run: Run) -> Note | None:
     objective, state, is_found = run.objective, run.state, run.status == "separated"
     if objective.is_narrow and not is_found:
         return None
-    alone = separating_columns(objective)
+    alone, is_strict = separating_columns(objective)
     if not (is_found or len(alone)):
         return None
     complete = state.mistakes == 0
     direction = state.weights if state.escape is None or complete else state.escape
     effects = np.abs(direction[:, :-1]).max(axis=0) * np.sqrt(objective.design.spread()[1])
     involved = alone
-    if not len(alone):
+    # A column that separates only some rows does not explain a complete separation.
+    if not len(alone) or (complete and not is_strict):
         involved = np.flatnonzero(effects >= (0.05 if complete else 1e-3) * effects.max())
     names = [
         objective.design.names[j] for j in involved[np.argsort(-effects[involved], kind="stable")]

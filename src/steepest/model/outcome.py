@@ -10,6 +10,7 @@ import numpy as np
 from steepest.data.block import Array
 from steepest.data.features import Monomials
 from steepest.data.moments import Moments
+from steepest.errors import listing
 from steepest.families.targets import Targets
 from steepest.model.prediction import Predictor
 from steepest.model.recipe import Recipe
@@ -17,6 +18,7 @@ from steepest.notes import Note
 from steepest.solvers.history import History, Trace
 from steepest.solvers.state import Reusable, State, WarmStart
 
+_MOST_SAID = 3  # notes on single classes
 _WORST_FIRST = ("not_separable", "separated", "max_iter", "early_stopped", "converged")
 
 
@@ -132,12 +134,17 @@ def _joined(said: list[tuple[str, Note]], n_classes: int) -> Note:
     by_note: dict[Note, list[str]] = {}
     for name, note in said:
         by_note.setdefault(note, []).append(name)
-    return Note.joined(
+    notes = [
         note
         if len(names) == n_classes
-        else replace(note, cause=f"{', '.join(map(repr, names))} against the rest: {note.cause}")
+        else replace(note, cause=f"{listing(names)} against the rest: {note.cause}")
         for note, names in by_note.items()
-    )
+    ]
+    notes.sort(key=lambda note: note.severity is None)  # so that a cut keeps what went wrong
+    if len(notes) > _MOST_SAID + 1:
+        rest = len(notes) - _MOST_SAID
+        notes[_MOST_SAID:] = [Note(f"{rest:,} more such notes on other classes are left out.")]
+    return Note.joined(notes)
 
 
 def _side_by_side(traces: list[Trace]) -> Trace:

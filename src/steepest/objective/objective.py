@@ -193,6 +193,8 @@ class Objective:
 
     def relative(self, excess: float, value: float) -> float:
         """The gap of `value`, if it is `excess` above the minimum."""
+        if not excess < math.inf:
+            return math.inf
         return max(0.0, excess) / max(value - excess, self.floor)
 
     # Its value and derivatives.

@@ -12,21 +12,35 @@ from steepest.families.base import Family
 from steepest.objective.objective import Objective
 
 
-def largest_move(objective: Objective, step: Array) -> float:
-    """The furthest that a step moves any row's score.
+def largest_move(objective: Objective, weights: Array, step: Array) -> float:
+    """The furthest that a step from `weights` moves any row's score.
 
     If a Newton step moves none by as much as 1, the slopes that it predicts keep their signs.
     They are then a solution of the dual problem, which proves that a finite minimum exists and
     that the Newton decrement bounds the distance to it. On separated rows, some score always
     moves by 1 or more.
+
+    Rows whose loss has rounded to zero are left out. They can only add to the loss, so a bound
+    without them still holds.
     """
-    work = partial(_largest_move, objective.family, objective.for_blocks(step))
-    return max(objective.design.total(work, objective.source))
+    both = objective.for_blocks(np.vstack([weights, step]))
+    return max(
+        objective.design.total(partial(_largest_move, objective.family, both), objective.source)
+    )
 
 
-def _largest_move(family: Family, step: Array, block: Block) -> list[float]:
-    sizes = family.move_sizes(block.X.scores(step))
-    return [float(sizes.max(initial=0.0, where=block.weights > 0))]
+def curvatures_and_moves(family: Family, both: Array, block: Block) -> tuple[Array, Array]:
+    """`both` is the weights above a step, so that one read of the rows serves the two."""
+    # NumPy compares classes far faster when each is a contiguous column.
+    scores, moves = np.hsplit(np.asfortranarray(block.X.scores(both)), 2)
+    if block.offset is not None:
+        scores = scores + block.offset[:, None]
+    return family.curvatures(scores, block.y), moves
+
+
+def _largest_move(family: Family, both: Array, block: Block) -> list[float]:
+    curvatures, moves = curvatures_and_moves(family, both, block)
+    return [float(family.move_sizes(moves, curvatures).max(initial=0.0, where=block.weights > 0))]
 
 
 @dataclass(frozen=True)
@@ -60,10 +74,10 @@ def _effect(family: Family, step: Array, block: Block) -> Effect:
     return Effect(*(float(part.max(initial=0.0)) for part in (gains, harms, relative)))
 
 
-def separating_columns(objective: Objective) -> Array:
-    """Columns that separate some rows on their own. Those that leave no ties are preferred."""
+def separating_columns(objective: Objective) -> tuple[Array, bool]:
+    """Columns that separate some rows on their own. Second is whether each separates all."""
     if objective.shape[0] > 1:
-        return np.empty(0, np.intp)
+        return np.empty(0, np.intp), False
     parts = objective.design.total(partial(_ranges, objective.family))
     (low0, high0), (low1, high1) = (
         (part[:, 0].min(0), part[:, 1].max(0)) for part in np.swapaxes(parts, 0, 1)
@@ -71,11 +85,11 @@ def separating_columns(objective: Objective) -> Array:
     varying = np.minimum(low0, low1) < np.maximum(high0, high1)
     if not objective.fit_intercept:
         apart = ((high0 <= 0) & (low1 >= 0)) | ((high1 <= 0) & (low0 >= 0))
-        return np.flatnonzero(varying & apart)
+        return np.flatnonzero(varying & apart), False
     strictly = (high0 < low1) | (high1 < low0)
-    return np.flatnonzero(
-        strictly if strictly.any() else varying & ((high0 <= low1) | (high1 <= low0))
-    )
+    if strictly.any():
+        return np.flatnonzero(strictly), True
+    return np.flatnonzero(varying & ((high0 <= low1) | (high1 <= low0))), False
 
 
 def _ranges(family: Family, block: Block) -> list[Array]:

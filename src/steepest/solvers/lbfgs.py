@@ -1,8 +1,8 @@
 """Preconditioned L-BFGS: corrects a cheap estimate of the Hessian with the last few steps.
 
 The two-loop recursion is Nocedal's. With an L1 penalty, a step moves only the weights that are
-free to move, and stops each at zero (after Andrew and Gao's OWL-QN). Where the estimate is poor
-and the full Hessian is affordable, Newton's method takes over.
+free to move, and stops each at zero (after Andrew and Gao's OWL-QN). Where the estimate is poor,
+or cannot prove the gap, Newton's method takes over.
 """
 
 from __future__ import annotations
@@ -18,8 +18,9 @@ import numpy as np
 from steepest.data.block import Array
 from steepest.objective import Evaluation, Objective
 from steepest.solvers.base import Solver
-from steepest.solvers.line_search import backtrack, least_subgradient
+from steepest.solvers.line_search import backtrack, least_subgradient, within_orthant
 from steepest.solvers.newton import Newton, centred_for_curvature
+from steepest.solvers.newton_cg import NewtonCg
 from steepest.solvers.preconditioners import Diagonal, Sampled, sample_hessian
 from steepest.solvers.state import Reusable, State
 from steepest.solvers.stopping import Stopping
@@ -47,15 +48,20 @@ class Lbfgs(Solver):
     def prepare(self, objective: Objective) -> Objective:
         if sample_size(objective):
             return centred_for_curvature(objective)
-        return (objective.summarised() if objective.is_narrow else objective).centred_on_mean()
+        if objective.family.is_quadratic:
+            return (objective.summarised() if objective.is_narrow else objective).centred_on_mean()
+        # A mean that is tiny beside the spread is not worth subtracting. It may also be the work
+        # of one huge cell, and subtracting it would then round away all the other cells.
+        (mean, variance), filled = objective.design.spread(), objective.design.columns.filled
+        return objective.centred(np.where(variance * filled > 100 * mean**2, 0.0, mean), variance)
 
     def steps(self, objective: Objective, state: State, stopping: Stopping) -> Iterator[State]:
         if "newton" not in state.memory:
             last = yield from _own_steps(objective, state, stopping)
             state = replace(last, memory={})
-        if objective.is_narrow:
-            for later in Newton().steps(objective, state, stopping):
-                yield replace(later, memory=later.memory | {"newton": True})
+        newton = Newton() if objective.is_narrow else NewtonCg(objective)
+        for later in newton.steps(objective, state, stopping):
+            yield replace(later, memory=later.memory | {"newton": True})
 
 
 def _own_steps(
@@ -67,12 +73,23 @@ def _own_steps(
         return _lasso_on_sample(objective, state, size, stopping) if state.epoch == 0 else state
     if size and objective.family.is_convex:
         return (yield from _by_sample(objective, state, size, stopping))
-    # A diagonal proves little, so Newton's method finishes the fit wherever it is cheap.
-    needs_proof = objective.source.is_small or not objective.l2[:-1].all()
-    for state in descend(objective, Diagonal(objective), state):  # noqa: B020
-        if objective.is_narrow and ((needs_proof and state.gap < 1e-2) or state.epoch >= 200):
+    # Only a penalty can prove the gap here. Without one, or if the steps stall before its bound is
+    # met, Newton's method finishes the fit. On small data it does so anyway, for the last digits.
+    can_prove = objective.penalty.alpha > 0
+    if objective.is_narrow:
+        can_prove = objective.l2[:-1].all() and not objective.source.is_small
+    diagonal, most = Diagonal(objective), 200 if objective.is_narrow or not can_prove else 2000
+    least, when = state.memory.get("least_gap", math.inf), state.memory.get("least_gap_epoch", 0)
+    for state in descend(objective, diagonal, state):  # noqa: B020
+        if state.gap < least / 2:
+            least, when = state.gap, state.epoch
+        is_proved = can_prove and state.gap <= (stopping.tol or 0.0)
+        is_stalled = not can_prove or state.epoch - when >= 10
+        if not is_proved and (
+            state.epoch >= most or (is_stalled and diagonal.guess(state) < 1e-10)
+        ):
             break
-        yield state
+        yield replace(state, memory=state.memory | {"least_gap": least, "least_gap_epoch": when})
     return state
 
 
@@ -191,14 +208,12 @@ def _search(
     moves, bends = ([part.ravel()[free] for part in parts] for parts in (moves, bends))
     step = np.zeros_like(weights)
     step.ravel()[free] = -_two_loop(scale, slope.ravel()[free], moves, bends)
-    side = np.where(weights == 0, -np.sign(slope), np.sign(weights))
-    side[:, -1] = 0  # the intercept has no penalty, so it may change sign
-
-    def trial(length: float) -> Array:
-        moved = weights + length * step
-        return np.where(moved * side < 0, 0.0, moved)
-
-    return backtrack(objective, weights, here, trial)
+    return backtrack(
+        objective,
+        weights,
+        here,
+        lambda length: within_orthant(weights, -slope, weights + length * step),
+    )
 
 
 def _two_loop(

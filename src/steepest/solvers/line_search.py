@@ -20,10 +20,24 @@ def least_subgradient(weights: Array, gradient: Array, l1: Array) -> Array:
     return np.where(weights == 0, shrink(gradient, l1), gradient + l1 * np.sign(weights))
 
 
+def within_orthant(weights: Array, heading: Array, moved: Array) -> Array:
+    """Stop each coefficient at zero if it would change sign, or leave zero against `heading`."""
+    side = np.where(weights == 0, np.sign(heading), np.sign(weights))
+    side[:, -1] = 0  # the intercept has no penalty, so it may change sign
+    return np.where(moved * side < 0, 0.0, moved)
+
+
 def backtrack(
-    objective: Objective, weights: Array, here: Evaluation, trial: Callable[[float], Array]
+    objective: Objective,
+    weights: Array,
+    here: Evaluation,
+    trial: Callable[[float], Array],
+    noise: float = 0.0,
 ) -> tuple[Array, Evaluation, float] | None:
-    """Try trial(1), then ever shorter lengths. None means that no length lowers it."""
+    """Try trial(1), then ever shorter lengths. None means that no length lowers it.
+
+    `noise` is the relative rounding error of the objective, if that is unusually large.
+    """
     length = 1.0
     for _ in range(50):
         moved = trial(length)
@@ -40,7 +54,7 @@ def backtrack(
         rise = there.value - here.value
         # Near the minimum the fall is smaller than rounding, but the gradient still shows it.
         curve = np.vdot(there.gradient - here.gradient, step)
-        level = abs(rise) <= 1e-10 * max(here.value, objective.floor)
+        level = abs(rise) <= (1e-10 + noise) * max(here.value, objective.floor)
         if (curve <= -1.9 * promised) if level else (rise <= 1e-4 * promised):
             return moved, there, length
         best = -promised / (2 * (rise - promised)) if rise > promised else 0.1

@@ -8,18 +8,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from steepest.data.block import Array
 from steepest.data.design import median_row
-from steepest.objective import Objective
+from steepest.objective import Evaluation, Objective
+from steepest.objective.bounds import gap_from_penalty
 from steepest.objective.curvature import hessian, inverse_of
 from steepest.objective.separation import effect_of, largest_move
 from steepest.solvers.base import Solver
 from steepest.solvers.lasso import lasso_step
-from steepest.solvers.line_search import backtrack
+from steepest.solvers.line_search import backtrack, least_subgradient
 from steepest.solvers.state import State
 from steepest.solvers.stopping import Stopping
 
@@ -38,6 +41,12 @@ def centred_for_curvature(objective: Objective) -> Objective:
     return objective.centred(*median_row(objective.design))
 
 
+class Step(NamedTuple):
+    change: Array
+    fall: float  # of the quadratic model, down to its minimum
+    flat_hessian: Array | None = None  # whitened, if it is flat enough to hide a separation
+
+
 class Newton(Solver):
     name = "newton"
     max_iter = 200
@@ -48,31 +57,43 @@ class Newton(Solver):
             objective = objective.with_moments()
         return centred_for_curvature(objective)
 
+    def step(self, objective: Objective, weights: Array, here: Evaluation) -> Step:
+        if objective.penalty.is_sparse:
+            return Step(*lasso_step(objective, weights, here.gradient))
+        return Step(*_newton_step(objective, weights, here.gradient))
+
+    def trial(self, objective: Objective, weights: Array, step: Array, length: float) -> Array:
+        return weights + length * step
+
     def steps(self, objective: Objective, state: State, stopping: Stopping) -> Iterator[State]:
-        weights, epoch = state.weights, state.epoch
+        weights, epoch, memory = state.weights, state.epoch, state.memory
         here = objective.evaluate(weights)
         objective.design.require_finite(here.gradient)
         while True:
-            if objective.penalty.is_sparse:
-                (step, fall), flat_hessian = lasso_step(objective, weights, here.gradient), None
-            else:
-                step, fall, flat_hessian = _newton_step(objective, weights, here.gradient)
-            gap, escape = _gap_or_escape(
-                objective, step, fall, here.value, state.memory.get("proved", 0)
-            )
-            if escape is None and flat_hessian is not None and fall < _NEAR * here.value:
-                hidden = _hidden_escape(objective, weights, flat_hessian)
+            step = self.step(objective, weights, here)
+            gap, escape = _gap_or_escape(objective, weights, here, step, memory.get("proved", 0))
+            if escape is None and step.flat_hessian is not None and step.fall < _NEAR * here.value:
+                hidden = _hidden_escape(objective, weights, step.flat_hessian)
                 if hidden is not None:  # the other weights are left to settle first
-                    gap, escape = math.inf, hidden if fall < _STILL * here.value else None
+                    gap, escape = math.inf, hidden if step.fall < _STILL * here.value else None
             yield State(
-                weights, here.value, gap, epoch, here.mistakes, escape=escape, memory=state.memory
+                weights, here.value, gap, epoch, here.mistakes, escape=escape, memory=memory
             )
             if gap < _PROVED and not objective.penalty.is_sparse:
-                state = State(weights, memory={"proved": gap})
-            found = backtrack(objective, weights, here, lambda length: weights + length * step)  # noqa: B023
+                memory = {"proved": gap}
+            trial = partial(self.trial, objective, weights, step.change)
+            found = backtrack(objective, weights, here, trial, _noise(objective, weights))
             if found is None:
                 return
             weights, here, epoch = found[0], found[1], epoch + 1
+
+
+def _noise(objective: Objective, weights: Array) -> float:
+    """Nearly dependent columns have huge weights, whose terms cancel and leave rounding error."""
+    if objective.penalty.is_sparse or objective.family.is_quadratic:
+        return 0.0
+    terms = np.abs(weights[:, :-1]) @ np.sqrt(objective.design.spread()[1])
+    return min(2e-16 * float(terms.max()), 1e-6)
 
 
 def _newton_step(
@@ -120,37 +141,46 @@ def _hidden_escape(objective: Objective, weights: Array, whitened: Array) -> Arr
     inside = linalg.lstsq(basis * scale, weights.T * scale)[0].T
     escape = (flat @ (flat.T @ inside.ravel())).reshape(inside.shape) @ basis.T
     effect = effect_of(objective, escape)
-    separates = effect.gain > 1 and effect.harm < 1e-7 * effect.gain
-    return _escaping_part(objective, escape) if separates else None
+    # One huge cell can gain a great deal while the other rows lose a little, which is no escape.
+    separates = effect.gain > 1 and effect.harm < min(1e-7 * effect.gain, 1e-3)
+    if (
+        separates
+        and effect_of(objective, escape := _escaping_part(objective, escape)).relative_harm < 0.01
+    ):
+        return escape
+    return None
 
 
 def _gap_or_escape(
-    objective: Objective, step: Array, fall: float, value: float, proved: float
+    objective: Objective, weights: Array, here: Evaluation, step: Step, proved: float
 ) -> tuple[float, Array | None]:
     """The gap where the step proves one, or else a direction of escape where it shows one."""
-    gap = objective.relative(fall, value)
+    gap = objective.relative(step.fall, here.value)
     if (
         objective.family.is_quadratic or gap < proved / 100
     ):  # far inside what an earlier step proved
         return gap, None
     if gap > _NEAR:
         return math.inf, None
-    furthest = largest_move(objective, step)
+    furthest = largest_move(objective, weights, step.change)
     if furthest < 0.25:
         return gap / (1 - furthest) ** 2, None
-    if not objective.can_separate or gap > _STILL:
-        # A penalty keeps the weights finite. Rows whose scores still move then have next to no
-        # loss left, so a very small gap is accepted, with a margin.
-        return (gap * 1e4 if objective.penalty.alpha and gap < 1e-18 else math.inf), None
-    escape = _escaping_part(objective, step)
-    # A loss that is not convex can fall for ever, even though some rows get worse.
-    flat = not objective.family.is_convex and gap < 1e-12
-    return math.inf, escape if flat or effect_of(objective, escape).separates else None
+    if not objective.can_separate:
+        slope = least_subgradient(weights, here.gradient, objective.l1)
+        return gap_from_penalty(objective, weights, slope, here.value), None
+    if gap > _STILL:
+        return math.inf, None
+    escape = _escaping_part(objective, step.change)
+    effect = effect_of(objective, escape)
+    # A loss that is not convex can fall for ever, even though some rows get worse. But if only
+    # the rows that gain have moved at all, the step is the work of one huge cell.
+    falls_for_ever = not objective.family.is_convex and gap < 1e-12 and effect.harm > 1e-3
+    return math.inf, escape if falls_for_ever or effect.separates else None
 
 
 def _escaping_part(objective: Objective, step: Array) -> Array:
     """The step without its tiny entries, which belong to weights that have a finite optimum."""
-    sizes = np.append(objective.geometry.scale, 1.0)
+    sizes = np.append(np.sqrt(objective.design.mean_squares(objective.fit_intercept)), 1.0)
     if len(step) > 1:
         step = step - np.sort(step, axis=0)[len(step) // 2]
     plain = objective.for_blocks(step)

@@ -10,10 +10,11 @@ import numpy as np
 from steepest.data.block import Array, Block
 from steepest.families.base import Family
 from steepest.objective import Objective
+from steepest.objective.bounds import gap_from_penalty
 from steepest.objective.curvature import inverse_of, penalised
-from steepest.solvers.state import SampleHessian
-
-_FLATTEST = 1e-8  # the least curvature assumed of a direction, as a share of the diagonal's
+from steepest.objective.separation import curvatures_and_moves
+from steepest.solvers.line_search import least_subgradient
+from steepest.solvers.state import SampleHessian, State
 
 
 class Diagonal:
@@ -29,16 +30,20 @@ class Diagonal:
         diagonal = typical * np.append(squares, 1.0) + objective.l2
         live = np.append(squares > 0, objective.fit_intercept)
         self.inverse = np.divide(1, diagonal, out=np.zeros(len(live)), where=live)
-        # An L2 penalty is a floor under the curvature. The intercept's is its column of ones.
-        flattest = objective.l2 + _FLATTEST * diagonal
-        flattest[-1] = 1e-3 * diagonal[-1]
-        self.worst = np.divide(1, flattest, out=np.zeros(len(live)), where=live)
 
     def solve(self, gradient: Array) -> Array:
         return gradient * self.inverse
 
     def gap(self, weights: Array, slope: Array, value: float) -> float:
-        return self.objective.relative(float((slope**2 @ self.worst).sum()) / 2, value)
+        return gap_from_penalty(self.objective, weights, slope, value)
+
+    def guess(self, state: State) -> float:
+        """The gap if the Hessian were its diagonal. It proves nothing, and may be far too small."""
+        assert state.reusable
+        objective, weights = self.objective, state.weights
+        gradient = objective.with_penalty(weights, state.reusable.loss).gradient
+        slope = least_subgradient(weights, gradient, objective.l1)
+        return objective.relative(float(np.vdot(slope, self.solve(slope))) / 2, state.value)
 
 
 def sample_hessian(sample: Objective, weights: Array) -> SampleHessian:
@@ -49,12 +54,9 @@ def sample_hessian(sample: Objective, weights: Array) -> SampleHessian:
 
 
 def _curvatures_and_moves(family: Family, both: Array, block: Block) -> list[tuple[Array, Array]]:
-    """`both` is the weights above a step, so that one read of the rows serves the two."""
-    # NumPy compares classes far faster when each is a contiguous column.
-    scores, moves = np.hsplit(np.asfortranarray(block.X.scores(both)), 2)
-    if block.offset is not None:
-        scores = scores + block.offset[:, None]
-    return [(family.curvatures(scores, block.y), family.move_sizes(moves))]
+    curvatures, moves = curvatures_and_moves(family, both, block)
+    # A row that has saturated since the Hessian was taken is still part of it, so all rows count.
+    return [(curvatures, family.move_sizes(moves, np.ones_like(curvatures)))]
 
 
 class Sampled:

@@ -13,6 +13,7 @@ from steepest.data.design import Design
 from steepest.data.folds import TEST, FoldPlan
 from steepest.data.source import Source
 from steepest.errors import InputError, counted
+from steepest.families import family_named
 from steepest.families.classifier import MAX_CLASSES
 from steepest.notes import Note, as_flag
 from steepest.reading.cells import code_of, label_of
@@ -187,6 +188,8 @@ class Dataset:
         if not (self.options.model or self.classes) and values <= min(5, profile.rows / 5):
             cause = f"The target has only {values} values, and is fitted as a quantity."
             yield Note(cause, "If they are classes, pass --model logistic.")
+        if self.recipe.loss != "log" and self.recipe.family is family_named(self.recipe.kind):
+            yield Note(f"--loss is not used by {self.recipe.family.title}.")
         yield from encoder.describe(self.columns, profile)
         if not self.options.fit_intercept:
             for term in encoder.terms:
