@@ -38,6 +38,7 @@ class Note:
     options: tuple[Option, ...] = ()
     severity: type[Warning] | None = None  # the warning to raise, or None for a mere remark
     columns: tuple[str, ...] = ()  # those that it is about
+    topic: str = ""  # by which notes are ranked, and routine ones are put on one line
 
     def worded(self, front: Callable[[Option], str] = as_keyword) -> str:
         return f"{self.cause} {self.cure.format(*map(front, self.options))}".strip()
@@ -53,6 +54,7 @@ class Note:
             tuple(option for _, options in cures for option in options),
             next(filter(None, (note.severity for note in notes)), None),
             tuple(dict.fromkeys(name for note in notes for name in note.columns)),
+            notes[0].topic,
         )
 
     def warning(self, front: Callable[[Option], str] = as_keyword) -> Warning:

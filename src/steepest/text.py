@@ -2,9 +2,37 @@
 
 from __future__ import annotations
 
+import codecs
 import html
 import math
+import sys
 from collections.abc import Sequence
+
+_PLAIN = {"−": "-", "–": "-", "∂": "d", "·": "*", "×": "x", "≥": ">=", "±": "+-", "‖": "||"}
+_PLAIN |= {"ε": "eps", "σ": "sigma", "λ": "lambda", "Σ": "sum", "√": "sqrt"}
+_PLAIN |= {"²": "^2", "ᵀ": ".T", "⁻": "^-", "ᶻ": "z"}
+
+
+def _plainly(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    letter = error.object[error.start]
+    return _PLAIN.get(letter) or letter.encode(
+        "ascii", "backslashreplace"
+    ).decode(), error.start + 1
+
+
+PLAINLY = "steepest.plainly"  # an error handler that spells out a symbol which an encoding lacks
+codecs.register_error(PLAINLY, _plainly)
+
+
+def for_terminal(text: str) -> str:
+    """With only characters that standard output can take."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return (
+        text.replace("eᶻ", "eᶻ" if encoding.lower().startswith("utf") else "e^z")
+        .encode(encoding, PLAINLY)
+        .decode(encoding)
+    )
 
 
 def number(value: float | None, digits: int = 7) -> str:

@@ -12,6 +12,7 @@ import typer
 from steepest.cli import lessons, models
 from steepest.cli.console import say
 from steepest.errors import DivergenceError, InputError
+from steepest.text import PLAINLY
 from steepest.version import __version__
 
 app = typer.Typer(
@@ -42,7 +43,7 @@ def _root(version: bool = typer.Option(False, "--version", help="Print the versi
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(errors=PLAINLY)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts are removed
     try:
         try:

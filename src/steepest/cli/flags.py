@@ -74,6 +74,7 @@ MODEL = (
         ("drop", str, "A,B", "Leave these out."),
         ("categorical", str, "A,B", "Treat these as labels."),
         ("weight", str, "COL", "Each row's weight."),
+        ("weight_kind", str, "KIND", "What weights mean: count, precision or sampling."),
         ("exposure", str, "COL", "For counts: the time or size over which each was counted."),
         ("missing", str, "RULE", "impute (default), drop or error."),
         ("keep_case", bool, None, "Keep apart levels that differ only in letter case."),
@@ -83,6 +84,13 @@ MODEL = (
 JUDGING = _panel(
     "Judging",
     ("cv", int, "K", "Folds of cross-validation (default 5; 0 for none)."),
+    (
+        "cv_group",
+        str,
+        "COL",
+        "Hold out together the rows that share this value, such as a subject.",
+    ),
+    ("cv_time", str, "COL", "Predict later rows from earlier ones. 'order' means the file's."),
     ("test", str, "FILE|SHARE", "Test rows: another file, or a share such as 0.2 or 20%."),
     ("select", bool, None, "Keep only the columns that earn their place."),
     ("select_by", str, "METHOD", "Select by forward steps or by the lasso: forward or lasso."),

@@ -11,6 +11,7 @@ from steepest.cli import flags
 from steepest.cli.console import say, working
 from steepest.cli.models import Files, Target
 from steepest.errors import InputError
+from steepest.files import replacing
 from steepest.notes import as_flag
 
 Spelling = Annotated[
@@ -58,6 +59,9 @@ def check(
     starter: Annotated[
         str | None, Option(metavar="KIND", help="Print a skeleton to fill in.")
     ] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FILE", help="Write the skeleton here.")
+    ] = None,
     timeout: Annotated[float, Option(metavar="SECONDS", help="How long one run may take.")] = 5.0,
     rate: Spelling = None,
     epochs: Spelling = None,
@@ -70,7 +74,17 @@ def check(
     if starter:
         from steepest.teaching import starters
 
-        print(starters.starter(starter), end="")
+        text = starters.starter(starter)
+        if not output:
+            print(text, end="")
+        elif os.path.exists(output):
+            raise InputError(
+                f"{output} already exists, and may hold your work. Choose another name."
+            )
+        else:
+            with replacing(output) as stream:
+                stream.write(text.encode())
+            say("Wrote", output)
         return
     if not code:
         raise InputError("Give FILE.py:NAME to check, or --starter KIND for a skeleton.")

@@ -49,6 +49,7 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Fit a model to a table, and judge it."""
+    from steepest.results.presentation import as_text, worst_cautions
     from steepest.tables.pipeline import fit_table
 
     _require_writable([output, report], [*files, str(options.get("test"))])
@@ -58,14 +59,14 @@ def fit(
             model.report(report)
     if output:
         model.save(output)
-    training = model._saved.training
-    for note in training.notes:
+    saved = model._saved
+    for note in saved.training.routine:
         say("Note", note)
-    for warning in training.warnings:
-        say("Warning", warning)
-    print(json.dumps(model.to_dict(), indent=1) if as_json else model)
+    print(json.dumps(model.to_dict(), indent=1) if as_json else as_text(saved), flush=True)
     for path in filter(None, (output, report)):
         say("Wrote", path)
+    for caution in worst_cautions(saved):
+        say("Warning", caution)
 
 
 @flags.taking(flags.READING)

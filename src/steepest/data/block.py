@@ -27,6 +27,9 @@ class Block:
     offset: Array | None = None  # added to each row's score
     fold: Array | None = None  # the fold of cross-validation that holds each row out
     inner_fold: Array | None = None  # the same, for a cross-validation within a training set
+    group: Array | None = None  # rows with the same value are held out together
+    time: Array | None = None  # rows are held out in this order
+    line: Array | None = None  # int64, rising through a table: where each row is in its files
 
     def __len__(self) -> int:
         return len(self.y)
@@ -49,9 +52,6 @@ class Block:
     def counted(self) -> Block:
         """Without the rows whose weight is zero."""
         return self if self.weight is None or self.weight.all() else self[self.weight > 0]
-
-    def in_fold(self, fold: int) -> Block:
-        return self[np.flatnonzero(self.fold == fold)]
 
     def in_floats(self) -> Block:
         return self if self.X.has_floats else replace(self, X=self.X.in_floats())

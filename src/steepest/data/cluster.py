@@ -15,15 +15,36 @@ import numpy as np
 from dask.distributed import KilledWorker, futures_of, get_client
 
 from steepest.data.block import Block
-from steepest.data.folds import FoldPlan
+from steepest.data.folds import Plan
 from steepest.data.source import MemorySource, Source, State, Step
 from steepest.data.threads import computing
 from steepest.errors import InputError
 from steepest.progress import announce
 from steepest.sums import merged
+from steepest.version import __version__
 
 _GATHERED = 64  # results held at once
 _VISITS = 64  # the least number of slices that a shuffled epoch alternates between
+
+
+def require_same_version(client: Any) -> None:
+    """A worker that cannot load a task would never answer, and another version may misread it."""
+
+    def version() -> str | None:  # a local function is sent whole, so it needs no steepest to run
+        from importlib import import_module
+
+        try:
+            return str(import_module("steepest").__version__)
+        except ImportError:
+            return None
+
+    for worker, found in client.run(version).items():
+        if found != __version__:
+            raise InputError(
+                f"The Dask worker at {worker} has "
+                f"{f'steepest {found}' if found else 'no steepest'}. Install version {__version__} "
+                "on every worker, and restart them."
+            )
 
 
 class Partitions:
@@ -40,6 +61,7 @@ class Partitions:
         except ValueError:  # no cluster: Dask's own threads make them afresh for each pass
             self.client, self.parts = None, list(tasks)
         else:
+            require_same_version(self.client)
             self.parts = [futures_of(task)[0] for task in self.client.persist(list(tasks))]
 
     def __len__(self) -> int:
@@ -121,8 +143,8 @@ class ClusterSource(Source):
         ended: State = self.blocks.gather([carried])[0]
         return ended
 
-    def with_folds(self, plan: FoldPlan) -> Self:
-        counts = self.blocks.each(self._locally(_total, lambda b: plan.counts(b.y, b.weight)))
+    def with_folds(self, plan: Plan) -> Self:
+        counts = self.blocks.each(self._locally(_total, plan.counts))
         before = list(itertools.accumulate(counts, initial=Counter[float]()))[:-1]
         other = copy.copy(self)
         other.blocks = self.blocks.mapped([self._locally(_with_folds, plan, b) for b in before])
@@ -159,6 +181,6 @@ def _fold(
 
 
 def _with_folds(
-    facts: dict[str, object], plan: FoldPlan, before: Counter[float], block: Block
+    facts: dict[str, object], plan: Plan, before: Counter[float], block: Block
 ) -> Block:
     return _source(facts, block).with_folds(plan, before).block

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from steepest.data.block import Array, Block, joined
-from steepest.data.features import Monomials
+from steepest.data.features import Monomials, Sources
 from steepest.data.moments import Moments, moments_of
 from steepest.data.source import MemorySource, Source
 from steepest.data.storages.base import DOUBLE_PRECISION, Storage
@@ -49,9 +49,10 @@ class Design:
         degree: int = 1,
         names: Sequence[str] | None = None,
         origin: tuple[float, ...] = (),
+        sources: Sources = (),
     ) -> None:
         self.inputs, self.n_classes, self.input_names = inputs, n_classes, names
-        self.features = Monomials(inputs.n_columns, degree, origin)
+        self.features = Monomials(inputs.n_columns, degree, origin, sources)
         self.source = self.features.applied_to(inputs)
         self.width = self.source.n_columns
         self.passes = PassCounter()
@@ -63,13 +64,15 @@ class Design:
     def over(self, inputs: Source, n_classes: int | None = None) -> Design:
         """The same terms, on other rows."""
         n_classes = self.n_classes if n_classes is None else n_classes
-        return Design(inputs, n_classes, self.features.degree, self.input_names, self.origin)
+        degree, sources = self.features.degree, self.features.sources
+        return Design(inputs, n_classes, degree, self.input_names, self.origin, sources)
 
     def at_degree(self, degree: int, origin: tuple[float, ...] = ()) -> Design:
         """Other terms, on the same rows."""
         if (degree, origin) == (self.features.degree, self.origin):
             return self
-        return Design(self.inputs, self.n_classes, degree, self.input_names, origin)
+        sources = self.features.sources
+        return Design(self.inputs, self.n_classes, degree, self.input_names, origin, sources)
 
     def with_moments(self, known: Moments | None = None) -> Design:
         """The same design with its moments. They cost a pass, unless they are `known`."""

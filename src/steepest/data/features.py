@@ -22,6 +22,7 @@ from steepest.errors import InputError
 
 MAX_TERMS = 1_000_000
 MAX_DEGREE = 100
+Sources = tuple[tuple[int, bool], ...]
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,13 @@ class Monomials:
     n_columns: int
     degree: int = 1
     origin: tuple[float, ...] = ()  # if given, the monomials are of x − origin
+    # If given, for each column: the number of the table's column that it comes from, and whether
+    # it takes only two values. Such a column times itself, or times another from the same source,
+    # adds nothing new, and is left out.
+    sources: Sources = ()
 
     def __post_init__(self) -> None:
-        if self.degree > MAX_DEGREE or (self.degree > 1 and self.n_terms > MAX_TERMS):
+        if self.degree > MAX_DEGREE or (self.degree > 1 and self._n_products > MAX_TERMS):
             raise InputError(
                 f"degree={self.degree} on {self.n_columns:,} columns is too large: the limits are "
                 f"degree {MAX_DEGREE} and {MAX_TERMS:,} terms, past which a model would exhaust "
@@ -45,11 +50,30 @@ class Monomials:
         return math.comb(n_columns + degree, degree) - 1
 
     @property
-    def n_terms(self) -> int:
+    def _n_products(self) -> int:
         return self.count(self.n_columns, self.degree)
+
+    @property
+    def n_terms(self) -> int:
+        return self._n_products if self._kept is None else len(self._kept)
+
+    @cached_property
+    def _kept(self) -> Array | None:
+        """The places of the terms among all the products, or None if each is one."""
+        if self.degree == 1 or not any(is_binary for _, is_binary in self.sources):
+            return None
+        return np.flatnonzero([self._is_new(term) for term in self._all_factors()])
+
+    def _is_new(self, term: tuple[int, ...]) -> bool:
+        sources = [self.sources[j] for j in term] if self.sources else []
+        owners = [owner for owner, _ in sources]
+        return not any(is_binary and owners.count(owner) > 1 for owner, is_binary in sources)
 
     def factors(self) -> Iterator[tuple[int, ...]]:
         """For each term, the columns that are multiplied."""
+        return filter(self._is_new, self._all_factors())
+
+    def _all_factors(self) -> Iterator[tuple[int, ...]]:
         for power in range(1, self.degree + 1):
             yield from itertools.combinations_with_replacement(range(self.n_columns), power)
 
@@ -104,12 +128,16 @@ class Monomials:
     def expand(self, X: Storage) -> Storage:
         if self.degree == 1:
             return X
+        products = self._all_products(X)
+        return products if self._kept is None else products.columns(self._kept)
+
+    def _all_products(self, X: Storage) -> Storage:
         if self.origin:
             X = X.shifted(np.array(self.origin))
         return self._expand_sparse(X) if X.is_sparse else self._expand_dense(X.dense())
 
     def _expand_dense(self, X: Array) -> Dense:
-        terms = np.empty((len(X), self.n_terms), order="F")
+        terms = np.empty((len(X), self._n_products), order="F")
         terms[:, : self.n_columns] = X
         for new, column, earlier in self._products():
             np.multiply(terms[:, column, None], terms[:, earlier], out=terms[:, new])
@@ -124,12 +152,14 @@ class Monomials:
 
     def expand_precisely(self, X: Array) -> tuple[Array, Array]:
         """The terms and their rounding errors, which an ill-conditioned fit would magnify."""
-        terms = self.expand(Dense(X)).dense()
+        terms = X if self.degree == 1 else self._all_products(Dense(X)).dense()
         errors = np.zeros_like(terms)
         for new, column, earlier in self._products():
             factor = terms[:, column, None]
             errors[:, new] = two_product(factor, terms[:, earlier])[1] + factor * errors[:, earlier]
-        return terms, errors
+        if self._kept is None:
+            return terms, errors
+        return terms[:, self._kept], errors[:, self._kept]
 
     def __call__(self, block: Block) -> Block:
         return replace(block, X=self.expand(block.X))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -13,6 +15,14 @@ FOLDS = 5  # for choosing alpha and the degree
 MOST_FOLDS = 100
 TEST = 127  # the fold of the rows that are kept for a final test
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # a multiplier that mixes the bits of a counter well
+
+
+class Plan(Protocol):
+    def counts(self, block: Block) -> Counter[float]:
+        """What the plan needs to know of these rows, in order to assign later ones."""
+
+    def folds_of(self, block: Block, before: Counter[float]) -> dict[str, Array]:
+        """The block's arrays of folds, given the `counts` of all the rows before it."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +39,13 @@ class FoldPlan:
     outer_folds: int | None = None  # those that judge a whole fit, with its choices, from outside
     test_share: float = 0.0
 
-    def counts(self, y: Array, weight: Array | None) -> Counter[float]:
-        return Counter({label: len(rows) for label, rows in self._classes(y, weight)})
+    def counts(self, block: Block) -> Counter[float]:
+        return Counter({label: len(rows) for label, rows in self._classes(block.y, block.weight)})
+
+    def folds_of(self, block: Block, before: Counter[float]) -> dict[str, Array]:
+        return self.assign(block.y, block.weight, before)
 
     def assign(self, y: Array, weight: Array | None, before: Counter[float]) -> dict[str, Array]:
-        """The block's arrays of folds, given the `counts` of all the rows before these."""
         inner, outer = np.zeros((2, len(y)), np.int8)
         for label, rows in self._classes(y, weight):
             places, key = before[label] + np.arange(len(rows)), self.seed * 1_000_003 + int(label)
@@ -54,21 +66,31 @@ class FoldPlan:
         return [(label, used[labels == label]) for label in np.unique(labels).tolist()]
 
 
-def _in_turn(places: Array, count: int, key: int) -> Array:
-    rounds, turns = np.divmod(places, count)
-    bits = rounds.astype(np.uint64) + np.uint64(key % 2**32 << 32)
+def mixed(bits: Array) -> Array:
+    """A hash of each uint64."""
     for _ in range(2):
         bits = (bits + _GOLDEN) * _GOLDEN
         bits ^= bits >> np.uint64(29)
+    return bits
+
+
+def _in_turn(places: Array, count: int, key: int) -> Array:
+    rounds, turns = np.divmod(places, count)
+    bits = mixed(rounds.astype(np.uint64) + np.uint64(key % 2**32 << 32))
     return (turns + (bits % np.uint64(count)).astype(np.intp)) % count
 
 
-def without_folds(held: tuple[int, ...], block: Block) -> Block:
-    """The training rows, whose inner folds become their folds.
+@dataclass(frozen=True)
+class KeyedPlan:
+    """A row's fold is looked up by a key, such as its subject or its date."""
 
-    Held-out rows just get a weight of zero, so X is not copied.
-    """
-    weight = block.weight
-    for fold in held:
-        weight = np.where(block.fold == fold, 0.0, 1.0 if weight is None else weight)
-    return replace(block, weight=weight, fold=block.inner_fold, inner_fold=None)
+    key_of: Callable[[Block], Array]
+    keys: Array  # sorted. A key that is not here goes with the next one that is
+    folds: dict[str, Array]  # with an entry for each of `keys`
+
+    def counts(self, block: Block) -> Counter[float]:
+        return Counter()
+
+    def folds_of(self, block: Block, before: Counter[float]) -> dict[str, Array]:
+        places = np.minimum(np.searchsorted(self.keys, self.key_of(block)), len(self.keys) - 1)
+        return {name: folds[places] for name, folds in self.folds.items()}

@@ -15,7 +15,8 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from steepest.data.block import Array, Block, joined
-from steepest.data.folds import FoldPlan
+from steepest.data.folds import Plan
+from steepest.data.splits import Split
 from steepest.data.storages.base import DOUBLE_PRECISION
 from steepest.data.threads import in_order, thread_count
 from steepest.progress import announce
@@ -65,6 +66,7 @@ class Source(ABC):
     transforms: tuple[Transform, ...] = ()
     precision = DOUBLE_PRECISION  # the relative rounding error of the stored values
     is_spilled = False
+    split = Split()  # what the rows' folds mean, once they have them
     n_jobs: int | None = None
 
     @abstractmethod
@@ -81,8 +83,13 @@ class Source(ABC):
         """
 
     @abstractmethod
-    def with_folds(self, plan: FoldPlan) -> Self:
+    def with_folds(self, plan: Plan) -> Self:
         """The same rows, each assigned to a fold of cross-validation."""
+
+    def with_split(self, split: Split) -> Self:
+        other = copy.copy(self)
+        other.split = split
+        return other
 
     def computed(self) -> Source:
         """With the transforms applied once instead of on every pass, if the rows are in memory."""
@@ -148,11 +155,11 @@ class LocalSource(Source):
     def total(self, function: Callable[[Block], Any]) -> Any:
         return merged(self.results(function))
 
-    def assign_folds(self, plan: FoldPlan, before: Counter[float]) -> Iterator[dict[str, Array]]:
+    def assign_folds(self, plan: Plan, before: Counter[float]) -> Iterator[dict[str, Array]]:
         """The folds of each block in turn. `before` counts the rows that precede this source."""
-        for y, weight in self.results(lambda block: (block.y, block.weight)):
-            yield plan.assign(y, weight, before)
-            before = before + plan.counts(y, weight)
+        for block in self.results(lambda block: block):
+            yield plan.folds_of(block, before)
+            before = before + plan.counts(block)
 
 
 class MemorySource(LocalSource):
@@ -181,7 +188,7 @@ class MemorySource(LocalSource):
             return function(self.block.in_floats())
         return super().total(function)
 
-    def with_folds(self, plan: FoldPlan, before: Counter[float] | None = None) -> Self:
+    def with_folds(self, plan: Plan, before: Counter[float] | None = None) -> Self:
         parts, other = list(self.assign_folds(plan, before or Counter())), copy.copy(self)
         folds = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         other.block = Block(self.block.X, **(self.block.row_arrays | folds))
@@ -193,8 +200,10 @@ class MemorySource(LocalSource):
 
     def computed(self) -> MemorySource:
         if self.n_columns == self.block.X.shape[1]:  # X may be unchanged, and need no copy
-            return MemorySource(transformed(self.block, self.transforms), self.n_jobs)
-        return MemorySource(joined(list(self.results(lambda block: block))), self.n_jobs)
+            block = transformed(self.block, self.transforms)
+        else:
+            block = joined(list(self.results(lambda block: block)))
+        return MemorySource(block, self.n_jobs).with_split(self.split)
 
     def fold(
         self, step: Step[State], state: State, rng: np.random.Generator | None, unit: int

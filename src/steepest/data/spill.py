@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from steepest.data.block import Array, Block, joined
-from steepest.data.folds import FoldPlan
+from steepest.data.folds import Plan
 from steepest.data.source import (
     BLOCK_VALUES,
     LocalSource,
@@ -126,7 +126,7 @@ class SpillSource(LocalSource):
         arrays = {name: spool[start:stop] for name, spool in self.arrays.items()}
         return Block(self.X.read(start, stop), **arrays)
 
-    def with_folds(self, plan: FoldPlan) -> Self:
+    def with_folds(self, plan: Plan) -> Self:
         other, folds = copy.copy(self), dict[str, Spool]()
         for part in self.assign_folds(plan, Counter()):
             _append(folds, part)
@@ -173,7 +173,7 @@ def stored(blocks: Iterable[Block], budget: int) -> LocalSource:
     spill, size = None, 0
     for block in blocks:
         held.append(block)
-        size += 8 * (block.X.size * (2 if block.X.is_sparse else 1) + 3 * len(block))
+        size += 8 * (block.X.size * (2 if block.X.is_sparse else 1) + 4 * len(block))
         if size > budget / 4:
             spill = spill or SpillSource(block, budget)
             while held:

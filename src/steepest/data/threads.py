@@ -9,12 +9,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from contextlib import ExitStack, contextmanager
+from typing import TypeVar
 
 import numpy as np
 import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that the controller finds it)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -47,7 +47,7 @@ def in_order(
     handling = np.geterr()  # NumPy keeps this for each thread
 
     def work(item: Item) -> Result:
-        with np.errstate(**handling):
+        with np.errstate(**handling), _one_thread(_blas(per_thread=True)):
             return function(item)
 
     running: deque[Future[Result]] = deque()
@@ -76,16 +76,35 @@ class _BlasLimit:
     """Counts the fits in progress, so that the last one out restores BLAS's threads."""
 
     def __init__(self) -> None:
-        self.lock, self.users = threading.Lock(), 0
-        self.counts: list[int] = []
+        self.lock, self.users, self.restore = threading.Lock(), 0, ExitStack()
 
 
 _limit = _BlasLimit()
 
 
 @functools.cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _blas(per_thread: bool) -> list[LibController]:
+    """MKL and OpenMP keep a limit for each thread. The others keep one for the whole process."""
+    found = ThreadpoolController().select(user_api="blas").lib_controllers
+    is_local = [
+        each.internal_api == "mkl" or each.info().get("threading_layer") == "openmp"
+        for each in found
+    ]
+    return [each for each, local in zip(found, is_local) if local == per_thread]
+
+
+@contextmanager
+def _one_thread(libraries: list[LibController]) -> Iterator[None]:
+    """It undoes only its own change, since other code may set and lift limits in the meantime."""
+    changed = [(each, count) for each in libraries if (count := each.num_threads) != 1]
+    for library, _ in changed:
+        library.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for library, count in changed:
+            if library.num_threads == 1:
+                library.set_num_threads(count)
 
 
 @contextmanager
@@ -94,18 +113,16 @@ def serial_blas() -> Iterator[None]:
     limit = _limit
     with limit.lock:
         if limit.users == 0:
-            limit.counts = [library.num_threads for library in _blas()]
-            for library in _blas():
-                library.set_num_threads(1)
+            limit.restore.enter_context(_one_thread(_blas(per_thread=False)))
         limit.users += 1
     try:
-        yield
+        with _one_thread(_blas(per_thread=True)):
+            yield
     finally:
         with limit.lock:
             limit.users -= 1
             if limit.users == 0:
-                for library, count in zip(_blas(), limit.counts):
-                    library.set_num_threads(count)
+                limit.restore.close()
 
 
 @contextmanager
@@ -117,6 +134,7 @@ def computing() -> Iterator[None]:
 
 def _forget_threads() -> None:
     global _limit
+    _limit.restore.close()  # the fit that set the limit goes on only in the parent
     _limit = _BlasLimit()
     _pool.cache_clear()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,13 +25,15 @@ from steepest.estimators import inputs, state
 from steepest.estimators.labels import Labels
 from steepest.estimators.rows import Arrays, Given, MemoryRows, Rows
 from steepest.families.metrics import Tally
-from steepest.inference.summary import Summary, summarize
+from steepest.inference.inference import Inference
+from steepest.inference.summary import Summary
 from steepest.model import incremental
 from steepest.model.origin import expanded, may_move_origin
 from steepest.model.outcome import Fit
 from steepest.model.prediction import Predictor, unlabelled
 from steepest.model.recipe import Recipe
 from steepest.solvers.descent import GradientDescent
+from steepest.validation.plans import shuffled
 from steepest.validation.search import fit_model
 
 PARAMETERS = """
@@ -97,6 +100,37 @@ class LinearModel(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
+
+    @property
+    def penalty(self) -> str | None:
+        """In scikit-learn's words. By this, `SelectFromModel` keeps what a lasso keeps."""
+        if not np.any(self.alpha):
+            return None
+        return {0: "l2", 1: "l1"}.get(self.l1_ratio, "elasticnet")  # type: ignore[call-overload]
+
+    @property
+    def coef_(self) -> Array:
+        """A coefficient for each term."""
+        # scikit-learn's selectors take coef_ to have an entry for each column, and offer no way to
+        # say otherwise. If they find no coef_, they use feature_importances_.
+        is_selector = (
+            sys._getframe(1).f_globals.get("__name__") == "sklearn.feature_selection._base"
+        )
+        if "coef_" not in vars(self) or (is_selector and self.degree_ > 1):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute 'coef_'")
+        return vars(self)["coef_"]
+
+    @coef_.setter
+    def coef_(self, values: Array) -> None:
+        self.__dict__["coef_"] = values
+
+    @property
+    def feature_importances_(self) -> Array:
+        """For each column: the root sum of squares of the coefficients of the terms it is in."""
+        squares, sums = (np.atleast_2d(self.coef_) ** 2).sum(axis=0), np.zeros(self.n_features_in_)
+        for square, columns in zip(squares, self._fit.features.factors()):
+            sums[list(set(columns))] += square
+        return np.sqrt(sums)
 
     def set_params(self, **params: Any) -> Self:
         """`solver__batch_size` and its kin also reach a solver that was given by name."""
@@ -188,10 +222,15 @@ class LinearModel(BaseEstimator):
         kept = (note for note in fit.warnings if note.severity is not CollinearityWarning)
         return replace(fit, warnings=tuple(kept))
 
-    def _summary(self, X: Any, given: Given, robust: bool | str, level: float) -> Summary:
+    def _summary(
+        self, X: Any, given: Given, robust: bool | str, level: float, weight_kind: str | None
+    ) -> Summary:
         check_is_fitted(self)
         design = self._design(X, given, self._fit.recipe)
-        summary = summarize(design, self._fit, self._labels.names, robust, level)
+        names, class_weights = self._labels.names, self._labels.weights
+        summary = Inference(design, self._fit, names, robust, weight_kind, class_weights).summary(
+            level
+        )
         if self._fit.targets and not self._fit.targets.resembles(design.targets):
             doubt = (
                 "These rows or weights are not those that were fitted, so the standard errors do "
@@ -250,6 +289,7 @@ class LinearModel(BaseEstimator):
         self.cv_curves_ = {curve.option: curve for curve in fit.curves}
 
     def _matrix(self, X: Any, learn: bool = False) -> Any:
+        X = inputs.as_frame(X)
         named = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
         heading = inputs.heading_of(X)
         if (
@@ -273,6 +313,9 @@ class LinearModel(BaseEstimator):
         return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
 
     def _rows(self, X: Any, given: Given, learn: bool = False) -> Rows:
+        given = Given(
+            *(inputs.aligned(X, values, name) for name, values in given._asdict().items())
+        )
         X, owner = self._matrix(X, learn), type(self).__name__
         if inputs.is_dask(X):
             from steepest.estimators.distributed import DaskRows
@@ -295,7 +338,8 @@ class LinearModel(BaseEstimator):
             raise InputError(f"classes differs from the first call's: {listing(self.classes_)}.")
         source = rows.source(partial(self._labels.encode, family))
         if recipe.searches:
-            source = source.with_folds(FoldPlan(recipe.seed, family.classifies))
+            plan = FoldPlan(recipe.seed, family.classifies)
+            source = shuffled(source, plan, weights_count=self._labels.weights is None).source
         return Design(source, len(self._labels.names or ()), names=self._names)
 
     @property
@@ -309,7 +353,7 @@ class LinearModel(BaseEstimator):
 
     def _apply(self, X: Any, finish: Callable[[Any, Array], Array], offset: Any = None) -> Any:
         """finish(family, scores): at once, or lazily for a Dask collection."""
-        predictor, X = self._predictor, self._matrix(X)
+        predictor, offset, X = self._predictor, inputs.aligned(X, offset, "offset"), self._matrix(X)
         if inputs.is_dask(X):
             from steepest.estimators.distributed import lazily
 

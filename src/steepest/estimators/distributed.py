@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -20,6 +21,8 @@ from steepest.estimators import inputs
 from steepest.estimators.rows import Arrays, Given, Result
 from steepest.model.prediction import Predictor, unlabelled
 
+_PREFIX = "steepest's own "  # for the columns that are added to a frame
+
 
 def _by_rows(X: Any) -> Any:
     if len(X.shape) != 2:
@@ -31,10 +34,10 @@ def _tasks(collection: Any) -> list[Any]:
     return list(np.ravel(collection.to_delayed()))
 
 
-def _beside(X: Any, values: Any, name: str) -> list[Any]:
+def _beside(X: Any, values: Any, name: str) -> Iterable[Any]:
     """`values`, cut where X is."""
     if values is None or np.isscalar(values):
-        return [values] * X.npartitions
+        return itertools.repeat(values)
     lazy = inputs.is_dask(values)
     counted = isinstance(X, da.Array) and not np.isnan(X.shape[0])
     if lazy and not counted and values.npartitions == X.npartitions:
@@ -49,6 +52,43 @@ def _beside(X: Any, values: Any, name: str) -> list[Any]:
     if values.size != sum(sizes):
         raise InputError(f"X has {sum(sizes):,} rows but {name} has {values.size:,} values.")
     return _tasks(values.ravel().rechunk((tuple(sizes),)))
+
+
+def _side_by_side(X: Any, given: dict[str, Any]) -> tuple[list[Any], list[Iterable[Any]]]:
+    """The partitions of X, and the matching part of each of `given`.
+
+    After a merge or a shuffle, the order of a frame's rows differs from one computation to the
+    next, and two selections from one read of Parquet may be cut differently. So Dask frames are
+    computed once, together, before anything is paired.
+    """
+    lazy = {name: values for name, values in given.items() if inputs.is_dask(values)}
+    if hasattr(X, "columns") and lazy and not any(isinstance(v, da.Array) for v in lazy.values()):
+        if parts := _joined(X, lazy):
+            pick = dask.delayed(_picked, pure=False)
+            columns = [
+                [pick(part, _PREFIX + name) for part in parts]
+                if name in lazy
+                else _beside(X, values, name)
+                for name, values in given.items()
+            ]
+            return [pick(part, list(X.columns)) for part in parts], columns
+        X, *computed = dask.persist(X, *lazy.values())
+        given = given | dict(zip(lazy, computed))
+    return _tasks(X), [_beside(X, values, name) for name, values in given.items()]
+
+
+def _joined(X: Any, lazy: dict[str, Any]) -> list[Any] | None:
+    """The partitions of one frame with all the columns, if they all come from the same rows."""
+    from dask.dataframe.dask_expr._expr import are_co_aligned
+
+    series = {n: v[v.columns[0]] if v.ndim == 2 and v.shape[1] == 1 else v for n, v in lazy.items()}
+    if not are_co_aligned(X.expr, *(each.expr for each in series.values())):
+        return None
+    return _tasks(X.assign(**{_PREFIX + name: each for name, each in series.items()}))
+
+
+def _picked(frame: Any, columns: str | list[str]) -> Any:
+    return frame[columns]
 
 
 def _storage(X: Any) -> Storage:
@@ -78,8 +118,8 @@ class DaskRows:
         if given.y is None:
             inputs.as_vector(None, 0, owner)
         X, check = _by_rows(X), dask.delayed(partial(_checked, owner), pure=False)
-        columns = (_beside(X, values, name) for name, values in given._asdict().items())
-        self.parts = Partitions(list(map(check, range(X.npartitions), _tasks(X), *columns)))
+        parts, columns = _side_by_side(X, given._asdict())
+        self.parts = Partitions(list(map(check, range(len(parts)), parts, *columns)))
 
     def each(self, function: Callable[[Arrays], Result]) -> list[Result]:
         return list(self.parts.each(partial(_applied, function)))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sys
+import warnings
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from steepest.data.block import Array
 from steepest.data.storages.base import Storage
 from steepest.data.storages.csr import Csr, csr_view
 from steepest.data.storages.dense import Dense
-from steepest.errors import InputError, listing
+from steepest.errors import DataWarning, InputError, listing
 from steepest.families.base import Family
 from steepest.families.classifier import MAX_CLASSES
 
@@ -29,6 +31,28 @@ def heading_of(X: Any) -> Any:
     return pd.DataFrame(columns=X.columns)
 
 
+def as_frame(X: Any) -> Any:
+    """An Arrow table's `columns` are its values and not its names, so it goes through pandas."""
+    return X.to_pandas() if hasattr(X, "column_names") and hasattr(X, "to_pandas") else X
+
+
+def aligned(X: Any, values: Any, name: str) -> Any:
+    """`values`, unless pandas labels show that its rows are not in the order of X's."""
+    both = all(hasattr(each, "iloc") and not is_dask(each) for each in (X, values))
+    if not both or len(X) != len(values) or X.index.equals(values.index):
+        return values
+    # A plain 0, 1, 2... may be labels, or what is left after a scaler or reset_index.
+    if X.index.is_unique and values.index.is_unique and X.index.isin(values.index).all():
+        warnings.warn(
+            f"X and {name} have the same index labels in different orders, and are paired by "
+            f"position. If the labels are right, pass {name}.loc[X.index]. If the positions are, "
+            f"pass {name}.to_numpy().",
+            DataWarning,
+            stacklevel=2,
+        )
+    return values
+
+
 def is_dask(X: object) -> bool:
     dask = sys.modules.get("dask")
     return dask is not None and bool(dask.is_dask_collection(X))
@@ -36,6 +60,10 @@ def is_dask(X: object) -> bool:
 
 def as_storage(X: Any) -> Storage:
     """A dense or CSR matrix of numbers. Whether they are finite shows in the first pass."""
+    X = as_frame(X)
+    if hasattr(X, "iloc") and X.shape[1] and all(hasattr(each, "fill_value") for each in X.dtypes):
+        is_plain = all(each.fill_value == 0 for each in X.dtypes)  # pandas' sparse columns
+        X = X.sparse.to_coo() if is_plain else X.sparse.to_dense()
     if sparse.issparse(X):
         X = _as_csr(X)
     elif isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
@@ -116,7 +144,10 @@ def as_vector(y: ArrayLike | None, rows: int, owner: str) -> Array:
         raise InputError(f"{owner} requires y to be passed, but the target y is None.")
     if sparse.issparse(y):
         raise InputError("y is sparse. Pass a dense array with one value for each row.")
-    values = np.asarray(y)
+    values = np.asarray(_unmasked(y, "y"))
+    if values.dtype.kind in "mM" and np.isnat(values).any():
+        row = int(np.isnat(values).argmax())
+        raise InputError(f"y is missing (NaT) in row {row}. Drop the rows that have no target.")
     if values.ndim != 1:
         values = column_or_1d(values, warn=True)
     if len(values) != rows:
@@ -124,6 +155,13 @@ def as_vector(y: ArrayLike | None, rows: int, owner: str) -> Array:
             f"X has {rows:,} rows but y has {len(values):,}: inconsistent numbers of samples. "
             "Give one target for each row."
         )
+    return values
+
+
+def _unmasked(values: ArrayLike, name: str) -> ArrayLike:
+    if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
+        row = int(np.ma.getmaskarray(values).argmax())
+        raise InputError(f"{name} is masked in row {row}. Drop the rows where it is missing.")
     return values
 
 
@@ -169,6 +207,8 @@ def classes_in(y: Array) -> Array:
         ) from None
     if y.dtype.kind in "fc":
         check_classification_targets(y)
+    elif y.dtype == object and len(classes) > 2 and all(isinstance(c, Real) for c in classes):
+        check_classification_targets(classes.astype(np.float64))
     if len(classes) > MAX_CLASSES:
         raise InputError(
             f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
@@ -215,6 +255,7 @@ def as_offset(offset: ArrayLike | None, rows: int) -> Array | None:
 
 
 def _one_for_each_row(given: ArrayLike, rows: int, name: str) -> Array:
+    given = _unmasked(given, name)
     try:
         values = np.asarray(given, np.float64)
     except (TypeError, ValueError) as error:

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 
 from steepest.data.block import Array
 from steepest.estimators.base import PARAMETERS, LinearModel
-from steepest.estimators.inputs import is_dask
+from steepest.estimators.inputs import aligned, is_dask
 from steepest.estimators.rows import Given
 from steepest.families import FAMILIES, family_named
 from steepest.families.base import Family
@@ -42,6 +42,7 @@ class _Scored:
     def score(self: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R², or a classifier's accuracy. Dask rows are scored where they are."""
         if not is_dask(X):
+            y, sample_weight = aligned(X, y, "y"), aligned(X, sample_weight, "sample_weight")
             return float(super().score(X, y, sample_weight))  # type: ignore[misc]
         metrics = self._tally(X, Given(y, sample_weight)).metrics()
         figure = metrics["accuracy" if self._labels.names else "r2"]
@@ -57,12 +58,14 @@ class _Summarized(LinearModel):
         *,
         robust: bool | str = False,
         level: float = 0.95,
+        weight_kind: str | None = None,
     ) -> Summary:
         """Coefficients, standard errors and intervals, given the rows that were fitted.
 
         `robust` allows for unequal variance: True, or one of "HC0" to "HC3".
+        `weight_kind` is "count", "precision" or "sampling". By default, whole weights are counts.
         """
-        return self._summary(X, Given(y, sample_weight), robust, level)
+        return self._summary(X, Given(y, sample_weight), robust, level, weight_kind)
 
 
 class LinearRegression(_Scored, RegressorMixin, _Summarized):
@@ -138,12 +141,14 @@ class _GeneralizedRegression(RegressorMixin, LinearModel):
         offset: ArrayLike | None = None,
         robust: bool | str = False,
         level: float = 0.95,
+        weight_kind: str | None = None,
     ) -> Summary:
         """Coefficients, standard errors and intervals, given the rows that were fitted.
 
         `robust` allows for a variance other than the family's: True, or one of "HC0" to "HC3".
+        `weight_kind` is "count", "precision" or "sampling". By default, whole weights are counts.
         """
-        return self._summary(X, Given(y, sample_weight, offset), robust, level)
+        return self._summary(X, Given(y, sample_weight, offset), robust, level, weight_kind)
 
 
 class _Classifier(_Scored, ClassifierMixin, LinearModel):

@@ -6,7 +6,6 @@ attributes alone.
 
 from __future__ import annotations
 
-from dataclasses import fields
 from typing import Any
 
 from steepest.data.design import Columns
@@ -49,7 +48,9 @@ def _fit_data(fit: Fit) -> Data:
     return {name: part and dict(vars(part)) for name, part in parts.items()} | {
         "weights": fit.weights,
         "n_iter": fit.n_iter,
-        "features": {field.name: getattr(fit.features, field.name) for field in fields(Monomials)},
+        "features": {
+            name: getattr(fit.features, name) for name in ("n_columns", "degree", "origin")
+        },
         "curves": [dict(vars(curve)) for curve in fit.curves],
         "ends": [
             ({name: getattr(state, name) for name in _STATE}, dict(vars(history)))

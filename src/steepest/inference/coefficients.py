@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +23,7 @@ class Coefficients:
     errors: Array | None  # NaN for a term that has none
     degrees_of_freedom: float  # of the t statistics; infinite for z
     level: float = 0.95
+    infinite: Collection[str] = ()  # the names of those that separation leaves without an optimum
 
     @property
     def statistics(self) -> Array | None:
@@ -76,4 +77,10 @@ class Coefficients:
             [number(value, shown) for value in np.ravel(np.asarray(values))]
             for values, shown in columns.values()
         )
-        return [["term", *columns], *map(list, zip(self.names, *texts))]
+        rows = [list(row) for row in zip(self.names, *texts)]
+        for row in rows:
+            if "p" in columns and row[at := 1 + list(columns).index("p")] == "0":
+                row[at] = "<1e-300"  # it has underflowed
+            if row[0] in self.infinite:
+                row[1:] = ["not finite", *["-"] * (len(row) - 2)]
+        return [["term", *columns], *rows]

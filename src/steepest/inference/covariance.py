@@ -9,11 +9,13 @@ import numpy as np
 from scipy import linalg
 
 from steepest.data.block import Array, Block
-from steepest.data.design import NARROW, Design
+from steepest.data.design import NARROW
 from steepest.data.features import Monomials
 from steepest.data.precise import precise_dot, two_sum
 from steepest.data.storages.dense import Dense
 from steepest.families.base import Family
+from steepest.inference.limit import Limit
+from steepest.inference.weights import Weighting
 from steepest.model.outcome import Fit
 from steepest.objective import Objective
 from steepest.objective.curvature import hessian, inverse_of
@@ -31,6 +33,8 @@ class Covariance:
     root: Array
     known: Array  # for each weight: whether the rows settle it
     rank: int
+    infinite: Array | None = None  # the directions in which separation leaves the weights free
+    lone: Array | None = None  # and the pull of each row that alone settles some combination
 
     def of(self, rows: Array) -> Array:
         """The standard error of each of these combinations of one score's weights."""
@@ -38,10 +42,21 @@ class Covariance:
 
     def standard_errors(self, features: Monomials) -> Array:
         """Of the weights as they are reported."""
-        roots = self.root.T.reshape(self.root.shape[1], -1, len(self.centre) + 1).copy()
-        roots[..., -1] -= roots[..., :-1] @ self.centre
         unknown = features.multiplied_out(np.where(self.known, 0.0, np.nan))
-        return np.asarray(np.linalg.norm(features.multiplied_out(roots), axis=0) + unknown)
+        return np.asarray(self.sizes(self.root, features) + unknown)
+
+    def moved_by(self, directions: Array | None, features: Monomials, usual: Array) -> Array:
+        """For each reported weight: whether these directions move it, beside its `usual` size."""
+        if directions is None:
+            return np.zeros(usual.shape, bool)
+        return np.asarray(self.sizes(directions, features) > 1e-5 * usual)
+
+    def sizes(self, directions: Array, features: Monomials) -> Array:
+        """How far the directions move each reported weight, as a root sum of squares."""
+        size = len(self.centre) + 1
+        moves = directions.T.reshape(directions.shape[1], len(directions) // size, size).copy()
+        moves[..., -1] -= moves[..., :-1] @ self.centre
+        return np.asarray(np.linalg.norm(features.multiplied_out(moves), axis=0))
 
 
 def why_no_errors(fit: Fit) -> str | None:
@@ -55,42 +70,68 @@ def why_no_errors(fit: Fit) -> str | None:
         return recipe.family.why_no_errors
     if recipe.is_one_against_rest(len(fit.weights)):
         return "Standard errors are not given for classes fitted one against the rest."
-    if fit.outcome.status == "separated":
-        return "Standard errors do not exist, because some rows are separated."
     if fit.weights.size > NARROW:
         return f"Standard errors are not worked out for more than {NARROW:,} coefficients."
     return None
 
 
 def covariance_of(
-    objective: Objective, weights: Array, count: float, dispersion: float, robust: str | None
+    objective: Objective,
+    weights: Array,
+    weighting: Weighting,
+    dispersion: float,
+    robust: str | None,
+    limit: Limit | None = None,
 ) -> Covariance:
-    """`count` is the number of observations. `robust` is one of ROBUST_KINDS, or None."""
+    """`robust` is one of ROBUST_KINDS, or None. `limit` is given if some rows are separated."""
     geometry, design = objective.geometry, objective.design
     centred = objective.centred(geometry.centre, design.spread()[1])
-    inside = centred.from_user(weights)
-    root = _inverse_root(centred, geometry, inside)
-    if len(weights) > 1:  # the weights sum to zero over the classes, and so do their errors
-        by_class = root.reshape(*weights.shape, -1)
-        root = (by_class - by_class.mean(axis=0)).reshape(root.shape)
+    inside = centred.from_user(limit.weights if limit else weights)
+    root, infinite = _inverse_root(centred, geometry, inside, limit), None
+    if limit:
+        infinite = _summing_to_zero(
+            geometry.with_intercepts(len(weights)) @ limit.infinite, weights
+        )
+    root, lone = _summing_to_zero(root, weights), None
     rank = (geometry.basis.shape[1] + objective.fit_intercept) * max(1, len(weights) - 1)
     if robust:
-        frequencies = count == design.targets.weight
         centre, weight = centred.centre - centred.shift, design.targets.weight
         work = _Meat(
-            objective.family, centred.for_blocks(inside), centre, root, weight, robust, frequencies
+            objective.family, centred.for_blocks(inside), centre, root, weight, robust, weighting
         )
-        values, vectors = linalg.eigh(design.total(work, centred.source))
+        meat, alone = design.total(work, centred.source)
+        lone = root @ np.array(alone).T if alone else None
+        values, vectors = linalg.eigh(meat)
+        count = weighting.observations
         scale = count / (count - rank) if robust == "HC1" and count > rank else 1.0
-        root = root @ (vectors * np.sqrt(np.maximum(values, 0) * scale)) / design.targets.weight
+        root = root @ (vectors * np.sqrt(np.maximum(values, 0) * scale)) / weight
     else:
-        root = root * np.sqrt(dispersion / count)
-    return Covariance(geometry.centre, root, _identified(geometry, objective.fit_intercept), rank)
+        root = root * np.sqrt(dispersion / weighting.information)
+    known = _identified(geometry, objective.fit_intercept)
+    return Covariance(geometry.centre, root, known, rank, infinite, lone)
 
 
-def _inverse_root(objective: Objective, geometry: Geometry, weights: Array) -> Array:
+def _summing_to_zero(directions: Array, weights: Array) -> Array:
+    """With several classes the weights sum to zero over them, and so do their errors."""
+    if len(weights) == 1:
+        return directions
+    by_class = directions.reshape(*weights.shape, directions.shape[1])
+    return (by_class - by_class.mean(axis=0)).reshape(directions.shape)
+
+
+def _inverse_root(
+    objective: Objective, geometry: Geometry, weights: Array, limit: Limit | None
+) -> Array:
     """R, where RRᵀ is the inverse of the Hessian in the directions that the rows span."""
     design, basis = objective.design, geometry.with_intercepts(len(weights))
+    if limit:
+        if geometry.is_ill_conditioned:
+            matrix = hessian(objective, weights, basis=geometry.basis)
+        else:
+            matrix = basis.T @ hessian(objective, weights) @ basis
+        values, vectors = linalg.eigh(limit.finite.T @ matrix @ limit.finite)
+        curved = values > 1e-14 * values.max(initial=0.0)  # the others are fixed by convention
+        return np.asarray(basis @ limit.finite @ (vectors[:, curved] / np.sqrt(values[curved])))
     if objective.family.is_quadratic and not geometry.is_ill_conditioned:
         # The Hessian is the columns' covariance, which the geometry has already factored.
         return basis if objective.fit_intercept else basis[:, :-1]
@@ -139,35 +180,24 @@ class _Meat:
     root: Array
     total_weight: float
     kind: str
-    frequencies: bool  # whether a row's weight is a number of copies of it
+    weighting: Weighting
 
-    def __call__(self, block: Block) -> Array:
+    def __call__(self, block: Block) -> tuple[Array, list[Array]]:
+        """Second come the rows whose leverage is 1, in the same basis."""
+        alone: list[Array] = []
         meat = np.zeros((self.root.shape[1], self.root.shape[1]))
         roots = self.root.reshape(*self.weights.shape, -1)
         for chunk in block.counted().dense_chunks():
             scores, ones = chunk.scores(self.weights), np.ones(len(chunk))
             along = np.column_stack([chunk.X.dense() - self.centre, ones]) @ roots
-            copies = ones if self.frequencies else chunk.weights
+            copies = self.weighting.of_one_observation(chunk)
             slopes = self.family.slopes(scores, chunk.y)
-            if self.kind in ("HC2", "HC3") and len(roots) == 1:
+            if len(roots) == 1:
                 curvature = self.family.curvatures(scores, chunk.y)[:, 0]
                 leverage = copies * curvature * (along[0] ** 2).sum(axis=1) / self.total_weight
-                slopes /= np.maximum(1 - leverage, 1e-12)[:, None] ** (
-                    0.5 if self.kind == "HC2" else 1
-                )
+                alone += list(along[0][leverage > 1 - 1e-8] / self.total_weight**0.5)
+                power = {"HC2": 0.5, "HC3": 1}.get(self.kind, 0)
+                slopes /= np.maximum(1 - leverage, 1e-8)[:, None] ** power
             gradients = np.einsum("nk,knr->nr", slopes, along)
             meat += gradients.T @ (gradients * (chunk.weights * copies)[:, None])
-        return meat
-
-
-def observations(design: Design) -> tuple[float, bool]:
-    """How many observations the rows stand for, and whether the weights are counts.
-
-    A whole-number weight is that many copies of a row. Other weights are only relative.
-    """
-    fractional = design.inputs.total(_fractional_weights)
-    return (design.targets.rows if fractional else design.targets.weight), not fractional
-
-
-def _fractional_weights(block: Block) -> int:
-    return 0 if block.weight is None else int(np.count_nonzero(block.weight % 1))
+        return meat, alone

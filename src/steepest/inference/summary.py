@@ -4,32 +4,23 @@ from __future__ import annotations
 
 import html
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from steepest.arguments import is_flag, is_number, is_word, require
-from steepest.data.block import Array, Block
-from steepest.data.design import Design
+from steepest.data.block import Array
 from steepest.data.features import Monomials
 from steepest.data.storages.dense import Dense
-from steepest.data.threads import computing
-from steepest.errors import InputError
-from steepest.families.base import Goodness
+from steepest.errors import InputError, listing
+from steepest.families.base import Family
 from steepest.inference.coefficients import Coefficients
 from steepest.inference.covariance import (
-    ROBUST_KINDS,
     Covariance,
-    covariance_of,
-    observations,
-    why_no_errors,
 )
-from steepest.model.outcome import Fit
 from steepest.model.prediction import Predictor, unlabelled
-from steepest.objective import Objective
-from steepest.text import aligned, html_table, number
+from steepest.text import aligned, for_terminal, html_table, number
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,6 +50,10 @@ class Summary:
     notes: list[str] = field(default_factory=list)
     _regression: tuple[Predictor, Covariance] | None = None
     rate_ratios: Array | None = None
+    infinite_terms: tuple[str, ...] = ()  # those that separation leaves without a finite optimum
+    separated_rows: tuple[int, ...] = ()  # the first few, counting from 0
+    _is_about_zero: bool = False  # whether R² is measured from zero, as without an intercept
+    _columns: tuple[str, ...] = ()  # of the fitted frame
 
     @property
     def _table(self) -> Coefficients:
@@ -66,7 +61,12 @@ class Summary:
             [f"{c}: {t}" for c in self.classes for t in self.terms] if self.classes else self.terms
         )
         return Coefficients(
-            names, self.coefficients, self.standard_errors, self.degrees_of_freedom, self.level
+            names,
+            self.coefficients,
+            self.standard_errors,
+            self.degrees_of_freedom,
+            self.level,
+            self.infinite_terms,
         )
 
     @property
@@ -88,6 +88,12 @@ class Summary:
         if self._regression is None or self.residual_sd is None:
             raise InputError("Prediction intervals need a linear regression with standard errors.")
         predictor, spread = self._regression
+        if self._columns and hasattr(X, "columns"):
+            if set(self._columns) != set(X.columns):
+                raise InputError(
+                    f"X must have the column names that were fitted: {listing(self._columns)}."
+                )
+            X = X[list(self._columns)]
         rows = np.asarray(X.toarray() if hasattr(X, "toarray") else X, np.float64)
         if rows.ndim != 2 or Monomials.count(rows.shape[1], predictor.degree) != len(spread.centre):
             raise InputError("X must be two-dimensional, with the columns of the fitted model.")
@@ -103,9 +109,10 @@ class Summary:
         return self._table.cells(interval_digits=5, with_statistics=True, extra=extra)
 
     def _figures(self) -> str:
+        about = " (about zero, as there is no intercept)" if self._is_about_zero else ""
         figures = {
             "observations": self.observations,
-            "pseudo-R²" if math.isinf(self.degrees_of_freedom) else "R²": self.r2,
+            ("pseudo-R²" if math.isinf(self.degrees_of_freedom) else "R²") + about: self.r2,
             "adjusted R²": self.adjusted_r2,
             "residual s.d.": self.residual_sd,
             "log-likelihood": self.log_likelihood,
@@ -114,7 +121,8 @@ class Summary:
         return ", ".join(f"{k} {number(v, 7)}" for k, v in figures.items() if v is not None)
 
     def __repr__(self) -> str:
-        return "\n".join([self.title, "", aligned(self._cells()), "", self._figures(), *self.notes])
+        lines = [self.title, "", aligned(self._cells()), "", self._figures(), *self.notes]
+        return for_terminal("\n".join(lines))
 
     def _repr_html_(self) -> str:
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in [self._figures(), *self.notes])
@@ -122,114 +130,13 @@ class Summary:
         return f'<div class="tex2jax_ignore"><b>{title}</b>{table}{notes}</div>'
 
 
-def _summed_loss(predictor: Predictor, block: Block) -> float:
-    block = block.counted()
-    if not len(block):
-        return 0.0
-    return float(block.weights @ predictor.family.values(predictor.scores(block), block.y))
-
-
-@computing()
-def summarize(
-    design: Design,
-    fit: Fit,
-    classes: list[str] | None = None,
-    robust: bool | str = False,
-    level: float = 0.95,
-) -> Summary:
-    known = is_flag(robust) or is_word(robust, *ROBUST_KINDS)
-    require(known, "robust", robust, f"True, False or one of {list(ROBUST_KINDS)}")
-    require(is_number(level, 0, 1) and 0 < level < 1, "level", level, "between 0 and 1")
-    design = design.at_degree(fit.features.degree, fit.features.origin)
-    inference = _Inference(fit.recipe.objective_on(design), fit, robust)
-    family, covariance, has_intercept = (
-        inference.family,
-        inference.covariance,
-        fit.recipe.fit_intercept,
+def describe_classes(classes: Sequence[str], family: Family) -> str:
+    """What the sign of a coefficient means."""
+    if len(classes) == 2:
+        return f"A positive coefficient favours {classes[1]!r} over {classes[0]!r}."
+    if family.n_scores == 1:
+        return f"Each of {listing(classes)} has its own model, against the rest."
+    return (
+        f"A term's coefficients sum to zero over {listing(classes)}, so each compares its class "
+        "with the average one, and not with a baseline."
     )
-
-    def intercept_first(values: Array) -> Array:
-        values = np.roll(values, 1, axis=1) if has_intercept else values[:, :-1]
-        return values[0] if len(values) == 1 else values
-
-    coefficients, names = (
-        intercept_first(fit.plain_weights),
-        design.at_degree(fit.features.degree).names,
-    )
-    figures: dict[str, Any] = inference.figures()
-    if family.ratio and len(fit.weights) == 1:
-        figures[f"{family.ratio}_ratios"] = np.exp(coefficients)
-    return Summary(
-        family.title,
-        ["intercept", *names] if has_intercept else list(names),
-        classes if len(fit.weights) > 1 else None,
-        coefficients,
-        intercept_first(covariance.standard_errors(fit.features)) if covariance else None,
-        float(level),
-        inference.freedom,
-        inference.count,
-        notes=inference.notes,
-        _regression=(fit.predictor, covariance)
-        if covariance and fit.recipe.is_least_squares
-        else None,
-        **figures,
-    )
-
-
-class _Inference:
-    """Works out the covariance, if there is one, and the figures that go with it."""
-
-    def __init__(self, objective: Objective, fit: Fit, robust: bool | str) -> None:
-        self.objective, self.family, self.fit = objective, objective.family, fit
-        design, reason = objective.design, why_no_errors(fit)
-        self.count, self.are_counts = observations(design)
-        self.is_one_model = len(fit.weights) == self.family.n_scores
-        self.loss = math.nan
-        if self.is_one_model:
-            summed = design.total(partial(_summed_loss, fit.predictor), design.inputs)
-            self.loss = summed / design.targets.weight
-        self.notes = (
-            [] if fit.outcome.status in ("converged", "separated") else [fit.outcome.message]
-        )
-        self.freedom = math.nan if self.family.estimates_dispersion else math.inf
-        self.covariance: Covariance | None = None
-        reason = reason or self._find_covariance(robust)
-        if reason:
-            self.notes.append(reason)
-
-    def _find_covariance(self, robust: bool | str) -> str | None:
-        """Return the reason, if there is none."""
-        objective, family = self.objective.with_moments(), self.family
-        if family.estimates_dispersion:
-            self.freedom = self.count - objective.geometry.basis.shape[1] - objective.fit_intercept
-        if self.freedom <= 0:
-            return "Standard errors need more observations than coefficients."
-        kind = (
-            robust if isinstance(robust, str) else "HC1" if family.estimates_dispersion else "HC0"
-        )
-        self.dispersion = family.dispersion(self.loss, self.count, self.freedom)
-        self.covariance = covariance_of(
-            objective, self.fit.weights, self.count, self.dispersion, kind if robust else None
-        )
-        if robust:
-            self.notes.append(f"Standard errors are robust to unequal variance ({kind}).")
-        if not self.covariance.known[:-1].all():
-            self.notes.append("Constant and dependent terms have no standard error of their own.")
-        if not self.are_counts:
-            self.notes.append("The weights are not whole numbers, so they are taken as relative.")
-        return None
-
-    def figures(self) -> dict[str, float]:
-        objective, goodness = self.objective, Goodness()
-        if self.is_one_model:
-            goodness = self.family.goodness(
-                self.loss, objective.null_value, self.count, objective.design
-            )
-        figures = {name: value for name, value in goodness._asdict().items() if value is not None}
-        if self.covariance:
-            figures["aic"] = 2 * self.covariance.rank - 2 * figures["log_likelihood"]
-        if self.covariance and self.family.is_quadratic:
-            total_freedom = self.count - objective.fit_intercept
-            figures["adjusted_r2"] = 1 - (1 - figures["r2"]) * total_freedom / self.freedom
-            figures["residual_sd"] = math.sqrt(self.dispersion)
-        return {name: float(value) for name, value in figures.items()}

@@ -6,7 +6,8 @@ import contextlib
 import functools
 import hashlib
 import pickle
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -39,11 +40,27 @@ _FILES = sorted([*_PACKAGE.glob("kernels/*.py"), *_PACKAGE.glob("families/*.py")
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _FILES)).hexdigest()[:10]
 
 
+_IS_DISABLED = numba.config.DISABLE_JIT
+_enabling = threading.RLock()
+
+
+@contextlib.contextmanager
+def _compiling() -> Iterator[None]:
+    """Kernels cannot run as plain Python, so they are compiled despite NUMBA_DISABLE_JIT."""
+    with _enabling:
+        before, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT = before
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It runs on one thread, without the GIL."""
     function.__qualname__ += f"_{_DIGEST}"
-    compiled = numba.njit(nogil=True, **OPTIONS)(function)
-    uncached = numba.njit(nogil=True, **OPTIONS)(function)
+    with _compiling():
+        compiled = numba.njit(nogil=True, **OPTIONS)(function)
+        uncached = numba.njit(nogil=True, **OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder can be written to
         compiled.enable_caching()
 
@@ -58,7 +75,7 @@ def kernel(function: Function) -> Function:
             compiled = uncached
             return compiled(*arguments)
 
-    return cast(Function, call)
+    return cast(Function, _compiling()(call) if _IS_DISABLED else call)
 
 
 def helper(function: Function) -> Function:

@@ -54,7 +54,16 @@ def _dependence(
     if not sentences:
         return []
     columns = tuple(name for group in names for name in group)
-    return [Note(" ".join(sentences), cure, (Option("alpha"),), CollinearityWarning, columns)]
+    return [
+        Note(
+            " ".join(sentences),
+            cure,
+            (Option("alpha"),),
+            CollinearityWarning,
+            columns,
+            "dependence" if causes else "constant",
+        )
+    ]
 
 
 def _linked(involved: Array) -> list[Array]:
@@ -101,4 +110,5 @@ def separation(run: Run) -> Note | None:
         (Option("alpha"),),
         SeparationWarning,
         tuple(names),
+        "separation",
     )

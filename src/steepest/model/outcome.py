@@ -85,8 +85,10 @@ class Fit:
 
     @property
     def predictor(self) -> Predictor:
-        recipe, origin = self.recipe, self.features.origin
-        return Predictor(recipe.kind, recipe.loss, int(recipe.degree), self.weights, origin)
+        recipe, origin, sources = self.recipe, self.features.origin, self.features.sources
+        return Predictor(
+            recipe.kind, recipe.loss, int(recipe.degree), self.weights, origin, sources
+        )
 
     @cached_property
     def plain_weights(self) -> Array:

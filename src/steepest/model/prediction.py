@@ -10,7 +10,7 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.design import require_finite_values
-from steepest.data.features import Monomials
+from steepest.data.features import Monomials, Sources
 from steepest.data.source import MemorySource
 from steepest.data.storages.base import Storage
 from steepest.data.threads import serial_blas
@@ -26,13 +26,14 @@ class Predictor:
     degree: int
     weights: Array
     origin: tuple[float, ...] = ()  # of the monomials that the weights multiply
+    sources: Sources = ()
 
     @property
     def family(self) -> Family:
         return family_named(self.kind, self.loss, len(self.weights))
 
     def features(self, n_columns: int) -> Monomials:
-        return Monomials(n_columns, self.degree, self.origin)
+        return Monomials(n_columns, self.degree, self.origin, self.sources)
 
     def scores(
         self, rows: Block, names: Sequence[str] | None = None, n_jobs: int | None = 1

@@ -1,4 +1,4 @@
-"""Finds columns that are multiples of each other, or nearly, without a square matrix of them all."""
+"""Finds columns that are multiples of each other, or nearly, without a square matrix."""
 
 from __future__ import annotations
 

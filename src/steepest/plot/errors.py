@@ -35,6 +35,7 @@ from steepest.plot.common import (
 )
 from steepest.solvers.checkpoint import Checkpoints
 from steepest.validation.curves import Candidates, Comparison, summed_errors
+from steepest.validation.plans import shuffled
 from steepest.validation.search import alpha_grid, degrees_to_try, path, predictors_along
 
 _ROWS = 5000
@@ -44,7 +45,7 @@ Fitter = Callable[[Design, Checkpoints], Candidates]
 def _with_folds(model: object, X: object, y: ArrayLike) -> tuple[Design, Recipe]:
     design, recipe, _ = sampled(model, X, y, _ROWS)
     plan = FoldPlan(recipe.seed, recipe.family.classifies)
-    return design.over(design.inputs.with_folds(plan)), recipe
+    return design.over(shuffled(design.inputs, plan).source), recipe
 
 
 def _errors(design: Design, recipe: Recipe, fit: Fitter) -> tuple[Array, Array, Comparison]:

@@ -14,7 +14,7 @@ import pyarrow as pa
 # "None" and "-" are real answers in a column of labels, and gaps only in a column of numbers.
 _MISSING = {"", "?", "na", "n/a", "n.a.", "nan", "null", "<na>", "nat", "\\n", "#n/a", "#na"}
 _NO_NUMBER = _MISSING | {"none", "nil", "missing", "-", "--", "–", "—", ".", "..", "-nan"}
-_NO_NUMBER |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+_NO_NUMBER |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 
 _CURRENCY = "[$€£¥₹₩₽]"
 _NUMBER = {
@@ -39,6 +39,11 @@ _TIMES = ["%H:%M:%S", "%H:%M", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S.%f"]
 DATE_FORMATS = ["iso", *_DAYS]
 _DATE = re.compile(
     r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}-\d\d$|(\d\d?[ -])?[A-Za-z]{3,9}[ -]\d{1,4}"
+)
+_SPAN = re.compile(  # Python and pandas write days first, as in "-1 days +19:00:00"
+    r"((?P<days>-?\d+) days?,? \+?)?(?P<minus>[-−])?(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)"
+    r"(:(?P<seconds>[0-5]\d([.,]\d+)?))?( ?(?P<half>[aApP])\.?[mM]\.?)?",
+    re.ASCII,
 )
 _TIME = re.compile(r"[ T,]+(\d\d?:\d\d.*)$")
 
@@ -67,6 +72,17 @@ def number_in(text: str, decimal: str) -> float | None:
     digits = re.sub(f"[^0-9{decimal}]", "", found[3]).replace(",", ".")
     power = int((found[4] or "e0")[1:12]) - (2 if text.endswith("%") else 0)
     return float(f"{found[1]}{found[2]}{digits}e{power}")
+
+
+def span_in(text: str) -> float | None:
+    """A time of day or a duration in days, which is what a spreadsheet holds for 8:30."""
+    if not (found := _SPAN.fullmatch(text)):
+        return None
+    sign, hours, seconds = -1 if found["minus"] else 1, int(found["hours"]), found["seconds"] or "0"
+    if found["half"]:
+        hours = hours % 12 + (12 if found["half"] in "pP" else 0)
+    clock = hours * 3600 + int(found["minutes"]) * 60 + float(seconds.replace(",", "."))
+    return (sign * clock + 86400 * int(found["days"] or 0)) / 86400
 
 
 def signs_in(text: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,11 +25,13 @@ from steepest.reading.cells import (
     label_in,
     label_of,
     number_in,
+    span_in,
     tidied,
 )
 from steepest.reading.formats.part import Cells, ReadOptions
 
 IF_LABELS = "; or pass --categorical if the column is labels"
+_TIME_NAME = re.compile(r"(?i)t|time(stamp)?|date|day|week|month|quarter|year|yr|period")
 _DEEPEST_HEADER = 30  # lines
 Spellings = dict[str, tuple[int, str]]  # each label's count, and where it first appears
 
@@ -50,9 +53,14 @@ def stored_kind(column: pa.Array) -> str:
         return "number"
     if types.is_timestamp(kind) or types.is_date(kind):
         return "date"
-    if types.is_nested(kind) or types.is_binary(kind) or types.is_large_binary(kind):
+    if (
+        types.is_nested(kind)
+        or "binary" in str(kind)
+        or str(kind).startswith("extension<arrow.uuid")
+    ):
         return "nested"
-    return "number" if types.is_duration(kind) or types.is_null(kind) else "text"
+    is_span = types.is_duration(kind) or types.is_time(kind)
+    return "number" if is_span or types.is_null(kind) else "text"
 
 
 def distinct_texts(column: pa.Array) -> tuple[list[str], Array]:
@@ -95,12 +103,18 @@ class Reader(ABC):
     kind: ClassVar[str]
     holds_labels: ClassVar[bool] = False
     holds_amounts: ClassVar[bool] = False  # whether a total of the column would mean anything
+    scale: ClassVar[str] = ""  # what its values are, if that is not plain from the cells
     form_flag: ClassVar[str] = ""  # the flag that settles `form`
     doubt: ClassVar[str] = ""  # completes "It could ...", of a cell that two forms read differently
 
     @property
     def is_plain(self) -> bool:
         """Whether Arrow can parse its cells straight to numbers."""
+        return False
+
+    @property
+    def is_time(self) -> bool:
+        """Whether the column seems to say when each row was measured."""
         return False
 
     def given_form(self, options: ReadOptions) -> str | None:
@@ -179,10 +193,16 @@ class NumberReader(_Measure):
     def is_plain(self) -> bool:
         return self.form == "." and not self.unit
 
+    @property
+    def is_time(self) -> bool:
+        return bool(_TIME_NAME.fullmatch(self.name))
+
     def given_form(self, options: ReadOptions) -> str | None:
         return options.decimal
 
     def _at_once(self, column: pa.Array) -> Array | None:
+        if pa.types.is_time(column.type):
+            return as_numpy(column.cast(pa.time64("us"), safe=False).cast(pa.int64())) / 86400e6
         if pa.types.is_duration(column.type):
             return as_numpy(column.cast(pa.duration("us"), safe=False).cast(pa.int64())) / 86400e6
         if stored_kind(column) == self.kind:
@@ -191,6 +211,8 @@ class NumberReader(_Measure):
 
     def _parse(self, text: str) -> float | None:
         whole = number_in(text, self.form)
+        if whole is None and ":" in text:
+            return span_in(text)
         if whole is None:
             return number_in(text.removesuffix(self.unit).rstrip(), self.form)
         return whole
@@ -204,6 +226,11 @@ class NumberReader(_Measure):
 class DateReader(_Measure):
     kind, wanted, form_flag = "date", "a date like the others", "--date-format"
     doubt = "be day or month first"
+    scale = "dates, fitted and predicted as days since 1970-01-01"
+
+    @property
+    def is_time(self) -> bool:
+        return True
 
     def given_form(self, options: ReadOptions) -> str | None:
         return options.date_format
@@ -239,6 +266,29 @@ class LabelReader(Reader):
 
     def value_of_class(self, name: str) -> float:
         return code_of(name, self.keep_case)
+
+
+class KeyReader(LabelReader):
+    """For a column that only says which rows belong together, and may have millions of values.
+
+    A whole number is its own key, so such a column is read at once. No spellings are kept.
+    """
+
+    def _read(self, cells: Cells, place: int) -> tuple[Array, Spellings]:
+        column = cells.columns[place]
+        if stored_kind(column) == "number" or pa.types.is_string(column.type):
+            values = NumberReader(self.name)._at_once(column)
+            if values is not None and not self.na_values and (np.abs(values) < 2**53).all():
+                return values + 0.0, {}
+        texts, places = distinct_texts(column)
+        keys = [math.nan if text in self.na_values else self._key(text) for text in texts]
+        return np.array(keys, np.float64)[places], {}
+
+    def _key(self, text: str) -> float:
+        with contextlib.suppress(ValueError):
+            if abs(number := float(text)) < 2**53 and "_" not in text:
+                return number + 0.0
+        return math.nan if is_missing(text, as_label=True) else code_of(text, self.keep_case)
 
 
 @functools.lru_cache(1 << 14)  # the same labels come again in every chunk

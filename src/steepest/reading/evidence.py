@@ -20,6 +20,7 @@ from steepest.reading.cells import (
     looks_like_date,
     number_in,
     signs_in,
+    span_in,
 )
 from steepest.reading.columns import Reader, distinct_texts, plain_numbers, stored_kind
 from steepest.reading.formats.part import Cells
@@ -89,7 +90,7 @@ def _from_texts(column: pa.Array, na_values: Sequence[str], date_format: str | N
     if not cells:
         return Evidence("category" if any(not is_missing(t, True) for t in texts) else "number")
     found = (date_format and _dates(cells, [date_format])) or _numbers(cells, "")
-    found = found or _dates(cells, DATE_FORMATS) or _with_unit(cells)
+    found = found or _dates(cells, DATE_FORMATS) or _spans(cells) or _with_unit(cells)
     return found or Evidence("category", rows=cells.total(), distinct=len(cells))
 
 
@@ -131,6 +132,15 @@ def _are_labels(cells: Counter[str], values: dict[str, float | None]) -> bool:
     share = sum(cells[text] for text in words) / cells.total()
     are_strays = share <= 0.03 or all(cells[text] == 1 for text in words)
     return (len(numbers) <= 10 and not are_strays) or (share > 0.1 and len(words) > 10)
+
+
+def _spans(cells: Counter[str]) -> Evidence | None:
+    days = {text: span_in(text) for text in cells}
+    if 10 * sum(cells[text] for text, value in days.items() if value is None) > cells.total():
+        return None
+    example = next((text for text, value in days.items() if value), next(iter(days)))
+    remark = f"is read as hours and minutes, which is {days[example] or 0:.6g} of a day"
+    return Evidence(example=example, remark=remark)
 
 
 def _with_unit(cells: Counter[str]) -> Evidence | None:

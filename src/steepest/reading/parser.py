@@ -19,6 +19,7 @@ from steepest.reading.columns import Reader, Spellings
 from steepest.reading.formats.part import Cells, Chunk, Part
 from steepest.reading.profile import MAX_LEVELS, Profile, profile_of
 from steepest.reading.survey import places_in
+from steepest.reading.table import LINE_BITS
 from steepest.reading.totals import TotalsCheck
 
 
@@ -64,7 +65,7 @@ class Parsed:
 @dataclass(frozen=True)
 class Parser:
     features: Sequence[Reader]
-    # The reader of each column that has another role: "target", "weight" or "exposure".
+    # The reader of each column that has another role, such as "target", "weight" or "group".
     roles: Mapping[str, Reader] = field(default_factory=dict)
     family: Family | None = None  # if it is known yet, to refuse targets that it cannot fit
     carried: Sequence[str] = ()  # columns whose text is passed along
@@ -82,8 +83,9 @@ class Parser:
         names = list(dict.fromkeys([*(each.name for each in readers), *self.carried])) or ["label"]
         places = dict(zip(names, places_in(part, names)))
         wanted = dict.fromkeys(places.values(), False)
-        wanted |= {places[r.name]: r.is_plain and r.name not in self.carried for r in readers}
-        chunks = in_order(partial(here._parse, places, wanted), part.chunks(), threads)
+        as_text = {*self.carried, *(each.name for each in readers if not each.is_plain)}
+        wanted |= {places[each.name]: each.name not in as_text for each in readers}
+        chunks = in_order(partial(here._parse, part.number, places, wanted), part.chunks(), threads)
         if self.keep_totals or part.is_typed:
             yield from chunks
             return
@@ -104,7 +106,9 @@ class Parser:
         roles = {role: own(reader) for role, reader in self.roles.items()}
         return replace(self, features=list(map(own, self.features)), roles=roles)
 
-    def _parse(self, places: dict[str, int], wanted: dict[int, bool], chunk: Chunk) -> Parsed:
+    def _parse(
+        self, number: int, places: dict[str, int], wanted: dict[int, bool], chunk: Chunk
+    ) -> Parsed:
         rows = _Rows(chunk(wanted), places)
         if "target" in self.roles:
             self._read_target(rows, self.roles["target"])
@@ -115,6 +119,15 @@ class Parser:
             rows.arrays["weight"] = weight = rows.read(reader)
             wrong = "is missing or negative. Give every row a weight of 0 or more"
             rows.require(weight >= 0, f"the weight {reader.name!r} {wrong}")
+        if "group" in self.roles:
+            rows.arrays["group"] = np.nan_to_num(
+                rows.read(self.roles["group"])
+            )  # gaps are one group
+        if "time" in self.roles:
+            rows.arrays["time"] = time = rows.read(self.roles["time"])
+            wrong = "is missing. Fill it in, or leave the row out with --drop-lines"
+            rows.require(~np.isnan(time), f"the time {self.roles['time'].name!r} {wrong}")
+        rows.arrays["line"] = rows.cells.lines.astype(np.int64) + (number << LINE_BITS)
         block, cells, counts = rows.block(self.features), rows.cells, rows.counts
         counts.profile = profile_of(self.label_columns, block)
         for j in np.flatnonzero(counts.profile.missing).tolist():
@@ -160,7 +173,7 @@ class _Rows:
 
     def __init__(self, cells: Cells, places: dict[str, int]) -> None:
         self.cells, self.places, self.counts = cells, places, Counts(blank=len(cells.blank))
-        self.arrays = {"y": np.zeros(len(cells.lines))}
+        self.arrays: dict[str, Array] = {"y": np.zeros(len(cells.lines))}
 
     def read(self, reader: Reader) -> Array:
         values, spellings = reader.read(self.cells, self.places[reader.name])

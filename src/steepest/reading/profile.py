@@ -14,13 +14,47 @@ MAX_SPARSE_COLUMNS = 5_000_000
 
 
 @dataclass(frozen=True)
+class Levels:
+    """Of a column of labels, up to just past the limit."""
+
+    codes: Array
+    rows: Array
+    weight: Array
+
+    @classmethod
+    def of(cls, codes: Array, weights: Array) -> Levels:
+        present = ~np.isnan(codes)
+        if (weights == 1).all():  # counting alone is much quicker
+            found, rows = np.unique(codes[present], return_counts=True)
+            return cls(found, rows, rows.astype(np.float64))
+        found, places, rows = np.unique(codes[present], return_inverse=True, return_counts=True)
+        return cls(found, rows, np.bincount(places, weights[present], len(found)))
+
+    def __add__(self, other: Levels) -> Levels:
+        codes, places = np.unique(np.concatenate([self.codes, other.codes]), return_inverse=True)
+        rows, weight = (
+            np.bincount(places, np.concatenate(pair), len(codes))[: MAX_LEVELS + 1]
+            for pair in ((self.rows, other.rows), (self.weight, other.weight))
+        )
+        return Levels(codes[: MAX_LEVELS + 1], rows.astype(np.intp), weight)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+_NO_LEVELS = Levels(*np.empty((3, 0)))
+
+
+@dataclass(frozen=True)
 class ColumnProfile:
     rows: int
     missing: int
     mean: float
     low: float
     high: float
-    levels: Array  # the codes that it holds, if it holds labels
+    is_binary: bool  # whether every value is `low` or `high`
+    levels: Levels
+    weight: float  # of all the rows, with or without a value
 
     @property
     def varies(self) -> bool:
@@ -32,30 +66,41 @@ class Profile:
     """Arrays have an entry for each column. Sparse rows have none, and only `used`."""
 
     rows: int
+    total_weight: float
     missing: Array
     weight: Array  # of the values that are present
     total: Array
     low: Array
     high: Array
-    levels: dict[int, Array]  # the codes in each column of labels, up to just past the limit
+    has_middle: Array  # whether some value is between those two
+    levels: dict[int, Levels]
     used: Array  # the sparse columns that hold a value
 
     def column(self, j: int) -> ColumnProfile:
         mean = self.total[j] / self.weight[j] if self.weight[j] else np.nan
-        low, high, levels = float(self.low[j]), float(self.high[j]), self.levels.get(j, np.empty(0))
-        return ColumnProfile(self.rows, int(self.missing[j]), float(mean), low, high, levels)
+        ends = float(mean), float(self.low[j]), float(self.high[j]), not self.has_middle[j]
+        levels = self.levels.get(j, _NO_LEVELS)
+        return ColumnProfile(self.rows, int(self.missing[j]), *ends, levels, self.total_weight)
 
     def __add__(self, other: Profile) -> Profile:
+        low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        ends = np.array([self.low, self.high, other.low, other.high])
         return Profile(
             self.rows + other.rows,
+            self.total_weight + other.total_weight,
             self.missing + other.missing,
             self.weight + other.weight,
             self.total + other.total,
-            np.fmin(self.low, other.low),
-            np.fmax(self.high, other.high),
-            {j: np.union1d(c, other.levels[j])[: MAX_LEVELS + 1] for j, c in self.levels.items()},
+            low,
+            high,
+            self.has_middle | other.has_middle | _has_middle(ends, low, high),
+            {j: levels + other.levels[j] for j, levels in self.levels.items()},
             np.union1d(self.used, other.used)[: MAX_SPARSE_COLUMNS + 1],
         )
+
+
+def _has_middle(X: Array, low: Array, high: Array) -> Array:
+    return np.asarray(((low < X) & (high > X)).any(axis=0))
 
 
 def profile_of(categories: Sequence[int], block: Block) -> Profile:
@@ -72,5 +117,8 @@ def profile_of(categories: Sequence[int], block: Block) -> Profile:
         missing[j] = len(X) - np.count_nonzero(present)
         weight[j], total[j] = weights[present].sum(), weights[present] @ X[present, j]
     low, high = (end.reduce(X, axis=0, initial=np.nan) for end in (np.fmin, np.fmax))
-    levels = {j: np.unique(X[~np.isnan(X[:, j]), j]) for j in categories}
-    return Profile(len(X), missing, weight, total, low, high, levels, used)
+    has_middle = _has_middle(X[:64], low, high)  # the first rows settle most columns
+    has_middle[~has_middle] = _has_middle(*(part[..., ~has_middle] for part in (X, low, high)))
+    levels = {j: Levels.of(X[:, j], weights) for j in categories}
+    sums = float(weights.sum()), missing, weight, total
+    return Profile(len(X), *sums, low, high, has_middle, levels, used)

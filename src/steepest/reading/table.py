@@ -15,11 +15,19 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
+
 from steepest.errors import InputError, listing
 from steepest.reading.formats.catalogue import open_file
 from steepest.reading.formats.columnar import Frame
 from steepest.reading.formats.part import Part, ReadOptions, listed
 from steepest.reading.formats.samples import sample
+
+LINE_BITS = 40  # a row's `Block.line` is its line in these low bits, and its part's number above
+
+
+def line_number(line: int) -> int:
+    return int(line) % (1 << LINE_BITS)
 
 
 class Table:
@@ -29,6 +37,8 @@ class Table:
         self.parts = [self._open(each) for each in _expanded(source)]
         if not self.parts:
             raise InputError("No file was given.")
+        for number, part in enumerate(self.parts):
+            part.number = number
         self.names, self.is_sparse = self.parts[0].names, self.parts[0].is_sparse
         self.name = self.parts[0].name if len(self.parts) == 1 else f"{len(self.parts):,} files"
         if any(part.is_sparse != self.is_sparse for part in self.parts):
@@ -38,6 +48,11 @@ class Table:
 
     def _open(self, source: object) -> Part:
         if not isinstance(source, str):
+            if hasattr(source, "npartitions"):
+                raise InputError(
+                    "fit_table does not read a Dask frame. Pass its files and scheduler=, or "
+                    "frame.compute() if it fits in memory."
+                )
             if hasattr(source, "columns") or isinstance(source, Mapping):
                 return Frame(source)
             raise InputError(f"Give a path, paths or a data frame, not a {type(source).__name__}.")
@@ -52,6 +67,20 @@ class Table:
             return open_file(name, _Copy(source).open, self.options)
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+
+    def places(self, lines: Sequence[int] | np.ndarray) -> str:
+        """In words, from values of `Block.line`."""
+        by_part: dict[Part, list[str]] = {}
+        for line in lines:
+            by_part.setdefault(self.parts[line >> LINE_BITS], []).append(str(line_number(line)))
+        phrases = []
+        for part, found in by_part.items():
+            file, plural = (
+                f"{part.name}, " if len(self.parts) > 1 else "",
+                "s" if len(found) > 1 else "",
+            )
+            phrases.append(f"{file}{part.row_word}{plural} {', '.join(found)}")
+        return "; ".join(phrases)
 
     def require_unchanged(self) -> None:
         for path, stamp in self.stamps.items():
@@ -117,7 +146,7 @@ def _expanded(source: object) -> Iterator[object]:
             files = sorted(p for p in Path(each).iterdir() if p.is_file() and p.name[0] not in "._")
             yield from map(str, files)
         elif isinstance(each, str) and not os.path.exists(each):
-            yield from sorted(glob.glob(each)) or [each]
+            yield from sorted(filter(os.path.isfile, glob.glob(each, recursive=True))) or [each]
         else:
             yield each
 

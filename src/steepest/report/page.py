@@ -72,7 +72,7 @@ def _effects(saved: Saved, record: FitRecord) -> list[dict[str, Any]]:
     variance = record.sample.at_degree(saved.degree).spread()[1]
     spreads = np.tile(np.append(0, np.sqrt(variance)), len(saved.scores))
     table = presentation.coefficients_of(saved)
-    sizes = np.abs(table.values * spreads)
+    sizes = np.where(np.isin(table.names, list(table.infinite)), 0, np.abs(table.values * spreads))
     strongest = np.argsort(-sizes, kind="stable")[: min(_MOST_EFFECTS, np.count_nonzero(sizes))]
     table = table.only(strongest)
     intervals = np.full((len(strongest), 2), np.nan) if table.intervals is None else table.intervals
@@ -120,7 +120,7 @@ def _shown(saved: Saved, record: FitRecord) -> dict[str, Any]:
 def write_report(saved: Saved, record: FitRecord | None, path: str | os.PathLike[str]) -> None:
     template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
     table, remark = presentation.coefficient_table(saved, digits=4)
-    status = _STATUS.get(saved.training.status, "")
+    training, status = saved.training, _STATUS.get(saved.training.status, "")
     if not saved.predictor.family.is_smooth and saved.training.status == "converged":
         status = "The fit finished: every training row is on the right side of the boundary."
     with computing():
@@ -139,6 +139,11 @@ def write_report(saved: Saved, record: FitRecord | None, path: str | os.PathLike
                 metrics=presentation.metric_table(saved, saved.training.metrics, digits=4),
                 coefficients=table,
                 remark=remark,
+                notes=[
+                    each
+                    for each in training.notes + training.warnings
+                    if each not in training.cautions
+                ],
                 **(_shown(saved, record) if record else {}),
             )
         )

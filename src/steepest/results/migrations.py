@@ -9,11 +9,15 @@ Json = dict[str, Any]
 
 
 def _from_version_1(model: Json) -> None:
-    """Version 2 has an exposure, and each column of labels says whether it keeps letter case."""
+    """Each field that version 2 adds gets the value that keeps the predictions as they were."""
     keep_case = model.pop("keep_case")
     for column in [model["target"], *(f for f in model["features"] if f["kind"] == "category")]:
         column["keep_case"] = keep_case
-    model["exposure"] = None
+    for feature in model["features"]:
+        feature |= {"shares": None} if feature["kind"] == "category" else {"is_binary": False}
+    model |= {"exposure": None, "has_every_product": True}
+    training = model["training"]
+    training |= {"routine": training["notes"], "cautions": training["warnings"]}
 
 
 _STEPS: dict[int, Callable[[Json], None]] = {1: _from_version_1}

@@ -7,13 +7,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from steepest.errors import counted, listing
+from steepest.errors import counted
 from steepest.families.metrics import TITLES, Metrics
 from steepest.inference.coefficients import Coefficients
+from steepest.inference.summary import describe_classes
 from steepest.results.schema import Saved
 from steepest.text import aligned, number, printable
 
 MOST_SHOWN = 150
+_MOST_CAUTIONS = 5
 
 
 def coefficients_of(saved: Saved) -> Coefficients:
@@ -25,9 +27,8 @@ def coefficients_of(saved: Saved) -> Coefficients:
             values.append(value)
             errors.append((score.standard_errors or {}).get(name))
     known = None if saved.scores[0].standard_errors is None else np.array(errors, np.float64)
-    return Coefficients(
-        names, np.array(values), known, saved.training.degrees_of_freedom or math.inf
-    )
+    freedom, infinite = saved.training.degrees_of_freedom or math.inf, saved.training.infinite_terms
+    return Coefficients(names, np.array(values), known, freedom, infinite=set(infinite))
 
 
 def coefficient_table(saved: Saved, digits: int = 7) -> tuple[list[list[str]], str]:
@@ -51,7 +52,7 @@ def metric_table(
 ) -> list[list[str]]:
     titles = {
         "train": "training rows",
-        "cv": f"{saved.training.folds}-fold cross-validation",
+        "cv": f"{saved.training.folds}-fold cross-validation{saved.training.split}",
         "test": "test rows",
         "baseline": f"baseline: always {baseline_name(saved)}",
         "test_baseline": "baseline on the test rows",
@@ -73,10 +74,9 @@ def description(saved: Saved) -> list[str]:
     columns = counted(len(saved.indices or saved.features), "column")
     terms = counted(len(saved.scores[0].coefficients), "term")
     lines = [f"Data: {training.source}; {counted(training.rows, 'row')}, {columns}, {terms}."]
-    if classes and len(classes) == 2:
-        lines.append(f"Classes: a positive coefficient favours {classes[1]!r} over {classes[0]!r}.")
-    elif classes:
-        lines.append(f"Classes: {listing(classes)}.")
+    if classes:
+        meaning = describe_classes(classes, saved.predictor.family)
+        lines.append(f"Classes: {meaning[0].lower()}{meaning[1:]}")
     elif saved.predictor.family.takes_exposure:
         what = (
             f"the rate for each unit of {saved.exposure!r}" if saved.exposure else "the prediction"
@@ -96,3 +96,11 @@ def as_text(saved: Saved) -> str:
     head = "\n".join(map(printable, [headline(saved), *description(saved), verdict]))
     parts = head, aligned(table), remark, aligned(metric_table(saved, saved.training.metrics))
     return "\n\n".join(filter(None, parts))
+
+
+def worst_cautions(saved: Saved) -> list[str]:
+    found = saved.training.cautions
+    if len(found) <= _MOST_CAUTIONS + 1:
+        return found
+    rest = f"{len(found) - _MOST_CAUTIONS} lesser warnings are in --json and --report."
+    return [*found[:_MOST_CAUTIONS], rest]

@@ -28,7 +28,7 @@ class FitRecord:
     ) -> FitRecord:
         design = design.at_degree(fit.features.degree, fit.features.origin)
         recipe, limit = fit.recipe, None
-        sample = design.sample(max(50, min(SAMPLE, int(2e6 / design.inputs.row_size))))
+        sample = design.sample(max(50, min(SAMPLE, int(2e6 / max(1, design.inputs.row_size)))))
         if recipe.descent and recipe.family.is_smooth:
             solver = gradient_solver(recipe.descent, recipe.seed)
             objective = solver.prepare(recipe.objective_on(binary_problems(design, recipe)[0]))

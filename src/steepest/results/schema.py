@@ -65,6 +65,10 @@ class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     metrics: dict[str, dict[str, float | None] | None]
     notes: list[str]
     warnings: list[str]
+    routine: list[str]  # these two are the same notes and warnings, as a terminal shows them
+    cautions: list[str]
+    split: str = ""  # how the folds were made, if not by shuffling
+    infinite_terms: list[str] = []
 
 
 class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
@@ -83,6 +87,16 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     scores: list[Score]
     training: Training
     centred: Centred | None = None
+    has_every_product: bool = False  # whether `degree` keeps even the square of an indicator
+
+    @cached_property
+    def monomials(self) -> Monomials:
+        sources = () if self.has_every_product else self.encoder.sources
+        return Monomials(len(self.encoder.names), self.degree, sources=sources)
+
+    @cached_property
+    def coefficient_names(self) -> list[str]:
+        return distinct(self.monomials.names(self.encoder.names))
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -95,9 +109,11 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
         if self.centred:
             rows, origin = self.centred.weights, tuple(self.centred.origin)
         else:
-            names, origin = coefficient_names(self.encoder, self.degree), ()
+            names, origin = self.coefficient_names, ()
             rows = [[*(s.coefficients[name] for name in names), s.intercept] for s in self.scores]
-        return Predictor(self.model, self.loss, self.degree, np.array(rows), origin)
+        return Predictor(
+            self.model, self.loss, self.degree, np.array(rows), origin, self.monomials.sources
+        )
 
     def faults(self) -> Iterator[str]:
         """How the fields contradict each other. Take only the first: later tests rely on it."""
@@ -110,7 +126,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
         for term in self.features:
             if not term.is_complete:
                 yield f"the encoding of {term.name!r} is incomplete"
-        names = set(coefficient_names(self.encoder, self.degree))
+        names = set(self.coefficient_names)
         if any(score.coefficients.keys() != names for score in self.scores):
             yield "its coefficients do not match its features"
         if self.centred and (
@@ -131,7 +147,3 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             yield "its classes are not numbers"
         if len(self.scores) != (len(classes) if len(classes) > 2 else 1):
             yield "it has the wrong number of scores"
-
-
-def coefficient_names(encoder: Encoder, degree: int) -> list[str]:
-    return distinct(Monomials(len(encoder.names), degree).names(encoder.names))

@@ -33,7 +33,7 @@ def sample_size(objective: Objective) -> int:
     """How many rows give a good estimate of the Hessian, or 0 if that would be most of them."""
     weights, rows = objective.n_weights, objective.design.targets.rows
     worthwhile = objective.is_narrow and not objective.source.is_small and rows >= 12 * weights
-    ample = min(rows // 32, int((1 << 22) / objective.source.row_size))
+    ample = min(rows // 32, int((1 << 22) / max(1, objective.source.row_size)))
     return min(max(16_000, 24 * weights, ample), rows // 2) if worthwhile else 0
 
 
@@ -77,7 +77,7 @@ def _own_steps(
     # met, Newton's method finishes the fit. On small data it does so anyway, for the last digits.
     can_prove = objective.penalty.alpha > 0
     if objective.is_narrow:
-        can_prove = objective.l2[:-1].all() and not objective.source.is_small
+        can_prove = bool(objective.l2[:-1].all()) and not objective.source.is_small
     diagonal, most = Diagonal(objective), 200 if objective.is_narrow or not can_prove else 2000
     least, when = state.memory.get("least_gap", math.inf), state.memory.get("least_gap_epoch", 0)
     for state in descend(objective, diagonal, state):  # noqa: B020

@@ -177,7 +177,7 @@ class _Preconditioner:
 
 
 def _inverse_root(matrix: Array, basis: Array, free: Array) -> Array:
-    """`matrix` is in `basis`. Directions that would move a weight that is not `free` are left out."""
+    """`matrix` is in `basis`. Directions that move a weight that is not `free` are left out."""
     if not free.all():
         held = basis[~free]
         held = held[held.any(axis=1)]

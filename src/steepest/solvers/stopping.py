@@ -101,7 +101,7 @@ class Stopping:
         if self.tol is None:
             return Verdict(status, gap, Note(f"Ran the {steps} asked for."))
         note = self._failure(run, solver, steps, gap)
-        return Verdict(status, gap, replace(note, severity=ConvergenceWarning))
+        return Verdict(status, gap, replace(note, severity=ConvergenceWarning, topic="convergence"))
 
     def _final(self, run: Run, solver: Adviser) -> tuple[str, float]:
         """The status, and the gap of the weights that are returned."""

@@ -22,6 +22,7 @@ class Assessment:
     baseline: Array
     tallies: dict[str, Tally] = field(default_factory=dict)  # by "train", "cv" and "test"
     by_fold: list[Tally] = field(default_factory=list)
+    scorers: list[Scorer] = field(default_factory=list)  # the model of each fold
     notes: list[Note] = field(default_factory=list)
 
     def metrics(self) -> dict[str, Metrics | None]:
@@ -39,9 +40,9 @@ def assess(
     found.tallies["train"] = design.inputs.total(partial(predictor.tally, found.baseline))
     if scorers := _fit_folds(dataset, folds, checkpoints, found.notes):
         found.by_fold = list(filter(None, folds.measure(scorers, partial(_tally, found.baseline))))
-        found.tallies["cv"] = merged(found.by_fold)
+        found.tallies["cv"], found.scorers = merged(found.by_fold), scorers
     if folds.excluded:
-        (test,) = Folds(dataset.source, [TEST]).measure(
+        (test,) = Folds(folds.source, [TEST]).measure(
             [trained.scorer], partial(_tally, found.baseline)
         )
         if test:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from steepest.data.block import Block
+import numpy as np
+
+from steepest.data.block import Block, joined
 from steepest.data.design import Design
 from steepest.data.folds import FOLDS
 from steepest.errors import DataWarning, counted, listing
@@ -29,6 +31,7 @@ def rare_classes(dataset: Dataset, design: Design) -> Iterator[Note]:
             f"{f' ({first[1]})' if first else ''}, too few to learn, which can spoil the "
             "cross-validated figures.",
             "If it is a slip, correct it or pass --drop-lines.",
+            topic="rare classes",
         )
 
 
@@ -48,12 +51,21 @@ def leak(trained: Trained, target: str, checkpoints: Checkpoints) -> Iterator[No
         return
     matters = exact.weights[0, :-1] ** 2 * plain.spread()[1] > 1e-10 * variance
     names = tuple(name for name, terms in trained.encoder.groups.items() if matters[terms].any())
+    # Many columns can match any classes, or any few distinct rows, without one being the answer.
+    if len(names) > 1 and (design.n_classes or _is_saturated(plain, int(matters.sum()))):
+        return
     yield Note(
         f"Likely leak: {target!r} is exactly determined by {listing(names)}.",
         "Unless that will be known when you predict, leave it out with --drop.",
         severity=DataWarning,
         columns=names,
+        topic="leak",
     )
+
+
+def _is_saturated(design: Design, terms: int) -> bool:
+    rows = joined(design.sample(5000).inputs.total(lambda block: [block]))
+    return len(np.unique(rows.X.dense(), axis=0)) < terms + 4
 
 
 def _without_offset(block: Block) -> Block:

@@ -17,13 +17,14 @@ from steepest.families import family_named
 from steepest.families.classifier import MAX_CLASSES
 from steepest.notes import Note, as_flag
 from steepest.reading.cells import code_of, label_of
-from steepest.reading.columns import DateReader, Reader
+from steepest.reading.columns import Reader
 from steepest.reading.labels import Lookup, in_order, usual_spellings
 from steepest.reading.profile import MAX_LEVELS, MAX_SPARSE_COLUMNS, Profile, profile_of
 from steepest.tables.options import FitOptions, budget_of
 from steepest.tables.roles import Loaded
 from steepest.terms.base import Column
 from steepest.terms.encoder import Encoder, learn_encoder
+from steepest.validation import plans
 from steepest.validation.folds import Folds
 
 
@@ -37,6 +38,7 @@ class Dataset:
         self.target, self.notes = loaded.parser.roles["target"], list(loaded.notes)
         if not self.profile.rows:
             raise InputError("Every row has weight zero. Give at least one a weight above zero.")
+        self.identifiers: list[Column] = []  # left out, but they may say which rows belong together
         self.columns = [self._column(j, reader) for j, reader in list(self._usable())]
         self.has_gaps = self._apply_rule_for_gaps()
         is_few = self.target.holds_labels or len(self.counts.targets) <= 2
@@ -46,6 +48,7 @@ class Dataset:
             self.source = self.source.map(
                 partial(_number_classes, class_lookup(self.target, self.classes))
             )
+        self.copies = 0  # rows that repeat an earlier one, and share its fold
         self.folds = self._folds()
 
     def _usable(self) -> Iterator[tuple[int, Reader]]:
@@ -62,6 +65,7 @@ class Dataset:
             if not present:
                 self._leave_out(name, f"it is empty in all {column.rows:,} rows.")
             elif is_unique and name not in self.loaded.chosen:
+                self.identifiers.append(Column(reader, j, {}, {}, False))
                 self._leave_out(
                     name,
                     f"it has {levels:,} different values in {present:,} rows, like an identifier "
@@ -76,7 +80,7 @@ class Dataset:
                 yield j, reader
 
     def _leave_out(self, name: str, why: str) -> None:
-        self.notes.append(Note(f"Left out {name!r}: {why}", columns=(name,)))
+        self.notes.append(Note(f"Left out {name!r}: {why}", columns=(name,), topic="left out"))
 
     def _column(self, place: int, reader: Reader) -> Column:
         spellings = self.counts.spellings.get(reader.name, {})
@@ -95,7 +99,14 @@ class Dataset:
                 f"are one ({rows}): {odd[0]!r} ({spellings[odd[0]][1]}) is read as "
                 f"{usual[code_of(odd[0], keep_case)]!r}."
             )
-            self.notes.append(Note(cause, "--keep-case keeps them apart.", columns=(reader.name,)))
+            self.notes.append(
+                Note(
+                    cause,
+                    "--keep-case keeps them apart.",
+                    columns=(reader.name,),
+                    topic="spellings",
+                )
+            )
         return usual
 
     def _apply_rule_for_gaps(self) -> bool:
@@ -136,6 +147,15 @@ class Dataset:
             )
         if self.source is not self.loaded.source or "weight" in self.loaded.parser.roles:
             targets = set(self.source.total(_targets))  # some rows may no longer count
+        if (
+            not self.target.holds_labels
+            and len(targets) > 2
+            and all(0 <= each <= 1 for each in targets)
+        ):
+            raise InputError(
+                f"The target {name!r} looks like proportions, between 0 and 1, and not classes. "
+                "Use --model linear; or --categorical, if each value really is a class."
+            )
         spelt = self._labels(self.target).__getitem__ if self.target.holds_labels else label_of
         classes = in_order([spelt(code) for code in targets], str.casefold)  # so Yes follows no
         if len(classes) < 2:
@@ -147,10 +167,20 @@ class Dataset:
     def _folds(self) -> Folds:
         options = self.options
         count, share = min(options.cv, self.profile.rows), options.test_share
-        if count or share or options.select or self.recipe.searches:
-            plan = FoldPlan(options.seed, bool(self.classes), count, share)
-            self.source = self.source.with_folds(plan)
-        return Folds(self.source, range(count), (TEST,) if share else ())
+        if not (count or share or options.select or self.recipe.searches):
+            return Folds(self.source, ())
+        plan, roles = (
+            FoldPlan(options.seed, bool(self.classes), count, share),
+            self.loaded.parser.roles,
+        )
+        if options.cv_group is not None:
+            found = plans.by_group(self.source, plan, roles["group"].name)
+        elif options.cv_time is not None:
+            found = plans.forward(self.source, plan, str(options.cv_time))
+        else:
+            found = plans.shuffled(self.source, plan, options.weight_kind in (None, "count"))
+        self.copies = found.copies
+        return Folds(found.source, range(found.count), (TEST,) if share else ())
 
     def _profile(self, source: Source) -> Profile:
         found: Profile = source.total(partial(profile_of, self.loaded.parser.label_columns))
@@ -168,7 +198,7 @@ class Dataset:
         """From the training rows alone."""
         is_part = self.folds.excluded or (is_fold and not self.has_fixed_terms)
         profile = self._profile(training) if is_part else self.profile
-        encoder = learn_encoder(self.columns, profile, self.has_gaps)
+        encoder = learn_encoder(self.columns, profile, self.has_gaps, self.options.fit_intercept)
         if not encoder.names:
             said = " ".join(note.worded(as_flag) for note in self.notes)
             raise InputError(f"No column varies, so there is nothing to learn from. {said}")
@@ -178,12 +208,12 @@ class Dataset:
         source = encoder.applied_to(training)
         if source.n_rows * source.row_size * 12 < budget_of(self.options.memory) / 8:
             source = source.computed()
-        return Design(source, len(self.classes or ()), names=encoder.names)
+        return Design(source, len(self.classes or ()), names=encoder.names, sources=encoder.sources)
 
     def describe(self, encoder: Encoder, profile: Profile) -> Iterator[Note]:
         yield from self.notes
-        if isinstance(self.target, DateReader):
-            yield Note("The target is dates, fitted and predicted as days since 1970-01-01.")
+        if self.target.scale:
+            yield Note(f"The target is {self.target.scale}.")
         values = len(self.counts.targets)
         if not (self.options.model or self.classes) and values <= min(5, profile.rows / 5):
             cause = f"The target has only {values} values, and is fitted as a quantity."
@@ -191,12 +221,14 @@ class Dataset:
         if self.recipe.loss != "log" and self.recipe.family is family_named(self.recipe.kind):
             yield Note(f"--loss is not used by {self.recipe.family.title}.")
         yield from encoder.describe(self.columns, profile)
-        if not self.options.fit_intercept:
-            for term in encoder.terms:
-                for level in getattr(term, "levels", ())[:1]:
-                    yield Note(
-                        f"With no intercept, the effect of {term.name}={level} is fixed at zero."
-                    )
+        if self.copies:
+            yield Note(
+                f"{self.copies:,} of the {self.profile.rows:,} rows are duplicates of earlier "
+                "ones. Cross-validation keeps copies in one fold, but standard errors count each "
+                "as a new observation.",
+                "If they are not, remove them.",
+                topic="duplicates" if self.copies > self.profile.rows / 5 else "",
+            )
         if self.source.is_spilled:
             yield Note("The rows were streamed from disk, to stay within the memory budget.")
 

@@ -13,11 +13,12 @@ from steepest.data.block import Array
 from steepest.errors import DataWarning, InputError
 from steepest.families.metrics import Metrics
 from steepest.results import file, legacy
-from steepest.results.presentation import as_text
+from steepest.results.presentation import as_text, worst_cautions
 from steepest.results.record import FitRecord
 from steepest.results.schema import Saved
 from steepest.tables.new_rows import NewRows
 from steepest.tables.options import read_options
+from steepest.text import for_terminal, printable
 
 
 class TableModel:
@@ -36,7 +37,8 @@ class TableModel:
             training.status,
             training.metrics,
         )
-        self.notes = training.notes + training.warnings
+        self.notes, self.cautions = training.notes + training.warnings, training.cautions
+        self.infinite_terms = training.infinite_terms
 
     def _by_class(self, name: str) -> Any:
         values = [getattr(score, name) for score in self._saved.scores]
@@ -62,9 +64,8 @@ class TableModel:
     def to_dict(self) -> dict[str, Any]:
         """What `steepest fit --json` prints."""
         names = ["model", "target", "classes", "rows", "status", "intercept", "coefficients"]
-        found = {
-            name: getattr(self, name) for name in [*names, "standard_errors", "metrics", "notes"]
-        }
+        names += ["standard_errors", "infinite_terms", "metrics", "notes", "cautions"]
+        found = {name: getattr(self, name) for name in names}
         kept = ("message", "gap", "solver", "alpha", "l1_ratio")
         return (
             found
@@ -73,7 +74,8 @@ class TableModel:
         )
 
     def __repr__(self) -> str:
-        return as_text(self._saved)
+        cautions = "".join(f"\nWarning: {printable(each)}" for each in worst_cautions(self._saved))
+        return for_terminal(as_text(self._saved) + (cautions and f"\n{cautions}"))
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds what a model file does."""

@@ -44,7 +44,7 @@ class NewRows:
         if self.table.is_sparse != (saved.indices is not None):
             kind = "LIBSVM rows" if saved.indices else "a table with columns"
             raise InputError(f"This model was fitted to {kind}, and {self.table.name} is not that.")
-        self.said = [note for part in self.table.parts for note in part.notes]
+        self.said = [note for part in self.table.parts for note in (*part.notes, *part.doubts)]
         for part in self.table.parts:
             self._name_columns(part)
         self.table.names = self.table.parts[0].names

@@ -13,6 +13,7 @@ from steepest.arguments import is_flag, is_number, is_word, require
 from steepest.data.folds import MOST_FOLDS
 from steepest.data.spill import default_budget
 from steepest.errors import InputError, listing
+from steepest.inference.weights import WEIGHT_KINDS
 from steepest.model.recipe import Recipe
 from steepest.reading.formats.part import ReadOptions
 from steepest.solvers.catalogue import BATCH_SIZES, DIRECT
@@ -43,11 +44,14 @@ class FitOptions:
     drop: Names = None
     categorical: Names = None
     weight: str | int | None = None
+    weight_kind: str | None = None
     exposure: str | int | None = None
     missing: str = "impute"
     keep_case: bool = False
     keep_totals: bool = False
     cv: int = 5
+    cv_group: str | int | None = None
+    cv_time: str | int | None = None
     test: Any = None
     select: bool | str = False
     robust: bool | str = False
@@ -66,6 +70,15 @@ class FitOptions:
         require(usable, "--select-by", self.select, f"one of {list(METHODS)}")
         if self.select and self.degree != 1:
             raise InputError("--select judges each column at degree 1. Use it without --degree.")
+        if self.weight_kind is not None:
+            usable = is_word(self.weight_kind, *WEIGHT_KINDS)
+            require(usable, "--weight-kind", self.weight_kind, f"one of {list(WEIGHT_KINDS)}")
+            if self.weight is None:
+                raise InputError(
+                    "--weight-kind says what the weights mean. Name them with --weight."
+                )
+        if self.cv_group is not None and self.cv_time is not None:
+            raise InputError("Folds go by --cv-group or by --cv-time. Give only one of them.")
         family = self.recipe(self.model or "linear").family
         if self.exposure is not None and not family.takes_exposure:
             raise InputError("--exposure is for a model of counts. Add --model poisson.")

@@ -13,17 +13,16 @@ import msgspec
 from steepest.data.design import NARROW
 from steepest.data.threads import computing
 from steepest.errors import DivergenceError, counted, listing
-from steepest.families.metrics import Metrics
-from steepest.inference.covariance import observations
-from steepest.inference.summary import Summary, summarize
+from steepest.inference.inference import Inference
 from steepest.notes import Note, as_flag
 from steepest.reading.formats.part import ReadOptions
 from steepest.reading.table import Table
+from steepest.results import ranking
 from steepest.results.record import FitRecord
 from steepest.results.schema import Saved
 from steepest.solvers.checkpoint import Checkpoints
 from steepest.sums import merged
-from steepest.tables import checks
+from steepest.tables import checks, suspects, verdicts
 from steepest.tables.assessment import Assessment, assess
 from steepest.tables.dataset import Dataset
 from steepest.tables.job import checkpoints_for
@@ -31,6 +30,7 @@ from steepest.tables.model import TableModel
 from steepest.tables.new_rows import NewRows
 from steepest.tables.options import FitOptions, sorted_out
 from steepest.tables.roles import load_table
+from steepest.tables.sample import Sample
 from steepest.tables.snapshot import saved_form
 from steepest.tables.trainer import Trained, train
 from steepest.terms.encoder import Encoder
@@ -84,22 +84,29 @@ def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[TableModel, list[N
     notes += [*checks.rare_classes(dataset, design), *_choices(dataset, encoder, trained)]
     notes += [*fit.warnings, *checks.leak(trained, dataset.target.name, checkpoints)]
 
-    summary = summarize(design, fit, dataset.classes, dataset.options.robust)
-    notes += _notes_on_errors(dataset, trained, summary)
+    options = dataset.options
+    inference = Inference(design, fit, dataset.classes, options.robust, options.weight_kind)
+    notes += inference.notes(dataset.loaded.table.places)
 
     assessment = assess(dataset, folds, trained, checkpoints.within("cv"))
-    saved = saved_form(dataset, trained, summary, assessment.baseline)
+    saved = saved_form(dataset, trained, inference, assessment.baseline)
     _test_on_file(dataset, saved, assessment)
     metrics, main_metric = assessment.metrics(), fit.recipe.family.main_metric
     notes += assessment.notes
-    if dataset.options.select and _has_no_skill(metrics):
-        notes.append(Note("No column beats the baseline, but selection always keeps at least one."))
+    sample = Sample(dataset, trained)
+    notes += [*suspects.missing_codes(dataset, profile), *suspects.columns(dataset, sample)]
+    notes += [
+        *verdicts.against_baseline(dataset, trained, assessment),
+        *verdicts.flattered(dataset, sample, assessment),
+    ]
 
     training = msgspec.structs.replace(
         saved.training,
         metrics=metrics,
         notes=[note.worded(as_flag) for note in notes if not note.severity],
         warnings=[note.worded(as_flag) for note in notes if note.severity],
+        routine=ranking.routine(notes),
+        cautions=ranking.cautions(notes),
     )
     by_fold = [tally.metrics()[main_metric] for tally in assessment.by_fold]
     record = FitRecord.of(design, fit, assessment.tallies, by_fold)
@@ -110,7 +117,7 @@ def _folds(dataset: Dataset, encoder: Encoder) -> Folds:
     """With each fold's moments, where one pass can serve the whole fit and all of its folds."""
     folds, is_plain = dataset.folds, dataset.has_fixed_terms and len(encoder.names) < NARROW
     if is_plain and folds.numbers and dataset.recipe.is_least_squares:
-        return folds.with_moments(encoder.applied_to(dataset.source))
+        return folds.with_moments(encoder.applied_to(folds.source))
     return folds
 
 
@@ -126,16 +133,6 @@ def _choices(dataset: Dataset, offered: Encoder, trained: Trained) -> Iterator[N
         yield Note(f"Cross-validation chose {curve.option} {curve.best:.4g}.")
 
 
-def _notes_on_errors(dataset: Dataset, trained: Trained, summary: Summary) -> Iterator[Note]:
-    yield from (Note(text) for text in summary.notes if text != trained.fit.outcome.message)
-    weight = dataset.loaded.parser.roles.get("weight")
-    if weight and summary.standard_errors is not None and observations(trained.design)[1]:
-        yield Note(
-            f"A weight of k in {weight.name!r} counts as k rows, in standard errors too. If the "
-            "weights are only relative, as in a survey, divide them by their mean."
-        )
-
-
 def _test_on_file(dataset: Dataset, saved: Saved, assessment: Assessment) -> None:
     options = dataset.options
     if options.test is not None and not options.test_share:
@@ -143,10 +140,3 @@ def _test_on_file(dataset: Dataset, saved: Saved, assessment: Assessment) -> Non
         rows = NewRows(saved, options.test, reading, with_target=True)
         assessment.tallies["test"] = rows.tally()
         assessment.notes += [Note(f"Test rows: {note}") for note in rows.notes]
-
-
-def _has_no_skill(metrics: dict[str, Metrics | None]) -> bool:
-    own, naive = metrics["cv"] or {}, metrics["baseline"] or {}
-    loss = next(name for name in ("deviance", "rmse", "log_loss") if name in naive)
-    ours, theirs = own.get(loss), naive[loss]
-    return bool(ours and theirs and ours >= theirs)

@@ -31,7 +31,9 @@ def write_predictions(
     def write(lines: Iterable[Iterable[object]]) -> None:
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows(lines)
-        stream.write(text.getvalue().encode())
+        rest = memoryview(text.getvalue().encode())
+        while rest:  # a stream without a buffer may take only a part
+            rest = rest[stream.write(rest) :]
 
     labels = [inert(label) for label in model.classes or ()]
     classes = model.classes if model.classes and family.gives_probabilities else []

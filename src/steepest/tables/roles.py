@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -12,10 +13,17 @@ import numpy as np
 from steepest.data.source import Source
 from steepest.errors import InputError, counted, listing
 from steepest.notes import Note
-from steepest.reading.columns import READERS, LabelReader, NumberReader, Reader, UnreadableCell
+from steepest.reading.columns import (
+    READERS,
+    KeyReader,
+    LabelReader,
+    NumberReader,
+    Reader,
+    UnreadableCell,
+)
 from steepest.reading.parser import Counts, Parser
 from steepest.reading.survey import Survey
-from steepest.reading.table import Table, places_of
+from steepest.reading.table import Table, find, places_of
 from steepest.tables.loader import Rows, load_locally
 from steepest.tables.options import FitOptions
 
@@ -23,12 +31,18 @@ _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|key)|id[\W_].*|index|idx|#|no\.?|row([\W_]?(id|no|num|number))?)"
     r"|.*[a-z]I[dD]|Unnamed: \d+"
 )
+# A name that says that rows with the same value are measurements of one subject.
+SUBJECT = re.compile(
+    r"(?i:(.*[\W_])?(id|subj(ect)?|patient|person|participant|individual|respondent|user|customer"
+    r"|client|household|student|child|animal|firm|company|speaker|player)([\W_]?(id|no|num|number))?)"
+    r"|.*[a-z]I[dD]"
+)
 
 
 @dataclass(frozen=True)
 class Roles:
     features: list[str]
-    special: dict[str, str]  # the column that is the "target", and any "weight" or "exposure"
+    special: dict[str, str]  # the column that is the "target", and any with another role
     labels: list[str]  # those that the user said are labels
     chosen: set[str]  # those that the user asked for, which no rule of ours leaves out
 
@@ -50,7 +64,25 @@ class Roles:
             )
         unwanted = {target, *others.values(), *dropped}
         features = [name for name in asked or table.names if name not in unwanted]
-        return cls(features, {"target": target, **others}, labels, {*asked, *labels})
+        special = {
+            "target": target,
+            **others,
+            **_fold_columns(table, options, {target, *others.values(), *features}),
+        }
+        return cls(features, special, labels, {*asked, *labels})
+
+
+def _fold_columns(table: Table, options: FitOptions, used: set[str]) -> dict[str, str]:
+    """These may be features too."""
+    if options.cv_group is not None:
+        return {"group": table.column(options.cv_group, "--cv-group")}
+    if options.cv_time is None:
+        # An unused column that names a subject is read too, to check the folds against.
+        unused = (name for name in table.names if name not in used and SUBJECT.fullmatch(name))
+        return {"group": name} if options.cv and (name := next(unused, None)) else {}
+    if options.cv_time == "order" and find("order", table.names) is None:
+        return {}
+    return {"time": table.column(options.cv_time, "--cv-time")}
 
 
 @dataclass(frozen=True)
@@ -78,7 +110,11 @@ def load_table(table: Table, target: object, options: FitOptions) -> Loaded:
             empty = f"Every row is {' or '.join(counts.dropped)}. Check the columns that you named."
         raise InputError(" ".join([empty, *table.parts[0].notes]))
     said = [Note(text) for text in notes + planner.notes + planner.survey.notes]
-    said += [Note(f"Left out {c!r}: {why}.", columns=(c,)) for c, why in planner.useless().items()]
+    said += [
+        Note(f"Left out {c!r}: {why}.", columns=(c,), topic="left out")
+        for c, why in planner.useless().items()
+    ]
+    said += [Note(text, topic="unread cells") for part in table.parts for text in part.doubts]
     if counts.blank:
         said.append(Note(f"Passed over {counted(counts.blank, 'blank row')}."))
     said += [Note(f"Dropped {counted(n, 'row')} {why}.") for why, n in counts.dropped.items()]
@@ -91,6 +127,12 @@ class _Planner:
     def __init__(self, table: Table, roles: Roles, options: FitOptions) -> None:
         self.table, self.roles, self.options = table, roles, options
         self.survey = Survey(table, [*roles.features, *roles.special.values()])
+        if (
+            options.cv_group is None
+            and "group" in roles.special
+            and self.survey.evidence[roles.special["group"]].kind not in READERS
+        ):
+            del roles.special["group"]  # it was only a guess, and it cannot be read
         self.family = options.recipe(options.model).family if options.model else None
         self.own_forms: dict[tuple[str, str], str] = {}
         self.notes: list[str] = []
@@ -125,18 +167,32 @@ class _Planner:
             self.survey.add(error.column, error.cells)
 
     def _parser(self) -> Parser:
-        useless, (target, *others) = self.useless(), self.roles.special.values()
+        useless, target = self.useless(), self.roles.special["target"]
         used = [name for name in self.roles.features if name not in useless]
         if not used and not self.table.is_sparse:
             raise InputError(
                 f"{self.table.name} has no column to learn from besides {target!r}. "
                 "Check --separator, --features and --drop."
             )
-        wanted = [*map(self._reader, [*used, target]), *map(NumberReader, others)]
+        wanted = [
+            *map(self._reader, used),
+            *itertools.starmap(self._role_reader, self.roles.special.items()),
+        ]
         readers = self.survey.readers(wanted)
         special = dict(zip(self.roles.special, readers[len(used) :]))
         keep_totals = self.options.keep_totals
         return Parser(readers[: len(used)], special, self.family, (), keep_totals, self.own_forms)
+
+    def _role_reader(self, role: str, name: str) -> Reader:
+        if role == "group":
+            return KeyReader(name, keep_case=bool(self.options.keep_case))
+        reader = self._reader(name) if role in ("target", "time") else NumberReader(name)
+        if role == "time" and reader.holds_labels:
+            raise InputError(
+                f"--cv-time needs numbers or dates, but {name!r} is labels. Choose another column, "
+                "or pass --cv-time order if the rows are in time order."
+            )
+        return reader
 
     def _reader(self, name: str) -> Reader:
         evidence = self.survey.evidence[name]

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from steepest.data.block import Array
 from steepest.families.metrics import finite_or_none
-from steepest.inference.summary import Summary
+from steepest.inference.inference import Inference
 from steepest.notes import as_flag
+from steepest.reading.formats.part import distinct
 from steepest.results import schema
 from steepest.results.migrations import VERSION
 from steepest.tables.dataset import Dataset
@@ -18,7 +19,7 @@ from steepest.tables.trainer import Trained
 
 
 def saved_form(
-    dataset: Dataset, trained: Trained, summary: Summary, baseline: Array
+    dataset: Dataset, trained: Trained, inference: Inference, baseline: Array
 ) -> schema.Saved:
     """Its metrics and notes are still empty."""
     fit, encoder, target, table = trained.fit, trained.encoder, dataset.target, dataset.loaded.table
@@ -45,7 +46,7 @@ def saved_form(
         na_values=list(table.options.na_values),
         features=list(encoder.terms),  # type: ignore[arg-type]
         indices=encoder.indices,
-        scores=list(_scores(trained, summary)),
+        scores=list(_scores(trained, inference)),
         centred=schema.Centred(list(origin), fit.weights.tolist()) if origin else None,
         training=schema.Training(
             source=table.name,
@@ -57,21 +58,24 @@ def saved_form(
             gap=finite_or_none(outcome.gap),
             message=fit.verdict.worded(as_flag),
             folds=len(dataset.folds.numbers),
-            degrees_of_freedom=finite_or_none(summary.degrees_of_freedom),
+            degrees_of_freedom=finite_or_none(inference.freedom),
             metrics={},
             notes=[],
             warnings=[],
+            routine=[],
+            cautions=[],
+            split=dataset.folds.source.split.description,
+            infinite_terms=inference.infinite_terms,
         ),
     )
 
 
-def _scores(trained: Trained, summary: Summary) -> Iterator[schema.Score]:
-    recipe = trained.fit.recipe
-    names = schema.coefficient_names(trained.encoder, int(recipe.degree))
-    for k, weights in enumerate(trained.fit.plain_weights.tolist()):
+def _scores(trained: Trained, inference: Inference) -> Iterator[schema.Score]:
+    fit = trained.fit
+    names = distinct(replace(fit.features, origin=()).names(trained.encoder.names))
+    for k, weights in enumerate(fit.plain_weights.tolist()):
         errors = None
-        if summary.standard_errors is not None:
-            row = np.atleast_2d(summary.standard_errors)[k].tolist()
-            row = row if recipe.fit_intercept else [math.nan, *row]
+        if inference.errors is not None:
+            row = np.roll(inference.errors[k], 1).tolist()
             errors = dict(zip(["intercept", *names], map(finite_or_none, row)))
         yield schema.Score(weights[-1], dict(zip(names, weights)), errors)

@@ -29,10 +29,10 @@ class Scorer:
     predictor: Predictor
 
     def scores(self, block: Block) -> Array:
-        return self.predictor.scores(self.encoder(block))
+        return self.predictor.scores(self.encoder.for_prediction(block))
 
     def tally(self, baseline: Array, block: Block) -> Tally | None:
-        return self.predictor.tally(baseline, self.encoder(block.counted()))
+        return self.predictor.tally(baseline, self.encoder.for_prediction(block.counted()))
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from steepest.objective import Objective, objective_for
 from steepest.solvers.gradient_solver import GradientSolver
 from steepest.solvers.observer import Update
 from steepest.teaching.replay import set_up, updates
-from steepest.text import aligned, html_table, number, printable
+from steepest.text import aligned, for_terminal, html_table, number, printable
 
 _ROWS, _TERMS = 6, 12  # shown
 Section = tuple[str, str, list[list[str]]]  # a heading, some words and a table
@@ -58,7 +58,7 @@ class Explanation:
         for heading, words, table in self._sections:
             parts.append(f"{heading}\n{textwrap.fill(printable(words), 100)}")
             parts += [textwrap.indent(aligned(table), "  ")] if table else []
-        return "\n\n".join(parts)
+        return for_terminal("\n\n".join(parts))
 
     def _repr_html_(self) -> str:
         parts = (

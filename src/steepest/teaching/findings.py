@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from steepest.teaching.comparison import Course, Difference
 from steepest.teaching.rules import CAUSES, Rule
-from steepest.text import number, printable
+from steepest.text import for_terminal, number, printable
 
 _KINDS = {
     "regression": "linear regression",
@@ -64,7 +64,7 @@ class Review:
             ]
         for remark in self.remarks:
             lines += ["", textwrap.fill(printable(remark), 100)]
-        return "\n".join(lines)
+        return for_terminal("\n".join(lines))
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"

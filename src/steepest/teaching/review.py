@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 import sys
 import types
@@ -80,6 +81,8 @@ def _from_file(given: str, seconds: float) -> Any:
         source = Path(file).read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}. Give FILE.py:NAME.") from error
+    if source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell's > writes
+        source = source.decode("utf-16", "replace").encode()
     module = sys.modules["steepest_checked"] = types.ModuleType("steepest_checked")
     module.__file__ = file
     sys.path.insert(0, str(Path(file).resolve().parent))

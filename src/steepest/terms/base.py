@@ -17,6 +17,7 @@ from steepest.data.block import Array
 from steepest.notes import Note
 from steepest.reading.columns import Reader, Spellings
 from steepest.reading.profile import ColumnProfile
+from steepest.terms.pieces import Piece
 
 MISSING = "(missing)"
 
@@ -30,19 +31,6 @@ class Column:
     spellings: Spellings
     labels: Mapping[float, str]  # the usual spelling of each code, if it holds labels
     is_chosen: bool  # whether the user asked for it by name
-
-
-class Numbers(NamedTuple):
-    """One column of X."""
-
-    values: Array
-
-
-class Indicators(NamedTuple):
-    """`width` columns of X, of which at most one is 1 in each row."""
-
-    codes: Array  # which one, or −1 for none
-    width: int
 
 
 class Oddity(NamedTuple):
@@ -75,11 +63,20 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
         return [*self.own_names, f"{self.name}={MISSING}"] if self.has_missing else self.own_names
 
     @property
+    def binary_columns(self) -> list[bool]:
+        """For each of `names`, whether it takes only two values."""
+        return [True] * len(self.names)
+
+    def without_baseline(self) -> Self | None:
+        """With columns that add up to 1, to stand in for an intercept, if it can have them."""
+        return None
+
+    @property
     def is_identity(self) -> bool:
         """Whether values with no gaps go into X just as they are."""
         return False
 
-    def encode(self, values: Array) -> list[Numbers | Indicators]:
+    def encode(self, values: Array) -> list[Piece]:
         """Its columns of X, in the order of `names`. A gap in `values` is NaN."""
         raise NotImplementedError
 

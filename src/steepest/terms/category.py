@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Self
 
+import msgspec
 import numpy as np
 
 from steepest.data.block import Array
@@ -16,45 +17,72 @@ from steepest.reading.cells import code_of, looks_like_number
 from steepest.reading.columns import LabelReader, Reader, Spellings
 from steepest.reading.labels import Lookup, in_order
 from steepest.reading.profile import ColumnProfile
-from steepest.terms.base import Column, Indicators, Numbers, Oddity, Term
+from steepest.terms.base import Column, Oddity, Term
+from steepest.terms.pieces import UNKNOWN, Indicators, Piece
+
+_FEW = 5  # rows
 
 
 class Category(Term, tag="category", frozen=True):
     levels: list[str]
     keep_case: bool
+    # Each of its terms' share of the training rows, which gives an unseen level their average
+    # effect. A model from a file of version 1 has none, and treats such a level as the baseline.
+    shares: list[float] | None
+    has_baseline: bool = True
 
     @classmethod
     def learn(cls, column: Column, profile: ColumnProfile) -> Self:
-        levels = in_order([column.labels[code] for code in profile.levels.tolist()])
-        return cls(column.reader.name, profile.missing > 0, levels, column.reader.keep_case)
+        found = profile.levels
+        weights = dict(
+            zip(map(column.labels.__getitem__, found.codes.tolist()), found.weight.tolist())
+        )
+        levels = in_order(list(weights))
+        shares = [weights[level] / profile.weight for level in levels]
+        if profile.missing:
+            shares.append(1 - sum(shares))
+        return cls(
+            column.reader.name, profile.missing > 0, levels, column.reader.keep_case, shares[1:]
+        )
+
+    def without_baseline(self) -> Self:
+        shares = None if self.shares is None else [1 - sum(self.shares), *self.shares]
+        return msgspec.structs.replace(self, shares=shares, has_baseline=False)
 
     def reader(self) -> Reader:
         return LabelReader(self.name, keep_case=self.keep_case)
 
     @property
     def own_names(self) -> list[str]:
-        return [f"{self.name}={level}" for level in self.levels[1:]]
+        return [f"{self.name}={level}" for level in self.levels[int(self.has_baseline) :]]
 
     @cached_property
     def _lookup(self) -> Lookup:
         return Lookup(np.array([code_of(level, self.keep_case) for level in self.levels]))
 
-    def encode(self, values: Array) -> list[Numbers | Indicators]:
-        """An unseen level is treated as the baseline."""
-        codes, width = np.maximum(self._lookup.places(values) - 1, -1), len(self.levels) - 1
-        if not self.has_missing:
-            return [Indicators(codes, width)]
-        return [Indicators(np.where(np.isnan(values), width, codes), width + 1)]
+    def encode(self, values: Array) -> list[Piece]:
+        places, first = self._lookup.places(values), int(self.has_baseline)
+        codes, width = np.where(places < 0, UNKNOWN, places - first), len(self.levels) - first
+        if self.has_missing:
+            codes, width = np.where(np.isnan(values), width, codes), width + 1
+        return [Indicators(codes, width, None if self.shares is None else np.array(self.shares))]
 
     def describe(self, column: Column, profile: ColumnProfile) -> Iterator[Note]:
         name, levels, gaps = self.name, self.levels, ""
         if self.has_missing:
             are = "is" if profile.missing == 1 else "are"
             gaps = f"; its {counted(profile.missing, 'missing value')} {are} a level too"
-        yield Note(
-            f"{name!r} has {counted(len(levels), 'level')}, measured against {levels[0]!r}{gaps}.",
-            columns=(name,),
+        how = (
+            f"measured against {levels[0]!r}"
+            if self.has_baseline
+            else "each with its own intercept"
         )
+        yield Note(
+            f"{name!r} has {counted(len(levels), 'level')}, {how}{gaps}.",
+            columns=(name,),
+            topic="levels",
+        )
+        yield from self._rare_levels(column, profile)
         words = [level for level in levels if not looks_like_number(level)]
         if 0 < len(words) < len(levels) - 1 and not column.is_chosen:
             yield Note(
@@ -63,6 +91,28 @@ class Category(Term, tag="category", frozen=True):
                 "If it is a quantity, pass {} for such words, or {}.",
                 (Option("na_values"), Option("drop_lines")),
                 columns=(name,),
+                topic="stray words",
+            )
+
+    def _rare_levels(self, column: Column, profile: ColumnProfile) -> Iterator[Note]:
+        """In a small experiment every level has few rows, which is no news."""
+        sizes = np.maximum(profile.levels.rows, profile.levels.weight)
+        is_rare = (sizes < _FEW) & (sizes < sizes.mean() / 3)
+        if rare := in_order(
+            [column.labels[code] for code in profile.levels.codes[is_rare].tolist()]
+        ):
+            baseline = ""
+            if self.has_baseline and self.levels[0] in rare:
+                baseline = (
+                    " That includes the baseline, so all of the column's terms are uncertain."
+                )
+            yield Note(
+                f"In {self.name!r}, {listing(rare, 5)} {'has' if len(rare) == 1 else 'have'} fewer "
+                f"than {_FEW} rows, too rare to estimate well.{baseline}",
+                "Merge rare levels, or shrink them with {}.",
+                (Option("alpha", "cv"),),
+                columns=(self.name,),
+                topic="rare levels",
             )
 
     def oddities(self, values: Array, spellings: Spellings) -> Iterator[Oddity]:
@@ -75,9 +125,12 @@ class Category(Term, tag="category", frozen=True):
 
     def describe_oddity(self, oddity: Oddity) -> str:
         what = f"a level unseen in training (such as {listing(oddity.examples)})"
+        how = "given the training rows' average effect"
+        if self.shares is None:
+            how = f"treated as {self.levels[0]!r}"
         return (
             f"{self.name!r} has {'no value' if oddity.kind == 'missing' else what} in "
-            f"{counted(oddity.rows, 'row')}, treated as {self.levels[0]!r}."
+            f"{counted(oddity.rows, 'row')}, {how}."
         )
 
     def mentions(self, cells: set[str]) -> bool:
@@ -85,4 +138,6 @@ class Category(Term, tag="category", frozen=True):
 
     @property
     def is_complete(self) -> bool:
-        return bool(self.levels and self.names)
+        return bool(self.levels and self.names) and len(self.shares or self.names) == len(
+            self.names
+        )

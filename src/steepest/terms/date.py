@@ -20,7 +20,9 @@ class Date(Number, tag="date", frozen=True):
     def describe(self, column: Column, profile: ColumnProfile) -> Iterator[Note]:
         name = self.name
         yield Note(
-            f"{name!r} is dates ({self.form}), counted in days since 1970-01-01.", columns=(name,)
+            f"{name!r} is dates ({self.form}), counted in days since 1970-01-01.",
+            columns=(name,),
+            topic="dates",
         )
         if "%y" in self.form:
             yield Note(

@@ -11,18 +11,18 @@ import numpy as np
 from scipy import sparse
 
 from steepest.data.block import Array, Block
+from steepest.data.features import Sources
 from steepest.data.source import Source
 from steepest.data.storages.base import Storage
-from steepest.data.storages.codes import Codes
 from steepest.data.storages.csr import Csr, csr_view
-from steepest.data.storages.dense import Dense
 from steepest.errors import counted, listing
 from steepest.notes import Note
 from steepest.reading.formats.part import distinct
 from steepest.reading.labels import searched
 from steepest.reading.profile import Profile
 from steepest.terms import TERMS
-from steepest.terms.base import Column, Indicators, Numbers, Term
+from steepest.terms.base import Column, Term
+from steepest.terms.pieces import Piece, side_by_side, with_averages
 
 
 class Encoder(ABC):
@@ -46,6 +46,15 @@ class Encoder(ABC):
     @abstractmethod
     def encode(self, parsed: Storage) -> Storage: ...
 
+    def for_prediction(self, block: Block) -> Block:
+        """Unlike training rows, these may have levels that the encoder does not know."""
+        return self(block)
+
+    @property
+    def sources(self) -> Sources:
+        """For the monomials of a degree."""
+        return ()
+
     @abstractmethod
     def applied_to(self, source: Source) -> Source: ...
 
@@ -56,12 +65,18 @@ class Encoder(ABC):
         return replace(block, X=self.encode(block.X))
 
 
-def learn_encoder(columns: Sequence[Column], profile: Profile, has_gaps: bool) -> Encoder:
+def learn_encoder(
+    columns: Sequence[Column], profile: Profile, has_gaps: bool, has_intercept: bool
+) -> Encoder:
     """Columns that are empty or constant in the rows of `profile` are left out."""
     if not columns:
         return IndexEncoder(profile.used.tolist())
     varying = [each for each in columns if profile.column(each.place).varies]
     terms = [TERMS[each.reader.kind].learn(each, profile.column(each.place)) for each in varying]
+    for k, term in enumerate(() if has_intercept else terms):
+        if whole := term.without_baseline():  # as in R, the first column of labels keeps them all
+            terms[k] = whole
+            break
     return TermEncoder(terms, [each.place for each in varying], has_gaps)
 
 
@@ -79,6 +94,10 @@ class TermEncoder(Encoder):
     def groups(self) -> dict[str, Array]:
         ends = np.cumsum([0, *(len(term.names) for term in self.terms)])
         return {term.name: np.arange(*ends[k : k + 2]) for k, term in enumerate(self.terms)}
+
+    @cached_property
+    def sources(self) -> Sources:
+        return tuple((k, each) for k, term in enumerate(self.terms) for each in term.binary_columns)
 
     @property
     def uses_codes(self) -> bool:
@@ -101,36 +120,28 @@ class TermEncoder(Encoder):
         if self.is_identity:
             is_whole = len(self.places) == parsed.shape[1]
             return parsed if is_whole else parsed.columns(np.array(self.places))
+        return side_by_side(self._pieces(parsed), parsed.shape[0], self.uses_codes)
+
+    def for_prediction(self, block: Block) -> Block:
+        if self.is_identity:
+            return self(block)
+        pieces = self._pieces(block.X)
+        return replace(
+            block, X=with_averages(side_by_side(pieces, len(block), self.uses_codes), pieces)
+        )
+
+    def _pieces(self, parsed: Storage) -> list[Piece]:
         values = parsed.dense()
-        pieces = [p for term, j in zip(self.terms, self.places) for p in term.encode(values[:, j])]
-        X = _side_by_side(pieces, len(values))
-        return X if self.uses_codes else Dense(X.dense())
+        return [p for term, j in zip(self.terms, self.places) for p in term.encode(values[:, j])]
 
     def describe(self, columns: Sequence[Column], profile: Profile) -> Iterator[Note]:
         unused = {each.place: each for each in columns}
         used = [unused.pop(place) for place in self.places]
         if names := tuple(each.reader.name for each in unused.values()):
             text = f"Left out {listing(names, 20)}: constant in all {profile.rows:,} rows."
-            yield Note(text, columns=names)
+            yield Note(text, columns=names, topic="left out")
         for term, column in zip(self.terms, used):
             yield from term.describe(column, profile.column(column.place))
-
-
-def _side_by_side(pieces: Sequence[Numbers | Indicators], rows: int) -> Codes:
-    numbers, places, codes, width = [], [], [], 0
-    for piece in pieces:
-        if isinstance(piece, Numbers):
-            numbers.append(piece.values)
-            places.append(width)
-            width += 1
-        else:
-            codes.append(np.where(piece.codes < 0, -1, piece.codes + width))
-            width += piece.width
-    by_row = (
-        np.ascontiguousarray(np.array(columns, dtype).reshape(len(columns), rows).T)
-        for columns, dtype in ((numbers, np.float64), (codes, np.int32))
-    )
-    return Codes(next(by_row), np.array(places, np.intp), next(by_row), width)
 
 
 class IndexEncoder(Encoder):

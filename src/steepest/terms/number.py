@@ -12,7 +12,8 @@ from steepest.errors import counted
 from steepest.notes import Note
 from steepest.reading.columns import NumberReader, Reader, Spellings
 from steepest.reading.profile import ColumnProfile
-from steepest.terms.base import Column, Indicators, Numbers, Oddity, Term
+from steepest.terms.base import Column, Oddity, Term
+from steepest.terms.pieces import Indicators, Numbers, Piece
 
 
 class Number(Term, tag="number", frozen=True):
@@ -21,11 +22,14 @@ class Number(Term, tag="number", frozen=True):
     high: float
     form: str
     unit: str
+    is_binary: bool
 
     @classmethod
     def learn(cls, column: Column, profile: ColumnProfile) -> Self:
         reader, ends = column.reader, (profile.mean, profile.low, profile.high)
-        return cls(reader.name, profile.missing > 0, *ends, reader.form, reader.unit)
+        return cls(
+            reader.name, profile.missing > 0, *ends, reader.form, reader.unit, profile.is_binary
+        )
 
     def reader(self) -> Reader:
         return NumberReader(self.name, self.form, self.unit)
@@ -35,12 +39,17 @@ class Number(Term, tag="number", frozen=True):
         return [self.name] if self.low < self.high else []
 
     @property
+    def binary_columns(self) -> list[bool]:
+        own = [self.is_binary and not self.has_missing for _ in self.own_names]
+        return [*own, True] if self.has_missing else own
+
+    @property
     def is_identity(self) -> bool:
         return not self.has_missing
 
-    def encode(self, values: Array) -> list[Numbers | Indicators]:
+    def encode(self, values: Array) -> list[Piece]:
         gaps = np.isnan(values)
-        pieces: list[Numbers | Indicators] = []
+        pieces: list[Piece] = []
         if self.own_names:
             pieces.append(Numbers(np.where(gaps, self.mean, values)))
         if self.has_missing:
@@ -50,12 +59,15 @@ class Number(Term, tag="number", frozen=True):
     def describe(self, column: Column, profile: ColumnProfile) -> Iterator[Note]:
         about = (self.name,)
         if self.unit:
-            yield Note(f"{self.name!r} is read as numbers of {self.unit!r}.", columns=about)
+            yield Note(
+                f"{self.name!r} is read as numbers of {self.unit!r}.", columns=about, topic="units"
+            )
         if self.has_missing:
             yield Note(
                 f"In {self.name!r}, {counted(profile.missing, 'missing value')} became the mean, "
                 f"{self.mean:.6g}, with a term to mark where.",
                 columns=about,
+                topic="gaps",
             )
 
     def oddities(self, values: Array, spellings: Spellings) -> Iterator[Oddity]:

@@ -12,6 +12,7 @@ from steepest.data.block import Array, Block
 from steepest.data.design import NARROW, Design
 from steepest.data.folds import FOLDS
 from steepest.data.moments import Moments
+from steepest.data.splits import Split
 from steepest.errors import InputError
 from steepest.model.outcome import Curve
 from steepest.model.prediction import Predictor
@@ -25,7 +26,7 @@ Candidates = Sequence[Predictor]  # with the same terms, and differing only in t
 class Comparison:
     def __init__(self, design: Design, recipe: Recipe) -> None:
         self.design = design
-        weights = design.inputs.total(partial(_weights, design.n_classes))
+        weights = design.inputs.total(partial(_weights, design.inputs.split, design.n_classes))
         numbers = np.flatnonzero(weights.any(axis=1))
         if len(numbers) < 2:
             raise InputError("Cross-validation needs more rows. Give alpha and degree as numbers.")
@@ -65,12 +66,11 @@ class Comparison:
         return Curve(option, np.array(values), mean, spread, values[int(np.nanargmin(mean))])
 
 
-def _weights(n_classes: int, block: Block) -> Array:
+def _weights(split: Split, n_classes: int, block: Block) -> Array:
     """The weight of the rows, indexed by [fold, class]. A regression has one class."""
-    assert block.fold is not None
-    count = max(1, n_classes)
-    cells = block.fold.astype(np.intp) * count + (block.y.astype(np.intp) if n_classes else 0)
-    return np.bincount(cells, block.weights, FOLDS * count).reshape(FOLDS, count)
+    labels = block.y.astype(np.intp) if n_classes else np.zeros(len(block), np.intp)
+    held = (split.held_weights(number, block) for number in range(FOLDS))
+    return np.array([np.bincount(labels, weights, max(1, n_classes)) for weights in held])
 
 
 def summed_errors(candidates: Candidates, block: Block) -> Array:

@@ -8,9 +8,9 @@ from functools import partial
 from typing import TypeVar
 
 from steepest.data.block import Block
-from steepest.data.folds import without_folds
 from steepest.data.moments import Moments, moments_of
 from steepest.data.source import Source
+from steepest.data.splits import Split
 from steepest.progress import announce
 from steepest.solvers.checkpoint import NO_CHECKPOINTS, Checkpoints
 from steepest.sums import merged
@@ -37,12 +37,18 @@ class Folds:
     moments: Sequence[Moments | None] = ()  # of each fold's own rows, if they are known
 
     def training(self, *held: int) -> Source:
-        return self.source.map(partial(without_folds, (*self.excluded, *held)))
+        split, held = self.source.split, (*self.excluded, *held)
+        return self.source.map(partial(split.training, held)).with_split(split.within(held))
 
     def with_moments(self, terms: Source) -> Folds:
         """For least squares. One pass over `terms`, which are the same rows as the model sees
         them, gives each fold's moments. Those add up to the moments of every training set."""
-        work = partial(_held_out, lambda _, block: moments_of(block), dict.fromkeys(self.numbers))
+        split = self.source.split
+        if not split.is_partition:
+            return self
+        work = partial(
+            _held_out, split, lambda _, block: moments_of(block), dict.fromkeys(self.numbers)
+        )
         return replace(self, moments=terms.total(work))
 
     def fit(
@@ -63,11 +69,12 @@ class Folds:
         self, models: Sequence[Model], measure: Callable[[Model, Block], Result | None]
     ) -> list[Result | None]:
         """For each fold's model, the sum of `measure` over the rows that it never saw."""
-        return list(self.source.total(partial(_held_out, measure, dict(zip(self.numbers, models)))))
+        by_fold = dict(zip(self.numbers, models))
+        return list(self.source.total(partial(_held_out, self.source.split, measure, by_fold)))
 
 
 def _held_out(
-    measure: Callable[[Model, Block], Result], models: dict[int, Model], block: Block
+    split: Split, measure: Callable[[Model, Block], Result], models: dict[int, Model], block: Block
 ) -> tuple[Result | None, ...]:
-    parts = ((model, block.in_fold(number)) for number, model in models.items())
+    parts = ((model, split.held_out(number, block)) for number, model in models.items())
     return tuple(measure(model, part) if len(part) else None for model, part in parts)

@@ -141,6 +141,7 @@ def _edge_warnings(curves: Sequence[Curve], weights: Array) -> Iterator[Note]:
                 "edge of the grid.",
                 advice,
                 severity=SelectionWarning,
+                topic="search",
             )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from steepest.reading.formats import columnar, delimited, libsvm, workbook
+from steepest.reading.formats import columnar, delimited, foreign, libsvm, workbook
 from steepest.reading.formats.part import Part, ReadOptions
 from steepest.reading.formats.stream import File, Opener
 
@@ -13,6 +13,7 @@ from steepest.reading.formats.stream import File, Opener
 FORMATS: list[Callable[[File], Part | None]] = [
     workbook.recognise,
     columnar.recognise,
+    foreign.recognise,
     libsvm.recognise,
 ]
 

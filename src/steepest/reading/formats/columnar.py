@@ -26,7 +26,7 @@ def _cells(batch: pa.RecordBatch, first: int, name: str, wanted: Mapping[int, bo
 
 
 class _Columnar(Part):
-    is_typed, first = True, 1
+    is_typed, first, row_word = True, 1, "row"
 
     def batches(self, rows: int) -> Iterator[pa.RecordBatch]:
         raise NotImplementedError
@@ -84,6 +84,11 @@ class Parquet(_Columnar):
             groups = range(file.num_row_groups)
             self.groups = {k: file.metadata.row_group(k).num_rows for k in groups}
             self.stored = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
+            # Arrow restores a pandas category only if its levels are text.
+            described = (file.schema_arrow.pandas_metadata or {}).get("columns", ())
+            self.categories = {
+                c.get("field_name") for c in described if c.get("pandas_type") == "categorical"
+            }
         self.name_columns(self.stored)
 
     @contextmanager
@@ -101,7 +106,15 @@ class Parquet(_Columnar):
     def batches(self, rows: int) -> Iterator[pa.RecordBatch]:
         with self._opened() as file:
             for group in self.groups:
-                yield from file.iter_batches(rows, [group], self.stored)
+                for batch in file.iter_batches(rows, [group], self.stored):
+                    columns = [
+                        self._typed(*pair) for pair in zip(batch.column_names, batch.columns)
+                    ]
+                    yield pa.RecordBatch.from_arrays(columns, batch.column_names)
+
+    def _typed(self, name: str, column: pa.Array) -> pa.Array:
+        is_lost = name in self.categories and pa.types.is_primitive(column.type)
+        return column.dictionary_encode() if is_lost else column
 
     def pieces(self) -> list[Part]:
         """Runs of row groups, of a few million values each."""

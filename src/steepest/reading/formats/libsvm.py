@@ -30,7 +30,9 @@ def _is_libsvm(head: str) -> bool:
     lines = [line.partition("#")[0].strip() for line in head[:100_000].split("\n")[:30]]
     lines = [_UNLABELLED.sub("? ", line) if line.count(":") > 1 else line for line in lines]
     rows = [line for line in lines if ":" in line and _ROW.match(line).end() > line.find(":")]  # type: ignore[union-attr]
-    plain = [row for row in rows if "," not in row and not re.search(r":\d+:", row)]
+    plain = [
+        row for row in rows if "," not in row.partition(" ")[2] and not re.search(r":\d+:", row)
+    ]
     return 2 * len(plain) > sum(len(line.split()) > 1 for line in lines) > 0
 
 
@@ -57,6 +59,11 @@ class Libsvm(Part):
         words = pc.ascii_split_whitespace(rows)
         labels, entries = pc.list_element(words, 0), pc.list_slice(words, 1)
         pairs = pc.split_pattern(entries.flatten(), ":", max_splits=1)
+        if (row := pc.index(pc.match_substring(labels, ","), True).as_py()) >= 0:
+            raise InputError(
+                f"{self.name}, line {lines[row]} has several labels, {labels[row].as_py()!r}. A "
+                "model predicts one label, so make a file for each."
+            )
         try:
             columns = pc.list_element(pairs, 0).cast(pa.int32()).to_numpy()
             values = pc.list_element(pairs, 1).cast(pa.float64()).to_numpy()

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import io
 import posixpath
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
 _MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"')
+_ERROR = re.compile(rb"<v>(#[A-Z][A-Z0-9/_]*[!?]?)</v>")
+_NEWER_ERROR = re.compile(rb"<v>#(?!(?:DIV/0|NULL|NUM|REF|VALUE)!)[A-Z_]+!</v>")
+_HIDDEN = re.compile(rb'<row [^>]*hidden="(?:1|true)"[^>]*>')
 _UNSAVED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 
 
@@ -21,6 +26,25 @@ def markup_of(package: zipfile.ZipFile, sheet: str) -> bytes:
     key = next(value for name, value in entry.items() if name.endswith("}id"))
     target = next(link.attrib["Target"] for link in links if link.get("Id") == key)
     return package.read(posixpath.join("xl", target).lstrip("/"))
+
+
+def with_known_errors(package: zipfile.ZipFile) -> bytes:
+    """The workbook with #VALUE! for each of Excel's newer errors, which the reader refuses."""
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as copy:
+        for name in package.namelist():
+            copy.writestr(name, _NEWER_ERROR.sub(b"<v>#VALUE!</v>", package.read(name)))
+    return out.getvalue()
+
+
+def errors_in(markup: bytes) -> Counter[str]:
+    """#N/A is left out, since that is how people mark a missing value."""
+    return Counter(each.decode() for each in _ERROR.findall(markup) if each != b"#N/A")
+
+
+def hidden_rows(markup: bytes) -> list[int]:
+    tags = _HIDDEN.findall(markup)
+    return [int(found[1]) for tag in tags if (found := re.search(rb' r="(\d+)"', tag))]
 
 
 def merged_down(markup: bytes) -> Iterator[tuple[int, slice]]:

@@ -94,10 +94,13 @@ class Part(ABC):
     name: str
     names: list[str]
     notes: Sequence[str] = ()
+    doubts: Sequence[str] = ()  # notes on cells that may not be what the user thinks
+    number = 0  # its place among the table's parts
     has_header = True
     is_sparse = False
     is_typed = False  # whether a program wrote it, so that it has no titles or totals
     separator = ","
+    row_word = "line"  # what a message calls the place of a row
 
     @abstractmethod
     def chunks(self) -> Iterator[Chunk]: ...

@@ -6,6 +6,7 @@ import csv
 import io
 import re
 import zipfile
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -15,7 +16,14 @@ from xml.etree.ElementTree import ParseError
 from steepest.errors import InputError, counted, listing
 from steepest.reading.cells import number_in
 from steepest.reading.formats.delimited import Delimited
-from steepest.reading.formats.markup import markup_of, merged_down, unsaved_formulas
+from steepest.reading.formats.markup import (
+    errors_in,
+    hidden_rows,
+    markup_of,
+    merged_down,
+    unsaved_formulas,
+    with_known_errors,
+)
 from steepest.reading.formats.part import Part, ReadOptions
 from steepest.reading.formats.stream import File, Stream
 
@@ -23,7 +31,8 @@ if TYPE_CHECKING:
     import fastexcel
 
 MAX_UNPACKED = 2_000_000_000
-_SPAN = re.compile(r"1899-12-31 |1900-\d\d-\d\d ")  # how a time or a duration arrives
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d ")
+_EARLY = re.compile(r"(18\d|19[0-4])\d-\d\d-\d\d ")
 
 
 def recognise(file: File) -> Part | None:
@@ -45,9 +54,12 @@ def _sheet_of(data: bytes, name: str, options: ReadOptions) -> Part:
                     f"{name} unpacks to {unpacked:,} bytes, and the limit is {MAX_UNPACKED:,}. "
                     "Save the sheet as CSV."
                 )
-        book = fastexcel.read_excel(data)
-        sheet = _chosen(book, name, options.sheet)
-        columns = _columns(book, sheet, options.decimal)
+        try:
+            book, sheet, columns = _read(data, name, options)
+        except fastexcel.CalamineError as error:
+            if not package or "cell error" not in str(error):
+                raise
+            book, sheet, columns = _read(with_known_errors(package), name, options)
         markup = markup_of(package, sheet) if package else b""
     except (zipfile.BadZipFile, fastexcel.FastExcelError, ParseError, KeyError) as error:
         raise InputError(
@@ -67,13 +79,37 @@ def _sheet_of(data: bytes, name: str, options: ReadOptions) -> Part:
     if options.sheet is None and len(book.sheet_names) > 1:
         note = f"Read the sheet {sheet!r}, of {listing(book.sheet_names)}. --sheet chooses another."
         part.notes = [note, *part.notes]
-    if unsaved := unsaved_formulas(markup):
-        part.notes = [
-            *part.notes,
-            f"{name} has {counted(unsaved, 'formula')} with no saved value, read as empty. Open it "
-            "in a spreadsheet program and save it, to work them out.",
-        ]
+    part.doubts = list(_doubts(name, markup, options))
     return part
+
+
+def _read(
+    data: bytes, name: str, options: ReadOptions
+) -> tuple[fastexcel.ExcelReader, str, list[list[str]]]:
+    import fastexcel
+
+    book = fastexcel.read_excel(data)
+    sheet = _chosen(book, name, options.sheet)
+    return book, sheet, _columns(book, sheet, options.decimal)
+
+
+def _doubts(name: str, markup: bytes, options: ReadOptions) -> Iterator[str]:
+    if unsaved := unsaved_formulas(markup):
+        yield (
+            f"{name} has {counted(unsaved, 'formula')} with no saved value, read as empty. Open it "
+            "in a spreadsheet program and save it, to work them out."
+        )
+    if errors := errors_in(markup):
+        yield (
+            f"{name} has {counted(errors.total(), 'cell')} with an error ({', '.join(errors)}), "
+            "read as empty. Correct the formulas if those values matter."
+        )
+    if hidden := [row for row in hidden_rows(markup) if row not in options.drop_lines]:
+        lines = ",".join(map(str, hidden[:20])) + (",..." if len(hidden) > 20 else "")
+        yield (
+            f"{name} has {counted(len(hidden), 'hidden or filtered row')}, used like the others. "
+            f"To leave them out, pass --drop-lines {lines} or copy the visible rows to a new sheet."
+        )
 
 
 def _chosen(book: fastexcel.ExcelReader, name: str, sheet: str | int | None) -> str:
@@ -99,14 +135,25 @@ def _columns(book: fastexcel.ExcelReader, sheet: str, decimal: str | None) -> li
     if commas:  # true numbers must match those typed as text; only they can be read as booleans
         for column, stored in zip(columns, read_as("boolean")):
             column[:] = [c if flag is None else spelt(c) for c, flag in zip(column, stored)]
-    if any(_SPAN.match(cell) for column in columns for cell in column):
-        for column, spans in zip(columns, read_as("duration")):
-            if all(_SPAN.match(cell) for cell, span in zip(column, spans) if span is not None):
+    if any(_EARLY.match(cell) for column in columns for cell in column):
+        for place, (column, spans) in enumerate(zip(columns, read_as("duration"))):
+            if _holds_spans(book, sheet, place, column):
                 column[:] = [
                     cell if span is None else spelt(repr(span / timedelta(days=1)))
                     for cell, span in zip(column, spans)
                 ]
     return columns
+
+
+def _holds_spans(book: fastexcel.ExcelReader, sheet: str, place: int, column: list[str]) -> bool:
+    """Times of day and durations arrive as dates near 1900, and so do real dates of that time."""
+    rows = [row for row, cell in enumerate(column) if _MOMENT.match(cell)]
+    if not rows or not _EARLY.match(column[rows[0]]):
+        return False
+    if all(column[row].startswith("1899-12-31 ") for row in rows):
+        return True
+    first = book.load_sheet(sheet, header_row=None, skip_rows=rows[0], n_rows=1)
+    return first.selected_columns[place].dtype == "duration"
 
 
 def _with_comma(number: str) -> str:

@@ -1,0 +1,109 @@
+"""What the rows still determine when some of them are separated.
+
+Along a separating direction, the separated rows are fitted ever better, and they drop out of the
+likelihood. The terms that the other rows determine keep ordinary estimates and standard errors.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import linalg
+
+from steepest.data.block import Array, Block
+from steepest.data.storages.dense import Dense
+from steepest.families.base import Family
+from steepest.objective import Objective
+from steepest.objective.products import CentredProducts
+from steepest.solvers.base import TOLERANCE
+from steepest.solvers.loop import train
+from steepest.solvers.newton import Newton
+from steepest.solvers.state import WarmStart
+from steepest.solvers.stopping import Stopping
+
+MOST_NAMED = 20  # rows
+
+
+@dataclass(frozen=True)
+class Limit:
+    weights: Array  # the user's, with every finite one at its optimum
+    finite: Array  # a basis of the directions that the rows determine, in the geometry's basis
+    infinite: Array  # and of the others
+    rows: int  # how many are separated
+    positions: list[int]  # of the first few of them: their lines, or else counting from 0
+
+
+def limit_of(objective: Objective, weights: Array) -> Limit | None:
+    """None if every row is separated, so that nothing is determined."""
+    newton = Newton()
+    objective = newton.prepare(objective)
+    start = newton.start(objective, WarmStart(weights))
+    run = train(objective, newton, start, Stopping(newton.max_iter, TOLERANCE))
+    if run.state.mistakes == 0:
+        return None
+    geometry, family = objective.geometry, objective.family
+    escape = np.zeros_like(weights) if run.state.escape is None else run.state.escape
+    rows = _Rows(family, *map(objective.for_blocks, (run.weights, escape)))
+    work = partial(
+        rows.hessian, geometry.centre - objective.shift, geometry.basis, geometry.is_ill_conditioned
+    )
+    matrix = objective.design.total(work, objective.source) / objective.design.targets.weight
+    size = len(matrix) // len(weights)
+    # Two kinds of direction are flat without being infinite, and are kept out of `infinite`: a
+    # missing intercept, and adding the same weights to every class.
+    if not objective.fit_intercept:
+        intercepts = np.arange(size - 1, len(matrix), size)
+        matrix[intercepts], matrix[:, intercepts] = 0, 0
+        matrix[intercepts, intercepts] = 1
+    if len(weights) > 1:
+        matrix += np.kron(np.full((len(weights),) * 2, 1 / len(weights)), np.eye(size))
+    values, vectors = linalg.eigh(matrix)
+    is_flat = values < 1e-11 * max(1.0, values[-1])
+    # A row that is merely extreme also has next to no slope, but no flat direction moves it.
+    mixed = vectors[:, is_flat] @ np.random.default_rng(0).standard_normal(is_flat.sum())
+    direction = mixed.reshape(len(weights), -1) @ geometry.with_intercepts().T
+    moved = objective.to_user(direction, geometry.centre - objective.shift)
+    count, positions, before = 0, list[int](), 0
+    for length, found, first in objective.source.total(partial(rows.moved_by, moved)):
+        count, positions, before = count + found, [*positions, *(before + first)], before + length
+    finite, infinite = vectors[:, ~is_flat], vectors[:, is_flat]
+    return Limit(objective.to_user(run.weights), finite, infinite, count, positions[:MOST_NAMED])
+
+
+@dataclass(frozen=True)
+class _Rows:
+    family: Family
+    weights: Array
+    escape: Array
+
+    def separated(self, block: Block) -> Array:
+        """For each row and score. A Newton step gains such a row about 1, until it saturates."""
+        slopes = self.family.slopes(block.scores(self.weights), block.y)
+        gains = self.family.gains(block.X.scores(self.escape), block.y)
+        return (np.abs(slopes) < 1e-9) | ((gains > 0.01) & (np.abs(slopes) < 1e-2))
+
+    def hessian(self, centre: Array, basis: Array, needs_digits: bool, block: Block) -> Array:
+        """As if the separated rows had no curvature, and all the others had the same."""
+        scores = self.family.at_limit(self.separated(block), block.y)
+        if needs_digits:
+            X = Dense(
+                np.vstack([(chunk.X.dense() - centre) @ basis for chunk in block.dense_chunks()])
+            )
+            return self.family.hessian(
+                scores, block.y, CentredProducts(X, block.weights, np.zeros(X.shape[1]))
+            )
+        matrix = self.family.hessian(
+            scores, block.y, CentredProducts(block.X, block.weights, centre)
+        )
+        whole = np.kron(np.eye(len(self.weights)), linalg.block_diag(basis, 1.0))
+        return np.asarray(whole.T @ matrix @ whole)
+
+    def moved_by(self, direction: Array, block: Block) -> list[tuple[int, int, Array]]:
+        moves = block.X.scores(direction)
+        is_moved = self.family.move_sizes(moves, np.ones_like(moves)) > 1e-5
+        found = np.flatnonzero(is_moved & self.separated(block).any(axis=1) & (block.weights > 0))
+        if block.line is not None:  # which needs no count of the rows before it
+            return [(0, len(found), block.line[found[:MOST_NAMED]])]
+        return [(len(block), len(found), found[:MOST_NAMED])]

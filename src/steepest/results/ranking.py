@@ -1,0 +1,82 @@
+"""Sorts a fit's notes into cautions, worst first, and a few lines on routine decisions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from steepest.errors import listing
+from steepest.notes import Note, as_flag
+
+# The topics that should change a reader's mind, worst first. Any other warning comes first.
+_CAUTIONS = (
+    "leak",
+    "missing codes",
+    "flattered",
+    "worse than baseline",
+    "duplicates",
+    "separation",
+    "stray words",
+    "unread cells",
+    "dependence",
+    "row numbers",
+    "integer codes",
+    "weights",
+    "leverage",
+    "rare classes",
+    "search",
+)
+# The one line that stands for several routine notes. {} is the columns that they are about.
+_FOLDED = {
+    "levels": "{} are labels, each measured against its first level.",
+    "rare levels": "{} have levels with fewer than 5 rows, too rare to estimate well.",
+    "gaps": "In {}, missing values became the mean, with a term to mark where.",
+    "units": "{} are read as numbers, without their units.",
+    "dates": "{} are dates, counted in days since 1970-01-01.",
+    "left out": "Left out {}: empty, constant, identifiers or free text.",
+    "spellings": "In {}, levels that differ only in letter case or a final full stop are one.",
+}
+_MOST_ALIKE = 2  # notes of one topic that are shown in full
+
+
+def _is_caution(note: Note) -> bool:
+    return note.topic in _CAUTIONS or (note.severity is not None and note.topic != "constant")
+
+
+def _by_topic(notes: Sequence[Note]) -> list[list[Note]]:
+    groups: dict[str | int, list[Note]] = {}
+    for k, note in enumerate(notes):
+        groups.setdefault(note.topic or k, []).append(note)
+    return list(groups.values())
+
+
+def _columns(notes: Sequence[Note]) -> str:
+    return listing(dict.fromkeys(name for note in notes for name in note.columns), 6)
+
+
+def cautions(notes: Sequence[Note]) -> list[str]:
+    """One for each topic."""
+    groups = _by_topic([note for note in notes if _is_caution(note)])
+    groups.sort(
+        key=lambda group: (
+            ("", *_CAUTIONS).index(group[0].topic) if group[0].topic in _CAUTIONS else 0
+        )
+    )
+    for group in groups:
+        if len(group) > _MOST_ALIKE + 1:
+            group[_MOST_ALIKE:] = [Note(f"The same goes for {_columns(group[_MOST_ALIKE:])}.")]
+    return [Note.joined(group).worded(as_flag) for group in groups]
+
+
+def routine(notes: Sequence[Note]) -> list[str]:
+    """In order, with the notes of a topic on one line if there are many."""
+    notes = [note for note in notes if not _is_caution(note)]
+    many = {
+        g[0].topic: g for g in _by_topic(notes) if g[0].topic in _FOLDED and len(g) > _MOST_ALIKE
+    }
+    lines = [
+        _FOLDED[note.topic].format(_columns(many[note.topic]))
+        if note.topic in many
+        else note.worded(as_flag)
+        for note in notes
+    ]
+    return list(dict.fromkeys(lines))

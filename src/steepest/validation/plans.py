@@ -1,0 +1,181 @@
+"""Chooses how rows go to folds, so that no fold is predicted from a copy of itself."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.data.folds import FOLDS, TEST, FoldPlan, KeyedPlan, mixed
+from steepest.data.source import Source
+from steepest.data.splits import Counted, Forward, Grouped
+from steepest.errors import InputError
+
+_MOST_COMPARED = 2_000_000  # rows. Past this, a copy or two in the training set hardly helps
+_MOST_KEYS = 100_000  # past this, neighbouring groups or moments are taken together
+_FIRST_LOOK = 16  # columns
+
+
+@dataclass(frozen=True)
+class Assigned:
+    source: Source
+    count: int  # of the outer folds. There may be fewer than were asked for
+    copies: int = 0  # how many rows repeat an earlier one, and were kept in its fold
+
+
+def shuffled(source: Source, plan: FoldPlan, weights_count: bool = True) -> Assigned:
+    """A whole weight of k is treated as k identical rows are, if `weights_count`.
+
+    Where identical columns always come with an identical target, the rows are copies of one
+    observation, and stay together. Otherwise they are different observations that happen to agree,
+    as in a table of counts, and are dealt out like any others.
+    """
+    count = plan.outer_folds or 0
+    is_counted = weights_count and _has_counts(source)
+    if source.n_rows <= _MOST_COMPARED and (is_counted or _may_repeat(source)):
+        by_columns, keys, y = map(np.concatenate, source.total(_keys_and_targets))
+        distinct, first = np.unique(keys, return_index=True)
+        copies, least = len(keys) - len(distinct), 20 if plan.stratified else 5
+        if len(distinct) < least or len(np.unique(by_columns)) < 0.9 * len(distinct):
+            if is_counted:
+                dealt = source.with_folds(replace(plan, test_share=0.0))
+                return Assigned(dealt.with_split(Counted(count or FOLDS, plan.test_share)), count)
+        elif copies >= 0.02 * len(keys):
+            plan, order = _at_most(plan, len(distinct)), np.argsort(first)
+            dealt_in_order = plan.assign(y[first[order]], None, Counter())
+            folds = {name: each[np.argsort(order)] for name, each in dealt_in_order.items()}
+            keyed = KeyedPlan(_row_keys, distinct, folds)
+            return Assigned(source.with_folds(keyed), plan.outer_folds or 0, copies)
+    return Assigned(source.with_folds(plan), count)
+
+
+def by_group(source: Source, plan: FoldPlan, name: str) -> Assigned:
+    key_of = partial(_group_keys, plan.seed)
+    keys, rows = _distinct(source, key_of)
+    if len(keys) < 2 + bool(plan.test_share and plan.outer_folds):
+        raise InputError(f"{name!r} has too few values to hold any out. Choose another --cv-group.")
+    # The keys are in random order, so the first few make a fair test set.
+    tested = max(1, round(len(keys) * plan.test_share)) if plan.test_share else 0
+    tested = min(tested, len(keys) - 1 - bool(plan.outer_folds))
+    plan, order = (
+        _at_most(plan, len(keys) - tested),
+        tested + np.argsort(-rows[tested:], kind="stable"),
+    )
+    folds = {name: np.full(len(keys), TEST, np.int8) for name in ("fold", "inner_fold")}
+    # Dealing from the largest group down keeps the folds of about equal size.
+    dealt = FoldPlan(plan.seed, False, plan.outer_folds).assign(
+        np.zeros(len(order)), None, Counter()
+    )
+    for each in folds:
+        folds[each][order] = dealt[each]
+    folds["inner_fold"][:tested] = 0
+    grouped = source.with_folds(KeyedPlan(key_of, keys, folds))
+    return Assigned(grouped.with_split(Grouped(f", by {name}")), plan.outer_folds or 0)
+
+
+def forward(source: Source, plan: FoldPlan, name: str) -> Assigned:
+    moments, rows = _distinct(source, _times)
+    if len(moments) < 2 + bool(plan.test_share and plan.outer_folds):
+        raise InputError(f"{name!r} has too few values to go forward by. Choose another --cv-time.")
+    elapsed, end = (rows.cumsum() - rows) / rows.sum(), len(moments)
+    if plan.test_share:
+        end = int(np.clip(np.searchsorted(elapsed, 1 - plan.test_share - 1e-12), 1, end - 1))
+    count = min(plan.outer_folds or 0, end - 1)
+    timed = source.with_folds(
+        KeyedPlan(_times, moments, {"fold": np.arange(len(moments), dtype=np.int32)})
+    )
+    return Assigned(timed.with_split(Forward(elapsed, count, end)), count)
+
+
+def _at_most(plan: FoldPlan, count: int) -> FoldPlan:
+    return replace(plan, outer_folds=plan.outer_folds and min(plan.outer_folds, count))
+
+
+def _times(block: Block) -> Array:
+    """Without a column of times, the rows' own order is their order in time."""
+    times = block.line if block.time is None else block.time
+    assert times is not None
+    return times
+
+
+def _group_keys(seed: int, block: Block) -> Array:
+    assert block.group is not None
+    return mixed(_bits(block.group) ^ mixed(np.array([seed], np.uint64)))
+
+
+@dataclass(frozen=True)
+class _Histogram:
+    keys: Array
+    rows: Array
+
+    def __add__(self, other: _Histogram) -> _Histogram:
+        keys, places = np.unique(np.concatenate([self.keys, other.keys]), return_inverse=True)
+        rows = np.bincount(places, np.concatenate([self.rows, other.rows]))
+        if len(keys) <= _MOST_KEYS:
+            return _Histogram(keys, rows)
+        # Keep the keys at which the running count passes each of many equal steps.
+        totals = rows.cumsum()
+        kept = np.unique(np.searchsorted(totals, np.linspace(0, totals[-1], _MOST_KEYS // 2)))
+        return _Histogram(keys[kept], np.diff(totals[kept], prepend=0))
+
+
+def _distinct(source: Source, key_of: Callable[[Block], Array]) -> tuple[Array, Array]:
+    """The sorted keys, and the rows that have each."""
+    found = source.total(
+        lambda block: _Histogram(*np.unique(key_of(block)[block.weights > 0], return_counts=True))
+    )
+    return found.keys, found.rows
+
+
+def _has_counts(source: Source) -> bool:
+    fractional, several = source.total(
+        lambda block: (
+            (0, 0)
+            if block.weight is None
+            else (np.count_nonzero(block.weight % 1), np.count_nonzero(block.weight > 1))
+        )
+    )
+    return bool(several and not fractional)
+
+
+def _may_repeat(source: Source) -> bool:
+    """A quick look at the target and the first few columns, which settles most tables."""
+    keys = np.concatenate(source.total(lambda block: [_row_keys(block.counted(), _FIRST_LOOK)]))
+    keys.sort()
+    return bool(np.count_nonzero(keys[1:] == keys[:-1]) >= 0.02 * len(keys))
+
+
+def _bits(values: Array) -> Array:
+    return np.add(values, 0.0, dtype=np.float64).view(np.uint64)  # adding 0 turns −0 into 0
+
+
+def _column_keys(block: Block, most: int | None = None) -> Array:
+    """A hash of each row of X."""
+    if block.X.is_sparse:
+        X = block.X.csr()
+        hashes = mixed(_bits(X.data) ^ mixed(X.indices.astype(np.uint64)))
+        sums = np.append(np.uint64(0), np.where(X.data == 0, np.uint64(0), hashes).cumsum())
+        return np.asarray(np.diff(sums[X.indptr]))
+    values = block.X.dense()[:, :most]
+    bits = _bits(np.where(np.isnan(values), np.inf, values))
+    bits ^= bits >> np.uint64(32)
+    return np.asarray(bits @ (mixed(np.arange(bits.shape[1], dtype=np.uint64)) | np.uint64(1)))
+
+
+def _row_keys(block: Block, most: int | None = None) -> Array:
+    return _with_target(_column_keys(block, most), block)
+
+
+def _with_target(keys: Array, block: Block) -> Array:
+    keys = keys + mixed(_bits(block.y))
+    return keys if block.offset is None else mixed(keys) + _bits(block.offset)
+
+
+def _keys_and_targets(block: Block) -> tuple[list[Array], list[Array], list[Array]]:
+    block = block.counted()
+    by_columns = _column_keys(block)
+    return [by_columns], [_with_target(by_columns, block)], [block.y]
