@@ -43,6 +43,8 @@ def test_a_pickled_estimator_predicts_and_goes_on_training(name):
     for model in (unpickled(name), pickle.loads(pickle.dumps(unpickled(name)))):
         found = release.behaviour(model, X, y)
         for key, values in EXPECTED["estimators"][name].items():
+            if key == "errors" and model.class_weight:
+                continue  # the release counted class weights as observations, which was wrong
             assert found[key] == near(values, 1e-9), key
 
 
@@ -77,3 +79,14 @@ def test_a_checkpoint_resumes_where_it_stopped(name, tmp_path):
     descents = [each for each in epochs if each.startswith(("sgd", "batch"))]
     assert descents == [each for each in expected["epochs"] if each.startswith(("sgd", "batch"))]
     assert model.metrics["train"] == pytest.approx(expected["metrics"]["train"], rel=1e-9)
+
+
+def test_a_file_of_each_later_version_keeps_its_predictions():
+    expected = json.loads((FIXTURES / "expected-v2.json").read_text())
+    table = FOLDER / "table.csv"
+    assert load(FIXTURES / "model-v2.json").predict(table).tolist() == near(
+        expected["model"], 1e-12
+    )
+    estimator = pickle.loads((FIXTURES / "estimator-v1.pickle").read_bytes())
+    X, _ = release.rows(FOLDER, "price")
+    assert estimator.predict(X).tolist() == near(expected["estimator"], 1e-12)

@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import socket
+from unittest import mock
 
 import dask.array as da
 import dask.dataframe as dd
@@ -11,7 +12,17 @@ import pytest
 from dask.distributed import Client, LocalCluster
 from support import command, flat, late_table, objective, problem
 
-from steepest import Adaline, InputError, LinearRegression, LogisticRegression, fit_table, progress
+from steepest import (
+    Adaline,
+    InputError,
+    LinearRegression,
+    LogisticRegression,
+    __version__,
+    cli,
+    fit_table,
+    progress,
+)
+from steepest.data.cluster import require_same_version
 
 
 @pytest.fixture(scope="module")
@@ -101,13 +112,26 @@ def test_a_killed_worker_changes_nothing(client):
     assert not victims
 
 
-def test_an_unreachable_scheduler(tmp_path):
+def test_an_unreachable_scheduler(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("steepest.tables.cluster._TIMEOUT", 0.2)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
     (tmp_path / "m.json").write_text("earlier")
     with socket.socket() as closed:  # bound, so that it is ours, but not listening
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
-        done = command("fit", "sample:xor", "--scheduler", address, "-o", tmp_path / "m.json")
-    assert (done.returncode, "Cannot reach" in done.stderr) == (2, True)
+        line = [
+            "steepest",
+            "fit",
+            "sample:xor",
+            "--scheduler",
+            address,
+            "-o",
+            str(tmp_path / "m.json"),
+        ]
+        monkeypatch.setattr("sys.argv", line)
+        with pytest.raises(SystemExit) as done:
+            cli.main()
+    assert (done.value.code, "Cannot reach" in capsys.readouterr().err) == (2, True)
     assert (tmp_path / "m.json").read_text() == "earlier"
 
 
@@ -122,3 +146,10 @@ def test_a_frame_keeps_its_names():
     y[107] = np.nan
     with pytest.raises(InputError, match="partition 1: y has NaN in row 7"):
         model.fit(frame, y)
+
+
+@pytest.mark.parametrize(("found", "message"), [(None, "no steepest"), ("0.0.1", "steepest 0.0.1")])
+def test_a_worker_without_this_version_is_named(found, message):
+    client = mock.Mock(**{"run.return_value": {"first": __version__, "second": found}})
+    with pytest.raises(InputError, match=f"second has {message}"):
+        require_same_version(client)

@@ -44,7 +44,7 @@ def test_folds_are_stratified_however_the_rows_arrive():
     classes = np.random.default_rng(0).integers(0, 3, 101)
     plan = FoldPlan(3, stratified=True)
     folds = plan.assign(classes, None, Counter())["fold"]
-    later = plan.assign(classes[40:], None, plan.counts(classes[:40], None))["fold"]
+    later = plan.assign(classes[40:], None, Counter(classes[:40].tolist()))["fold"]
     assert (folds[40:] == later).all()
     assert all(np.ptp(np.bincount(folds[classes == k], minlength=5)) <= 1 for k in range(3))
 

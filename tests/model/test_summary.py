@@ -60,7 +60,7 @@ def test_names_stay_text_in_a_notebook():
 def test_other_rows_than_those_fitted_get_a_warning():
     (X, y), weight = problem(), np.arange(200) % 3 + 1
     model = LinearRegression().fit(X, y, weight)
-    assert not model.summary(X[::-1], y[::-1], weight[::-1]).notes
+    assert not model.summary(X[::-1], y[::-1], weight[::-1], weight_kind="count").notes
     for rows in ((X, y), (X[:100], y[:100], weight[:100]), (X, y + 3, weight)):
         with pytest.warns(DataWarning, match="not those that were fitted"):
             model.summary(*rows)

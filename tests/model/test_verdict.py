@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse, special
+from scipy import optimize, sparse, special
 from sklearn import linear_model
-from support import XOR, flat, objective, penalty, problem, seeds
+from support import XOR, flat, objective, optimum, penalty, problem, seeds
 
 from steepest import (
     CollinearityWarning,
@@ -62,6 +62,10 @@ def test_a_perfect_fit_converges(solver):
     assert flat(model) == pytest.approx([1, 2, 3, 4, 5], rel=1e-6)
 
 
+def best_intercept(scores, y):
+    return optimize.brentq(lambda b: (special.expit(scores + b) - y).sum(), -20, 20)
+
+
 @pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
 @pytest.mark.parametrize(("n", "d", "density"), [(200, 12, 1), (40, 150, 1), (3000, 4000, 0.004)])
 def test_penalised_fits_agree_with_scikit_learn(n, d, density, l1_ratio):
@@ -87,7 +91,13 @@ def test_penalised_fits_agree_with_scikit_learn(n, d, density, l1_ratio):
         ),
     ]
     for model, peer, target in pairs:
-        both = model(alpha=alpha, l1_ratio=l1_ratio).fit(X, target), peer.fit(X, target)
+        if model is LogisticRegression and l1_ratio and density < 1:
+            # saga would take half a minute here, so SciPy finds the peer's weights.
+            best = optimum("logistic", X, target, alpha, l1_ratio)[1]
+            peer.coef_, peer.intercept_ = best[None], np.array([best_intercept(X @ best, target)])
+        else:
+            peer.fit(X, target)
+        both = model(alpha=alpha, l1_ratio=l1_ratio).fit(X, target), peer
         ours, theirs = (objective(m, X, target) + penalty(m.coef_, alpha, l1_ratio) for m in both)
         assert ours <= theirs * (1 + 1e-8)
         assert both[0].coef_ == pytest.approx(peer.coef_, abs=1e-2 if density < 1 else 1e-5)

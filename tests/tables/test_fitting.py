@@ -73,7 +73,7 @@ def test_every_fold_learns_only_from_its_own_rows():
     table = frame(n=80)
     table.loc[::3, "x0"] = np.nan
     with open_dataset(table, None, FitOptions(test=0.25), ReadOptions()) as dataset:
-        folds = dataset.source.block.fold
+        folds = dataset.folds.source.block.fold
     X, y, predicted = table.drop(columns="y"), table.y, np.zeros(80)
     # The penalty makes the imputed value matter.
     for k in [*range(5), TEST]:

@@ -18,7 +18,7 @@ from steepest.inference.limit import Limit
 from steepest.inference.weights import Weighting
 from steepest.model.outcome import Fit
 from steepest.objective import Objective
-from steepest.objective.curvature import hessian, inverse_of
+from steepest.objective.curvature import hessian, in_basis, inverse_of
 from steepest.objective.geometry import Geometry
 from steepest.objective.products import CentredProducts
 
@@ -128,7 +128,7 @@ def _inverse_root(
         if geometry.is_ill_conditioned:
             matrix = hessian(objective, weights, basis=geometry.basis)
         else:
-            matrix = basis.T @ hessian(objective, weights) @ basis
+            matrix = in_basis(hessian(objective, weights), geometry.with_intercepts())
         values, vectors = linalg.eigh(limit.finite.T @ matrix @ limit.finite)
         curved = values > 1e-14 * values.max(initial=0.0)  # the others are fixed by convention
         return np.asarray(basis @ limit.finite @ (vectors[:, curved] / np.sqrt(values[curved])))
@@ -139,7 +139,7 @@ def _inverse_root(
         matrix = hessian(objective, weights)
         if geometry.is_full_rank and (inverse := inverse_of(matrix, objective)).is_well_conditioned:
             return inverse.basis
-        matrix = basis.T @ matrix @ basis
+        matrix = in_basis(matrix, geometry.with_intercepts())
     elif objective.family.is_quadratic and objective.source.is_small:
         matrix = design.total(partial(_precise_products, design.features, geometry), design.inputs)
         matrix /= design.targets.weight

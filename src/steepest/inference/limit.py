@@ -6,17 +6,16 @@ likelihood. The terms that the other rows determine keep ordinary estimates and 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy import linalg
 
 from steepest.data.block import Array, Block
-from steepest.data.storages.dense import Dense
 from steepest.families.base import Family
 from steepest.objective import Objective
-from steepest.objective.products import CentredProducts
+from steepest.objective.limit import limit_hessian
 from steepest.solvers.base import TOLERANCE
 from steepest.solvers.loop import train
 from steepest.solvers.newton import Newton
@@ -40,25 +39,15 @@ def limit_of(objective: Objective, weights: Array) -> Limit | None:
     newton = Newton()
     objective = newton.prepare(objective)
     start = newton.start(objective, WarmStart(weights))
+    if newton.may_damp(objective):
+        start = replace(start, memory={"damping": 1e-10})
     run = train(objective, newton, start, Stopping(newton.max_iter, TOLERANCE))
     if run.state.mistakes == 0:
         return None
     geometry, family = objective.geometry, objective.family
     escape = np.zeros_like(weights) if run.state.escape is None else run.state.escape
     rows = _Rows(family, *map(objective.for_blocks, (run.weights, escape)))
-    work = partial(
-        rows.hessian, geometry.centre - objective.shift, geometry.basis, geometry.is_ill_conditioned
-    )
-    matrix = objective.design.total(work, objective.source) / objective.design.targets.weight
-    size = len(matrix) // len(weights)
-    # Two kinds of direction are flat without being infinite, and are kept out of `infinite`: a
-    # missing intercept, and adding the same weights to every class.
-    if not objective.fit_intercept:
-        intercepts = np.arange(size - 1, len(matrix), size)
-        matrix[intercepts], matrix[:, intercepts] = 0, 0
-        matrix[intercepts, intercepts] = 1
-    if len(weights) > 1:
-        matrix += np.kron(np.full((len(weights),) * 2, 1 / len(weights)), np.eye(size))
+    matrix = limit_hessian(objective, rows.separated)
     values, vectors = linalg.eigh(matrix)
     is_flat = values < 1e-11 * max(1.0, values[-1])
     # A row that is merely extreme also has next to no slope, but no flat direction moves it.
@@ -83,22 +72,6 @@ class _Rows:
         slopes = self.family.slopes(block.scores(self.weights), block.y)
         gains = self.family.gains(block.X.scores(self.escape), block.y)
         return (np.abs(slopes) < 1e-9) | ((gains > 0.01) & (np.abs(slopes) < 1e-2))
-
-    def hessian(self, centre: Array, basis: Array, needs_digits: bool, block: Block) -> Array:
-        """As if the separated rows had no curvature, and all the others had the same."""
-        scores = self.family.at_limit(self.separated(block), block.y)
-        if needs_digits:
-            X = Dense(
-                np.vstack([(chunk.X.dense() - centre) @ basis for chunk in block.dense_chunks()])
-            )
-            return self.family.hessian(
-                scores, block.y, CentredProducts(X, block.weights, np.zeros(X.shape[1]))
-            )
-        matrix = self.family.hessian(
-            scores, block.y, CentredProducts(block.X, block.weights, centre)
-        )
-        whole = np.kron(np.eye(len(self.weights)), linalg.block_diag(basis, 1.0))
-        return np.asarray(whole.T @ matrix @ whole)
 
     def moved_by(self, direction: Array, block: Block) -> list[tuple[int, int, Array]]:
         moves = block.X.scores(direction)

@@ -11,6 +11,8 @@ from steepest.data.block import Array
 from steepest.objective.geometry import cholesky_basis
 from steepest.objective.objective import Objective
 
+_MOST_DIAGONALISED = 300  # past this, eigenvectors cost far more than a Cholesky factor
+
 
 def hessian(
     objective: Objective, weights: Array, columns: Array | None = None, basis: Array | None = None
@@ -37,6 +39,14 @@ def penalised(
         intercepts = np.arange(size - 1, len(matrix), size)
         matrix[intercepts], matrix[:, intercepts] = 0, 0
     return matrix
+
+
+def in_basis(matrix: Array, basis: Array) -> Array:
+    """BᵀHB, where B repeats `basis` for each score."""
+    size, rank = basis.shape
+    scores = len(matrix) // size
+    right = (matrix.reshape(-1, size) @ basis).reshape(scores, size, scores * rank)
+    return np.asarray(basis.T @ right).reshape(scores * rank, scores * rank)
 
 
 @dataclass(frozen=True)
@@ -69,6 +79,10 @@ def inverse_of(matrix: Array, objective: Objective) -> Inverse:
     factor = cholesky_basis(matrix, 1e-14) if len(curved) else (matrix, 1.0)
     if factor:
         basis[curved] = factor[0] / lengths[:, None]
+    elif len(curved) > _MOST_DIAGONALISED and (
+        nudged := cholesky_basis(matrix + 1e-12 * np.eye(len(curved)), 0.0)
+    ):
+        basis[curved] = nudged[0] / lengths[:, None]
     else:
         values, vectors = linalg.eigh(matrix)
         basis[curved] = vectors / np.sqrt(np.maximum(values, 1e-14)) / lengths[:, None]

@@ -23,6 +23,8 @@ def fastest(objective: Objective) -> Solver:
     if is_quadratic:
         return Exact()
     costly = not source.is_small and objective.n_weights > 400 and objective.penalty.alpha > 0
+    # With many classes, the Hessian of even a small table takes long to factor.
+    costly |= objective.shape[0] > 1 and objective.n_weights > 400
     return Lbfgs() if costly or sample_size(objective) else Newton()
 
 

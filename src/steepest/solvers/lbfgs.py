@@ -56,10 +56,13 @@ class Lbfgs(Solver):
         return objective.centred(np.where(variance * filled > 100 * mean**2, 0.0, mean), variance)
 
     def steps(self, objective: Objective, state: State, stopping: Stopping) -> Iterator[State]:
-        if "newton" not in state.memory:
-            last = yield from _own_steps(objective, state, stopping)
-            state = replace(last, memory={})
+        is_new = "newton" not in state.memory
+        if is_new:
+            state = yield from _own_steps(objective, state, stopping)
         newton = Newton() if objective.is_narrow else NewtonCg(objective)
+        if is_new:  # steps that went on so long may have left the Hessian almost flat
+            is_flat = newton.may_damp(objective) and state.epoch >= 200
+            state = replace(state, memory={"damping": 1e-5} if is_flat else {})
         for later in newton.steps(objective, state, stopping):
             yield replace(later, memory=later.memory | {"newton": True})
 

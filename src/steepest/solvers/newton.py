@@ -13,12 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import lapack
 
 from steepest.data.block import Array
 from steepest.data.design import median_row
 from steepest.objective import Evaluation, Objective
 from steepest.objective.bounds import gap_from_penalty
-from steepest.objective.curvature import hessian, inverse_of
+from steepest.objective.curvature import hessian, in_basis, inverse_of
+from steepest.objective.limit import escape_within
 from steepest.objective.separation import effect_of, largest_move
 from steepest.solvers.base import Solver
 from steepest.solvers.lasso import lasso_step
@@ -70,12 +72,37 @@ class Newton(Solver):
         here = objective.evaluate(weights)
         objective.design.require_finite(here.gradient)
         while True:
+            if "damping" in memory:
+                damping = memory["damping"]
+                escape = None if damping else escape_within(objective, weights)
+                yield State(
+                    weights,
+                    here.value,
+                    math.inf,
+                    epoch,
+                    here.mistakes,
+                    escape=escape,
+                    memory=memory,
+                )
+                if damping:
+                    weights, here, damping = _damped_step(objective, weights, here, damping)
+                    epoch, memory = epoch + 1, {"damping": damping}
+                    continue
+                memory = {}
             step = self.step(objective, weights, here)
             gap, escape = _gap_or_escape(objective, weights, here, step, memory.get("proved", 0))
-            if escape is None and step.flat_hessian is not None and step.fall < _NEAR * here.value:
+            could_end = step.fall < (_NEAR if math.isfinite(gap) else _STILL) * here.value
+            if escape is None and step.flat_hessian is not None and could_end:
                 hidden = _hidden_escape(objective, weights, step.flat_hessian)
                 if hidden is not None:  # the other weights are left to settle first
                     gap, escape = math.inf, hidden if step.fall < _STILL * here.value else None
+            if (
+                escape is None
+                and gap == math.inf
+                and step.fall < _STILL * here.value
+                and self.may_damp(objective)
+            ):
+                escape = escape_within(objective, weights)
             yield State(
                 weights, here.value, gap, epoch, here.mistakes, escape=escape, memory=memory
             )
@@ -85,7 +112,40 @@ class Newton(Solver):
             found = backtrack(objective, weights, here, trial, _noise(objective, weights))
             if found is None:
                 return
+            if found[2] < 0.25 and step.fall > _STILL * here.value and self.may_damp(objective):
+                memory = {"damping": 1e-4}
             weights, here, epoch = found[0], found[1], epoch + 1
+
+    def may_damp(self, objective: Objective) -> bool:
+        return objective.can_separate and objective.shape[0] > 1
+
+
+def _damped_step(
+    objective: Objective, weights: Array, here: Evaluation, damping: float
+) -> tuple[Array, Evaluation, float]:
+    """A Levenberg-Marquardt step, and the next damping: 0 once there is no more need of any.
+
+    Among many classes, some are nearly always separated from some rows. The Hessian is then almost
+    flat in many directions, and a plain step goes so far along them that it must be cut to nothing.
+    """
+    basis = objective.geometry.with_intercepts()
+    matrix, slope = in_basis(hessian(objective, weights), basis), (here.gradient @ basis).ravel()
+    while damping < 1e6:
+        factor, failed = lapack.dpotrf(matrix + damping * np.eye(len(matrix)))
+        step = lapack.dpotrs(factor, -slope)[0]
+        promised = -step @ (slope + matrix @ step / 2)
+        moved = weights + step.reshape(len(weights), -1) @ basis.T
+        if not failed and promised < _STILL * here.value and damping < 1e-9:
+            break
+        if not failed and (there := objective.evaluate(moved)).value <= here.value * (1 + 1e-13):
+            share = (here.value - there.value) / max(promised, 1e-300)
+            return (
+                moved,
+                there,
+                max(damping / (10 if share > 0.5 or promised < _STILL * here.value else 1), 1e-12),
+            )
+        damping *= 5
+    return weights, here, 0.0
 
 
 def _noise(objective: Objective, weights: Array) -> float:
@@ -125,8 +185,7 @@ def _newton_step(
 
 
 def _whitened(objective: Objective, matrix: Array) -> Array:
-    each = objective.geometry.with_intercepts(objective.shape[0])
-    return each.T @ matrix @ each
+    return in_basis(matrix, objective.geometry.with_intercepts())
 
 
 def _hidden_escape(objective: Objective, weights: Array, whitened: Array) -> Array | None:

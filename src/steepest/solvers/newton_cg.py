@@ -67,6 +67,9 @@ class NewtonCg(Newton):
                 memory=own.memory | {"inside": own.weights},
             )
 
+    def may_damp(self, objective: Objective) -> bool:
+        return False
+
     def trial(self, objective: Objective, weights: Array, step: Array, length: float) -> Array:
         moved = weights + length * step
         return within_orthant(weights, step, moved) if objective.penalty.is_sparse else moved

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from steepest.data.block import Array, Block
@@ -15,6 +15,8 @@ from steepest.sums import merged
 from steepest.tables.dataset import Dataset
 from steepest.tables.trainer import Scorer, Trained, train
 from steepest.validation.folds import Fold, Folds
+
+_WITHOUT_OPTIMUM = 199  # iterations, which is just short of where Newton's method takes over
 
 
 @dataclass
@@ -38,6 +40,12 @@ def assess(
     design, predictor = trained.design, trained.fit.predictor
     found = Assessment(predictor.family.baseline(design))
     found.tallies["train"] = design.inputs.total(partial(predictor.tally, found.baseline))
+    fit = trained.fit
+    if fit.outcome.status == "separated" and len(fit.weights) > 1 and fit.weights.size > 400:
+        # No fold has an optimum either, and proving that five more times would take long.
+        dataset = dataset.with_recipe(
+            replace(dataset.recipe, max_iter=dataset.recipe.max_iter or _WITHOUT_OPTIMUM)
+        )
     if scorers := _fit_folds(dataset, folds, checkpoints, found.notes):
         found.by_fold = list(filter(None, folds.measure(scorers, partial(_tally, found.baseline))))
         found.tallies["cv"], found.scorers = merged(found.by_fold), scorers

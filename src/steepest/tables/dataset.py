@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,6 +16,7 @@ from steepest.data.source import Source
 from steepest.errors import InputError, counted
 from steepest.families import family_named
 from steepest.families.classifier import MAX_CLASSES
+from steepest.model.recipe import Recipe
 from steepest.notes import Note, as_flag
 from steepest.reading.cells import code_of, label_of
 from steepest.reading.columns import Reader
@@ -187,6 +189,11 @@ class Dataset:
         return found
 
     # Training sets.
+
+    def with_recipe(self, recipe: Recipe) -> Dataset:
+        other = copy.copy(self)
+        other.recipe = recipe
+        return other
 
     @property
     def has_fixed_terms(self) -> bool:

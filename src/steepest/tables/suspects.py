@@ -130,7 +130,11 @@ def _why_codes(
 ) -> str | None:
     if _CODE_NAME.fullmatch(name):
         return "its name suggests so"
-    if len(levels) > min(60, len(places) / 5):
+    # Codes are mostly 1, 2, 3... or 101, 102, 103..., or they go up in tens.
+    is_numbered = (levels[0] % 100 <= 1 and len(levels) > 0.7 * np.ptp(levels)) or not (
+        levels % 10
+    ).any()
+    if not is_numbered or len(levels) > min(60, len(places) / 5):
         return None
     residuals = sample.residuals[present] - sample.residuals[present].mean()
     counts = np.bincount(places)
@@ -147,7 +151,7 @@ def _why_codes(
     steps, noise = np.diff(effects[common]), np.sqrt((total - between) / freedom / counts[common])
     signs = np.sign(steps[np.abs(steps) > 3 * np.hypot(noise[1:], noise[:-1])])
     turns = np.count_nonzero(np.diff(signs))
-    if turns >= (1 if len(levels) <= 4 else 2) and np.ptp(np.diff(levels)) <= 0.5 * np.ptp(levels):
+    if turns >= (1 if len(levels) <= 4 else 2):
         return "its effect goes up and down from one value to the next"
     return None
 

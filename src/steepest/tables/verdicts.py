@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -94,7 +93,7 @@ def _cause(dataset: Dataset, trained: Trained, assessment: Assessment, part: str
             "What holds in earlier rows does not hold in later ones.",
             "If the series drift, fit their changes.",
         )
-    if not recipe.alpha and (trained_skill > 0.1 or skill(tallies[part]) < -0.1):
+    if not recipe.alpha and (trained_skill > 0.25 or skill(tallies[part]) < -0.3):
         return Note(
             f"It overfits, with {counted(size, 'coefficient')} for {counted(rows, 'row')}.",
             "Try {}, or {}.",
@@ -204,7 +203,7 @@ def _time_orders(sample: Sample) -> Iterator[Doubt]:
             return
     # A file that was sorted by the target, or by some column, has such residuals too.
     others = [sample.values(each.place) for each in sample.columns if each not in dated]
-    if _is_serial(residuals) and not any(map(_is_sorted, [y, *others])):
+    if _is_serial(residuals, 0.5) and not any(map(_is_sorted, [y, *others])):
         cause = (
             "Each row's error resembles the last, as when rows are in time order, or share a "
             "subject."
@@ -217,10 +216,10 @@ def _time_orders(sample: Sample) -> Iterator[Doubt]:
         )
 
 
-def _is_serial(residuals: Array) -> bool:
+def _is_serial(residuals: Array, least: float = 0.3) -> bool:
     residuals = residuals - residuals.mean()
     likeness = residuals[1:] @ residuals[:-1] / max(residuals @ residuals, 1e-300)
-    return len(residuals) >= 30 and bool(likeness > max(0.3, 3.5 / len(residuals) ** 0.5))
+    return len(residuals) >= 30 and bool(likeness > max(least, 3.5 / len(residuals) ** 0.5))
 
 
 def _is_sorted(values: Array) -> bool:
@@ -245,8 +244,8 @@ def _rechecked(dataset: Dataset, trained: Trained, place: int | None, field: str
         found = make(source, FoldPlan(dataset.options.seed, False, FOLDS), "")
     except InputError:
         return None
-    other = copy.copy(dataset)
-    other.recipe, other.options = trained.fit.recipe, replace(dataset.options, select=False)
+    other = dataset.with_recipe(trained.fit.recipe)
+    other.options = replace(dataset.options, select=False)
     other.columns, other.folds = (
         [c for c in dataset.columns if c.reader.name in trained.encoder.groups],
         Folds(found.source, range(found.count)),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import linecache
 import re
 import sys
 import types
@@ -82,7 +83,14 @@ def _from_file(given: str, seconds: float) -> Any:
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}. Give FILE.py:NAME.") from error
     if source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell's > writes
-        source = source.decode("utf-16", "replace").encode()
+        text = source.decode("utf-16", "replace")
+        source = text.encode()
+        linecache.cache[file] = (
+            len(source),
+            None,
+            text.splitlines(keepends=True),
+            file,
+        )  # for tracebacks
     module = sys.modules["steepest_checked"] = types.ModuleType("steepest_checked")
     module.__file__ = file
     sys.path.insert(0, str(Path(file).resolve().parent))
