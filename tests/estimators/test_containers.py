@@ -73,11 +73,20 @@ def test_blas_gets_its_threads_back_when_limits_overlap():
         with serial_blas():
             theirs.restore_original_limits()
         assert counts() == before
-        ours = serial_blas()
-        ours.__enter__()
-        other = threading.Thread(target=LinearRegression().fit, args=(X, X.c0))
-        other.start()
-        ours.__exit__(None, None, None)
+        # The first fit to begin is not the last to end.
+        began, may_end = threading.Event(), threading.Event()
+
+        def other_fit():
+            with serial_blas():
+                began.set()
+                may_end.wait()
+
+        other = threading.Thread(target=other_fit)
+        with serial_blas():
+            other.start()
+            began.wait()
+        assert set(counts()) == {1}
+        may_end.set()
         other.join()
         assert counts() == before
 

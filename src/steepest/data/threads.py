@@ -104,7 +104,15 @@ def _one_thread(libraries: list[LibController]) -> Iterator[None]:
     finally:
         for library, count in changed:
             if library.num_threads == 1:
+                _hand_over(library)
                 library.set_num_threads(count)
+                _hand_over(library)
+
+
+def _hand_over(library: LibController) -> None:
+    """Recent threadpoolctl ignores every thread but the first that limited OpenBLAS, until told."""
+    if release := getattr(library, "clear_controlling_thread", None):
+        release(force=True)
 
 
 @contextmanager
