@@ -100,3 +100,22 @@ def _ranges(family: Family, block: Block) -> list[Array]:
         if (rows := rows & (block.weights > 0)).any():
             ranges[k] = block.X.rows(rows).ranges()
     return [ranges]
+
+
+def absent_classes(objective: Objective) -> Array | None:
+    """A separating direction, if a column that is never negative is zero throughout some class."""
+    sizes, negatives = objective.design.total(partial(_sizes_by_class, objective.shape[0]))
+    is_absent = (sizes == 0) & sizes.any(axis=0) & (negatives == 0)
+    if not is_absent.any():
+        return None
+    return objective.from_user(np.pad(-is_absent.astype(np.float64), [(0, 0), (0, 1)]))
+
+
+def _sizes_by_class(classes: int, block: Block) -> tuple[Array, Array] | None:
+    block = block.counted()
+    if not len(block):
+        return None
+    members = (block.y[:, None] == np.arange(classes)).astype(np.float64)
+    return block.X.magnitudes().transposed_times(members).T, (block.X.ranges()[0] < 0).astype(
+        np.intp
+    )

@@ -17,6 +17,7 @@ import numpy as np
 
 from steepest.data.block import Array
 from steepest.objective import Evaluation, Objective
+from steepest.objective.separation import absent_classes
 from steepest.solvers.base import Solver
 from steepest.solvers.line_search import backtrack, least_subgradient, within_orthant
 from steepest.solvers.newton import Newton, centred_for_curvature
@@ -56,15 +57,22 @@ class Lbfgs(Solver):
         return objective.centred(np.where(variance * filled > 100 * mean**2, 0.0, mean), variance)
 
     def steps(self, objective: Objective, state: State, stopping: Stopping) -> Iterator[State]:
-        is_new = "newton" not in state.memory
-        if is_new:
-            state = yield from _own_steps(objective, state, stopping)
+        if "newton" not in state.memory:
+            state = replace((yield from _own_steps(objective, state, stopping)), memory={})
+            if Newton().may_damp(objective) and objective.is_narrow and state.epoch >= 200:
+                state = replace(state, memory={"damping": 1e-5})  # the Hessian may be almost flat
         newton = Newton() if objective.is_narrow else NewtonCg(objective)
-        if is_new:  # steps that went on so long may have left the Hessian almost flat
-            is_flat = newton.may_damp(objective) and state.epoch >= 200
-            state = replace(state, memory={"damping": 1e-5} if is_flat else {})
+        first = state.memory.get("handed_over", state.epoch)
+        # Among many classes, a plain sign of separation can spare Newton's method a long search.
+        look_at = (
+            first + (60 if objective.is_narrow else 0) if Newton().may_damp(objective) else None
+        )
         for later in newton.steps(objective, state, stopping):
-            yield replace(later, memory=later.memory | {"newton": True})
+            if later.epoch == look_at and later.escape is None:
+                later = replace(later, escape=absent_classes(objective))
+            yield replace(later, memory=later.memory | {"newton": True, "handed_over": first})
+            if later.epoch >= first + newton.max_iter:
+                return
 
 
 def _own_steps(

@@ -203,7 +203,8 @@ def _time_orders(sample: Sample) -> Iterator[Doubt]:
             return
     # A file that was sorted by the target, or by some column, has such residuals too.
     others = [sample.values(each.place) for each in sample.columns if each not in dated]
-    if _is_serial(residuals, 0.5) and not any(map(_is_sorted, [y, *others])):
+    is_sorted = np.count_nonzero(np.diff(y)) < len(y) / 4 or any(map(_is_sorted, [y, *others]))
+    if _is_serial(residuals, 0.5) and not is_sorted:
         cause = (
             "Each row's error resembles the last, as when rows are in time order, or share a "
             "subject."
