@@ -47,7 +47,10 @@ class Note:
     def joined(cls, notes: Iterable[Note]) -> Note:
         """Every cause, and then each cure once."""
         notes = list(notes)
-        cures = dict.fromkeys((note.cure, note.options) for note in notes if note.cure)
+        by_cure: dict[str, list[tuple[Option, ...]]] = {}
+        for note in notes:
+            by_cure.setdefault(note.cure, []).append(note.options)
+        cures = [(cure, _together(each)) for cure, each in by_cure.items() if cure]
         return cls(
             " ".join(note.cause for note in notes),
             " ".join(cure for cure, _ in cures),
@@ -60,3 +63,14 @@ class Note:
     def warning(self, front: Callable[[Option], str] = as_keyword) -> Warning:
         assert self.severity
         return self.severity(self.worded(front))
+
+
+def _together(each: list[tuple[Option, ...]]) -> tuple[Option, ...]:
+    """`--drop a` and `--drop b` become `--drop a,b`."""
+    merged = []
+    for options in zip(*each):
+        values = dict.fromkeys(option.value for option in options)
+        merged.append(
+            options[0] if len(values) == 1 else Option(options[0].name, ",".join(map(str, values)))
+        )
+    return tuple(merged)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import html
 import math
+import re
 import sys
 from collections.abc import Sequence
 
@@ -46,6 +47,12 @@ def number(value: float | None, digits: int = 7) -> str:
 def printable(text: str) -> str:
     """With control characters spelt out, so that a name cannot drive the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def inert(text: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless a quote comes first."""
+    is_number = re.fullmatch(r"[-+]? ?[$€£]?[\d,]*\.?\d+\.?([eE][-+]?\d+)?%?", text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number else text
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:

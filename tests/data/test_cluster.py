@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from dask.distributed import Client, LocalCluster
-from support import command, flat, late_table, objective, problem
+from support import command, flat, houses, late_table, objective, problem
 
 from steepest import (
     Adaline,
@@ -153,3 +153,25 @@ def test_a_worker_without_this_version_is_named(found, message):
     client = mock.Mock(**{"run.return_value": {"first": __version__, "second": found}})
     with pytest.raises(InputError, match=f"second has {message}"):
         require_same_version(client)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"formula": "log(price) ~ ns(area, 3) + town*rooms", "hac": 3, "margins": True},
+        {"formula": "price ~ area | town + rooms", "model": "gamma", "cluster": "sold"},
+        {"formula": "price ~ area + town", "model": "huber", "where": "rooms > 1"},
+    ],
+    ids=lambda options: options["formula"],
+)
+def test_formulas_give_the_answers_that_memory_does(client, options, tmp_path):
+    table = houses(300)
+    for k in range(3):
+        table[100 * k : 100 * k + 100].to_csv(tmp_path / f"{k}.csv", index=False)
+    here, there = (
+        fit_table(tmp_path, cv=2, scheduler=address, **options)
+        for address in (None, client.scheduler.address)
+    )
+    assert there.coefficients == pytest.approx(here.coefficients)
+    assert there.standard_errors == pytest.approx(here.standard_errors)
+    assert there.metrics["cv"] == pytest.approx(here.metrics["cv"])

@@ -24,9 +24,10 @@ def excused(model):
     return dict.fromkeys(checks, "its rows are shuffled") if isinstance(model, Perceptron) else {}
 
 
+# The checks have no way to keep their targets between 0 and 1, as proportions must be.
 @pytest.mark.filterwarnings("ignore::steepest.SteepestWarning")
 @parametrize_with_checks(
-    [getattr(steepest, name)() for name in FAMILIES.values()],
+    [getattr(steepest, name)() for name in FAMILIES.values() if name != "BinomialRegression"],
     expected_failed_checks=excused,
 )
 def test_scikit_learn_checks(estimator, check):

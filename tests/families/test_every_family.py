@@ -82,8 +82,10 @@ def test_every_solver_finds_the_minimum_that_scipy_does(name, solver):
     def objective(w):
         return family.loss.value(X @ w[:-1] + w[-1], y).mean() + 0.01 * w[:-1] @ w[:-1] / 2
 
-    best = optimize.minimize(objective, np.zeros(4), method="Powell", tol=1e-12).fun
     model = estimator(name, solver=solver, alpha=0.01).fit(sparse.csr_array(X), y)
+    if family.estimates_shape:
+        family = family.with_shape(getattr(model, f"{family.shape_name}_"))
+    best = optimize.minimize(objective, np.zeros(4), method="Powell", tol=1e-12).fun
     assert model.outcome_.status == "converged"
     assert objective(flat(model)) <= best * (1 + (1e-3 if solver in ("sgd", "minibatch") else 1e-8))
 

@@ -49,7 +49,7 @@ def test_a_regression(tmp_path):
     text, pictures = shown(model, tmp_path)
     assert f"explains {model.metrics['cv']['r2']:.1%} of the variation in price" in text
     assert "3 missing values" in text and "town=Oak" in text and "95% from" in text
-    assert pictures == 4  # the fit, the residuals, training and the folds
+    assert pictures == 5 + len(model.importance)  # the fit, residuals, Q-Q, influence and folds
 
 
 @pytest.mark.filterwarnings("ignore::steepest.SelectionWarning")

@@ -27,6 +27,7 @@ for command in (
     models.fit,
     models.predict,
     models.evaluate,
+    models.compare,
     lessons.explain,
     lessons.check,
 ):

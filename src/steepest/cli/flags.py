@@ -34,6 +34,7 @@ def _panel(title: str, *flags: tuple[Any, ...]) -> list[inspect.Parameter]:
 MODEL = (
     _panel(
         "Model",
+        ("formula", str, "TEXT", "As in R: 'log(price) ~ area + town*rooms | agent'."),
         (
             "model",
             str,
@@ -49,6 +50,8 @@ MODEL = (
         ("l1_ratio", float, "N", "The penalty's L1 share: 0 is ridge and 1 is the lasso."),
         ("degree", str, "N|cv", "Fit every product of the columns up to this degree."),
         ("fit_intercept", bool, None, "Whether to fit an intercept.", "--intercept/--no-intercept"),
+        ("power", float, "P", "For tweedie: from 1 to 2 (default 1.5)."),
+        ("firth", bool, None, "Logistic regression that stays finite when classes are separated."),
         ("loss", str, "log|squared", "The loss of logistic regression."),
     )
     + _panel(
@@ -76,7 +79,14 @@ MODEL = (
         ("weight", str, "COL", "Each row's weight."),
         ("weight_kind", str, "KIND", "What weights mean: count, precision or sampling."),
         ("exposure", str, "COL", "For counts: the time or size over which each was counted."),
-        ("missing", str, "RULE", "impute (default), drop or error."),
+        (
+            "trials",
+            str,
+            "COL",
+            "For logistic regression: how many trials each row's target is out of.",
+        ),
+        ("where", str, "TEXT", "Use only rows like \"age >= 18 and town != 'Oak'\"."),
+        ("missing", str, "RULE", "impute (default), drop (default with a formula) or error."),
         ("keep_case", bool, None, "Keep apart levels that differ only in letter case."),
         ("keep_totals", bool, None, "Use rows even if they look like totals."),
     )
@@ -95,6 +105,9 @@ JUDGING = _panel(
     ("select", bool, None, "Keep only the columns that earn their place."),
     ("select_by", str, "METHOD", "Select by forward steps or by the lasso: forward or lasso."),
     ("robust", bool, None, "Standard errors that allow for unequal variance."),
+    ("cluster", str, "A[,B]", "Standard errors that allow rows in a cluster to be alike."),
+    ("hac", int, "LAGS", "Newey and West's standard errors, for rows in time order."),
+    ("margins", bool, None, "Show each column's average marginal effect."),
 ) + _panel(
     "Large data",
     ("memory", str, "SIZE", "Stream from disk past this budget (default: half the machine's)."),

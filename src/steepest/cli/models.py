@@ -1,4 +1,4 @@
-"""fit, predict and evaluate."""
+"""fit, predict, evaluate and compare."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -80,9 +81,15 @@ def predict(
     keep: Annotated[
         str | None, Option(metavar="A,B", help="Columns to copy through, such as an identifier.")
     ] = None,
+    interval: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="Add low and high for a new observation, such as 0.95."),
+    ] = None,
     memory: Memory = None,
 ) -> None:
     """Write CSV with a prediction for each row, in order."""
+    import numpy as np
+
     from steepest.tables.model import load
     from steepest.tables.options import budget_of
     from steepest.tables.predictions import write_predictions
@@ -98,9 +105,14 @@ def predict(
         working(),
         replacing(output) if output else contextlib.nullcontext(sys.stdout.buffer) as stream,
     ):
-        notes = write_predictions(loaded, files, stream, keep, options)
+        notes = write_predictions(loaded, files, stream, keep, interval, options)
     for note in notes:
         say("Warning", note)
+    if (name := loaded._saved.in_own_units(np.zeros(1))[0]) != loaded.target:
+        say(
+            "Note",
+            f"The model is of {loaded.target}. These predictions are of {name}, and are medians.",
+        )
 
 
 @flags.taking(flags.READING)
@@ -140,6 +152,22 @@ def evaluate(
     else:
         table = metric_table(loaded._saved, {"test": scored, "baseline": baseline})
         print(f"{headline(loaded._saved)}, on {counted(tally.rows, 'row')}\n\n{aligned(table)}")
+
+
+def compare(
+    models: Annotated[
+        list[str], Argument(metavar="MODEL...", help="Files from `steepest fit -o`.")
+    ],
+    style: Annotated[
+        str, Option("--format", metavar="NAME", help="text, markdown, latex or csv.")
+    ] = "text",
+) -> None:
+    """Put models side by side, and test each against the one before."""
+    from steepest.reading.formats.part import distinct
+    from steepest.results import comparison, file
+
+    names = distinct([Path(each).stem for each in models])
+    print(comparison.compare(dict(zip(names, map(file.read, models))), style))
 
 
 def _require_writable(outputs: list[str | None], inputs: list[str]) -> None:

@@ -29,6 +29,8 @@ class Block:
     inner_fold: Array | None = None  # the same, for a cross-validation within a training set
     group: Array | None = None  # rows with the same value are held out together
     time: Array | None = None  # rows are held out in this order
+    absorbed: Array | None = None  # a column of keys for each fixed effect
+    cluster: Array | None = None  # and for each way in which errors are clustered
     line: Array | None = None  # int64, rising through a table: where each row is in its files
 
     def __len__(self) -> int:

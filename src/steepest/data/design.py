@@ -12,9 +12,11 @@ import numpy as np
 
 from steepest.data.block import Array, Block, joined
 from steepest.data.features import Monomials, Sources
+from steepest.data.median import weighted_median
 from steepest.data.moments import Moments, moments_of
 from steepest.data.source import MemorySource, Source
 from steepest.data.storages.base import DOUBLE_PRECISION, Storage
+from steepest.data.storages.dense import Dense
 from steepest.errors import InputError
 from steepest.families.targets import Targets
 
@@ -123,6 +125,21 @@ class Design:
     def average(self, function: Callable[[Array, Array], Array]) -> float:
         """The weighted mean of function(offset, y)."""
         return float(self.inputs.total(partial(_sum_over_targets, function)) / self.targets.weight)
+
+    def sum_with_weights(self, function: Callable[[Array, Array], Array]) -> float:
+        return float(
+            self.inputs.total(
+                lambda b: function(b.y[b.weights > 0], b.weights[b.weights > 0]).sum()
+            )
+        )
+
+    def median(self, function: Callable[[Array, Array], Array]) -> float:
+        return weighted_median(self.inputs, function)
+
+    def scored(self, scores: Callable[[Block], Array]) -> Design:
+        """The same targets and weights with no X, and with these scores as their offsets."""
+        source = self.inputs.map(partial(_with_scores, scores), 0, 1, False)
+        return Design(source.computed(), self.n_classes)
 
     @cached_property
     def targets(self) -> Targets:
@@ -240,6 +257,10 @@ def require_finite_values(X: Storage, names: Sequence[str] | None) -> None:
         f"X has {'NaN' if np.isnan(values[place]) else 'infinity'} in column {column} ({name!r}). "
         "Drop or fill in those values, or use fit_table, which handles missing ones."
     )
+
+
+def _with_scores(scores: Callable[[Block], Array], block: Block) -> Block:
+    return Block(Dense(np.empty((len(block), 0))), block.y, block.weight, scores(block)[:, 0])
 
 
 def _sum_over_targets(function: Callable[[Array, Array], Array], block: Block) -> float:

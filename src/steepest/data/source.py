@@ -199,7 +199,8 @@ class MemorySource(LocalSource):
         return not self.is_small and thread_count(self.n_jobs) > 1
 
     def computed(self) -> MemorySource:
-        if self.n_columns == self.block.X.shape[1]:  # X may be unchanged, and need no copy
+        head = self.block[:1]
+        if len(self.spans()) == 1 or transformed(head, self.transforms).X is head.X:  # no copy
             block = transformed(self.block, self.transforms)
         else:
             block = joined(list(self.results(lambda block: block)))

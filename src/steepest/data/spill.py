@@ -51,8 +51,8 @@ def default_budget() -> int:
 class Spool:
     """A growing array in a file with no name, which vanishes however the process ends."""
 
-    def __init__(self, dtype: DTypeLike) -> None:
-        self.dtype, self.length = np.dtype(dtype), 0
+    def __init__(self, dtype: DTypeLike, row_shape: tuple[int, ...] = ()) -> None:
+        self.dtype, self.length, self.row_shape = np.dtype(dtype), 0, row_shape
         self.file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self.file.close)
 
@@ -71,11 +71,12 @@ class Spool:
     def __getitem__(self, part: slice) -> Array:
         """Mapped for only as long as the array lives, so that resident memory stays small."""
         if part.start == part.stop:
-            return np.empty(0, self.dtype)
-        start, stop = int(part.start) * self.dtype.itemsize, int(part.stop) * self.dtype.itemsize
+            return np.empty((0, *self.row_shape), self.dtype)
+        size = self.dtype.itemsize * math.prod(self.row_shape)
+        start, stop = int(part.start) * size, int(part.stop) * size
         page = start - start % mmap.ALLOCATIONGRANULARITY
         mapped = mmap.mmap(self.file.fileno(), stop - page, access=mmap.ACCESS_READ, offset=page)
-        return np.frombuffer(mapped, self.dtype, offset=start - page)
+        return np.frombuffer(mapped, self.dtype, offset=start - page).reshape(-1, *self.row_shape)
 
 
 class DenseSpool:
@@ -86,7 +87,8 @@ class DenseSpool:
         self.values.append(X.dense())
 
     def read(self, start: int, stop: int) -> Storage:
-        return Dense(self.values[start * self.width : stop * self.width].reshape(-1, self.width))
+        values = self.values[start * self.width : stop * self.width]
+        return Dense(values.reshape(stop - start, self.width))
 
 
 class CsrSpool:
@@ -163,7 +165,7 @@ class SpillSource(LocalSource):
 def _append(spools: dict[str, Spool], arrays: dict[str, Array]) -> None:
     for name, values in arrays.items():
         if name not in spools:
-            spools[name] = Spool(values.dtype)
+            spools[name] = Spool(values.dtype, values.shape[1:])
         spools[name].append(values)
 
 
@@ -173,7 +175,11 @@ def stored(blocks: Iterable[Block], budget: int) -> LocalSource:
     spill, size = None, 0
     for block in blocks:
         held.append(block)
-        size += 8 * (block.X.size * (2 if block.X.is_sparse else 1) + 4 * len(block))
+        size += 8 * (
+            block.X.size * (2 if block.X.is_sparse else 1)
+            + 2 * len(block)
+            + sum(each.size for each in block.row_arrays.values())
+        )
         if size > budget / 4:
             spill = spill or SpillSource(block, budget)
             while held:

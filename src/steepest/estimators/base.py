@@ -25,9 +25,10 @@ from steepest.estimators import inputs, state
 from steepest.estimators.labels import Labels
 from steepest.estimators.rows import Arrays, Given, MemoryRows, Rows
 from steepest.families.metrics import Tally
-from steepest.inference.inference import Inference
+from steepest.inference.inference import ErrorOptions, Inference
 from steepest.inference.summary import Summary
 from steepest.model import incremental
+from steepest.model.fit import first_shape
 from steepest.model.origin import expanded, may_move_origin
 from steepest.model.outcome import Fit
 from steepest.model.prediction import Predictor, unlabelled
@@ -66,6 +67,8 @@ class LinearModel(BaseEstimator):
     _kind: str
     _seen: incremental.Kept
     loss = "log"
+    power: float | None = None
+    firth = False
     class_weight: Any = None
 
     def __init__(
@@ -195,6 +198,12 @@ class LinearModel(BaseEstimator):
                     '"auto" or gradient descent.'
                 )
             recipe = replace(recipe, solver="sgd")
+        if (
+            recipe.family.estimates_shape
+        ):  # an earlier estimate stands, as these rows are only a part
+            recipe = replace(
+                recipe, shape=earlier.recipe.shape if earlier else first_shape(design, recipe)
+            )
         names = draft._labels.names or []
         fit, draft._seen = incremental.extend_by_epoch(design, recipe, earlier, draft._seen, names)
         return self._adopt(draft, fit)
@@ -223,14 +232,21 @@ class LinearModel(BaseEstimator):
         return replace(fit, warnings=tuple(kept))
 
     def _summary(
-        self, X: Any, given: Given, robust: bool | str, level: float, weight_kind: str | None
+        self,
+        X: Any,
+        given: Given,
+        robust: bool | str,
+        level: float,
+        weight_kind: str | None,
+        cluster: Any,
+        hac: int | None,
+        margins: bool,
     ) -> Summary:
         check_is_fitted(self)
-        design = self._design(X, given, self._fit.recipe)
-        names, class_weights = self._labels.names, self._labels.weights
-        summary = Inference(design, self._fit, names, robust, weight_kind, class_weights).summary(
-            level
-        )
+        clusters = inputs.clusters_in(cluster)
+        options = ErrorOptions(robust, weight_kind, hac, list(clusters), self._labels.weights)
+        design = self._design(X, Given(*given[:3], *clusters.values()), self._fit.recipe)
+        summary = Inference(design, self._fit, self._labels.names, options).summary(level, margins)
         if self._fit.targets and not self._fit.targets.resembles(design.targets):
             doubt = (
                 "These rows or weights are not those that were fitted, so the standard errors do "
@@ -245,7 +261,7 @@ class LinearModel(BaseEstimator):
         recipe, draft = self._recipe(), self._draft()
         if earlier := getattr(self, "_fit", None):
             settled = earlier.recipe
-            recipe = replace(recipe, seed=settled.seed)
+            recipe = replace(recipe, seed=settled.seed, shape=recipe.shape or settled.shape)
             if recipe.searches:
                 recipe = replace(recipe, alpha=settled.alpha, degree=settled.degree)
         return draft._design(X, Given(y), recipe, learn=True), recipe, draft._labels.names
@@ -259,7 +275,9 @@ class LinearModel(BaseEstimator):
         solver = replace(self.solver) if isinstance(self.solver, GradientDescent) else self.solver
         shared = ("loss", "alpha", "l1_ratio", "degree", "fit_intercept", "standardize", "tol")
         options = {name: getattr(self, name) for name in (*shared, "max_iter")}
-        return Recipe(self._kind, solver=solver, seed=seed, **options)
+        return Recipe(
+            self._kind, solver=solver, seed=seed, shape=self.power, firth=self.firth, **options
+        )
 
     def _draft(self) -> Self:
         draft = object.__new__(type(self))
@@ -286,6 +304,8 @@ class LinearModel(BaseEstimator):
             self.classes_ = self._labels.classes
         self.outcome_, self.trace_, self.n_iter_ = fit.outcome, fit.plain_trace, max(1, fit.n_iter)
         self.alpha_, self.degree_ = float(fit.recipe.alpha), int(fit.recipe.degree)
+        if fit.recipe.family.estimates_shape:
+            setattr(self, f"{fit.recipe.family.shape_name}_", fit.recipe.shape)
         self.cv_curves_ = {curve.option: curve for curve in fit.curves}
 
     def _matrix(self, X: Any, learn: bool = False) -> Any:

@@ -254,6 +254,38 @@ def as_offset(offset: ArrayLike | None, rows: int) -> Array | None:
     return values
 
 
+def clusters_in(cluster: Any) -> dict[str, Any]:
+    """Each way of clustering, by name: from one column, a frame, a matrix or a pair of columns."""
+    if cluster is None:
+        return {}
+    if hasattr(cluster, "columns"):
+        return {str(name): cluster[name] for name in cluster.columns}
+    if isinstance(cluster, tuple | list) and len(cluster) in (1, 2) and np.ndim(cluster[0]):
+        columns = list(cluster)
+    else:
+        cluster = cluster if hasattr(cluster, "ndim") else np.asarray(cluster)
+        columns = (
+            [cluster] if cluster.ndim < 2 else [cluster[:, j] for j in range(cluster.shape[1])]
+        )
+    return {
+        f"cluster {k}" if len(columns) > 1 else "cluster": each for k, each in enumerate(columns, 1)
+    }
+
+
+def as_keys(columns: list[ArrayLike | None], rows: int) -> Array | None:
+    """A number for each label, which is the same in every partition."""
+    if columns[0] is None:
+        return None
+    import pandas as pd
+
+    keys = []
+    for column in (np.asarray(each) for each in columns if each is not None):
+        if column.shape != (rows,) or pd.isna(column).any():
+            raise InputError(f"cluster needs a label for each of {rows:,} rows, with none missing.")
+        keys.append(pd.util.hash_array(column) >> np.uint64(11))
+    return np.column_stack(keys).astype(np.float64)
+
+
 def _one_for_each_row(given: ArrayLike, rows: int, name: str) -> Array:
     given = _unmasked(given, name)
     try:

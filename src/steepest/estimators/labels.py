@@ -45,13 +45,13 @@ class Labels:
         return None if self.classes is None else [str(label) for label in self.classes]
 
     def encode(self, family: Family, arrays: Arrays) -> Block:
-        X, y, weight, offset = arrays
+        X, y, weight, offset, cluster = arrays
         if self.classes is None:
-            return Block(X, as_target(y, family), weight, offset)
+            return Block(X, as_target(y, family), weight, offset, cluster=cluster)
         numbers = _numbered(self.classes, arrays)
         if self.weights is not None:
             weight = self.weights[numbers.astype(np.intp)] * (1.0 if weight is None else weight)
-        return Block(X, numbers, weight, offset)
+        return Block(X, numbers, weight, offset, cluster=cluster)
 
 
 def _numbered(classes: Array, arrays: Arrays) -> Array:

@@ -59,13 +59,20 @@ class _Summarized(LinearModel):
         robust: bool | str = False,
         level: float = 0.95,
         weight_kind: str | None = None,
+        cluster: Any = None,
+        hac: int | None = None,
+        margins: bool = False,
     ) -> Summary:
         """Coefficients, standard errors and intervals, given the rows that were fitted.
 
         `robust` allows for unequal variance: True, or one of "HC0" to "HC3".
         `weight_kind` is "count", "precision" or "sampling". By default, whole weights are counts.
+        `cluster` is one column of labels or two, and `hac` is the lags of Newey and West's errors.
+        `margins` asks for each column's average marginal effect.
         """
-        return self._summary(X, Given(y, sample_weight), robust, level, weight_kind)
+        return self._summary(
+            X, Given(y, sample_weight), robust, level, weight_kind, cluster, hac, margins
+        )
 
 
 class LinearRegression(_Scored, RegressorMixin, _Summarized):
@@ -127,8 +134,10 @@ class _GeneralizedRegression(RegressorMixin, LinearModel):
         *,
         offset: ArrayLike | None = None,
     ) -> float:
-        """D²: the share of the deviance that the model explains. For least squares, it is R²."""
+        """D²: the share of the deviance that the model explains. For Huber's, it is R²."""
         tally = self._tally(X, Given(y, sample_weight, offset))
+        if "deviance" not in tally.metrics():
+            return math.nan if (r2 := tally.metrics()["r2"]) is None else r2
         own, null = tally.metrics()["deviance"], tally.baseline_metrics()["deviance"]
         return 1 - own / null if own is not None and null else math.nan
 
@@ -142,13 +151,44 @@ class _GeneralizedRegression(RegressorMixin, LinearModel):
         robust: bool | str = False,
         level: float = 0.95,
         weight_kind: str | None = None,
+        cluster: Any = None,
+        hac: int | None = None,
+        margins: bool = False,
     ) -> Summary:
         """Coefficients, standard errors and intervals, given the rows that were fitted.
 
         `robust` allows for a variance other than the family's: True, or one of "HC0" to "HC3".
         `weight_kind` is "count", "precision" or "sampling". By default, whole weights are counts.
+        `cluster` is one column of labels or two, and `hac` is the lags of Newey and West's errors.
+        `margins` asks for each column's average marginal effect.
         """
-        return self._summary(X, Given(y, sample_weight, offset), robust, level, weight_kind)
+        return self._summary(
+            X, Given(y, sample_weight, offset), robust, level, weight_kind, cluster, hac, margins
+        )
+
+
+class TweedieRegression(_GeneralizedRegression):
+    __doc__ = f"""{family_named("tweedie").__doc__}{PARAMETERS}    power : float
+        The variance goes as the mean to this power.
+    """
+    _kind = "tweedie"
+
+    def __init__(
+        self,
+        *,
+        power: float = 1.5,
+        alpha: Any = 0.0,
+        l1_ratio: float = 0.0,
+        degree: Any = 1,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        solver: str | GradientDescent = "auto",
+        max_iter: int | None = None,
+        tol: float | str | None = "auto",
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.__dict__.update(_arguments(locals()))
 
 
 class _Classifier(_Scored, ClassifierMixin, LinearModel):
@@ -205,6 +245,8 @@ class LogisticRegression(_ProbabilityClassifier):
     __doc__ = f"""Cross-entropy of σ(z), or of the softmax when there are more than two classes.
     {_CLASSIFIER_PARAMETERS}    loss : "log" or "squared"
         "squared" is (σ(z) − y)² / 2, which is not convex.
+    firth : bool
+        Firth's penalty, which gives finite coefficients even if the classes are separated.
     """
     _kind = "logistic"
 
@@ -212,6 +254,7 @@ class LogisticRegression(_ProbabilityClassifier):
         self,
         *,
         loss: str = "log",
+        firth: bool = False,
         alpha: Any = 0.0,
         l1_ratio: float = 0.0,
         degree: Any = 1,

@@ -21,6 +21,8 @@ class Given(NamedTuple):
     y: ArrayLike | None
     sample_weight: ArrayLike | None = None
     offset: ArrayLike | None = None
+    cluster: ArrayLike | None = None
+    second_cluster: ArrayLike | None = None
 
 
 class Arrays(NamedTuple):
@@ -28,6 +30,7 @@ class Arrays(NamedTuple):
     y: Array  # still the user's own labels
     weight: Array | None
     offset: Array | None
+    cluster: Array | None
 
     @classmethod
     def checked(cls, X: Storage, given: Given, owner: str) -> Arrays:
@@ -36,7 +39,13 @@ class Arrays(NamedTuple):
             inputs.as_vector(given.y, rows, owner),
             inputs.as_weights(given.sample_weight, rows),
         )
-        return cls(X, y, weight, inputs.as_offset(given.offset, rows))
+        return cls(
+            X,
+            y,
+            weight,
+            inputs.as_offset(given.offset, rows),
+            inputs.as_keys([given.cluster, given.second_cluster], rows),
+        )
 
 
 class Rows(Protocol):

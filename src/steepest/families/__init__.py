@@ -16,9 +16,17 @@ FAMILIES = {
     "adaline": "Adaline",
     "perceptron": "Perceptron",
     "poisson": "PoissonRegression",
+    "negbin": "NegativeBinomialRegression",
+    "gamma": "GammaRegression",
+    "tweedie": "TweedieRegression",
+    "huber": "HuberRegression",
+    "binomial": "BinomialRegression",
 }
 
 
-def family_named(name: str, loss: str = "log", n_classes: int = 0) -> Family:
+def family_named(
+    name: str, loss: str = "log", n_classes: int = 0, shape: float | None = None
+) -> Family:
     family: Family = importlib.import_module(f"steepest.families.{name}").FAMILY
-    return family.variant(loss, n_classes)
+    family = family.variant(loss, n_classes)
+    return family if shape is None else family.with_shape(shape)

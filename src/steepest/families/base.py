@@ -9,15 +9,18 @@ that the model has: one, or one for each class.
 
 from __future__ import annotations
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy import special
 
 from steepest.families.metrics import Tally
 from steepest.families.targets import Targets
+from steepest.notes import Note
 
 Array = np.ndarray
 SATURATED = 1e-200  # a curvature below which a row adds nothing to any sum, whatever its x
@@ -47,6 +50,12 @@ class Rows(Protocol):
 
     def average(self, function: Callable[[Array, Array], Array]) -> float:
         """The weighted mean of function(offset, y). Without an offset, that is zeros."""
+
+    def median(self, function: Callable[[Array, Array], Array]) -> float:
+        """The same, with the weighted median."""
+
+    def sum_with_weights(self, function: Callable[[Array, Array], Array]) -> float:
+        """Σ function(y, weight), over the rows whose weight is above zero."""
 
 
 class Products(Protocol):
@@ -103,6 +112,9 @@ class Family(ABC):
     estimates_dispersion = False  # if so, tests use t and not z
     ratio: str | None = None  # what exp(coefficient) is a ratio of: "odds" or "rate"
     why_no_errors: str | None = None
+    extra_parameters = 0  # besides the weights, for AIC and BIC
+    takes_firth = False
+    default_weight_kind: str | None = None
 
     def __init_subclass__(cls) -> None:
         # Numba tells NamedTuples apart by their names, and would run the wrong family's code.
@@ -114,6 +126,18 @@ class Family(ABC):
     def variant(self, loss: str, n_classes: int) -> Family:
         """The family to use for this `loss` option and number of classes."""
         return self
+
+    # A number in the loss that is not a weight, such as a threshold. Most families have none.
+
+    shape_name = ""
+    estimates_shape = False
+
+    def with_shape(self, shape: float) -> Family:
+        return self
+
+    def best_shape(self, fitted: Rows) -> float:
+        """Given rows whose offsets are their fitted scores, if the family `estimates_shape`."""
+        raise NotImplementedError
 
     def is_one_against_rest(self, n_classes: int) -> bool:
         return n_classes > 2 and self.n_scores == 1
@@ -229,9 +253,38 @@ class Family(ABC):
         """The constant by which a row's log-likelihood differs from minus its loss."""
         return np.zeros_like(y)
 
-    def dispersion(self, loss: float, count: float, freedom: float) -> float:
-        """What the inverse Hessian is scaled by to give the covariance. `loss` is the mean."""
-        return 1.0
+    def information(self, scores: Array, y: Array) -> Array:
+        """The curvatures that standard errors come from. R uses their expected values."""
+        return self.curvatures(scores, y)
+
+    def for_errors(self, is_sandwich: bool) -> Family:
+        """The same family, with its `information` as its curvatures."""
+        if type(self).information is Family.information:
+            return self
+        other = copy.copy(self)
+        other.curvatures = self.information  # type: ignore[method-assign]
+        return other
+
+    def pearson(self, z: Array, y: Array) -> Array:
+        """Each row's squared residual, over the variance that the family gives it."""
+        return np.nan_to_num(self.loss.slope(z, y) ** 2 / self.information(z[:, None], y)[:, 0])
+
+    def dispersion(self, fitted: Rows, count: float, freedom: float) -> float:
+        """What the inverse Hessian is scaled by to give the covariance."""
+        return fitted.average(self.pearson) * count / freedom if self.estimates_dispersion else 1.0
+
+    def overdispersion_cure(self, fitted: Rows) -> Note | None:
+        """What to do if the rows vary more than the family allows, if it fixes their variance."""
+        return None
+
+    def quantiles(
+        self, chance: float, z: Array, error: Array, dispersion: float, freedom: float
+    ) -> Array:
+        """Of a new observation, where the score has this standard error.
+
+        By default they are of the mean, which is all that can be said of a probability.
+        """
+        return self.activation(z + special.stdtrit(freedom, chance) * error)
 
     def goodness(self, loss: float, null_loss: float, count: float, rows: Rows) -> Goodness:
         """From the mean loss of the fit and of the null model, over `count` observations."""

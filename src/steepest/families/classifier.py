@@ -37,6 +37,8 @@ class Classifier(Family):
         return self.link(np.minimum(shares[1:], 1 - 1e-12))
 
     def constant_loss(self, intercepts: Array, rows: Rows) -> float:
+        if rows.targets.has_offset:
+            return rows.average(lambda offset, y: self.loss.value(intercepts[0] + offset, y))
         classes = np.arange(len(rows.targets.shares), dtype=np.float64)
         losses = self.values(np.tile(intercepts, (len(classes), 1)), classes)
         return float(rows.targets.shares @ losses)
@@ -79,10 +81,12 @@ class ProbabilityClassifier(Classifier):
         return 2 * y - 1
 
     def describe_separation(self, columns: str, complete: bool, is_proved: bool) -> str:
+        cause = self._separation_cause(columns, complete, is_proved)
+        if is_proved and not complete:
+            return f"{cause}, so there is no finite optimum."
         return (
-            f"{self._separation_cause(columns, complete, is_proved)}, so there is no finite "
-            "optimum. The model classifies, but the size of its coefficients and the confidence "
-            "of its probabilities mean nothing."
+            f"{cause}, so there is no finite optimum. The model classifies, but the size of its "
+            "coefficients and the confidence of its probabilities mean nothing."
         )
 
     def _separation_cause(self, columns: str, complete: bool, is_proved: bool) -> str:

@@ -44,7 +44,7 @@ class LeastSquares(Family):
         return np.ones_like(z)
 
     def null_intercepts(self, rows: Rows) -> Array:
-        return np.array([rows.targets.mean])
+        return np.array([rows.targets.mean - (rows.targets.mean_offset or 0.0)])
 
     def constant_loss(self, intercepts: Array, rows: Rows) -> float:
         return float(rows.targets.variance + (rows.targets.mean - intercepts[0]) ** 2) / 2
@@ -52,8 +52,13 @@ class LeastSquares(Family):
     def typical_curvature(self, targets: Targets) -> float:
         return 1.0
 
-    def dispersion(self, loss: float, count: float, freedom: float) -> float:
-        return 2 * loss * count / freedom
+    def pearson(self, z: Array, y: Array) -> Array:
+        return (z - y) ** 2
+
+    def quantiles(
+        self, chance: float, z: Array, error: Array, dispersion: float, freedom: float
+    ) -> Array:
+        return super().quantiles(chance, z, np.sqrt(error**2 + dispersion), dispersion, freedom)
 
     def goodness(self, loss: float, null_loss: float, count: float, rows: Rows) -> Goodness:
         r2 = 1 - loss / null_loss if null_loss else math.nan

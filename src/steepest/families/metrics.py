@@ -82,7 +82,7 @@ class RegressionTally(Tally):
         scatter = self.spread[1] - self.spread[0] ** 2 / self.weight
         varies = scatter > 1e-14 * self.spread[1]
         found = {
-            "r2": finite_or_none(1 - squares / scatter) if varies else None,
+            "r2": finite_or_none(round(1 - squares / scatter, 14) + 0.0) if varies else None,
             "rmse": finite_or_none(math.sqrt(squares / self.weight)),
             "mae": finite_or_none(absolute / self.weight),
         }

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from steepest.families.base import Array, Formulas
-from steepest.families.regression import Regression
+from steepest.families.base import Array, Formulas, Rows
+from steepest.families.log_link import WithZeros
 from steepest.kernels.elementary import where
+from steepest.notes import Note, Option
 
 
 class HalfPoissonDeviance(NamedTuple):
@@ -30,36 +31,23 @@ class HalfPoissonDeviance(NamedTuple):
         return np.exp(z)
 
 
-class Poisson(Regression):
+class Poisson(WithZeros):
     """Poisson regression, for counts: the prediction is exp(z)."""
 
     title = "Poisson regression"
     loss = HalfPoissonDeviance()
     formulas = Formulas("h = eᶻ", "h − y + y·log(y/h)", outer="1 − y/h", inner="h")
     accepted = "a count or a rate, which cannot be negative"
-    ratio = "rate"
-    takes_exposure = can_separate = True
+    is_discrete = True
 
-    def link(self, mean: Array) -> Array:
-        return np.log(mean)
+    def cumulative(self, y: Array, mean: Array, dispersion: float) -> Array:
+        return special.gammaincc(np.floor(y) + 1, mean)
 
-    def activation(self, z: Array) -> Array:
-        return np.exp(z)
-
-    def activation_slope(self, z: Array) -> Array:
-        return np.exp(z)
-
-    def accepts(self, y: Array) -> Array:
-        return y >= 0
-
-    def escape_signs(self, y: Array) -> Array:
-        return np.where(y == 0, -1.0, 0.0)
-
-    def describe_separation(self, columns: str, complete: bool, is_proved: bool) -> str:
-        return (
-            f"Some rows whose counts are all zero are separated from the rest by {columns}, so "
-            "there is no finite optimum. The model predicts almost zero for them, but the size of "
-            "the coefficients that do so means nothing."
+    def overdispersion_cure(self, fitted: Rows) -> Note:
+        return Note(
+            "",
+            "Use the negative binomial model ({}), or {}.",
+            (Option("model", "negbin"), Option("robust")),
         )
 
     def saturated_log_likelihood(self, y: Array) -> Array:

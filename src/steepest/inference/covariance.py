@@ -13,16 +13,14 @@ from steepest.data.design import NARROW
 from steepest.data.features import Monomials
 from steepest.data.precise import precise_dot, two_sum
 from steepest.data.storages.dense import Dense
-from steepest.families.base import Family
 from steepest.inference.limit import Limit
+from steepest.inference.sandwich import Gradients, Sandwich
 from steepest.inference.weights import Weighting
 from steepest.model.outcome import Fit
 from steepest.objective import Objective
 from steepest.objective.curvature import hessian, in_basis, inverse_of
 from steepest.objective.geometry import Geometry
 from steepest.objective.products import CentredProducts
-
-ROBUST_KINDS = ("HC0", "HC1", "HC2", "HC3")
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,7 @@ class Covariance:
     rank: int
     infinite: Array | None = None  # the directions in which separation leaves the weights free
     lone: Array | None = None  # and the pull of each row that alone settles some combination
+    bread: Array | None = None  # a root of the inverse of the mean Hessian
 
     def of(self, rows: Array) -> Array:
         """The standard error of each of these combinations of one score's weights."""
@@ -53,10 +52,14 @@ class Covariance:
 
     def sizes(self, directions: Array, features: Monomials) -> Array:
         """How far the directions move each reported weight, as a root sum of squares."""
+        return np.asarray(np.linalg.norm(self.reported(directions, features), axis=0))
+
+    def reported(self, directions: Array, features: Monomials) -> Array:
+        """Each direction, shaped like the weights and in the terms that they are reported in."""
         size = len(self.centre) + 1
         moves = directions.T.reshape(directions.shape[1], len(directions) // size, size).copy()
         moves[..., -1] -= moves[..., :-1] @ self.centre
-        return np.asarray(np.linalg.norm(features.multiplied_out(moves), axis=0))
+        return features.multiplied_out(moves)
 
 
 def why_no_errors(fit: Fit) -> str | None:
@@ -80,35 +83,53 @@ def covariance_of(
     weights: Array,
     weighting: Weighting,
     dispersion: float,
-    robust: str | None,
+    sandwich: Sandwich | None,
     limit: Limit | None = None,
 ) -> Covariance:
-    """`robust` is one of ROBUST_KINDS, or None. `limit` is given if some rows are separated."""
+    """`limit` is given if some rows are separated."""
     geometry, design = objective.geometry, objective.design
     centred = objective.centred(geometry.centre, design.spread()[1])
     inside = centred.from_user(limit.weights if limit else weights)
-    root, infinite = _inverse_root(centred, geometry, inside, limit), None
+    bread = _summing_to_zero(_inverse_root(centred, geometry, inside, limit), weights)
+    infinite = lone = None
     if limit:
         infinite = _summing_to_zero(
             geometry.with_intercepts(len(weights)) @ limit.infinite, weights
         )
-    root, lone = _summing_to_zero(root, weights), None
-    rank = (geometry.basis.shape[1] + objective.fit_intercept) * max(1, len(weights) - 1)
-    if robust:
-        centre, weight = centred.centre - centred.shift, design.targets.weight
-        work = _Meat(
-            objective.family, centred.for_blocks(inside), centre, root, weight, robust, weighting
+    rank, weight = rank_of(objective), design.targets.weight
+    root = bread * np.sqrt(dispersion / weighting.information)
+    if sandwich:
+        gradients = Gradients(
+            objective.family,
+            centred.for_blocks(inside),
+            centred.centre - centred.shift,
+            bread / weight**0.5,
+            weighting,
         )
-        meat, alone = design.total(work, centred.source)
-        lone = root @ np.array(alone).T if alone else None
-        values, vectors = linalg.eigh(meat)
-        count = weighting.observations
-        scale = count / (count - rank) if robust == "HC1" and count > rank else 1.0
-        root = root @ (vectors * np.sqrt(np.maximum(values, 0) * scale)) / weight
-    else:
-        root = root * np.sqrt(dispersion / weighting.information)
+        meat, alone = sandwich.meat(
+            gradients, lambda work: design.total(work, centred.source), rank
+        )
+        lone = bread @ np.array(alone).T if alone else None
+        root = _root_of(bread, meat / weight, geometry.centre)
     known = _identified(geometry, objective.fit_intercept)
-    return Covariance(geometry.centre, root, known, rank, infinite, lone)
+    return Covariance(geometry.centre, root, known, rank, infinite, lone, bread)
+
+
+def rank_of(objective: Objective) -> int:
+    size = objective.geometry.basis.shape[1] + objective.fit_intercept
+    return size * max(1, objective.shape[0] - 1)
+
+
+def _root_of(bread: Array, meat: Array, centre: Array) -> Array:
+    values, vectors = linalg.eigh(meat)
+    if values.min(initial=0) >= -1e-10 * values.max(initial=0) or len(bread) > len(centre) + 1:
+        return np.asarray(bread @ (vectors * np.sqrt(np.maximum(values, 0))))
+    # Two-way clusters can give negative variances. As in fixest, they are removed in the user's
+    # units.
+    plain = np.vstack([bread[:-1], bread[-1] - centre @ bread[:-1]])
+    values, vectors = linalg.eigh(plain @ meat @ plain.T)
+    root = vectors * np.sqrt(np.maximum(values, 0))
+    return np.vstack([root[:-1], root[-1] + centre @ root[:-1]])
 
 
 def _summing_to_zero(directions: Array, weights: Array) -> Array:
@@ -168,36 +189,3 @@ def _precise_products(features: Monomials, geometry: Geometry, block: Block) -> 
     ]
     products = CentredProducts(Dense(np.column_stack(along)), block.weights, np.zeros(len(along)))
     return products.weighted_by(np.ones(len(block)))
-
-
-@dataclass(frozen=True)
-class _Meat:
-    """The middle of the sandwich: Σ of each row's squared gradient, in the basis `root`."""
-
-    family: Family
-    weights: Array
-    centre: Array
-    root: Array
-    total_weight: float
-    kind: str
-    weighting: Weighting
-
-    def __call__(self, block: Block) -> tuple[Array, list[Array]]:
-        """Second come the rows whose leverage is 1, in the same basis."""
-        alone: list[Array] = []
-        meat = np.zeros((self.root.shape[1], self.root.shape[1]))
-        roots = self.root.reshape(*self.weights.shape, -1)
-        for chunk in block.counted().dense_chunks():
-            scores, ones = chunk.scores(self.weights), np.ones(len(chunk))
-            along = np.column_stack([chunk.X.dense() - self.centre, ones]) @ roots
-            copies = self.weighting.of_one_observation(chunk)
-            slopes = self.family.slopes(scores, chunk.y)
-            if len(roots) == 1:
-                curvature = self.family.curvatures(scores, chunk.y)[:, 0]
-                leverage = copies * curvature * (along[0] ** 2).sum(axis=1) / self.total_weight
-                alone += list(along[0][leverage > 1 - 1e-8] / self.total_weight**0.5)
-                power = {"HC2": 0.5, "HC3": 1}.get(self.kind, 0)
-                slopes /= np.maximum(1 - leverage, 1e-8)[:, None] ** power
-            gradients = np.einsum("nk,knr->nr", slopes, along)
-            meat += gradients.T @ (gradients * (chunk.weights * copies)[:, None])
-        return meat, alone

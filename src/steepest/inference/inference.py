@@ -3,37 +3,87 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from steepest.arguments import is_flag, is_number, is_word, require
 from steepest.data.block import Array, Block
 from steepest.data.design import Design
+from steepest.data.storages.dense import Dense
 from steepest.data.threads import computing
-from steepest.errors import counted, listing
+from steepest.errors import InputError, counted, listing
 from steepest.families.base import Goodness
 from steepest.inference.covariance import (
-    ROBUST_KINDS,
     Covariance,
     covariance_of,
+    rank_of,
     why_no_errors,
 )
+from steepest.inference.hypotheses import Test, term_tests
+from steepest.inference.influence import Influence, Influential, most_influential
 from steepest.inference.limit import Limit, limit_of
+from steepest.inference.margins import Margin, margin_of, summed_predictions
+from steepest.inference.sandwich import (
+    MAX_LAGS,
+    ROBUST_KINDS,
+    Clustered,
+    NeweyWest,
+    Sandwich,
+    Unequal,
+)
 from steepest.inference.summary import Summary, describe_classes
 from steepest.inference.weights import Weighting
+from steepest.model.absorbed import Absorbed
 from steepest.model.outcome import Fit
 from steepest.model.prediction import Predictor
 from steepest.notes import Note
+from steepest.sums import merged
+
+
+@dataclass(frozen=True)
+class ErrorOptions:
+    robust: bool | str = False
+    weight_kind: str | None = None
+    hac: int | None = None
+    clusters: Sequence[str] = ()  # the names of the columns of `Block.cluster`
+    class_weights: Array | None = None
+
+    def __post_init__(self) -> None:
+        robust, hac = self.robust, self.hac
+        require(
+            is_flag(robust) or is_word(robust, *ROBUST_KINDS),
+            "robust",
+            robust,
+            f"True, False or one of {list(ROBUST_KINDS)}",
+        )
+        usable = hac is None or (isinstance(hac, Integral) and is_number(hac, 0, MAX_LAGS))
+        require(usable, "hac", hac, f"a whole number of lags from 0 to {MAX_LAGS:,}")
+        if len(self.clusters) > 2 or (self.clusters and hac is not None):
+            raise InputError(
+                "Errors can be clustered one way or two, or be Newey and West's. Choose one of "
+                "those."
+            )
+
+    @property
+    def is_sandwich(self) -> bool:
+        return bool(
+            self.robust or self.clusters or self.hac is not None or self.weight_kind == "sampling"
+        )
 
 
 def _summed_loss(predictor: Predictor, block: Block) -> float:
     block = block.counted()
-    if not len(block):
-        return 0.0
-    return float(block.weights @ predictor.family.values(predictor.scores(block), block.y))
+    return (
+        float(block.weights @ predictor.family.values(predictor.scores(block), block.y))
+        if len(block)
+        else 0.0
+    )
 
 
 class Inference:
@@ -45,66 +95,138 @@ class Inference:
         design: Design,
         fit: Fit,
         classes: list[str] | None,
-        robust: bool | str = False,
-        weight_kind: str | None = None,
-        class_weights: Array | None = None,
+        options: ErrorOptions,
+        absorbed: Absorbed | None = None,
     ) -> None:
-        known = is_flag(robust) or is_word(robust, *ROBUST_KINDS)
-        require(known, "robust", robust, f"True, False or one of {list(ROBUST_KINDS)}")
         self.design = design = design.at_degree(fit.features.degree, fit.features.origin)
         self.objective, self.fit, self.classes = fit.recipe.objective_on(design), fit, classes
-        self.family, self.weighting = (
-            self.objective.family,
-            Weighting.of(design, weight_kind, class_weights),
+        self.family, self.absorbed = self.objective.family, absorbed
+        self.weighting = Weighting.of(
+            design, options.weight_kind or self.family.default_weight_kind, options.class_weights
         )
+        self.fitted = design.scored(fit.predictor.scores) if len(fit.weights) == 1 else None
         self.loss = math.nan  # it stays so for several models, one against the rest
-        if len(fit.weights) == self.family.n_scores:
-            summed = design.total(partial(_summed_loss, fit.predictor), design.inputs)
-            self.loss = summed / design.targets.weight
-        self.freedom = math.nan if self.family.estimates_dispersion else math.inf
-        self.robust = self._robust_kind(robust)
+        if self.fitted:
+            self.loss = self.fitted.average(self.family.loss.value)
+        elif len(fit.weights) == self.family.n_scores:
+            self.loss = (
+                design.total(partial(_summed_loss, fit.predictor), design.inputs)
+                / design.targets.weight
+            )
+        self.freedom = (
+            math.nan if self.family.estimates_dispersion else math.inf
+        )  # of the t statistics
+        self.dispersion = self.residual_df = self.rank = math.nan
+        self.sandwich = self._sandwich(options)
         self.limit: Limit | None = None
         self.covariance: Covariance | None = None
         self.errors: Array | None = None  # this and the next two are shaped like the weights
         self.is_infinite = self.is_lone = np.zeros(fit.weights.shape, bool)
         self.why_no_errors = why_no_errors(fit) or self._find_covariance()
 
-    def _robust_kind(self, robust: bool | str) -> str | None:
-        if isinstance(robust, str):
-            return robust
-        if not (robust or self.weighting.needs_sandwich):
+    def _sandwich(self, options: ErrorOptions) -> Sandwich | None:
+        absorbed = self.absorbed.rank if self.absorbed else 0
+        self.uses_leverage = options.robust in ("HC2", "HC3")
+        if options.clusters:
+            return Clustered(options.clusters, self.absorbed.levels.sizes if self.absorbed else ())
+        if options.hac is not None:
+            return NeweyWest(int(options.hac), absorbed)
+        if absorbed and self.uses_leverage:
+            raise InputError(
+                "HC2 and HC3 need each row's leverage, which fixed effects hide. Use HC1."
+            )
+        if isinstance(options.robust, str):
+            return Unequal(options.robust, absorbed)
+        if not (options.robust or self.weighting.needs_sandwich):
             return None
-        is_scaled = self.family.estimates_dispersion or self.weighting.kind == "sampling"
-        return "HC1" if is_scaled else "HC0"
+        is_scaled = (
+            self.family.estimates_dispersion or self.weighting.kind == "sampling" or absorbed
+        )
+        return Unequal("HC1" if is_scaled else "HC0", absorbed)
 
     def _find_covariance(self) -> str | None:
         """Return the reason, if there is none."""
         objective, weighting, fit = self.objective.with_moments(), self.weighting, self.fit
+        self.rank = rank_of(objective) + (self.absorbed.rank if self.absorbed else 0)
+        self.residual_df = weighting.observations - self.rank
         if self.family.estimates_dispersion:
-            rank = objective.geometry.basis.shape[1] + objective.fit_intercept
-            self.freedom = weighting.observations - rank
+            self.freedom = self.residual_df
         if self.freedom <= 0:
             return "Standard errors need more observations than coefficients."
-        if fit.outcome.status == "separated":
+        if fit.outcome.status == "separated" and not self.absorbed:
             self.limit = limit_of(objective, fit.weights)
             if not self.limit:
                 return "Standard errors do not exist, because every row is separated."
-        self.dispersion = self.family.dispersion(self.loss, weighting.information, self.freedom)
+        self.dispersion = self.family.dispersion(
+            self.fitted or self.design, weighting.information, self.freedom
+        )
+        objective.family = self.family.for_errors(self.sandwich is not None)
         self.covariance = found = covariance_of(
-            objective, fit.weights, weighting, self.dispersion, self.robust, self.limit
+            objective, fit.weights, weighting, self.dispersion, self.sandwich, self.limit
         )
-        # How far each weight moves when every direction of the geometry moves by 1.
-        whitened = objective.geometry.with_intercepts(len(fit.weights))
-        usual = (
-            found.sizes(whitened, fit.features)
-            if self.limit or found.lone is not None
-            else self.is_lone
+        self.freedom = self.sandwich.freedom(self.freedom) if self.sandwich else self.freedom
+        errors = found.standard_errors(fit.features)
+        if fit.outcome.status == "separated" or found.lone is not None:
+            # How far each weight moves when every direction of the geometry moves by 1.
+            usual = found.sizes(objective.geometry.with_intercepts(len(fit.weights)), fit.features)
+            is_blamed = np.append(np.isin(self.design.names, fit.verdict.columns), False)
+            # A term that depends on others moves with them, though it may have no part in this.
+            self.is_infinite = found.moved_by(found.infinite, fit.features, usual) & (
+                is_blamed | ~np.isnan(errors)
+            )
+            self.is_infinite |= is_blamed & bool(self.absorbed)
+            self.is_lone = found.moved_by(found.lone, fit.features, usual) & ~self.is_infinite
+        self.errors = np.where(
+            self.is_infinite | (self.is_lone & self.uses_leverage), np.nan, errors
         )
-        self.is_infinite = found.moved_by(found.infinite, fit.features, usual)
-        self.is_lone = found.moved_by(found.lone, fit.features, usual) & ~self.is_infinite
-        is_undefined = self.is_infinite | (self.is_lone & (self.robust in ("HC2", "HC3")))
-        self.errors = np.where(is_undefined, np.nan, found.standard_errors(fit.features))
         return None
+
+    # What follows from the covariance.
+
+    def tests(
+        self, groups: Mapping[str, Array], members: Mapping[str, frozenset[str]]
+    ) -> dict[str, Test]:
+        if self.covariance is None or self.errors is None:
+            return {}
+        roots = self.covariance.reported(self.covariance.root, self.fit.features)
+        return term_tests(
+            self.fit.plain_weights, roots, ~np.isnan(self.errors), groups, members, self.freedom
+        )
+
+    @property
+    def influence(self) -> Influence | None:
+        """It works on the blocks of `design.source`."""
+        found, weight = self.covariance, self.design.targets.weight
+        if (
+            not found
+            or found.bread is None
+            or len(self.fit.weights) > 1
+            or self.absorbed
+            or not self.loss > self.objective.floor
+        ):
+            return None
+        scale = self.dispersion * found.rank * weight / self.weighting.information
+        family = self.family.for_errors(self.sandwich is not None)
+        return Influence(
+            family, self.fit.weights, found.centre, found.bread / weight**0.5, self.weighting, scale
+        )
+
+    def influential(self) -> list[Influential]:
+        influence = self.influence
+        return most_influential(self.design.total(influence.largest)) if influence else []
+
+    def _overdispersion(self) -> Iterator[Note]:
+        cure = self.fitted and self.family.overdispersion_cure(self.fitted)
+        if not (self.fitted and cure) or self.sandwich or not self.residual_df > 0:
+            return
+        total = self.fitted.average(self.family.pearson) * self.weighting.information
+        ratio = total / self.residual_df
+        if ratio > 1.25 and special.chdtrc(self.residual_df, total) < 1e-3:
+            cause = (
+                f"The counts are overdispersed: they vary {ratio:.3g} times as much as this model "
+                f"allows, so its standard errors are about {ratio**0.5:.2g} times too small."
+            )
+            yield replace(cure, cause=cause, topic="overdispersion")
 
     # In the user's terms.
 
@@ -132,8 +254,9 @@ class Inference:
         if self.why_no_errors or not self.covariance:
             yield Note(self.why_no_errors or "")
             return
-        if self.robust:
-            yield Note(f"Standard errors are robust to unequal variance ({self.robust}).")
+        if self.sandwich:
+            yield from self.sandwich.notes()
+        yield from self._overdispersion()
         if not self.covariance.known[:-1].all():
             yield Note("Constant and dependent terms have no standard error of their own.")
         yield from self.weighting.notes()
@@ -151,7 +274,7 @@ class Inference:
                 topic="separation",
             )
         if lone := self._named(self.is_lone):
-            effect = "is undefined" if self.robust in ("HC2", "HC3") else "is too small"
+            effect = "is undefined" if self.uses_leverage else "is too small"
             yield Note(
                 f"A single row with leverage 1 settles {listing(lone)}. Its residual is always 0, "
                 f"so the robust standard error {effect}.",
@@ -174,15 +297,20 @@ class Inference:
         elif weighting.kind == "precision" and self.family.is_quadratic and figures:
             figures["log_likelihood"] += weighting.log_sum / 2  # each row has its own variance
         if self.covariance and "log_likelihood" in figures:
-            figures["aic"] = 2 * self.covariance.rank - 2 * figures["log_likelihood"]
+            size = self.rank + self.family.extra_parameters
+            figures["aic"] = 2 * size - 2 * figures["log_likelihood"]
+            figures["bic"] = math.log(weighting.observations) * size - 2 * figures["log_likelihood"]
+        if self.covariance:
+            figures["deviance"] = 2 * self.loss * weighting.information
+            figures |= {"dispersion": self.dispersion, "residual_df": self.residual_df}
         if self.covariance and self.family.is_quadratic:
             total_freedom = weighting.observations - self.objective.fit_intercept
-            figures["adjusted_r2"] = 1 - (1 - figures["r2"]) * total_freedom / self.freedom
+            figures["adjusted_r2"] = 1 - (1 - figures["r2"]) * total_freedom / self.residual_df
             figures["residual_sd"] = math.sqrt(self.dispersion)
         return {name: float(value) for name, value in figures.items()}
 
     @computing()
-    def summary(self, level: float) -> Summary:
+    def summary(self, level: float, with_margins: bool = False) -> Summary:
         require(is_number(level, 0, 1) and 0 < level < 1, "level", level, "between 0 and 1")
         fit, family, covariance = self.fit, self.family, self.covariance
         coefficients = self._intercept_first(fit.plain_weights)
@@ -209,9 +337,45 @@ class Inference:
             if covariance and fit.recipe.is_least_squares
             else None,
             _is_about_zero=not fit.recipe.fit_intercept,
+            influence=tuple(self.influential()),
+            margins=self._margins() if with_margins else None,
+            _root=self._reported_root(covariance) if covariance else None,
             _columns=tuple(self.design.input_names or ()),
             **figures,
         )
+
+    def _reported_root(self, covariance: Covariance) -> Array:
+        directions = covariance.reported(covariance.root, self.fit.features)
+        return np.array([self._intercept_first(each).ravel() for each in directions]).T
+
+    def _margins(self) -> dict[str, Margin]:
+        """The mean slope of the prediction in each column of X."""
+        if len(self.fit.weights) > 1:
+            raise InputError("Marginal effects are for a regression, or for two classes.")
+        plain = self.design.at_degree(1)
+        spreads = np.sqrt(plain.spread()[1])
+        sums = plain.total(
+            partial(_slopes, self.fit.predictor, np.where(spreads > 0, spreads, 1.0))
+        )
+        return {
+            name: margin_of(each / plain.targets.weight, self.covariance)
+            for name, each in zip(plain.names, sums)
+        }
+
+
+def _slopes(predictor: Predictor, spreads: Array, block: Block) -> Array | None:
+    def along(chunk: Block, j: int, sign: int) -> Array:
+        X = chunk.X.dense().copy()
+        X[:, j] += sign * 1e-5 * spreads[j]
+        return summed_predictions(
+            predictor, replace(chunk, X=Dense(X)), sign * chunk.weights / (2e-5 * spreads[j])
+        )
+
+    found: Array | None = merged(
+        np.array([along(chunk, j, 1) + along(chunk, j, -1) for j in range(len(spreads))])
+        for chunk in block.counted().dense_chunks()
+    )
+    return found
 
 
 def _counting_from_zero(positions: Sequence[int]) -> str:

@@ -19,6 +19,9 @@ from steepest.inference.coefficients import Coefficients
 from steepest.inference.covariance import (
     Covariance,
 )
+from steepest.inference.hypotheses import Test, contrasts, wald
+from steepest.inference.influence import Influential
+from steepest.inference.margins import Margin
 from steepest.model.prediction import Predictor, unlabelled
 from steepest.text import aligned, for_terminal, html_table, number
 
@@ -54,6 +57,13 @@ class Summary:
     separated_rows: tuple[int, ...] = ()  # the first few, counting from 0
     _is_about_zero: bool = False  # whether R² is measured from zero, as without an intercept
     _columns: tuple[str, ...] = ()  # of the fitted frame
+    bic: float | None = None
+    deviance: float | None = None
+    dispersion: float | None = None
+    residual_df: float | None = None
+    influence: tuple[Influential, ...] = ()  # the most influential rows, largest first
+    margins: dict[str, Margin] | None = None  # by column, if they were asked for
+    _root: Array | None = None  # of `covariance`
 
     @property
     def _table(self) -> Coefficients:
@@ -82,6 +92,52 @@ class Summary:
     def intervals(self) -> Array | None:
         """The lower and upper ends, along the last axis."""
         return self._table.intervals
+
+    @property
+    def covariance(self) -> Array | None:
+        """Of the coefficients, in the order of the rows of `to_frame()`."""
+        if self._root is None or self.standard_errors is None:
+            return None
+        unknown = 0 * self.standard_errors.ravel()
+        return np.asarray(self._root @ self._root.T + unknown + unknown[:, None])
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each term."""
+        import pandas as pd
+
+        intervals = self.intervals
+        columns = {
+            "coefficient": self.coefficients,
+            "standard_error": self.standard_errors,
+            "statistic": self.statistics,
+            "p": self.p_values,
+            "low": None if intervals is None else intervals[..., 0],
+            "high": None if intervals is None else intervals[..., 1],
+            "odds_ratio": self.odds_ratios,
+            "rate_ratio": self.rate_ratios,
+        }
+        flat = {name: values.ravel() for name, values in columns.items() if values is not None}
+        return pd.DataFrame(flat, pd.Index(self._table.names, name="term"))
+
+    def test(self, hypothesis: Any, value: Any = 0.0) -> Test:
+        """Wald's test that `hypothesis @ coefficients` equals `value`.
+
+        `hypothesis` is a row of numbers or several; a dict of them by term, or a list of such; or a
+        list of the names of terms, to test them all together.
+        """
+        if self._root is None or self.standard_errors is None:
+            raise InputError(
+                "A test needs standard errors, and this summary has none. See its notes."
+            )
+        rows = contrasts(hypothesis, self._table.names)
+        if np.isnan(self.standard_errors.ravel()[rows.any(axis=0)]).any():
+            raise InputError(
+                "The hypothesis involves a term that has no standard error. Leave it out."
+            )
+        return Test.of(
+            *wald(rows @ self.coefficients.ravel() - value, rows @ self._root),
+            self.degrees_of_freedom,
+        )
 
     def prediction_intervals(self, X: Any, mean: bool = False) -> Array:
         """For each row, the ends of the interval for a new observation, or for its `mean`."""
@@ -117,6 +173,7 @@ class Summary:
             "residual s.d.": self.residual_sd,
             "log-likelihood": self.log_likelihood,
             "AIC": self.aic,
+            "BIC": self.bic,
         }
         return ", ".join(f"{k} {number(v, 7)}" for k, v in figures.items() if v is not None)
 

@@ -112,3 +112,17 @@ def separation(run: Run) -> Note | None:
         tuple(names),
         "separation",
     )
+
+
+def aliased_columns(objective: Objective) -> list[int]:
+    """Those that earlier columns determine, for which R gives no coefficient."""
+    geometry = objective.geometry
+    found, left = np.flatnonzero(geometry.scale == 0).tolist(), geometry.dependencies.copy()
+    while left.shape[1]:
+        last = int(np.flatnonzero(np.abs(left).max(axis=1) > 1e-7)[-1])
+        pivot = int(np.abs(left[last]).argmax())
+        left = np.delete(
+            left - np.outer(left[:, pivot], left[last] / left[last, pivot]), pivot, axis=1
+        )
+        found.append(last)
+    return sorted(found)

@@ -26,6 +26,8 @@ from steepest.solvers.loop import train
 from steepest.solvers.state import WarmStart
 from steepest.solvers.stopping import Stopping, Verdict
 
+_MOST_TURNS = 200
+
 
 def binary_problems(design: Design, recipe: Recipe) -> list[Design]:
     """The design itself, or one for each class against the rest."""
@@ -51,6 +53,8 @@ def fit_settled(
     if recipe.descent and recipe.descent.patience and validation is None:
         raise InputError("patience needs rows to watch. Pass validation=(X, y) to fit.")
     problems = binary_problems(design, recipe)
+    if recipe.family.estimates_shape:
+        return _fit_with_shape(design, recipe, validation, start, checkpoints)
     if len(problems) == 1:
         return _fit_one(design, recipe, validation, start, checkpoints)
     held = binary_problems(validation, recipe) if validation else [None] * len(problems)
@@ -60,6 +64,51 @@ def fit_settled(
         fits.append(_fit_one(problem, recipe.for_class(k), held[k], own_start, place))
     names = classes or [str(k) for k in range(len(fits))]
     return replace(combined(fits, names), recipe=recipe)
+
+
+def _fit_with_shape(
+    design: Design,
+    recipe: Recipe,
+    validation: Design | None,
+    start: WarmStart | None,
+    checkpoints: Checkpoints,
+) -> Fit:
+    """Fit the weights and estimate the shape in turn, until the shape settles."""
+    quick = replace(recipe, solver="auto", prefers_speed=True, max_iter=None, tol=1e-13)
+    for turn in range(_MOST_TURNS):
+        fit = _fit_one(design, quick, None, start, checkpoints.within(f"shape{turn}"))
+        shape, earlier = recipe.family.best_shape(design.scored(fit.predictor.scores)), quick.shape
+        quick, start = replace(quick, shape=shape), WarmStart(fit.weights)
+        if is_settled := has_settled(shape, earlier):
+            break
+    # Gradient descent is asked for to be watched, so it starts afresh.
+    fit = _fit_one(
+        design,
+        replace(recipe, shape=shape),
+        validation,
+        None if recipe.descent else start,
+        checkpoints,
+    )
+    return (
+        fit
+        if is_settled
+        else fit.unfinished(
+            f"the {recipe.family.shape_name} had not settled after {_MOST_TURNS} rounds"
+        )
+    )
+
+
+@computing()
+def first_shape(design: Design, recipe: Recipe) -> float:
+    """A rough one, from the model that ignores X."""
+    weights = recipe.objective_on(design).null_weights()
+    return recipe.family.best_shape(
+        design.scored(lambda block: design.features(block).scores(weights))
+    )
+
+
+def has_settled(shape: float, earlier: float | None) -> bool:
+    return earlier is not None and abs(shape - earlier) <= 1e-9 * shape
 
 
 def _fit_one(

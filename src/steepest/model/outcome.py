@@ -10,7 +10,7 @@ import numpy as np
 from steepest.data.block import Array
 from steepest.data.features import Monomials
 from steepest.data.moments import Moments
-from steepest.errors import listing
+from steepest.errors import ConvergenceWarning, listing
 from steepest.families.targets import Targets
 from steepest.model.prediction import Predictor
 from steepest.model.recipe import Recipe
@@ -76,6 +76,20 @@ class Fit:
     moments: Moments | None = None  # of the rows, if the solver took them
     reusable: Reusable | None = field(default=None, repr=False)
 
+    def with_verdict(self, status: str, gap: float, verdict: Note) -> Fit:
+        outcome = replace(self.outcome, status=status, gap=gap, message=verdict.worded())
+        warnings = (
+            *(note for note in self.warnings if note != self.verdict),
+            *([verdict] if verdict.severity else []),
+        )
+        return replace(self, outcome=outcome, verdict=verdict, warnings=warnings)
+
+    def unfinished(self, why: str) -> Fit:
+        """For a fit whose own run converged, but inside a loop that did not."""
+        return self.with_verdict(
+            "max_iter", np.nan, Note(f"Not converged: {why}.", severity=ConvergenceWarning)
+        )
+
     @property
     def warm_start(self) -> WarmStart | None:
         """For the next fit along a path of alphas."""
@@ -85,10 +99,9 @@ class Fit:
 
     @property
     def predictor(self) -> Predictor:
-        recipe, origin, sources = self.recipe, self.features.origin, self.features.sources
-        return Predictor(
-            recipe.kind, recipe.loss, int(recipe.degree), self.weights, origin, sources
-        )
+        recipe, features = self.recipe, self.features
+        about = features.origin, features.sources, recipe.shape
+        return Predictor(recipe.kind, recipe.loss, int(recipe.degree), self.weights, *about)
 
     @cached_property
     def plain_weights(self) -> Array:

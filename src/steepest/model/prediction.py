@@ -27,10 +27,11 @@ class Predictor:
     weights: Array
     origin: tuple[float, ...] = ()  # of the monomials that the weights multiply
     sources: Sources = ()
+    shape: float | None = None
 
     @property
     def family(self) -> Family:
-        return family_named(self.kind, self.loss, len(self.weights))
+        return family_named(self.kind, self.loss, len(self.weights), self.shape)
 
     def features(self, n_columns: int) -> Monomials:
         return Monomials(n_columns, self.degree, self.origin, self.sources)

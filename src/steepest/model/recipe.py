@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -19,6 +20,7 @@ from steepest.solvers import catalogue, descent
 from steepest.solvers.base import Solver, Tolerance
 from steepest.solvers.descent import GradientDescent
 from steepest.solvers.direct import fastest
+from steepest.solvers.firth import Firth
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Recipe:
     tol: Tolerance = "auto"
     seed: int = 0
     prefers_speed: bool = False  # whether "auto" means the fastest solver, whatever the family's
+    shape: float | None = None  # the family's own number, if it is given or has been estimated
+    firth: bool = False
 
     def __post_init__(self) -> None:
         alpha, degree, tol = self.alpha, self.degree, self.tol
@@ -53,6 +57,14 @@ class Recipe:
         require(usable, "tol", tol, '"auto", None or a number from 0')
         usable = isinstance(self.seed, Integral) and 0 <= self.seed < 2**32
         require(usable, "The seed", self.seed, "a whole number from 0 to 2**32 - 1")
+        if self.firth and not (
+            self.family.takes_firth
+            and is_word(self.solver, "auto", "newton")
+            and is_number(self.alpha, 0, 0)
+        ):
+            raise InputError(
+                "--firth is for logistic regression, with no other penalty and the default solver."
+            )
         if isinstance(self.solver, GradientDescent):
             descent.validate(self.solver)
         else:
@@ -70,10 +82,18 @@ class Recipe:
     @property
     def family(self) -> Family:
         """For a classifier, this is the family of two classes."""
-        return family_named(self.kind, self.loss)
+        return self.family_for(0)
 
     def family_for(self, n_classes: int) -> Family:
-        return family_named(self.kind, self.loss, n_classes)
+        family = family_named(self.kind, self.loss, n_classes, self.shape)
+        if self.firth:
+            if n_classes > 2:
+                raise InputError(
+                    "--firth is for two classes. With more, use --alpha for a finite answer."
+                )
+            family = copy.copy(family)
+            family.can_separate = False
+        return family
 
     @property
     def is_least_squares(self) -> bool:
@@ -114,7 +134,9 @@ class Recipe:
     def solver_for(self, objective: Objective) -> Solver:
         if options := self.descent:
             return catalogue.gradient_solver(options, self.seed)
-        solver = catalogue.DIRECT.get(str(self.solver)) or fastest(objective)
+        solver = (
+            Firth() if self.firth else catalogue.DIRECT.get(str(self.solver)) or fastest(objective)
+        )
         solver.require_room(objective)
         return solver
 

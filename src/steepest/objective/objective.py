@@ -225,7 +225,7 @@ class Objective:
 
     def measure(self, weights: Array) -> Evaluation:
         """Without the gradient, and without reading X if every coefficient is zero."""
-        if weights[:, :-1].any():
+        if weights[:, :-1].any() or self.design.targets.has_offset:
             return self.evaluate(weights, with_gradient=False)
         intercepts, mistakes = weights[:, -1], -1.0
         if self.family.classifies and self.design.n_classes:

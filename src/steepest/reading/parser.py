@@ -2,55 +2,27 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from steepest.data.block import Array, Block
+from steepest.data.block import Block
+from steepest.data.keys import combined
 from steepest.data.storages.dense import Dense
 from steepest.data.threads import in_order
-from steepest.errors import InputError
 from steepest.families.base import Family
 from steepest.families.classifier import MAX_CLASSES
-from steepest.reading.columns import Reader, Spellings
+from steepest.reading.columns import Reader
+from steepest.reading.expressions import Computed
 from steepest.reading.formats.part import Cells, Chunk, Part
-from steepest.reading.profile import MAX_LEVELS, Profile, profile_of
-from steepest.reading.survey import places_in
+from steepest.reading.profile import profile_of
+from steepest.reading.rows import Counts, Rows
+from steepest.reading.survey import Survey, places_in
+from steepest.reading.syntax import Node
 from steepest.reading.table import LINE_BITS
 from steepest.reading.totals import TotalsCheck
-
-
-@dataclass
-class Counts:
-    """What the parser has seen of some rows."""
-
-    profile: Profile | None = None
-    blank: int = 0
-    dropped: Counter[str] = field(default_factory=Counter)  # by why, such as "without a target"
-    spellings: dict[str, Spellings] = field(default_factory=dict)
-    first_missing: dict[str, str] = field(default_factory=dict)  # where each column's first gap is
-    too_many_levels: dict[str, int] = field(default_factory=dict)  # the rows read by that time
-    targets: set[float] = field(default_factory=set)  # distinct, up to just past the limit
-
-    def include(self, later: Counts) -> None:
-        if later.profile:
-            self.profile = self.profile + later.profile if self.profile else later.profile
-        self.blank += later.blank
-        self.dropped += later.dropped
-        self.first_missing = later.first_missing | self.first_missing
-        self.too_many_levels = later.too_many_levels | self.too_many_levels
-        if len(self.targets) <= MAX_CLASSES:
-            self.targets |= later.targets
-        for name in later.spellings.keys() - self.too_many_levels.keys():
-            known = self.spellings.setdefault(name, {})
-            for label, (count, place) in later.spellings[name].items():
-                before, first = known.get(label, (0, place))
-                known[label] = before + count, first
-            if len(known) > MAX_LEVELS and self.profile:
-                self.too_many_levels[name] = self.profile.rows
 
 
 @dataclass(frozen=True)
@@ -73,17 +45,51 @@ class Parser:
     # By file and usual form: the decimal mark or date format that this one file has instead.
     own_forms: Mapping[tuple[str, str], str] = field(default_factory=dict)
 
+    computed: Computed = field(default_factory=dict)  # features and roles that are no column
+    inputs: Sequence[Reader] = ()  # of the columns that those, and `where`, are worked out from
+    where: Node | None = None
+    # For "absorbed" and "cluster": the columns that make up each key.
+    keys: Mapping[str, Sequence[Sequence[Reader]]] = field(default_factory=dict)
+
     @property
     def label_columns(self) -> list[int]:
         return [j for j, each in enumerate(self.features) if each.holds_labels]
 
+    @property
+    def column_readers(self) -> list[Reader]:
+        """Those that read the table's own columns."""
+        keyed = (each for keys in self.keys.values() for key in keys for each in key)
+        readers = [*self.features, *self.roles.values(), *self.inputs, *keyed]
+        return [each for each in readers if each.name not in self.computed]
+
+    def settled(self, survey: Survey, as_trained: bool = False) -> Parser:
+        """With the forms that the survey finds for its columns."""
+        wanted = list(dict.fromkeys(self.column_readers))
+        found = dict(zip(wanted, survey.readers(wanted, as_trained)))
+        return self._with(lambda reader: found.get(reader, reader))
+
+    def _with(self, change: Callable[[Reader], Reader]) -> Parser:
+        return replace(
+            self,
+            features=list(map(change, self.features)),
+            roles={role: change(reader) for role, reader in self.roles.items()},
+            inputs=list(map(change, self.inputs)),
+            keys={
+                role: [list(map(change, key)) for key in keys] for role, keys in self.keys.items()
+            },
+        )
+
     def read(self, part: Part, threads: int) -> Iterator[Parsed]:
-        here = self._for_file(part.name)
-        readers = [*here.features, *here.roles.values()]
-        names = list(dict.fromkeys([*(each.name for each in readers), *self.carried])) or ["label"]
+        here = self._with(
+            lambda each: replace(each, form=self.own_forms.get((part.name, each.form), each.form))
+        )
+        readers = here.column_readers
+        names = (
+            list(dict.fromkeys([*(each.name for each in readers), *self.carried])) or part.names[:1]
+        )
         places = dict(zip(names, places_in(part, names)))
-        wanted = dict.fromkeys(places.values(), False)
         as_text = {*self.carried, *(each.name for each in readers if not each.is_plain)}
+        wanted = dict.fromkeys(places.values(), False)
         wanted |= {places[each.name]: each.name not in as_text for each in readers}
         chunks = in_order(partial(here._parse, part.number, places, wanted), part.chunks(), threads)
         if self.keep_totals or part.is_typed:
@@ -99,34 +105,13 @@ class Parser:
             )
         check.finish()
 
-    def _for_file(self, name: str) -> Parser:
-        def own(reader: Reader) -> Reader:
-            return replace(reader, form=self.own_forms.get((name, reader.form), reader.form))
-
-        roles = {role: own(reader) for role, reader in self.roles.items()}
-        return replace(self, features=list(map(own, self.features)), roles=roles)
-
     def _parse(
         self, number: int, places: dict[str, int], wanted: dict[int, bool], chunk: Chunk
     ) -> Parsed:
-        rows = _Rows(chunk(wanted), places)
-        if "target" in self.roles:
-            self._read_target(rows, self.roles["target"])
-        if "exposure" in self.roles:
-            self._read_exposure(rows, self.roles["exposure"])
-        if "weight" in self.roles:
-            reader = self.roles["weight"]
-            rows.arrays["weight"] = weight = rows.read(reader)
-            wrong = "is missing or negative. Give every row a weight of 0 or more"
-            rows.require(weight >= 0, f"the weight {reader.name!r} {wrong}")
-        if "group" in self.roles:
-            rows.arrays["group"] = np.nan_to_num(
-                rows.read(self.roles["group"])
-            )  # gaps are one group
-        if "time" in self.roles:
-            rows.arrays["time"] = time = rows.read(self.roles["time"])
-            wrong = "is missing. Fill it in, or leave the row out with --drop-lines"
-            rows.require(~np.isnan(time), f"the time {self.roles['time'].name!r} {wrong}")
+        rows = Rows(chunk(wanted), places, self.computed, self.inputs)
+        if self.where:
+            rows.drop(np.nan_to_num(rows.evaluate(self.where)) == 0, "left out by --where")
+        self._read_roles(rows)
         rows.arrays["line"] = rows.cells.lines.astype(np.int64) + (number << LINE_BITS)
         block, cells, counts = rows.block(self.features), rows.cells, rows.counts
         counts.profile = profile_of(self.label_columns, block)
@@ -141,7 +126,46 @@ class Parser:
         ]
         return Parsed(block, counts, carried, cells, chunk)
 
-    def _read_target(self, rows: _Rows, reader: Reader) -> None:
+    def _read_roles(self, rows: Rows) -> None:
+        roles = self.roles
+        if "trials" in roles:
+            trials = rows.read(roles["trials"])
+            rows.require(
+                ~(trials < 0), f"the trials {roles['trials'].name!r} are negative. Correct them"
+            )
+            rows.drop(~(trials > 0), "without any trial")
+        if "target" in roles:
+            self._read_target(rows, roles["target"])
+        if "exposure" in roles:
+            self._read_exposure(rows, roles["exposure"])
+        if "offset" in roles:
+            rows.arrays["offset"] = rows.read(roles["offset"]) + rows.arrays.get("offset", 0.0)
+            if "target" in roles:
+                rows.drop(np.isnan(rows.arrays["offset"]), "without an offset")
+            rows.require(
+                ~np.isnan(rows.arrays["offset"]), f"{roles['offset'].name!r} is missing. Fill it in"
+            )
+        for role, keys in self.keys.items():
+            rows.arrays[role] = np.column_stack(
+                [combined([rows.read(each) for each in key]) for key in keys]
+            )
+            if "target" in roles:
+                what = "a cluster" if role == "cluster" else "a level of a fixed effect"
+                rows.drop(np.isnan(rows.arrays[role]).any(axis=1), f"without {what}")
+        if "weight" in roles:
+            rows.arrays["weight"] = weight = rows.read(roles["weight"])
+            wrong = "is missing or negative. Give every row a weight of 0 or more"
+            rows.require(weight >= 0, f"the weight {roles['weight'].name!r} {wrong}")
+        if "trials" in roles:
+            rows.arrays["weight"] = rows.read(roles["trials"]) * rows.arrays.get("weight", 1.0)
+        if "group" in roles:
+            rows.arrays["group"] = np.nan_to_num(rows.read(roles["group"]))  # gaps are one group
+        if "time" in roles:
+            rows.arrays["time"] = time = rows.read(roles["time"])
+            wrong = "is missing. Fill it in, or leave the row out with --drop-lines"
+            rows.require(~np.isnan(time), f"the time {roles['time'].name!r} {wrong}")
+
+    def _read_target(self, rows: Rows, reader: Reader) -> None:
         rows.arrays["y"] = rows.read(reader)
         rows.drop(np.isnan(rows.arrays["y"]), "without a target")
         y = rows.arrays["y"]
@@ -154,7 +178,7 @@ class Parser:
         many = len(np.unique(y[: 2 * MAX_CLASSES])) > MAX_CLASSES
         rows.counts.targets = set(np.unique(y[: 2 * MAX_CLASSES] if many else y).tolist())
 
-    def _read_exposure(self, rows: _Rows, reader: Reader) -> None:
+    def _read_exposure(self, rows: Rows, reader: Reader) -> None:
         rows.arrays["offset"], about = rows.read(reader), f"the exposure {reader.name!r}"
         if "target" in self.roles:
             rows.drop(np.isnan(rows.arrays["offset"]), "without an exposure")
@@ -166,35 +190,3 @@ class Parser:
         rows.require(exposure >= 0, f"{about} is missing or negative. Give it a value of 0 or more")
         with np.errstate(divide="ignore"):
             rows.arrays["offset"] = np.log(exposure)
-
-
-class _Rows:
-    """A chunk's cells, and the arrays that have been read from them so far."""
-
-    def __init__(self, cells: Cells, places: dict[str, int]) -> None:
-        self.cells, self.places, self.counts = cells, places, Counts(blank=len(cells.blank))
-        self.arrays: dict[str, Array] = {"y": np.zeros(len(cells.lines))}
-
-    def read(self, reader: Reader) -> Array:
-        values, spellings = reader.read(self.cells, self.places[reader.name])
-        if spellings:
-            self.counts.spellings[reader.name] = spellings
-        return values
-
-    def drop(self, unwanted: Array, why: str) -> None:
-        if unwanted.any():
-            self.counts.dropped[why] += int(unwanted.sum())
-            self.cells = self.cells.rows(~unwanted)
-            self.arrays = {name: values[~unwanted] for name, values in self.arrays.items()}
-
-    def require(self, usable: Array | bool, message: str) -> None:
-        if not np.all(usable):
-            raise InputError(f"{self.cells.place(int(np.argmin(usable)))}: {message}.")
-
-    def block(self, features: Sequence[Reader]) -> Block:
-        if self.cells.sparse is not None:
-            return Block(self.cells.sparse, **self.arrays)
-        X = np.empty((len(self.cells.lines), len(features)), order="F")
-        for j, reader in enumerate(features):
-            X[:, j] = self.read(reader)
-        return Block(Dense(X), **self.arrays)

@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import pyarrow as pa
+
 from steepest.errors import InputError, listing
 from steepest.reading.columns import Reader
 from steepest.reading.evidence import Evidence, ambiguous, evidence_in, where
@@ -51,6 +53,15 @@ class Survey:
     def _weigh(self, seen: Sequence[Cells]) -> Evidence:
         columns = [cells.columns[0] for cells in seen]
         return evidence_in(columns, self.options.na_values, self.options.date_format)
+
+    def declared_levels(self, name: str) -> list[str]:
+        """Of a categorical column, in its own order. Polars' unordered ones come as they appear."""
+        column = self.seen[name][0].columns[0] if name in self.seen else None
+        if column is None or not pa.types.is_dictionary(column.type):
+            return []
+        if pa.types.is_unsigned_integer(column.type.index_type) and not column.type.ordered:
+            return []
+        return [str(level) for level in column.dictionary.to_pylist()]
 
     def add(self, name: str, cells: Cells) -> None:
         self.seen[name].append(cells)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from importlib import resources
 from typing import Any
@@ -13,7 +12,7 @@ import numpy as np
 from steepest.data.threads import computing
 from steepest.families.metrics import ClassTally
 from steepest.files import replacing
-from steepest.report import figures
+from steepest.report import diagnostics, effects, training
 from steepest.results import presentation
 from steepest.results.record import FitRecord
 from steepest.results.schema import Saved
@@ -32,7 +31,7 @@ _STATUS = {
         "No straight boundary divides these classes, so the best one that was seen is kept."
     ),
 }
-_MOST_EFFECTS, _MOST_CLASSES = 12, 15
+_MOST_RANKED, _MOST_CLASSES = 25, 15
 
 
 def _performance(saved: Saved) -> str:
@@ -67,52 +66,36 @@ def _plain(value: float | None) -> str:
     return f"{value:,.0f}" if value and 100 <= value < 1e15 else number(value, 3)
 
 
-def _effects(saved: Saved, record: FitRecord) -> list[dict[str, Any]]:
-    """The strongest terms, as places on a bar from 0 to 100."""
-    variance = record.sample.at_degree(saved.degree).spread()[1]
-    spreads = np.tile(np.append(0, np.sqrt(variance)), len(saved.scores))
-    table = presentation.coefficients_of(saved)
-    sizes = np.where(np.isin(table.names, list(table.infinite)), 0, np.abs(table.values * spreads))
-    strongest = np.argsort(-sizes, kind="stable")[: min(_MOST_EFFECTS, np.count_nonzero(sizes))]
-    table = table.only(strongest)
-    intervals = np.full((len(strongest), 2), np.nan) if table.intervals is None else table.intervals
-    ends = np.insert(intervals, 1, table.values, axis=1) * spreads[strongest, None]
-    reach = np.nanmax(np.abs(ends), initial=0) * 1.05
-    return [
-        {
-            "name": name,
-            "value": number(end[1], 3),
-            "known": not math.isnan(end[0]),
-            "at": 50 + 50 * end / reach,
-        }
-        for name, end in zip(table.names, ends)
-    ]
+def _importance(saved: Saved) -> list[tuple[str, str, float]]:
+    """The strongest columns, each with its figure and the length of its bar from 0 to 100."""
+    found = [each for each in saved.training.importance.items() if each[1]][:_MOST_RANKED]
+    return [(name, number(value, 3), 100 * value / found[0][1]) for name, value in found]
 
 
 def _shown(saved: Saved, record: FitRecord) -> dict[str, Any]:
     part = next(name for name in ("test", "cv", "train") if name in record.tallies)
     classes, tally, confusion = saved.target.classes or [], record.tallies[part], None
     if not isinstance(tally, ClassTally):
-        fit = figures.residuals(record, saved.target.name)
+        fit = diagnostics.residuals(record, saved)
     else:
-        fit = figures.discrimination(tally, classes)
+        fit = diagnostics.discrimination(tally, classes)
     if isinstance(tally, ClassTally) and len(classes) <= _MOST_CLASSES:
         shares = tally.confusion / np.maximum(tally.confusion.sum(axis=1, keepdims=True), 1e-300)
         confusion = [
             [(f"{n:,.6g}", s) for n, s in zip(*row)] for row in zip(tally.confusion, shares)
         ]
     return {
-        "effects": _effects(saved, record),
+        "effect_pictures": list(effects.effects(saved, record)),
         "confusion": confusion,
         "judged_on": {
             "test": "test rows",
             "cv": "rows held out by cross-validation",
             "train": "training rows",
         }[part],
-        "fit_pictures": list(fit),
+        "fit_pictures": [*fit, *diagnostics.influence(record, saved)],
         "training_pictures": [
-            *figures.training(record),
-            *figures.folds(record, saved.training.metrics),
+            *training.steps(record),
+            *training.folds(record, saved.training.metrics),
         ],
     }
 
@@ -120,7 +103,7 @@ def _shown(saved: Saved, record: FitRecord) -> dict[str, Any]:
 def write_report(saved: Saved, record: FitRecord | None, path: str | os.PathLike[str]) -> None:
     template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
     table, remark = presentation.coefficient_table(saved, digits=4)
-    training, status = saved.training, _STATUS.get(saved.training.status, "")
+    about, status = saved.training, _STATUS.get(saved.training.status, "")
     if not saved.predictor.family.is_smooth and saved.training.status == "converged":
         status = "The fit finished: every training row is on the right side of the boundary."
     with computing():
@@ -139,11 +122,10 @@ def write_report(saved: Saved, record: FitRecord | None, path: str | os.PathLike
                 metrics=presentation.metric_table(saved, saved.training.metrics, digits=4),
                 coefficients=table,
                 remark=remark,
-                notes=[
-                    each
-                    for each in training.notes + training.warnings
-                    if each not in training.cautions
-                ],
+                importance=_importance(saved),
+                more_tables=list(filter(None, presentation.further_tables(saved))),
+                figures=presentation.figures(saved),
+                notes=[each for each in about.notes + about.warnings if each not in about.cautions],
                 **(_shown(saved, record) if record else {}),
             )
         )

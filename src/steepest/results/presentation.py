@@ -33,12 +33,86 @@ def coefficients_of(saved: Saved) -> Coefficients:
 
 def coefficient_table(saved: Saved, digits: int = 7) -> tuple[list[list[str]], str]:
     """The table, and a remark if it had to be cut."""
-    table = coefficients_of(saved)
-    if len(table.names) <= MOST_SHOWN:
-        return table.cells(digits), ""
-    largest = table.only(np.argsort(-np.abs(table.values), kind="stable")[:30])
-    remark = f"These are the 30 largest of {len(table.names):,} terms."
-    return largest.cells(digits), f"{remark} The model file and --json have all."
+    table, remark, family = coefficients_of(saved), "", saved.predictor.family
+    if saved.absorbed:  # which stand in for the intercept
+        table = table.only(np.arange(1, len(table.names)))
+    if len(table.names) > MOST_SHOWN:
+        remark = (
+            f"These are the 30 largest of {len(table.names):,} terms. The model file and --json "
+            "have all."
+        )
+        table = table.only(np.argsort(-np.abs(table.values), kind="stable")[:30])
+    with np.errstate(over="ignore"):
+        ratios = (
+            {f"{family.ratio} ratio": np.exp(table.values)}
+            if family.ratio and len(saved.scores) == 1
+            else {}
+        )
+    return table.cells(digits, extra=ratios if table.errors is not None else {}), remark
+
+
+def p_value(p: float | None) -> str:
+    return "<1e-300" if p == 0 else number(p, 2)
+
+
+def test_table(saved: Saved) -> list[list[str]]:
+    """It is empty unless some term has several coefficients."""
+    tests = saved.training.tests
+    if not any((each["df"] or 0) > 1 for each in tests.values()) or len(tests) > MOST_SHOWN:
+        return []
+    rows = (
+        [name, number(t["statistic"], 4), str(t["df"]), p_value(t["p"])]
+        for name, t in tests.items()
+    )
+    return [["whole term", "F" if saved.training.degrees_of_freedom else "chi²", "df", "p"], *rows]
+
+
+def margin_table(saved: Saved) -> list[list[str]]:
+    margins = saved.training.margins or {}
+    rows = [
+        [name, number(each["effect"]), number(each["standard_error"])]
+        for name, each in margins.items()
+    ]
+    return rows and [["average marginal effect of", "effect", "std. error"], *rows]
+
+
+def further_tables(saved: Saved) -> list[list[list[str]]]:
+    """Those that follow the coefficients. Any may be empty."""
+    return [test_table(saved), margin_table(saved)]
+
+
+def figures(saved: Saved) -> list[str]:
+    """Sentences on the fit as a whole."""
+    training, family = saved.training, saved.predictor.family
+    titles = {
+        "log_likelihood": "log-likelihood",
+        "aic": "AIC",
+        "bic": "BIC",
+        "adjusted_r2": "adjusted R²",
+        "within_r2": "within R²",
+    }
+    titles |= {} if family.is_quadratic else {"deviance": "deviance"}
+    titles |= (
+        {"dispersion": "dispersion"}
+        if family.estimates_dispersion and not family.is_quadratic
+        else {}
+    )
+    titles |= {"residual_df": "residual df", family.shape_name: family.shape_name}
+    shown = [
+        f"{title} {number(value)}"
+        for key, title in titles.items()
+        if (value := training.fit.get(key)) is not None
+    ]
+    lines = [f"Fit figures: {', '.join(shown)}."] if shown else []
+    if rows := [
+        each for each in training.influence[:3] if saved.products or float(each["cook"]) > 0.5
+    ]:
+        listed = (
+            f"{each.get('file', '')} line {each['line']} ({each['cook']:.2g})".strip()
+            for each in rows
+        )
+        lines.append(f"Most influential, by Cook's distance: {', '.join(listed)}.")
+    return lines
 
 
 def baseline_name(saved: Saved) -> str:
@@ -71,9 +145,16 @@ def headline(saved: Saved) -> str:
 
 def description(saved: Saved) -> list[str]:
     training, classes = saved.training, saved.target.classes
-    columns = counted(len(saved.indices or saved.features), "column")
+    columns = counted(len(saved.indices or {term.name for term in saved.features}), "column")
     terms = counted(len(saved.scores[0].coefficients), "term")
     lines = [f"Data: {training.source}; {counted(training.rows, 'row')}, {columns}, {terms}."]
+    if saved.products:
+        lines.append(f"Formula: {training.formula}")
+    if saved.absorbed:
+        lines.append(
+            "Fixed effects: "
+            f"{', '.join(f'{each.name} ({len(each.keys):,})' for each in saved.absorbed)}."
+        )
     if classes:
         meaning = describe_classes(classes, saved.predictor.family)
         lines.append(f"Classes: {meaning[0].lower()}{meaning[1:]}")
@@ -94,7 +175,17 @@ def as_text(saved: Saved) -> str:
     table, remark = coefficient_table(saved)
     verdict = f"Verdict: {saved.training.status}. {saved.training.message}"
     head = "\n".join(map(printable, [headline(saved), *description(saved), verdict]))
-    parts = head, aligned(table), remark, aligned(metric_table(saved, saved.training.metrics))
+    tables = (
+        *map(aligned, further_tables(saved)),
+        "\n".join(map(printable, figures(saved))),
+    )
+    parts = (
+        head,
+        aligned(table),
+        remark,
+        *tables,
+        aligned(metric_table(saved, saved.training.metrics)),
+    )
     return "\n\n".join(filter(None, parts))
 
 

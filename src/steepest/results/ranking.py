@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from steepest.errors import listing
 from steepest.notes import Note, as_flag
@@ -10,6 +11,7 @@ from steepest.notes import Note, as_flag
 # The topics that should change a reader's mind, worst first. Any other warning comes first.
 _CAUTIONS = (
     "leak",
+    "formula",
     "missing codes",
     "flattered",
     "worse than baseline",
@@ -20,6 +22,8 @@ _CAUTIONS = (
     "dependence",
     "row numbers",
     "integer codes",
+    "overdispersion",
+    "clusters",
     "weights",
     "leverage",
     "rare classes",
@@ -62,8 +66,10 @@ def cautions(notes: Sequence[Note]) -> list[str]:
         )
     )
     for group in groups:
-        if len(group) > _MOST_ALIKE + 1:
-            group[_MOST_ALIKE:] = [Note(f"The same goes for {_columns(group[_MOST_ALIKE:])}.")]
+        if len(rest := group[_MOST_ALIKE:]) > 1 and all(note.columns for note in rest):
+            group[_MOST_ALIKE:] = [
+                replace(Note.joined(rest), cause=f"The same goes for {_columns(rest)}.")
+            ]
     return [Note.joined(group).worded(as_flag) for group in groups]
 
 

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from steepest.data.block import Block
 from steepest.data.design import Design
 from steepest.families.metrics import Tally
+from steepest.inference.covariance import Covariance
+from steepest.inference.inference import Inference
+from steepest.inference.influence import Influence
 from steepest.model.fit import binary_problems
 from steepest.model.outcome import Fit
 from steepest.objective.stability import stable_rate
+from steepest.results.scenarios import Scenarios
 from steepest.solvers.catalogue import gradient_solver
 
 SAMPLE = 3000  # rows
@@ -21,16 +26,35 @@ class FitRecord:
     tallies: dict[str, Tally]  # by "train", "cv" and "test"
     folds: list[float | None]  # the family's main metric on each
     stable_rate: float | None  # of gradient descent, on the columns as it saw them
+    scenarios: Scenarios
+    rows: Block  # some of the parsed ones
+    covariance: Covariance | None
+    influence: Influence | None
 
     @classmethod
     def of(
-        cls, design: Design, fit: Fit, tallies: dict[str, Tally], folds: list[float | None]
+        cls,
+        inference: Inference,
+        scenarios: Scenarios,
+        rows: Block,
+        tallies: dict[str, Tally],
+        folds: list[float | None],
     ) -> FitRecord:
-        design = design.at_degree(fit.features.degree, fit.features.origin)
+        design, fit = inference.design, inference.fit
         recipe, limit = fit.recipe, None
         sample = design.sample(max(50, min(SAMPLE, int(2e6 / max(1, design.inputs.row_size)))))
         if recipe.descent and recipe.family.is_smooth:
             solver = gradient_solver(recipe.descent, recipe.seed)
             objective = solver.prepare(recipe.objective_on(binary_problems(design, recipe)[0]))
             limit = stable_rate(objective, recipe.descent.batch_size, solver.gain(objective))
-        return cls(fit, sample, tallies, folds, limit)
+        return cls(
+            fit,
+            sample,
+            tallies,
+            folds,
+            limit,
+            scenarios,
+            rows,
+            inference.covariance,
+            inference.influence,
+        )

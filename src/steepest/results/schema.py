@@ -9,14 +9,20 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from steepest.data.block import Array
 from steepest.data.features import MAX_DEGREE, Monomials
 from steepest.families import FAMILIES, family_named
+from steepest.inference.covariance import Covariance
+from steepest.model.levels import Effects
 from steepest.model.prediction import Predictor
 from steepest.reading.cells import number_in
 from steepest.reading.columns import READERS, Reader
+from steepest.reading.expressions import require_known, undone
 from steepest.reading.formats.part import distinct
+from steepest.reading.syntax import Node, parse
 from steepest.terms import AnyTerm
 from steepest.terms.encoder import Encoder, IndexEncoder, TermEncoder
+from steepest.terms.interactions import FormulaEncoder
 
 FORMAT = "steepest model"
 
@@ -49,6 +55,56 @@ class Centred(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     weights: list[list[float]]  # for each score: its coefficients in order, then its intercept
 
 
+class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A column that a formula works out others from."""
+
+    name: str
+    kind: str
+    form: str
+    unit: str
+    keep_case: bool
+
+    def reader(self) -> Reader:
+        return READERS[self.kind](self.name, self.form, self.unit, (), self.keep_case)
+
+
+class Products(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The terms of a formula."""
+
+    factors: list[list[tuple[int, bool]]]
+    omitted: list[int]
+
+
+class FixedEffect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    columns: list[str]
+    keep_case: bool
+    keys: list[float]
+    effects: list[float]
+
+    @property
+    def name(self) -> str:
+        return "^".join(self.columns)
+
+
+class Uncertainty(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What intervals on predictions need."""
+
+    centre: list[float]
+    root: bytes  # little-endian float64, with a row for each weight
+    dispersion: float
+
+    @classmethod
+    def of(cls, covariance: Covariance, dispersion: float) -> Uncertainty:
+        return cls(covariance.centre.tolist(), covariance.root.astype("<f8").tobytes(), dispersion)
+
+    def covariance(self) -> Covariance:
+        root = np.frombuffer(self.root, "<f8").reshape(len(self.centre) + 1, -1)
+        return Covariance(np.array(self.centre), root, np.ones(len(root), bool), root.shape[1])
+
+
+Figures = dict[str, float | None]
+
+
 class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A record of the fit. Predictions do not depend on it."""
 
@@ -69,6 +125,14 @@ class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cautions: list[str]
     split: str = ""  # how the folds were made, if not by shuffling
     infinite_terms: list[str] = []
+    formula: str | None = None
+    errors: str = ""  # completes "Standard errors are ...", unless they are the ordinary ones
+    fit: dict[str, float | None] = {}
+    tests: dict[str, dict[str, float | int | None]] = {}
+    margins: dict[str, Figures] | None = None
+    influence: list[dict[str, float | int | str]] = []
+    importance: dict[str, float] = {}
+    digest: str = ""  # of the targets and weights, by which two models know that they share rows
 
 
 class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
@@ -88,6 +152,36 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     training: Training
     centred: Centred | None = None
     has_every_product: bool = False  # whether `degree` keeps even the square of an indicator
+    shape: float | None = None
+    products: Products | None = None
+    computed: dict[str, str] = {}  # the expression of each feature or role that is not a column
+    inputs: list[Input] = []
+    offset: str | None = None
+    trials: str | None = None
+    absorbed: list[FixedEffect] = []
+    uncertainty: Uncertainty | None = None
+
+    @cached_property
+    def expressions(self) -> dict[str, Node]:
+        return {
+            name: parse(text, "An expression in the model") for name, text in self.computed.items()
+        }
+
+    @cached_property
+    def effects(self) -> Effects | None:
+        keys, values = (
+            [np.array(getattr(each, name)) for each in self.absorbed]
+            for name in ("keys", "effects")
+        )
+        return Effects(keys, values) if self.absorbed else None
+
+    def in_own_units(self, predictions: Array) -> tuple[str, Array]:
+        """After `log(y) ~`, the name and the values of y."""
+        node = self.expressions.get(self.target.name)
+        if node is None or self.target.classes:
+            return self.target.name, predictions
+        inner, values = undone(node, predictions)
+        return self.target.name if values is predictions else str(inner).strip("`"), values
 
     @cached_property
     def monomials(self) -> Monomials:
@@ -102,7 +196,12 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     def encoder(self) -> Encoder:
         if self.indices:
             return IndexEncoder(self.indices)
-        return TermEncoder(self.features, range(len(self.features)))
+        places = range(len(self.features))
+        if self.products:
+            return FormulaEncoder(
+                self.features, places, True, self.products.factors, self.products.omitted
+            )
+        return TermEncoder(self.features, places)
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -112,7 +211,13 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             names, origin = self.coefficient_names, ()
             rows = [[*(s.coefficients[name] for name in names), s.intercept] for s in self.scores]
         return Predictor(
-            self.model, self.loss, self.degree, np.array(rows), origin, self.monomials.sources
+            self.model,
+            self.loss,
+            self.degree,
+            np.array(rows),
+            origin,
+            self.monomials.sources,
+            self.shape,
         )
 
     def faults(self) -> Iterator[str]:
@@ -121,12 +226,18 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             yield f"its model, {self.model!r}, or its loss is not one that this steepest has"
         yield from self._faults_of_target()
         indices = self.indices or []
-        if bool(self.features) == bool(indices) or sorted(set(indices)) != indices:
+        if bool(self.features or self.products) == bool(indices) or sorted(set(indices)) != indices:
             yield "it needs either features or rising indices"
         for term in self.features:
             if not term.is_complete:
                 yield f"the encoding of {term.name!r} is incomplete"
+        yield from self._faults_of_formula()
         names = set(self.coefficient_names)
+        spread, size = self.uncertainty, 8 * (len(names) + 1)
+        if spread and (
+            len(spread.centre) != len(names) or len(spread.root) % size or not spread.root
+        ):
+            yield "its uncertainty does not match its features"
         if any(score.coefficients.keys() != names for score in self.scores):
             yield "its coefficients do not match its features"
         if self.centred and (
@@ -134,6 +245,26 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             or list(map(len, self.centred.weights)) != [len(names) + 1] * len(self.scores)
         ):
             yield "its centred weights do not match its features"
+
+    def _faults_of_formula(self) -> Iterator[str]:
+        if self.shape is not None and not 0 < self.shape < np.inf:
+            yield "its shape is not above zero"
+        if any(each.kind not in READERS for each in self.inputs):
+            yield "one of its inputs is of an unknown kind"
+        for node in self.expressions.values():
+            require_known(node)
+            if not set(node.columns) <= {each.name for each in self.inputs}:
+                yield f"it does not say how to read the columns of {node.written!r}"
+        for factors in self.products.factors if self.products else ():
+            if not factors or not all(0 <= k < len(self.features) for k, _ in factors):
+                yield "its products do not match its features"
+        for each in self.absorbed:
+            if (
+                not each.columns
+                or not 0 < len(each.keys) == len(each.effects)
+                or (np.diff(each.keys) <= 0).any()
+            ):
+                yield f"the fixed effect {each.name!r} is incomplete"
 
     def _faults_of_target(self) -> Iterator[str]:
         target, classes, family = self.target, self.target.classes or [], family_named(self.model)

@@ -6,14 +6,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from steepest.data.block import Array, Block
+from steepest.data.design import Design
 from steepest.data.folds import TEST
 from steepest.errors import DivergenceError, InputError, counted
 from steepest.families.metrics import Metrics, Tally
 from steepest.notes import Note
+from steepest.results.scorer import Scorer
 from steepest.solvers.checkpoint import Checkpoints
 from steepest.sums import merged
 from steepest.tables.dataset import Dataset
-from steepest.tables.trainer import Scorer, Trained, train
+from steepest.tables.trainer import Trained, train
 from steepest.validation.folds import Fold, Folds
 
 _WITHOUT_OPTIMUM = 199  # iterations, which is just short of where Newton's method takes over
@@ -38,8 +40,12 @@ def assess(
     dataset: Dataset, folds: Folds, trained: Trained, checkpoints: Checkpoints
 ) -> Assessment:
     design, predictor = trained.design, trained.fit.predictor
-    found = Assessment(predictor.family.baseline(design))
-    found.tallies["train"] = design.inputs.total(partial(predictor.tally, found.baseline))
+    if trained.absorbed or "offset" in dataset.loaded.parser.roles:  # the design's y may differ
+        found = Assessment(predictor.family.baseline(Design(trained.rows, design.n_classes)))
+        found.tallies["train"] = trained.rows.total(partial(trained.scorer.tally, found.baseline))
+    else:
+        found = Assessment(predictor.family.baseline(design))
+        found.tallies["train"] = design.inputs.total(partial(predictor.tally, found.baseline))
     fit = trained.fit
     if fit.outcome.status == "separated" and len(fit.weights) > 1 and fit.weights.size > 400:
         # No fold has an optimum either, and proving that five more times would take long.

@@ -38,7 +38,11 @@ def rare_classes(dataset: Dataset, design: Design) -> Iterator[Note]:
 def leak(trained: Trained, target: str, checkpoints: Checkpoints) -> Iterator[Note]:
     """Says so if least squares can work the target out from the terms with no error at all."""
     design, fit, variance = trained.design, trained.fit, trained.design.targets.variance
-    if design.width > _WIDEST_LEAK or design.targets.rows < design.width + 3:
+    if (
+        not 0 < design.width <= _WIDEST_LEAK
+        or trained.absorbed
+        or design.targets.rows < design.width + 3
+    ):
         return
     could_separate = fit.recipe.family.gives_probabilities and not fit.recipe.alpha
     if could_separate and fit.outcome.status == "converged":

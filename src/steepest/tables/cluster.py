@@ -11,7 +11,8 @@ from functools import partial
 from steepest.data.block import Block, joined
 from steepest.errors import InputError
 from steepest.reading.formats.part import Part
-from steepest.reading.parser import Counts, Parser
+from steepest.reading.parser import Parser
+from steepest.reading.rows import Counts
 from steepest.reading.table import Table
 from steepest.tables.loader import Rows, digest_of
 

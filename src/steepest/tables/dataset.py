@@ -16,6 +16,7 @@ from steepest.data.source import Source
 from steepest.errors import InputError, counted
 from steepest.families import family_named
 from steepest.families.classifier import MAX_CLASSES
+from steepest.inference.inference import ErrorOptions
 from steepest.model.recipe import Recipe
 from steepest.notes import Note, as_flag
 from steepest.reading.cells import code_of, label_of
@@ -23,9 +24,11 @@ from steepest.reading.columns import Reader
 from steepest.reading.labels import Lookup, in_order, usual_spellings
 from steepest.reading.profile import MAX_LEVELS, MAX_SPARSE_COLUMNS, Profile, profile_of
 from steepest.tables.options import FitOptions, budget_of
-from steepest.tables.roles import Loaded
+from steepest.tables.planning import Loaded
+from steepest.tables.roles import Feature
 from steepest.terms.base import Column
-from steepest.terms.encoder import Encoder, learn_encoder
+from steepest.terms.encoder import Encoder, IndexEncoder
+from steepest.terms.learning import learn_encoder
 from steepest.validation import plans
 from steepest.validation.folds import Folds
 
@@ -41,10 +44,13 @@ class Dataset:
         if not self.profile.rows:
             raise InputError("Every row has weight zero. Give at least one a weight above zero.")
         self.identifiers: list[Column] = []  # left out, but they may say which rows belong together
-        self.columns = [self._column(j, reader) for j, reader in list(self._usable())]
+        self.columns = [self._column(*each) for each in list(self._usable())]
         self.has_gaps = self._apply_rule_for_gaps()
-        is_few = self.target.holds_labels or len(self.counts.targets) <= 2
-        self.recipe = options.recipe(options.model or ("logistic" if is_few else "linear"))
+        self.recipe = self._recipe()
+        roles = loaded.roles
+        self.error_options = ErrorOptions(
+            options.robust, options.weight_kind, options.hac, roles.clusters
+        )
         self.classes = self._classes()
         if self.classes:
             self.source = self.source.map(
@@ -53,20 +59,53 @@ class Dataset:
         self.copies = 0  # rows that repeat an earlier one, and share its fold
         self.folds = self._folds()
 
-    def _usable(self) -> Iterator[tuple[int, Reader]]:
+    def _recipe(self) -> Recipe:
+        options, roles, targets = self.options, self.loaded.roles, self.counts.targets
+        is_few = self.target.holds_labels or len(targets) <= 2
+        kind = options.model or ("logistic" if is_few or options.firth else "linear")
+        if "trials" in roles.special or (
+            kind == "logistic" and not is_few and self._has_proportions()
+        ):
+            kind = "binomial"
+            if not {"trials", "weight"} & roles.special.keys():
+                cause = "The target is fitted as proportions, as if each came from a single trial."
+                self.notes.append(
+                    Note(cause, "Give the trials with --trials, or use --robust.", topic="weights")
+                )
+        recipe = options.recipe(kind)
+        if roles.absorbed and (
+            recipe.searches or recipe.alpha or recipe.solver != "auto" or recipe.firth
+        ):
+            raise InputError(
+                "Fixed effects are fitted by their own method, with no penalty. Leave out "
+                "--alpha, --firth and the solver's flags."
+            )
+        return (
+            replace(recipe, fit_intercept=False)
+            if roles.formula and not (roles.formula.has_intercept or roles.absorbed)
+            else recipe
+        )
+
+    def _has_proportions(self) -> bool:
+        lows, highs = self.source.total(lambda block: ([block.y.min()], [block.y.max()]))
+        return bool(min(lows) >= 0 and max(highs) <= 1)
+
+    def _usable(self) -> Iterator[tuple[int, Reader, Feature]]:
         if len(self.profile.used) > MAX_SPARSE_COLUMNS:
             raise InputError(
                 f"The rows use over {MAX_SPARSE_COLUMNS:,} indices, which is the limit. Hash them "
                 "into fewer."
             )
-        for j, reader in enumerate(self.loaded.parser.features):
+        for j, (reader, feature) in enumerate(
+            zip(self.loaded.parser.features, self.loaded.features.values())
+        ):
             name, column = reader.name, self.profile.column(j)
             present = self.counts.too_many_levels.get(name, column.rows - column.missing)
             levels = len(column.levels)
             is_unique = levels == present > 2 or (levels > 20 and 2 * levels > present)
             if not present:
                 self._leave_out(name, f"it is empty in all {column.rows:,} rows.")
-            elif is_unique and name not in self.loaded.chosen:
+            elif is_unique and not feature.is_chosen:
                 self.identifiers.append(Column(reader, j, {}, {}, False))
                 self._leave_out(
                     name,
@@ -76,19 +115,21 @@ class Dataset:
             elif name in self.counts.too_many_levels:
                 raise InputError(
                     f"{name!r} has over {MAX_LEVELS:,} levels, which is the limit. Leave it out "
-                    "with --drop."
+                    "with --drop, or absorb it as a fixed effect, as in 'y ~ x | column'."
                 )
             else:
-                yield j, reader
+                yield j, reader, feature
 
     def _leave_out(self, name: str, why: str) -> None:
         self.notes.append(Note(f"Left out {name!r}: {why}", columns=(name,), topic="left out"))
 
-    def _column(self, place: int, reader: Reader) -> Column:
-        spellings = self.counts.spellings.get(reader.name, {})
-        return Column(
-            reader, place, spellings, self._labels(reader), reader.name in self.loaded.chosen
+    def _column(self, place: int, reader: Reader, feature: Feature) -> Column:
+        spellings = self.counts.spellings.get(reader.name, {}) if reader.holds_labels else {}
+        declared = (
+            self.loaded.survey.declared_levels(reader.name) if self.loaded.roles.formula else ()
         )
+        labels = self._labels(reader) if reader.holds_labels else {}
+        return Column(reader, place, spellings, labels, feature.is_chosen, feature.call, declared)
 
     def _labels(self, reader: Reader) -> dict[float, str]:
         """The usual spelling of each code, with a note of any others that were merged into it."""
@@ -114,14 +155,14 @@ class Dataset:
     def _apply_rule_for_gaps(self) -> bool:
         """Return whether there are any."""
         gappy = [each for each in self.columns if self.profile.missing[each.place]]
-        if gappy and self.options.missing == "error":
+        if gappy and self.options.rule_for_gaps == "error":
             name = gappy[0].reader.name
             raise InputError(
                 f"{self.counts.first_missing[name]}, column {name!r} has no value, one of "
                 f"{self.profile.missing[gappy[0].place]:,} in it. Fill them in, or pass --missing "
                 "impute or drop."
             )
-        if gappy and self.options.missing == "drop":
+        if gappy and self.options.rule_for_gaps == "drop":
             self.source = self.source.map(partial(_complete_rows, [each.place for each in gappy]))
             before, self.profile = self.profile.rows, self._profile(self.source)
             dropped = counted(before - self.profile.rows, "row")
@@ -149,15 +190,6 @@ class Dataset:
             )
         if self.source is not self.loaded.source or "weight" in self.loaded.parser.roles:
             targets = set(self.source.total(_targets))  # some rows may no longer count
-        if (
-            not self.target.holds_labels
-            and len(targets) > 2
-            and all(0 <= each <= 1 for each in targets)
-        ):
-            raise InputError(
-                f"The target {name!r} looks like proportions, between 0 and 1, and not classes. "
-                "Use --model linear; or --categorical, if each value really is a class."
-            )
         spelt = self._labels(self.target).__getitem__ if self.target.holds_labels else label_of
         classes = in_order([spelt(code) for code in targets], str.casefold)  # so Yes follows no
         if len(classes) < 2:
@@ -180,7 +212,11 @@ class Dataset:
         elif options.cv_time is not None:
             found = plans.forward(self.source, plan, str(options.cv_time))
         else:
-            found = plans.shuffled(self.source, plan, options.weight_kind in (None, "count"))
+            found = plans.shuffled(
+                self.source,
+                plan,
+                (options.weight_kind or self.recipe.family.default_weight_kind) in (None, "count"),
+            )
         self.copies = found.copies
         return Folds(found.source, range(found.count), (TEST,) if share else ())
 
@@ -199,26 +235,44 @@ class Dataset:
     def has_fixed_terms(self) -> bool:
         """Whether every training set is encoded alike, as numbers with no gaps are."""
         has_labels = any(each.reader.holds_labels for each in self.columns)
-        return bool(self.columns) and not (self.has_gaps or has_labels)
+        return bool(self.columns) and not (self.has_gaps or has_labels or self.loaded.roles.formula)
 
     def learn_encoder(self, training: Source, is_fold: bool = False) -> tuple[Encoder, Profile]:
         """From the training rows alone."""
         is_part = self.folds.excluded or (is_fold and not self.has_fixed_terms)
         profile = self._profile(training) if is_part else self.profile
-        encoder = learn_encoder(self.columns, profile, self.has_gaps, self.options.fit_intercept)
-        if not encoder.names:
+        formula, products = self.loaded.roles.formula, None
+        if formula:
+            places = {k: place for place, k in enumerate(self.loaded.features)}
+            products = [[places.get(k, -1) for k in each] for each in formula.products]
+        encoder = (
+            IndexEncoder(profile.used.tolist())
+            if self.loaded.table.is_sparse
+            else learn_encoder(
+                self.columns, profile, training, self.has_gaps, self.recipe.fit_intercept, products
+            )
+        )
+        if not encoder.names and not (formula and not formula.products):
             said = " ".join(note.worded(as_flag) for note in self.notes)
             raise InputError(f"No column varies, so there is nothing to learn from. {said}")
         return encoder, profile
 
     def design(self, encoder: Encoder, training: Source) -> Design:
         source = encoder.applied_to(training)
+        if "offset" in self.loaded.parser.roles:
+            if len(self.classes or ()) > 2:
+                raise InputError("An offset is for a regression, or for two classes. Leave it out.")
+            source = source.map(_less_offset) if self.recipe.is_least_squares else source
         if source.n_rows * source.row_size * 12 < budget_of(self.options.memory) / 8:
             source = source.computed()
         return Design(source, len(self.classes or ()), names=encoder.names, sources=encoder.sources)
 
     def describe(self, encoder: Encoder, profile: Profile) -> Iterator[Note]:
         yield from self.notes
+        formula = self.loaded.roles.formula
+        for written in formula.idle_powers if formula else ():
+            cause = f"In a formula, ^ crosses terms, so {written} is just that term itself."
+            yield Note(f"{cause} For a power, write I({written}).", topic="formula")
         if self.target.scale:
             yield Note(f"The target is {self.target.scale}.")
         values = len(self.counts.targets)
@@ -247,6 +301,12 @@ def class_lookup(target: Reader, classes: Sequence[str]) -> Lookup:
 def _number_classes(classes: Lookup, block: Block) -> Block:
     """A row of weight zero may be of no class, and then gets the first."""
     return replace(block, y=np.maximum(classes.places(block.y), 0).astype(np.float64))
+
+
+def _less_offset(block: Block) -> Block:
+    """Least squares works from the moments of X and y alone."""
+    assert block.offset is not None
+    return replace(block, y=block.y - block.offset, offset=None)
 
 
 def _complete_rows(columns: list[int], block: Block) -> Block:

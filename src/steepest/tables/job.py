@@ -10,7 +10,7 @@ from steepest.files import replacing
 from steepest.progress import announce
 from steepest.solvers.checkpoint import NO_CHECKPOINTS, Checkpoints, NumberedCheckpoints
 from steepest.tables.options import FitOptions, budget_of
-from steepest.tables.roles import Loaded
+from steepest.tables.planning import Loaded
 
 VERSION = 2  # version 1 numbered its runs, and version 2 names them
 
@@ -20,7 +20,11 @@ def checkpoints_for(loaded: Loaded, options: FitOptions) -> Checkpoints:
         return NO_CHECKPOINTS
     folder, target = Path(options.checkpoint), loaded.parser.roles["target"]
     settings = vars(options) | {"memory": budget_of(options.memory), "test": options.test_share}
-    settings |= {"target": target.name, "scheduler": bool(options.scheduler)}
+    settings |= {
+        "target": target.name,
+        "scheduler": bool(options.scheduler),
+        "missing": options.rule_for_gaps,
+    }
     del settings["checkpoint"]
     job = {
         "version": VERSION,

@@ -12,7 +12,8 @@ from steepest.data.source import Source
 from steepest.data.spill import stored
 from steepest.data.threads import thread_count
 from steepest.progress import announce
-from steepest.reading.parser import Counts, Parser
+from steepest.reading.parser import Parser
+from steepest.reading.rows import Counts
 from steepest.reading.table import Table
 from steepest.tables.options import FitOptions, budget_of
 
@@ -37,7 +38,7 @@ def load_locally(table: Table, parser: Parser, options: FitOptions) -> Rows:
 
 
 def digest_of(block: Block, digest: int = 0) -> int:
-    for array in (block.y, block.weights, *block.X.buffers(), block.offset):
+    for array in (block.y, block.weights, *block.X.buffers(), block.offset, block.absorbed):
         if array is not None:
             digest = zlib.crc32(np.ascontiguousarray(array).data, digest)
     return digest

@@ -13,12 +13,38 @@ from steepest.data.block import Array
 from steepest.errors import DataWarning, InputError
 from steepest.families.metrics import Metrics
 from steepest.results import file, legacy
-from steepest.results.presentation import as_text, worst_cautions
+from steepest.results.intervals import Intervals
+from steepest.results.presentation import as_text, coefficients_of, worst_cautions
 from steepest.results.record import FitRecord
 from steepest.results.schema import Saved
 from steepest.tables.new_rows import NewRows
 from steepest.tables.options import read_options
 from steepest.text import for_terminal, printable
+
+_KEYS = (
+    *(
+        "model",
+        "target",
+        "classes",
+        "rows",
+        "status",
+        "intercept",
+        "coefficients",
+        "standard_errors",
+    ),
+    *("metrics", "notes", "message", "gap", "solver", "alpha", "l1_ratio", "degree", "cautions"),
+    *(
+        "formula",
+        "p_values",
+        "intervals",
+        "infinite_terms",
+        "fit",
+        "tests",
+        "margins",
+        "influence",
+        "importance",
+    ),
+)
 
 
 class TableModel:
@@ -38,10 +64,20 @@ class TableModel:
             training.metrics,
         )
         self.notes, self.cautions = training.notes + training.warnings, training.cautions
-        self.infinite_terms = training.infinite_terms
+        self.infinite_terms, self.formula, self.fit = (
+            training.infinite_terms,
+            training.formula,
+            training.fit,
+        )
+        self.tests, self.margins = training.tests, training.margins
+        self.influence, self.importance = training.influence, training.importance
+        self.message, self.gap, self.solver = training.message, training.gap, training.solver
+        self.alpha, self.l1_ratio, self.degree = training.alpha, training.l1_ratio, saved.degree
 
     def _by_class(self, name: str) -> Any:
-        values = [getattr(score, name) for score in self._saved.scores]
+        return self._keyed([getattr(score, name) for score in self._saved.scores])
+
+    def _keyed(self, values: list[Any]) -> Any:
         return (
             values[0]
             if len(values) == 1 or values[0] is None
@@ -61,17 +97,30 @@ class TableModel:
     def standard_errors(self) -> Any:
         return self._by_class("standard_errors")
 
+    @property
+    def p_values(self) -> Any:
+        return self._by_term(coefficients_of(self._saved).p_values)
+
+    @property
+    def intervals(self) -> Any:
+        """The ends of each 95% interval."""
+        return self._by_term(coefficients_of(self._saved).intervals)
+
+    def _by_term(self, values: Array | None) -> Any:
+        if values is None:
+            return None
+        names = ["intercept", *self._saved.scores[0].coefficients]
+        parts = np.split(values, len(self._saved.scores))
+        return self._keyed(
+            [
+                {n: v.tolist() if np.isfinite(v).all() else None for n, v in zip(names, part)}
+                for part in parts
+            ]
+        )
+
     def to_dict(self) -> dict[str, Any]:
         """What `steepest fit --json` prints."""
-        names = ["model", "target", "classes", "rows", "status", "intercept", "coefficients"]
-        names += ["standard_errors", "infinite_terms", "metrics", "notes", "cautions"]
-        found = {name: getattr(self, name) for name in names}
-        kept = ("message", "gap", "solver", "alpha", "l1_ratio")
-        return (
-            found
-            | {name: getattr(self._saved.training, name) for name in kept}
-            | {"degree": self._saved.degree}
-        )
+        return {name: getattr(self, name) for name in _KEYS}
 
     def __repr__(self) -> str:
         cautions = "".join(f"\nWarning: {printable(each)}" for each in worst_cautions(self._saved))
@@ -95,7 +144,7 @@ class TableModel:
         """A number or a label for each row, in order."""
         predictions = self._saved.predictor.family.predict(self._scores(source, options))
         if not self.classes:
-            return predictions
+            return self._saved.in_own_units(predictions)[1]
         labels = np.array(self.classes, object)
         if self.classes == ["false", "true"]:
             labels = np.array([False, True])
@@ -103,6 +152,16 @@ class TableModel:
             labels = labels.astype(np.float64)
             labels = labels if (labels % 1).any() else labels.astype(np.int64)
         return np.asarray(labels[predictions])
+
+    def predict_interval(self, source: object, level: float = 0.95, **options: Any) -> Array:
+        """The low and high ends for a new observation in each row; or for its probability."""
+        intervals = Intervals(self._saved, level)
+        rows = NewRows(self._saved, source, read_options(options), with_target=False)
+        ends = np.concatenate(
+            [intervals.of(parsed.block, scores) for parsed, scores in rows.scored()]
+        )
+        _warn(rows.notes)
+        return ends
 
     def predict_proba(self, source: object, **options: Any) -> Array:
         """A column for each of `classes`."""

@@ -14,16 +14,17 @@ from steepest.errors import InputError, counted, listing
 from steepest.families.metrics import Tally
 from steepest.progress import announce
 from steepest.reading.cells import label_of
-from steepest.reading.columns import IF_LABELS, NumberReader, Reader, UnreadableCell
+from steepest.reading.columns import IF_LABELS, KeyReader, NumberReader, Reader, UnreadableCell
 from steepest.reading.formats.part import Part, ReadOptions, listed
 from steepest.reading.labels import usual_spellings
 from steepest.reading.parser import Parsed, Parser
 from steepest.reading.survey import Survey
+from steepest.reading.syntax import Node
 from steepest.reading.table import Table, find, places_of
 from steepest.results.schema import Saved
+from steepest.results.scorer import Scorer
 from steepest.sums import merged
 from steepest.tables.dataset import class_lookup
-from steepest.tables.trainer import Scorer
 from steepest.terms.base import Oddity
 
 
@@ -37,8 +38,10 @@ class NewRows:
         options: ReadOptions,
         with_target: bool,
         keep: object = None,
+        like: Parser | None = None,
     ) -> None:
-        self.saved, self.scorer = saved, Scorer(saved.encoder, saved.predictor)
+        """Only rows that meet the condition of `like` are read."""
+        self.saved, self.scorer = saved, Scorer(saved.encoder, saved.predictor, saved.effects)
         na_values = [*saved.na_values, *listed(options.na_values)]
         self.table = Table(source, replace(options, na_values=na_values))
         if self.table.is_sparse != (saved.indices is not None):
@@ -49,10 +52,11 @@ class NewRows:
             self._name_columns(part)
         self.table.names = self.table.parts[0].names
         self.carried = self.table.columns(keep, "--keep")
-        self.parser = self._parser(self._roles(with_target))
+        self.parser = self._parser(self._roles(with_target), like.where if like else None)
         self.oddities: dict[tuple[int, str], Oddity] = {}  # by the term's place, and the kind
         self.dropped: Counter[str] = Counter()
         self.blank_rows = self.unknown_indices = 0
+        self.unseen: Counter[str] = Counter()  # rows, by fixed effect
 
     def _roles(self, with_target: bool) -> dict[str, Reader]:
         saved, names = self.saved, self.table.names
@@ -62,6 +66,10 @@ class NewRows:
                 self.said.append(f"There is no {saved.weight!r}, so every row counts the same.")
             else:
                 roles["weight"] = NumberReader(saved.weight)
+        if with_target and saved.trials:
+            roles["trials"] = NumberReader(saved.trials)
+        if saved.offset:
+            roles["offset"] = NumberReader(saved.offset)
         if saved.exposure:
             if find(saved.exposure, names) is None and not with_target:
                 self.said.append(
@@ -72,19 +80,50 @@ class NewRows:
                 roles["exposure"] = NumberReader(saved.exposure)
         return roles
 
-    def _parser(self, roles: dict[str, Reader]) -> Parser:
-        count = len(self.saved.features)
-        wanted = [*(term.reader() for term in self.saved.features), *roles.values()]
-        survey = Survey(self.table, [each.name for each in wanted] or self.table.names)
-        readers = survey.readers(wanted, as_trained=True)
+    def _parser(self, roles: dict[str, Reader], where: Node | None) -> Parser:
+        saved, features = self.saved, [term.reader() for term in self.saved.features]
+        needed = [
+            *self._columns_of([each.name for each in (*features, *roles.values())]),
+            *(where.columns if where else ()),
+        ]
+        inputs = [each.reader() for each in saved.inputs if each.name in needed]
+        keys = [
+            [KeyReader(name, keep_case=each.keep_case) for name in each.columns]
+            for each in saved.absorbed
+        ]
+        parser = Parser(
+            features,
+            roles,
+            saved.predictor.family,
+            self.carried,
+            computed=saved.expressions,
+            inputs=inputs,
+            where=where,
+            keys={"absorbed": keys} if keys else {},
+        )
+        survey = Survey(
+            self.table,
+            list(dict.fromkeys(each.name for each in parser.column_readers)) or self.table.names,
+        )
+        parser = parser.settled(survey, as_trained=True)
         self.said += survey.notes
-        family = self.saved.predictor.family
-        return Parser(readers[:count], dict(zip(roles, readers[count:])), family, self.carried)
+        return parser
+
+    def _columns_of(self, names: list[str]) -> list[str]:
+        nodes = self.saved.expressions
+        return list(
+            dict.fromkeys(
+                each
+                for name in names
+                for each in (nodes[name].columns if name in nodes else [name])
+            )
+        )
 
     def _name_columns(self, part: Part) -> None:
         """Without a header, columns are the training file's, with or without its target."""
         columns, terms, top = self.saved.columns, self.saved.features, part.first_row()
-        if None not in places_of([term.name for term in terms], top):
+        needed = self._columns_of([term.name for term in terms])
+        if None not in places_of(needed, top):
             part.read_first_row(as_header=True)
         elif all(find(cell, columns) is None for cell in top[:100]) and any(
             term.mentions(set(top)) for term in terms
@@ -92,13 +131,16 @@ class NewRows:
             part.read_first_row(as_header=False)
         if part.has_header:
             return
-        fitting = [columns, [name for name in columns if name != self.saved.target.name]]
+        fitting = [
+            columns,
+            [name for name in columns if name not in self._columns_of([self.saved.target.name])],
+        ]
         names = next((each for each in fitting if len(each) == len(part.names)), None)
         if names is None:
             raise InputError(
                 f"{part.name} has {counted(len(part.names), 'column')} and no header, but the "
                 f"training file had {len(columns)}. Add a header with "
-                f"{listing(term.name for term in terms)}."
+                f"{listing(needed)}."
             )
         if columns[0] != "column1":
             self.said.append(
@@ -180,6 +222,9 @@ class NewRows:
         if self.saved.indices:
             kept = self.scorer.encoder.encode(X)
             self.unknown_indices += int(np.count_nonzero(X.values) - np.count_nonzero(kept.values))
+        if effects := self.scorer.effects:
+            for each, places in zip(self.saved.absorbed, effects.places(parsed.block)):
+                self.unseen[each.name] += int(np.count_nonzero(places < 0))
         for j, term in enumerate(self.saved.features):
             for new in term.oddities(X.dense()[:, j], parsed.counts.spellings.get(term.name, {})):
                 old = self.oddities.get((j, new.kind), Oddity(new.kind, 0))
@@ -196,9 +241,14 @@ class NewRows:
         found += [
             terms[j].describe_oddity(each) for (j, _), each in self.oddities.items() if each.rows
         ]
+        found += [
+            f"The fixed effect {name!r} has a level with no estimate in {counted(rows, 'row')}, "
+            "given the training rows' average effect."
+            for name, rows in (+self.unseen).items()
+        ]
         if self.blank_rows:
             found.append(
                 f"Passed over {counted(self.blank_rows, 'blank row')} between the others. Write NA "
                 "in one that should count."
             )
-        return [*self.said, *found]
+        return list(dict.fromkeys([*self.said, *found]))

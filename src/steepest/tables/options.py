@@ -25,7 +25,12 @@ Names = str | int | Sequence[str | int] | None  # of columns
 
 @dataclass(frozen=True)
 class FitOptions:
+    formula: str | None = None
+    where: str | None = None
     model: str | None = None
+    power: float | None = None
+    firth: bool = False
+    trials: str | int | None = None
     loss: str = "log"
     solver: str | GradientDescent = "auto"
     alpha: Any = 0.0
@@ -46,7 +51,7 @@ class FitOptions:
     weight: str | int | None = None
     weight_kind: str | None = None
     exposure: str | int | None = None
-    missing: str = "impute"
+    missing: str | None = None
     keep_case: bool = False
     keep_totals: bool = False
     cv: int = 5
@@ -55,13 +60,18 @@ class FitOptions:
     test: Any = None
     select: bool | str = False
     robust: bool | str = False
+    cluster: Names = None
+    hac: int | None = None
+    margins: bool = False
     memory: int | str | None = None
     checkpoint: str | os.PathLike[str] | None = None
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
         rules = ("impute", "drop", "error")
-        require(is_word(self.missing, *rules), "--missing", self.missing, f"one of {list(rules)}")
+        require(
+            is_word(self.rule_for_gaps, *rules), "--missing", self.missing, f"one of {list(rules)}"
+        )
         usable = isinstance(self.cv, Integral) and (self.cv == 0 or 2 <= self.cv <= MOST_FOLDS)
         require(usable, "--cv", self.cv, f"0, or from 2 to {MOST_FOLDS}")
         if is_number(self.test):
@@ -79,10 +89,29 @@ class FitOptions:
                 )
         if self.cv_group is not None and self.cv_time is not None:
             raise InputError("Folds go by --cv-group or by --cv-time. Give only one of them.")
-        family = self.recipe(self.model or "linear").family
+        if self.formula is not None:
+            clashes = {
+                "--degree": self.degree != 1,
+                "--select": self.select,
+                "--features": self.features is not None,
+            }
+            if flag := next((flag for flag, is_given in clashes.items() if is_given), None):
+                raise InputError(f"--formula already says what the terms are. Leave out {flag}.")
+        if self.power is not None and self.model != "tweedie":
+            raise InputError("--power is for --model tweedie. Add that, or leave it out.")
+        if self.trials is not None and self.model not in (None, "logistic", "binomial"):
+            raise InputError(
+                "--trials is for logistic regression. For counts over a time or a size, use "
+                "--exposure."
+            )
+        family = self.recipe(self.model or ("logistic" if self.firth else "linear")).family
         if self.exposure is not None and not family.takes_exposure:
             raise InputError("--exposure is for a model of counts. Add --model poisson.")
         budget_of(self.memory)
+
+    @property
+    def rule_for_gaps(self) -> str:
+        return self.missing or ("impute" if self.formula is None else "drop")
 
     @property
     def test_share(self) -> float:
@@ -92,7 +121,14 @@ class FitOptions:
         """The penalty is on standardised columns, so that units never change predictions."""
         names = ("loss", "solver", "alpha", "l1_ratio", "degree", "fit_intercept", "tol", "seed")
         shared = {name: getattr(self, name) for name in names}
-        recipe = Recipe(kind, standardize=True, max_iter=self.epochs, **shared)
+        recipe = Recipe(
+            kind,
+            standardize=True,
+            max_iter=self.epochs,
+            shape=self.power,
+            firth=bool(self.firth),
+            **shared,
+        )
         pacing = ("learning_rate", "batch_size", "momentum", "schedule", "shuffle")
         given = {name: value for name in pacing if (value := getattr(self, name)) is not None}
         if not given:

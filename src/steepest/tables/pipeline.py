@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from steepest.data.design import NARROW
 from steepest.data.threads import computing
@@ -29,9 +30,10 @@ from steepest.tables.job import checkpoints_for
 from steepest.tables.model import TableModel
 from steepest.tables.new_rows import NewRows
 from steepest.tables.options import FitOptions, sorted_out
-from steepest.tables.roles import load_table
+from steepest.tables.planning import load_table
 from steepest.tables.sample import Sample
 from steepest.tables.snapshot import saved_form
+from steepest.tables.statistics import scenarios_of
 from steepest.tables.trainer import Trained, train
 from steepest.terms.encoder import Encoder
 from steepest.validation.folds import Folds
@@ -84,8 +86,7 @@ def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[TableModel, list[N
     notes += [*checks.rare_classes(dataset, design), *_choices(dataset, encoder, trained)]
     notes += [*fit.warnings, *checks.leak(trained, dataset.target.name, checkpoints)]
 
-    options = dataset.options
-    inference = Inference(design, fit, dataset.classes, options.robust, options.weight_kind)
+    inference = Inference(design, fit, dataset.classes, dataset.error_options, trained.absorbed)
     notes += inference.notes(dataset.loaded.table.places)
 
     assessment = assess(dataset, folds, trained, checkpoints.within("cv"))
@@ -93,6 +94,13 @@ def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[TableModel, list[N
     _test_on_file(dataset, saved, assessment)
     metrics, main_metric = assessment.metrics(), fit.recipe.family.main_metric
     notes += assessment.notes
+    if (name := saved.in_own_units(np.zeros(1))[0]) != saved.target.name:
+        notes.append(
+            Note(
+                f"Predictions are of {name}, and are medians and not means. The errors shown are "
+                f"of {saved.target.name}."
+            )
+        )
     sample = Sample(dataset, trained)
     notes += [*suspects.missing_codes(dataset, profile), *suspects.columns(dataset, sample)]
     notes += [
@@ -109,7 +117,9 @@ def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[TableModel, list[N
         cautions=ranking.cautions(notes),
     )
     by_fold = [tally.metrics()[main_metric] for tally in assessment.by_fold]
-    record = FitRecord.of(design, fit, assessment.tallies, by_fold)
+    record = FitRecord.of(
+        inference, scenarios_of(dataset, trained), sample.rows, assessment.tallies, by_fold
+    )
     return TableModel(msgspec.structs.replace(saved, training=training), record), notes
 
 
@@ -122,6 +132,24 @@ def _folds(dataset: Dataset, encoder: Encoder) -> Folds:
 
 
 def _choices(dataset: Dataset, offered: Encoder, trained: Trained) -> Iterator[Note]:
+    if found := trained.absorbed:
+        for rows, why in (
+            (found.levels.singletons, "singletons, alone in their level"),
+            (found.levels.constant, "in levels whose target does not vary"),
+        ):
+            if rows:
+                yield Note(
+                    f"Dropped {counted(rows, 'row')} that the fixed effects fit perfectly: {why}."
+                )
+    if trained.aliased:
+        by = "the fixed effects or earlier terms" if trained.absorbed else "earlier terms"
+        yield Note(
+            f"Left out {listing(trained.aliased)}, which {by} determine (the columns are linearly "
+            "dependent).",
+            "The other coefficients take in that effect.",
+            columns=tuple(trained.aliased),
+            topic="dependence",
+        )
     if dataset.options.select:
         kept = trained.encoder.groups
         yield Note(
@@ -137,6 +165,6 @@ def _test_on_file(dataset: Dataset, saved: Saved, assessment: Assessment) -> Non
     options = dataset.options
     if options.test is not None and not options.test_share:
         reading = replace(dataset.loaded.table.options, drop_lines=())
-        rows = NewRows(saved, options.test, reading, with_target=True)
+        rows = NewRows(saved, options.test, reading, with_target=True, like=dataset.loaded.parser)
         assessment.tallies["test"] = rows.tally()
         assessment.notes += [Note(f"Test rows: {note}") for note in rows.notes]

@@ -17,7 +17,7 @@ _RUN = 50  # neighbouring rows are taken together, so that their order can be st
 
 class Sample:
     def __init__(self, dataset: Dataset, trained: Trained) -> None:
-        self.trained, source = trained, dataset.folds.training()
+        self.trained, source = trained, trained.rows
         size = max(500, min(_MOST_ROWS, _VALUES / max(1, source.row_size)))
         step = max(1, int(source.n_rows // size))
         self.is_whole = step == 1

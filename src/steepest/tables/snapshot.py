@@ -12,10 +12,14 @@ from steepest.families.metrics import finite_or_none
 from steepest.inference.inference import Inference
 from steepest.notes import as_flag
 from steepest.reading.formats.part import distinct
+from steepest.reading.syntax import quoted
 from steepest.results import schema
 from steepest.results.migrations import VERSION
 from steepest.tables.dataset import Dataset
+from steepest.tables.statistics import statistics_of
 from steepest.tables.trainer import Trained
+
+MOST_WITH_INTERVALS = 1500  # coefficients, whose covariance then takes 24 MB of the file
 
 
 def saved_form(
@@ -24,7 +28,8 @@ def saved_form(
     """Its metrics and notes are still empty."""
     fit, encoder, target, table = trained.fit, trained.encoder, dataset.target, dataset.loaded.table
     recipe, outcome, origin = fit.recipe, fit.outcome, fit.features.origin
-    roles = {role: reader.name for role, reader in dataset.loaded.parser.roles.items()}
+    parser = dataset.loaded.parser
+    roles = {role: reader.name for role, reader in parser.roles.items()}
     return schema.Saved(
         format=schema.FORMAT,
         version=VERSION,
@@ -45,6 +50,19 @@ def saved_form(
         columns=table.names,
         na_values=list(table.options.na_values),
         features=list(encoder.terms),  # type: ignore[arg-type]
+        shape=recipe.shape,
+        products=schema.Products([list(each) for each in encoder.products], list(encoder.omitted))
+        if dataset.loaded.roles.formula
+        else None,
+        computed={name: str(node) for name, node in parser.computed.items()},
+        inputs=[
+            schema.Input(each.name, each.kind, each.form, each.unit, each.keep_case)
+            for each in parser.inputs
+        ],
+        offset=roles.get("offset"),
+        trials=roles.get("trials"),
+        absorbed=list(_absorbed(dataset, trained)),
+        uncertainty=_uncertainty(trained, inference),
         indices=encoder.indices,
         scores=list(_scores(trained, inference)),
         centred=schema.Centred(list(origin), fit.weights.tolist()) if origin else None,
@@ -66,6 +84,8 @@ def saved_form(
             cautions=[],
             split=dataset.folds.source.split.description,
             infinite_terms=inference.infinite_terms,
+            formula=_formula(dataset, trained),
+            **statistics_of(dataset, trained, inference),
         ),
     )
 
@@ -78,4 +98,44 @@ def _scores(trained: Trained, inference: Inference) -> Iterator[schema.Score]:
         if inference.errors is not None:
             row = np.roll(inference.errors[k], 1).tolist()
             errors = dict(zip(["intercept", *names], map(finite_or_none, row)))
-        yield schema.Score(weights[-1], dict(zip(names, weights)), errors)
+        yield schema.Score(
+            trained.absorbed.intercept if trained.absorbed else weights[-1],
+            dict(zip(names, weights)),
+            errors,
+        )
+
+
+def _absorbed(dataset: Dataset, trained: Trained) -> Iterator[schema.FixedEffect]:
+    if effects := trained.scorer.effects:
+        for columns, keys, values in zip(
+            dataset.loaded.roles.absorbed, effects.keys, effects.values
+        ):
+            yield schema.FixedEffect(
+                columns, bool(dataset.options.keep_case), keys.tolist(), values.tolist()
+            )
+
+
+def _uncertainty(trained: Trained, inference: Inference) -> schema.Uncertainty | None:
+    covariance, weights = inference.covariance, trained.fit.weights
+    if not covariance or trained.absorbed or len(weights) > 1 or weights.size > MOST_WITH_INTERVALS:
+        return None
+    if covariance.infinite is not None:  # so that a separated row's interval has no real bound
+        covariance = replace(
+            covariance, root=np.hstack([covariance.root, 1e3 * covariance.infinite])
+        )
+    return schema.Uncertainty.of(covariance, float(inference.dispersion))
+
+
+def _formula(dataset: Dataset, trained: Trained) -> str | None:
+    """One that fits the same terms, if there is one."""
+    if dataset.options.formula is not None:
+        return " ".join(dataset.options.formula.split())
+    recipe, labels, target = trained.fit.recipe, dataset.loaded.roles.labels, dataset.target.name
+    if recipe.degree != 1 or not trained.encoder.terms:
+        return None
+    terms = [
+        f"C({quoted(t.name)})" if t.name in labels else quoted(t.name)
+        for t in trained.encoder.terms
+    ]
+    left = target if target in dataset.loaded.roles.computed else quoted(target)
+    return f"{left} ~ {' + '.join(terms)}{'' if recipe.fit_intercept else ' - 1'}"

@@ -30,8 +30,19 @@ _STEP_NAME = re.compile(
 
 def missing_codes(dataset: Dataset, profile: Profile) -> Iterator[Note]:
     """A value at one end of a column, far from the rest, that is spelt like a code."""
-    numeric = [each for each in dataset.columns if each.reader.holds_amounts]
+    numeric = [
+        each
+        for each in dataset.columns
+        if each.reader.holds_amounts and each.reader.name not in dataset.loaded.roles.computed
+    ]
     names = {each.place: each.reader.name for each in numeric}
+    readers = dataset.loaded.parser.features
+    names |= {
+        j: readers[j].name
+        for j in range(len(dataset.loaded.features), len(readers))
+        if readers[j].holds_amounts
+    }
+    names = {j: name for name, j in {name: j for j, name in names.items()}.items()}
     ends = {j: (profile.low[j], profile.high[j]) for j in names}
     rows = dataset.folds.training()
     if dataset.target.holds_amounts and not dataset.classes:
@@ -93,6 +104,8 @@ def _stands_apart(code: float, count: int, others: int, low: float, high: float)
 def columns(dataset: Dataset, sample: Sample) -> Iterator[Note]:
     for column in sample.columns:
         name, found = column.reader.name, dataset.profile.column(column.place)
+        if column.call or name not in sample.trained.encoder.groups:
+            continue
         if not column.reader.holds_amounts or found.is_binary or found.low % 1 or found.high % 1:
             continue
         values = sample.values(column.place)
@@ -159,6 +172,6 @@ def _why_codes(
 def _slope(trained: Trained, name: str) -> float:
     """Of the prediction. It is taken as zero unless that is the score itself."""
     fit = trained.fit
-    if not fit.recipe.is_least_squares:
+    if not fit.recipe.is_least_squares or not len(trained.encoder.groups[name]):
         return 0.0
     return float(fit.plain_weights[0, trained.encoder.groups[name][0]])

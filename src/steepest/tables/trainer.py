@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steepest.data.block import Array, Block
-from steepest.data.design import Design
+from steepest.arguments import is_number
+from steepest.data.design import NARROW, Design
 from steepest.data.moments import Moments
 from steepest.data.source import Source
 from steepest.errors import InputError
-from steepest.families.metrics import Tally
+from steepest.model.absorbed import Absorbed, fit_absorbed
+from steepest.model.diagnosis import aliased_columns
 from steepest.model.outcome import Fit
-from steepest.model.prediction import Predictor
+from steepest.results.scorer import Scorer
 from steepest.solvers.checkpoint import Checkpoints
 from steepest.tables.dataset import Dataset
 from steepest.terms.encoder import Encoder
@@ -22,28 +24,21 @@ from steepest.validation.subsets import select
 
 
 @dataclass(frozen=True)
-class Scorer:
-    """All that is needed to predict from parsed rows."""
-
-    encoder: Encoder
-    predictor: Predictor
-
-    def scores(self, block: Block) -> Array:
-        return self.predictor.scores(self.encoder.for_prediction(block))
-
-    def tally(self, baseline: Array, block: Block) -> Tally | None:
-        return self.predictor.tally(baseline, self.encoder.for_prediction(block.counted()))
-
-
-@dataclass(frozen=True)
 class Trained:
     encoder: Encoder
     design: Design
     fit: Fit
+    rows: Source  # the parsed rows that took part
+    absorbed: Absorbed | None = None
+    aliased: Sequence[str] = ()  # the terms that were left out because earlier ones determine them
 
     @property
     def scorer(self) -> Scorer:
-        return Scorer(self.encoder, self.fit.predictor)
+        predictor = self.fit.predictor
+        if not self.absorbed:
+            return Scorer(self.encoder, predictor)
+        weights = np.append(predictor.weights[0, :-1], self.absorbed.intercept)[None]
+        return Scorer(self.encoder, replace(predictor, weights=weights), self.absorbed.effects)
 
 
 def train(
@@ -54,17 +49,34 @@ def train(
     checkpoints: Checkpoints,
 ) -> Trained:
     """`moments` are those of the encoded rows, if they are known."""
-    design, method = dataset.design(encoder, rows), dataset.options.select
+    design, options, recipe = dataset.design(encoder, rows), dataset.options, dataset.recipe
     if np.count_nonzero(design.targets.class_rows) == 1:
         raise InputError("The rows to train on are all of one class. Give more of the others.")
+    formula, aliased = dataset.loaded.roles.formula, list[str]()
+    if formula and formula.absorbed:
+        found = fit_absorbed(design, recipe, dataset.error_options.is_sandwich)
+        aliased, encoder = [encoder.names[j] for j in found.omitted], encoder.without(found.omitted)
+        return Trained(
+            encoder, found.design, found.fit, rows.map(found.effects.only_known), found, aliased
+        )
     if moments and len(moments.mean) == design.width + 1:
         design = design.with_moments(moments)
-    if method:
+    is_plain = formula and is_number(recipe.alpha, 0, 0) and design.width <= NARROW
+    if is_plain and (columns := aliased_columns(recipe.objective_on(design))):
+        aliased, encoder = [encoder.names[j] for j in columns], encoder.without(columns)
+        design = dataset.design(encoder, rows)
+    if options.select:
         groups, method = (
             list(encoder.groups.values()),
-            method if isinstance(method, str) else "auto",
+            options.select if isinstance(options.select, str) else "auto",
         )
-        encoder = encoder.only(select(design, dataset.recipe, groups, method, checkpoints))
+        encoder = encoder.only(select(design, recipe, groups, method, checkpoints))
         design = dataset.design(encoder, rows)
-    fit = fit_model(design, dataset.recipe, None, dataset.classes, checkpoints)
-    return Trained(encoder, design, fit)
+    return Trained(
+        encoder,
+        design,
+        fit_model(design, recipe, None, dataset.classes, checkpoints),
+        rows,
+        None,
+        aliased,
+    )

@@ -13,12 +13,13 @@ from steepest.data.folds import FOLDS, FoldPlan
 from steepest.errors import InputError, counted
 from steepest.families.metrics import TITLES, Tally
 from steepest.notes import Note, Option
+from steepest.results.scorer import Scorer
 from steepest.solvers.checkpoint import NO_CHECKPOINTS
 from steepest.tables.assessment import Assessment, assess
 from steepest.tables.dataset import Dataset
 from steepest.tables.roles import SUBJECT
 from steepest.tables.sample import Sample
-from steepest.tables.trainer import Scorer, Trained
+from steepest.tables.trainer import Trained
 from steepest.text import number
 from steepest.validation import plans
 from steepest.validation.folds import Folds
@@ -54,7 +55,7 @@ def against_baseline(dataset: Dataset, trained: Trained, assessment: Assessment)
     part = next(
         (name for name in ("test", "cv") if name in tallies and skill(tallies[name]) <= 0), None
     )
-    if part is None:
+    if part is None or not trained.encoder.names:
         return
     key, own, naive = _figures(tallies[part])
     how = "worse than" if skill(tallies[part]) < -0.05 else "no better than"
@@ -245,10 +246,15 @@ def _rechecked(dataset: Dataset, trained: Trained, place: int | None, field: str
         found = make(source, FoldPlan(dataset.options.seed, False, FOLDS), "")
     except InputError:
         return None
+    kept = {term.name for term in trained.encoder.terms}
+    if (
+        field == "group" and place is not None and not dataset.loaded.roles.formula
+    ):  # as --cv-group does
+        kept.discard(dataset.loaded.parser.features[place].name)
     other = dataset.with_recipe(trained.fit.recipe)
     other.options = replace(dataset.options, select=False)
     other.columns, other.folds = (
-        [c for c in dataset.columns if c.reader.name in trained.encoder.groups],
+        [c for c in dataset.columns if c.reader.name in kept],
         Folds(found.source, range(found.count)),
     )
     return assess(other, other.folds, trained, NO_CHECKPOINTS).tallies.get("cv")

@@ -6,13 +6,14 @@ it learnt from the training rows, and are saved in the model file as they are.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
+from steepest.arguments import is_number, require
 from steepest.data.block import Array
 from steepest.notes import Note
 from steepest.reading.columns import Reader, Spellings
@@ -20,6 +21,23 @@ from steepest.reading.profile import ColumnProfile
 from steepest.terms.pieces import Piece
 
 MISSING = "(missing)"
+
+
+@dataclass(frozen=True)
+class Call:
+    """Such as `ns(age, df=4)` in a formula."""
+
+    written: str
+    function: str
+    settings: Mapping[str, Any]
+
+    def whole(self, name: str, default: int | None, least: int, most: int) -> int:
+        value = self.settings.get(name, default)
+        usable = is_number(value, least, most) and value % 1 == 0
+        require(
+            usable, f"In {self.written}, {name}", value, f"a whole number from {least} to {most}"
+        )
+        return int(value)
 
 
 @dataclass(frozen=True)
@@ -31,6 +49,9 @@ class Column:
     spellings: Spellings
     labels: Mapping[float, str]  # the usual spelling of each code, if it holds labels
     is_chosen: bool  # whether the user asked for it by name
+    call: Call | None = None  # if a formula says what to make of it
+    declared: Sequence[str] = ()  # its levels, if a formula is to keep their order in a frame
+    values: Callable[[], Array] = lambda: np.empty(0)  # those of the training rows, without gaps
 
 
 class Oddity(NamedTuple):
@@ -44,6 +65,24 @@ class Oddity(NamedTuple):
 class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unknown_fields=True):
     name: str
     has_missing: bool  # whether a column of X marks the rows that lack a value
+
+    # The functions by which a formula asks for it, each with the names of its settings in order.
+    functions: ClassVar[dict[str, tuple[str, ...]]] = {}
+    reads_labels: ClassVar[bool] = False
+
+    @property
+    def title(self) -> str:
+        """What a formula calls it. `name` is that of the column which it reads."""
+        return self.name
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """Its levels, if it has any."""
+        return ()
+
+    def spans(self, other: Term) -> bool:
+        """Whether its columns can make any effect that those of `other` can."""
+        return other.title == self.title and type(other) is type(self)
 
     @classmethod
     def learn(cls, column: Column, profile: ColumnProfile) -> Self:

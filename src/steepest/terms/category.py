@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
-from typing import Self
+from typing import ClassVar, Self
 
 import msgspec
 import numpy as np
 
 from steepest.data.block import Array
-from steepest.errors import counted, listing
+from steepest.errors import InputError, counted, listing
 from steepest.notes import Note, Option
-from steepest.reading.cells import code_of, looks_like_number
+from steepest.reading.cells import code_of, label_in, label_of, looks_like_number, tidied
 from steepest.reading.columns import LabelReader, Reader, Spellings
 from steepest.reading.labels import Lookup, in_order
 from steepest.reading.profile import ColumnProfile
@@ -31,13 +31,25 @@ class Category(Term, tag="category", frozen=True):
     shares: list[float] | None
     has_baseline: bool = True
 
+    functions: ClassVar = {"factor": ("levels",), "as.factor": ()} | dict.fromkeys(
+        ("C", "i", "relevel"), ("ref", "levels")
+    )
+    reads_labels: ClassVar = True
+
+    @property
+    def labels(self) -> list[str]:
+        return self.levels
+
+    def spans(self, other: Term) -> bool:
+        return other.name == self.name
+
     @classmethod
     def learn(cls, column: Column, profile: ColumnProfile) -> Self:
         found = profile.levels
         weights = dict(
             zip(map(column.labels.__getitem__, found.codes.tolist()), found.weight.tolist())
         )
-        levels = in_order(list(weights))
+        levels = _ordered(in_order(list(weights)), column)
         shares = [weights[level] / profile.weight for level in levels]
         if profile.missing:
             shares.append(1 - sum(shares))
@@ -141,3 +153,24 @@ class Category(Term, tag="category", frozen=True):
         return bool(self.levels and self.names) and len(self.shares or self.names) == len(
             self.names
         )
+
+
+def _ordered(levels: list[str], column: Column) -> list[str]:
+    """The baseline first: a formula's `ref`, or else the first that was declared."""
+    settings, keep_case = column.call.settings if column.call else {}, column.reader.keep_case
+
+    def code(label: object) -> float:
+        return code_of(
+            label_of(label) if isinstance(label, float) else label_in(tidied(str(label))), keep_case
+        )
+
+    first = list(map(code, np.ravel(np.array(settings.get("levels", column.declared), object))))
+    if "ref" in settings:
+        if code(settings["ref"]) not in column.labels:
+            raise InputError(
+                f"{column.reader.name!r} has no level {settings['ref']!r} to measure against. Its "
+                f"levels are {listing(levels, 20)}."
+            )
+        first.insert(0, code(settings["ref"]))
+    ranks = {each: rank for rank, each in reversed(list(enumerate(first)))}
+    return sorted(levels, key=lambda level: ranks.get(code(level), len(first))) if first else levels

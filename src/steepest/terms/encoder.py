@@ -20,7 +20,6 @@ from steepest.notes import Note
 from steepest.reading.formats.part import distinct
 from steepest.reading.labels import searched
 from steepest.reading.profile import Profile
-from steepest.terms import TERMS
 from steepest.terms.base import Column, Term
 from steepest.terms.pieces import Piece, side_by_side, with_averages
 
@@ -28,6 +27,8 @@ from steepest.terms.pieces import Piece, side_by_side, with_averages
 class Encoder(ABC):
     terms: Sequence[Term] = ()
     indices: list[int] | None = None  # for LIBSVM rows, which have no terms
+    products: Sequence[Sequence[tuple[int, bool]]] = ()  # these two are for a formula
+    omitted: Sequence[int] = ()
 
     @property
     @abstractmethod
@@ -39,6 +40,11 @@ class Encoder(ABC):
     def groups(self) -> dict[str, Array]:
         """For each column of the table, the columns of X that come from it."""
 
+    @property
+    def members(self) -> dict[str, list[Term]]:
+        """For each of `groups`, the terms that are multiplied to make it."""
+        return {term.title: [term] for term in self.terms}
+
     @abstractmethod
     def only(self, kept: Sequence[int]) -> Encoder:
         """With just these of its `groups`."""
@@ -49,6 +55,10 @@ class Encoder(ABC):
     def for_prediction(self, block: Block) -> Block:
         """Unlike training rows, these may have levels that the encoder does not know."""
         return self(block)
+
+    def without(self, columns: Sequence[int]) -> Encoder:
+        """With these columns of X left out, as a formula's aliased ones are."""
+        raise NotImplementedError
 
     @property
     def sources(self) -> Sources:
@@ -63,21 +73,6 @@ class Encoder(ABC):
 
     def __call__(self, block: Block) -> Block:
         return replace(block, X=self.encode(block.X))
-
-
-def learn_encoder(
-    columns: Sequence[Column], profile: Profile, has_gaps: bool, has_intercept: bool
-) -> Encoder:
-    """Columns that are empty or constant in the rows of `profile` are left out."""
-    if not columns:
-        return IndexEncoder(profile.used.tolist())
-    varying = [each for each in columns if profile.column(each.place).varies]
-    terms = [TERMS[each.reader.kind].learn(each, profile.column(each.place)) for each in varying]
-    for k, term in enumerate(() if has_intercept else terms):
-        if whole := term.without_baseline():  # as in R, the first column of labels keeps them all
-            terms[k] = whole
-            break
-    return TermEncoder(terms, [each.place for each in varying], has_gaps)
 
 
 @dataclass(frozen=True)
@@ -102,7 +97,11 @@ class TermEncoder(Encoder):
     @property
     def uses_codes(self) -> bool:
         """Whether there are so many levels that X should keep labels as codes, and not dummies."""
-        return len(self.names) > max(200, 8 * len(self.terms))
+        return len(self.names) > max(200, 8 * self.row_size)
+
+    @property
+    def row_size(self) -> int:
+        return len(self.terms)
 
     @property
     def is_identity(self) -> bool:
@@ -113,7 +112,7 @@ class TermEncoder(Encoder):
         return replace(self, terms=terms, places=places)
 
     def applied_to(self, source: Source) -> Source:
-        row_size = len(self.terms) if self.uses_codes else None
+        row_size = self.row_size if self.uses_codes else None
         return source.map(self, len(self.names), row_size, self.uses_codes)
 
     def encode(self, parsed: Storage) -> Storage:

@@ -11,6 +11,7 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.folds import FOLDS, TEST, FoldPlan, KeyedPlan, mixed
+from steepest.data.keys import bits_of
 from steepest.data.source import Source
 from steepest.data.splits import Counted, Forward, Grouped
 from steepest.errors import InputError
@@ -104,7 +105,7 @@ def _times(block: Block) -> Array:
 
 def _group_keys(seed: int, block: Block) -> Array:
     assert block.group is not None
-    return mixed(_bits(block.group) ^ mixed(np.array([seed], np.uint64)))
+    return mixed(bits_of(block.group) ^ mixed(np.array([seed], np.uint64)))
 
 
 @dataclass(frozen=True)
@@ -149,19 +150,17 @@ def _may_repeat(source: Source) -> bool:
     return bool(np.count_nonzero(keys[1:] == keys[:-1]) >= 0.02 * len(keys))
 
 
-def _bits(values: Array) -> Array:
-    return np.add(values, 0.0, dtype=np.float64).view(np.uint64)  # adding 0 turns −0 into 0
-
-
 def _column_keys(block: Block, most: int | None = None) -> Array:
     """A hash of each row of X."""
     if block.X.is_sparse:
         X = block.X.csr()
-        hashes = mixed(_bits(X.data) ^ mixed(X.indices.astype(np.uint64)))
+        hashes = mixed(bits_of(X.data) ^ mixed(X.indices.astype(np.uint64)))
         sums = np.append(np.uint64(0), np.where(X.data == 0, np.uint64(0), hashes).cumsum())
         return np.asarray(np.diff(sums[X.indptr]))
     values = block.X.dense()[:, :most]
-    bits = _bits(np.where(np.isnan(values), np.inf, values))
+    if block.absorbed is not None:
+        values = np.hstack([values, block.absorbed])
+    bits = bits_of(np.where(np.isnan(values), np.inf, values))
     bits ^= bits >> np.uint64(32)
     return np.asarray(bits @ (mixed(np.arange(bits.shape[1], dtype=np.uint64)) | np.uint64(1)))
 
@@ -171,8 +170,8 @@ def _row_keys(block: Block, most: int | None = None) -> Array:
 
 
 def _with_target(keys: Array, block: Block) -> Array:
-    keys = keys + mixed(_bits(block.y))
-    return keys if block.offset is None else mixed(keys) + _bits(block.offset)
+    keys = keys + mixed(bits_of(block.y))
+    return keys if block.offset is None else mixed(keys) + bits_of(block.offset)
 
 
 def _keys_and_targets(block: Block) -> tuple[list[Array], list[Array], list[Array]]:

@@ -109,6 +109,19 @@ class Storage(ABC):
             return np.array([self.times(w[:-1]) + w[-1] for w in weights]).T
         return self.times(weights[:, :-1].T) + weights[:, -1]
 
+    def squared_lengths(self, centre: Array, root: Array) -> Array:
+        """For each row, ‖(x − centre, 1)·root‖²."""
+        shift = np.zeros_like(centre) if self.is_sparse else centre
+        constant, step = (
+            root[-1] - (centre - shift) @ root[:-1],
+            max(16, (1 << 17) // max(1, root.shape[1])),
+        )
+        chunks = (self.rows(slice(at, at + step)) for at in range(0, self.shape[0], step))
+        along = (
+            (X.shifted(shift) if shift.any() else X).times(root[:-1]) + constant for X in chunks
+        )
+        return np.concatenate([np.einsum("nr,nr->n", each, each) for each in along])
+
     def column_sums(self, weight: Array) -> Array:
         """Three rows: each column's weighted sum, sum of squares, and weight of non-zeros."""
         from steepest.kernels.passes import column_sums

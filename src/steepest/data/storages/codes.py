@@ -113,6 +113,24 @@ class Codes(Csr):
         sums[places] = among_numbers[-1, :-1]
         return products, sums
 
+    def squared_lengths(self, centre: Array, root: Array) -> Array:
+        if self.shape[0] < self.shape[1]:
+            return super().squared_lengths(centre, root)
+        levels = centre.copy()
+        levels[self.places] = 0
+        # The last row is for the code −1, and the one before it for a column of ones.
+        root = np.vstack([root[:-1], root[-1] - levels @ root[:-1], 0 * root[-1]])
+        form, places = root @ root.T, np.append(self.places, -2)
+        numbers = np.column_stack([self.numbers - centre[self.places], np.ones(self.shape[0])])
+        sums, by_code = numbers @ form[np.ix_(places, places)], 2 * form[:, places]
+        codes, lengths = self.codes.T % len(form), np.zeros(self.shape[0])
+        for k, column in enumerate(codes):
+            sums += by_code.take(column, axis=0)
+            lengths += form.diagonal().take(column)
+            for other in codes[:k]:
+                lengths += 2 * form.take(column * len(form) + other)
+        return np.asarray(lengths + np.einsum("nj,nj->n", sums, numbers))
+
     def column_of(self, place: tuple[int, ...]) -> int:
         return int(self.places[place[1]])
 

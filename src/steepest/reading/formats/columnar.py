@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from steepest.errors import InputError, listing
 from steepest.reading.formats.part import Cells, Chunk, Part
@@ -114,7 +115,10 @@ class Parquet(_Columnar):
 
     def _typed(self, name: str, column: pa.Array) -> pa.Array:
         is_lost = name in self.categories and pa.types.is_primitive(column.type)
-        return column.dictionary_encode() if is_lost else column
+        if not is_lost:
+            return column
+        levels = column.unique().drop_null().sort()
+        return pa.DictionaryArray.from_arrays(pc.index_in(column, levels), levels)
 
     def pieces(self) -> list[Part]:
         """Runs of row groups, of a few million values each."""

@@ -1,0 +1,87 @@
+"""Keys, which say which rows belong together, and sums over the rows that share one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from steepest.data.block import Array
+from steepest.data.folds import mixed
+
+
+def bits_of(values: Array) -> Array:
+    return np.add(values, 0.0, dtype=np.float64).view(np.uint64)  # adding 0 turns −0 into 0
+
+
+def combined(columns: Sequence[Array]) -> Array:
+    """One key for each combination of the columns' keys, or NaN where any is missing."""
+    if len(columns) == 1:
+        return columns[0]
+    hashed = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        hashed = mixed(hashed ^ mixed(bits_of(column) ^ bits_of(column) >> np.uint64(32)))
+    return np.where(np.isnan(columns).any(axis=0), np.nan, hashed >> np.uint64(11))
+
+
+def _is_compact(keys: Array, low: float, high: float) -> bool:
+    """Whether they are whole numbers close enough together to index a table."""
+    return bool(
+        high - low <= 4 * len(keys) + 1000 and abs(low) < 2**52 and (keys == np.floor(keys)).all()
+    )
+
+
+def numbered(keys: Array) -> tuple[Array, Array]:
+    """The distinct keys in order, and each row's place among them."""
+    if not len(keys) or not _is_compact(keys, low := keys.min(), keys.max()):
+        return np.unique(keys, return_inverse=True)
+    steps = (keys - low).astype(np.intp)
+    is_used = np.bincount(steps) > 0
+    return np.flatnonzero(is_used) + low, (is_used.cumsum() - 1)[steps]
+
+
+class KeyIndex:
+    def __init__(self, keys: Array) -> None:
+        """`keys` are distinct and in order."""
+        self.keys, self.table = keys, None
+        if _is_compact(keys, keys[0], keys[-1]):
+            self.table = np.zeros(int(keys[-1] - keys[0]) + 1, np.int32)
+            self.table[(keys - keys[0]).astype(np.intp)] = np.arange(len(keys))
+
+    def places(self, values: Array) -> Array:
+        """−1 for a value that is not among the keys."""
+        if self.table is None:
+            places = np.minimum(np.searchsorted(self.keys, values), len(self.keys) - 1)
+        else:
+            with np.errstate(invalid="ignore"):
+                places = self.table.take((values - self.keys[0]).astype(np.intp), mode="clip")
+        return np.where(self.keys.take(places) == values, places, -1)
+
+
+def sums_by(places: Array, count: int, values: Array, weight: Array | None = None) -> Array:
+    """For each place, the sum of the rows of `values` that have it."""
+    weight, rows = np.ones(len(places)) if weight is None else weight, np.arange(len(places) + 1)
+    return np.asarray(sparse.csc_array((weight, places, rows), (count, len(places))) @ values)
+
+
+@dataclass(frozen=True)
+class KeyedSums:
+    """It can be added up over blocks."""
+
+    keys: Array
+    sums: Array
+
+    @classmethod
+    def of(cls, keys: Array, values: Array) -> KeyedSums:
+        distinct, places = numbered(keys)
+        return cls(distinct, sums_by(places, len(distinct), values))
+
+    def __add__(self, other: KeyedSums) -> KeyedSums:
+        keys, sums = (
+            np.concatenate([self.keys, other.keys]),
+            np.concatenate([self.sums, other.sums]),
+        )
+        is_in_order = not (len(self.keys) and len(other.keys)) or self.keys[-1] < other.keys[0]
+        return KeyedSums(keys, sums) if is_in_order else KeyedSums.of(keys, sums)

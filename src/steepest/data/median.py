@@ -1,0 +1,43 @@
+"""The exact weighted median of a value for each row, without holding them all at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.data.source import Source
+
+_MOST_HELD = 1_000_000
+
+
+def weighted_median(source: Source, function: Callable[[Array, Array], Array]) -> float:
+    """Of function(offset, y). On many rows, a sample first shows about where it must be."""
+    ranges = [(-np.inf, np.inf)]
+    if (step := source.n_rows // _MOST_HELD + 1) > 1:
+        values, weights = map(
+            np.concatenate, source.total(partial(_between, function, ranges[0], step))[2:]
+        )
+        ranges.insert(
+            0, tuple(np.quantile(values, [0.49, 0.51], weights=weights, method="inverted_cdf"))
+        )
+    for ends in ranges:
+        below, total, *inside = source.total(partial(_between, function, ends, 1))
+        values, weights = map(np.concatenate, inside)
+        order = np.argsort(values)
+        reached = (below + weights[order].cumsum()) / total
+        if below / total < 0.5 < reached[-1]:
+            break
+    middle = np.searchsorted(reached, [0.5 - 1e-12, 0.5 + 1e-12])
+    return float(values[order[middle]].mean())
+
+
+def _between(
+    function: Callable[[Array, Array], Array], ends: tuple[float, float], step: int, block: Block
+) -> tuple[float, float, list[Array], list[Array]]:
+    assert block.offset is not None
+    values, weights = function(block.offset[::step], block.y[::step]), block.weights[::step]
+    inside = (values >= ends[0]) & (values <= ends[1]) & (weights > 0)
+    return weights[values < ends[0]].sum(), weights.sum(), [values[inside]], [weights[inside]]

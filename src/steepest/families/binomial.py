@@ -1,0 +1,84 @@
+"""Logistic regression of proportions. A row's weight is its number of trials."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from steepest.families.base import Array, Formulas, Goodness, Rows
+from steepest.families.regression import Regression
+from steepest.kernels.elementary import decay, log_one_plus, sigmoid, where
+from steepest.notes import Note, Option
+
+
+class HalfBinomialDeviance(NamedTuple):
+    """y·log(y/h) + (1 − y)·log((1 − y)/(1 − h)), with h = σ(z)."""
+
+    bound: float = 0.25
+
+    def value(self, z: Array, y: Array) -> Array:
+        own = y * np.log(where(y > 0, y, 1.0)) + (1 - y) * np.log(where(y < 1, 1 - y, 1.0))
+        return own + z * where(z > 0, 1 - y, -y) + log_one_plus(decay(z))
+
+    def slope(self, z: Array, y: Array) -> Array:
+        return (1 - y) * sigmoid(z) - y * sigmoid(-z)
+
+    def curvature(self, z: Array, y: Array) -> Array:
+        return sigmoid(z) * sigmoid(-z)
+
+
+class Binomial(Regression):
+    """Logistic regression of proportions. Give the trials as `sample_weight`."""
+
+    title = "Logistic regression"
+    loss = HalfBinomialDeviance()
+    formulas = Formulas(
+        "h = 1/(1 + e⁻ᶻ)",
+        "y·log(y/h) + (1 − y)·log((1 − y)/(1 − h))",
+        outer="(h − y)/(h·(1 − h))",
+        inner="h·(1 − h)",
+    )
+    accepted = "a proportion from 0 to 1, or at most its number of trials"
+    ratio, default_weight_kind = "odds", "precision"
+    can_separate = has_bounded_slope = takes_firth = True
+
+    def link(self, mean: Array) -> Array:
+        return special.logit(mean)
+
+    def activation(self, z: Array) -> Array:
+        return sigmoid(z)
+
+    def activation_slope(self, z: Array) -> Array:
+        return sigmoid(z) * sigmoid(-z)
+
+    def accepts(self, y: Array) -> Array:
+        return (y >= 0) & (y <= 1)
+
+    def escape_signs(self, y: Array) -> Array:
+        return np.where(y == 1, 1.0, np.where(y == 0, -1.0, 0.0))
+
+    def overdispersion_cure(self, fitted: Rows) -> Note | None:
+        has_trials = fitted.targets.weight > fitted.targets.rows
+        return Note("", "Use {}.", (Option("robust"),)) if has_trials else None
+
+    def goodness(self, loss: float, null_loss: float, count: float, rows: Rows) -> Goodness:
+        """There is a likelihood only if the successes are whole numbers."""
+        r2, saturated = (
+            super().goodness(loss, null_loss, count, rows).r2,
+            rows.sum_with_weights(_saturated),
+        )
+        return Goodness(
+            r2, saturated - rows.targets.weight * loss if np.isfinite(saturated) else None
+        )
+
+
+def _saturated(y: Array, trials: Array) -> Array:
+    wins, losses = y * trials, (1 - y) * trials
+    ways = -special.betaln(wins + 1, losses + 1) - np.log1p(trials)
+    found = ways + special.xlogy(wins, y) + special.xlogy(losses, 1 - y)
+    return np.where(np.abs(wins - np.round(wins)) < 1e-3, found, np.nan)
+
+
+FAMILY = Binomial()

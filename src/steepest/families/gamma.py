@@ -1,0 +1,56 @@
+"""Gamma regression: positive amounts whose spread is proportional to their mean, exp(z)."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from steepest.families.base import Array, Formulas, Goodness, Rows
+from steepest.families.log_link import LogLink
+
+
+class HalfGammaDeviance(NamedTuple):
+    """y/h − 1 − log(y/h), with h = exp(z)."""
+
+    bound: float = math.inf
+
+    def value(self, z: Array, y: Array) -> Array:
+        ratio = np.log(y) - z
+        return np.expm1(ratio) - ratio
+
+    def slope(self, z: Array, y: Array) -> Array:
+        return -np.expm1(np.log(y) - z)
+
+    def curvature(self, z: Array, y: Array) -> Array:
+        return y * np.exp(-z)
+
+
+class Gamma(LogLink):
+    """Gamma regression, for positive and skewed amounts: the prediction is exp(z)."""
+
+    title = "Gamma regression"
+    loss = HalfGammaDeviance()
+    formulas = Formulas("h = eᶻ", "y/h − 1 − log(y/h)", outer="(h − y)/h²", inner="h")
+    accepted = "above zero (the Tweedie model allows zeros)"
+    estimates_dispersion, extra_parameters = True, 1
+
+    def accepts(self, y: Array) -> Array:
+        return y > 0
+
+    def information(self, scores: Array, y: Array) -> Array:
+        return np.ones_like(scores)
+
+    def cumulative(self, y: Array, mean: Array, dispersion: float) -> Array:
+        return special.gammainc(1 / dispersion, y / (mean * dispersion))
+
+    def goodness(self, loss: float, null_loss: float, count: float, rows: Rows) -> Goodness:
+        """As in R, the likelihood takes the mean deviance as the dispersion."""
+        shape, logs = 1 / max(2 * loss, 1e-300), rows.average(lambda _, y: np.log(y))
+        each = shape * (math.log(shape) - 1 - loss) - special.gammaln(shape) - logs
+        return Goodness(1 - loss / null_loss if null_loss else math.nan, count * each)
+
+
+FAMILY = Gamma()

@@ -1,0 +1,110 @@
+"""Huber's regression, as in R's `MASS::rlm`: least squares that outliers sway little."""
+
+from __future__ import annotations
+
+import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.families.base import Array, Family, Formulas, Goodness, Rows
+from steepest.families.regression import Regression
+from steepest.kernels.elementary import where
+
+_THRESHOLD = 1.345  # scales. It loses 5% of the efficiency of least squares when errors are normal
+_NORMAL_MEDIAN = 0.6745  # of the size of a standard normal variable
+
+
+class HuberLoss(NamedTuple):
+    """Squared error up to the threshold, and straight beyond it."""
+
+    threshold: float = 1e150  # so the first fit is least squares
+    bound: float = 1.0
+
+    def value(self, z: Array, y: Array) -> Array:
+        size = np.abs(z - y)
+        inside = where(size < self.threshold, size, self.threshold)
+        return inside * (size - inside / 2)
+
+    def slope(self, z: Array, y: Array) -> Array:
+        return where(np.abs(z - y) < self.threshold, z - y, np.sign(z - y) * self.threshold)
+
+    def curvature(self, z: Array, y: Array) -> Array:
+        # It is truly zero outside. A little keeps Newton's step finite for a level with no row
+        # inside.
+        size = np.maximum(np.abs(z - y), self.threshold)
+        return np.where(size > self.threshold, 1e-3 * self.threshold / size, 1.0)
+
+
+class Huber(Regression):
+    """Huber's robust regression. A residual past 1.345 times `scale_` counts by its size alone."""
+
+    title = "Huber regression"
+    loss: HuberLoss = HuberLoss()
+    formulas = Formulas(
+        "h = z",
+        "(h − y)²/2, straight past a threshold",
+        outer="h − y, cut off at the threshold",
+        inner="1",
+    )
+    error_name, main_metric = "mean absolute error", "mae"
+    shape_name, estimates_shape, estimates_dispersion = "scale", True, True
+
+    def with_shape(self, shape: float) -> Family:
+        other = Huber()
+        other.loss = HuberLoss(_THRESHOLD * shape)
+        return other
+
+    def best_shape(self, fitted: Rows) -> float:
+        """It stays above zero even if most rows are fitted exactly."""
+        least = 1e-9 * fitted.targets.variance**0.5 or 1.0
+        return max(fitted.median(lambda z, y: np.abs(y - z)) / _NORMAL_MEDIAN, least)
+
+    def link(self, mean: Array) -> Array:
+        return mean
+
+    def activation(self, z: Array) -> Array:
+        return z
+
+    def activation_slope(self, z: Array) -> Array:
+        return np.ones_like(z)
+
+    def move_sizes(self, moves: Array, curvatures: Array) -> Array:
+        return np.abs(moves[:, 0]) / self.loss.threshold
+
+    def errors(self, scores: Array, y: Array) -> Array:
+        return np.abs(scores[:, 0] - y)
+
+    def _misses(self, scores: Array, y: Array) -> list[Array]:
+        return [scores[:, 0] - y]
+
+    def information(self, scores: Array, y: Array) -> Array:
+        return np.ones_like(scores)
+
+    def _is_inside(self, scores: Array, y: Array) -> Array:
+        return np.where(self.loss.threshold >= np.abs(scores.T - y).T, 1.0, 0.0)
+
+    def for_errors(self, is_sandwich: bool) -> Family:
+        other = copy.copy(self)
+        other.curvatures = self._is_inside if is_sandwich else self.information  # type: ignore[method-assign]
+        return other
+
+    def dispersion(self, fitted: Rows, count: float, freedom: float) -> float:
+        """With Huber's correction for a small sample."""
+        inside, size = fitted.average(self._is_inside), count - freedom
+        correction = 1 + size * (1 - inside) / inside / (count - 1)
+        return super().dispersion(fitted, count, freedom) * (correction / inside) ** 2
+
+    def quantiles(
+        self, chance: float, z: Array, error: Array, dispersion: float, freedom: float
+    ) -> Array:
+        """For an observation that is no outlier."""
+        return super().quantiles(
+            chance, z, np.hypot(error, self.loss.threshold / _THRESHOLD), dispersion, freedom
+        )
+
+    def goodness(self, loss: float, null_loss: float, count: float, rows: Rows) -> Goodness:
+        return Goodness()
+
+
+FAMILY = Huber()

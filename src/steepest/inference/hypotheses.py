@@ -1,0 +1,102 @@
+"""Wald tests of linear hypotheses, such as that all of a column's levels have no effect."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg, special
+
+from steepest.data.block import Array
+from steepest.errors import InputError, listing
+from steepest.objective.geometry import cholesky_basis
+
+
+class Test(NamedTuple):
+    statistic: float  # F where a variance was estimated, and otherwise chi-squared
+    df: int
+    p: float
+
+    @classmethod
+    def of(cls, chi_squared: float, df: int, freedom: float) -> Test:
+        """`freedom` is that of the t statistics."""
+        if not df or math.isnan(chi_squared):
+            return cls(math.nan, df, math.nan)
+        chi_squared = max(chi_squared, 0.0)
+        if math.isinf(freedom):
+            return cls(chi_squared, df, float(special.chdtrc(df, chi_squared)))
+        return cls(chi_squared / df, df, float(special.fdtrc(df, freedom, chi_squared / df)))
+
+
+def wald(values: Array, root: Array) -> tuple[float, int]:
+    """Chi-squared and its degrees of freedom, for estimates whose covariance is root·rootᵀ."""
+    lengths = np.linalg.norm(root, axis=1)
+    if not len(values) or not lengths.all():
+        return math.nan if len(values) else 0.0, len(values)
+    values, root = values / lengths, root / lengths[:, None]
+    if factor := cholesky_basis(root @ root.T, 1e-8):
+        return float(np.sum((values @ factor[0]) ** 2)), len(values)
+    vectors, sizes, _ = linalg.svd(root, full_matrices=False)
+    is_free = sizes > 1e-10 * sizes[0]
+    return float(np.sum((values @ vectors[:, is_free] / sizes[is_free]) ** 2)), int(is_free.sum())
+
+
+def contrasts(hypothesis: Any, names: Sequence[str]) -> Array:
+    """A matrix with a column for each name: see `Summary.test`."""
+    rows = (
+        [hypothesis]
+        if isinstance(hypothesis, str | Mapping) or not np.iterable(hypothesis)
+        else list(hypothesis)
+    )
+    rows = [{row: 1.0} if isinstance(row, str) else row for row in rows]
+    if unknown := [
+        name for row in rows if isinstance(row, Mapping) for name in row if name not in names
+    ]:
+        raise InputError(
+            f"There is no term {listing(unknown)}. The terms are {listing(names, 20)}."
+        )
+    rows = [
+        [row.get(name, 0.0) for name in names] if isinstance(row, Mapping) else row for row in rows
+    ]
+    matrix = np.atleast_2d(np.array(rows, np.float64))
+    if matrix.shape[1:] != (len(names),):
+        raise InputError(
+            f"Each row of the hypothesis needs {len(names)} numbers, one for each of "
+            f"{listing(names)}."
+        )
+    return matrix
+
+
+def term_tests(
+    weights: Array,
+    roots: Array,
+    is_known: Array,
+    groups: Mapping[str, Array],
+    members: Mapping[str, frozenset[str]],
+    freedom: float,
+) -> dict[str, Test]:
+    """Type II: each term is tested given all the others, except the interactions that contain it.
+
+    `roots` has a direction for each of its first axis, shaped like `weights`.
+    """
+
+    def joint(columns: Array) -> tuple[float, int]:
+        df = len(columns) * max(1, len(weights) - 1)
+        if not is_known[:, columns].all():
+            return math.nan, df
+        found = wald(
+            weights[:, columns].ravel(),
+            roots[:, :, columns].reshape(len(roots), weights[:, columns].size).T,
+        )
+        return found if found[1] == df else (math.nan, df)  # there are too few clusters for so many
+
+    tests, interactions = {}, [name for name in groups if len(members[name]) > 1]
+    for name, columns in groups.items():
+        above = np.concatenate(
+            [columns[:0], *(groups[each] for each in interactions if members[name] < members[each])]
+        )
+        (both, larger), (rest, smaller) = joint(np.concatenate([columns, above])), joint(above)
+        tests[name] = Test.of(both - rest, larger - smaller, freedom)
+    return tests

@@ -1,0 +1,70 @@
+"""The rows that move the coefficients most, by Cook's distance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.families.base import Family
+from steepest.inference.weights import Weighting
+
+MOST_LISTED = 5
+
+
+class Influential(NamedTuple):
+    line: int  # in its file; or for arrays, the row's position from 0
+    cook: float
+    leverage: float
+
+
+@dataclass(frozen=True)
+class Influence:
+    """Of one observation in each row."""
+
+    family: Family
+    weights: Array
+    centre: Array
+    root: Array  # root·rootᵀ is the inverse of the summed Hessian
+    weighting: Weighting
+    scale: float  # the dispersion, in the units of the weights, times the number of parameters
+
+    def __call__(self, block: Block) -> tuple[Array, Array]:
+        """Cook's distance and the leverage. A row of leverage 1 has no distance, and gets 0."""
+        scores = block.scores(self.weights)
+        own = np.where(block.weights > 0, self.weighting.of_one_observation(block), 0.0)
+        lengths = block.X.squared_lengths(self.centre, self.root)
+        leverage = np.minimum(own * self.family.curvatures(scores, block.y)[:, 0] * lengths, 1.0)
+        cook = (
+            own
+            * self.family.pearson(scores[:, 0], block.y)
+            * leverage
+            / (1 - leverage) ** 2
+            / self.scale
+        )
+        return np.where((leverage < 1 - 1e-8) & np.isfinite(cook), cook, 0.0), leverage
+
+    def largest(self, block: Block) -> list[tuple[int, list[Influential]]]:
+        """First is how many rows the positions of later blocks must allow for."""
+        cook, leverage = self(block)
+        rows = np.sort(np.argpartition(-cook, min(MOST_LISTED, len(cook)) - 1)[:MOST_LISTED])
+        lines, length = (rows, len(block)) if block.line is None else (block.line[rows], 0)
+        return [
+            (
+                length,
+                [
+                    Influential(*each)
+                    for each in zip(lines.tolist(), cook[rows].tolist(), leverage[rows].tolist())
+                ],
+            )
+        ]
+
+
+def most_influential(by_block: list[tuple[int, list[Influential]]]) -> list[Influential]:
+    found, before = [], 0
+    for length, rows in by_block:
+        found += [row._replace(line=row.line + before) for row in rows if row.cook > 0]
+        before += length
+    return sorted(found, key=lambda row: -row.cook)[:MOST_LISTED]

@@ -1,0 +1,40 @@
+"""Averages of the prediction over rows, such as marginal effects, with their standard errors."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.inference.covariance import Covariance
+from steepest.model.prediction import Predictor
+
+
+class Margin(NamedTuple):
+    effect: float
+    standard_error: float
+
+
+def summed_predictions(predictor: Predictor, block: Block, factors: Array) -> Array:
+    """Σ factor·prediction, followed by its gradient in the weights."""
+    family, terms = predictor.family, predictor.features(block.X.shape[1])(block)
+    z = terms.scores(predictor.weights)[:, 0]
+    slopes = factors * family.activation_slope(z)
+    return np.concatenate(
+        [[factors @ family.activation(z)], terms.X.transposed_times(slopes), [slopes.sum()]]
+    )
+
+
+def small_steps(values: Array, spread: float) -> Array:
+    """For a derivative. They are smaller near zero, so that a log or a root stays defined."""
+    return 1e-5 * np.where(values == 0, spread, np.fmin(np.abs(values), spread))
+
+
+def margin_of(means: Array, covariance: Covariance | None) -> Margin:
+    """By the delta method, from `summed_predictions` whose factors were shares of the weight."""
+    if covariance is None:
+        return Margin(float(means[0]), math.nan)
+    gradient = np.append(means[1:-1] - covariance.centre * means[-1], means[-1])
+    return Margin(float(means[0]), float(covariance.of(gradient)))

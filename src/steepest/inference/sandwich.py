@@ -1,0 +1,220 @@
+"""The middle of a sandwich covariance, for rows that vary unequally, in clusters, or in time."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.data.folds import mixed
+from steepest.data.keys import KeyedSums, bits_of, combined
+from steepest.errors import InputError, counted
+from steepest.families.base import Family
+from steepest.inference.weights import Weighting
+from steepest.notes import Note
+from steepest.sums import merged
+
+ROBUST_KINDS = ("HC0", "HC1", "HC2", "HC3")
+MAX_LAGS = 10_000
+_FEW_CLUSTERS = 30
+Total = Callable[[Callable[[Block], Any]], Any]
+Meat = tuple[Array, list[Array]]  # second come the rows whose leverage is 1
+
+
+@dataclass(frozen=True)
+class Gradients:
+    """Of each row's loss, in a basis where the summed Hessian is the identity."""
+
+    family: Family
+    weights: Array
+    centre: Array
+    root: Array
+    weighting: Weighting
+
+    def chunks(self, block: Block) -> Iterator[tuple[Block, Array, Array]]:
+        """Each with its rows in that basis, and their gradients, not yet weighted."""
+        roots = self.root.reshape(*self.weights.shape, self.root.shape[1])
+        for chunk in block.counted().dense_chunks(self.root.shape[1]):
+            along = (chunk.X.dense() - self.centre) @ roots[:, :-1] + roots[:, -1:]
+            slopes = self.family.slopes(chunk.scores(self.weights), chunk.y)
+            yield chunk, along, np.einsum("nk,knr->nr", slopes, along)
+
+    def weighted(self, block: Block) -> Array:
+        """With a row for each of `block.counted()`."""
+        parts = [gradients * chunk.weights[:, None] for chunk, _, gradients in self.chunks(block)]
+        return np.concatenate([np.empty((0, self.root.shape[1])), *parts])
+
+
+class Sandwich(Protocol):
+    @property
+    def title(self) -> str:
+        """Completes "Standard errors are ..."."""
+
+    def meat(self, gradients: Gradients, total: Total, rank: int) -> Meat: ...
+
+    def freedom(self, usual: float) -> float:
+        """Of the t statistics. This and `notes` are asked for after `meat`."""
+        return usual
+
+    def notes(self) -> Iterator[Note]:
+        yield Note(f"Standard errors are {self.title}.")
+
+
+@dataclass
+class Unequal(Sandwich):
+    kind: str  # one of ROBUST_KINDS
+    absorbed: int = 0  # parameters
+
+    @property
+    def title(self) -> str:
+        return f"robust to unequal variance ({self.kind})"
+
+    def meat(self, gradients: Gradients, total: Total, rank: int) -> Meat:
+        meat, alone = total(partial(_squares, {"HC2": 1, "HC3": 2}.get(self.kind, 0), gradients))
+        count, rank = gradients.weighting.observations, rank + self.absorbed
+        return meat * (
+            count / (count - rank) if self.kind == "HC1" and count > rank else 1.0
+        ), alone
+
+
+def _squares(power: int, gradients: Gradients, block: Block) -> Meat:
+    meat, alone = np.zeros((gradients.root.shape[1],) * 2), list[Array]()
+    for chunk, along, each in gradients.chunks(block):
+        copies = gradients.weighting.of_one_observation(chunk)
+        factors = chunk.weights * copies
+        if len(along) == 1:
+            curvature = gradients.family.curvatures(chunk.scores(gradients.weights), chunk.y)[:, 0]
+            leverage = copies * curvature * (along[0] ** 2).sum(axis=1)
+            alone += list(along[0][leverage > 1 - 1e-8])
+            factors /= np.maximum(1 - leverage, 1e-8) ** power
+        meat += each.T @ (each * factors[:, None])
+    return meat, alone
+
+
+@dataclass
+class Clustered(Sandwich):
+    """With fixest's factors for a small sample, and its degrees of freedom."""
+
+    names: Sequence[str]
+    levels: Sequence[int] = ()  # of each fixed effect
+    counts: list[int] = field(default_factory=list)  # of the clusters, each way
+
+    @property
+    def title(self) -> str:
+        return "clustered by " + " and ".join(
+            f"{name} ({counted(count, 'cluster')})" for name, count in zip(self.names, self.counts)
+        )
+
+    def meat(self, gradients: Gradients, total: Total, rank: int) -> Meat:
+        ways: list[tuple[int, ...]] = [
+            each
+            for size in range(len(self.names))
+            for each in itertools.combinations(range(len(self.names)), size + 1)
+        ]
+        sums = total(partial(_by_cluster, ways, gradients))
+        self.counts = [len(each.keys) for each in sums[: len(self.names)]]
+        if (fewest := min(self.counts)) < 2:
+            raise InputError(
+                f"{self.names[self.counts.index(fewest)]!r} has only one value. Cluster by another "
+                "column."
+            )
+        meat = sum(
+            (-1) ** (len(way) + 1) * each.sums.T @ each.sums for way, each in zip(ways, sums)
+        )
+        count, rank = gradients.weighting.observations, rank + self._absorbed(total)
+        return np.asarray(meat * fewest / (fewest - 1) * (count - 1) / max(count - rank, 1)), []
+
+    def _absorbed(self, total: Total) -> int:
+        """An effect whose levels each lie within one cluster costs no degrees of freedom."""
+        if not self.levels:
+            return 0
+        sizes = []
+        for size, each in zip(self.levels, total(_clusters_by_level)):
+            rows, (sums, squares) = each.sums[:, :1], np.hsplit(each.sums[:, 1:], 2)
+            if not (squares * rows == sums**2).all(axis=0).any():
+                sizes.append(size)
+        return 1 + sum(sizes) - len(sizes)
+
+    def freedom(self, usual: float) -> float:
+        return usual if np.isinf(usual) else min(self.counts) - 1
+
+    def notes(self) -> Iterator[Note]:
+        yield from super().notes()
+        if (fewest := min(self.counts)) < _FEW_CLUSTERS:
+            yield Note(
+                f"There are only {fewest} clusters of {self.names[self.counts.index(fewest)]!r}. "
+                f"With fewer than {_FEW_CLUSTERS}, clustered standard errors tend to be too small.",
+                "Take borderline results as unproven.",
+                topic="clusters",
+            )
+
+
+def _by_cluster(
+    ways: list[tuple[int, ...]], gradients: Gradients, block: Block
+) -> tuple[KeyedSums, ...]:
+    assert block.cluster is not None
+    each, keys = gradients.weighted(block), block.cluster[block.weights > 0].T
+    return tuple(KeyedSums.of(combined([keys[k] for k in way]), each) for way in ways)
+
+
+def _clusters_by_level(block: Block) -> tuple[KeyedSums, ...]:
+    """Sums of a small hash of the cluster, which has no variance within a level that is nested."""
+    assert block.cluster is not None and block.absorbed is not None
+    used = block.weights > 0
+    bits = bits_of(block.cluster[used])
+    hashed = (mixed(bits ^ bits >> np.uint64(32)) >> np.uint64(54)).astype(np.float64)
+    values = np.column_stack([np.ones(len(hashed)), hashed, hashed**2])
+    return tuple(
+        KeyedSums.of(levels.astype(np.float64), values) for levels in block.absorbed[used].T
+    )
+
+
+@dataclass
+class NeweyWest(Sandwich):
+    lags: int
+    absorbed: int = 0
+
+    @property
+    def title(self) -> str:
+        return f"Newey and West's, with {counted(self.lags, 'lag')} in the order of the rows"
+
+    def meat(self, gradients: Gradients, total: Total, rank: int) -> Meat:
+        count = gradients.weighting.observations
+        found = total(lambda block: _Run.of(self.lags, gradients.weighted(block)))
+        return found.meat * count / max(count - rank - self.absorbed, 1), []
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Consecutive rows. The first and last few are kept, to pair with the neighbours'."""
+
+    lags: int
+    meat: Array
+    head: Array
+    tail: Array
+
+    @classmethod
+    def of(cls, lags: int, rows: Array) -> _Run:
+        # Bartlett's weights are the overlaps of windows of lags + 1 rows.
+        sums = np.pad(rows, [(lags + 1, lags), (0, 0)]).cumsum(axis=0)
+        windows = sums[lags + 1 :] - sums[: -lags - 1]
+        return cls(
+            lags,
+            windows.T @ windows / (lags + 1),
+            rows[:lags].copy(),
+            rows[len(rows) - min(lags, len(rows)) :].copy(),
+        )
+
+    def __add__(self, later: _Run) -> _Run:
+        parts = np.vstack([self.tail, later.head]), self.tail, later.head
+        both, before, after = (_Run.of(self.lags, rows).meat for rows in parts)
+        head, tail = np.vstack([self.head, later.head]), np.vstack([self.tail, later.tail])
+        meat = merged([self.meat, later.meat, both - before - after])
+        return _Run(
+            self.lags, meat, head[: self.lags], tail[len(tail) - min(self.lags, len(tail)) :]
+        )

@@ -1,0 +1,127 @@
+"""One chunk of rows while it is parsed, and the counts that are kept of it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from steepest.data.block import Array, Block
+from steepest.data.storages.dense import Dense
+from steepest.errors import InputError
+from steepest.families.classifier import MAX_CLASSES
+from steepest.reading.columns import Reader, Spellings
+from steepest.reading.expressions import Computed, Values, evaluate, is_test
+from steepest.reading.formats.part import Cells
+from steepest.reading.profile import MAX_LEVELS, Profile
+from steepest.reading.syntax import Node
+
+
+@dataclass
+class Counts:
+    """What the parser has seen of some rows."""
+
+    profile: Profile | None = None
+    blank: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)  # by why, such as "without a target"
+    spellings: dict[str, Spellings] = field(default_factory=dict)
+    first_missing: dict[str, str] = field(default_factory=dict)  # where each column's first gap is
+    too_many_levels: dict[str, int] = field(default_factory=dict)  # the rows read by that time
+    targets: set[float] = field(default_factory=set)  # distinct, up to just past the limit
+
+    def include(self, later: Counts) -> None:
+        if later.profile:
+            self.profile = self.profile + later.profile if self.profile else later.profile
+        self.blank += later.blank
+        self.dropped += later.dropped
+        self.first_missing = later.first_missing | self.first_missing
+        self.too_many_levels = later.too_many_levels | self.too_many_levels
+        if len(self.targets) <= MAX_CLASSES:
+            self.targets |= later.targets
+        for name in later.spellings.keys() - self.too_many_levels.keys():
+            known = self.spellings.setdefault(name, {})
+            for label, (count, place) in later.spellings[name].items():
+                before, first = known.get(label, (0, place))
+                known[label] = before + count, first
+            if len(known) > MAX_LEVELS and self.profile:
+                self.too_many_levels[name] = self.profile.rows
+
+
+class Rows:
+    """A chunk's cells, and the arrays that have been read from them so far."""
+
+    def __init__(
+        self, cells: Cells, places: dict[str, int], computed: Computed, inputs: Sequence[Reader]
+    ) -> None:
+        self.cells, self.places, self.counts = cells, places, Counts(blank=len(cells.blank))
+        self.computed, self.inputs = computed, {each.name: each for each in inputs}
+        self.arrays: dict[str, Array] = {"y": np.zeros(len(cells.lines))}
+
+    def read(self, reader: Reader) -> Array:
+        if reader.name not in self.computed:
+            values, spellings = reader.read(self.cells, self.places[reader.name])
+        else:
+            values, spellings = self._computed(reader.name), {}
+            if reader.holds_labels:
+                column = pa.array(values, from_pandas=True)
+                column = column.cast(pa.bool_()) if is_test(self.computed[reader.name]) else column
+                values, spellings = reader.read(
+                    Cells({0: column}, self.cells.lines, self.cells.origin), 0
+                )
+        if spellings:
+            self.counts.spellings[reader.name] = spellings
+        return values
+
+    def _input(self, name: str) -> Values:
+        return Values(self.inputs[name].read(self.cells, self.places[name])[0], self.inputs[name])
+
+    def evaluate(self, node: Node) -> Array:
+        return np.broadcast_to(evaluate(node, self._input), len(self.cells.lines)).copy()
+
+    def _computed(self, name: str) -> Array:
+        node = self.computed[name]
+        values = self.evaluate(node)
+        if np.isfinite(values).all():
+            return values
+        inputs = [self._input(each).numbers for each in node.columns]
+        wrong = np.flatnonzero(~np.isfinite(values) & ~np.isnan(sum(inputs, np.zeros(1))))
+        if not len(wrong):
+            return np.where(np.isfinite(values), values, np.nan)
+        first, others = wrong[0], ", ".join(map(str, self.cells.lines[wrong[1:6]]))
+        given = (
+            f"{each} is {part[first]:g}"
+            for each, part in zip(node.columns, inputs)
+            if not self.inputs[each].holds_labels
+        )
+        also = (
+            f" (nor in {self.cells.origin.rpartition(', ')[2]}s "
+            f"{others}{' and more' if len(wrong) > 6 else ''})"
+            if others
+            else ""
+        )
+        raise InputError(
+            f"{self.cells.place(first)}: {name} has no finite value where "
+            f"{' and '.join(given) or 'it is worked out'}{also}. A log needs a number above zero. "
+            "Correct such rows, leave them out with --where, or change the formula."
+        )
+
+    def drop(self, unwanted: Array, why: str) -> None:
+        if unwanted.any():
+            self.counts.dropped[why] += int(unwanted.sum())
+            self.cells = self.cells.rows(~unwanted)
+            self.arrays = {name: values[~unwanted] for name, values in self.arrays.items()}
+
+    def require(self, usable: Array | bool, message: str) -> None:
+        if not np.all(usable):
+            raise InputError(f"{self.cells.place(int(np.argmin(usable)))}: {message}.")
+
+    def block(self, features: Sequence[Reader]) -> Block:
+        if self.cells.sparse is not None:
+            return Block(self.cells.sparse, **self.arrays)
+        X = np.empty((len(self.cells.lines), len(features)), order="F")
+        for j, reader in enumerate(features):
+            X[:, j] = self.read(reader)
+        return Block(Dense(X), **self.arrays)

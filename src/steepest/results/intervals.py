@@ -1,0 +1,68 @@
+"""Intervals on a saved model's predictions."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from steepest.arguments import is_number, require
+from steepest.data.block import Array, Block
+from steepest.errors import InputError
+from steepest.results.schema import Saved
+
+
+class Intervals:
+    def __init__(self, saved: Saved, level: float) -> None:
+        require(
+            is_number(level, 0, 1) and 0 < level < 1,
+            "--interval",
+            level,
+            "between 0 and 1, such as 0.95",
+        )
+        if not saved.uncertainty:
+            raise InputError(f"This model gives no intervals, because {_why_not(saved)}.")
+        self.saved, self.level, self.dispersion = saved, level, saved.uncertainty.dispersion
+        self.covariance = saved.uncertainty.covariance()
+
+    def of(self, parsed: Block, scores: Array) -> Array:
+        """The low and the high end for each row."""
+        saved, family = self.saved, self.saved.predictor.family
+        if not len(parsed):
+            return np.empty((0, 2))
+        rows = saved.encoder.for_prediction(replace(parsed, offset=None))
+        terms = saved.predictor.features(rows.X.shape[1]).expand(rows.X)
+        error = np.sqrt(
+            np.maximum(terms.squared_lengths(self.covariance.centre, self.covariance.root), 0)
+        )
+        freedom, chances = (
+            saved.training.degrees_of_freedom or math.inf,
+            ((1 - self.level) / 2, (1 + self.level) / 2),
+        )
+        with np.errstate(all="ignore"):
+            ends = [
+                family.quantiles(chance, scores[:, 0], error, self.dispersion, freedom)
+                for chance in chances
+            ]
+            return saved.in_own_units(np.column_stack(ends))[1]
+
+    @property
+    def notes(self) -> list[str]:
+        saved = self.saved
+        if saved.predictor.family.ratio == "odds":
+            whose = f" of {saved.target.classes[1]!r}" if saved.target.classes else ""
+            return [f"low and high bound the probability{whose}, and not a single outcome."]
+        return ["The intervals are for an observation of ordinary weight."] if saved.weight else []
+
+
+def _why_not(saved: Saved) -> str:
+    if saved.absorbed:
+        return "the uncertainty of its fixed effects is not known. List them before the | instead"
+    if len(saved.scores) > 1:
+        return "it has more than two classes"
+    if saved.scores[0].standard_errors is None:
+        return "it has no standard errors, as after a penalty"
+    return (
+        "it has over 1,500 coefficients, or was saved by an earlier steepest. If so, fit it again"
+    )

@@ -1,0 +1,124 @@
+"""Solves the normal equations of fixed effects, DᵀWD·effects = DᵀW·columns, for many columns.
+
+The factor with the most levels has a diagonal block, and is eliminated exactly. What is left is
+like the Laplacian of a graph. Conjugate gradients solve it quickly if many rows link its levels.
+If few do, they crawl, but then a sparse factorisation is cheap.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from steepest.data.block import Array
+
+_PATIENCE = 25  # iterations, before factorising
+_MOST_ITERATIONS = 5000
+_MOST_FILLED = 3e8  # entries of the reduced matrix, past which it is never formed
+Operator = Callable[[Array], Array]
+
+
+def _reciprocal(values: Array) -> Array:
+    return np.divide(1, values, out=np.zeros(values.shape), where=values > 0)
+
+
+class Normal(NamedTuple):
+    """DᵀWD in parts. The levels of the largest factor come first."""
+
+    diagonal: Array  # among those
+    across: sparse.csr_array  # between those and the others
+    rest: sparse.csr_array  # among the others
+
+
+def solve_effects(normal: Normal, sums: Array, sizes: Array) -> tuple[Array, bool]:
+    """`sizes` has each column's sum of squares.
+
+    Second is whether every residual came within rounding of those.
+    """
+    (diagonal, across, rest), largest = normal, len(normal.diagonal)
+    inverse, lengths = _reciprocal(diagonal), np.diff(across.indptr)
+    first = sums[:largest] * inverse[:, None]
+    if largest == len(sums):
+        return first, True
+    scaled, back = across.copy(), sparse.csr_array(across.T)
+    scaled.data *= np.repeat(inverse, lengths)
+    jacobi, wanted = _reciprocal(rest.diagonal())[:, None], sums[largest:] - back @ first
+
+    def is_solved(residual: Array) -> Array:
+        return np.asarray((residual**2 * jacobi).sum(axis=0) <= 1e-25 * sizes)
+
+    others = np.zeros_like(wanted)
+    improve = partial(_improve, wanted, others, is_solved)
+    if (lengths.astype(np.float64) ** 2).sum() > _MOST_FILLED:
+        is_done = improve(lambda v: rest @ v - back @ (scaled @ v), jacobi.__mul__)
+    else:
+        reduced = rest - back @ scaled
+        is_done = improve(reduced.dot, jacobi.__mul__, _PATIENCE) or improve(
+            reduced.dot, _factorised(reduced, rest.diagonal()) or jacobi.__mul__
+        )
+    return np.vstack([first - scaled @ others, others]), is_done
+
+
+def _factorised(reduced: sparse.csr_array, diagonal: Array) -> Operator | None:
+    """None if the factors would be too full, as when many rows link the levels."""
+    from scipy.sparse import csgraph
+    from scipy.sparse.linalg import splu
+
+    # The effects are not unique, so the matrix is singular without a little more on its diagonal.
+    nudged = reduced + sparse.diags_array(np.where(diagonal > 0, 1e-10 * diagonal, 1.0))
+    degrees = np.diff(reduced.indptr)
+    local = np.flatnonzero(degrees <= max(200, 20 * np.median(degrees)))  # a year is not local
+    links = sparse.csr_matrix(nudged[local][:, local])
+    order = csgraph.reverse_cuthill_mckee(links, symmetric_mode=True)
+    entries, ranks = links.tocoo(), np.argsort(order)
+    is_lower = ranks[entries.row] >= ranks[entries.col]
+    rows, columns = ranks[entries.row[is_lower]], ranks[entries.col[is_lower]]
+    width = int((rows - columns).max())
+    if len(local) * width**2 < 1e10 and len(local) * width < 3e7:  # a band is quickest
+        band = np.zeros((width + 1, len(local)), order="F")
+        band[rows - columns, columns] = entries.data[is_lower]
+        factor, failed = lapack.dpbtrf(band, lower=True, overwrite_ab=True)
+        if not failed:
+            return partial(_by_band, factor, local[order], nudged.diagonal())
+    widths = np.zeros(len(order))
+    np.maximum.at(widths, rows, rows - columns)
+    if ((widths + len(degrees) - len(local)) ** 2).sum() > 3e10:
+        return None
+    options = {"SymmetricMode": True}
+    return splu(nudged.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options).solve
+
+
+def _by_band(factor: Array, order: Array, diagonal: Array, values: Array) -> Array:
+    """The few levels outside the band are scaled by their diagonal alone."""
+    solved = values / diagonal[:, None]
+    solved[order] = lapack.dpbtrs(factor, values[order], lower=True)[0]
+    return solved
+
+
+def _improve(
+    wanted: Array,
+    found: Array,
+    is_solved: Operator,
+    times: Operator,
+    precondition: Operator,
+    most: int = _MOST_ITERATIONS,
+) -> bool:
+    """Conjugate gradients on every column at once. `found` is changed in place."""
+    residual = wanted - times(found)
+    direction, earlier = np.zeros_like(found), np.zeros(found.shape[1])
+    for _ in range(most):
+        if (is_done := is_solved(residual)).all():
+            return True
+        better = precondition(residual)
+        size = np.where(is_done, 0.0, (residual * better).sum(axis=0))
+        direction = better + direction * (size * _reciprocal(earlier))
+        product, earlier = times(direction), size
+        length = size * _reciprocal((direction * product).sum(axis=0))
+        found += length * direction
+        residual -= length * product
+    return False

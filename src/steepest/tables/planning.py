@@ -1,0 +1,264 @@
+"""Decides how to read each column, and loads the rows."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from steepest.data.source import Source
+from steepest.errors import InputError, counted, listing
+from steepest.notes import Note
+from steepest.reading.columns import (
+    READERS,
+    KeyReader,
+    LabelReader,
+    NumberReader,
+    Reader,
+    UnreadableCell,
+)
+from steepest.reading.expressions import is_test
+from steepest.reading.parser import Parser
+from steepest.reading.rows import Counts
+from steepest.reading.survey import Survey
+from steepest.reading.table import Table, places_of
+from steepest.tables.loader import Rows, load_locally
+from steepest.tables.options import FitOptions
+from steepest.tables.roles import Feature, Roles
+
+_IDENTIFIER = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid|key)|id[\W_].*|index|idx|#|no\.?|row([\W_]?(id|no|num|number))?)"
+    r"|.*[a-z]I[dD]|Unnamed: \d+"
+)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    table: Table
+    parser: Parser
+    source: Source
+    counts: Counts
+    digest: int
+    roles: Roles
+    features: dict[int, Feature]  # those that were read, by their places in `roles.features`
+    survey: Survey
+    notes: list[Note]
+
+
+def load_table(table: Table, target: object, options: FitOptions) -> Loaded:
+    notes, roles = list(dict.fromkeys(_notes_on_files(table))), Roles(table, target, options)
+    name = roles.special["target"]
+    if target is None and not table.is_sparse and not roles.formula:
+        notes.append(f"The target is the last column, {name!r}. --target chooses another.")
+    planner = _Planner(table, roles, options)
+    parser, (source, counts, digest) = planner.load()
+    table.require_unchanged()
+    if not source.n_rows:
+        empty = f"No row has a value for the target {name!r}. Choose another --target."
+        if set(counts.dropped) - {"without a target"}:
+            empty = f"Every row is {' or '.join(counts.dropped)}. Check the columns that you named."
+        raise InputError(" ".join([empty, *table.parts[0].notes]))
+    said = [Note(text) for text in notes + planner.notes + planner.survey.notes]
+    said += [
+        Note(f"Left out {c!r}: {why}.", columns=(c,), topic="left out")
+        for c, why in planner.useless().items()
+    ]
+    said += [Note(text, topic="unread cells") for part in table.parts for text in part.doubts]
+    if counts.blank:
+        said.append(Note(f"Passed over {counted(counts.blank, 'blank row')}."))
+    said += [Note(f"Dropped {counted(n, 'row')} {why}.") for why, n in counts.dropped.items()]
+    return Loaded(
+        table, parser, source, counts, digest, roles, planner.used(), planner.survey, said
+    )
+
+
+class _Planner:
+    """Plans how to read each column from the first rows, and again if later rows disagree."""
+
+    def __init__(self, table: Table, roles: Roles, options: FitOptions) -> None:
+        self.table, self.roles, self.options = table, roles, options
+        self.survey = Survey(table, roles.columns)
+        if (
+            options.cv_group is None
+            and "group" in roles.special
+            and self.survey.evidence[roles.special["group"]].kind not in READERS
+        ):
+            del roles.special["group"]  # it was only a guess, and it cannot be read
+        if "trials" in roles.special and not self._has_fractions(roles.special["target"]):
+            roles.count_successes()
+        model = "binomial" if "trials" in roles.special else options.model
+        self.family = options.recipe(model).family if model else None
+        self.own_forms: dict[tuple[str, str], str] = {}
+        self.notes: list[str] = []
+
+    def load(self) -> tuple[Parser, Rows]:
+        refused: list[tuple[Parser, str]] = []
+        while True:
+            parser = self._parser()
+            for earlier, refusal in refused:
+                if earlier == parser:  # the cell that could not be read has changed nothing
+                    raise InputError(refusal)
+            try:
+                return parser, self._load(parser)
+            except UnreadableCell as error:
+                refused.append((parser, str(error)))
+                self._learn_from(error, parser.column_readers)
+
+    def _load(self, parser: Parser) -> Rows:
+        if not self.options.scheduler:
+            return load_locally(self.table, parser, self.options)
+        from steepest.tables.cluster import load_on_cluster
+
+        return load_on_cluster(self.table, parser)
+
+    def _learn_from(self, error: UnreadableCell, readers: list[Reader]) -> None:
+        reader = next(each for each in readers if each.name == error.column)
+        file, usual = key = error.cells.origin.rpartition(", ")[0], reader.form
+        if key not in self.own_forms and (form := self.survey.own_form(reader, error.cells)):
+            self.own_forms = self.own_forms | {key: form}
+            self.notes.append(f"{file} is read with {form!r} where the others have {usual!r}.")
+        else:
+            self.survey.add(error.column, error.cells)
+
+    def _has_fractions(self, name: str) -> bool:
+        """It goes by the first rows. A column of successes has only whole numbers."""
+        if name in self.roles.computed:
+            return self.roles.computed[name].is_operator("/") or self.roles.computed[name].is_call(
+                "I"
+            )
+        (reader,) = self.survey.readers([NumberReader(name)])
+        return bool((reader.read(self.survey.seen[name][0], 0)[0] % 1 > 0).any())
+
+    def used(self) -> dict[int, Feature]:
+        useless = self.useless()
+        return {
+            k: each
+            for k, each in enumerate(self.roles.features)
+            if each.is_chosen or each.name not in useless
+        }
+
+    def _parser(self) -> Parser:
+        roles, used = self.roles, list(self.used().values())
+        if not used and not self.table.is_sparse and not roles.formula:
+            raise InputError(
+                f"{self.table.name} has no column to learn from besides "
+                f"{roles.special['target']!r}. Check --separator, --features and --drop."
+            )
+        inputs = [self._reader(name) for name in roles.inputs]
+        features = [self._feature_reader(each) for each in used]
+        # The inputs of a computed feature are kept too, so that their effects can be worked out.
+        needed = {
+            name
+            for each in used
+            if each.name in roles.computed
+            for name in roles.computed[each.name].columns
+        }
+        features += [each for each in inputs if each.name in needed and each not in features]
+        special = {role: self._role_reader(role, name) for role, name in roles.special.items()}
+        keys = {
+            role: [[self._key_reader(name) for name in key] for key in each]
+            for role, each in (
+                ("absorbed", roles.absorbed),
+                ("cluster", [[name] for name in roles.clusters]),
+            )
+            if each
+        }
+        parser = Parser(
+            features,
+            special,
+            self.family,
+            (),
+            self.options.keep_totals,
+            self.own_forms,
+            roles.computed,
+            inputs,
+            roles.where,
+            keys,
+        )
+        return parser.settled(self.survey)
+
+    def _key_reader(self, name: str) -> Reader:
+        return KeyReader(name, keep_case=bool(self.options.keep_case))
+
+    def _role_reader(self, role: str, name: str) -> Reader:
+        if role == "group":
+            return self._key_reader(name)
+        if role not in ("target", "time"):
+            return NumberReader(name)
+        reader = self._reader(name, role == "target" and name in self.roles.labels)
+        if role == "time" and reader.holds_labels:
+            raise InputError(
+                f"--cv-time needs numbers or dates, but {name!r} is labels. Choose another column, "
+                "or pass --cv-time order if the rows are in time order."
+            )
+        return reader
+
+    def _feature_reader(self, feature: Feature) -> Reader:
+        reader = self._reader(feature.name, feature.is_label)
+        if feature.call and reader.holds_labels and not feature.is_label:
+            raise InputError(
+                f"{feature.call.written} needs numbers, but {feature.name!r} is labels. If it has "
+                "words among its numbers, pass --na-values."
+            )
+        return reader
+
+    def _reader(self, name: str, is_label: bool = False) -> Reader:
+        keep_case = bool(self.options.keep_case)
+        if node := self.roles.computed.get(name):
+            return (LabelReader if is_label or is_test(node) else NumberReader)(
+                name, keep_case=keep_case
+            )
+        evidence = self.survey.evidence[name]
+        reader = (
+            LabelReader
+            if is_label or name in self.roles.labels
+            else READERS.get(evidence.kind, LabelReader)
+        )
+        return reader(name, unit=evidence.unit, keep_case=keep_case)
+
+    def useless(self) -> dict[str, str]:
+        """The columns that need not be read at all, each with the reason."""
+        names = (each.name for each in self.roles.features if not each.is_chosen)
+        return {name: why for name in names if (why := _why_useless(self.survey, name))}
+
+
+def _notes_on_files(table: Table) -> Iterator[str]:
+    first, seen = table.parts[0], set()
+    for part in table.parts:
+        yield from part.notes
+        if part.name in seen and os.path.isfile(part.name):
+            yield f"{part.name} is given more than once, so its rows count more than once."
+        seen.add(part.name)
+        if len(part.names) > len(first.names):
+            shared = set(places_of(first.names, part.names))
+            extra = [name for j, name in enumerate(part.names) if j not in shared]
+            yield f"Left out {listing(extra)}: the first file, {first.name}, has no such column."
+    if not first.has_header:
+        yield "There is no header, so the columns are column1, column2... --header changes that."
+
+
+def _why_useless(survey: Survey, name: str) -> str | None:
+    """It goes by the first rows alone."""
+    evidence = survey.evidence[name]
+    if evidence.kind not in READERS:
+        return "its cells are lists, records or bytes"
+    if evidence.rows >= 1000 and evidence.distinct >= 0.995 * evidence.rows:
+        return (
+            f"{evidence.distinct:,} of its first {evidence.rows:,} values differ, as in an "
+            "identifier or free text"
+        )
+    is_unnamed = survey.table.parts[0].has_header and name == "column1"
+    if not (is_unnamed or _IDENTIFIER.fullmatch(name)):
+        return None
+    if not READERS[evidence.kind].holds_amounts or evidence.forms == [","]:
+        return None
+    try:
+        values = NumberReader(name).read(survey.seen[name][0], 0)[0]
+    except UnreadableCell:
+        return None
+    if len(values) > 2 and len(np.unique(values)) == len(values) and not (values % 1).any():
+        return "it is an identifier, with a different number in each row (--features keeps it)"
+    return None

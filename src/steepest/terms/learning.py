@@ -1,0 +1,63 @@
+"""Learns an encoder from the training rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.data.source import Source
+from steepest.reading.profile import Profile
+from steepest.terms import CALLED, TERMS
+from steepest.terms.base import Column, Term
+from steepest.terms.encoder import Encoder, TermEncoder
+from steepest.terms.interactions import FormulaEncoder, coded
+
+_MOST_VALUES = 10_000_000  # past this, knots come from evenly spaced rows
+
+
+def learn_encoder(
+    columns: Sequence[Column],
+    profile: Profile,
+    rows: Source,
+    has_gaps: bool,
+    has_intercept: bool,
+    products: Sequence[Sequence[int]] | None,
+) -> Encoder:
+    """`products` are those of a formula, by the columns' places.
+
+    A column that is empty or constant in these rows is left out, with any product that it is in.
+    """
+    varying = [each for each in columns if profile.column(each.place).varies]
+    terms, places = (
+        [_learn(each, profile, rows) for each in varying],
+        [each.place for each in varying],
+    )
+    if products is not None:
+        numbers = {place: k for k, place in enumerate(places)}
+        kept = [
+            [numbers[place] for place in each] for each in products if numbers.keys() >= set(each)
+        ]
+        return FormulaEncoder(terms, places, has_gaps, coded(terms, kept, has_intercept))
+    for k, term in enumerate(() if has_intercept else terms):
+        if whole := term.without_baseline():  # as in R, the first column of labels keeps them all
+            terms[k] = whole
+            break
+    return TermEncoder(terms, places, has_gaps)
+
+
+def _learn(column: Column, profile: Profile, rows: Source) -> Term:
+    def values() -> Array:
+        step = 1 + rows.n_rows // _MOST_VALUES
+        return np.concatenate(rows.total(partial(_present, column.place, step)))
+
+    kind = CALLED[column.call.function] if column.call else TERMS[column.reader.kind]
+    return kind.learn(replace(column, values=values), profile.column(column.place))
+
+
+def _present(place: int, step: int, block: Block) -> list[Array]:
+    values = block.X.dense()[::step, place]
+    return [values[(block.weights[::step] > 0) & ~np.isnan(values)]]
