@@ -11,7 +11,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import cases, large, limits, publishing, tables
+from benchmarks import auto, cases, large, limits, publishing, tables
 
 RESULTS = Path(__file__).with_name("results.json")
 PACKAGES = (
@@ -44,7 +44,7 @@ def main():
         "only",
         nargs="?",
         default="",
-        help="a pattern for the titles to run again, or limits, large or tables",
+        help="a pattern for the titles to run again, or limits, large, tables or auto",
     )
     parser.add_argument(
         "--adult", type=Path, default="../shared/data/files/adult.data", help="the real file"
@@ -57,7 +57,9 @@ def main():
 
     def keep(section, title, found):
         results[section][title] = found
-        results["tables machine" if section == "tables" else "machine"] = machine()
+        results["tables machine" if section in ("tables", "auto", "auto sizes") else "machine"] = (
+            machine()
+        )
         print(
             publishing.race_line(title, found) if section == "races" else f"{title}: {found}",
             flush=True,
@@ -70,7 +72,9 @@ def main():
     others = {
         "limits": (limits.passes, limits.growth, limits.start_up),
         "large": (large.streaming, large.cluster),
-        "tables": (tables.policies,),
+        "tables": (tables.policies, tables.panel),
+        "auto": (auto.accuracy,),
+        "auto sizes": (auto.size,),
     }
     for section, parts in others.items():
         if re.search(options.only, section):

@@ -85,3 +85,16 @@ def adult(path):
     table = pd.read_csv(path, header=None, skipinitialspace=True)
     labels = (table.pop(14) == ">50K").to_numpy(np.int64)
     return np.ascontiguousarray(pd.get_dummies(table, drop_first=True), np.float64), None, labels
+
+
+def panel(n=2_000_000):
+    """Ten years of pay for n/10 workers at n/200 firms. Each year a tenth move to a firm nearby."""
+    rng, workers, firms = np.random.default_rng(0), n // 10, n // 200
+    moves = rng.integers(-50, 51, (workers, 10)) * (rng.random((workers, 10)) < 0.1)
+    moves[:, 0] = rng.integers(firms, size=workers)
+    worker, firm = np.arange(n) // 10, moves.cumsum(axis=1).ravel() % firms
+    effect = rng.standard_normal(workers)[worker] + rng.standard_normal(firms)[firm]
+    X = rng.standard_normal((n, 5)) + effect[:, None] / 2
+    pay = X @ np.arange(1, 6) / 10 + effect + rng.standard_normal(n)
+    keys = {"worker": worker, "firm": firm, "year": 2010 + np.arange(n) % 10}
+    return pd.DataFrame(X).add_prefix("x").assign(**keys, pay=pay)

@@ -53,12 +53,18 @@ def publish(results):
     )
     races = [head, "|---" * 7 + "|", *(race_line(*each) for each in results["races"].items())]
     sections = {"races": "\n".join(races), "machine": results["machine"]}
-    for name in ("limits", "large"):
+    for name in ("limits", "large", "auto sizes"):
         lines = (f"| {title} | {figure} |" for title, figure in results[name].items())
         sections[name] = "\n".join(["| Measure | Result |", "|---|---|", *lines])
     head = "| Model | steepest, with errors | glum, fit alone | glum, with errors | Ratio |"
     lines = (f"| {title} | {figures} |" for title, figures in results["tables"].items())
     sections["tables"] = "\n".join([head, "|---" * 5 + "|", *lines])
+    head = (
+        "| Table | Loss over LightGBM's | Over EBM's | Over ridge's | Our time | LightGBM's | "
+        "EBM's |"
+    )
+    lines = (f"| {title} | {figures} |" for title, figures in results["auto"].items())
+    sections["auto"] = "\n".join([head, "|---" * 7 + "|", *lines])
     sections["tables machine"] = results["tables machine"]
     page = (DOCS / "performance.md").read_text("utf-8")
     for name, text in sections.items():

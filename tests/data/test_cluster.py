@@ -161,6 +161,7 @@ def test_a_worker_without_this_version_is_named(found, message):
         {"formula": "log(price) ~ ns(area, 3) + town*rooms", "hac": 3, "margins": True},
         {"formula": "price ~ area | town + rooms", "model": "gamma", "cluster": "sold"},
         {"formula": "price ~ area + town", "model": "huber", "where": "rooms > 1"},
+        {"formula": "price ~ rooms + .", "auto": True},
     ],
     ids=lambda options: options["formula"],
 )

@@ -24,7 +24,7 @@ from steepest.results import comparison
         ("price ~ aera", "no such column"),
         ("price ~ __import__('os').getcwd()", "character"),
         ("price ~ open(area)", "no function 'open'"),
-        ("price ~ area + (1 | town)", "not understood"),
+        ("price ~ area + (rooms | town)", "not understood"),
         ("price ~ log(rooms - 3)", r"row \d+: log\(rooms - 3\) has no finite value where rooms is"),
         ("price ~ log(town)", "'town' is labels"),
         ("price ~ C(town, ref='Fir')", "no level 'Fir'"),

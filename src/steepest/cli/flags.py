@@ -34,6 +34,7 @@ def _panel(title: str, *flags: tuple[Any, ...]) -> list[inspect.Parameter]:
 MODEL = (
     _panel(
         "Model",
+        ("auto", bool, None, "Find a curve for each column, and the pairs that matter."),
         ("formula", str, "TEXT", "As in R: 'log(price) ~ area + town*rooms | agent'."),
         (
             "model",

@@ -85,6 +85,9 @@ def predict(
         float | None,
         Option(metavar="LEVEL", help="Add low and high for a new observation, such as 0.95."),
     ] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Add each term's part of the score.")
+    ] = False,
     memory: Memory = None,
 ) -> None:
     """Write CSV with a prediction for each row, in order."""
@@ -105,7 +108,7 @@ def predict(
         working(),
         replacing(output) if output else contextlib.nullcontext(sys.stdout.buffer) as stream,
     ):
-        notes = write_predictions(loaded, files, stream, keep, interval, options)
+        notes = write_predictions(loaded, files, stream, keep, interval, explain, options)
     for note in notes:
         say("Warning", note)
     if (name := loaded._saved.in_own_units(np.zeros(1))[0]) != loaded.target:

@@ -31,6 +31,7 @@ class Block:
     time: Array | None = None  # rows are held out in this order
     absorbed: Array | None = None  # a column of keys for each fixed effect
     cluster: Array | None = None  # and for each way in which errors are clustered
+    text: Array | None = None  # records, with a str for each column of free text
     line: Array | None = None  # int64, rising through a table: where each row is in its files
 
     def __len__(self) -> int:

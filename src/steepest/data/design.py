@@ -69,6 +69,11 @@ class Design:
         degree, sources = self.features.degree, self.features.sources
         return Design(inputs, n_classes, degree, self.input_names, self.origin, sources)
 
+    def named(self, names: Sequence[str]) -> Design:
+        other = copy.copy(self)
+        other.input_names = other.names = list(names)
+        return other
+
     def at_degree(self, degree: int, origin: tuple[float, ...] = ()) -> Design:
         """Other terms, on the same rows."""
         if (degree, origin) == (self.features.degree, self.origin):

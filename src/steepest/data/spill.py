@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import json
 import math
 import mmap
 import os
@@ -79,6 +80,24 @@ class Spool:
         return np.frombuffer(mapped, self.dtype, offset=start - page).reshape(-1, *self.row_shape)
 
 
+class TextSpool:
+    """For records of text, each as JSON."""
+
+    def __init__(self, dtype: np.dtype) -> None:
+        self.dtype, self.letters, self.starts = dtype, Spool(np.uint8), Spool(np.int64)
+        self.starts.append(np.zeros(1))
+
+    def append(self, values: Array) -> None:
+        records = [f"{json.dumps(each)},".encode() for each in values.tolist()]
+        self.starts.append(self.letters.length + np.cumsum(list(map(len, records))))
+        self.letters.append(np.frombuffer(b"".join(records), np.uint8))
+
+    def __getitem__(self, part: slice) -> Array:
+        starts = self.starts[part.start : part.stop + 1]
+        records = json.loads(b"[" + self.letters[starts[0] : starts[-1]].tobytes()[:-1] + b"]")
+        return np.array(list(map(tuple, records)), self.dtype)
+
+
 class DenseSpool:
     def __init__(self, width: int) -> None:
         self.width, self.values = width, Spool(np.float64)
@@ -116,7 +135,7 @@ class SpillSource(LocalSource):
         self.n_rows, self.n_columns, self.is_sparse = 0, like.X.shape[1], like.X.is_sparse
         self.block_values = min(BLOCK_VALUES, max(1 << 14, budget // 256))
         self.X = CsrSpool(self.n_columns) if self.is_sparse else DenseSpool(self.n_columns)
-        self.arrays: dict[str, Spool] = {}
+        self.arrays: dict[str, Spool | TextSpool] = {}
 
     def append(self, block: Block) -> None:
         self.X.append(block.X)
@@ -129,7 +148,7 @@ class SpillSource(LocalSource):
         return Block(self.X.read(start, stop), **arrays)
 
     def with_folds(self, plan: Plan) -> Self:
-        other, folds = copy.copy(self), dict[str, Spool]()
+        other, folds = copy.copy(self), dict[str, Spool | TextSpool]()
         for part in self.assign_folds(plan, Counter()):
             _append(folds, part)
         other.arrays = self.arrays | folds
@@ -162,10 +181,11 @@ class SpillSource(LocalSource):
         return state
 
 
-def _append(spools: dict[str, Spool], arrays: dict[str, Array]) -> None:
+def _append(spools: dict[str, Spool | TextSpool], arrays: dict[str, Array]) -> None:
     for name, values in arrays.items():
         if name not in spools:
-            spools[name] = Spool(values.dtype, values.shape[1:])
+            kind = values.dtype
+            spools[name] = TextSpool(kind) if kind.hasobject else Spool(kind, values.shape[1:])
         spools[name].append(values)
 
 
@@ -180,6 +200,8 @@ def stored(blocks: Iterable[Block], budget: int) -> LocalSource:
             + 2 * len(block)
             + sum(each.size for each in block.row_arrays.values())
         )
+        if block.text is not None:
+            size += sum(len(text) + 50 for record in block.text.tolist() for text in record)
         if size > budget / 4:
             spill = spill or SpillSource(block, budget)
             while held:

@@ -47,6 +47,7 @@ def in_order(
     handling = np.geterr()  # NumPy keeps this for each thread
 
     def work(item: Item) -> Result:
+        _busy_cores.set(1 << 20)  # so that a map inside this one does not wait for the same pool
         with np.errstate(**handling), _one_thread(_blas(per_thread=True)):
             return function(item)
 

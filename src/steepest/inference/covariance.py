@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -38,6 +38,13 @@ class Covariance:
     def of(self, rows: Array) -> Array:
         """The standard error of each of these combinations of one score's weights."""
         return np.linalg.norm(rows @ self.root, axis=-1)
+
+    def for_intervals(self) -> tuple[Covariance, bool]:
+        """What a model file keeps, and whether that is more than an average over the rows."""
+        if self.infinite is None:
+            return self, True
+        # So that a separated row's interval has no real bound.
+        return replace(self, root=np.hstack([self.root, 1e3 * self.infinite])), True
 
     def standard_errors(self, features: Monomials) -> Array:
         """Of the weights as they are reported."""

@@ -117,12 +117,13 @@ class Inference:
             math.nan if self.family.estimates_dispersion else math.inf
         )  # of the t statistics
         self.dispersion = self.residual_df = self.rank = math.nan
+        self.measured = design  # with its moments, once they are known
         self.sandwich = self._sandwich(options)
         self.limit: Limit | None = None
         self.covariance: Covariance | None = None
         self.errors: Array | None = None  # this and the next two are shaped like the weights
         self.is_infinite = self.is_lone = np.zeros(fit.weights.shape, bool)
-        self.why_no_errors = why_no_errors(fit) or self._find_covariance()
+        self.why_no_errors = self._find_covariance()
 
     def _sandwich(self, options: ErrorOptions) -> Sandwich | None:
         absorbed = self.absorbed.rank if self.absorbed else 0
@@ -146,7 +147,10 @@ class Inference:
 
     def _find_covariance(self) -> str | None:
         """Return the reason, if there is none."""
+        if why := why_no_errors(self.fit):
+            return why
         objective, weighting, fit = self.objective.with_moments(), self.weighting, self.fit
+        self.measured = objective.design
         self.rank = rank_of(objective) + (self.absorbed.rank if self.absorbed else 0)
         self.residual_df = weighting.observations - self.rank
         if self.family.estimates_dispersion:

@@ -18,6 +18,7 @@ from steepest.data.source import Source
 from steepest.data.storages.dense import Dense
 from steepest.errors import InputError, SeparationWarning, listing
 from steepest.families.base import Family
+from steepest.model.diagnosis import independent_columns
 from steepest.model.fit import fit_settled, has_settled
 from steepest.model.levels import Effects, Levels
 from steepest.model.outcome import Fit
@@ -28,7 +29,6 @@ from steepest.solvers.state import WarmStart
 
 MAX_CELLS = 300_000_000  # levels times columns
 _MOST_STEPS = 200
-_LEAST_LEFT = 1e-13  # the share of a column's variance below which the effects determine it
 
 
 @dataclass(frozen=True)
@@ -141,16 +141,6 @@ def _columns(kept: Array, block: Block) -> Block:
     return replace(block, X=block.X.columns(kept))
 
 
-def _independent(scatter: Array, sizes: Array) -> Array:
-    """The columns that neither the effects nor earlier columns determine."""
-    left, kept = scatter.copy(), []
-    for j in range(len(left)):
-        if left[j, j] > max(_LEAST_LEFT * sizes[j], 1e-11 * scatter[j, j]):
-            kept.append(j)
-            left[j + 1 :, j + 1 :] -= np.outer(left[j, j + 1 :], left[j, j + 1 :] / left[j, j])
-    return np.array(kept, np.intp)
-
-
 class _Problem:
     working: Source  # the weighted least-squares problem of the latest step
     projection: _Projection
@@ -174,7 +164,7 @@ class _Problem:
         self.least = 1e-14 * family.typical_curvature(targets)
         self.project(None)
         scatter = self._within().measure_moments().scatter[:-1, :-1]
-        self.kept = _independent(scatter, self.projection.sizes)
+        self.kept = independent_columns(scatter, self.projection.sizes)
         if len(self.kept) < design.width:
             self.projection.only(self.kept)
             rows = self.design.inputs.map(

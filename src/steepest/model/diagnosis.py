@@ -126,3 +126,13 @@ def aliased_columns(objective: Objective) -> list[int]:
         )
         found.append(last)
     return sorted(found)
+
+
+def independent_columns(scatter: Array, sizes: Array) -> Array:
+    """Those that earlier ones do not determine, and that keep some of their first `sizes`."""
+    left, kept = scatter.copy(), []
+    for j in range(len(left)):
+        if left[j, j] > max(1e-13 * sizes[j], 1e-11 * scatter[j, j]):
+            kept.append(j)
+            left[j + 1 :, j + 1 :] -= np.outer(left[j, j + 1 :], left[j, j + 1 :] / left[j, j])
+    return np.array(kept, np.intp)

@@ -107,8 +107,8 @@ def first_shape(design: Design, recipe: Recipe) -> float:
     )
 
 
-def has_settled(shape: float, earlier: float | None) -> bool:
-    return earlier is not None and abs(shape - earlier) <= 1e-9 * shape
+def has_settled(shape: float, earlier: float | None, tolerance: float = 1e-9) -> bool:
+    return earlier is not None and abs(shape - earlier) <= tolerance * shape
 
 
 def _fit_one(

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import math
 import re
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -102,6 +103,7 @@ class Reader(ABC):
 
     kind: ClassVar[str]
     holds_labels: ClassVar[bool] = False
+    holds_text: ClassVar[bool] = False
     holds_amounts: ClassVar[bool] = False  # whether a total of the column would mean anything
     scale: ClassVar[str] = ""  # what its values are, if that is not plain from the cells
     form_flag: ClassVar[str] = ""  # the flag that settles `form`
@@ -130,6 +132,10 @@ class Reader(ABC):
 
     @abstractmethod
     def _read(self, cells: Cells, place: int) -> tuple[Array, Spellings]: ...
+
+    def texts(self, cells: Cells, place: int) -> list[str]:
+        """Of each row, if it `holds_text`."""
+        raise NotImplementedError
 
     def value_of_class(self, name: str) -> float:
         """What `read` gives for a cell of this class."""
@@ -289,6 +295,20 @@ class KeyReader(LabelReader):
             if abs(number := float(text)) < 2**53 and "_" not in text:
                 return number + 0.0
         return math.nan if is_missing(text, as_label=True) else code_of(text, self.keep_case)
+
+
+class TextReader(Reader):
+    """For free text. Its value is only a hash, and the text itself goes in `Block.text`."""
+
+    kind = "text"
+    holds_text = True
+
+    def _read(self, cells: Cells, place: int) -> tuple[Array, Spellings]:
+        hashes = (zlib.crc32(text.encode()) for text in self.texts(cells, place))
+        return np.fromiter(hashes, np.float64, len(cells.lines)), {}
+
+    def texts(self, cells: Cells, place: int) -> list[str]:
+        return list(cells.columns[place].cast(pa.string()).fill_null("").to_pylist())
 
 
 @functools.lru_cache(1 << 14)  # the same labels come again in every chunk

@@ -40,8 +40,13 @@ class Evidence:
     doubt: str = ""  # a cell that the forms read differently
     example: str = ""  # a cell that the user should know how we read
     remark: str = ""  # and what there is to know
-    rows: int = 0  # these two are counted only for labels
+    rows: int = 0  # these three are counted only for labels
     distinct: int = 0
+    words: float = 0.0  # in the average label
+
+    @property
+    def is_free_text(self) -> bool:
+        return self.words >= 2.5 and self.distinct > max(20, self.rows / 3)
 
     def plain_form(self, reader: Reader) -> str | None:
         """The one form that fits, if the column is of this reader's kind."""
@@ -91,7 +96,8 @@ def _from_texts(column: pa.Array, na_values: Sequence[str], date_format: str | N
         return Evidence("category" if any(not is_missing(t, True) for t in texts) else "number")
     found = (date_format and _dates(cells, [date_format])) or _numbers(cells, "")
     found = found or _dates(cells, DATE_FORMATS) or _spans(cells) or _with_unit(cells)
-    return found or Evidence("category", rows=cells.total(), distinct=len(cells))
+    words = sum((text.count(" ") + 1) * count for text, count in cells.items()) / cells.total()
+    return found or Evidence("category", rows=cells.total(), distinct=len(cells), words=words)
 
 
 def _first(column: pa.Array) -> str:

@@ -50,6 +50,20 @@ _OPERATORS: dict[tuple[str, int], Callable[..., Array]] = {
     ("&", 2): _both,
     ("|", 2): lambda a, b: _not(_both(_not(a), _not(b))),
 }
+
+
+def _days_into(unit: str, days: Array) -> Array:
+    """Since the start of the date's year or month."""
+    whole = np.floor(np.nan_to_num(days)).astype(np.int64).astype("M8[D]")
+    return np.asarray((whole - whole.astype(f"M8[{unit}]")).astype(np.float64) + 0 * days)
+
+
+def _months(days: Array) -> Array:
+    """Since January 1970."""
+    whole = np.floor(np.nan_to_num(days)).astype(np.int64).astype("M8[D]")
+    return np.asarray(whole.astype("M8[M]").astype(np.float64) + 0 * days)
+
+
 # By name and number of arguments.
 FUNCTIONS: dict[tuple[str, int], Callable[..., Array]] = {
     **{
@@ -68,6 +82,12 @@ FUNCTIONS: dict[tuple[str, int], Callable[..., Array]] = {
         (name, 3): lambda test, yes, no: np.where(np.isnan(test), np.nan, np.where(test, yes, no))
         for name in ("ifelse", "where")
     },
+    ("year", 1): lambda days: _months(days) // 12 + 1970,
+    ("month", 1): lambda days: _months(days) % 12 + 1,
+    ("mday", 1): lambda days: _days_into("M", days) + 1,
+    ("yday", 1): lambda days: _days_into("Y", days) + 1,
+    ("weekday", 1): lambda days: (np.floor(days) + 3) % 7 + 1,  # Monday is 1
+    ("hour", 1): lambda days: np.floor(days % 1 * 24 + 1e-7),
     ("as.integer", 1): np.trunc,
     ("ceiling", 1): np.ceil,
     ("asinh", 1): np.arcsinh,
@@ -98,7 +118,7 @@ def require_known(node: Node) -> None:
         names = dict.fromkeys(name for name, _ in FUNCTIONS)
         raise InputError(
             f"{node.written!r} is not understood: there is no function {node.value!r} here. Add "
-            f"its values to the table as a column, or use {listing(names, 40)}."
+            f"its values to the table as a column, or use {listing(names, 50)}."
         )
     elif node.kind == "keyword" or node.is_operator(":", "~"):
         raise InputError(f"{node.written!r} is not understood as arithmetic. For a test, write ==.")

@@ -124,4 +124,8 @@ class Rows:
         X = np.empty((len(self.cells.lines), len(features)), order="F")
         for j, reader in enumerate(features):
             X[:, j] = self.read(reader)
+        if worded := {each.name: each for each in features if each.holds_text}:
+            text = self.arrays["text"] = np.empty(len(X), [(name, object) for name in worded])
+            for name, reader in worded.items():
+                text[name] = reader.texts(self.cells, self.places[name])
         return Block(Dense(X), **self.arrays)

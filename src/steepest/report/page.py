@@ -123,6 +123,7 @@ def write_report(saved: Saved, record: FitRecord | None, path: str | os.PathLike
                 coefficients=table,
                 remark=remark,
                 importance=_importance(saved),
+                penalised=presentation.penalised_table(saved),
                 more_tables=list(filter(None, presentation.further_tables(saved))),
                 figures=presentation.figures(saved),
                 notes=[each for each in about.notes + about.warnings if each not in about.cautions],

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from steepest.arguments import is_word, require
 from steepest.inference.hypotheses import Test
-from steepest.results.presentation import coefficients_of, p_value
+from steepest.results.presentation import p_value, unpenalised_coefficients
 from steepest.results.schema import Saved
 from steepest.terms.base import Term
 from steepest.text import aligned, inert, number, printable
@@ -32,7 +32,7 @@ def compare(models: Mapping[str, Saved], style: str) -> str:
 def _coefficients(models: Sequence[Saved]) -> Rows:
     columns = []
     for saved in models:
-        table, cells = coefficients_of(saved), {}
+        table, cells = unpenalised_coefficients(saved), {}
         errors, chances = (
             [math.nan] * len(table.names) if each is None else each
             for each in (table.errors, table.p_values)
@@ -46,6 +46,10 @@ def _coefficients(models: Sequence[Saved]) -> Rows:
                     number(value, 4) + stars,
                     "" if math.isnan(error) else f"({number(error, 4)})",
                 )
+        cells |= {
+            title: (f"{each['df']:.1f} df", "")
+            for title, each in saved.training.penalised_terms.items()
+        }
         columns.append(cells)
     rows = (
         [title, *(cells.get(name, ("", ""))[k] for cells in columns)]
@@ -135,6 +139,8 @@ def _why_no_test(small: Saved, large: Saved) -> str | None:
     if (
         not all(each.get("deviance") is not None for each in figures)
         or small.model == "huber"
+        or small.training.penalised_terms
+        or large.training.penalised_terms
         or "firth" in (small.training.solver, large.training.solver)
     ):
         return "one has no likelihood, as after a penalty, or was saved by an earlier steepest"

@@ -49,6 +49,14 @@ class Intervals:
 
     @property
     def notes(self) -> list[str]:
+        rough = (
+            "The intervals give every row the average uncertainty of the fit, so they are too "
+            "narrow for unusual rows."
+        )
+        assert self.saved.uncertainty
+        return self._meaning() + ([] if self.saved.uncertainty.is_exact else [rough])
+
+    def _meaning(self) -> list[str]:
         saved = self.saved
         if saved.predictor.family.ratio == "odds":
             whose = f" of {saved.target.classes[1]!r}" if saved.target.classes else ""

@@ -16,6 +16,7 @@ from steepest.text import aligned, number, printable
 
 MOST_SHOWN = 150
 _MOST_CAUTIONS = 5
+_MOST_RANKED = 30
 
 
 def coefficients_of(saved: Saved) -> Coefficients:
@@ -31,9 +32,31 @@ def coefficients_of(saved: Saved) -> Coefficients:
     return Coefficients(names, np.array(values), known, freedom, infinite=set(infinite))
 
 
+def unpenalised_coefficients(saved: Saved) -> Coefficients:
+    """Without those of curves and their kin, which mean little one by one."""
+    table, is_shown = coefficients_of(saved), np.ones(len(saved.scores[0].coefficients) + 1, bool)
+    for title in saved.training.penalised_terms and saved.encoder.effects:
+        is_shown[saved.encoder.groups[title] + 1] = False
+    return table.only(np.flatnonzero(np.tile(is_shown, len(saved.scores))))
+
+
+def penalised_table(saved: Saved) -> list[list[str]]:
+    """Most important first."""
+    importance, terms = saved.training.importance, saved.training.penalised_terms
+    sizes = {title: importance.get(str(each["columns"]), 0.0) for title, each in terms.items()}
+    ranked = sorted(sizes, key=lambda title: -sizes[title])
+    rows = [
+        [title, number(sizes[title], 3), f"{terms[title]['df']:.1f}", str(terms[title]["shape"])]
+        for title in ranked[:_MOST_RANKED]
+    ]
+    if len(ranked) > _MOST_RANKED:
+        rows.append([f"and {len(ranked) - _MOST_RANKED} lesser terms", "", "", ""])
+    return rows and [["penalised term", "importance", "df", "shape"], *rows]
+
+
 def coefficient_table(saved: Saved, digits: int = 7) -> tuple[list[list[str]], str]:
     """The table, and a remark if it had to be cut."""
-    table, remark, family = coefficients_of(saved), "", saved.predictor.family
+    table, remark, family = unpenalised_coefficients(saved), "", saved.predictor.family
     if saved.absorbed:  # which stand in for the intercept
         table = table.only(np.arange(1, len(table.names)))
     if len(table.names) > MOST_SHOWN:
@@ -146,7 +169,10 @@ def headline(saved: Saved) -> str:
 def description(saved: Saved) -> list[str]:
     training, classes = saved.training, saved.target.classes
     columns = counted(len(saved.indices or {term.name for term in saved.features}), "column")
-    terms = counted(len(saved.scores[0].coefficients), "term")
+    terms = counted(
+        len(saved.encoder.groups if training.penalised_terms else saved.scores[0].coefficients),
+        "term",
+    )
     lines = [f"Data: {training.source}; {counted(training.rows, 'row')}, {columns}, {terms}."]
     if saved.products:
         lines.append(f"Formula: {training.formula}")
@@ -181,6 +207,7 @@ def as_text(saved: Saved) -> str:
     )
     parts = (
         head,
+        aligned(penalised_table(saved), last_is_text=True),
         aligned(table),
         remark,
         *tables,

@@ -34,6 +34,7 @@ _FOLDED = {
     "levels": "{} are labels, each measured against its first level.",
     "rare levels": "{} have levels with fewer than 5 rows, too rare to estimate well.",
     "gaps": "In {}, missing values became the mean, with a term to mark where.",
+    "own gaps": "In {}, missing values got an effect of their own.",
     "units": "{} are read as numbers, without their units.",
     "dates": "{} are dates, counted in days since 1970-01-01.",
     "left out": "Left out {}: empty, constant, identifiers or free text.",

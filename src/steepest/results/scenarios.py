@@ -39,7 +39,9 @@ class Scenarios:
         )
 
     def columns_of(self, term: Term) -> list[str]:
-        return self.computed[term.name].columns if term.name in self.computed else [term.name]
+        """A curve of a season, or of a log, is shown along that, and not along its column."""
+        is_own = term.is_penalised or term.name not in self.computed
+        return [term.name] if is_own else self.computed[term.name].columns
 
     @cached_property
     def groups(self) -> dict[str, list[str]]:
@@ -52,11 +54,17 @@ class Scenarios:
 
     def keys_of(self, name: str) -> list[str]:
         """The `groups` that a variable takes part in."""
-        own = {name, *(self.computed[name].columns if name in self.computed else ())}
+        own = (
+            {name}
+            if name in self.groups
+            else {name, *(self.computed[name].columns if name in self.computed else ())}
+        )
         return [key for key, names in self.groups.items() if own.intersection(names)]
 
     def _variables(self) -> Iterator[Variable]:
         for term in self.scorer.encoder.terms:
+            if term.reads_text or getattr(term, "is_axis", False):
+                continue
             if term.labels:
                 place = self._place(term.name, True)
                 yield Variable(self.readers[place], place, term.labels)
@@ -75,6 +83,10 @@ class Scenarios:
         """Tests such as `I(age >= 65)` jump, so a derivative leaves them as they are."""
         X, name = block.X.dense().copy(), variable.reader.name
 
+        apart = {
+            term.name for term in self.scorer.encoder.terms if term.is_penalised and with_tests
+        }
+
         def column(name: str) -> Values:
             return Values(X[:, place := self._place(name, False)], self.readers[place])
 
@@ -82,7 +94,7 @@ class Scenarios:
             if (reader.name, reader.kind) == (name, variable.reader.kind):
                 X[:, j] = values
         for j, reader in enumerate(self.readers):
-            node = self.computed.get(reader.name)
+            node = None if reader.name in apart else self.computed.get(reader.name)
             if node and name in node.columns and not reader.holds_labels:
                 X[:, j] = evaluate(node, column)
             elif node and name in node.columns and with_tests and is_test(node):

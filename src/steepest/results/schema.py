@@ -21,8 +21,8 @@ from steepest.reading.expressions import require_known, undone
 from steepest.reading.formats.part import distinct
 from steepest.reading.syntax import Node, parse
 from steepest.terms import AnyTerm
+from steepest.terms.additive import formula_encoder
 from steepest.terms.encoder import Encoder, IndexEncoder, TermEncoder
-from steepest.terms.interactions import FormulaEncoder
 
 FORMAT = "steepest model"
 
@@ -92,10 +92,12 @@ class Uncertainty(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     centre: list[float]
     root: bytes  # little-endian float64, with a row for each weight
     dispersion: float
+    is_exact: bool = True  # if not, every row gets the training rows' mean variance of the score
 
     @classmethod
     def of(cls, covariance: Covariance, dispersion: float) -> Uncertainty:
-        return cls(covariance.centre.tolist(), covariance.root.astype("<f8").tobytes(), dispersion)
+        kept, is_exact = covariance.for_intervals()
+        return cls(kept.centre.tolist(), kept.root.astype("<f8").tobytes(), dispersion, is_exact)
 
     def covariance(self) -> Covariance:
         root = np.frombuffer(self.root, "<f8").reshape(len(self.centre) + 1, -1)
@@ -132,6 +134,7 @@ class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     margins: dict[str, Figures] | None = None
     influence: list[dict[str, float | int | str]] = []
     importance: dict[str, float] = {}
+    penalised_terms: dict[str, dict[str, float | str]] = {}
     digest: str = ""  # of the targets and weights, by which two models know that they share rows
 
 
@@ -198,7 +201,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             return IndexEncoder(self.indices)
         places = range(len(self.features))
         if self.products:
-            return FormulaEncoder(
+            return formula_encoder(self.features)(
                 self.features, places, True, self.products.factors, self.products.omitted
             )
         return TermEncoder(self.features, places)
@@ -258,6 +261,9 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
         for factors in self.products.factors if self.products else ():
             if not factors or not all(0 <= k < len(self.features) for k, _ in factors):
                 yield "its products do not match its features"
+            kinds = [self.features[k].is_penalised for k, _ in factors]
+            if any(kinds) and (len(kinds) > 2 or not all(kinds)):
+                yield "its products cross a penalised term"
         for each in self.absorbed:
             if (
                 not each.columns

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
 
 from steepest.data.block import Array, Block
+from steepest.data.storages.base import Storage
 from steepest.families.metrics import Tally
 from steepest.model.levels import Effects
 from steepest.model.prediction import Predictor
+from steepest.reading.formats.part import distinct
 from steepest.terms.encoder import Encoder
 
 
@@ -29,6 +36,31 @@ class Scorer:
     def scores(self, block: Block) -> Array:
         return self.predictor.scores(self.encoded(block))
 
+    @cached_property
+    def groups(self) -> dict[str, Array]:
+        """The coefficients of each term. A `degree` adds the products of terms."""
+        encoder = self.encoder
+        if self.predictor.degree == 1:
+            return encoder.groups
+        owners = {j: title for title, columns in encoder.groups.items() for j in columns.tolist()}
+        found: dict[str, list[int]] = {}
+        for k, factors in enumerate(self.predictor.features(len(encoder.names)).factors()):
+            found.setdefault(":".join(dict.fromkeys(owners[j] for j in factors)), []).append(k)
+        return {title: np.array(columns) for title, columns in found.items()}
+
+    def parts(self, block: Block) -> dict[str, Array]:
+        """By term, with a column for each score. They add up to `scores`."""
+        weights, rows = self.predictor.weights, self.encoder.for_prediction(block)
+        X = self.predictor.features(rows.X.shape[1]).expand(rows.X)
+        each = np.array([parts_of(X, own, list(self.groups.values())) for own in weights]).T
+        others = {
+            "offset": block.offset,
+            "fixed effects": self.effects.of(block) if self.effects else None,
+        }
+        extra = {name: values[:, None] for name, values in others.items() if values is not None}
+        names = distinct(["intercept", *self.groups, *extra])
+        return dict(zip(names, [np.tile(weights[:, -1], (len(block), 1)), *each, *extra.values()]))
+
     def tally(self, baseline: Array, block: Block) -> Tally | None:
         block = block.counted()
         if not len(block):
@@ -36,3 +68,11 @@ class Scorer:
         return self.predictor.family.tally(
             self.scores(block), block.y, block.weights, block.offset, baseline
         )
+
+
+def parts_of(X: Storage, coefficients: Array, groups: Sequence[Array]) -> Array:
+    """What each group of columns adds to each row's score."""
+    columns = np.concatenate([np.empty(0, np.intp), *groups])
+    owners = np.repeat(np.arange(len(groups)), list(map(len, groups)))
+    spread = sparse.csr_array((coefficients[columns], (columns, owners)), (X.shape[1], len(groups)))
+    return np.asarray((X.csr() @ spread).toarray() if X.is_sparse else X.dense() @ spread)

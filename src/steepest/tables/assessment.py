@@ -15,7 +15,8 @@ from steepest.results.scorer import Scorer
 from steepest.solvers.checkpoint import Checkpoints
 from steepest.sums import merged
 from steepest.tables.dataset import Dataset
-from steepest.tables.trainer import Trained, train
+from steepest.tables.trained import Trained
+from steepest.tables.trainer import train
 from steepest.validation.folds import Fold, Folds
 
 _WITHOUT_OPTIMUM = 199  # iterations, which is just short of where Newton's method takes over

@@ -16,7 +16,7 @@ from steepest.model.recipe import Recipe
 from steepest.notes import Note
 from steepest.solvers.checkpoint import Checkpoints
 from steepest.tables.dataset import Dataset
-from steepest.tables.trainer import Trained
+from steepest.tables.trained import Trained
 
 _WIDEST_LEAK = 600  # terms
 
@@ -35,26 +35,34 @@ def rare_classes(dataset: Dataset, design: Design) -> Iterator[Note]:
         )
 
 
-def leak(trained: Trained, target: str, checkpoints: Checkpoints) -> Iterator[Note]:
+def leak(dataset: Dataset, trained: Trained, checkpoints: Checkpoints) -> Iterator[Note]:
     """Says so if least squares can work the target out from the terms with no error at all."""
     design, fit, variance = trained.design, trained.fit, trained.design.targets.variance
+    encoder, target = trained.encoder, dataset.target.name
+    if encoder.effects:  # the same columns are tried as straight lines, if the fit is near perfect
+        if fit.trace.loss[-1] > 0.1 * fit.trace.loss[0]:
+            return
+        encoder = dataset.plain_encoder(trained.rows)
+        design = dataset.design(encoder, trained.rows)
     if (
         not 0 < design.width <= _WIDEST_LEAK
         or trained.absorbed
         or design.targets.rows < design.width + 3
     ):
         return
-    could_separate = fit.recipe.family.gives_probabilities and not fit.recipe.alpha
+    could_separate = fit.recipe.family.gives_probabilities and not (
+        fit.recipe.alpha or trained.freedoms
+    )
     if could_separate and fit.outcome.status == "converged":
         return  # a leak would have separated the classes
-    plain = Design(design.inputs.map(_without_offset), names=trained.encoder.names)
+    plain = Design(design.inputs.map(_without_offset), names=encoder.names)
     plain = plain.with_moments(design.measure_moments())
     linear = Recipe("linear", standardize=True)
     exact = fit_settled(plain, linear, checkpoints=checkpoints.within("leak"))
     if not variance or 2 * exact.trace.loss[-1] > 1e-13 * variance:
         return
     matters = exact.weights[0, :-1] ** 2 * plain.spread()[1] > 1e-10 * variance
-    names = tuple(name for name, terms in trained.encoder.groups.items() if matters[terms].any())
+    names = tuple(name for name, terms in encoder.groups.items() if matters[terms].any())
     # Many columns can match any classes, or any few distinct rows, without one being the answer.
     if len(names) > 1 and (design.n_classes or _is_saturated(plain, int(matters.sum()))):
         return

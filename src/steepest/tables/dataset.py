@@ -23,10 +23,12 @@ from steepest.reading.cells import code_of, label_of
 from steepest.reading.columns import Reader
 from steepest.reading.labels import Lookup, in_order, usual_spellings
 from steepest.reading.profile import MAX_LEVELS, MAX_SPARSE_COLUMNS, Profile, profile_of
+from steepest.reading.syntax import quoted
 from steepest.tables.options import FitOptions, budget_of
 from steepest.tables.planning import Loaded
 from steepest.tables.roles import Feature
-from steepest.terms.base import Column
+from steepest.terms import CALLED
+from steepest.terms.base import Call, Column
 from steepest.terms.encoder import Encoder, IndexEncoder
 from steepest.terms.learning import learn_encoder
 from steepest.validation import plans
@@ -73,6 +75,8 @@ class Dataset:
                     Note(cause, "Give the trials with --trials, or use --robust.", topic="weights")
                 )
         recipe = options.recipe(kind)
+        if any(each.call and CALLED[each.call.function].is_penalised for each in self.columns):
+            self._require_additive(recipe)
         if roles.absorbed and (
             recipe.searches or recipe.alpha or recipe.solver != "auto" or recipe.firth
         ):
@@ -85,6 +89,28 @@ class Dataset:
             if roles.formula and not (roles.formula.has_intercept or roles.absorbed)
             else recipe
         )
+
+    def _require_additive(self, recipe: Recipe) -> None:
+        family, what = recipe.family, "--auto, s(), re() and text()"
+        if not (family.is_smooth and family.is_convex and family.default_solver == "auto"):
+            raise InputError(
+                f"{what} need a regression, or logistic regression with its usual loss."
+            )
+        if self.loaded.roles.absorbed:
+            raise InputError(
+                f"{what} cannot be mixed with fixed effects. Write re(g) in place of | g."
+            )
+        if (
+            recipe.searches
+            or recipe.alpha
+            or recipe.solver != "auto"
+            or recipe.firth
+            or self.options.checkpoint
+        ):
+            raise InputError(
+                f"{what} choose their own penalties and solver. Leave out --alpha, --firth, "
+                "--checkpoint and the solver's flags."
+            )
 
     def _has_proportions(self) -> bool:
         lows, highs = self.source.total(lambda block: ([block.y.min()], [block.y.max()]))
@@ -102,7 +128,8 @@ class Dataset:
             name, column = reader.name, self.profile.column(j)
             present = self.counts.too_many_levels.get(name, column.rows - column.missing)
             levels = len(column.levels)
-            is_unique = levels == present > 2 or (levels > 20 and 2 * levels > present)
+            most = 0.9 if feature.is_automatic else 0.5  # shrinking makes rare levels safe
+            is_unique = levels == present > 2 or levels > max(20, most * present)
             if not present:
                 self._leave_out(name, f"it is empty in all {column.rows:,} rows.")
             elif is_unique and not feature.is_chosen:
@@ -129,7 +156,20 @@ class Dataset:
             self.loaded.survey.declared_levels(reader.name) if self.loaded.roles.formula else ()
         )
         labels = self._labels(reader) if reader.holds_labels else {}
-        return Column(reader, place, spellings, labels, feature.is_chosen, feature.call, declared)
+        spelt = reader.name if reader.name in self.loaded.roles.computed else quoted(reader.name)
+        call = Call(f"s({spelt})", "s", {}) if feature.is_automatic else feature.call
+        return Column(
+            reader,
+            place,
+            spellings,
+            labels,
+            feature.is_chosen,
+            call,
+            declared,
+            spelt=spelt,
+            is_told_labels=feature.is_label,
+            is_automatic=feature.is_automatic,
+        )
 
     def _labels(self, reader: Reader) -> dict[float, str]:
         """The usual spelling of each code, with a note of any others that were merged into it."""
@@ -201,7 +241,13 @@ class Dataset:
     def _folds(self) -> Folds:
         options = self.options
         count, share = min(options.cv, self.profile.rows), options.test_share
-        if not (count or share or options.select or self.recipe.searches):
+        if not (
+            count
+            or share
+            or options.select
+            or self.recipe.searches
+            or any(each.reader.holds_text for each in self.columns)
+        ):
             return Folds(self.source, ())
         plan, roles = (
             FoldPlan(options.seed, bool(self.classes), count, share),
@@ -220,6 +266,10 @@ class Dataset:
         self.copies = found.copies
         return Folds(found.source, range(found.count), (TEST,) if share else ())
 
+    def profile_of(self, training: Source) -> Profile:
+        is_whole = not (self.folds.numbers or self.folds.excluded)
+        return self.profile if is_whole else self._profile(training)
+
     def _profile(self, source: Source) -> Profile:
         found: Profile = source.total(partial(profile_of, self.loaded.parser.label_columns))
         return found
@@ -235,7 +285,9 @@ class Dataset:
     def has_fixed_terms(self) -> bool:
         """Whether every training set is encoded alike, as numbers with no gaps are."""
         has_labels = any(each.reader.holds_labels for each in self.columns)
-        return bool(self.columns) and not (self.has_gaps or has_labels or self.loaded.roles.formula)
+        return bool(self.columns) and not (
+            self.has_gaps or has_labels or self.loaded.roles.formula or self.options.auto
+        )
 
     def learn_encoder(self, training: Source, is_fold: bool = False) -> tuple[Encoder, Profile]:
         """From the training rows alone."""
@@ -245,6 +297,13 @@ class Dataset:
         if formula:
             places = {k: place for place, k in enumerate(self.loaded.features)}
             products = [[places.get(k, -1) for k in each] for each in formula.products]
+            products += [
+                [places[k]]
+                for k in range(len(formula.variables), len(self.loaded.roles.features))
+                if k in places
+            ]
+        elif self.options.auto:
+            products = [[each.place] for each in self.columns]
         encoder = (
             IndexEncoder(profile.used.tolist())
             if self.loaded.table.is_sparse
@@ -252,12 +311,24 @@ class Dataset:
                 self.columns, profile, training, self.has_gaps, self.recipe.fit_intercept, products
             )
         )
-        if not encoder.names and not (formula and not formula.products):
+        if not encoder.terms and not encoder.names and not (formula and not formula.products):
             said = " ".join(note.worded(as_flag) for note in self.notes)
             raise InputError(f"No column varies, so there is nothing to learn from. {said}")
         return encoder, profile
 
+    def plain_encoder(self, training: Source) -> Encoder:
+        """Each column as a fit with no formula would have it."""
+        columns = {
+            c.reader.name: replace(c, call=None) for c in self.columns if not c.reader.holds_text
+        }
+        return learn_encoder(
+            list(columns.values()), self.profile_of(training), training, self.has_gaps, True, None
+        )
+
     def design(self, encoder: Encoder, training: Source) -> Design:
+        return self.unnamed_design(encoder, training).named(encoder.names)
+
+    def unnamed_design(self, encoder: Encoder, training: Source) -> Design:
         source = encoder.applied_to(training)
         if "offset" in self.loaded.parser.roles:
             if len(self.classes or ()) > 2:
@@ -265,7 +336,10 @@ class Dataset:
             source = source.map(_less_offset) if self.recipe.is_least_squares else source
         if source.n_rows * source.row_size * 12 < budget_of(self.options.memory) / 8:
             source = source.computed()
-        return Design(source, len(self.classes or ()), names=encoder.names, sources=encoder.sources)
+        design = Design(source, len(self.classes or ()), sources=encoder.sources)
+        if np.count_nonzero(design.targets.class_rows) == 1:
+            raise InputError("The rows to train on are all of one class. Give more of the others.")
+        return design
 
     def describe(self, encoder: Encoder, profile: Profile) -> Iterator[Note]:
         yield from self.notes

@@ -43,6 +43,7 @@ _KEYS = (
         "margins",
         "influence",
         "importance",
+        "penalised_terms",
     ),
 )
 
@@ -71,6 +72,7 @@ class TableModel:
         )
         self.tests, self.margins = training.tests, training.margins
         self.influence, self.importance = training.influence, training.importance
+        self.penalised_terms = training.penalised_terms
         self.message, self.gap, self.solver = training.message, training.gap, training.solver
         self.alpha, self.l1_ratio, self.degree = training.alpha, training.l1_ratio, saved.degree
 
@@ -162,6 +164,15 @@ class TableModel:
         )
         _warn(rows.notes)
         return ends
+
+    def explain(self, source: object, **options: Any) -> Any:
+        """A pandas frame of each term's part of each row's score. The parts add up to it."""
+        import pandas as pd
+
+        rows = NewRows(self._saved, source, read_options(options), with_target=False)
+        frames = [pd.DataFrame(rows.parts(parsed.block)) for parsed, _ in rows.scored()]
+        _warn(rows.notes)
+        return pd.concat(frames, ignore_index=True)
 
     def predict_proba(self, source: object, **options: Any) -> Array:
         """A column for each of `classes`."""

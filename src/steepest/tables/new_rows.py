@@ -162,6 +162,17 @@ class NewRows:
                 raise InputError(f"{place} has values too large to predict from. Correct them.")
             yield parsed, scores
 
+    def parts(self, block: Block) -> dict[str, Array]:
+        """Of the score, by term; or with several scores, by class and term."""
+        parts, classes = self.scorer.parts(block), self.saved.target.classes or []
+        if len(self.saved.scores) == 1:
+            return {title: each[:, 0] for title, each in parts.items()}
+        return {
+            f"{label}: {title}": each[:, k]
+            for k, label in enumerate(classes)
+            for title, each in parts.items()
+        }
+
     def tally(self) -> Tally:
         family, baseline = self.scorer.predictor.family, np.array(self.saved.target.baseline)
         blocks = ((parsed.block, scores) for parsed, scores in self.scored() if len(scores))
@@ -220,7 +231,7 @@ class NewRows:
         X = parsed.block.X
         self.dropped += parsed.counts.dropped
         if self.saved.indices:
-            kept = self.scorer.encoder.encode(X)
+            kept = self.scorer.encoder.encode(parsed.block)
             self.unknown_indices += int(np.count_nonzero(X.values) - np.count_nonzero(kept.values))
         if effects := self.scorer.effects:
             for each, places in zip(self.saved.absorbed, effects.places(parsed.block)):

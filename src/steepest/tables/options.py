@@ -26,6 +26,7 @@ Names = str | int | Sequence[str | int] | None  # of columns
 @dataclass(frozen=True)
 class FitOptions:
     formula: str | None = None
+    auto: bool = False
     where: str | None = None
     model: str | None = None
     power: float | None = None
@@ -97,6 +98,8 @@ class FitOptions:
             }
             if flag := next((flag for flag, is_given in clashes.items() if is_given), None):
                 raise InputError(f"--formula already says what the terms are. Leave out {flag}.")
+        if self.auto and (self.select or self.degree != 1):
+            raise InputError("--auto chooses the terms itself. Leave out --select and --degree.")
         if self.power is not None and self.model != "tweedie":
             raise InputError("--power is for --model tweedie. Add that, or leave it out.")
         if self.trials is not None and self.model not in (None, "logistic", "binomial"):
@@ -111,7 +114,7 @@ class FitOptions:
 
     @property
     def rule_for_gaps(self) -> str:
-        return self.missing or ("impute" if self.formula is None else "drop")
+        return self.missing or ("impute" if self.formula is None or self.auto else "drop")
 
     @property
     def test_share(self) -> float:

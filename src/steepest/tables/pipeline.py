@@ -14,7 +14,6 @@ import numpy as np
 from steepest.data.design import NARROW
 from steepest.data.threads import computing
 from steepest.errors import DivergenceError, counted, listing
-from steepest.inference.inference import Inference
 from steepest.notes import Note, as_flag
 from steepest.reading.formats.part import ReadOptions
 from steepest.reading.table import Table
@@ -23,7 +22,7 @@ from steepest.results.record import FitRecord
 from steepest.results.schema import Saved
 from steepest.solvers.checkpoint import Checkpoints
 from steepest.sums import merged
-from steepest.tables import checks, suspects, verdicts
+from steepest.tables import advice, checks, suspects, verdicts
 from steepest.tables.assessment import Assessment, assess
 from steepest.tables.dataset import Dataset
 from steepest.tables.job import checkpoints_for
@@ -34,7 +33,8 @@ from steepest.tables.planning import load_table
 from steepest.tables.sample import Sample
 from steepest.tables.snapshot import saved_form
 from steepest.tables.statistics import scenarios_of
-from steepest.tables.trainer import Trained, train
+from steepest.tables.trained import Trained
+from steepest.tables.trainer import train
 from steepest.terms.encoder import Encoder
 from steepest.validation.folds import Folds
 
@@ -84,9 +84,9 @@ def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[TableModel, list[N
     trained = train(dataset, encoder, rows, merged(folds.moments), checkpoints)
     design, fit = trained.design, trained.fit
     notes += [*checks.rare_classes(dataset, design), *_choices(dataset, encoder, trained)]
-    notes += [*fit.warnings, *checks.leak(trained, dataset.target.name, checkpoints)]
+    notes += [*fit.warnings, *checks.leak(dataset, trained, checkpoints)]
 
-    inference = Inference(design, fit, dataset.classes, dataset.error_options, trained.absorbed)
+    inference = trained.inference(dataset)
     notes += inference.notes(dataset.loaded.table.places)
 
     assessment = assess(dataset, folds, trained, checkpoints.within("cv"))
@@ -103,6 +103,7 @@ def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[TableModel, list[N
         )
     sample = Sample(dataset, trained)
     notes += [*suspects.missing_codes(dataset, profile), *suspects.columns(dataset, sample)]
+    notes += [*advice.curves(dataset, sample), *advice.skew(dataset, sample)]
     notes += [
         *verdicts.against_baseline(dataset, trained, assessment),
         *verdicts.flattered(dataset, sample, assessment),
@@ -150,6 +151,16 @@ def _choices(dataset: Dataset, offered: Encoder, trained: Trained) -> Iterator[N
             columns=tuple(trained.aliased),
             topic="dependence",
         )
+    if dataset.options.auto:
+        used = {term.name for term in trained.encoder.terms}
+        idle = tuple(term.name for term in offered.terms if term.name not in used)
+        if not used:
+            yield Note(
+                "--auto found no column that predicts the target better than chance would.",
+                topic="worse than baseline",
+            )
+        elif idle:
+            yield Note(f"--auto found no effect of {listing(idle, 12)}.")
     if dataset.options.select:
         kept = trained.encoder.groups
         yield Note(

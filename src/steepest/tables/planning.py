@@ -14,10 +14,12 @@ from steepest.errors import InputError, counted, listing
 from steepest.notes import Note
 from steepest.reading.columns import (
     READERS,
+    DateReader,
     KeyReader,
     LabelReader,
     NumberReader,
     Reader,
+    TextReader,
     UnreadableCell,
 )
 from steepest.reading.expressions import is_test
@@ -28,11 +30,15 @@ from steepest.reading.table import Table, places_of
 from steepest.tables.loader import Rows, load_locally
 from steepest.tables.options import FitOptions
 from steepest.tables.roles import Feature, Roles
+from steepest.terms import CALLED
 
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|key)|id[\W_].*|index|idx|#|no\.?|row([\W_]?(id|no|num|number))?)"
     r"|.*[a-z]I[dD]|Unnamed: \d+"
 )
+
+
+_SEASONS = {"yday": False, "weekday": True, "hour": False}  # and whether each is labels
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,13 @@ class _Planner:
             del roles.special["group"]  # it was only a guess, and it cannot be read
         if "trials" in roles.special and not self._has_fractions(roles.special["target"]):
             roles.count_successes()
+        for each in [
+            each
+            for each in roles.features
+            if each.is_automatic and each.name in self.survey.evidence
+        ]:
+            if self.survey.evidence[each.name].kind == DateReader.kind and not each.is_label:
+                roles.add_seasons(each.name, _SEASONS)
         model = "binomial" if "trials" in roles.special else options.model
         self.family = options.recipe(model).family if model else None
         self.own_forms: dict[tuple[str, str], str] = {}
@@ -196,11 +209,23 @@ class _Planner:
             )
         return reader
 
+    def _is_text(self, feature: Feature) -> bool:
+        if feature.call and CALLED[feature.call.function].reads_text:
+            if feature.name in self.roles.computed:
+                raise InputError(f"{feature.call.written} needs a column's name.")
+            return True
+        evidence = self.survey.evidence.get(feature.name)
+        return bool(
+            feature.is_automatic and not feature.is_label and evidence and evidence.is_free_text
+        )
+
     def _feature_reader(self, feature: Feature) -> Reader:
-        reader = self._reader(feature.name, feature.is_label)
-        if feature.call and reader.holds_labels and not feature.is_label:
+        if self._is_text(feature):
+            return TextReader(feature.name)
+        reader, call = self._reader(feature.name, feature.is_label), feature.call
+        if call and reader.holds_labels and not (feature.is_label or call.function == "s"):
             raise InputError(
-                f"{feature.call.written} needs numbers, but {feature.name!r} is labels. If it has "
+                f"{call.written} needs numbers, but {feature.name!r} is labels. If it has "
                 "words among its numbers, pass --na-values."
             )
         return reader
@@ -221,7 +246,9 @@ class _Planner:
 
     def useless(self) -> dict[str, str]:
         """The columns that need not be read at all, each with the reason."""
-        names = (each.name for each in self.roles.features if not each.is_chosen)
+        names = (
+            each.name for each in self.roles.features if not (each.is_chosen or self._is_text(each))
+        )
         return {name: why for name in names if (why := _why_useless(self.survey, name))}
 
 

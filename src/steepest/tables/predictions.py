@@ -21,6 +21,7 @@ def write_predictions(
     stream: BinaryIO,
     keep: str | None,
     interval: float | None,
+    explain: bool,
     options: dict[str, Any],
 ) -> list[str]:
     """Return the notes on how the rows differed from those of training."""
@@ -44,16 +45,16 @@ def write_predictions(
         "prediction",
         *(f"probability_{label}" for label in classes),
         *(("low", "high") if intervals else ()),
-        *rows.carried,
     ]
-    header = [list(map(safe, distinct(names)))]
-    for parsed, scores in rows.scored():
+    for k, (parsed, scores) in enumerate(rows.scored()):
         predictions = model._saved.in_own_units(family.predict(scores))[1].tolist()
         columns = [[labels[k] for k in predictions] if labels else predictions]
         if classes:
             columns += family.probabilities(scores).T.tolist()
         if intervals:
             columns += intervals.of(parsed.block, scores).T.tolist()
+        parts = rows.parts(parsed.block) if explain else {}
+        columns += [each.tolist() for each in parts.values()]
+        header = [] if k else [list(map(safe, distinct([*names, *parts, *rows.carried])))]
         write([*header, *zip(*columns, *(map(safe, cells) for cells in parsed.carried))])
-        header = []
     return rows.notes + (intervals.notes if intervals else [])

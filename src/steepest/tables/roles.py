@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from steepest.errors import InputError
@@ -12,7 +12,6 @@ from steepest.reading.expressions import CONSTANTS, is_test, require_known
 from steepest.reading.syntax import Node, parse
 from steepest.reading.table import Table, find
 from steepest.tables.options import FitOptions
-from steepest.terms import CALLED
 from steepest.terms.base import Call
 from steepest.terms.formula import Formula
 
@@ -30,6 +29,7 @@ class Feature:
     is_chosen: bool  # whether the user asked for it, so that no rule of ours leaves it out
     is_label: bool  # whether the user said that it is labels
     call: Call | None = None
+    is_automatic: bool = False  # whether --auto decides what becomes of it
 
 
 class Roles:
@@ -50,6 +50,10 @@ class Roles:
             table.columns(getattr(options, flag), f"--{flag}")
             for flag in ("features", "drop", "categorical", "cluster")
         )
+        if options.auto and table.is_sparse:
+            raise InputError(
+                "--auto needs a table with named columns. For LIBSVM rows, use --alpha cv."
+            )
         self.where = None if options.where is None else self._expression(options.where, "--where")
         keys = {*self.clusters, self.special.get("group")} - {*asked, *self.labels}
         measures = [name for role, name in self.special.items() if role != "group"]
@@ -65,13 +69,29 @@ class Roles:
                 raise InputError(
                     f"{name!r} is the target. Name it in no other role, or pass --target."
                 )
-            chosen = {*asked, *self.labels}
+            self.given_target, chosen = name, {*asked, *self.labels}
             self.features = [
-                Feature(each, each in chosen, each in self.labels)
+                Feature(each, each in chosen, each in self.labels, None, bool(options.auto))
                 for each in others
                 if each != name
             ]
+        elif options.auto:
+            self._leave_to_auto(self.formula)
         self._add_fold_columns(options)
+
+    def _leave_to_auto(self, formula: Formula) -> None:
+        """The columns that "." stands for. Without one, all that are written plainly and alone."""
+        has_dot = not all(each.is_listed for each in formula.variables)
+        crossed = {k for product in formula.products if len(product) > 1 for k in product}
+        for k, each in enumerate(self.features):
+            if not (each.call or k in crossed or (has_dot and each.is_chosen)):
+                self.features[k] = replace(each, is_automatic=True)
+
+    def add_seasons(self, name: str, functions: Mapping[str, bool]) -> None:
+        """Of a column of dates. Each function comes with whether its values are labels."""
+        for function, is_label in functions.items():
+            season = self._named(Node("call", function, (Node("name", name),)))
+            self.features.append(Feature(season, True, is_label, None, True))
 
     def _resolver(self, flag: str) -> Callable[[Node], Node]:
         if self.table.is_sparse:
@@ -134,10 +154,9 @@ class Roles:
         self.features = []
         for each in formula.variables:
             name, call = self._named(each.expression), each.call
-            is_label = (
-                CALLED[call.function].reads_labels
-                if call
-                else name in self.labels or is_test(each.expression)
+            is_plain = not call or call.function == "s"
+            is_label = each.is_label or (
+                is_plain and (name in self.labels or is_test(each.expression))
             )
             self.features.append(Feature(name, each.is_listed, is_label, call))
         if any(each.name == self.special["target"] for each in self.features):

@@ -8,7 +8,7 @@ import numpy as np
 
 from steepest.data.block import Array, Block, joined
 from steepest.tables.dataset import Dataset
-from steepest.tables.trainer import Trained
+from steepest.tables.trained import Trained
 
 _VALUES = 400_000
 _MOST_ROWS = 20_000

@@ -17,7 +17,7 @@ from steepest.results import schema
 from steepest.results.migrations import VERSION
 from steepest.tables.dataset import Dataset
 from steepest.tables.statistics import statistics_of
-from steepest.tables.trainer import Trained
+from steepest.tables.trained import Trained
 
 MOST_WITH_INTERVALS = 1500  # coefficients, whose covariance then takes 24 MB of the file
 
@@ -52,7 +52,7 @@ def saved_form(
         features=list(encoder.terms),  # type: ignore[arg-type]
         shape=recipe.shape,
         products=schema.Products([list(each) for each in encoder.products], list(encoder.omitted))
-        if dataset.loaded.roles.formula
+        if dataset.loaded.roles.formula or dataset.options.auto
         else None,
         computed={name: str(node) for name, node in parser.computed.items()},
         inputs=[
@@ -117,17 +117,20 @@ def _absorbed(dataset: Dataset, trained: Trained) -> Iterator[schema.FixedEffect
 
 def _uncertainty(trained: Trained, inference: Inference) -> schema.Uncertainty | None:
     covariance, weights = inference.covariance, trained.fit.weights
-    if not covariance or trained.absorbed or len(weights) > 1 or weights.size > MOST_WITH_INTERVALS:
+    if (
+        not covariance
+        or trained.absorbed
+        or len(weights) > 1
+        or covariance.root.shape[1] > MOST_WITH_INTERVALS
+    ):
         return None
-    if covariance.infinite is not None:  # so that a separated row's interval has no real bound
-        covariance = replace(
-            covariance, root=np.hstack([covariance.root, 1e3 * covariance.infinite])
-        )
     return schema.Uncertainty.of(covariance, float(inference.dispersion))
 
 
 def _formula(dataset: Dataset, trained: Trained) -> str | None:
     """One that fits the same terms, if there is one."""
+    if dataset.options.auto:
+        return _chosen_formula(dataset, trained)
     if dataset.options.formula is not None:
         return " ".join(dataset.options.formula.split())
     recipe, labels, target = trained.fit.recipe, dataset.loaded.roles.labels, dataset.target.name
@@ -139,3 +142,17 @@ def _formula(dataset: Dataset, trained: Trained) -> str | None:
     ]
     left = target if target in dataset.loaded.roles.computed else quoted(target)
     return f"{left} ~ {' + '.join(terms)}{'' if recipe.fit_intercept else ' - 1'}"
+
+
+def _chosen_formula(dataset: Dataset, trained: Trained) -> str:
+    formula, encoder = dataset.loaded.roles.formula, trained.encoder
+    spelt = {c.place: c.call.written if c.call else c.spelt for c in dataset.columns}
+    terms = [
+        title
+        if title in encoder.effects
+        else ":".join(spelt[encoder.places[k]] for k, _ in factors)
+        for title, factors in zip(encoder.members, encoder.products)
+    ]
+    terms += [f"offset({each})" for each in (formula.offsets if formula else ())]
+    left = formula.target.written if formula else quoted(dataset.loaded.roles.given_target)
+    return f"{left} ~ {' + '.join(terms) or 1}{'' if trained.fit.recipe.fit_intercept else ' - 1'}"

@@ -17,8 +17,9 @@ from steepest.inference.inference import Inference
 from steepest.inference.margins import margin_of
 from steepest.reading.table import LINE_BITS, line_number
 from steepest.results.scenarios import Scenarios
+from steepest.results.scorer import parts_of
 from steepest.tables.dataset import Dataset
-from steepest.tables.trainer import Trained
+from steepest.tables.trained import Trained
 
 _FIGURES = ("log_likelihood", "aic", "bic", "deviance", "residual_df", "dispersion", "adjusted_r2")
 _MOST_CONTRASTS = 200  # levels
@@ -55,9 +56,25 @@ def statistics_of(dataset: Dataset, trained: Trained, inference: Inference) -> d
             for row in inference.influential()
         ],
         "importance": _importance(dataset, trained, inference),
+        "penalised_terms": _penalised(dataset, trained),
         "errors": inference.sandwich.title if inference.sandwich and inference.covariance else "",
         "digest": f"{trained.rows.total(_digest) % 2**64:016x}",
     }
+
+
+def _penalised(dataset: Dataset, trained: Trained) -> dict[str, dict[str, float | str]]:
+    found: dict[str, dict[str, float | str]] = {}
+    freedoms = trained.freedoms
+    for title, effect in trained.encoder.effects.items():
+        weights = trained.fit.weights[:, trained.encoder.groups[title]]
+        k = int(np.ptp(weights, axis=1).argmax())
+        shape = effect.shape(weights[k]) if weights[k].any() else "no effect"
+        whose = (
+            f"for {(dataset.classes or ())[k]!r}: " if len(weights) > 1 and weights.any() else ""
+        )
+        key = ":".join(dict.fromkeys(term.name for term in trained.encoder.members[title]))
+        found[title] = {"columns": key, "df": freedoms[title], "shape": whose + shape}
+    return found
 
 
 def _digest(block: Block) -> int:
@@ -114,8 +131,7 @@ def _margins(
 def _importance(dataset: Dataset, trained: Trained, inference: Inference) -> dict[str, float]:
     """The standard deviation of each column's whole part of the score, largest first."""
     encoder, fit, scenarios = trained.encoder, trained.fit, scenarios_of(dataset, trained)
-    design, weights = inference.design, np.where(inference.is_infinite, 0.0, fit.weights)[:, :-1]
-    design = design.with_moments() if inference.covariance else design  # which has measured them
+    design, weights = inference.measured, np.where(inference.is_infinite, 0.0, fit.weights)[:, :-1]
     members = encoder.members
     owners: list[list[str]] = [[] for _ in encoder.names]
     for title, columns in encoder.groups.items():
@@ -139,18 +155,17 @@ def _variances(design: Design, weights: Array, groups: list[Array]) -> Array:
         parts = ((weights[:, each], moments.scatter[np.ix_(each, each)]) for each in groups)
         return np.array([np.vdot(own @ scatter, own) for own, scatter in parts]) / moments.weight
     several = [k for k, columns in enumerate(groups) if len(columns) > 1]
-    each = (weights**2).sum(axis=0) * design.spread()[1]
-    found = np.array([each[columns[0]] for columns in groups])
+    found = np.zeros(len(groups))
+    if len(several) < len(groups):
+        each = (weights**2).sum(axis=0) * design.spread()[1]
+        found = np.array([each[columns[0]] for columns in groups])
     if several:
-        work = partial(_squared_parts, weights, design.spread()[0], [groups[k] for k in several])
-        found[several] = design.total(work) / design.targets.weight
+        work = partial(_summed_parts, weights, [groups[k] for k in several])
+        sums, squares = design.total(work) / design.targets.weight
+        found[several] = (squares - sums**2).sum(axis=0)
     return found
 
 
-def _squared_parts(weights: Array, mean: Array, groups: list[Array], block: Block) -> Array:
-    sums = []
-    for columns in groups:
-        own = np.zeros_like(weights)
-        own[:, columns] = weights[:, columns]
-        sums.append(block.weights @ ((block.X.times(own.T) - own @ mean) ** 2).sum(axis=1))
-    return np.array(sums)
+def _summed_parts(weights: Array, groups: list[Array], block: Block) -> Array:
+    parts = [parts_of(block.X, own, groups) for own in weights]
+    return np.array([[block.weights @ each**power for each in parts] for power in (1, 2)])

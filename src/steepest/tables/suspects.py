@@ -15,7 +15,7 @@ from steepest.notes import Note, Option
 from steepest.reading.profile import Profile
 from steepest.tables.dataset import Dataset
 from steepest.tables.sample import Sample
-from steepest.tables.trainer import Trained
+from steepest.tables.trained import Trained
 
 _HIGH_CODE = re.compile(r"9|9+[789]|9{2,}\.9+|8{3,}|7{3,}")
 _LOW_CODE = re.compile(r"-([1-9]0*|9+[78]?(\.9+)?|8{2,}|7{2,}|32768)")
@@ -104,7 +104,8 @@ def _stands_apart(code: float, count: int, others: int, low: float, high: float)
 def columns(dataset: Dataset, sample: Sample) -> Iterator[Note]:
     for column in sample.columns:
         name, found = column.reader.name, dataset.profile.column(column.place)
-        if column.call or name not in sample.trained.encoder.groups:
+        is_plain = not column.call and name in sample.trained.encoder.groups
+        if not (is_plain or column.is_automatic):
             continue
         if not column.reader.holds_amounts or found.is_binary or found.low % 1 or found.high % 1:
             continue
@@ -126,8 +127,10 @@ def columns(dataset: Dataset, sample: Sample) -> Iterator[Note]:
                     columns=(name,),
                     topic="row numbers",
                 )
-        elif 2 < len(levels) <= len(values) / 2 and (
-            why := _why_codes(name, levels, places, sample, present)
+        elif (
+            is_plain
+            and 2 < len(levels) <= len(values) / 2
+            and (why := _why_codes(name, levels, places, sample, present))
         ):
             yield Note(
                 f"{name!r} was fitted as a quantity, but its whole numbers may be codes: {why}.",

@@ -2,43 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
-
 from steepest.arguments import is_number
-from steepest.data.design import NARROW, Design
+from steepest.data.design import NARROW
 from steepest.data.moments import Moments
 from steepest.data.source import Source
-from steepest.errors import InputError
-from steepest.model.absorbed import Absorbed, fit_absorbed
+from steepest.model.absorbed import fit_absorbed
 from steepest.model.diagnosis import aliased_columns
-from steepest.model.outcome import Fit
-from steepest.results.scorer import Scorer
 from steepest.solvers.checkpoint import Checkpoints
+from steepest.tables.additive import train_additive
 from steepest.tables.dataset import Dataset
+from steepest.tables.trained import Trained
+from steepest.terms.additive import AdditiveEncoder
 from steepest.terms.encoder import Encoder
 from steepest.validation.search import fit_model
 from steepest.validation.subsets import select
-
-
-@dataclass(frozen=True)
-class Trained:
-    encoder: Encoder
-    design: Design
-    fit: Fit
-    rows: Source  # the parsed rows that took part
-    absorbed: Absorbed | None = None
-    aliased: Sequence[str] = ()  # the terms that were left out because earlier ones determine them
-
-    @property
-    def scorer(self) -> Scorer:
-        predictor = self.fit.predictor
-        if not self.absorbed:
-            return Scorer(self.encoder, predictor)
-        weights = np.append(predictor.weights[0, :-1], self.absorbed.intercept)[None]
-        return Scorer(self.encoder, replace(predictor, weights=weights), self.absorbed.effects)
 
 
 def train(
@@ -49,9 +26,9 @@ def train(
     checkpoints: Checkpoints,
 ) -> Trained:
     """`moments` are those of the encoded rows, if they are known."""
+    if isinstance(encoder, AdditiveEncoder):
+        return train_additive(dataset, encoder, rows)
     design, options, recipe = dataset.design(encoder, rows), dataset.options, dataset.recipe
-    if np.count_nonzero(design.targets.class_rows) == 1:
-        raise InputError("The rows to train on are all of one class. Give more of the others.")
     formula, aliased = dataset.loaded.roles.formula, list[str]()
     if formula and formula.absorbed:
         found = fit_absorbed(design, recipe, dataset.error_options.is_sandwich)

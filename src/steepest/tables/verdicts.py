@@ -19,7 +19,7 @@ from steepest.tables.assessment import Assessment, assess
 from steepest.tables.dataset import Dataset
 from steepest.tables.roles import SUBJECT
 from steepest.tables.sample import Sample
-from steepest.tables.trainer import Trained
+from steepest.tables.trained import Trained
 from steepest.text import number
 from steepest.validation import plans
 from steepest.validation.folds import Folds

@@ -4,10 +4,19 @@ from __future__ import annotations
 
 from typing import get_args
 
-from steepest.terms import category, date, number, polynomial, spline
+from steepest.terms import category, date, number, polynomial, shrunk, smooth, spline, words
 from steepest.terms.base import Term
 
-AnyTerm = number.Number | date.Date | category.Category | polynomial.Polynomial | spline.Spline
+AnyTerm = (
+    number.Number
+    | date.Date
+    | category.Category
+    | polynomial.Polynomial
+    | spline.Spline
+    | smooth.Smooth
+    | shrunk.Shrunk
+    | words.Words
+)
 
 # By the `kind` that marks it in a model file. A column becomes the term of its reader's kind.
 TERMS: dict[str, type[Term]] = {each.__struct_config__.tag: each for each in get_args(AnyTerm)}

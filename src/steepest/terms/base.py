@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from steepest.arguments import is_number, require
-from steepest.data.block import Array
+from steepest.data.block import Array, Block
 from steepest.notes import Note
 from steepest.reading.columns import Reader, Spellings
 from steepest.reading.profile import ColumnProfile
@@ -30,6 +30,7 @@ class Call:
     written: str
     function: str
     settings: Mapping[str, Any]
+    is_axis: bool = False  # whether it is one side of a surface
 
     def whole(self, name: str, default: int | None, least: int, most: int) -> int:
         value = self.settings.get(name, default)
@@ -52,6 +53,10 @@ class Column:
     call: Call | None = None  # if a formula says what to make of it
     declared: Sequence[str] = ()  # its levels, if a formula is to keep their order in a frame
     values: Callable[[], Array] = lambda: np.empty(0)  # those of the training rows, without gaps
+    texts: Callable[[], list[str]] = list  # the same, if it holds free text
+    spelt: str = ""  # how a formula writes it
+    is_told_labels: bool = False  # whether the user said that it is labels
+    is_automatic: bool = False  # whether --auto decides what becomes of it
 
 
 class Oddity(NamedTuple):
@@ -69,6 +74,8 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
     # The functions by which a formula asks for it, each with the names of its settings in order.
     functions: ClassVar[dict[str, tuple[str, ...]]] = {}
     reads_labels: ClassVar[bool] = False
+    reads_text: ClassVar[bool] = False
+    is_penalised: ClassVar[bool] = False
 
     @property
     def title(self) -> str:
@@ -85,7 +92,7 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
         return other.title == self.title and type(other) is type(self)
 
     @classmethod
-    def learn(cls, column: Column, profile: ColumnProfile) -> Self:
+    def learn(cls, column: Column, profile: ColumnProfile) -> Term:
         raise NotImplementedError
 
     def reader(self) -> Reader:
@@ -102,6 +109,11 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
         return [*self.own_names, f"{self.name}={MISSING}"] if self.has_missing else self.own_names
 
     @property
+    def widths(self) -> list[int]:
+        """Of the pieces that `encode` gives."""
+        return [piece.width for piece in self.encode(np.zeros(1))]
+
+    @property
     def binary_columns(self) -> list[bool]:
         """For each of `names`, whether it takes only two values."""
         return [True] * len(self.names)
@@ -114,6 +126,10 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
     def is_identity(self) -> bool:
         """Whether values with no gaps go into X just as they are."""
         return False
+
+    def cells(self, parsed: Block, place: int) -> Array:
+        """What `encode` takes."""
+        return parsed.X.dense()[:, place]
 
     def encode(self, values: Array) -> list[Piece]:
         """Its columns of X, in the order of `names`. A gap in `values` is NaN."""

@@ -95,6 +95,10 @@ class Category(Term, tag="category", frozen=True):
             topic="levels",
         )
         yield from self._rare_levels(column, profile)
+        yield from self.stray_words(column)
+
+    def stray_words(self, column: Column) -> Iterator[Note]:
+        name, levels = self.name, self.levels
         words = [level for level in levels if not looks_like_number(level)]
         if 0 < len(words) < len(levels) - 1 and not column.is_chosen:
             yield Note(

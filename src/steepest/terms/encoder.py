@@ -21,11 +21,13 @@ from steepest.reading.formats.part import distinct
 from steepest.reading.labels import searched
 from steepest.reading.profile import Profile
 from steepest.terms.base import Column, Term
+from steepest.terms.penalised import Effect
 from steepest.terms.pieces import Piece, side_by_side, with_averages
 
 
 class Encoder(ABC):
     terms: Sequence[Term] = ()
+    places: Sequence[int] = ()
     indices: list[int] | None = None  # for LIBSVM rows, which have no terms
     products: Sequence[Sequence[tuple[int, bool]]] = ()  # these two are for a formula
     omitted: Sequence[int] = ()
@@ -45,12 +47,17 @@ class Encoder(ABC):
         """For each of `groups`, the terms that are multiplied to make it."""
         return {term.title: [term] for term in self.terms}
 
+    @property
+    def effects(self) -> dict[str, Effect]:
+        """Those of `groups` that have a penalty of their own."""
+        return {}
+
     @abstractmethod
     def only(self, kept: Sequence[int]) -> Encoder:
         """With just these of its `groups`."""
 
     @abstractmethod
-    def encode(self, parsed: Storage) -> Storage: ...
+    def encode(self, parsed: Block) -> Storage: ...
 
     def for_prediction(self, block: Block) -> Block:
         """Unlike training rows, these may have levels that the encoder does not know."""
@@ -72,7 +79,7 @@ class Encoder(ABC):
     def describe(self, columns: Sequence[Column], profile: Profile) -> Iterator[Note]: ...
 
     def __call__(self, block: Block) -> Block:
-        return replace(block, X=self.encode(block.X))
+        return replace(block, X=self.encode(block))
 
 
 @dataclass(frozen=True)
@@ -100,6 +107,10 @@ class TermEncoder(Encoder):
         return len(self.names) > max(200, 8 * self.row_size)
 
     @property
+    def width(self) -> int:
+        return len(self.names)
+
+    @property
     def row_size(self) -> int:
         return len(self.terms)
 
@@ -113,25 +124,29 @@ class TermEncoder(Encoder):
 
     def applied_to(self, source: Source) -> Source:
         row_size = self.row_size if self.uses_codes else None
-        return source.map(self, len(self.names), row_size, self.uses_codes)
+        return source.map(self, self.width, row_size, self.uses_codes)
 
-    def encode(self, parsed: Storage) -> Storage:
+    def encode(self, parsed: Block) -> Storage:
         if self.is_identity:
-            is_whole = len(self.places) == parsed.shape[1]
-            return parsed if is_whole else parsed.columns(np.array(self.places))
-        return side_by_side(self._pieces(parsed), parsed.shape[0], self.uses_codes)
+            is_whole = len(self.places) == parsed.X.shape[1]
+            return parsed.X if is_whole else parsed.X.columns(np.array(self.places))
+        return self._joined(self._pieces(parsed), len(parsed))
 
     def for_prediction(self, block: Block) -> Block:
         if self.is_identity:
             return self(block)
-        pieces = self._pieces(block.X)
-        return replace(
-            block, X=with_averages(side_by_side(pieces, len(block), self.uses_codes), pieces)
-        )
+        pieces = self._pieces(block)
+        return replace(block, X=with_averages(self._joined(pieces, len(block)), pieces))
 
-    def _pieces(self, parsed: Storage) -> list[Piece]:
-        values = parsed.dense()
-        return [p for term, j in zip(self.terms, self.places) for p in term.encode(values[:, j])]
+    def _pieces(self, parsed: Block) -> list[Piece]:
+        return [
+            p
+            for term, j in zip(self.terms, self.places)
+            for p in term.encode(term.cells(parsed, j))
+        ]
+
+    def _joined(self, pieces: list[Piece], rows: int) -> Storage:
+        return side_by_side(pieces, rows, self.uses_codes)
 
     def describe(self, columns: Sequence[Column], profile: Profile) -> Iterator[Note]:
         unused = {each.place: each for each in columns}
@@ -165,8 +180,8 @@ class IndexEncoder(Encoder):
     def applied_to(self, source: Source) -> Source:
         return source.map(self, len(self.indices))
 
-    def encode(self, parsed: Storage) -> Storage:
-        X, known = parsed.csr(), self.known
+    def encode(self, parsed: Block) -> Storage:
+        X, known = parsed.X.csr(), self.known
         if known[-1] <= 4 * len(X.indices):  # a table is quicker than a search, if it is small
             table = np.full(known[-1] + 2, -1, np.int32)
             table[known] = np.arange(len(known))

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from steepest.errors import InputError, listing
 from steepest.reading.expressions import constant, require_known
 from steepest.reading.syntax import Node
 from steepest.terms import CALLED
 from steepest.terms.base import Call
+from steepest.terms.category import Category
 
 MAX_TERMS = 10_000
+_AXIS = Node("keyword", "(axis)")  # which no formula can spell
 Product = frozenset[Node]  # a term, as the variables that it multiplies
 
 
@@ -21,6 +23,7 @@ class Variable:
     expression: Node  # that gives its values
     call: Call | None = None  # and what is made of them, as by `poly`
     is_listed: bool = True  # False if only "." brought it in
+    is_label: bool = False  # whether the formula says that it is labels
 
 
 @dataclass
@@ -47,12 +50,24 @@ class Formula:
             formula.absorbed = [_columns_of(each, resolve) for each in _added(effects)]
         taken = {*formula.target.columns, *itertools.chain(*formula.absorbed)}
         algebra = _Algebra(formula, resolve, [name for name in others if name not in taken])
-        products = sorted(algebra.terms(right), key=len)
+        products = sorted(algebra.with_sides(algebra.terms(right)), key=len)
         used = set().union(*products)
         order = {node: k for k, node in enumerate(each for each in algebra.seen if each in used)}
         formula.variables = [_variable(node, algebra.seen[node]) for node in order]
         formula.products = [sorted(order[node] for node in product) for product in products]
+        for product in formula.products:
+            _require_uncrossed([formula.variables[k].call for k in product])
         return formula
+
+
+def _require_uncrossed(calls: list[Call | None]) -> None:
+    penalised = [call for call in calls if call and CALLED[call.function].is_penalised]
+    is_surface = len(calls) == sum(call.is_axis for call in penalised) == 2
+    if penalised and len(calls) > 1 and not is_surface:
+        raise InputError(
+            f"{penalised[0].written} cannot be crossed with another term. For a pair, write s(x, "
+            "z)."
+        )
 
 
 def _added(node: Node) -> Sequence[Node]:
@@ -102,9 +117,46 @@ class _Algebra:
             nodes = [Node("name", name, written=name) for name in self.others]
             self.seen |= {each: False for each in nodes if each not in self.seen}
             return [frozenset([each]) for each in nodes]
+        if node.is_call("s", "te"):
+            return self._smooth(node)
+        return self._single(node)
+
+    def _single(self, node: Node) -> list[Product]:
         node = _with_columns(node, self.resolve)
         self.seen[node] = True
         return [frozenset([node])]
+
+    def _smooth(self, node: Node) -> list[Product]:
+        columns = [part for part in node.parts if part.kind != "keyword"]
+        settings = [part for part in node.parts if part.kind == "keyword"]
+        if len(columns) not in (1, 2) or len(set(columns)) < len(columns):
+            raise InputError(
+                f"{node.written!r} is not understood: s takes one column, or two different ones."
+            )
+        if any(part.value == "bs" and constant(part) == "re" for part in settings):
+            return self._single(Node("call", "re", tuple(columns), node.written))
+        if len(columns) == 1:
+            return self._single(replace(node, value="s"))
+        sides = (Node("call", "s", (each, *settings, _AXIS), node.written) for each in columns)
+        return [frozenset().union(*(self._single(side)[0] for side in sides))]
+
+    def with_sides(self, products: list[Product]) -> list[Product]:
+        """A surface brings the effect of each of its columns alone, as it does in mgcv."""
+        used = set().union(*products)
+        nodes = [node for node in self.seen if node in used]
+        alone = {
+            _unlabelled(n.parts[0])
+            for n in nodes
+            if n.is_call("s", "re") and n.parts and _AXIS not in n.parts
+        }
+        for side in (node for node in nodes if _AXIS in node.parts):
+            if (column := _unlabelled(side.parts[0])) not in alone:
+                alone.add(column)
+                main = Node(
+                    "call", "s" if column == side.parts[0] else "re", (column,), side.written
+                )
+                products, self.seen[main] = [*products, frozenset([main])], True
+        return products
 
     def _sum(self, node: Node, is_added: bool) -> list[Product]:
         found: dict[Product, None] = {}
@@ -122,9 +174,11 @@ class _Algebra:
             found = self.terms(node.parts[0], is_added == (node.value == "+"))
             return found if node.value == "+" else []
         if node.is_operator("|"):
+            if node.parts[0] == Node("number", "1") and node.parts[1].kind == "name":  # from lme4
+                return self._single(Node("call", "re", node.parts[1:], node.written))
             raise InputError(
-                f"{node.written!r} is not understood: there are no random effects. For fixed "
-                "effects, end the formula with '| group'."
+                f"{node.written!r} is not understood: there are no random slopes. Write re(group) "
+                "for shrunk levels, or end the formula with '| group' for fixed effects."
             )
         if not node.is_operator(":", "*", "/", "%in%", "^"):
             raise InputError(
@@ -157,6 +211,10 @@ class _Algebra:
         return found
 
 
+def _unlabelled(node: Node) -> Node:
+    return node.parts[0] if node.is_call("C", "factor", "as.factor") and node.parts else node
+
+
 def _crossed(left: list[Product], right: list[Product]) -> list[Product]:
     _require_few(len(left) * len(right) // 100)
     found = list(dict.fromkeys(a | b for a in left for b in right))
@@ -185,15 +243,17 @@ def _variable(node: Node, is_listed: bool) -> Variable:
         require_known(node)
         return Variable(node, None, is_listed)
     inner, names = _variable(node.parts[0].bare, True), CALLED[node.value].functions[node.value]
-    if inner.call and not (
-        CALLED[inner.call.function].reads_labels and CALLED[node.value].reads_labels
-    ):
+    kind, is_label = (
+        CALLED[node.value],
+        bool(inner.call and CALLED[inner.call.function] is Category),
+    )
+    if inner.call and not (is_label and (kind.reads_labels or node.value == "s")):
         raise InputError(
             f"{node.written!r} is not understood: {inner.call.function} cannot be inside "
             f"{node.value}."
         )
     settings, unnamed = dict(inner.call.settings) if inner.call else {}, iter(names)
-    for part in node.parts[1:]:
+    for part in filter(_AXIS.__ne__, node.parts[1:]):
         name = part.value if part.kind == "keyword" else next(unnamed, None)
         if name not in names:
             takes = (
@@ -204,4 +264,5 @@ def _variable(node: Node, is_listed: bool) -> Variable:
             )
         if part.written not in ("Treatment", "Treatment()"):  # which is the default
             settings[str(name)] = constant(part)
-    return Variable(inner.expression, Call(node.written, node.value, settings))
+    call = Call(node.written, node.value, settings, _AXIS in node.parts)
+    return Variable(inner.expression, call, is_label=is_label or kind.reads_labels)

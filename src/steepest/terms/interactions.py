@@ -108,8 +108,7 @@ class FormulaEncoder(TermEncoder):
     @cached_property
     def row_size(self) -> int:
         return sum(
-            math.prod(len(_names_by_piece(self._term(each))) for each in factors)
-            for factors in self.products
+            math.prod(len(self._term(each).widths) for each in factors) for factors in self.products
         )
 
     @property
@@ -119,7 +118,7 @@ class FormulaEncoder(TermEncoder):
     def without(self, columns: Sequence[int]) -> Encoder:
         return replace(self, omitted=sorted([*self.omitted, *self._kept[list(columns)].tolist()]))
 
-    def encode(self, parsed: Storage) -> Storage:
+    def encode(self, parsed: Block) -> Storage:
         return self._only_kept(super().encode(parsed))
 
     def for_prediction(self, block: Block) -> Block:
@@ -128,12 +127,11 @@ class FormulaEncoder(TermEncoder):
     def _only_kept(self, X: Storage) -> Storage:
         return X.columns(self._kept) if self.omitted else X
 
-    def _pieces(self, parsed: Storage) -> list[Piece]:
-        values = parsed.dense()
-
+    def _pieces(self, parsed: Block) -> list[Piece]:
         @functools.cache
         def pieces_of(factor: Factor) -> list[Piece]:
-            return self._term(factor).encode(values[:, self.places[factor[0]]])
+            term = self._term(factor)
+            return term.encode(term.cells(parsed, self.places[factor[0]]))
 
         return [
             functools.reduce(product, reversed(pieces))
@@ -144,4 +142,4 @@ class FormulaEncoder(TermEncoder):
 
 def _names_by_piece(term: Term) -> list[list[str]]:
     names = iter(term.names)
-    return [list(itertools.islice(names, piece.width)) for piece in term.encode(np.zeros(1))]
+    return [list(itertools.islice(names, width)) for width in term.widths]

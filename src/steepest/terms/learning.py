@@ -12,11 +12,13 @@ from steepest.data.block import Array, Block
 from steepest.data.source import Source
 from steepest.reading.profile import Profile
 from steepest.terms import CALLED, TERMS
+from steepest.terms.additive import formula_encoder
 from steepest.terms.base import Column, Term
 from steepest.terms.encoder import Encoder, TermEncoder
-from steepest.terms.interactions import FormulaEncoder, coded
+from steepest.terms.interactions import coded
 
 _MOST_VALUES = 10_000_000  # past this, knots come from evenly spaced rows
+_MOST_TEXTS = 200_000  # and past this, words do
 
 
 def learn_encoder(
@@ -33,7 +35,7 @@ def learn_encoder(
     """
     varying = [each for each in columns if profile.column(each.place).varies]
     terms, places = (
-        [_learn(each, profile, rows) for each in varying],
+        [learn_term(each, profile, rows) for each in varying],
         [each.place for each in varying],
     )
     if products is not None:
@@ -41,7 +43,8 @@ def learn_encoder(
         kept = [
             [numbers[place] for place in each] for each in products if numbers.keys() >= set(each)
         ]
-        return FormulaEncoder(terms, places, has_gaps, coded(terms, kept, has_intercept))
+        kept.sort(key=lambda members: terms[members[0]].reads_text)
+        return formula_encoder(terms)(terms, places, has_gaps, coded(terms, kept, has_intercept))
     for k, term in enumerate(() if has_intercept else terms):
         if whole := term.without_baseline():  # as in R, the first column of labels keeps them all
             terms[k] = whole
@@ -49,15 +52,23 @@ def learn_encoder(
     return TermEncoder(terms, places, has_gaps)
 
 
-def _learn(column: Column, profile: Profile, rows: Source) -> Term:
+def learn_term(column: Column, profile: Profile, rows: Source) -> Term:
     def values() -> Array:
         step = 1 + rows.n_rows // _MOST_VALUES
         return np.concatenate(rows.total(partial(_present, column.place, step)))
 
+    def texts() -> list[str]:
+        return list(rows.total(partial(_texts, column.reader.name, 1 + rows.n_rows // _MOST_TEXTS)))
+
     kind = CALLED[column.call.function] if column.call else TERMS[column.reader.kind]
-    return kind.learn(replace(column, values=values), profile.column(column.place))
+    return kind.learn(replace(column, values=values, texts=texts), profile.column(column.place))
 
 
 def _present(place: int, step: int, block: Block) -> list[Array]:
     values = block.X.dense()[::step, place]
     return [values[(block.weights[::step] > 0) & ~np.isnan(values)]]
+
+
+def _texts(name: str, step: int, block: Block) -> list[str]:
+    assert block.text is not None
+    return list(block.text[name][::step][block.weights[::step] > 0])

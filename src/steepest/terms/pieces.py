@@ -12,7 +12,7 @@ from steepest.data.block import Array
 from steepest.data.storages.averaged import Averaged
 from steepest.data.storages.base import Storage
 from steepest.data.storages.codes import Codes
-from steepest.data.storages.csr import Csr
+from steepest.data.storages.csr import Csr, csr_view
 from steepest.data.storages.dense import Dense
 
 UNKNOWN = -2  # the code of a level that training never saw
@@ -58,19 +58,65 @@ class Indicators(NamedTuple):
         ), averages
 
 
-Piece = Numbers | Indicators
+class Entries(NamedTuple):
+    """`width` columns of X, of which each row fills the same small number."""
+
+    codes: Array  # which ones, in rising order along each row
+    values: Array
+    width: int
+
+    def times(self, other: Entries) -> Entries:
+        """Each column of this times each of the other. This one varies faster."""
+        shape = len(self.codes), self.codes.shape[1] * other.codes.shape[1]
+        codes = self.codes[:, None] + self.width * other.codes[..., None]
+        values = self.values[:, None] * other.values[..., None]
+        return Entries(codes.reshape(shape), values.reshape(shape), self.width * other.width)
+
+
+class Bag(NamedTuple):
+    """`width` columns of X, of which each row fills any number."""
+
+    matrix: sparse.csr_array
+    width: int
+
+
+Piece = Numbers | Indicators | Entries | Bag
+
+
+def as_entries(piece: Piece) -> Entries:
+    """An unknown level is left as zeros."""
+    if isinstance(piece, Numbers):
+        return Entries(np.zeros((len(piece.values), 1), np.int32), piece.values[:, None], 1)
+    if isinstance(piece, Indicators):
+        values = np.where(piece.codes < 0, 0.0, 1.0 if piece.values is None else piece.values)
+        return Entries(np.maximum(piece.codes, 0)[:, None], values[:, None], piece.width)
+    assert isinstance(piece, Entries)
+    return piece
+
+
+def in_slots(pieces: Sequence[Piece], rows: int) -> Csr:
+    """Each piece's entries are at the same places in every row, even if they are zero.
+
+    That is the layout that `additive.products` works on. Any bags must come last.
+    """
+    bags = [each.matrix for each in pieces if isinstance(each, Bag)]
+    entries = [as_entries(each) for each in pieces[: len(pieces) - len(bags)]]
+    slots, width = np.cumsum([0, *(each.codes.shape[1] for each in entries)]), 0
+    codes, values = np.empty((slots[-1], rows), np.int32), np.empty((slots[-1], rows))
+    for each, start, stop in zip(entries, slots, slots[1:]):
+        np.add(each.codes.T, width, out=codes[start:stop], casting="unsafe")
+        values[start:stop], width = each.values.T, width + each.width
+    X = csr_view(values.T.ravel(), codes.T.ravel(), np.arange(rows + 1) * slots[-1], width)
+    return Csr(sparse.hstack([X, *bags], "csr") if bags else X)
 
 
 def product(first: Piece, second: Piece) -> Piece:
     """Each column of one times each of the other. The first varies faster, as in R."""
     if isinstance(first, Numbers) and isinstance(second, Numbers):
         return Numbers(first.values * second.values)
-    a, b = (
-        Indicators(np.zeros(len(each.values), np.intp), 1, values=each.values)
-        if isinstance(each, Numbers)
-        else each
-        for each in (first, second)
-    )
+    if isinstance(first, Entries):
+        return first.times(as_entries(second))
+    a, b = map(_as_indicators, (first, second))
     is_unknown = (a.codes == UNKNOWN) | (b.codes == UNKNOWN)
     codes = np.where((a.codes < 0) | (b.codes < 0), -1, a.codes + a.width * b.codes)
     values = a.values if b.values is None else b.values if a.values is None else a.values * b.values
@@ -85,6 +131,13 @@ def product(first: Piece, second: Piece) -> Piece:
     )
 
 
+def _as_indicators(piece: Piece) -> Indicators:
+    if isinstance(piece, Numbers):
+        return Indicators(np.zeros(len(piece.values), np.intp), 1, values=piece.values)
+    assert isinstance(piece, Indicators)
+    return piece
+
+
 def side_by_side(pieces: Sequence[Piece], rows: int, as_codes: bool) -> Storage:
     """An unknown level is left as zeros."""
     numbers, places, codes, scaled, width = [], [], [], [], 0
@@ -92,7 +145,7 @@ def side_by_side(pieces: Sequence[Piece], rows: int, as_codes: bool) -> Storage:
         if isinstance(piece, Numbers):
             numbers.append(piece.values)
             places.append(width)
-        elif piece.values is not None:
+        elif (piece := _as_indicators(piece)).values is not None:
             known = np.flatnonzero(piece.codes >= 0)
             scaled.append((piece.values[known], known, piece.codes[known] + width))
         else:

@@ -1,0 +1,1 @@
+"""`--auto`: finds the columns and the pairs of columns that matter."""

@@ -1,0 +1,45 @@
+"""A model that has been trained on some of a dataset's rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steepest.data.design import Design
+from steepest.data.source import Source
+from steepest.inference.inference import Inference
+from steepest.model.absorbed import Absorbed
+from steepest.model.outcome import Fit
+from steepest.results.scorer import Scorer
+from steepest.tables.dataset import Dataset
+from steepest.terms.encoder import Encoder
+
+
+@dataclass(frozen=True)
+class Trained:
+    encoder: Encoder
+    design: Design
+    fit: Fit
+    rows: Source  # the parsed rows that took part
+    absorbed: Absorbed | None = None
+    aliased: Sequence[str] = ()  # the terms that were left out because earlier ones determine them
+
+    @property
+    def scorer(self) -> Scorer:
+        predictor = self.fit.predictor
+        if not self.absorbed:
+            return Scorer(self.encoder, predictor)
+        weights = np.append(predictor.weights[0, :-1], self.absorbed.intercept)[None]
+        return Scorer(self.encoder, replace(predictor, weights=weights), self.absorbed.effects)
+
+    def inference(self, dataset: Dataset) -> Inference:
+        return Inference(
+            self.design, self.fit, dataset.classes, dataset.error_options, self.absorbed
+        )
+
+    @property
+    def freedoms(self) -> dict[str, float]:
+        """The effective degrees of freedom of each term that has a penalty of its own."""
+        return {}
