@@ -15,6 +15,8 @@ from pathlib import Path
 
 from matplotlib import pyplot
 
+from steepest.playground.page import page as playground
+
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 _BLOCK = re.compile(r'(?ms)^```(\w*)(?: title="(\S+)")?\n(.*?)^```\n(?:\n!\[[^\]]*\]\((\S+)\))?')
@@ -70,3 +72,4 @@ if __name__ == "__main__":
     pyplot.switch_backend("Agg")
     for each in PAGES:
         run(each, redraw=True)
+    (ROOT / "docs" / "play.html").write_text(playground(), "utf-8")

@@ -33,7 +33,9 @@ def test_the_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / name if name else page
         assert target.exists(), name
-        if anchor:
+        if anchor.startswith("lesson="):
+            assert f"\n  {anchor.removeprefix('lesson=')}: {{" in target.read_text("utf-8")
+        elif anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
             assert anchor in [each.lower().replace(" ", "-") for each in headings]
 

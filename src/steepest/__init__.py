@@ -21,13 +21,13 @@ from steepest.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from steepest import plot, textbook
+    from steepest.checking.review import check
     from steepest.estimators.analysis import largest_stable_rate, separability
     from steepest.estimators.models import Adaline, LinearRegression, LogisticRegression, Perceptron
     from steepest.solvers.descent import GradientDescent
     from steepest.tables.model import load
     from steepest.tables.pipeline import fit_table
     from steepest.teaching.explanation import explain
-    from steepest.teaching.review import check
 
 # Loaded on first use: scikit-learn alone takes over a second to import.
 _HOMES = {
@@ -37,7 +37,7 @@ _HOMES = {
     "separability": "estimators.analysis",
     "fit_table": "tables.pipeline",
     "load": "tables.model",
-    "check": "teaching.review",
+    "check": "checking.review",
     "explain": "teaching.explanation",
 }
 

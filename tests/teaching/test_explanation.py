@@ -43,3 +43,16 @@ def test_the_command():
         "explain", "sample:xor", "--model", "adaline", "--learning-rate", 0.5, "--step", 2
     )
     assert "update 2, in epoch 2, on 40 rows" in done.stdout
+
+
+def test_it_follows_a_learners_own_conventions():
+    X, y, w = np.array([[1.0], [2], [4]]), np.array([1.0, 3, 2]), np.zeros(2)
+    rows, model = np.c_[X, np.ones(3)], LinearRegression(solver=GradientDescent(0.01), alpha=0.5)
+    for step in (1, 2, 3):
+        found = explain(model, X, y, step, factor=2, reduction="sum")
+        gradient = 2 * rows.T @ (rows @ w - y) + [0.5 * w[0], 0]
+        assert found.loss == pytest.approx(np.sum((rows @ w - y) ** 2) + w[0] ** 2 / 4)
+        assert found.gradient == pytest.approx(gradient)
+        assert found.finite_difference == pytest.approx(gradient)
+        w = w - 0.01 * gradient
+        assert found.new_weights == pytest.approx(w)

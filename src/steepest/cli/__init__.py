@@ -29,9 +29,10 @@ for command in (
     models.evaluate,
     models.compare,
     lessons.explain,
+    lessons.play,
     lessons.check,
 ):
-    app.command(no_args_is_help=True)(command)
+    app.command(no_args_is_help=command is not lessons.play)(command)
 
 
 @app.callback(invoke_without_command=True)

@@ -1,15 +1,20 @@
-"""explain and check."""
+"""explain, play and check."""
 
 from __future__ import annotations
 
+import json
 import os
+import tempfile
+import webbrowser
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from steepest import notes
 from steepest.cli import flags
 from steepest.cli.console import say, working
-from steepest.cli.models import Files, Target
+from steepest.cli.models import Files, Json, Target, require_writable
 from steepest.errors import InputError
 from steepest.files import replacing
 from steepest.notes import as_flag
@@ -26,6 +31,12 @@ def explain(
     files: Files,
     target: Target = None,
     step: Annotated[int, Option(metavar="N", help="Which update, counting from 1.")] = 1,
+    factor: Annotated[
+        int, Option(metavar="1|2", help="2 if your gradient keeps the factor 2.")
+    ] = 1,
+    reduction: Annotated[
+        str, Option(metavar="mean|sum", help="How your gradient combines the rows.")
+    ] = "mean",
 ) -> None:
     """Work out one update of gradient descent on your data, forwards and backwards."""
     from steepest.reading.formats.part import ReadOptions
@@ -38,15 +49,56 @@ def explain(
         rows = dataset.folds.training()
         encoder, profile = dataset.learn_encoder(rows)
         design = dataset.design(encoder, rows)
-        explanation = explain_design(design, dataset.recipe, dataset.classes, step)
+        explanation = explain_design(
+            design, dataset.recipe, dataset.classes, step, factor, reduction
+        )
     for note in dataset.describe(encoder, profile):
         say("Note", note.worded(as_flag))
     print(explanation)
 
 
+@flags.taking(flags.READING)
+def play(
+    options: dict[str, Any],
+    file: Annotated[
+        str | None, Argument(metavar="[FILE]", help="A table of your own to start with.")
+    ] = None,
+    target: Target = None,
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="FILE", help="Write the page, and do not open it."),
+    ] = None,
+) -> None:
+    """Play with gradient descent in the browser. The page is one file that works offline."""
+    from steepest.playground.page import page
+
+    require_writable([output], [file or ""])
+    table = None
+    if file:
+        from steepest.tables.excerpt import excerpt
+        from steepest.tables.options import FitOptions, read_options
+        from steepest.tables.pipeline import open_dataset
+
+        with (
+            working(),
+            open_dataset(file, target, FitOptions(cv=0), read_options(options)) as dataset,
+        ):
+            table = excerpt(dataset)
+    path = Path(output or Path(tempfile.mkdtemp(prefix="steepest-"), "play.html"))
+    with replacing(path) as stream:
+        stream.write(page(table).encode())
+    say("Wrote", str(path))
+    if not (output or webbrowser.open(path.as_uri())):
+        say("Note", "No browser could be started. Open that file in one.")
+
+
 def check(
     code: Annotated[
-        str | None, Argument(metavar="FILE.py:NAME", help="A class or function.")
+        str | None,
+        Argument(
+            metavar="FILE[:NAME]",
+            help="A script or notebook, perhaps with the class or function to check; or a folder.",
+        ),
     ] = None,
     kind: Annotated[
         str | None,
@@ -63,6 +115,10 @@ def check(
         str | None, Option("--output", "-o", metavar="FILE", help="Write the skeleton here.")
     ] = None,
     timeout: Annotated[float, Option(metavar="SECONDS", help="How long one run may take.")] = 5.0,
+    report: Annotated[
+        str | None, Option(metavar="FILE", help="Draw its path beside the right one, as HTML.")
+    ] = None,
+    as_json: Json = False,
     rate: Spelling = None,
     epochs: Spelling = None,
     batch_size: Spelling = None,
@@ -72,7 +128,7 @@ def check(
 ) -> None:
     """Check your own code step by step. This runs the file, so give it only code you trust."""
     if starter:
-        from steepest.teaching import starters
+        from steepest.checking import starters
 
         text = starters.starter(starter)
         if not output:
@@ -87,20 +143,35 @@ def check(
             say("Wrote", output)
         return
     if not code:
-        raise InputError("Give FILE.py:NAME to check, or --starter KIND for a skeleton.")
-    from steepest.teaching import review
+        raise InputError("Give a file or a folder to check, or --starter KIND for a skeleton.")
+    from steepest.checking import folder, review
 
     os.environ["MPLBACKEND"] = "Agg"  # or a plt.show() in the file would wait for its window
-    found = review.check(
-        code,
-        kind,
-        rate=rate,
-        epochs=epochs,
-        batch_size=batch_size,
-        penalty=penalty,
-        weights=weights,
-        bias=bias,
-        timeout=timeout,
-    )
-    print(found)
-    raise Exit(0 if found.ok else 1)
+    spelt = {
+        "rate": rate,
+        "epochs": epochs,
+        "batch_size": batch_size,
+        "penalty": penalty,
+        "weights": weights,
+        "bias": bias,
+    }
+    told = {role: name for role, name in spelt.items() if name}
+    require_writable([report], [code.rpartition(":")[0], code])
+    if os.path.isdir(code):
+        given = told | {"kind": kind, "timeout": timeout}
+        passed = [
+            f"{as_flag(notes.Option(name))}={value}" for name, value in given.items() if value
+        ]
+        found = list(folder.check_folder(code, passed))
+        text = folder.as_table(found, code)
+    else:
+        found = review.check_each(code, kind, told, timeout)
+        text = "\n\n".join(map(str, found))
+    print(json.dumps([each.to_dict() for each in found], indent=1) if as_json else text)
+    if report:
+        from steepest.checking.report import write_report
+
+        write_report(found, report)
+        say("Wrote", report)
+    verdicts = {each.verdict for each in found}
+    raise Exit(1 if "failed" in verdicts else 2 if "not checked" in verdicts else 0)

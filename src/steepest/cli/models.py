@@ -32,7 +32,7 @@ Target = Annotated[
     str | None, Option(metavar="COL", help="The column to predict (default: the last).")
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="A file from `steepest fit -o`.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object instead.")]
+Json = Annotated[bool, Option("--json", help="Print JSON instead.")]
 Memory = Annotated[
     str | None, Option(metavar="SIZE", help="Accepted as in fit. Rows are always streamed here.")
 ]
@@ -53,7 +53,7 @@ def fit(
     from steepest.results.presentation import as_text, worst_cautions
     from steepest.tables.pipeline import fit_table
 
-    _require_writable([output, report], [*files, str(options.get("test"))])
+    require_writable([output, report], [*files, str(options.get("test"))])
     with working():
         model = fit_table(files, target, **options)
         if report:
@@ -98,7 +98,7 @@ def predict(
     from steepest.tables.predictions import write_predictions
 
     budget_of(memory)
-    _require_writable([output], [model, *files])
+    require_writable([output], [model, *files])
     if output and output.lower().endswith(_NOT_CSV):
         raise InputError(
             f"predict writes CSV, but {output} names another format. End the name in .csv."
@@ -173,7 +173,7 @@ def compare(
     print(comparison.compare(dict(zip(names, map(file.read, models))), style))
 
 
-def _require_writable(outputs: list[str | None], inputs: list[str]) -> None:
+def require_writable(outputs: list[str | None], inputs: list[str]) -> None:
     """Before any work, so that a long fit is not lost to a slip in a path."""
     taken = {os.path.realpath(path) for path in inputs}
     for path in filter(None, outputs):

@@ -60,7 +60,10 @@ class _Grid(NamedTuple):
     def mark(self, axis: Axis, longest: int = 24) -> None:
         if self.labels:
             shown = (
-                each if len(each) <= longest else each[: longest - 1] + "…" for each in self.labels
+                each
+                if len(each) <= longest
+                else f"{each[: longest // 2]}…{each[1 - longest // 2 :]}"
+                for each in self.labels
             )
             axis.set_ticks(self.places, list(map(literal, shown)), fontsize="small")
         elif self.variable.reader.is_time:  # Matplotlib also counts days from 1970
@@ -204,7 +207,7 @@ def _pair(saved: Saved, record: FitRecord, across: _Grid, up: _Grid) -> Picture:
         ax.tick_params(axis="x", labelrotation=90)
     if not up.labels:
         values = record.rows.X.dense()[:: 1 + len(record.rows) // 600]
-        ax.autoscale(False)
+        ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
         x, y = (values[:, grid.variable.place] for grid in (across, up))
         ax.scatter(x, y, 2, "black", alpha=0.3, linewidths=0)
         caption += " The dots are rows: far from them, the colour is a guess."

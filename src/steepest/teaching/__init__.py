@@ -1,1 +1,1 @@
-"""For learners: one update worked out in numbers, and a check of their own code."""
+"""For learners: one update of gradient descent, worked out in numbers."""

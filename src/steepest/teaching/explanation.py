@@ -21,6 +21,7 @@ from steepest.model.recipe import Recipe
 from steepest.objective import Objective, objective_for
 from steepest.solvers.gradient_solver import GradientSolver
 from steepest.solvers.observer import Update
+from steepest.teaching.conventions import Conventions
 from steepest.teaching.replay import set_up, updates
 from steepest.text import aligned, for_terminal, html_table, number, printable
 
@@ -70,34 +71,47 @@ class Explanation:
         )
 
 
-def explain(model: Any, X: Any, y: Any, step: int = 1) -> Explanation:
+def explain(
+    model: Any, X: Any, y: Any, step: int = 1, *, factor: int = 1, reduction: str = "mean"
+) -> Explanation:
     """Work out the update numbered `step`, counting from 1, of fitting `model` to these rows.
 
     The model need not be fitted, and is not changed. If its solver is not gradient descent,
-    batch descent at a safe rate stands in.
+    batch descent at a safe rate stands in. To match your own code, `factor=2` drops the half from
+    the loss, and `reduction="sum"` adds up the rows and does not average them.
     """
     if not hasattr(model, "_problem"):
         raise InputError("explain needs one of steepest's estimators, such as Adaline().")
     design, recipe, classes = model._problem(X, y)
-    return explain_design(design, recipe, classes, step)
+    return explain_design(design, recipe, classes, step, factor, reduction)
 
 
 @computing()
 def explain_design(
-    design: Design, recipe: Recipe, classes: list[str] | None, step: int
+    design: Design,
+    recipe: Recipe,
+    classes: list[str] | None,
+    step: int,
+    factor: int = 1,
+    reduction: str = "mean",
 ) -> Explanation:
     require(is_count(step), "step", step, "a whole number from 1")
     if recipe.searches:
         raise InputError("explain follows one fit. Give alpha and degree as numbers.")
     design = expanded(design, recipe)
+    style = Conventions(factor, reduction)
+    recipe, scale = style.translated(recipe, design, step)
     objective, solver = set_up(design, recipe)
     (update,) = updates(objective, solver, first=step)
     before, after = objective.to_user(update.before), objective.to_user(update.after)
-    batch = _Batch(objective, solver, update)
+    batch = _Batch(objective, solver, update, scale)
     shown = _first_rows(batch.objective.design)
     family, X, scores = objective.family, shown.X.dense(), shown.scores(before)
     h, inner, y = family.first_score(scores, shown.y)
-    values, slopes = family.values(scores, shown.y), family.slopes(scores, shown.y)[:, 0]
+    values, slopes = (
+        factor * each
+        for each in (family.values(scores, shown.y), family.slopes(scores, shown.y)[:, 0])
+    )
     gradient = batch.gradient(before)
     terms = np.sort(np.argsort(-np.abs(after - before)[0, :-1], kind="stable")[:_TERMS])
     places = np.append(terms, -1) if objective.fit_intercept else terms
@@ -108,16 +122,30 @@ def explain_design(
         f"{counted(batch.rows, 'row')}"
     )
     found = Explanation(
-        title, step, update.rate, before[0], scores[:, 0], h, h - y, slopes, batch.value(before),
-        gradient, measured, (after - before)[0], after[0], batch.value(after),
-    )  # fmt: skip
+        title,
+        step,
+        update.rate / scale,
+        before[0],
+        scores[:, 0],
+        h,
+        h - y,
+        slopes,
+        batch.value(before),
+        gradient,
+        measured,
+        (after - before)[0],
+        after[0],
+        batch.value(after),
+    )
     names = [[*design.names, "intercept"][j] for j in places]
     sections = [
-        _forwards(found, objective, classes, y, values, batch.rows),
-        _backwards(found, objective, inner, X[:, terms[:3]], names),
-        _gradient(found, objective, names, places),
+        _forwards(found, objective, classes, y, values, batch.rows, style),
+        _backwards(found, objective, inner, X[:, terms[:3]], names, style),
+        _gradient(found, objective, names, places, style),
         _step(found, objective, solver, recipe, names, places),
-        _result(found, objective, update),
+        _result(
+            found, objective, update, factor * (design.targets.rows if reduction == "sum" else 1)
+        ),
     ]
     return replace(found, _sections=sections)
 
@@ -129,7 +157,10 @@ def _first_rows(design: Design) -> Block:
 class _Batch:
     """The objective as one update sees it, in the user's units."""
 
-    def __init__(self, objective: Objective, solver: GradientSolver, update: Update) -> None:
+    def __init__(
+        self, objective: Objective, solver: GradientSolver, update: Update, scale: float
+    ) -> None:
+        self.scale = scale  # from the engine's conventions to the learner's
         design, self.whole, self.share = objective.design, objective, 1.0
         if update.rows is not None:
             rows, targets = update.rows, design.targets
@@ -146,21 +177,25 @@ class _Batch:
         self.rows = design.targets.rows
 
     def value(self, weights: Array) -> float:
-        return self.share * self.objective.evaluate(weights).value + self.whole.penalty_at(weights)
+        own = self.share * self.objective.evaluate(weights).value
+        return self.scale * (own + self.whole.penalty_at(weights))
 
     def gradient(self, weights: Array) -> Array:
         """The L1 part is left to the proximal step."""
         data = self.objective.evaluate(weights).gradient
-        return np.asarray((self.share * data + self.whole.l2 * weights)[0])
+        return np.asarray(self.scale * (self.share * data + self.whole.l2 * weights)[0])
 
     def finite_difference(self, weights: Array, j: int) -> float:
         mean, variance = self.whole.design.spread()
         size = np.append(np.sqrt(mean**2 + variance), 1.0)[j] or 1.0
-        reach = np.sqrt(2 * self.value(weights)) if self.whole.family.is_quadratic else 1.0
+        reach = (
+            np.sqrt(2 * self.value(weights) / self.scale) if self.whole.family.is_quadratic else 1.0
+        )
         nudge = np.zeros_like(weights)
         nudge[0, j] = 1e-5 * (reach or 1.0) / size
         up, down = (
-            self.value(w) - np.abs(w[0]) @ self.whole.l1 for w in (weights + nudge, weights - nudge)
+            self.value(w) - self.scale * np.abs(w[0]) @ self.whole.l1
+            for w in (weights + nudge, weights - nudge)
         )
         return float((up - down) / (2 * nudge[0, j]))
 
@@ -181,9 +216,10 @@ def _forwards(
     y: Array,
     values: Array,
     rows: int,
+    style: Conventions,
 ) -> Section:
     formulas, offset = (
-        objective.family.formulas,
+        style.formulas(objective.family.formulas),
         " + offset" if objective.design.targets.has_offset else "",
     )
     words = (
@@ -206,10 +242,15 @@ def _forwards(
 
 
 def _backwards(
-    found: Explanation, objective: Objective, through: Array, X: Array, names: list[str]
+    found: Explanation,
+    objective: Objective,
+    through: Array,
+    X: Array,
+    names: list[str],
+    style: Conventions,
 ) -> Section:
     """`through` is ∂h/∂z for each row."""
-    outer, inner = objective.family.formulas.outer, objective.family.formulas.inner
+    outer, inner = style.formulas(objective.family.formulas)[2:]
     words = (
         f"By the chain rule, ∂loss/∂w = ∂loss/∂h · ∂h/∂z · ∂z/∂w. Here ∂loss/∂h = {outer} and "
         f"∂h/∂z = {inner}; their product is the slope. ∂z/∂w is the weight's own x, and 1 for the "
@@ -221,8 +262,10 @@ def _backwards(
     return "2. Backwards", words, _table(_numbered(found), columns)
 
 
-def _gradient(found: Explanation, objective: Objective, names: list[str], places: Array) -> Section:
-    words = "It is the mean of slope·x over the batch"
+def _gradient(
+    found: Explanation, objective: Objective, names: list[str], places: Array, style: Conventions
+) -> Section:
+    words = f"It is the {style.reduction} of slope·x over the batch"
     if objective.l2.any():
         words += ", plus the L2 penalty's"
     words += ". To check it, nudge the weight by ±ε and take (loss(w + ε) − loss(w − ε))/2ε."
@@ -271,10 +314,12 @@ def _step(
     )
 
 
-def _result(found: Explanation, objective: Objective, update: Update) -> Section:
+def _result(found: Explanation, objective: Objective, update: Update, scale: float) -> Section:
     words = f"The loss of the batch goes from {number(found.loss)} to {number(found.new_loss)}."
     if update.rows is not None:
-        old, new = (number(objective.measure(w).value) for w in (update.before, update.after))
+        old, new = (
+            number(scale * objective.measure(w).value) for w in (update.before, update.after)
+        )
         words += f" Over all the rows it goes from {old} to {new}."
     if found.new_loss > found.loss * (1 + 1e-9) and objective.family.is_smooth:
         words += " It rose, so the step overshot: try a smaller rate."

@@ -66,7 +66,8 @@ class Smooth(Penalised, tag="smooth", frozen=True):
     def _shown(self, value: float, digits: int = 6) -> str:
         if self.column_kind == DateReader.kind:
             return str(np.datetime64(int(value), "D"))
-        return f"{float(f'{value:.{digits}g}'):.12g}"
+        spread = self.knots[-1] - self.knots[0] or 1.0
+        return f"{round(value, digits - 1 - math.floor(math.log10(spread))):.15g}"
 
     @property
     def own_names(self) -> list[str]:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from steepest.checking.problems import Problem
 from steepest.data.block import Array
 from steepest.kernels.elementary import sigmoid
-from steepest.teaching.candidate import Problem
 
 GIVEN = -1  # as a size: whatever batch size the problem asks for
 
@@ -42,6 +42,7 @@ class Rule:
     scores_bias: bool = True  # whether the bias is added to the score
     assigns: bool = False  # whether a step replaces the weights
     last_only: bool = False  # whether a line that belongs in the loop over rows comes after it
+    overwrites: str = ""  # "weights" or "bias", if only that gradient keeps just the last row
 
     def size_in(self, problem: Problem) -> int:
         return problem.batch_size if self.size == GIVEN else self.size or len(problem.X)
@@ -84,6 +85,7 @@ def _slopes(rule: Rule, X: Array, y: Array, w: Array) -> Array:
     if rule.output == "threshold":  # Adaline's prediction
         return np.asarray(2 * ((z >= 0) - y) if rule.signed else (z >= 0.5) - y)
     h = z if rule.output == "linear" else sigmoid(-z if rule.output == "sigmoid, mirrored" else z)
+    h = 1 + np.exp(-z) if rule.output == "sigmoid, unbracketed" else h
     y = 2 * y - 1 if rule.signed else y
     if rule.blur:
         h, y = (h.mean(1, keepdims=True), y) if "z" in rule.blur else (h, y.mean(1, keepdims=True))
@@ -137,6 +139,9 @@ def epoch(
         w, total = w.copy(), np.zeros_like(w)
         for part in parts:
             total[:, part] = (np.einsum("oi,oij->oj", _slopes(rule, X, y, w), X) + held)[:, part]
+            if rule.overwrites:
+                lost = slice(d) if rule.overwrites == "weights" else slice(d, None)
+                total[:, lost] = (_slopes(rule, X, y, w)[:, -1:] * X[:, -1])[:, lost]
             decay = (
                 rule.decay[0] * problem.penalty / over[rule.decay[1]] * penalised * w * rule.sign[0]
             )
@@ -192,6 +197,7 @@ def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
     if kind == "logistic":
         yield from ways("missing sigmoid", "output", "linear")
         yield from ways("mirrored sigmoid", "output", "sigmoid, mirrored")
+        yield from ways("sigmoid brackets", "output", "sigmoid, unbracketed")
         for tie in ("≥", ">"):
             yield "thresholded output", replace(rule, output="step", tie=tie)
     if kind == "perceptron":
@@ -208,6 +214,8 @@ def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
         yield from ways("wrong sign of the penalty", "decay", (-rule.decay[0], rule.decay[1]))
     yield "weights overwritten", replace(rule, assigns=True)
     yield "last row only", replace(rule, last_only=True)
+    if rule.size != 1 and biased:
+        yield from ways("last row only", "overwrites", "weights", "bias")
 
 
 CAUSES = {
@@ -244,6 +252,9 @@ CAUSES = {
         "The sigmoid is missing: the error is taken from the raw score. Use 1/(1 + exp(−z)) − y."
     ),
     "mirrored sigmoid": "The sigmoid has the wrong sign inside. It is 1/(1 + exp(−z)).",
+    "sigmoid brackets": (
+        "The sigmoid lacks its brackets: 1/1+exp(-z) is 1 + exp(-z). Write 1/(1 + exp(-z))."
+    ),
     "missing threshold": (
         "The update uses the raw score, which is Adaline's rule. The perceptron learns from its "
         "thresholded prediction."
@@ -268,8 +279,8 @@ CAUSES = {
     ),
     "weights overwritten": "Each step overwrites the weights. Add to them, with += or -=.",
     "last row only": (
-        "Only the last row or batch counts. Indent the update into the loop over the rows, and "
-        "add up a gradient with +=."
+        "Only the last row or batch counts. If a gradient is added up row by row, = overwrites it: "
+        "use +=. Otherwise, indent the update into the loop over the rows."
     ),
     "one epoch only": (
         "Only the first epoch counts. Look for a return inside the loop over epochs, or for "
@@ -288,7 +299,6 @@ CAUSES = {
     ),
     "unknown": (
         "The update matches no valid form, and no single mistake that is known here. Compare it "
-        "with steepest explain. If the rate is meant to fall as it goes, hold it still for this "
-        "check."
+        "with steepest explain."
     ),
 }

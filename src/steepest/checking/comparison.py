@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from steepest.checking.problems import Learnt, Problem
+from steepest.checking.rules import GIVEN, Rule, epoch, mistakes, orders
 from steepest.data.block import Array
-from steepest.teaching.candidate import Learnt, Problem
-from steepest.teaching.rules import GIVEN, Rule, epoch, mistakes, orders
 
 OUTPUTS = {
     "regression": ["linear"],
@@ -41,11 +41,11 @@ class Course:
     def biases(self) -> list[str]:
         last, width = self.seen[-1], self.problem.X.shape[1]
         if last.weights.size == width + 1:
-            return ["first", "last"]
+            return ["first", "last"] if last.bias is None else []
         # A lone number that a function returns may be its final loss.
         if last.bias is None:
             return ["none"]
-        may_be_a_loss = last.model is None and (self.seen[0].bias or 0) > 1e-9
+        may_be_a_loss = not last.is_bias_certain and (self.seen[0].bias or 0) > 1e-9
         return ["apart", "none"] if may_be_a_loss else ["apart"]
 
 
@@ -79,7 +79,9 @@ def visits_of(rule: Rule, course: Course) -> list[tuple[Array, Array]] | None:
 
 
 def fits(rule: Rule, courses: Sequence[Course]) -> bool:
-    return all(visits_of(rule, course) is not None for course in courses)
+    # The fewer the rows, the fewer the orders to try, and most rules fail on any course.
+    ordered = sorted(courses, key=lambda course: len(course.problem.y))
+    return all(visits_of(rule, course) is not None for course in ordered)
 
 
 def conventions(
@@ -106,9 +108,9 @@ def conventions(
 
 
 def valid_rule(
-    rules: Sequence[tuple[str, Rule]], courses: Sequence[Course]
+    rules: Sequence[tuple[str, Rule]], courses: Sequence[Course], may_shuffle: bool
 ) -> tuple[str, Rule] | None:
-    for order in ("in order", "shuffled", *_DRAWS):
+    for order in ("in order", "shuffled", *_DRAWS) if may_shuffle else ["in order"]:
         for kind, rule in rules:
             tried = replace(rule, order=order)
             if (order != "in order" and not rule.size) or (order in _DRAWS and rule.evened):
@@ -129,8 +131,33 @@ def _is_really_drawn(rule: Rule, courses: Sequence[Course]) -> bool:
     return rule.order == _DRAWS[-1] and bool(np.mean(moved) >= 0.5)
 
 
-def mistaken_rule(
+def falling_rule(
     rules: Sequence[tuple[str, Rule]], courses: Sequence[Course]
+) -> tuple[str, Rule] | None:
+    """One whose every step the code takes, at a rate that falls alike on each problem."""
+    for kind, rule in rules:
+        first = _shares_of_steps(rule, courses[0])
+        others = (_shares_of_steps(rule, each) for each in courses[1:])
+        is_falling = first[-1] > 0 and (np.diff(first) < 0).all()
+        if is_falling and all(np.allclose(each, first, rtol=1e-3, atol=0) for each in others):
+            return kind, rule
+    return None
+
+
+def _shares_of_steps(rule: Rule, course: Course) -> Array:
+    """NaN if an epoch goes in another direction."""
+    visits, found = orders("in order", len(course.problem.X), 1), []
+    for before, after in itertools.pairwise(course.weights(rule.bias)):
+        step = epoch(rule, course.problem, before, 0 * before, visits)[0][-1][0] - before
+        share = step @ (after - before) / (step @ step)
+        if not np.allclose(after - before, share * step, rtol=1e-4, atol=1e-9):
+            return np.array([np.nan])
+        found.append(share)
+    return np.array(found)
+
+
+def mistaken_rule(
+    rules: Sequence[tuple[str, Rule]], courses: Sequence[Course], may_shuffle: bool
 ) -> tuple[str, Rule, str, Rule] | None:
     """The kind, the rule that was meant, the cause, and the rule that was written."""
     meant: dict[Rule, tuple[str, Rule, str]] = {}
@@ -140,12 +167,12 @@ def mistaken_rule(
     tries = [(*each, wrong) for wrong, each in meant.items()]
     causes = list(dict.fromkeys(cause for _, _, cause, _ in tries))
     tries.sort(key=lambda each: causes.index(each[2]))
-    for order in ("in order", "shuffled"):
+    for order in ("in order", "shuffled") if may_shuffle else ["in order"]:
         for kind, rule, cause, wrong in tries:
             if (order == "in order" or rule.size) and fits(replace(wrong, order=order), courses):
                 return kind, rule, cause, replace(wrong, order=order)
-    for kind, rule in rules:
-        if fits(replace(rule, order="apart"), courses[::-1]):
+    for kind, rule in rules if may_shuffle else ():
+        if fits(replace(rule, order="apart"), courses):
             return kind, rule, "shuffled apart", replace(rule, order="apart")
     return None
 

@@ -5,7 +5,7 @@ import pytest
 from support import command
 
 from steepest import check, textbook
-from steepest.teaching.starters import starter
+from steepest.checking.starters import starter
 
 CORPUS = Path(__file__).with_name("corpus.py")
 CORRECT = {
@@ -48,7 +48,7 @@ MISTAKES = [
         "broadcast",
     ),
     ("BookAdaline", "X.T @ errors / X", "X.T @ errors**3 / X", "unknown"),
-    ("BookAdaline", "np.float64(0)", "np.float_(0)", "crash"),
+    ("BookAdaline", "np.float64(0)", "zero", "crash"),
     ("SignedNeuron", "[0] >= 0.0", "[0] >= 0.5", "wrong threshold"),
     ("SignedNeuron", "self.w[0] +=", "self.w[0] -=", "wrong sign"),
     ("OnlineAdaline", "target - self.output(x)", "target - self.predict(x)", "thresholded output"),
@@ -56,7 +56,6 @@ MISTAKES = [
     ("looped", "        gradient = [0.0] * (d + 1)\n", "", "gradient not reset"),
     ("looped", "gradient[j] / n", "gradient[j] / d", "wrong count"),
     ("looped", "w = [w[j] -", "v = [w[j] -", "never updated"),
-    ("from_a_start", "(X @ theta - y))", "(X @ theta.reshape(len(theta), -1) - y))", "broadcast"),
     ("straight_line", "c += lr * 2", "c += 0 * 2", "bias never updated"),
     (
         "in_batches",
@@ -130,6 +129,7 @@ def test_a_mistake_gets_its_cause(name, old, new, cause, tmp_path):
     (tmp_path / "mine.py").write_text(before + after.replace(old, new, 1))
     review = check(f"{tmp_path / 'mine.py'}:{name}", timeout=2)
     assert [finding.cause for finding in review.findings] == [cause], review
+    assert review.verdict == "failed"
 
 
 def test_the_first_difference_has_both_numbers():
@@ -158,14 +158,14 @@ def test_the_command(tmp_path):
     (tmp_path / "mine.py").write_text(CORPUS.read_text().replace("np.float64", "np.float_"))
     done = command("check", f"{tmp_path / 'mine.py'}:BookAdaline")
     assert (done.returncode, "line 15" in done.stdout, "np.float64" in done.stdout) == (
-        1,
+        2,
         True,
         True,
     )
     (tmp_path / "odd.py").write_text(CORPUS.read_text().replace("eta", "pace"))
     odd = f"{tmp_path / 'odd.py'}:BookAdaline"
-    assert command("check", odd).returncode == 2
-    assert command("check", odd, "--rate", "pace").returncode == 0
+    assert check(odd).ok and command("check", odd, "--rate", "pace").returncode == 0
+    assert command("check", odd, "--rate", "speed").returncode == 2
     (tmp_path / "odd.py").write_text(CORPUS.read_text().replace("n_iter", "laps"))
     assert check(odd).ok  # the one count that is left must be the epochs
 

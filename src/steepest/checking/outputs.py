@@ -6,23 +6,26 @@ from dataclasses import replace
 
 import numpy as np
 
+from steepest.checking.call import Call
+from steepest.checking.comparison import Course
+from steepest.checking.findings import Finding
+from steepest.checking.problems import Problem
+from steepest.checking.rules import CAUSES, Rule
 from steepest.data.block import Array
 from steepest.families.logistic import CrossEntropy
 from steepest.kernels.elementary import sigmoid
-from steepest.teaching.candidate import Candidate, Problem
-from steepest.teaching.comparison import Course
-from steepest.teaching.findings import Finding
-from steepest.teaching.rules import CAUSES, Rule
 from steepest.text import number
 
 _SCORES = np.arange(-299.5, 300) / 100
 
 
-def prediction_fault(candidate: Candidate, kind: str, rule: Rule, course: Course) -> Finding | None:
+def prediction_fault(call: Call, kind: str, rule: Rule, course: Course) -> Finding | None:
     """Predicts rows whose scores sweep through every likely threshold."""
     learnt, (*w, bias) = course.seen[-1], course.weights(rule.bias)[-1]
+    if not 0 < np.dot(w, w) < np.inf:
+        return None
     X = np.outer(_SCORES - bias, w) / np.dot(w, w)
-    chances = candidate.predict(learnt, X, ("predict_proba",)) if kind == "logistic" else None
+    chances = call.predict(learnt, X, "predict_proba") if kind == "logistic" else None
     if chances is not None and not np.allclose(chances, sigmoid(_SCORES), atol=1e-5):
         cause = (
             "missing sigmoid" if np.allclose(chances, _SCORES, atol=1e-5) else "wrong prediction"
@@ -34,7 +37,7 @@ def prediction_fault(candidate: Candidate, kind: str, rule: Rule, course: Course
             sigmoid(_SCORES),
             "It should be the sigmoid of the score w·x + b.",
         )
-    found = candidate.predict(learnt, X)
+    found = call.predict(learnt, X)
     if found is None:
         return None
     if kind == "regression":
@@ -52,7 +55,12 @@ def prediction_fault(candidate: Candidate, kind: str, rule: Rule, course: Course
         return None
     threshold = 0.5 if kind == "adaline" and not rule.signed else 0.0
     expected = np.where(threshold <= _SCORES, 1, course.problem.y.min())
-    if np.array_equal(found, expected):
+    # The other labels do as well, unless they would change what Adaline aims at.
+    others = np.where(expected > 0, 1, -1 if rule.signed or kind != "adaline" else 0)
+    if any(
+        np.array_equal(found, each)
+        for each in (expected, others, *[np.maximum(expected, 0)] * (kind != "adaline"))
+    ):
         return None
     where = f"the score w·x + b reaches {threshold:g}"
     where += {
@@ -120,11 +128,11 @@ def loss_convention(kind: str, rule: Rule, course: Course) -> list[str]:
     return []
 
 
-def scaling_fault(candidate: Candidate, problem: Problem) -> Finding | None:
+def scaling_fault(call: Call, problem: Problem) -> Finding | None:
     """Code that standardises as it fits must predict the same in any units."""
     X = np.random.default_rng(0).standard_normal((200, problem.X.shape[1]))
     expected, found = (
-        candidate.predict(candidate.run(replace(problem, X=a * problem.X + b), 4), a * X + b)
+        call.predict(call.run(replace(problem, X=a * problem.X + b), 4), a * X + b)
         for a, b in ((1, 0), (3, 5))
     )
     if expected is None or found is None or np.allclose(found, expected, atol=1e-4):

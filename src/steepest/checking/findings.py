@@ -5,9 +5,13 @@ from __future__ import annotations
 import html
 import textwrap
 from dataclasses import dataclass, field
+from typing import Any
 
-from steepest.teaching.comparison import Course, Difference
-from steepest.teaching.rules import CAUSES, Rule
+from steepest.checking.comparison import Course, Difference
+from steepest.checking.problems import Problem
+from steepest.checking.rules import CAUSES, Rule
+from steepest.data.block import Array
+from steepest.families.metrics import finite_or_none
 from steepest.text import for_terminal, number, printable
 
 _KINDS = {
@@ -34,28 +38,77 @@ class Finding:
         return self.message
 
 
+PASSED, FAILED, NOT_CHECKED = "passed", "failed", "not checked"
+
+
+@dataclass(frozen=True)
+class Paths:
+    """The weights at the start and after each epoch, with the bias last."""
+
+    problem: Problem
+    rule: Rule
+    yours: Array
+    right: Array
+
+
 @dataclass(frozen=True, repr=False)
 class Review:
-    """`ok` if there are no `findings`. `conventions` names the code's valid choices."""
+    """`verdict` is "passed", "failed" or "not checked". `conventions` names valid choices."""
 
     name: str
     kind: str | None
     conventions: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # on what was assumed, or not tried
+    is_checked: bool = True  # if not, its findings say why, and are no evidence of a mistake
+    file: str | None = None
+    _paths: Paths | None = None
+
+    @classmethod
+    def unchecked(cls, name: str, cause: str, message: str, line: int | None = None) -> Review:
+        return cls(name, None, findings=[Finding(cause, message, line=line)], is_checked=False)
+
+    @property
+    def verdict(self) -> str:
+        return NOT_CHECKED if not self.is_checked else FAILED if self.findings else PASSED
 
     @property
     def ok(self) -> bool:
-        return not self.findings
+        return self.verdict == PASSED
 
     def __bool__(self) -> bool:
         return self.ok
 
+    def to_dict(self) -> dict[str, Any]:
+        """What `steepest check --json` prints."""
+        findings = [
+            {
+                key: finite_or_none(value) if isinstance(value, float) else value
+                for key, value in vars(each).items()
+            }
+            for each in self.findings
+        ]
+        names = ("file", "name", "verdict", "kind", "conventions", "remarks")
+        return {name: getattr(self, name) for name in names} | {"findings": findings}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Review:
+        rest = {key: value for key, value in data.items() if key not in ("verdict", "findings")}
+        findings = [Finding(**each) for each in data["findings"]]
+        return cls(findings=findings, is_checked=data["verdict"] != NOT_CHECKED, **rest)
+
+    @property
+    def headline(self) -> str:
+        kind = f" as {_KINDS.get(self.kind, self.kind)}" if self.kind and self.is_checked else ""
+        verb = {PASSED: "passes", FAILED: "fails", NOT_CHECKED: "was not checked"}[self.verdict]
+        return f"{self.name} {verb}{kind}." + (
+            "" if self.is_checked else " That says nothing about whether it is right."
+        )
+
     def __repr__(self) -> str:
-        kind = f" as {_KINDS[self.kind]}" if self.kind else ""
-        lines = [f"{self.name} {'passes' if self.ok else 'fails'}{kind}."]
-        if not self.ok:
-            lines += ["", *(textwrap.fill(printable(each.message), 100) for each in self.findings)]
+        lines = [printable(self.headline)]
+        for each in self.findings:
+            lines += ["", textwrap.fill(printable(each.message), 100)]
         if self.conventions:
             lines += [
                 "",
@@ -126,3 +179,8 @@ def named_conventions(kind: str, rule: Rule, course: Course) -> list[str]:
             + (", sparing a first column of ones" if rule.spares_first else "")
         )
     return said
+
+
+def worst(reviews: list[Review]) -> Review:
+    """The one that speaks for a file: a mistake if there is any, and else what passed."""
+    return min(reviews, key=lambda each: (FAILED, PASSED, NOT_CHECKED).index(each.verdict))

@@ -9,22 +9,25 @@ import random
 import re
 import sys
 import threading
+import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import FrameType
 from typing import Any
 from unittest import mock
 
 import numpy as np
 
 _LIBRARIES = (str(Path(__file__).parent), str(Path(threading.__file__).parent), "<frozen")
+_IMPORT_SECONDS, _GLANCE = 120.0, 0.1
 _HINTS = {
     r"`?np\.float_`?|attribute 'float_?'": (
         "np.float_ and np.float are gone from NumPy 2. Use np.float64, or float."
     ),
-    r"attribute '(int|bool|object|Inf|NaN|mat|asfarray)'|removed in the NumPy 2": (
-        "That name is gone from NumPy 2. Use the built-in type, np.inf, np.nan or np.asarray."
+    r"attribute '(int|bool|object|Inf|NaN|mat|asfarray)'|removed in the NumPy 2|name 'mat'": (
+        "That name is gone from NumPy 2. Use the built-in type, np.inf, np.nan or np.asmatrix."
     ),
     r"non-broadcastable output|could not be broadcast": (
         "A column-shaped y or w has probably been broadcast against a flat array: (n, 1) − (n,) "
@@ -58,9 +61,9 @@ _HINTS = {
 class Crash(Exception):
     """The learner's code raised or hung. The message has its line and a hint."""
 
-    def __init__(self, message: str, line: int | None, cause: str) -> None:
+    def __init__(self, message: str, line: int | None, cause: str, said: str = "") -> None:
         super().__init__(message)
-        self.line, self.cause = line, cause
+        self.line, self.cause, self.said = line, cause, said  # the last is Python's own message
 
 
 class _Stopped(BaseException):
@@ -73,10 +76,13 @@ def _repeatable() -> Iterator[None]:
     states = random.getstate(), np.random.get_state()
     random.seed(0)
     np.random.seed(0)
+    if seed := getattr(sys.modules.get("torch"), "manual_seed", None):
+        seed(0)
     try:
         with (
             mock.patch.object(np.random.bit_generator, "randbits", random.Random(0).getrandbits),
             mock.patch.object(sys, "stdin", io.StringIO()),
+            mock.patch.object(time, "sleep"),
             contextlib.redirect_stdout(_Discard()),
             contextlib.redirect_stderr(_Discard()),
             warnings.catch_warnings(action="ignore"),
@@ -104,8 +110,7 @@ def guarded(function: Callable[[], Any], seconds: float) -> Any:
     thread = threading.Thread(target=run, daemon=True)
     with _repeatable():
         thread.start()
-        thread.join(seconds)
-        frame = sys._current_frames().get(thread.ident or 0)
+        frame = _waited_for(thread, seconds)
         if frame and thread.is_alive():
             place, line = _place(traceback.extract_stack(frame))
             ctypes.pythonapi.PyThreadState_SetAsyncExc(
@@ -113,15 +118,28 @@ def guarded(function: Callable[[], Any], seconds: float) -> Any:
             )
             thread.join(1)
             raise Crash(
-                f"It was still running after {seconds:g} seconds, and was stopped{place}. A loop "
-                "never ends: stop after the given number of epochs, even if the data cannot be "
-                "fitted.",
+                f"It was still running after {seconds:g} seconds, and was stopped{place}.",
                 line,
                 "never ends",
             )
     if "error" in ended:
-        raise _described(ended["error"])
+        raise described(ended["error"])
     return ended["value"]
+
+
+def _waited_for(thread: threading.Thread, seconds: float) -> FrameType | None:
+    """Where it is, if it has not ended. A package's time to load or start does not count."""
+    left, end, frame = seconds, time.monotonic() + seconds + _IMPORT_SECONDS, None
+    while True:
+        thread.join(_GLANCE)
+        earlier, frame = frame, sys._current_frames().get(thread.ident or 0)
+        if not (frame and thread.is_alive()):
+            return None
+        files = [each.f_code.co_filename for each, _ in traceback.walk_stack(frame)]
+        is_starting = frame is earlier and "site-packages" in files[0]
+        left -= 0 if is_starting or any("importlib" in file for file in files) else _GLANCE
+        if left <= 0 or time.monotonic() > end:
+            return frame
 
 
 def _place(stack: traceback.StackSummary) -> tuple[str, int | None]:
@@ -136,7 +154,7 @@ def _place(stack: traceback.StackSummary) -> tuple[str, int | None]:
     return f" at {Path(own[-1].filename).name}, line {own[-1].lineno}{code}", own[-1].lineno
 
 
-def _described(error: BaseException) -> Crash:
+def described(error: BaseException) -> Crash:
     place, line = _place(traceback.extract_tb(error.__traceback__))
     if isinstance(error, SyntaxError):
         place, line = f" at {Path(error.filename or '').name}, line {error.lineno}", error.lineno
@@ -151,4 +169,5 @@ def _described(error: BaseException) -> Crash:
         f"It crashed{place} with {said}. {hint}".strip(),
         line,
         "broadcast" if "broadcast" in hint else "crash",
+        said,
     )

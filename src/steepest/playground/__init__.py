@@ -1,0 +1,1 @@
+"""One offline page on which gradient descent can be played with."""

@@ -1,0 +1,124 @@
+"""The many ways in which people write the same thing, right and wrong."""
+
+import json
+import textwrap
+
+import pytest
+from support import ROOT, command
+
+from steepest import check
+
+LEARNERS = ROOT.parent / "shared" / "learners"
+STEP = "w = w - {} * X.T @ (X @ w - y) / len(y)"
+
+
+def loop(head="X, y, lr=0.1, epochs=9", over="range(epochs)", step="lr", before="", result="w"):
+    return f"""
+def descend({head}):
+    {before or "pass"}
+    w = np.zeros(X.shape[1])
+    for t in {over}:
+        {STEP.format(step)}
+    return {result}
+"""
+
+
+RIGHT = {
+    "other order": loop("epochs, lr, y, X"),
+    "fixed settings": loop("X, y", "range(5000)", "0.01"),
+    "global settings": "RATE, EPOCHS = 0.01, 900" + loop("X, y", "range(EPOCHS)", "RATE"),
+    "one epoch fewer": loop(over="range(1, epochs)"),
+    "a count first": loop(result="t + 1, w"),
+    "only printed": loop(result="print(w)"),
+    "rounded": loop(result="w.round(2)"),
+    "a falling rate": loop(step="lr / (1 + 0.1 * t)"),
+    "a frame": loop(before="X, y = X.values, y.values"),
+    "min-max scaling": loop(before="X = (X - X.min(0)) / (X.max(0) - X.min(0))"),
+    "a global count": "X = np.loadtxt('absent')\nm = len(X)" + loop().replace("len(y)", "m"),
+    "Python 2": loop(before="print 'starting'", over="xrange(epochs)"),
+    "a progress bar": "from tqdm import tqdm" + loop(over="tqdm(range(epochs))"),
+    "until it settles": """
+        def fit(X, y, lr=0.1):
+            w, old = np.zeros(X.shape[1]), 1
+            while np.abs(w - old).max() > 1e-9:
+                old, w = w, w - lr * X.T @ (X @ w - y)
+            return w""",
+    "one step": f"def step(w, X, y, lr):\n    {STEP.format('lr')}\n    return w",
+    "one row": "def update(w, x, y, lr):\n    return w - lr * (x @ w - y) * x",
+    "a slot for the bias": """
+        def train(X, y, theta, alpha, n_iter):
+            for _ in range(n_iter):
+                errors = X @ theta[1:] + theta[0] - y
+                theta[0] -= alpha * errors.sum()
+                theta[1:] -= alpha * errors @ X""",
+    "three columns": """
+        def train(X, y, lr, epochs):
+            w1 = w2 = w3 = b = 0.0
+            for _ in range(epochs):
+                for (a, c, d), t in zip(X, y):
+                    e = lr * (t - w1 * a - w2 * c - w3 * d - b)
+                    w1, w2, w3, b = w1 + e * a, w2 + e * c, w3 + e * d, b + e
+            return w1, w2, w3, b""",
+    "any gradient": """
+        def minimise(gradient, start, rate, steps):
+            for _ in range(steps):
+                start = start - rate * gradient(start)
+            return start""",
+    "a sigmoid": "sigmoid = lambda z: 1 / (1 + np.exp(-z))",
+    "a cost": "def cost(theta, X, y):\n    return ((X @ theta - y) ** 2).mean() / 2",
+    "a log loss": "def loss(y, p):\n    return -np.mean(y * np.log(p) + (1 - y) * np.log(1 - p))",
+    "a gradient": "def grad(X, y, w, b):\n    e = X @ w + b - y\n    return e.sum(), e @ X",
+    "a prediction": "def predict(X, w, b):\n    return X @ w + b >= 0",
+}
+WRONG = {
+    "fixed settings": loop("X, y", "range(5000)", "-0.01"),
+    "one step": "def step(w, X, y, lr):\n    return w - lr * X.T @ (X @ w - y) / X.shape[1]",
+    "a falling rate": loop(step="-lr / (1 + t)"),
+    "a predict beside it": loop() + "def predict(X, w, b):\n    return X @ w",
+    "a sigmoid": "def sigmoid(z):\n    return 1 / 1 + np.exp(-z)",
+    "a cost": "def cost(theta, X, y):\n    return 1 / 2 * len(y) * ((X @ theta - y) ** 2).sum()",
+    "a gradient": "def gradient(X, y, w):\n    return (X @ w - y) @ X / X.shape[1]",
+    "a slip of the pen": "def fit(X, y)\n    pass",
+}
+UNKNOWN = {
+    "momentum": loop()
+    .replace("w = w -", "v = 0.5 * (v if t else 0) -")
+    .replace("\n    return", "; w = w + v\n    return"),
+    "its own data": "DATA = np.loadtxt('absent')\ndef train(lr, epochs):\n    return DATA[0] * lr",
+    "an absent package": "import absent_package" + loop(before="absent_package.seed(1)"),
+    "no function": "w = 0\nfor _ in range(9):\n    w += 1",
+    "nonsense": loop(result="object()"),
+}
+
+
+@pytest.mark.parametrize(
+    ("source", "verdict"),
+    [
+        pytest.param(source, verdict, id=f"{name}: {verdict}")
+        for verdict, sources in {"passed": RIGHT, "failed": WRONG, "not checked": UNKNOWN}.items()
+        for name, source in sources.items()
+    ],
+)
+def test_a_style_gets_its_verdict(source, verdict, tmp_path):
+    (tmp_path / "mine.py").write_text(f"import numpy as np\n{textwrap.dedent(source)}\n")
+    review = check(tmp_path / "mine.py")
+    assert review.verdict == verdict, review
+
+
+@pytest.mark.skipif(not LEARNERS.exists(), reason="needs ../shared/learners")
+def test_the_shared_learners():
+    for line in (LEARNERS / "index.tsv").read_text().splitlines()[1:]:
+        file, name, truth, _ = line.split("\t")
+        review = check(LEARNERS / file)
+        assert (review.name, review.verdict) == (name, "passed" if truth == "right" else "failed")
+
+
+def test_a_folder_survives_a_file_that_ends_its_process(tmp_path):
+    sources = {"a": loop(), "b": loop(step="-lr"), "c": loop(before="import os; os._exit(3)")}
+    for name, source in sources.items():
+        (tmp_path / f"{name}.py").write_text(f"import numpy as np{source}")
+    done = command("check", tmp_path, "--json")
+    verdicts = [each["verdict"] for each in json.loads(done.stdout)]
+    assert (done.returncode, verdicts) == (1, ["passed", "failed", "not checked"])
+    check(tmp_path / "b.py", report=tmp_path / "r.html")
+    assert "The paths part in epoch 1" in (tmp_path / "r.html").read_text("utf-8")
