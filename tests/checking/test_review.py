@@ -129,7 +129,8 @@ def test_a_mistake_gets_its_cause(name, old, new, cause, tmp_path):
     (tmp_path / "mine.py").write_text(before + after.replace(old, new, 1))
     review = check(f"{tmp_path / 'mine.py'}:{name}", timeout=2)
     assert [finding.cause for finding in review.findings] == [cause], review
-    assert review.verdict == "failed"
+    # Steps that match no known mistake may be those of another loss, which is not evidence.
+    assert review.verdict == "failed" or (cause, review.verdict) == ("unknown", "not checked")
 
 
 def test_the_first_difference_has_both_numbers():

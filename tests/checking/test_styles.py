@@ -64,6 +64,14 @@ RIGHT = {
             for _ in range(steps):
                 start = start - rate * gradient(start)
             return start""",
+    "a setting of zero": """
+        class Line:
+            def __init__(self, lr=0.1, epochs=9):
+                self.lr, self.epochs, self.verbosity = lr, epochs, 0
+            def fit(self, X, y):
+                self.w = np.zeros(X.shape[1])
+                for _ in range(self.epochs):
+                    self.w -= self.lr * X.T @ (X @ self.w - y)""",
     "a sigmoid": "sigmoid = lambda z: 1 / (1 + np.exp(-z))",
     "a cost": "def cost(theta, X, y):\n    return ((X @ theta - y) ** 2).mean() / 2",
     "a log loss": "def loss(y, p):\n    return -np.mean(y * np.log(p) + (1 - y) * np.log(1 - p))",

@@ -114,6 +114,10 @@ def readings(
         (p for p in sorted(grown, key=lambda p: not _is(_LOSSES, p)) if long[p].ndim == 1), None
     )
 
+    def may_be_learnt(place: str) -> bool:
+        """A perceptron's steps can cancel, and leave its bias at zero in each of these runs."""
+        return is_learnt[place] or not long[place].any()
+
     def likeliest(role: str, pattern: str, places: list[str]) -> list[str]:
         if role in told:
             return [p for p in long if p.rpartition(".")[2] == told[role]]
@@ -121,7 +125,7 @@ def readings(
             p
             for p in places
             if _is(pattern, p)
-            or not (_is(_NEITHER, p) or (p.startswith("self") and not is_learnt[p]))
+            or not (_is(_NEITHER, p) or (p.startswith("self") and not may_be_learnt(p)))
         ]
         return sorted(
             places, key=lambda p: (p.startswith("given"), not is_learnt[p], not _is(pattern, p))
