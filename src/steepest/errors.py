@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from steepest.notes import Note
@@ -66,3 +67,15 @@ def counted(count: int, noun: str) -> str:
     """`1 row`, `2 rows`."""
     plural = "es" if noun.endswith("s") else "s"
     return f"{count:,} {noun}{'' if count == 1 else plural}"
+
+
+@contextlib.contextmanager
+def needing(extra: str, purpose: str) -> Iterator[None]:
+    """Around the import of a library that is installed only with an extra."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f'{purpose} needs {error.name or "a library"}, which comes with the "{extra}" extra. '
+            f'In a clone of steepest, run: pip install ".[{extra}]"'
+        ) from error

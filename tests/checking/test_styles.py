@@ -95,7 +95,7 @@ UNKNOWN = {
     "its own data": "DATA = np.loadtxt('absent')\ndef train(lr, epochs):\n    return DATA[0] * lr",
     "an absent package": "import absent_package" + loop(before="absent_package.seed(1)"),
     "no function": "w = 0\nfor _ in range(9):\n    w += 1",
-    "nonsense": loop(result="object()"),
+    "nonsense": "def fit(X, y, lr, epochs):\n    return object()",
 }
 
 

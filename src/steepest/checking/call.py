@@ -164,7 +164,11 @@ class Call:
                 Found(),
             )
             for part in self._parts(values, epochs):
-                returned = _called(method, {n: part.get(n, given[n]) for n in code.fitting if n in given}, self.reads_locals)
+                returned = _called(
+                    method,
+                    {n: part.get(n, given[n]) for n in code.fitting if n in given},
+                    self.reads_locals,
+                )
                 kept = {"self": model, "returned": None if returned is model else returned}
                 kept |= (
                     {f"given.{names['weights']}": given[names["weights"]]}
@@ -249,7 +253,9 @@ def _called(function: Any, arguments: dict[str, Any], reads_locals: bool) -> Any
 
     def watch(frame: FrameType, event: str, _: object) -> None:
         if event == "return" and frame.f_code is function.__code__:
-            found.update((name, value) for name, value in frame.f_locals.items() if name not in arguments)
+            found.update(
+                (name, value) for name, value in frame.f_locals.items() if name not in arguments
+            )
 
     sys.setprofile(watch)  # for this thread alone
     try:

@@ -45,10 +45,8 @@ class Course:
         # A lone number that a function returns may be its final loss.
         if last.bias is None:
             return ["none"]
-        may_be_a_loss = (self.seen[0].bias or 0) > 1e-9
-        may_be_a_setting = not any(np.any(each.bias) for each in self.seen)
-        is_doubtful = not last.is_bias_certain and (may_be_a_loss or may_be_a_setting)
-        return ["apart", "none"] if is_doubtful else ["apart"]
+        may_be_a_loss = not last.is_bias_certain and (self.seen[0].bias or 0) > 1e-9
+        return ["apart", "none"] if may_be_a_loss else ["apart"]
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,9 @@ def review_of_crashes(search: Search) -> Review:
             f"Cannot tell what to pass as {listing(unknown)}. Take X and y, and give the rest "
             "defaults.",
         )
-    if search.ran and not any(crash.cause == "never ends" and "epochs" in call.roles for call, crash in crashes):
+    if search.ran and not any(
+        crash.cause == "never ends" and "epochs" in call.roles for call, crash in crashes
+    ):
         message = (
             "It ran, but one weight for each column could not be found among its results. Return "
             "the weights, or name them with --weights and --bias. Only two classes, and straight "
@@ -78,7 +80,12 @@ def review_of_crashes(search: Search) -> Review:
         )
         and "X" in call.roles
     )
-    if is_plain and not search.ran and {"3", "5"} <= sizes <= {"1", "3", "4", "5"} and "weights" not in call.roles:
+    if (
+        is_plain
+        and not search.ran
+        and {"3", "5"} <= sizes <= {"1", "3", "4", "5"}
+        and "weights" not in call.roles
+    ):
         return Review(code.name, None, findings=[Finding(crash.cause, str(crash), line=crash.line)])
     absent = [
         str(each)

@@ -159,9 +159,10 @@ def readings(
                 if all(long[p].size == 1 for p in others)
                 else []
             )
-        found += [Reading((place,), p, losses, False, _is(_BIAS, p)) for p in others[:2]] or [
-            Reading((place,), None, losses)
-        ]
+        found += [Reading((place,), p, losses, False, _is(_BIAS, p)) for p in others[:2]]
+        # An attribute that stays at zero may be only a setting.
+        if all(p.startswith("self") and not (is_learnt[p] or _is(_BIAS, p)) for p in others):
+            found.insert(len(found) - len(others[:2]), Reading((place,), None, losses))
     numbers = (
         likeliest("weights", ".*", [p for p in singles if is_learnt[p] or p.startswith("returned")])
         if "weights" not in told

@@ -28,6 +28,7 @@ for command in (
     models.predict,
     models.evaluate,
     models.compare,
+    models.export,
     lessons.explain,
     lessons.play,
     lessons.check,

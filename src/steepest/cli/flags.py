@@ -48,7 +48,7 @@ MODEL = (
             "N|cv",
             "The penalty's strength, on standardised columns: a number, a list or cv.",
         ),
-        ("l1_ratio", float, "N", "The penalty's L1 share: 0 is ridge and 1 is the lasso."),
+        ("l1_ratio", str, "N", "The penalty's L1 share: 0 is ridge and 1 is the lasso. Or a list."),
         ("degree", str, "N|cv", "Fit every product of the columns up to this degree."),
         ("fit_intercept", bool, None, "Whether to fit an intercept.", "--intercept/--no-intercept"),
         ("power", float, "P", "For tweedie: from 1 to 2 (default 1.5)."),
@@ -118,14 +118,19 @@ JUDGING = _panel(
 READING = _panel(
     "Reading, where the file leaves a doubt",
     ("separator", str, "CHAR", "Between cells: a character, tab or space."),
+    ("quote", str, "CHAR|none", "The mark around cells. With none, quotes are ordinary letters."),
     ("decimal", str, ".|,", "The decimal mark."),
     ("encoding", str, "NAME", "Such as cp1252 or utf-16 (default utf-8)."),
     ("header", bool, None, "Whether the first row is names.", "--header/--no-header"),
     ("skip_rows", int, "N", "Lines above the table."),
     ("drop_lines", str, "N,M", "Lines to leave out, such as units or totals."),
-    ("sheet", str, "NAME", "The workbook's sheet."),
+    ("sheet", str, "NAME", "The workbook's sheet, or the file to read from a zip."),
     ("date_format", str, "FORMAT", "Such as %d/%m/%Y."),
     ("na_values", str, "A,B", "More ways in which a value is missing."),
+)
+GAPS = _panel(
+    "Rows with gaps",
+    ("missing", str, "RULE", "impute (default), drop or error."),
 )
 
 
@@ -152,7 +157,13 @@ def taking(
 def _converted(options: dict[str, Any]) -> dict[str, Any]:
     """Text that is not a number stays text: it is a word, a path, or a clear error later."""
     kinds: dict[str, Callable[[str], float]]
-    kinds = {"alpha": float, "degree": int, "learning_rate": float, "test": _share}
+    kinds = {
+        "alpha": float,
+        "l1_ratio": float,
+        "degree": int,
+        "learning_rate": float,
+        "test": _share,
+    }
     for name, kind in kinds.items():
         try:
             values = [kind(part) for part in options[name].split(",")]

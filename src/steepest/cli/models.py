@@ -23,7 +23,8 @@ Files = Annotated[
     Argument(
         metavar="FILE...",
         help=(
-            "CSV, TSV, text, gzip, Parquet, xlsx or LIBSVM; - for standard input; or "
+            "CSV or other text, compressed or not; xlsx, Parquet, Feather, JSON lines, Stata, "
+            "SPSS, SAS or LIBSVM; a folder; - for standard input; or "
             "sample:iris, sample:diabetes, sample:cancer or sample:xor."
         ),
     ),
@@ -70,7 +71,7 @@ def fit(
         say("Warning", caution)
 
 
-@flags.taking(flags.READING)
+@flags.taking(flags.GAPS, flags.READING)
 def predict(
     options: dict[str, Any],
     model: Model,
@@ -118,7 +119,7 @@ def predict(
         )
 
 
-@flags.taking(flags.READING)
+@flags.taking(flags.GAPS, flags.READING)
 def evaluate(
     options: dict[str, Any],
     model: Model,
@@ -130,12 +131,12 @@ def evaluate(
     from steepest.results.presentation import headline, metric_table
     from steepest.tables.model import load
     from steepest.tables.new_rows import NewRows
-    from steepest.tables.options import budget_of, read_options
+    from steepest.tables.options import budget_of
 
     budget_of(memory)
     loaded = load(model)
     with working():
-        rows = NewRows(loaded._saved, files, read_options(options), with_target=True)
+        rows = NewRows(loaded._saved, files, options, with_target=True)
         tally = rows.tally()
     for note in rows.notes:
         say("Warning", note)
@@ -171,6 +172,40 @@ def compare(
 
     names = distinct([Path(each).stem for each in models])
     print(comparison.compare(dict(zip(names, map(file.read, models))), style))
+
+
+def export(
+    model: Model,
+    to: Annotated[
+        str | None, Option(metavar="sql|onnx", help="By default, as the output's name ends.")
+    ] = None,
+    dialect: Annotated[
+        str | None, Option(metavar="NAME", help="duckdb (default), sqlite, postgres or another.")
+    ] = None,
+    table: Annotated[
+        str | None, Option(metavar="NAME", help="The table that the query reads (default: data).")
+    ] = None,
+    keep: Annotated[
+        str | None, Option(metavar="A,B", help="Columns to pass through, such as an identifier.")
+    ] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FILE", help="Write it here.")
+    ] = None,
+) -> None:
+    """Write a model as a SQL query or an ONNX graph, to predict without Python."""
+    from steepest.export.targets import EXPECTED
+    from steepest.tables.model import load
+
+    require_writable([output], [model])
+    if to == "onnx" and not output and sys.stdout.isatty():
+        raise InputError("ONNX is not text. Name a file for it with -o.")
+    path = Path(output) if output else None
+    result = load(model).export(path, to, dialect=dialect, table=table, keep=keep)
+    if output:
+        say("Wrote", output)
+    else:
+        sys.stdout.buffer.write(result.encode() if isinstance(result, str) else result)
+    say("Note", EXPECTED["sql" if isinstance(result, str) else "onnx"])
 
 
 def require_writable(outputs: list[str | None], inputs: list[str]) -> None:

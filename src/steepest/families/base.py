@@ -13,7 +13,7 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 from scipy import special
@@ -21,6 +21,7 @@ from scipy import special
 from steepest.families.metrics import Tally
 from steepest.families.targets import Targets
 from steepest.notes import Note
+from steepest.symbolic import Expression
 
 Array = np.ndarray
 SATURATED = 1e-200  # a curvature below which a row adds nothing to any sum, whatever its x
@@ -162,6 +163,18 @@ class Family(ABC):
     def probabilities(self, scores: Array) -> Array:
         """A column for each class, if the family `gives_probabilities`."""
         raise NotImplementedError
+
+    # The same as expressions, for export.
+
+    def exported_activation(self, z: Expression) -> Expression:
+        """NumPy's simple functions accept an expression, so this seldom needs overriding."""
+        return cast(Expression, self.activation(cast(Array, z)))
+
+    def exported_prediction(self, scores: list[Expression]) -> Expression:
+        return self.exported_activation(scores[0])
+
+    def exported_probabilities(self, scores: list[Expression]) -> list[Expression]:
+        return []
 
     # The loss and its derivatives. Only a family with several scores overrides these.
 

@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from steepest import symbolic
 from steepest.families.base import Array, Formulas, Goodness, Rows
 from steepest.families.regression import Regression
 from steepest.kernels.elementary import decay, log_one_plus, sigmoid, where
 from steepest.notes import Note, Option
+from steepest.symbolic import Expression
 
 
 class HalfBinomialDeviance(NamedTuple):
@@ -49,6 +51,9 @@ class Binomial(Regression):
 
     def activation(self, z: Array) -> Array:
         return sigmoid(z)
+
+    def exported_activation(self, z: Expression) -> Expression:
+        return symbolic.sigmoid(z)
 
     def activation_slope(self, z: Array) -> Array:
         return sigmoid(z) * sigmoid(-z)

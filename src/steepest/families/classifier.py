@@ -11,9 +11,11 @@ from abc import abstractmethod
 import numpy as np
 from scipy import special
 
+from steepest import symbolic
 from steepest.families.base import Array, Family, Rows
 from steepest.families.metrics import ClassTally, Tally
 from steepest.families.targets import Targets
+from steepest.symbolic import Expression
 
 MAX_CLASSES = 1000
 
@@ -31,6 +33,14 @@ class Classifier(Family):
         if scores.shape[1] > 1:
             return scores.argmax(axis=1)
         return (scores[:, 0] >= self.threshold).astype(np.intp)
+
+    def exported_prediction(self, scores: list[Expression]) -> Expression:
+        if len(scores) == 1:
+            return symbolic.choose(
+                (scores[0] >= self.threshold, 1), (scores[0] < self.threshold, 0)
+            )
+        best = symbolic.largest(scores).named("best score")
+        return symbolic.choose(*((each >= best, k) for k, each in enumerate(scores)))
 
     def null_intercepts(self, rows: Rows) -> Array:
         shares = np.maximum(rows.targets.shares, 1e-12)  # a chunk of partial_fit may lack a class
@@ -76,6 +86,18 @@ class ProbabilityClassifier(Classifier):
 
     def probabilities(self, scores: Array) -> Array:
         return np.exp(self.log_probabilities(scores))
+
+    def exported_probabilities(self, scores: list[Expression]) -> list[Expression]:
+        if len(scores) == 1:
+            second = self.exported_activation(scores[0]).named("probability")
+            return [1 - second, second]
+        odds = [each.named("odds") for each in self.exported_odds(scores)]
+        total = symbolic.total(odds).named("total odds")
+        return [each / total for each in odds]
+
+    def exported_odds(self, scores: list[Expression]) -> list[Expression]:
+        """They are in proportion to the probabilities of more than two classes."""
+        return list(map(self.exported_activation, scores))
 
     def escape_signs(self, y: Array) -> Array:
         return 2 * y - 1

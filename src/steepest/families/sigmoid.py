@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 from scipy import special
 
+from steepest import symbolic
 from steepest.families.base import Array
 from steepest.families.classifier import ProbabilityClassifier
 from steepest.kernels.elementary import sigmoid
+from steepest.symbolic import Expression
 
 
 class Sigmoid(ProbabilityClassifier):
@@ -19,6 +21,9 @@ class Sigmoid(ProbabilityClassifier):
 
     def activation(self, z: Array) -> Array:
         return sigmoid(z)
+
+    def exported_activation(self, z: Expression) -> Expression:
+        return symbolic.sigmoid(z)
 
     def activation_slope(self, z: Array) -> Array:
         return sigmoid(z) * sigmoid(-z)

@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from steepest import symbolic
 from steepest.families.base import SATURATED, Array, Formulas, Products, Rows
 from steepest.families.sigmoid import Sigmoid
 from steepest.kernels.elementary import decay, log_one_plus, sigmoid
+from steepest.symbolic import Expression
 
 
 class SoftmaxCrossEntropy(NamedTuple):
@@ -67,6 +69,10 @@ class Softmax(Sigmoid):
 
     def log_probabilities(self, scores: Array) -> Array:
         return special.log_softmax(scores, axis=1)
+
+    def exported_odds(self, scores: list[Expression]) -> list[Expression]:
+        best = symbolic.largest(scores).named("largest score")
+        return [np.exp(each - best) for each in scores]
 
     def values(self, scores: Array, y: Array) -> Array:
         return self.errors(scores, y)

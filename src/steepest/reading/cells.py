@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 # "None" and "-" are real answers in a column of labels, and gaps only in a column of numbers.
-_MISSING = {"", "?", "na", "n/a", "n.a.", "nan", "null", "<na>", "nat", "\\n", "#n/a", "#na"}
-_NO_NUMBER = _MISSING | {"none", "nil", "missing", "-", "--", "–", "—", ".", "..", "-nan"}
+MISSING_LABELS = {"", "?", "na", "n/a", "n.a.", "nan", "null", "<na>", "nat", "\\n", "#n/a", "#na"}
+_NO_NUMBER = MISSING_LABELS | {"none", "nil", "missing", "-", "--", "–", "—", ".", "..", "-nan"}
 _NO_NUMBER |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 
 _CURRENCY = "[$€£¥₹₩₽]"
@@ -54,7 +54,7 @@ def tidied(text: str) -> str:
 
 
 def is_missing(text: str, as_label: bool = False) -> bool:
-    return text.lower() in (_MISSING if as_label else _NO_NUMBER)
+    return text.lower() in (MISSING_LABELS if as_label else _NO_NUMBER)
 
 
 def number_in(text: str, decimal: str) -> float | None:

@@ -277,7 +277,7 @@ class LabelReader(Reader):
 class KeyReader(LabelReader):
     """For a column that only says which rows belong together, and may have millions of values.
 
-    A whole number is its own key, so such a column is read at once. No spellings are kept.
+    A whole number is its own key, so such a column is read at once.
     """
 
     def _read(self, cells: Cells, place: int) -> tuple[Array, Spellings]:
@@ -288,13 +288,20 @@ class KeyReader(LabelReader):
                 return values + 0.0, {}
         texts, places = distinct_texts(column)
         keys = [math.nan if text in self.na_values else self._key(text) for text in texts]
-        return np.array(keys, np.float64)[places], {}
+        # Only text needs its spelling kept, which is for export.
+        spelt = (text for text, key in zip(texts, keys) if key == key and not _is_number(text))
+        return np.array(keys, np.float64)[places], dict.fromkeys(spelt, (0, cells.origin))
 
     def _key(self, text: str) -> float:
-        with contextlib.suppress(ValueError):
-            if abs(number := float(text)) < 2**53 and "_" not in text:
-                return number + 0.0
+        if _is_number(text):
+            return float(text) + 0.0
         return math.nan if is_missing(text, as_label=True) else code_of(text, self.keep_case)
+
+
+def _is_number(text: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return abs(float(text)) < 2**53 and "_" not in text
+    return False
 
 
 class TextReader(Reader):

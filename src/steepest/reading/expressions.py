@@ -107,7 +107,7 @@ def require_known(node: Node) -> None:
     """Refuse whatever `evaluate` would not understand, before any row is read."""
     parts = node.parts
     if node.is_operator("%in%"):
-        parts = (parts[0], *_members(parts[1]))
+        parts = (parts[0], *members_of(parts[1]))
     elif node.is_call("log") and len(parts) == 2 and parts[1].value == "base":
         parts = (parts[0], *parts[1].parts)
     elif node.kind == "call" and (node.value, len(parts)) not in (*FUNCTIONS, ("is.na", 1)):
@@ -126,7 +126,7 @@ def require_known(node: Node) -> None:
         require_known(part)
 
 
-def _members(node: Node) -> tuple[Node, ...]:
+def members_of(node: Node) -> tuple[Node, ...]:
     return node.parts if node.is_call("c") else (node.bare,)
 
 
@@ -151,7 +151,7 @@ def _numbers(node: Node, column: Callable[[str], Values]) -> Array:
     if node.is_operator("%in%"):
         each = (
             _compared("==", node.parts[0], member, column=column)
-            for member in _members(node.parts[1])
+            for member in members_of(node.parts[1])
         )
         return np.asarray(functools.reduce(np.maximum, each, np.zeros(1)))
     if node.is_call("is.na"):
@@ -203,10 +203,10 @@ def _compared(sign: str, left: Node, right: Node, *, column: Callable[[str], Val
     parts = []
     for node, own, other in zip((left, right), sides, (right.bare, left.bare)):
         if own is None:
-            parts.append(np.array([_literal(node.bare.value, reader)]))
+            parts.append(np.array([literal(node.bare.value, reader)]))
         elif own.reader and own.reader.holds_labels and other.kind == "number":
             # The number may be one of the labels, or may stand for true or false.
-            code, truths = _literal(label_of(float(other.value)), reader), _truths(own)
+            code, truths = literal(label_of(float(other.value)), reader), _truths(own)
             same = np.where(np.isnan(truths), own.numbers == code, truths == float(other.value))
             return np.where(np.isnan(own.numbers), np.nan, same == (sign == "=="))
         else:
@@ -214,7 +214,7 @@ def _compared(sign: str, left: Node, right: Node, *, column: Callable[[str], Val
     return _known(_TESTS[sign])(*parts)
 
 
-def _literal(text: str, reader: Reader | None) -> float:
+def literal(text: str, reader: Reader | None) -> float:
     """What `reader` would make of a cell with this text."""
     if reader and reader.holds_labels:
         return code_of(label_in(tidied(text)), reader.keep_case)

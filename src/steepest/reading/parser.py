@@ -80,6 +80,17 @@ class Parser:
         )
 
     def read(self, part: Part, threads: int) -> Iterator[Parsed]:
+        check = self.totals_check(part)
+        yield from self.read_piece(part, threads, check)
+        if check:
+            check.finish()
+
+    def totals_check(self, part: Part) -> TotalsCheck | None:
+        if self.keep_totals or part.is_typed:
+            return None
+        return TotalsCheck([*self.features, self.roles["target"]], part.names)
+
+    def read_piece(self, part: Part, threads: int, check: TotalsCheck | None) -> Iterator[Parsed]:
         here = self._with(
             lambda each: replace(each, form=self.own_forms.get((part.name, each.form), each.form))
         )
@@ -92,18 +103,13 @@ class Parser:
         wanted = dict.fromkeys(places.values(), False)
         wanted |= {places[each.name]: each.name not in as_text for each in readers}
         chunks = in_order(partial(here._parse, part.number, places, wanted), part.chunks(), threads)
-        if self.keep_totals or part.is_typed:
-            yield from chunks
-            return
-        check = TotalsCheck([*self.features, self.roles["target"]], part.names)
         for parsed in chunks:
             yield parsed
-            assert parsed.counts.profile
             counts = parsed.counts
-            check.add(
-                parsed.block, parsed.counts.profile, counts.spellings, parsed.cells, parsed.chunk
-            )
-        check.finish()
+            if check and counts.profile:
+                check.add(
+                    parsed.block, counts.profile, counts.spellings, parsed.cells, parsed.chunk
+                )
 
     def _parse(
         self, number: int, places: dict[str, int], wanted: dict[int, bool], chunk: Chunk

@@ -72,7 +72,7 @@ class Rows:
                     Cells({0: column}, self.cells.lines, self.cells.origin), 0
                 )
         if spellings:
-            self.counts.spellings[reader.name] = spellings
+            self.counts.spellings.setdefault(reader.name, {}).update(spellings)
         return values
 
     def _input(self, name: str) -> Values:

@@ -5,22 +5,21 @@ from __future__ import annotations
 import glob
 import os
 import re
-import shutil
-import sys
-import tempfile
 import unicodedata
-import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
+import pyarrow as pa
 
 from steepest.errors import InputError, listing
+from steepest.reading.formats import lazy
 from steepest.reading.formats.catalogue import open_file
 from steepest.reading.formats.columnar import Frame
 from steepest.reading.formats.part import Part, ReadOptions, listed
+from steepest.reading.formats.partitioned import is_partition, with_partitions
 from steepest.reading.formats.samples import sample
 
 LINE_BITS = 40  # a row's `Block.line` is its line in these low bits, and its part's number above
@@ -34,7 +33,10 @@ class Table:
     def __init__(self, source: object, options: ReadOptions) -> None:
         self.options = options
         self.stamps: dict[str, tuple[int, int]] = {}
-        self.parts = [self._open(each) for each in _expanded(source)]
+        sources = list(_expanded(source))
+        given = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
+        is_folder = isinstance(given, str | os.PathLike) and not os.path.isfile(given)
+        self.parts = [self._open(each, is_folder or len(sources) > 1) for each in sources]
         if not self.parts:
             raise InputError("No file was given.")
         for number, part in enumerate(self.parts):
@@ -46,16 +48,9 @@ class Table:
                 "LIBSVM files cannot be joined to other tables. Give files of one kind."
             )
 
-    def _open(self, source: object) -> Part:
+    def _open(self, source: object, is_one_of_many: bool) -> Part:
         if not isinstance(source, str):
-            if hasattr(source, "npartitions"):
-                raise InputError(
-                    "fit_table does not read a Dask frame. Pass its files and scheduler=, or "
-                    "frame.compute() if it fits in memory."
-                )
-            if hasattr(source, "columns") or isinstance(source, Mapping):
-                return Frame(source)
-            raise InputError(f"Give a path, paths or a data frame, not a {type(source).__name__}.")
+            return _from_object(source)
         if source.startswith("sample:") and not os.path.exists(source):
             return sample(source)
         name = "standard input" if source == "-" else source
@@ -63,8 +58,9 @@ class Table:
             if source != "-" and os.path.isfile(source):
                 path = os.path.abspath(source)
                 self.stamps[path] = _stamp(path)
-                return open_file(name, partial(_open_binary, path), self.options)
-            return open_file(name, _Copy(source).open, self.options)
+                part = open_file(name, partial(_open_binary, path), self.options)
+                return with_partitions(part, Path(path)) if is_one_of_many else part
+            return open_file(name, lazy.copy_of_pipe(source).open, self.options)
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
 
@@ -143,26 +139,31 @@ def _expanded(source: object) -> Iterator[object]:
     for each in source if isinstance(source, list | tuple) else [source]:
         each = os.path.expanduser(each) if isinstance(each, str | os.PathLike) else each
         if isinstance(each, str) and os.path.isdir(each):
-            files = sorted(p for p in Path(each).iterdir() if p.is_file() and p.name[0] not in "._")
-            yield from map(str, files)
+            yield from _files_in(Path(each))
         elif isinstance(each, str) and not os.path.exists(each):
             yield from sorted(filter(os.path.isfile, glob.glob(each, recursive=True))) or [each]
         else:
             yield each
 
 
-class _Copy:
-    """A temporary copy of a pipe, which can be read only once."""
+def _files_in(folder: Path) -> Iterator[str]:
+    for path in sorted(folder.iterdir()):
+        if path.is_dir() and is_partition(path):
+            yield from _files_in(path)
+        elif path.is_file() and path.name[0] not in "._":
+            yield str(path)
 
-    def __init__(self, source: str) -> None:
-        handle, self.path = tempfile.mkstemp(prefix="steepest-")
-        weakref.finalize(self, os.unlink, self.path)
-        with open(handle, "wb") as copy:
-            if source == "-":
-                shutil.copyfileobj(sys.stdin.buffer, copy)
-            else:
-                with open(source, "rb") as pipe:
-                    shutil.copyfileobj(pipe, copy)
 
-    def open(self) -> BinaryIO:
-        return open(self.path, "rb")
+def _from_object(source: Any) -> Part:
+    if hasattr(type(source), "npartitions"):
+        return lazy.from_dask(source)
+    is_held = isinstance(source, Mapping | pa.Table | pa.RecordBatch) or any(
+        hasattr(type(source), name) for name in ("iloc", "get_column")
+    )
+    if not is_held and hasattr(source, "__arrow_c_stream__"):
+        return lazy.from_stream(source)
+    if is_held or hasattr(source, "columns"):
+        return Frame(source)
+    raise InputError(
+        f"Give a path, paths, a data frame or an Arrow stream, not a {type(source).__name__}."
+    )

@@ -43,6 +43,12 @@ class TotalsCheck:
             self.sums += np.append(profile.total, block.weights @ block.y)
             self.gaps += profile.missing
 
+    def after(self, earlier: TotalsCheck) -> TotalsCheck:
+        """Take in the check of the rows before these."""
+        self.rows, self.last = self.rows + earlier.rows, self.last or earlier.last
+        self.sums, self.gaps = self.sums + earlier.sums, self.gaps + earlier.gaps
+        return self
+
     def finish(self) -> None:
         """Look at the last rows of the file."""
         if not self.last:

@@ -80,6 +80,9 @@ class FixedEffect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     keep_case: bool
     keys: list[float]
     effects: list[float]
+    # For export: each key's label, or "" for a number. None if the keys are of several columns,
+    # or if there were too many labels to keep. It is empty if all are numbers.
+    labels: list[str] | None = None
 
     @property
     def name(self) -> str:
@@ -268,6 +271,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             if (
                 not each.columns
                 or not 0 < len(each.keys) == len(each.effects)
+                or len(each.labels or each.keys) != len(each.keys)
                 or (np.diff(each.keys) <= 0).any()
             ):
                 yield f"the fixed effect {each.name!r} is incomplete"

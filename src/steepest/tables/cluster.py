@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
+import copy
+import functools
+import itertools
 import operator
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import NamedTuple
 
 from steepest.data.block import Block, joined
-from steepest.errors import InputError
+from steepest.errors import InputError, needing
 from steepest.reading.formats.part import Part
 from steepest.reading.parser import Parser
 from steepest.reading.rows import Counts
 from steepest.reading.table import Table
+from steepest.reading.totals import TotalsCheck
 from steepest.tables.loader import Rows, digest_of
 
-try:
+with needing("dask", "--scheduler"):
     import dask
     from dask.distributed import Client
 
     from steepest.data.cluster import ClusterSource, Partitions
-except ImportError as error:
-    raise InputError('--scheduler needs Dask. Install steepest with its "dask" extra.') from error
 
 _TIMEOUT = 10  # seconds
 
@@ -51,27 +54,51 @@ def connected(address: str) -> Iterator[None]:
             ) from error
 
 
-def _read(parser: Parser, part: Part) -> tuple[Block | None, Counts]:
-    counts, blocks = Counts(), []
-    for parsed in parser.read(part, threads=1):
+class _Piece(NamedTuple):
+    block: Block | None
+    counts: Counts
+    check: TotalsCheck | None
+
+
+def _read(parser: Parser, part: Part, is_last: bool) -> _Piece:
+    counts, blocks, check = Counts(), [], parser.totals_check(part)
+    for parsed in parser.read_piece(part, 1, check):
         counts.include(parsed.counts)
         blocks.append(parsed.block)
-    return joined(blocks) if blocks else None, counts
+    if check and not is_last:
+        check.last = None  # only a file's last rows are looked at again
+    return _Piece(joined(blocks) if blocks else None, counts, check)
 
 
-def _facts(read: tuple[Block | None, Counts]) -> tuple[Counts, int | None]:
-    return read[1], None if read[0] is None else digest_of(read[0])
+def _facts(piece: _Piece) -> tuple[Counts, int | None]:
+    return piece.counts, None if piece.block is None else digest_of(piece.block)
 
 
-def load_on_cluster(table: Table, parser: Parser) -> Rows:
-    pieces = [piece for part in table.parts for piece in part.pieces()]
+def _check_totals(*pieces: TotalsCheck) -> None:
+    functools.reduce(lambda earlier, check: copy.copy(check).after(earlier), pieces).finish()
+
+
+def load_on_cluster(table: Table, parser: Parser, has_checkpoint: bool) -> Rows:
+    """A checkpoint knows its data by a digest of each text file, so those then stay whole."""
+    by_part = [[p] if has_checkpoint and not p.is_typed else p.pieces() for p in table.parts]
     read = Partitions(
-        [dask.delayed(partial(_read, parser, piece), pure=False)() for piece in pieces]
+        [
+            dask.delayed(partial(_read, parser), pure=False)(piece, k == len(pieces))
+            for pieces in by_part
+            for k, piece in enumerate(pieces, 1)
+        ]
     )
-    counts, digests = Counts(), []
+    counts, digests, tasks = Counts(), [], iter(read.parts)
     for each, digest in read.each(_facts):
         counts.include(each)
         digests.append(digest)
+    checked = []
+    for part, pieces in zip(table.parts, by_part):
+        own = list(itertools.islice(tasks, len(pieces)))
+        if parser.totals_check(part):
+            checks = [read.submit(operator.attrgetter("check"), each) for each in own]
+            checked.append(read.submit(_check_totals, *checks))
+    read.gather(checked)
     read.parts = [part for part, digest in zip(read.parts, digests) if digest is not None]
-    source = ClusterSource(read.mapped([operator.itemgetter(0)] * len(read)))
+    source = ClusterSource(read.mapped([operator.attrgetter("block")] * len(read)))
     return source, counts, zlib.crc32(repr(digests).encode())

@@ -12,13 +12,14 @@ import numpy as np
 from steepest.data.block import Array
 from steepest.errors import DataWarning, InputError
 from steepest.families.metrics import Metrics
+from steepest.files import replacing
+from steepest.reading.formats.part import listed
 from steepest.results import file, legacy
 from steepest.results.intervals import Intervals
 from steepest.results.presentation import as_text, coefficients_of, worst_cautions
 from steepest.results.record import FitRecord
 from steepest.results.schema import Saved
 from steepest.tables.new_rows import NewRows
-from steepest.tables.options import read_options
 from steepest.text import for_terminal, printable
 
 _KEYS = (
@@ -137,7 +138,7 @@ class TableModel:
         TableModel.__init__(self, file.from_json(data, "The pickle"))
 
     def _scores(self, source: object, options: dict[str, Any]) -> Array:
-        rows = NewRows(self._saved, source, read_options(options), with_target=False)
+        rows = NewRows(self._saved, source, options, with_target=False)
         scores = np.concatenate([scores for _, scores in rows.scored()])
         _warn(rows.notes)
         return scores
@@ -158,7 +159,7 @@ class TableModel:
     def predict_interval(self, source: object, level: float = 0.95, **options: Any) -> Array:
         """The low and high ends for a new observation in each row; or for its probability."""
         intervals = Intervals(self._saved, level)
-        rows = NewRows(self._saved, source, read_options(options), with_target=False)
+        rows = NewRows(self._saved, source, options, with_target=False)
         ends = np.concatenate(
             [intervals.of(parsed.block, scores) for parsed, scores in rows.scored()]
         )
@@ -169,7 +170,7 @@ class TableModel:
         """A pandas frame of each term's part of each row's score. The parts add up to it."""
         import pandas as pd
 
-        rows = NewRows(self._saved, source, read_options(options), with_target=False)
+        rows = NewRows(self._saved, source, options, with_target=False)
         frames = [pd.DataFrame(rows.parts(parsed.block)) for parsed, _ in rows.scored()]
         _warn(rows.notes)
         return pd.concat(frames, ignore_index=True)
@@ -183,13 +184,38 @@ class TableModel:
 
     def evaluate(self, source: object, **options: Any) -> Metrics:
         """r2, rmse and mae, with deviance for counts; or accuracy, log_loss and auc."""
-        rows = NewRows(self._saved, source, read_options(options), with_target=True)
+        rows = NewRows(self._saved, source, options, with_target=True)
         metrics = rows.tally().metrics()
         _warn(rows.notes)
         return metrics
 
     def save(self, path: str | os.PathLike[str]) -> None:
         file.write(self._saved, path)
+
+    def export(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        to: str | None = None,
+        *,
+        dialect: str | None = None,
+        table: str | None = None,
+        keep: object = None,
+    ) -> str | bytes:
+        """The whole path from raw columns to predictions: a query, or an ONNX model's bytes.
+
+        `to` is "sql" or "onnx", and by default follows the end of `path`, to which the result is
+        also written. `keep` lists columns for the query to pass through, such as an identifier.
+        """
+        from steepest.export.targets import EXPECTED, exported
+
+        if path in EXPECTED and to not in EXPECTED:  # as in export("sql") or export("sql", path)
+            path, to = to, str(path)
+        to = to or ("onnx" if str(path).lower().endswith(".onnx") else "sql")
+        result = exported(self._saved, to, dialect, table, listed(keep))
+        if path is not None:
+            with replacing(path) as stream:
+                stream.write(result.encode() if isinstance(result, str) else result)
+        return result
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file. A loaded model has no rows, so its report has fewer pictures."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +27,7 @@ from steepest.results.schema import Saved
 from steepest.results.scorer import Scorer
 from steepest.sums import merged
 from steepest.tables.dataset import class_lookup
+from steepest.tables.options import GapOptions, sorted_out
 from steepest.terms.base import Oddity
 
 
@@ -35,12 +38,14 @@ class NewRows:
         self,
         saved: Saved,
         source: object,
-        options: ReadOptions,
+        given: Mapping[str, Any],
         with_target: bool,
         keep: object = None,
         like: Parser | None = None,
     ) -> None:
-        """Only rows that meet the condition of `like` are read."""
+        """Only rows that meet the condition of `like` are read. `given` has the user's options."""
+        gaps, options = sorted_out(dict(given), GapOptions, ReadOptions)
+        self.rule_for_gaps = gaps.missing or "impute"
         self.saved, self.scorer = saved, Scorer(saved.encoder, saved.predictor, saved.effects)
         na_values = [*saved.na_values, *listed(options.na_values)]
         self.table = Table(source, replace(options, na_values=na_values))
@@ -191,13 +196,13 @@ class NewRows:
             for part in self.table.parts:
                 pending = 0  # blank rows count only once a real row follows them
                 for parsed in self.parser.read(part, min(4, thread_count(None))):
-                    self._compare(parsed)
                     if len(lines := parsed.cells.lines):
                         within = sum(line < lines[-1] for line in parsed.cells.blank)
                         self.blank_rows += pending + within
                         pending = -within
                     pending += len(parsed.cells.blank)
                     rows += len(parsed.block)
+                    self._compare(parsed := self._by_rule_for_gaps(parsed))
                     announce("pass", f"Read {rows:,} rows")
                     yield replace(parsed, block=self._with_classes(parsed))
         except UnreadableCell as error:
@@ -206,6 +211,22 @@ class NewRows:
                 message += f" The model's classes are {listing(target.classes)}."
             raise InputError(message) from None
         self.table.require_unchanged()
+
+    def _by_rule_for_gaps(self, parsed: Parsed) -> Parsed:
+        if self.rule_for_gaps == "impute" or not parsed.counts.first_missing:
+            return parsed
+        if self.rule_for_gaps == "error":
+            name, place = next(iter(parsed.counts.first_missing.items()))
+            raise InputError(
+                f"{place}, column {name!r} has no value. Fill it in, or pass --missing impute or "
+                "drop."
+            )
+        kept = ~np.isnan(parsed.block.X.dense()).any(axis=1)
+        self.dropped["with a missing value"] += int(np.count_nonzero(~kept))
+        carried = [list(itertools.compress(each, kept)) for each in parsed.carried]
+        return replace(
+            parsed, block=parsed.block[kept], cells=parsed.cells.rows(kept), carried=carried
+        )
 
     def _with_classes(self, parsed: Parsed) -> Block:
         target, classes, block = (

@@ -24,6 +24,20 @@ Names = str | int | Sequence[str | int] | None  # of columns
 
 
 @dataclass(frozen=True)
+class GapOptions:
+    missing: str | None = None
+
+    def __post_init__(self) -> None:
+        rules = ("impute", "drop", "error")
+        require(
+            is_word(self.missing or "impute", *rules),
+            "--missing",
+            self.missing,
+            f"one of {list(rules)}",
+        )
+
+
+@dataclass(frozen=True)
 class FitOptions:
     formula: str | None = None
     auto: bool = False
@@ -35,7 +49,7 @@ class FitOptions:
     loss: str = "log"
     solver: str | GradientDescent = "auto"
     alpha: Any = 0.0
-    l1_ratio: float = 0.0
+    l1_ratio: Any = 0.0
     degree: Any = 1
     fit_intercept: bool = True
     seed: int = 0
@@ -69,10 +83,7 @@ class FitOptions:
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
-        rules = ("impute", "drop", "error")
-        require(
-            is_word(self.rule_for_gaps, *rules), "--missing", self.missing, f"one of {list(rules)}"
-        )
+        GapOptions(self.missing)
         usable = isinstance(self.cv, Integral) and (self.cv == 0 or 2 <= self.cv <= MOST_FOLDS)
         require(usable, "--cv", self.cv, f"0, or from 2 to {MOST_FOLDS}")
         if is_number(self.test):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import msgspec
@@ -42,7 +42,7 @@ from steepest.validation.folds import Folds
 def fit_table(source: Any, target: str | int | None = None, **options: Any) -> TableModel:
     """Read a table, encode it, fit it and cross-validate: `steepest fit`, in Python.
 
-    `source` is a path, a list of paths, or a pandas or Polars frame. `target` is a column's name
+    `source` is a path, a list of paths, a pandas, Polars or Dask frame, or an Arrow stream. `target` is a column's name
     or its number from 1, and is the last by default. The options are the command's flags with
     underscores, such as `model="logistic"`, `alpha="cv"`, `drop=["id"]` or `decimal=","`.
     """
@@ -60,7 +60,6 @@ def fit_table(source: Any, target: str | int | None = None, **options: Any) -> T
 def open_dataset(
     source: object, target: str | int | None, options: FitOptions, reading: ReadOptions
 ) -> Iterator[Dataset]:
-    table = Table(source, reading)
     with contextlib.ExitStack() as stack:
         stack.enter_context(computing())
         if options.scheduler:
@@ -68,7 +67,7 @@ def open_dataset(
 
             stack.enter_context(connected(options.scheduler))
         try:
-            yield Dataset(load_table(table, target, options), options)
+            yield Dataset(load_table(Table(source, reading), target, options), options)
         except DivergenceError as error:
             assert error.note
             message = error.note.worded(as_flag)
@@ -176,6 +175,8 @@ def _test_on_file(dataset: Dataset, saved: Saved, assessment: Assessment) -> Non
     options = dataset.options
     if options.test is not None and not options.test_share:
         reading = replace(dataset.loaded.table.options, drop_lines=())
-        rows = NewRows(saved, options.test, reading, with_target=True, like=dataset.loaded.parser)
+        rows = NewRows(
+            saved, options.test, asdict(reading), with_target=True, like=dataset.loaded.parser
+        )
         assessment.tallies["test"] = rows.tally()
         assessment.notes += [Note(f"Test rows: {note}") for note in rows.notes]

@@ -121,11 +121,11 @@ class _Planner:
                 self._learn_from(error, parser.column_readers)
 
     def _load(self, parser: Parser) -> Rows:
-        if not self.options.scheduler:
+        if not (self.options.scheduler or any(part.is_on_cluster for part in self.table.parts)):
             return load_locally(self.table, parser, self.options)
         from steepest.tables.cluster import load_on_cluster
 
-        return load_on_cluster(self.table, parser)
+        return load_on_cluster(self.table, parser, bool(self.options.checkpoint))
 
     def _learn_from(self, error: UnreadableCell, readers: list[Reader]) -> None:
         reader = next(each for each in readers if each.name == error.column)

@@ -11,7 +11,6 @@ from steepest.reading.formats.part import distinct
 from steepest.results.intervals import Intervals
 from steepest.tables.model import TableModel
 from steepest.tables.new_rows import NewRows
-from steepest.tables.options import read_options
 from steepest.text import inert, printable
 
 
@@ -25,7 +24,7 @@ def write_predictions(
     options: dict[str, Any],
 ) -> list[str]:
     """Return the notes on how the rows differed from those of training."""
-    rows = NewRows(model._saved, source, read_options(options), with_target=False, keep=keep)
+    rows = NewRows(model._saved, source, options, with_target=False, keep=keep)
     intervals = None if interval is None else Intervals(model._saved, interval)
     family, on_terminal = model._saved.predictor.family, stream.isatty()
 

@@ -12,6 +12,7 @@ from steepest.families.metrics import finite_or_none
 from steepest.inference.inference import Inference
 from steepest.notes import as_flag
 from steepest.reading.formats.part import distinct
+from steepest.reading.labels import usual_spellings
 from steepest.reading.syntax import quoted
 from steepest.results import schema
 from steepest.results.migrations import VERSION
@@ -110,9 +111,11 @@ def _absorbed(dataset: Dataset, trained: Trained) -> Iterator[schema.FixedEffect
         for columns, keys, values in zip(
             dataset.loaded.roles.absorbed, effects.keys, effects.values
         ):
-            yield schema.FixedEffect(
-                columns, bool(dataset.options.keep_case), keys.tolist(), values.tolist()
-            )
+            keep_case, labels = bool(dataset.options.keep_case), None
+            if len(columns) == 1 and columns[0] not in dataset.counts.too_many_levels:
+                spelt = usual_spellings(dataset.counts.spellings.get(columns[0], {}), keep_case)
+                labels = [spelt.get(key, "") for key in keys.tolist()] if spelt else []
+            yield schema.FixedEffect(columns, keep_case, keys.tolist(), values.tolist(), labels)
 
 
 def _uncertainty(trained: Trained, inference: Inference) -> schema.Uncertainty | None:

@@ -15,9 +15,12 @@ import numpy as np
 
 from steepest.arguments import is_number, require
 from steepest.data.block import Array, Block
+from steepest.errors import InputError
 from steepest.notes import Note
 from steepest.reading.columns import Reader, Spellings
 from steepest.reading.profile import ColumnProfile
+from steepest.reading.symbols import Symbol
+from steepest.terms.basis import Basis
 from steepest.terms.pieces import Piece
 
 MISSING = "(missing)"
@@ -134,6 +137,12 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
     def encode(self, values: Array) -> list[Piece]:
         """Its columns of X, in the order of `names`. A gap in `values` is NaN."""
         raise NotImplementedError
+
+    def exported(self, column: Symbol) -> Basis:
+        """The same columns of X, as expressions."""
+        raise InputError(
+            f"The term {self.title} cannot be exported. Fit without it, by --drop or a --formula."
+        )
 
     def describe(self, column: Column, profile: ColumnProfile) -> Iterator[Note]:
         """The decisions that the user should know about."""

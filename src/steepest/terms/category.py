@@ -9,7 +9,9 @@ from typing import ClassVar, Self
 
 import msgspec
 import numpy as np
+from scipy import sparse
 
+from steepest import symbolic
 from steepest.data.block import Array
 from steepest.errors import InputError, counted, listing
 from steepest.notes import Note, Option
@@ -17,7 +19,9 @@ from steepest.reading.cells import code_of, label_in, label_of, looks_like_numbe
 from steepest.reading.columns import LabelReader, Reader, Spellings
 from steepest.reading.labels import Lookup, in_order
 from steepest.reading.profile import ColumnProfile
+from steepest.reading.symbols import Symbol
 from steepest.terms.base import Column, Oddity, Term
+from steepest.terms.basis import Basis
 from steepest.terms.pieces import UNKNOWN, Indicators, Piece
 
 _FEW = 5  # rows
@@ -78,6 +82,12 @@ class Category(Term, tag="category", frozen=True):
         if self.has_missing:
             codes, width = np.where(np.isnan(values), width, codes), width + 1
         return [Indicators(codes, width, None if self.shares is None else np.array(self.shares))]
+
+    def exported(self, column: Symbol) -> Basis:
+        count, width = len(self.levels) + self.has_missing, len(self.names)
+        known = sparse.eye_array(count, width, k=-int(self.has_baseline))
+        mixing = sparse.vstack([known, sparse.csr_array([self.shares or [0.0] * width])], "csr")
+        return Basis(column.among(self.levels, self.has_missing), [symbolic.ONE], mixing)
 
     def describe(self, column: Column, profile: ColumnProfile) -> Iterator[Note]:
         name, levels, gaps = self.name, self.levels, ""

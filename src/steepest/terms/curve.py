@@ -9,6 +9,7 @@ import numpy as np
 
 from steepest.data.block import Array
 from steepest.errors import InputError
+from steepest.reading.columns import DateReader, NumberReader, Reader
 from steepest.reading.profile import ColumnProfile
 from steepest.terms.base import Call, Column, Term
 from steepest.terms.number import Number
@@ -34,6 +35,10 @@ class Curve(Number, frozen=True):
     def basis(self, values: Array) -> Array:
         """A column for each of its terms. `values` has no gaps."""
         raise NotImplementedError
+
+    def reader(self) -> Reader:
+        is_number = self.form in (".", ",")
+        return (NumberReader if is_number else DateReader)(self.name, self.form, self.unit)
 
     @property
     def title(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,10 +17,14 @@ from steepest.data.storages.base import Storage
 from steepest.data.storages.csr import Csr, csr_view
 from steepest.errors import counted, listing
 from steepest.notes import Note
+from steepest.reading.columns import NumberReader, Reader
 from steepest.reading.formats.part import distinct
 from steepest.reading.labels import searched
 from steepest.reading.profile import Profile
+from steepest.reading.symbols import Symbol
+from steepest.symbolic import filled
 from steepest.terms.base import Column, Term
+from steepest.terms.basis import Basis
 from steepest.terms.penalised import Effect
 from steepest.terms.pieces import Piece, side_by_side, with_averages
 
@@ -77,6 +81,13 @@ class Encoder(ABC):
 
     @abstractmethod
     def describe(self, columns: Sequence[Column], profile: Profile) -> Iterator[Note]: ...
+
+    @abstractmethod
+    def exported(self, read: Callable[[Reader], Symbol]) -> list[tuple[list[Basis], Array]]:
+        """For each of `groups`: the terms that are multiplied, and an array with an axis for each.
+
+        That holds the column of X that each combination fills, or −1 for none.
+        """
 
     def __call__(self, block: Block) -> Block:
         return replace(block, X=self.encode(block))
@@ -145,6 +156,9 @@ class TermEncoder(Encoder):
             for p in term.encode(term.cells(parsed, j))
         ]
 
+    def exported(self, read: Callable[[Reader], Symbol]) -> list[tuple[list[Basis], Array]]:
+        return [([t.exported(read(t.reader()))], self.groups[t.name]) for t in self.terms]
+
     def _joined(self, pieces: list[Piece], rows: int) -> Storage:
         return side_by_side(pieces, rows, self.uses_codes)
 
@@ -192,6 +206,10 @@ class IndexEncoder(Encoder):
             return Csr(csr_view(X.data, columns, X.indptr, len(known)))
         starts, shape = np.append(0, stored.cumsum())[X.indptr], (X.shape[0], len(known))
         return Csr(sparse.csr_array((X.data[stored], columns[stored], starts), shape))
+
+    def exported(self, read: Callable[[Reader], Symbol]) -> list[tuple[list[Basis], Array]]:
+        values = (filled(read(NumberReader(name)).value, 0) for name in self.names)
+        return [([Basis.of([each])], np.array([j])) for j, each in enumerate(values)]
 
     def describe(self, columns: Sequence[Column], profile: Profile) -> Iterator[Note]:
         if (unused := self.indices[-1] - len(self.indices)) > 0:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,8 +15,11 @@ from steepest.data.block import Array, Block
 from steepest.data.features import MAX_TERMS, Sources
 from steepest.data.storages.base import Storage
 from steepest.errors import InputError
+from steepest.reading.columns import Reader
 from steepest.reading.formats.part import distinct
+from steepest.reading.symbols import Symbol
 from steepest.terms.base import Term
+from steepest.terms.basis import Basis
 from steepest.terms.encoder import Encoder, TermEncoder
 from steepest.terms.pieces import Piece, product
 
@@ -123,6 +126,27 @@ class FormulaEncoder(TermEncoder):
 
     def for_prediction(self, block: Block) -> Block:
         return replace(block, X=self._only_kept(super().for_prediction(block).X))
+
+    def exported(self, read: Callable[[Reader], Symbol]) -> list[tuple[list[Basis], Array]]:
+        @functools.cache
+        def basis_of(factor: Factor) -> Basis:
+            return self._term(factor).exported(read(self._term(factor).reader()))
+
+        columns, found, start = np.full(len(self.every_name), -1), [], 0
+        columns[self._kept] = np.arange(len(self._kept))
+        for factors in self.products:
+            widths = [self._term(each).widths for each in reversed(factors)]
+            places = np.empty(list(map(sum, widths)), np.intp)
+            # In the order of `_pieces`: a piece of each term, with the first term varying fastest.
+            spans = (itertools.pairwise(np.cumsum([0, *each])) for each in widths)
+            for pieces in itertools.product(*spans):
+                part = places[tuple(slice(*span) for span in pieces)]
+                part[...], start = (
+                    columns[start : start + part.size].reshape(part.shape),
+                    start + part.size,
+                )
+            found.append((list(map(basis_of, factors)), places.T))
+        return found
 
     def _only_kept(self, X: Storage) -> Storage:
         return X.columns(self._kept) if self.omitted else X

@@ -7,12 +7,15 @@ from typing import Self
 
 import numpy as np
 
+from steepest import symbolic
 from steepest.data.block import Array
 from steepest.errors import counted
 from steepest.notes import Note
 from steepest.reading.columns import NumberReader, Reader, Spellings
 from steepest.reading.profile import ColumnProfile
+from steepest.reading.symbols import Symbol
 from steepest.terms.base import Column, Oddity, Term
+from steepest.terms.basis import Basis, gap_mark
 from steepest.terms.pieces import Indicators, Numbers, Piece
 
 
@@ -55,6 +58,14 @@ class Number(Term, tag="number", frozen=True):
         if self.has_missing:
             pieces.append(Indicators(np.where(gaps, 0, -1), 1))
         return pieces
+
+    def exported(self, column: Symbol) -> Basis:
+        own = self.own_expressions(symbolic.filled(column.value, self.mean))
+        return Basis.of([*own, gap_mark(column.value)] if self.has_missing else own)
+
+    def own_expressions(self, x: symbolic.Expression) -> list[symbolic.Expression]:
+        """For each of `own_names`. `x` has no gaps."""
+        return [x for _ in self.own_names]
 
     def describe(self, column: Column, profile: ColumnProfile) -> Iterator[Note]:
         about = (self.name,)

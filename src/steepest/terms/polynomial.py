@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from steepest import symbolic
 from steepest.data.block import Array
 from steepest.terms.base import Call, Term
 from steepest.terms.curve import Curve, require_distinct
@@ -48,10 +49,17 @@ class Polynomial(Curve, tag="polynomial", frozen=True):
         return tuple(map(list, zip(*steps)))
 
     def basis(self, values: Array) -> Array:
-        columns = [np.zeros(len(values)), np.ones(len(values))]
+        return np.array(self._polynomials(values)).T
+
+    def own_expressions(self, x: symbolic.Expression) -> list[symbolic.Expression]:
+        return [each.named(name) for each, name in zip(self._polynomials(x), self.own_names)]
+
+    def _polynomials(self, x: Any) -> list[Any]:
+        columns: list[Any] = [0.0, 1.0]
         for centre, back, size in zip(self.centres, self.backs, self.sizes):
-            columns.append(((values - centre) * columns[-1] - back * columns[-2]) / size)
-        return np.array(columns[2:]).T
+            later = (x - centre) * columns[-1]
+            columns.append((later - back * columns[-2] if back else later) / size)
+        return columns[2:]
 
     def spans(self, other: Term) -> bool:
         if isinstance(other, Polynomial):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import ClassVar
 
+import msgspec
 import numpy as np
 
 from steepest.data.block import Array
@@ -13,7 +14,9 @@ from steepest.errors import listing
 from steepest.notes import Note
 from steepest.reading.columns import Reader, Spellings
 from steepest.reading.profile import ColumnProfile
+from steepest.reading.symbols import Symbol
 from steepest.terms.base import Column, Oddity, Term
+from steepest.terms.basis import Basis
 from steepest.terms.category import Category
 from steepest.terms.penalised import Penalised
 from steepest.terms.pieces import Piece, as_entries
@@ -68,6 +71,9 @@ class Shrunk(Penalised, tag="shrunk", frozen=True):
     def encode(self, values: Array) -> list[Piece]:
         """An unseen level has no effect, which is the average over levels."""
         return list(map(as_entries, self._plain.encode(values)))
+
+    def exported(self, column: Symbol) -> Basis:
+        return msgspec.structs.replace(self._plain, shares=None).exported(column)
 
     def contrasts(self) -> Array:
         shares = np.array(self.shares)

@@ -18,7 +18,9 @@ from steepest.errors import counted
 from steepest.notes import Note
 from steepest.reading.columns import READERS, DateReader, Reader, Spellings
 from steepest.reading.profile import ColumnProfile
+from steepest.reading.symbols import Symbol
 from steepest.terms.base import Column, Oddity, Term
+from steepest.terms.basis import Basis
 from steepest.terms.penalised import Penalised
 from steepest.terms.pieces import Entries, Piece
 from steepest.terms.shrunk import Shrunk
@@ -89,6 +91,13 @@ class Smooth(Penalised, tag="smooth", frozen=True):
         if not self.has_missing:
             heights[:, gaps] = 0
         return [Entries(codes.T, heights.T, len(self.shares))]
+
+    def exported(self, column: Symbol) -> Basis:
+        count, own = len(self.knots), np.eye(len(self.knots) + 1, len(self.shares))
+        heights = own[[0, *range(count + 1)]]
+        slopes = np.zeros_like(heights)
+        slopes[1:count] = np.diff(own[:count], axis=0) / np.diff(self.knots)[:, None]
+        return Basis.piecewise(self.name, column.value, self.knots, np.stack([heights, slopes], 1))
 
     def _padded(self, mixing: Array) -> Array:
         """With the average as the height for a gap."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -9,7 +10,9 @@ import numpy as np
 
 from steepest.data.block import Array
 from steepest.errors import InputError
+from steepest.reading.symbols import Symbol
 from steepest.terms.base import Call
+from steepest.terms.basis import Basis
 from steepest.terms.curve import Curve
 
 if TYPE_CHECKING:
@@ -79,6 +82,17 @@ class Spline(Curve, tag="spline", frozen=True):
         return np.asarray(
             self._spline(inside) + (values - inside)[:, None] * self._spline(inside, nu=1)
         )
+
+    def exported(self, column: Symbol) -> Basis:
+        """Each piece is its Taylor series about the knot that it starts from."""
+        knots, orders = np.unique(self.knots), range(self.degree + 1)
+        starts, gap = np.append(knots[0], knots), self.basis(np.array([self.mean]))
+        powers = np.stack([self._spline(starts, nu=k) / math.factorial(k) for k in orders], axis=1)
+        if self.is_natural:
+            powers[[0, -1], 2:] = 0
+        powers = np.pad(powers, [(0, 1), (0, 0), (0, int(self.has_missing))])
+        powers[-1, 0] = np.append(gap, 1.0)[: len(self.names)]
+        return Basis.piecewise(self.name, column.value, knots.tolist(), powers)
 
     @property
     def is_complete(self) -> bool:

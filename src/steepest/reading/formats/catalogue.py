@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from steepest.reading.formats import columnar, delimited, foreign, libsvm, workbook
+from steepest.reading.formats import (
+    archive,
+    arrow,
+    delimited,
+    foreign,
+    libsvm,
+    parquet,
+    records,
+    statistical,
+    workbook,
+)
 from steepest.reading.formats.part import Part, ReadOptions
 from steepest.reading.formats.stream import File, Opener
 
@@ -12,13 +22,16 @@ from steepest.reading.formats.stream import File, Opener
 # that none of them takes is read as delimited text.
 FORMATS: list[Callable[[File], Part | None]] = [
     workbook.recognise,
-    columnar.recognise,
+    parquet.recognise,
+    arrow.recognise,
+    statistical.recognise,
     foreign.recognise,
+    records.recognise,
     libsvm.recognise,
 ]
 
 
 def open_file(name: str, opener: Opener, options: ReadOptions) -> Part:
-    file = File(name, opener, options)
+    file = archive.unzipped(File(name, opener, options))
     part = next(filter(None, (recognise(file) for recognise in FORMATS)), None)
-    return part or delimited.Delimited(file.text, file.head, options)
+    return part or delimited.Delimited(file.text, file.head, file.options)

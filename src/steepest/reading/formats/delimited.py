@@ -7,6 +7,7 @@ Arrow parses a run of lines when each is plainly one full row. Any other run is 
 from __future__ import annotations
 
 import contextlib
+import copy
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -23,6 +24,7 @@ from steepest.reading.formats.layout import Layout, layout_of
 from steepest.reading.formats.part import Cells, Chunk, Part, ReadOptions
 from steepest.reading.formats.stream import RUN, Run, Stream
 
+PIECE = 1 << 25  # the bytes of a file that one worker reads
 _USUAL_MISSING = ["", "NA", "N/A", "NaN", "nan", "?", "null", "NULL"]
 
 
@@ -47,6 +49,9 @@ class Delimited(Part):
                 f"Skipped {counted(len(layout.titles), 'line')} above the table in {self.name}, "
                 f"from line {layout.titles[0].line} ({title!r}). --skip-rows changes that."
             ]
+        if not (layout.dialect.quote or self.options.quote):
+            stray = f"{self.name} has stray quotes, so quotes are read as ordinary letters."
+            self.notes = [*self.notes, f"{stray} --quote changes that."]
         self.name_columns(self.first_row() if self.has_header else [""] * layout.width)
 
     def chunks(self) -> Iterator[Chunk]:
@@ -60,10 +65,19 @@ class Delimited(Part):
                     )
                 yield partial(self._cells, run)
 
+    def pieces(self) -> Sequence[Part]:
+        pieces = []
+        for stream in self.stream.split(PIECE, self.layout.dialect.quote):
+            pieces.append(copy.copy(self))
+            pieces[-1].stream = stream
+        return pieces
+
     def _cells(self, run: Run, wanted: Mapping[int, bool]) -> Cells:
         dropped = any(0 <= line - run.first < run.count for line in self.options.drop_lines)
         quote, separator = self.layout.dialect.quote.encode(), self.separator
-        spaced = quote in run.data and (b" " + quote in run.data or quote + b" " in run.data)
+        spaced = (
+            quote and quote in run.data and (b" " + quote in run.data or quote + b" " in run.data)
+        )
         if separator.isascii() and " " not in separator and not (dropped or spaced):
             for as_numbers in (True, False):
                 with contextlib.suppress(pa.ArrowInvalid):
@@ -81,7 +95,8 @@ class Delimited(Part):
         types = {j: pa.float64() if n and as_numbers else pa.string() for j, n in wanted.items()}
         types |= dict.fromkeys(range(self.layout.width, self.layout.fields), pa.null())
         # Blocks that fit the cache parse faster, but Arrow would cut one inside a quoted cell.
-        quoted = self.layout.dialect.quote.encode() in run.data
+        quote = self.layout.dialect.quote
+        quoted = quote and quote.encode() in run.data
         table = csv.read_csv(
             pa.py_buffer(run.data),
             csv.ReadOptions(
@@ -89,7 +104,7 @@ class Delimited(Part):
                 block_size=len(run.data) + 1 if quoted else 1 << 20,
                 column_names=[str(j) for j in range(self.layout.fields)],
             ),
-            csv.ParseOptions(delimiter=self.separator, quote_char=self.layout.dialect.quote),
+            csv.ParseOptions(delimiter=self.separator, quote_char=quote or False),
             csv.ConvertOptions(
                 check_utf8=False,
                 column_types={str(j): kind for j, kind in types.items()},

@@ -42,6 +42,13 @@ class Dialect:
     quote: str = '"'
 
     def records(self, text: str, first: int, name: str) -> Iterator[Record]:
+        if not self.quote:
+            marks = {" ": r"[ \t]+", _GAP: r"\t| {2,}"}
+            for line, row in enumerate(text.split("\n")[:-1], first):
+                row = row.strip() if self.separator in marks else row
+                cells = re.split(marks.get(self.separator) or re.escape(self.separator), row)
+                yield Record(line, [cell.strip() for cell in cells])
+            return
         if pattern := _SPACED.get(self.separator):
             for line, row in enumerate(text.split("\n")[:-1], first):
                 yield Record(line, [a.replace('""', '"') or b for a, b in pattern.findall(row)])
@@ -62,7 +69,8 @@ class Dialect:
         except csv.Error:
             raise InputError(
                 f"{name}, line {line} has a quote that is not closed where its cell ends. "
-                f"Close it, or double any quote inside a cell."
+                "Close it, or double any quote inside a cell. If no cell is meant to be quoted, "
+                "pass --quote none."
             ) from None
 
 
@@ -91,8 +99,7 @@ def layout_of(head: str, name: str, options: ReadOptions) -> Layout:
         separator, lines[0] = separator or declared[1], ""
     lines = ["" if k in options.drop_lines else line for k, line in enumerate(lines, skipped + 1)]
     text = "\n".join(lines[: max(3, 2_000_000 // (1 + max(map(len, lines), default=0)))]) + "\n"
-    single = re.findall(r"(?m)(?:^|[,;\t|])'[^'\n]*'(?=$|[,;\t|])", text)
-    quote = "'" if len(single) > text.count('"') else '"'
+    quote = options.quote.removeprefix("none") if options.quote else _likely_quote(text, separator)
     tried = {}
     for mark in [separator] if separator else ["\t", ";", "|", ",", " ", _GAP]:
         tried[mark] = list[Record]()
@@ -107,7 +114,31 @@ def layout_of(head: str, name: str, options: ReadOptions) -> Layout:
     if separator == "," and not options.separator and _is_column_of_decimal_commas(records):
         separator = ";"
         records = [Record(record.line, [",".join(record.cells)]) for record in records]
+    elif separator == "," and not options.separator and _is_lone_name(records):
+        separator, records[0] = (
+            "\t",
+            Record(records[0].line, [lines[records[0].line - skipped - 1]]),
+        )
     return _arranged(Dialect(separator, quote), records, options)
+
+
+def _likely_quote(text: str, separator: str | None) -> str:
+    """Many programs separate by tabs just so that they need not quote anything."""
+    rows = [line.split("\t") for line in text.split("\n") if line.strip()]
+    is_regular = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
+    if is_regular and separator in (None, "\t"):
+        opened = [cell for row in rows for cell in map(str.strip, row) if cell.startswith('"')]
+        if not all(re.fullmatch(r'"([^"]|"")*"', cell) for cell in opened):
+            return ""
+    single = re.findall(r"(?m)(?:^|[,;\t|])'[^'\n]*'(?=$|[,;\t|])", text)
+    return "'" if len(single) > text.count('"') else '"'
+
+
+def _is_lone_name(records: list[Record]) -> bool:
+    """One name with a comma in it, such as `Size, m2`, above a single column."""
+    top, *rows = records
+    is_name = len(top.cells) > 1 and top.cells[-1] and not any(map(_is_measure, top.cells))
+    return bool(is_name and rows) and all(len(row.cells) == 1 for row in rows)
 
 
 def _usual_length(records: list[Record]) -> int:

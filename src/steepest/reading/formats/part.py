@@ -32,6 +32,7 @@ class ReadOptions:
     sheet: str | int | None = None
     date_format: str | None = None
     na_values: Sequence[str] = ()
+    quote: str | None = None
 
     def __post_init__(self) -> None:
         mark = self.separator = _SEPARATORS.get(str(self.separator), self.separator)
@@ -40,6 +41,9 @@ class ReadOptions:
         usable = self.decimal is None or is_word(self.decimal, ".", ",")
         require(usable, "--decimal", self.decimal, "'.' or ','")
         require(self.header is None or is_flag(self.header), "header", self.header, "True or False")
+        self.quote = "none" if self.quote in ("", False) else self.quote
+        usable = self.quote is None or is_word(self.quote, "none", '"', "'")
+        require(usable, "--quote", self.quote, "none, or a single or double quotation mark")
         skip = self.skip_rows
         usable = skip is None or (isinstance(skip, Integral) and skip >= 0)
         require(usable, "--skip-rows", skip, "a whole number from 0")
@@ -98,6 +102,7 @@ class Part(ABC):
     number = 0  # its place among the table's parts
     has_header = True
     is_sparse = False
+    is_on_cluster = False  # whether its `pieces` are Dask tasks that make them
     is_typed = False  # whether a program wrote it, so that it has no titles or totals
     separator = ","
     row_word = "line"  # what a message calls the place of a row

@@ -2,22 +2,35 @@
 
 from __future__ import annotations
 
+import bz2
 import gzip
 import io
+import lzma
+import re
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
+import pyarrow as pa
 
 from steepest.errors import InputError
 from steepest.reading.formats.part import ReadOptions
 
 MAX_LINE = 16_000_000
 RUN = 1 << 22  # characters
-Opener = Callable[[], BinaryIO]
+Opener = Callable[[], AbstractContextManager[BinaryIO]]
+
+# By how the compressed bytes start.
+_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd": lambda raw: pa.CompressedInputStream(raw, "zstd"),
+}
 
 
 @dataclass(frozen=True)
@@ -32,10 +45,12 @@ class Stream:
     name: str
     opener: Opener
     encoding: str
+    span: tuple[int, int] | None = None  # its bytes, if it is only a piece of the file
+    first: int = 1  # the number of its first line
 
     def runs(self, size: int = RUN, quote: str = '"') -> Iterator[Run]:
-        first, rest = 1, b""
-        for piece in self._pieces(size):
+        first, rest = self.first, b""
+        for piece in self.pieces(size):
             try:
                 data = rest + piece.encode()
             except UnicodeEncodeError as error:
@@ -56,23 +71,41 @@ class Stream:
             rest = rest.removesuffix(b"\n") + b"\n"
             yield Run(rest, first, rest.count(b"\n"))
 
-    def _pieces(self, size: int) -> Iterator[str]:
+    def pieces(self, size: int) -> Iterator[str]:
         encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
         try:
             with self.opener() as raw:
-                packed = raw.read(2) == b"\x1f\x8b"
-                raw.seek(0)
-                stream = gzip.GzipFile(fileobj=raw) if packed else raw
+                if self.span:
+                    raw.seek(self.span[0])
+                    stream: Any = io.BytesIO(raw.read(self.span[1] - self.span[0]))
+                else:
+                    stream = _unpacked(raw)
                 # A bad byte is kept as a surrogate, so that its line can be named.
                 text = io.TextIOWrapper(stream, encoding, "surrogateescape")
                 while piece := text.read(size):
                     yield piece
         except UnicodeError:
             raise self._undecodable("") from None
-        except (OSError, EOFError, zlib.error) as error:
+        except (OSError, EOFError, zlib.error, lzma.LZMAError, pa.ArrowException) as error:
             raise InputError(
                 f"Cannot read {self.name}: {error}. Check or copy it again."
             ) from error
+
+    def split(self, size: int, quote: str) -> list[Stream]:
+        """Into pieces of about `size` bytes, if it is plain UTF-8 text."""
+        pieces, start, line, rest = [], 0, 1, b""
+        with self.opener() as raw:
+            if self.encoding != "utf-8" or _unpacked(raw) is not raw:
+                return [self]
+            while more := raw.read(size):
+                data = rest + more
+                cut = _last_boundary(data, quote.encode()) if len(more) == size else len(data)
+                if not cut or data.count(b"\r", 0, cut) != data.count(b"\r\n", 0, cut):
+                    return [self]  # a lone carriage return also ends a line
+                pieces.append(replace(self, span=(start, start + cut), first=line))
+                start, line, rest = start + cut, line + data.count(b"\n", 0, cut), data[cut:]
+        last = [replace(self, span=(start, start + len(rest)), first=line)] if rest else []
+        return [*pieces, *last]
 
     def _undecodable(self, where: str) -> InputError:
         return InputError(
@@ -99,6 +132,10 @@ class File:
         return Stream(self.name, self.opener, self.options.encoding)
 
     @cached_property
+    def opening(self) -> str:
+        return next(self.text.pieces(256), "")
+
+    @cached_property
     def head(self) -> str:
         """Its first few hundred lines."""
         head = b""
@@ -109,15 +146,22 @@ class File:
                 break
         if head.count(0) > len(head) / 10:
             raise InputError(
-                f"{self.name} is not text, Parquet or a workbook. If it is, try --encoding utf-16."
+                f"{self.name} is not text, nor in a format that steepest reads. If it is text, "
+                "try --encoding utf-16."
             )
         return head.decode()
+
+
+def _unpacked(raw: BinaryIO) -> Any:
+    start = raw.read(8)
+    raw.seek(0)
+    return next((unpack(raw) for mark, unpack in _UNPACKERS.items() if re.match(mark, start)), raw)
 
 
 def _last_boundary(data: bytes, quote: bytes) -> int:
     """The last line end that is outside quotes, or the very last if a stray quote hides that."""
     last = cut = data.rfind(b"\n") + 1
-    quotes = data.count(quote, 0, cut) if quote in data else 0
+    quotes = data.count(quote, 0, cut) if quote and quote in data else 0
     for _ in range(1000):
         if quotes % 2 == 0:
             return cut if cut or len(data) < MAX_LINE / 2 else last

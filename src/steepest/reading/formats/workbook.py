@@ -64,7 +64,7 @@ def _sheet_of(data: bytes, name: str, options: ReadOptions) -> Part:
     except (zipfile.BadZipFile, fastexcel.FastExcelError, ParseError, KeyError) as error:
         raise InputError(
             f"{name} is not a workbook that can be read ({str(error).splitlines()[0]}). "
-            "Save it again as xlsx or CSV, without a password. Unpack a zip file first."
+            "Save it again as xlsx or CSV, without a password."
         ) from error
     if merged := list(merged_down(markup)):
         found = book.load_sheet(sheet, header_row=None, dtypes="string").selected_columns

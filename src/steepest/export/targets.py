@@ -1,0 +1,36 @@
+"""The formats that a model can be exported to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from steepest.arguments import is_word, require
+from steepest.errors import InputError, needing
+from steepest.export.outputs import outputs_of
+from steepest.results.schema import Saved
+
+EXPECTED = {
+    "sql": (
+        "The query does no cleaning. Store numbers as numbers, dates as dates or ISO text in UTC, "
+        "and gaps as NULL. Spell labels as in training."
+    ),
+    "onnx": (
+        "The graph does no cleaning. Give numbers as doubles, with NaN for a gap. Give labels as "
+        "in training, and dates as ISO text in UTC, with '' for a gap."
+    ),
+}
+
+
+def exported(
+    saved: Saved, to: str, dialect: str | None, table: str | None, keep: Sequence[str]
+) -> str | bytes:
+    require(is_word(to, *EXPECTED), "--to", to, "sql or onnx")
+    if to == "sql":
+        with needing("export", "Export to SQL"):
+            from steepest.export.sql import to_sql
+        return to_sql(outputs_of(saved), dialect or "duckdb", table or "data", keep)
+    if dialect or table or keep:
+        raise InputError("--dialect, --table and --keep are for --to sql. Leave them out.")
+    with needing("export", "Export to ONNX"):
+        from steepest.export.graph import to_onnx
+    return to_onnx(outputs_of(saved))

@@ -1,0 +1,150 @@
+"""The same rows give the same model from every format and every kind of object."""
+
+import sqlite3
+import zipfile
+
+import dask.dataframe as dd
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyreadstat
+import pytest
+from support import command
+
+from steepest import InputError, fit_table
+from steepest.reading.formats import delimited
+from steepest.reading.formats.part import ReadOptions
+from steepest.reading.table import Table
+
+rng = np.random.default_rng(0)
+ROWS = pd.DataFrame({"town": rng.choice(["Ash", "Oak/Elm", "Yew"], 90)})
+ROWS["area"] = np.where(np.arange(90) % 20, rng.normal(80, 9, 90).round(2), np.nan)
+ROWS["price"] = (ROWS["town"].str.len() + rng.normal(size=90)).round(3)
+WANTED = fit_table(ROWS, cv=0).coefficients
+
+
+def zstd(path):
+    with pa.CompressedOutputStream(str(path), "zstd") as stream:
+        stream.write(ROWS.to_csv(index=False).encode())
+
+
+def zipped(path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("README.txt", "Houses")
+        archive.writestr("__MACOSX/._a.csv", "")
+        archive.writestr("data/a.parquet", ROWS.to_parquet())
+
+
+def streamed(path):
+    with pa.ipc.new_stream(path, pa.table(ROWS).schema) as writer:
+        writer.write_table(pa.table(ROWS), 7)
+
+
+def coded(write, gap):
+    numbers = {1: "Ash", 2: "Oak/Elm", 3: "Yew"}
+    frame = ROWS.assign(town=ROWS["town"].map({v: k for k, v in numbers.items()}))
+    frame["area"] = (
+        frame["area"].astype(object).fillna(gap) if gap == "a" else frame["area"].fillna(gap)
+    )
+    codes = {"missing_user_values" if gap == "a" else "missing_ranges": {"area": [gap]}}
+    return lambda path: write(frame, path, variable_value_labels={"town": numbers}, **codes)
+
+
+WRITERS = {
+    **{
+        kind: lambda path, kind=kind: ROWS.to_csv(path, index=False, compression=kind)
+        for kind in ("bz2", "xz", "zip")
+    },
+    "zstd": zstd,
+    "zip of several": zipped,
+    "feather": ROWS.to_feather,
+    "arrow stream": streamed,
+    "json lines": lambda path: ROWS.to_json(path, orient="records", lines=True, compression="gzip"),
+    "json list": lambda path: ROWS.to_json(path, orient="records", indent=2),
+    "stata": coded(pyreadstat.write_dta, "a"),
+    "spss": coded(pyreadstat.write_sav, -99.0),
+    "sas": lambda path: pyreadstat.write_xport(ROWS, path),
+    "partitions": lambda path: ROWS.to_parquet(path, partition_cols=["town"]),
+}
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_a_format(kind, tmp_path):
+    WRITERS[kind](str(tmp_path / "rows"))
+    assert fit_table(tmp_path / "rows", cv=0).coefficients == pytest.approx(WANTED)
+
+
+@pytest.mark.parametrize("kind", [each for each in WRITERS if each != "partitions"])
+def test_a_file_cut_short_is_refused(kind, tmp_path):
+    WRITERS[kind](str(path := tmp_path / "rows"))
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3 + 1])
+    with pytest.raises(InputError):
+        fit_table(path, cv=0)
+
+
+def test_lazy_sources():
+    batches = pa.RecordBatchReader.from_batches(pa.table(ROWS).schema, pa.table(ROWS).to_batches(8))
+    shuffled = dd.from_pandas(ROWS, npartitions=4).shuffle("town")
+    for source in (duckdb.from_df(ROWS), batches, shuffled):
+        assert fit_table(source, cv=0).coefficients == pytest.approx(WANTED)
+
+
+def test_a_database_drivers_stream(tmp_path):
+    from adbc_driver_sqlite import dbapi
+
+    ROWS.to_sql("houses", sqlite3.connect(tmp_path / "db"), index=False)
+    with dbapi.connect(str(tmp_path / "db")) as connection, connection.cursor() as cursor:
+        cursor.execute("SELECT * FROM houses")
+        assert fit_table(cursor.fetch_record_batch(), cv=0).coefficients == pytest.approx(WANTED)
+
+
+def test_json_with_late_keys_nesting_and_mixed_types(tmp_path):
+    lines = [f'{{"y": {k}, "home": {{"size": {k % 4}}}}}' for k in range(9)]
+    lines += ["", '{"home": {"size": "7"}, "y": 2, "late": 1}']
+    (tmp_path / "t").write_text("\n".join(lines))
+    model = fit_table(tmp_path / "t", "y", cv=0)
+    assert (model.rows, list(model.coefficients)) == (10, ["home.size", "late=(missing)"])
+
+
+def test_stray_quotes(tmp_path):
+    texts = ['"Go now', 'she said "no"', '"Yes" he said', "fine"] * 3
+    rows = "".join(f"{text}\t{k}\n" for k, text in enumerate(texts))
+    (tmp_path / "t").write_text(f"text\ty\n{rows}")
+    assert 'text="Yes" he said' in fit_table(tmp_path / "t", cv=0).coefficients
+    (tmp_path / "t").write_text(f"text\ty\n{rows}".replace("\t", ","))
+    with pytest.raises(InputError, match="--quote none"):
+        fit_table(tmp_path / "t")
+    assert fit_table(tmp_path / "t", cv=0, quote="none").rows == 12
+
+
+def test_a_lone_name_with_a_comma(tmp_path):
+    model = fit_table(pd.DataFrame({"Size, m2": [1, 2, 3], "y": [2, 4, 6]}), cv=0)
+    (tmp_path / "t").write_text("Size, m2\n2\n2.5\n")
+    assert model.predict(tmp_path / "t") == pytest.approx([4, 5])
+
+
+def test_the_rule_for_gaps_in_new_rows(tmp_path):
+    fit_table(ROWS, cv=0).save(model := tmp_path / "m.json")
+    ROWS.to_csv(rows := tmp_path / "t.csv", index=False)
+    done = command("predict", model, rows, "--missing", "drop", "--keep", "price")
+    assert [float(line.split(",")[1]) for line in done.stdout.split()[1:]] == list(
+        ROWS.dropna()["price"]
+    )
+    assert "5 rows with a missing value" in done.stderr
+    assert "line 2, column 'area'" in command("evaluate", model, rows, "--missing", "error").stderr
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_the_pieces_of_a_text_file_have_its_rows_and_lines(ending, tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "PIECE", 200)
+    frame = ROWS.assign(town=ROWS["town"].str.replace("/", "\n"))
+    frame.to_csv(tmp_path / "t", index=False, lineterminator=ending)
+    (whole,) = Table(tmp_path / "t", ReadOptions()).parts
+
+    def rows_of(parts):
+        cells = [chunk({0: False}) for part in parts for chunk in part.chunks()]
+        return [pair for each in cells for pair in zip(each.lines, each.columns[0].to_pylist())]
+
+    assert rows_of(whole.pieces()) == rows_of([whole])
+    assert len(whole.pieces()) > 5 or ending == "\r"
