@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from steepest.estimators.analysis import largest_stable_rate, separability
     from steepest.estimators.models import Adaline, LinearRegression, LogisticRegression, Perceptron
     from steepest.solvers.descent import GradientDescent
+    from steepest.tables.estimators import AutoClassifier, AutoRegressor
     from steepest.tables.model import load
     from steepest.tables.pipeline import fit_table
     from steepest.teaching.explanation import explain
@@ -36,6 +37,8 @@ _HOMES = {
     "largest_stable_rate": "estimators.analysis",
     "separability": "estimators.analysis",
     "fit_table": "tables.pipeline",
+    "AutoRegressor": "tables.estimators",
+    "AutoClassifier": "tables.estimators",
     "load": "tables.model",
     "check": "checking.review",
     "explain": "teaching.explanation",
@@ -43,6 +46,8 @@ _HOMES = {
 
 __all__ = [
     "Adaline",
+    "AutoClassifier",
+    "AutoRegressor",
     "CollinearityWarning",
     "ConvergenceWarning",
     "DataWarning",

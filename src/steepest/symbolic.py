@@ -34,7 +34,7 @@ class Expression(np.lib.mixins.NDArrayOperatorsMixin):
 
     def named(self, name: str) -> Expression:
         """The name is for people who read the result."""
-        return self if self.operation == "constant" else Expression("named", (self,), name)
+        return Expression("named", (self,), name)
 
     def is_constant(self, value: float) -> bool:
         return self.operation == "constant" and self.detail == value

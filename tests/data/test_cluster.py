@@ -23,6 +23,7 @@ from steepest import (
     progress,
 )
 from steepest.data.cluster import require_same_version
+from steepest.reading.formats import delimited
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +97,23 @@ def test_workers_read_the_files(client, suffix, tmp_path):
     assert found["coefficients"] == pytest.approx(held.coefficients, rel=1e-9)
     assert found["standard_errors"] == pytest.approx(held.standard_errors, rel=1e-9)
     assert found["metrics"]["cv"] == pytest.approx(held.metrics["cv"], rel=1e-9)
+
+
+def test_a_dask_frame_is_parsed_where_it_is(client):
+    table = late_table()
+    found = fit_table(dd.from_pandas(table, npartitions=3), cv=0)
+    assert found.coefficients == pytest.approx(fit_table(table, cv=0).coefficients, rel=1e-9)
+
+
+def test_one_text_file_is_shared_out_and_its_total_is_still_found(client, tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "PIECE", 4000)
+    table, address = pd.DataFrame(problem(n=200)[0] ** 2).add_prefix("x"), client.scheduler.address
+    table.to_csv(path := tmp_path / "t.csv", index=False)
+    found = fit_table(path, scheduler=address, cv=0)
+    assert found.coefficients == pytest.approx(fit_table(table, cv=0).coefficients, rel=1e-9)
+    pd.concat([table, table.sum().to_frame().T]).to_csv(path, index=False)
+    with pytest.raises(InputError, match="line 202 looks like a row of totals"):
+        fit_table(path, scheduler=address, cv=0)
 
 
 def test_a_killed_worker_changes_nothing(client):

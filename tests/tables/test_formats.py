@@ -138,7 +138,7 @@ def test_the_rule_for_gaps_in_new_rows(tmp_path):
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_the_pieces_of_a_text_file_have_its_rows_and_lines(ending, tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "PIECE", 200)
-    frame = ROWS.assign(town=ROWS["town"].str.replace("/", "\n"))
+    frame = ROWS.assign(town=ROWS["town"].str.replace("/", ending))
     frame.to_csv(tmp_path / "t", index=False, lineterminator=ending)
     (whole,) = Table(tmp_path / "t", ReadOptions()).parts
 

@@ -95,6 +95,10 @@ class Source(ABC):
         """With the transforms applied once instead of on every pass, if the rows are in memory."""
         return self
 
+    def whole(self) -> Block | None:
+        """All the rows as one block, if they are in memory."""
+        return None
+
     def map(
         self,
         transform: Transform,
@@ -197,6 +201,9 @@ class MemorySource(LocalSource):
     @property
     def has_spare_thread(self) -> bool:
         return not self.is_small and thread_count(self.n_jobs) > 1
+
+    def whole(self) -> Block:
+        return self.computed().block
 
     def computed(self) -> MemorySource:
         head = self.block[:1]

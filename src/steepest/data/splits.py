@@ -6,6 +6,7 @@ Held-out rows just get a weight of zero in a training set, so X is not copied.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,8 @@ class Split:
     """Each row is in one fold. A fold is predicted from all the others."""
 
     is_partition = True  # whether a training set is just the other folds together
+    n_inner = FOLDS  # how many folds choose an option
+    weighs_folds_alike = False  # when their errors are averaged; or else by their rows
     description = ""  # completes "5-fold cross-validation"
 
     def held_weights(self, number: int, block: Block) -> Array:
@@ -106,3 +109,26 @@ class Forward(_Partial):
 
     def within(self, held: tuple[int, ...]) -> Split:
         return Forward(self.elapsed, FOLDS, self._start(min(held, default=TEST)))
+
+
+@dataclass(frozen=True, eq=False)
+class Listed(_Partial):
+    """The user's own splits, which may overlap or leave rows out. A row's `fold` is its number."""
+
+    learnt: Array  # [split, row]: how many times the row is among the training rows
+    held: Array
+    weighs_folds_alike = True
+
+    @property
+    def n_inner(self) -> int:  # type: ignore[override]
+        return len(self.held)
+
+    @cached_property
+    def is_partition(self) -> bool:  # type: ignore[override]
+        return bool((self.held.sum(axis=0) == 1).all() and (self.held + self.learnt == 1).all())
+
+    def held_weights(self, number: int, block: Block) -> Array:
+        return np.asarray(block.weights * self.held[number][block.fold])
+
+    def training(self, held: tuple[int, ...], block: Block) -> Block:
+        return replace(block, weight=block.weights * self.learnt[held[0]][block.fold])

@@ -18,10 +18,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from steepest.arguments import is_word, require
 from steepest.data.block import Array
-from steepest.data.design import NARROW, Design
+from steepest.data.design import NARROW, Design, column_names
+from steepest.data.features import Sources
 from steepest.data.folds import FoldPlan
 from steepest.errors import CollinearityWarning, DataWarning, InputError, listing
 from steepest.estimators import inputs, state
+from steepest.estimators.categories import Categories
 from steepest.estimators.labels import Labels
 from steepest.estimators.rows import Arrays, Given, MemoryRows, Rows
 from steepest.families.metrics import Tally
@@ -34,6 +36,8 @@ from steepest.model.outcome import Fit
 from steepest.model.prediction import Predictor, unlabelled
 from steepest.model.recipe import Recipe
 from steepest.solvers.descent import GradientDescent
+from steepest.solvers.state import WarmStart
+from steepest.validation.curves import Judge
 from steepest.validation.plans import shuffled
 from steepest.validation.search import fit_model
 
@@ -42,7 +46,7 @@ PARAMETERS = """
     ----------
     alpha : float, list of float or "cv"
         The strength of the penalty. A list, or "cv", chooses it by 5-fold cross-validation.
-    l1_ratio : float
+    l1_ratio : float or list of float
         The share of the penalty that is L1: 0 is ridge and 1 is the lasso.
     degree : int, list of int or "cv"
         Fit every monomial of the columns up to this degree.
@@ -60,7 +64,17 @@ PARAMETERS = """
         Seeds shuffling, random starts and folds. None draws a new seed for each fit.
     n_jobs : int or None
         Threads; None is every core. It never changes the result.
+    warm_start : bool
+        Start each fit from the last one's weights.
+    cv : int, splitter, list of (train, test) or None
+        The folds that choose alpha and its kin, as in scikit-learn. None is five shuffled folds.
+    scoring : str, callable or None
+        What those folds compare, as in scikit-learn. None is the model's own loss.
 """
+REGRESSION_PARAMETERS = f"""{PARAMETERS}    positive : bool
+        Keep every coefficient at zero or above.
+"""
+_LEARNT = ("_fit", "_labels", "_categories")
 
 
 class LinearModel(BaseEstimator):
@@ -68,7 +82,11 @@ class LinearModel(BaseEstimator):
     _seen: incremental.Kept
     loss = "log"
     power: float | None = None
-    firth = False
+    firth = positive = warm_start = False  # these also serve a pickle that is older than they are
+    cv: Any = None
+    scoring: Any = None
+    _categories: Categories | None = None
+    _candidate: Predictor | None = None  # set only while a scorer judges it
     class_weight: Any = None
 
     def __init__(
@@ -84,6 +102,10 @@ class LinearModel(BaseEstimator):
         tol: float | str | None = "auto",
         random_state: Any = 0,
         n_jobs: int | None = None,
+        positive: bool = False,
+        warm_start: bool = False,
+        cv: Any = None,
+        scoring: Any = None,
     ) -> None:
         self.alpha = alpha
         self.l1_ratio = l1_ratio
@@ -95,6 +117,10 @@ class LinearModel(BaseEstimator):
         self.tol = tol
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.positive = positive
+        self.warm_start = warm_start
+        self.cv = cv
+        self.scoring = scoring
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -109,7 +135,8 @@ class LinearModel(BaseEstimator):
         """In scikit-learn's words. By this, `SelectFromModel` keeps what a lasso keeps."""
         if not np.any(self.alpha):
             return None
-        return {0: "l2", 1: "l1"}.get(self.l1_ratio, "elasticnet")  # type: ignore[call-overload]
+        ratio = float(np.mean(getattr(self, "l1_ratio_", self.l1_ratio)))
+        return {0.0: "l2", 1.0: "l1"}.get(ratio, "elasticnet")
 
     @property
     def coef_(self) -> Array:
@@ -119,7 +146,9 @@ class LinearModel(BaseEstimator):
         is_selector = (
             sys._getframe(1).f_globals.get("__name__") == "sklearn.feature_selection._base"
         )
-        if "coef_" not in vars(self) or (is_selector and self.degree_ > 1):
+        if "coef_" not in vars(self) or (
+            is_selector and (np.max(self.degree_) > 1 or self._categories)
+        ):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute 'coef_'")
         return vars(self)["coef_"]
 
@@ -131,9 +160,15 @@ class LinearModel(BaseEstimator):
     def feature_importances_(self) -> Array:
         """For each column: the root sum of squares of the coefficients of the terms it is in."""
         squares, sums = (np.atleast_2d(self.coef_) ** 2).sum(axis=0), np.zeros(self.n_features_in_)
-        for square, columns in zip(squares, self._fit.features.factors()):
-            sums[list(set(columns))] += square
+        owners = [j for j, _ in self._sources] or range(self.n_features_in_)
+        for square, terms in zip(squares, self._fit.features.factors()):
+            sums[list({owners[k] for k in terms})] += square
         return np.sqrt(sums)
+
+    @property
+    def term_names_(self) -> list[str]:
+        """What each coefficient multiplies, such as "area", "town=Oak" or "x0^2"."""
+        return self._fit.features.names(column_names(self._names, self._fit.features.n_columns))
 
     def set_params(self, **params: Any) -> Self:
         """`solver__batch_size` and its kin also reach a solver that was given by name."""
@@ -152,16 +187,31 @@ class LinearModel(BaseEstimator):
         if data["learnt"]:
             fit, self._labels, self._seen = state.learnt_from(data["learnt"])
             self._show(fit)
+        if data.get("categories"):
+            self._categories = Categories(**data["categories"])
         self.__dict__.update(data["attributes"])  # last, since coef_ may have been set by hand
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None) -> Self:
-        """Fit from scratch. `validation` is (X, y), whose loss is traced and can stop a descent."""
-        return self._fit_all(X, Given(y, sample_weight), validation)
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        validation: Any = None,
+        *,
+        groups: Any = None,
+    ) -> Self:
+        """`validation` is (X, y), whose loss is traced and can stop a descent.
 
-    def _fit_all(self, X: Any, given: Given, validation: Any) -> Self:
+        Rows with the same value in `groups` are held out together when alpha is chosen.
+        """
+        return self._fit_all(X, Given(y, sample_weight), validation, groups)
+
+    def _fit_all(self, X: Any, given: Given, validation: Any, groups: Any) -> Self:
         recipe = self._recipe()
         draft = self._draft()  # the model itself changes only once the fit has succeeded
-        design = draft._design(X, given, recipe, learn=True)
+        design, judge = draft._with_folds(
+            draft._design(X, given, recipe, learn=True), recipe, X, given, groups
+        )
         watched = None
         if validation is not None:
             length, wanted = (2, "a pair (X, y)") if given.offset is None else (3, "(X, y, offset)")
@@ -172,10 +222,45 @@ class LinearModel(BaseEstimator):
             )
         if not recipe.searches:
             design = expanded(design, recipe)
-        fit = fit_model(design, recipe, watched, draft._labels.names)
+        start = self._earlier_weights(design, recipe)
+        if start and (descent := recipe.descent):
+            recipe = replace(recipe, solver=replace(descent, init=start.weights))
+        fit = fit_model(design, recipe, watched, draft._labels.names, judge=judge, start=start)
         if design.features == fit.features:
             draft._seen = incremental.kept_after(fit, design)
         return self._adopt(draft, fit)
+
+    def _with_folds(
+        self, design: Design, recipe: Recipe, X: Any, given: Given, groups: Any
+    ) -> tuple[Design, Judge | None]:
+        if not recipe.searches:
+            return design, None
+        classifies = recipe.family.classifies
+        if self.cv is None and self.scoring is None and groups is None:
+            plan, weights_count = FoldPlan(recipe.seed, classifies), self._labels.weights is None
+            return design.over(shuffled(design.inputs, plan, weights_count).source), None
+        from steepest.estimators import splitters
+
+        split = splitters.listed_splits(self.cv, X, given.y, groups, classifies, recipe.seed)
+        judge = self.scoring and splitters.judge_of(self.scoring, split, X, given, self._holding)
+        return design.over(splitters.numbered(design.inputs, split)), judge
+
+    def _holding(self, candidate: Predictor) -> Self:
+        other = object.__new__(type(self))
+        other.__dict__.update(vars(self), _candidate=candidate)
+        other._show_weights(candidate.weights)
+        return other
+
+    def _earlier_weights(self, design: Design, recipe: Recipe) -> WarmStart | None:
+        """For `warm_start`, if the last fit had the same terms and classes."""
+        if not (self.warm_start and hasattr(self, "_fit")) or self._fit.features != design.features:
+            return None
+        weights = self._predictor.weights.copy()
+        if len(weights) != (design.n_classes if design.n_classes > 2 else 1):
+            return None
+        weights[:, :-1] = weights[:, :-1].clip(0 if recipe.positive else -np.inf)
+        weights[:, -1] *= recipe.fit_intercept
+        return WarmStart(weights)
 
     def _partial_fit(self, X: Any, given: Given, classes: ArrayLike | None = None) -> Self:
         earlier: Fit | None = getattr(self, "_fit", None)
@@ -187,7 +272,7 @@ class LinearModel(BaseEstimator):
             design = draft._design(X, given, recipe, classes=classes)
             design = design.at_degree(recipe.degree, earlier.features.origin)
         else:
-            design = draft._design(X, given, recipe, learn=True, classes=classes)
+            design = draft._design(X, given, recipe, learn=True, classes=classes, more_to_come=True)
             design = expanded(design, recipe, more_to_come=True)
         if not recipe.descent and recipe.is_least_squares and design.width < NARROW:
             return self._adopt(draft, draft._extended_exactly(design, recipe, earlier))
@@ -212,6 +297,8 @@ class LinearModel(BaseEstimator):
         recipe = self._recipe()
         if recipe.searches:
             raise InputError("partial_fit cannot cross-validate. Give alpha and degree as numbers.")
+        if recipe.positive:
+            raise InputError("positive=True needs all the rows at once. Use fit.")
         if is_word(self.class_weight, "balanced"):
             raise InputError('partial_fit cannot count the classes for "balanced". Give a dict.')
         if not earlier:
@@ -243,6 +330,7 @@ class LinearModel(BaseEstimator):
         margins: bool,
     ) -> Summary:
         check_is_fitted(self)
+        self._require_one_target()
         clusters = inputs.clusters_in(cluster)
         options = ErrorOptions(robust, weight_kind, hac, list(clusters), self._labels.weights)
         design = self._design(X, Given(*given[:3], *clusters.values()), self._fit.recipe)
@@ -258,13 +346,20 @@ class LinearModel(BaseEstimator):
 
     def _problem(self, X: Any, y: Any) -> tuple[Design, Recipe, list[str] | None]:
         """What `fit` would work on. A fitted model lends the options that it settled."""
+        self._require_one_target()
         recipe, draft = self._recipe(), self._draft()
         if earlier := getattr(self, "_fit", None):
             settled = earlier.recipe
             recipe = replace(recipe, seed=settled.seed, shape=recipe.shape or settled.shape)
             if recipe.searches:
-                recipe = replace(recipe, alpha=settled.alpha, degree=settled.degree)
-        return draft._design(X, Given(y), recipe, learn=True), recipe, draft._labels.names
+                recipe = replace(
+                    recipe, alpha=settled.alpha, degree=settled.degree, l1_ratio=settled.l1_ratio
+                )
+        design = draft._design(X, Given(y), recipe, learn=True)
+        return draft._with_folds(design, recipe, X, Given(y), None)[0], recipe, draft._labels.names
+
+    def _require_one_target(self) -> None:
+        """Only least squares can have more."""
 
     def _recipe(self) -> Recipe:
         jobs, seed = self.n_jobs, self.random_state
@@ -274,14 +369,14 @@ class LinearModel(BaseEstimator):
             seed = check_random_state(seed).randint(2**31)
         solver = replace(self.solver) if isinstance(self.solver, GradientDescent) else self.solver
         shared = ("loss", "alpha", "l1_ratio", "degree", "fit_intercept", "standardize", "tol")
-        options = {name: getattr(self, name) for name in (*shared, "max_iter")}
+        options = {name: getattr(self, name) for name in (*shared, "max_iter", "positive")}
         return Recipe(
             self._kind, solver=solver, seed=seed, shape=self.power, firth=self.firth, **options
         )
 
     def _draft(self) -> Self:
         draft = object.__new__(type(self))
-        learnt = [name for name in vars(self) if name.endswith("_") or name in ("_fit", "_labels")]
+        learnt = [name for name in vars(self) if name.endswith("_") or name in _LEARNT]
         draft.__dict__.update({k: v for k, v in vars(self).items() if k not in learnt})
         draft._seen = None
         return draft
@@ -296,17 +391,21 @@ class LinearModel(BaseEstimator):
 
     def _show(self, fit: Fit) -> None:
         """Set the public attributes."""
-        self._fit, weights = fit, fit.plain_weights
+        self._fit = fit
+        self._show_weights(fit.plain_weights)
+        self.outcome_, self.trace_, self.n_iter_ = fit.outcome, fit.plain_trace, max(1, fit.n_iter)
+        self.alpha_, self.degree_ = float(fit.recipe.alpha), int(fit.recipe.degree)
+        self.l1_ratio_ = float(fit.recipe.l1_ratio)
+        if fit.recipe.family.estimates_shape:
+            setattr(self, f"{fit.recipe.family.shape_name}_", fit.recipe.shape)
+        self.cv_curves_ = {curve.option: curve for curve in fit.curves}
+
+    def _show_weights(self, weights: Array) -> None:
         self.coef_, self.intercept_ = weights[:, :-1].copy(), weights[:, -1].copy()
         if self._labels.classes is None:
             self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
         else:
             self.classes_ = self._labels.classes
-        self.outcome_, self.trace_, self.n_iter_ = fit.outcome, fit.plain_trace, max(1, fit.n_iter)
-        self.alpha_, self.degree_ = float(fit.recipe.alpha), int(fit.recipe.degree)
-        if fit.recipe.family.estimates_shape:
-            setattr(self, f"{fit.recipe.family.shape_name}_", fit.recipe.shape)
-        self.cv_curves_ = {curve.option: curve for curve in fit.curves}
 
     def _matrix(self, X: Any, learn: bool = False) -> Any:
         X = inputs.as_frame(X)
@@ -316,7 +415,7 @@ class LinearModel(BaseEstimator):
             named and not learn
         ):  # names are checked first, since a wrong one explains any later error
             validate_data(self, heading, reset=False, skip_check_array=True, ensure_2d=False)
-        matrix = X if inputs.is_dask(X) else inputs.as_storage(X)
+        matrix = X if inputs.is_dask(X) or self._categories else inputs.as_storage(X)
         if learn:
             if named:
                 validate_data(self, heading, skip_check_array=True, ensure_2d=False)
@@ -326,11 +425,19 @@ class LinearModel(BaseEstimator):
                 f"X has {matrix.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return matrix
+        return self._categories.encode(matrix) if self._categories else matrix
 
     @property
     def _names(self) -> list[str] | None:
-        return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+        """Of the columns that `_matrix` gives."""
+        names = list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+        if not self._categories:
+            return names
+        return self._categories.names(list(column_names(names, self.n_features_in_)))
+
+    @property
+    def _sources(self) -> Sources:
+        return self._categories.sources if self._categories else ()
 
     def _rows(self, X: Any, given: Given, learn: bool = False) -> Rows:
         given = Given(
@@ -350,20 +457,26 @@ class LinearModel(BaseEstimator):
         recipe: Recipe,
         learn: bool = False,
         classes: ArrayLike | None = None,
+        more_to_come: bool = False,
     ) -> Design:
+        if learn and (
+            found := Categories.learn(X := inputs.as_frame(X), recipe.fit_intercept, more_to_come)
+        ):
+            self._categories = found
         rows, family = self._rows(X, given, learn), recipe.family
         if learn:
             self._labels = Labels.learn(rows, family, self.class_weight, classes)
         elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise InputError(f"classes differs from the first call's: {listing(self.classes_)}.")
         source = rows.source(partial(self._labels.encode, family))
-        if recipe.searches:
-            plan = FoldPlan(recipe.seed, family.classifies)
-            source = shuffled(source, plan, weights_count=self._labels.weights is None).source
-        return Design(source, len(self._labels.names or ()), names=self._names)
+        return Design(
+            source, len(self._labels.names or ()), names=self._names, sources=self._sources
+        )
 
     @property
     def _predictor(self) -> Predictor:
+        if self._candidate:
+            return self._candidate
         if not hasattr(self, "coef_"):  # scikit-learn's test takes as long as a small prediction
             check_is_fitted(self)
         weights = np.column_stack([np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)])
@@ -383,6 +496,7 @@ class LinearModel(BaseEstimator):
 
     def _tally(self, X: Any, given: Given) -> Tally:
         """Against a baseline that is fitted to these rows. Class weights are left out."""
+        self._require_one_target()
         predictor, labels = self._predictor, Labels(self._labels.classes)
         source = self._rows(X, given).source(partial(labels.encode, predictor.family))
         baseline = predictor.family.baseline(Design(source, len(labels.names or ())))

@@ -94,8 +94,8 @@ def _require_numeric_columns(X: Any) -> None:
                 np.asarray(X[name], dtype=object).astype(np.float64)
             except (TypeError, ValueError):
                 raise InputError(
-                    f"Column {name!r} is not numeric ({dtype}). Encode it as numbers, or use "
-                    "fit_table, which does that itself."
+                    f"Column {name!r} is not numeric ({dtype}). If it is labels, give it the type "
+                    "'category'. Or use fit_table, which works out every column's kind."
                 ) from None
 
 

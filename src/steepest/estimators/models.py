@@ -12,9 +12,10 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from steepest.data.block import Array
-from steepest.estimators.base import PARAMETERS, LinearModel
+from steepest.estimators.base import PARAMETERS, REGRESSION_PARAMETERS, LinearModel
 from steepest.estimators.inputs import aligned, is_dask
 from steepest.estimators.rows import Given
+from steepest.estimators.targets import SeveralTargets
 from steepest.families import FAMILIES, family_named
 from steepest.families.base import Family
 from steepest.families.classifier import Classifier
@@ -75,10 +76,15 @@ class _Summarized(LinearModel):
         )
 
 
-class LinearRegression(_Scored, RegressorMixin, _Summarized):
+class LinearRegression(_Scored, RegressorMixin, SeveralTargets, _Summarized):
     __doc__ = f"""Least squares, ridge, the lasso and the elastic net: loss (z − y)² / 2.
-    {PARAMETERS}"""
+    {REGRESSION_PARAMETERS}"""
     _kind = "linear"
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Add rows, to equal one fit to them all. With gradient descent, run an epoch on them."""
@@ -104,12 +110,13 @@ class _GeneralizedRegression(RegressorMixin, LinearModel):
         validation: Any = None,
         *,
         offset: ArrayLike | None = None,
+        groups: Any = None,
     ) -> Self:
-        """Fit from scratch. `offset` is added to each row's score, like the log of an exposure.
+        """`offset` is added to each row's score, like the log of an exposure.
 
         `validation` is (X, y), or (X, y, offset). Its loss is traced, and can stop a descent.
         """
-        return self._fit_all(X, Given(y, sample_weight, offset), validation)
+        return self._fit_all(X, Given(y, sample_weight, offset), validation, groups)
 
     def partial_fit(
         self,
@@ -168,7 +175,7 @@ class _GeneralizedRegression(RegressorMixin, LinearModel):
 
 
 class TweedieRegression(_GeneralizedRegression):
-    __doc__ = f"""{family_named("tweedie").__doc__}{PARAMETERS}    power : float
+    __doc__ = f"""{family_named("tweedie").__doc__}{REGRESSION_PARAMETERS}    power : float
         The variance goes as the mean to this power.
     """
     _kind = "tweedie"
@@ -177,6 +184,7 @@ class TweedieRegression(_GeneralizedRegression):
         self,
         *,
         power: float = 1.5,
+        positive: bool = False,
         alpha: Any = 0.0,
         l1_ratio: float = 0.0,
         degree: Any = 1,
@@ -187,6 +195,9 @@ class TweedieRegression(_GeneralizedRegression):
         tol: float | str | None = "auto",
         random_state: Any = 0,
         n_jobs: int | None = None,
+        warm_start: bool = False,
+        cv: Any = None,
+        scoring: Any = None,
     ) -> None:
         self.__dict__.update(_arguments(locals()))
 
@@ -206,6 +217,9 @@ class _Classifier(_Scored, ClassifierMixin, LinearModel):
         class_weight: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        warm_start: bool = False,
+        cv: Any = None,
+        scoring: Any = None,
     ) -> None:
         self.__dict__.update(_arguments(locals()))
 
@@ -266,6 +280,9 @@ class LogisticRegression(_ProbabilityClassifier):
         class_weight: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        warm_start: bool = False,
+        cv: Any = None,
+        scoring: Any = None,
     ) -> None:
         self.__dict__.update(_arguments(locals()))
 
@@ -288,7 +305,7 @@ def _estimator_for(kind: str, name: str) -> type[LinearModel]:
     base: type = _GeneralizedRegression
     if family.classifies:
         base = _ProbabilityClassifier if family.gives_probabilities else _Classifier
-    parameters = _CLASSIFIER_PARAMETERS if family.classifies else PARAMETERS
+    parameters = _CLASSIFIER_PARAMETERS if family.classifies else REGRESSION_PARAMETERS
     return type(name, (base,), {"_kind": kind, "__doc__": f"{family.__doc__}\n{parameters}"})
 
 

@@ -32,7 +32,13 @@ def to_data(attributes: Data) -> Data:
     plain = {name: value for name, value in attributes.items() if name not in _FROM_THE_FIT}
     fit, labels, kept = (plain.pop(name, None) for name in ("_fit", "_labels", "_seen"))
     learnt = fit and {"fit": _fit_data(fit), "labels": dict(vars(labels)), "kept": _kept_data(kept)}
-    return {"steepest_version": VERSION, "attributes": plain, "learnt": learnt}
+    categories = dict(vars(plain.pop("_categories"))) if "_categories" in plain else None
+    return {
+        "steepest_version": VERSION,
+        "attributes": plain,
+        "learnt": learnt,
+        "categories": categories,
+    }
 
 
 def upgraded(data: Data) -> Data:
@@ -50,7 +56,8 @@ def _fit_data(fit: Fit) -> Data:
         "n_iter": fit.n_iter,
         "features": {
             name: getattr(fit.features, name) for name in ("n_columns", "degree", "origin")
-        },
+        }
+        | {"sources": getattr(fit.features, "sources", ())},
         "curves": [dict(vars(curve)) for curve in fit.curves],
         "ends": [
             ({name: getattr(state, name) for name in _STATE}, dict(vars(history)))

@@ -164,9 +164,9 @@ class _Writer:
 
     def named(self, expression: Expression) -> Lines:
         part = expression.parts[0]
-        if part.operation != "sum" or part in self.aliases:
+        if part.operation not in ("sum", "table", "constant") or part in self.aliases:
             return self.write(part)
-        # A sum of constants alone would be a decimal, and not a double.
+        # Constants alone would be a decimal, and not a double.
         return self._filled_in(self.dialect.form("CAST(a AS DOUBLE)"), self.write(part))
 
     def sum(self, expression: Expression) -> Lines:

@@ -76,6 +76,8 @@ def why_no_errors(fit: Fit) -> str | None:
             "Classical standard errors do not apply to a penalised fit, whose coefficients are "
             "shrunk on purpose. Judge it by cross-validation."
         )
+    if recipe.positive:
+        return "Standard errors do not apply to coefficients that are kept from going below zero."
     if recipe.family.why_no_errors:
         return recipe.family.why_no_errors
     if recipe.is_one_against_rest(len(fit.weights)):

@@ -164,7 +164,8 @@ def _identified(solver: Solver, stopping: Stopping, run: Run) -> tuple[Array, li
     """The user's weights, made unique if the columns are dependent, with a note of that."""
     weights, proof = run.objective.to_user(run.weights), stopping.reference or run
     objective, is_minimum = proof.objective, solver.bounds_its_gap or stopping.reference
-    if not is_minimum or objective.penalty.alpha or proof.state.is_full_rank:
+    is_held = objective.penalty.alpha or objective.penalty.positive
+    if not is_minimum or is_held or proof.state.is_full_rank:
         return weights, []
     if objective.design.width > NARROW and not solver.factors_a_matrix:
         return weights, diagnosis.dependence_when_wide(objective)

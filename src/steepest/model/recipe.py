@@ -28,7 +28,7 @@ class Recipe:
     kind: str  # the family's name
     loss: str = "log"
     alpha: Any = 0.0  # this and the degree are each a number, a list to choose from, or "cv"
-    l1_ratio: float = 0.0
+    l1_ratio: Any = 0.0  # a number or a list
     degree: Any = 1
     fit_intercept: bool = True
     standardize: bool = False
@@ -39,6 +39,7 @@ class Recipe:
     prefers_speed: bool = False  # whether "auto" means the fastest solver, whatever the family's
     shape: float | None = None  # the family's own number, if it is given or has been estimated
     firth: bool = False
+    positive: bool = False
 
     def __post_init__(self) -> None:
         alpha, degree, tol = self.alpha, self.degree, self.tol
@@ -48,8 +49,11 @@ class Recipe:
         require(usable, "alpha", alpha, 'a number from 0, a list of them, or "cv"')
         usable = _one_or_many(degree, is_count)
         require(usable, "degree", degree, 'a whole number from 1, a list of them, or "cv"')
-        require(is_number(self.l1_ratio, 0, 1), "l1_ratio", self.l1_ratio, "from 0 to 1")
-        for name in ("fit_intercept", "standardize"):
+        usable = not is_word(self.l1_ratio, "cv") and _one_or_many(
+            self.l1_ratio, lambda value: is_number(value, 0, 1)
+        )
+        require(usable, "l1_ratio", self.l1_ratio, "from 0 to 1, or a list of such numbers")
+        for name in ("fit_intercept", "standardize", "positive"):
             require(is_flag(getattr(self, name)), name, getattr(self, name), "True or False")
         usable = self.max_iter is None or is_count(self.max_iter)
         require(usable, "max_iter", self.max_iter, "a whole number from 1, or None")
@@ -57,6 +61,8 @@ class Recipe:
         require(usable, "tol", tol, '"auto", None or a number from 0')
         usable = isinstance(self.seed, Integral) and 0 <= self.seed < 2**32
         require(usable, "The seed", self.seed, "a whole number from 0 to 2**32 - 1")
+        if self.positive and not is_word(self.solver, "auto", "newton"):
+            raise InputError('positive=True is fitted by Newton\'s method. Use solver="auto".')
         if self.firth and not (
             self.family.takes_firth
             and is_word(self.solver, "auto", "newton")
@@ -73,7 +79,7 @@ class Recipe:
             self._require_able(self.solver)
 
     def _require_able(self, name: str) -> None:
-        has_l1 = bool(self.l1_ratio and np.any(self.alpha))
+        has_l1 = bool(np.any(self.l1_ratio) and np.any(self.alpha))
         if name in catalogue.DIRECT and (
             why := catalogue.DIRECT[name].refusal(self.family, has_l1)
         ):
@@ -102,7 +108,7 @@ class Recipe:
 
     @property
     def searches(self) -> bool:
-        return not (is_number(self.alpha) and is_number(self.degree))
+        return not all(map(is_number, (self.alpha, self.degree, self.l1_ratio)))
 
     @property
     def descent(self) -> GradientDescent | None:
@@ -127,7 +133,9 @@ class Recipe:
         return replace(self, solver=replace(options, init=options.init[k]))
 
     def objective_on(self, design: Design) -> Objective:
-        penalty = Penalty(float(self.alpha), float(self.l1_ratio), bool(self.standardize))
+        penalty = Penalty(
+            float(self.alpha), float(self.l1_ratio), bool(self.standardize), bool(self.positive)
+        )
         family = self.family_for(design.n_classes)
         return objective_for(design, family, penalty, bool(self.fit_intercept))
 

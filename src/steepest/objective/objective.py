@@ -32,10 +32,12 @@ class Penalty:
     alpha: float = 0.0
     l1_ratio: float = 0.0
     standardize: bool = False
+    positive: bool = False  # whether no coefficient may be below zero
 
     @property
     def is_sparse(self) -> bool:
-        return self.alpha * self.l1_ratio > 0
+        """Whether it holds some weights at exactly zero."""
+        return self.alpha * self.l1_ratio > 0 or self.positive
 
 
 @dataclass(frozen=True)
@@ -142,6 +144,18 @@ class Objective:
     def l2(self) -> Array:
         strength = self.penalty.alpha * (1 - self.penalty.l1_ratio)
         return np.append(strength * self.units**2, 0.0) if strength else np.zeros(self.shape[1])
+
+    @cached_property
+    def l1_below(self) -> Array:
+        """The same, for a weight below zero. Infinity keeps it from going there."""
+        return (
+            np.append(np.full(self.design.width, np.inf), 0.0) if self.penalty.positive else self.l1
+        )
+
+    def least_subgradient(self, weights: Array, gradient: Array) -> Array:
+        """The shortest subgradient. It is zero for a weight that the penalty holds at zero."""
+        at_zero = gradient - np.clip(gradient, -self.l1, self.l1_below)
+        return np.where(weights == 0, at_zero, gradient + self.l1 * np.sign(weights))
 
     def penalty_at(self, weights: Array) -> float:
         if not self.penalty.alpha:

@@ -14,6 +14,8 @@ from steepest.solvers.newton import Newton
 
 def fastest(objective: Objective) -> Solver:
     source, is_quadratic = objective.source, objective.family.is_quadratic
+    if objective.penalty.positive:
+        return Newton()
     if objective.penalty.is_sparse:
         if not objective.is_narrow:  # the support has at most as many weights as there are rows
             return Newton() if source.n_rows * objective.shape[0] <= 2500 else Lbfgs()

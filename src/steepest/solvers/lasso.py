@@ -1,4 +1,7 @@
-"""Minimises a quadratic model plus the L1 penalty, leaving exact zeros."""
+"""Minimises a quadratic model plus the L1 penalty, leaving exact zeros.
+
+The same steps keep weights from going below zero, where the penalty there is infinite.
+"""
 
 from __future__ import annotations
 
@@ -8,25 +11,24 @@ from steepest.data.block import Array
 from steepest.objective import Objective
 from steepest.objective.curvature import hessian
 from steepest.objective.geometry import cholesky_basis
-from steepest.solvers.line_search import least_subgradient
 
 
 def lasso_step(objective: Objective, weights: Array, gradient: Array) -> tuple[Array, float]:
     """The step and the fall that it promises, over a working set of columns."""
-    slopes = np.abs(least_subgradient(weights, gradient, objective.l1)[:, :-1]).max(axis=0)
+    slopes = np.abs(objective.least_subgradient(weights, gradient)[:, :-1]).max(axis=0)
     active = weights[:, :-1].any(axis=0)
     # Only the columns with the steepest slopes are added at once. Most others would stay at zero.
     room = max(100, 2 * int(active.sum()))
-    priority = np.where(active, np.inf, slopes / objective.l1[:-1])
+    priority = np.where(active, np.inf, slopes / objective.units)
     wanted = np.count_nonzero(priority)
     columns = np.sort(np.argsort(-priority, kind="stable")[: min(room, wanted)])
     if objective.design.width <= 100:
         columns = np.arange(objective.design.width)
     chosen = np.append(columns, objective.design.width)
     matrix = hessian(objective, weights, None if len(columns) == len(slopes) else columns)
-    l1 = np.tile(objective.l1[chosen], len(weights))
+    l1, below = (np.tile(each[chosen], len(weights)) for each in (objective.l1, objective.l1_below))
     start, slope = weights[:, chosen].ravel(), gradient[:, chosen].ravel()
-    change = _minimised(matrix, slope, l1, start) - start
+    change = _minimised(matrix, slope, l1, below, start) - start
     step = np.zeros_like(weights)
     step[:, chosen] = change.reshape(len(weights), -1)
     fall = -change @ (slope + matrix @ change / 2) - l1 @ (np.abs(start + change) - np.abs(start))
@@ -37,7 +39,7 @@ def lasso_step(objective: Objective, weights: Array, gradient: Array) -> tuple[A
     return step, max(float(fall), 0.0) if is_bound else np.inf
 
 
-def _minimised(matrix: Array, slope: Array, l1: Array, start: Array) -> Array:
+def _minimised(matrix: Array, slope: Array, l1: Array, below: Array, start: Array) -> Array:
     """Coordinate descent finds the signs. Given those, the minimum is a linear solve."""
     from steepest.kernels.coordinates import sweep_coordinates
 
@@ -45,13 +47,13 @@ def _minimised(matrix: Array, slope: Array, l1: Array, start: Array) -> Array:
     lengths = np.sqrt(np.where(curved, matrix.diagonal(), 1.0))
     best = np.inf
     for _ in range(500):
-        sweep_coordinates(matrix, slope + matrix @ (w - start), l1, w, 5)
+        sweep_coordinates(matrix, slope + matrix @ (w - start), l1, below, w, 5)
         for _ in range(20):
-            free = np.flatnonzero(((w != 0) | (l1 == 0)) & curved)
+            free = np.flatnonzero(((w != 0) | (below == 0)) & curved)
             slopes = (slope + matrix @ (w - start) + l1 * np.sign(w))[free] / lengths[free]
             scaled = matrix[np.ix_(free, free)] / lengths[free] / lengths[free, None]
             move = -_solved(scaled, slopes) / lengths[free]
-            crossing = (l1[free] > 0) & (w[free] * (w[free] + move) < 0)
+            crossing = (below[free] > 0) & (w[free] * (w[free] + move) < 0)
             shares = np.where(crossing, -w[free] / np.where(crossing, move, 1.0), 1.0)
             share = shares.min(initial=1.0)
             w[free] = np.where(crossing & (shares == share), 0.0, w[free] + share * move)
@@ -59,7 +61,8 @@ def _minimised(matrix: Array, slope: Array, l1: Array, start: Array) -> Array:
                 break
         gradient = slope + matrix @ (w - start)
         value = (w - start) @ (slope + gradient) / 2 + l1 @ (np.abs(w) - np.abs(start))
-        held = (np.abs(gradient) <= l1 * (1 + 1e-12)) | (w != 0) | (l1 == 0)
+        held = (-gradient <= l1 * (1 + 1e-12)) & (gradient <= below * (1 + 1e-12))
+        held |= (w != 0) | (below == 0)
         if (share == 1 and held.all()) or value >= best:
             break
         best = value

@@ -19,7 +19,7 @@ from steepest.data.block import Array
 from steepest.objective import Evaluation, Objective
 from steepest.objective.separation import absent_classes
 from steepest.solvers.base import Solver
-from steepest.solvers.line_search import backtrack, least_subgradient, within_orthant
+from steepest.solvers.line_search import backtrack, within_orthant
 from steepest.solvers.newton import Newton, centred_for_curvature
 from steepest.solvers.newton_cg import NewtonCg
 from steepest.solvers.preconditioners import Diagonal, Sampled, sample_hessian
@@ -179,7 +179,7 @@ def descend(objective: Objective, preconditioner: Preconditioner, state: State) 
     here = _evaluated(objective, state)
     objective.design.require_finite(here.gradient)
     while True:
-        slope = least_subgradient(weights, here.gradient, objective.l1) if sparse else here.gradient
+        slope = objective.least_subgradient(weights, here.gradient) if sparse else here.gradient
         yield State(
             weights,
             here.value,

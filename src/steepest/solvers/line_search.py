@@ -15,11 +15,6 @@ def shrink(weights: Array, amount: Array) -> Array:
     return weights - np.clip(weights, -amount, amount)
 
 
-def least_subgradient(weights: Array, gradient: Array, l1: Array) -> Array:
-    """The shortest subgradient. It is zero for a weight that the L1 penalty holds at zero."""
-    return np.where(weights == 0, shrink(gradient, l1), gradient + l1 * np.sign(weights))
-
-
 def within_orthant(weights: Array, heading: Array, moved: Array) -> Array:
     """Stop each coefficient at zero if it would change sign, or leave zero against `heading`."""
     side = np.where(weights == 0, np.sign(heading), np.sign(weights))

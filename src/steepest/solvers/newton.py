@@ -24,7 +24,7 @@ from steepest.objective.limit import escape_within
 from steepest.objective.separation import effect_of, largest_move
 from steepest.solvers.base import Solver
 from steepest.solvers.lasso import lasso_step
-from steepest.solvers.line_search import backtrack, least_subgradient
+from steepest.solvers.line_search import backtrack
 from steepest.solvers.state import State
 from steepest.solvers.stopping import Stopping
 
@@ -225,7 +225,7 @@ def _gap_or_escape(
     if furthest < 0.25:
         return gap / (1 - furthest) ** 2, None
     if not objective.can_separate:
-        slope = least_subgradient(weights, here.gradient, objective.l1)
+        slope = objective.least_subgradient(weights, here.gradient)
         return gap_from_penalty(objective, weights, slope, here.value), None
     if gap > _STILL:
         return math.inf, None

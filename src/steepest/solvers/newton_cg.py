@@ -24,7 +24,7 @@ from steepest.objective import Evaluation, Objective
 from steepest.objective.duplicates import proportional_columns
 from steepest.objective.geometry import geometry_of
 from steepest.objective.products import CentredProducts
-from steepest.solvers.line_search import least_subgradient, within_orthant
+from steepest.solvers.line_search import within_orthant
 from steepest.solvers.newton import Newton, Step
 from steepest.solvers.state import State
 from steepest.solvers.stopping import Stopping
@@ -75,7 +75,7 @@ class NewtonCg(Newton):
         return within_orthant(weights, step, moved) if objective.penalty.is_sparse else moved
 
     def step(self, objective: Objective, weights: Array, here: Evaluation) -> Step:
-        slope = least_subgradient(weights, here.gradient, objective.l1)
+        slope = objective.least_subgradient(weights, here.gradient)
         free = (weights != 0) | (slope != 0) | (objective.l1 == 0)
         free[:, -1] = objective.fit_intercept
         step, fall = self._solve(objective, weights, slope, free, here.value)

@@ -13,7 +13,6 @@ from steepest.objective import Objective
 from steepest.objective.bounds import gap_from_penalty
 from steepest.objective.curvature import inverse_of, penalised
 from steepest.objective.separation import curvatures_and_moves
-from steepest.solvers.line_search import least_subgradient
 from steepest.solvers.state import SampleHessian, State
 
 
@@ -42,7 +41,7 @@ class Diagonal:
         assert state.reusable
         objective, weights = self.objective, state.weights
         gradient = objective.with_penalty(weights, state.reusable.loss).gradient
-        slope = least_subgradient(weights, gradient, objective.l1)
+        slope = objective.least_subgradient(weights, gradient)
         return objective.relative(float(np.vdot(slope, self.solve(slope))) / 2, state.value)
 
 

@@ -42,7 +42,8 @@ from steepest.validation.folds import Folds
 def fit_table(source: Any, target: str | int | None = None, **options: Any) -> TableModel:
     """Read a table, encode it, fit it and cross-validate: `steepest fit`, in Python.
 
-    `source` is a path, a list of paths, a pandas, Polars or Dask frame, or an Arrow stream. `target` is a column's name
+    `source` is a path, a list of paths, a pandas, Polars or Dask frame, or an Arrow stream.
+    `target` is a column's name
     or its number from 1, and is the last by default. The options are the command's flags with
     underscores, such as `model="logistic"`, `alpha="cv"`, `drop=["id"]` or `decimal=","`.
     """
@@ -101,8 +102,10 @@ def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[TableModel, list[N
             )
         )
     sample = Sample(dataset, trained)
-    notes += [*suspects.missing_codes(dataset, profile), *suspects.columns(dataset, sample)]
-    notes += [*advice.curves(dataset, sample), *advice.skew(dataset, sample)]
+    codes = list(suspects.missing_codes(dataset, profile))
+    notes += [*codes, *suspects.columns(dataset, sample)]
+    if not codes:  # a fitted 999 bends the residuals too, and has its own cure
+        notes += [*advice.curves(dataset, sample), *advice.skew(dataset, sample)]
     notes += [
         *verdicts.against_baseline(dataset, trained, assessment),
         *verdicts.flattered(dataset, sample, assessment),

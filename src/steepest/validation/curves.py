@@ -10,7 +10,6 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.design import NARROW, Design
-from steepest.data.folds import FOLDS
 from steepest.data.moments import Moments
 from steepest.data.splits import Split
 from steepest.errors import InputError
@@ -21,14 +20,15 @@ from steepest.solvers.checkpoint import NO_CHECKPOINTS, Checkpoints
 from steepest.validation.folds import Fold, Folds
 
 Candidates = Sequence[Predictor]  # with the same terms, and differing only in their weights
+Judge = Callable[[int, Predictor], float]  # the error on a fold, in place of the family's own
 
 
 class Comparison:
-    def __init__(self, design: Design, recipe: Recipe) -> None:
-        self.design = design
+    def __init__(self, design: Design, recipe: Recipe, judge: Judge | None = None) -> None:
+        self.design, self.judge = design, judge
         weights = design.inputs.total(partial(_weights, design.inputs.split, design.n_classes))
         numbers = np.flatnonzero(weights.any(axis=1))
-        if len(numbers) < 2:
+        if len(numbers) < min(2, design.inputs.split.n_inner):
             raise InputError("Cross-validation needs more rows. Give alpha and degree as numbers.")
         # A fold that holds all of a class would be judged on what it had no chance to learn.
         is_lone = np.count_nonzero(weights, axis=0) == 1
@@ -52,6 +52,9 @@ class Comparison:
         models = self.folds.fit(
             lambda fold: fit(self.training(fold), fold.checkpoints), "search", checkpoints
         )
+        if judge := self.judge:
+            pairs = zip(self.folds.numbers, models)
+            return np.array([[judge(number, each) for each in own] for number, own in pairs])
         held = [moments for moments in self.folds.moments if moments]
         if held:
             sums = np.array([_squared_errors(*pair) for pair in zip(models, held)])
@@ -60,16 +63,20 @@ class Comparison:
                 return sums / self.weights[:, None]
         return np.array(self.folds.measure(models, summed_errors)) / self.weights[:, None]
 
+    def mean(self, errors: Array) -> Array:
+        is_alike = self.design.inputs.split.weighs_folds_alike
+        return np.asarray(np.average(errors, 0, None if is_alike else self.weights))
+
     def curve(self, option: str, values: Sequence[float], errors: Array) -> Curve:
-        mean = self.weights @ errors / self.weights.sum()
-        spread = errors.std(axis=0, ddof=1) / np.sqrt(len(errors))
+        mean = self.mean(errors)
+        spread = errors.std(axis=0) / np.sqrt(max(1, len(errors) - 1))
         return Curve(option, np.array(values), mean, spread, values[int(np.nanargmin(mean))])
 
 
 def _weights(split: Split, n_classes: int, block: Block) -> Array:
     """The weight of the rows, indexed by [fold, class]. A regression has one class."""
     labels = block.y.astype(np.intp) if n_classes else np.zeros(len(block), np.intp)
-    held = (split.held_weights(number, block) for number in range(FOLDS))
+    held = (split.held_weights(number, block) for number in range(split.n_inner))
     return np.array([np.bincount(labels, weights, max(1, n_classes)) for weights in held])
 
 

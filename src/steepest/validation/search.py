@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +23,9 @@ from steepest.model.prediction import Predictor
 from steepest.model.recipe import Recipe
 from steepest.notes import Note
 from steepest.solvers.checkpoint import NO_CHECKPOINTS, Checkpoints
-from steepest.validation.curves import Comparison
+from steepest.solvers.state import WarmStart
+from steepest.validation.curves import Comparison, Judge
+from steepest.validation.wide import quick_path
 
 GRID = 25
 MOST_DEGREE = 8
@@ -83,14 +87,29 @@ def predictors_along(
     return [fit.predictor for fit in path(design, recipe, alphas, checkpoints)]
 
 
-def _alpha_curve(design: Design, recipe: Recipe, checkpoints: Checkpoints) -> Curve:
-    comparison = Comparison(design, recipe)
-    alphas = alpha_grid(design, recipe) if is_word(recipe.alpha, "cv") else np.ravel(recipe.alpha)
+class Choice(NamedTuple):
+    recipe: Recipe
+    curves: tuple[Curve, ...]
+    start: Callable[[], WarmStart | None] = lambda: None  # for the fit to all the rows
+
+
+def _best_alpha(
+    design: Design, recipe: Recipe, checkpoints: Checkpoints, judge: Judge | None
+) -> Choice:
+    comparison, is_own_grid = Comparison(design, recipe, judge), is_word(recipe.alpha, "cv")
+    alphas = alpha_grid(design, recipe) if is_own_grid else np.ravel(recipe.alpha)
     alphas = np.unique(alphas.astype(np.float64))[::-1].tolist()
+    if quick := quick_path(comparison, recipe, alphas, may_stop=is_own_grid):
+        errors, start = quick
+        curve = comparison.curve("alpha", alphas[: errors.shape[1]], errors)
+        best = replace(recipe, alpha=curve.best)
+        return Choice(best, (curve,), lambda: WarmStart(start(alphas.index(curve.best))))
+    rough = recipe
     if is_word(recipe.tol, "auto") and not recipe.descent:
-        recipe = replace(recipe, tol=1e-6)  # far finer than the noise between folds
-    errors = comparison.errors(partial(predictors_along, recipe, alphas), checkpoints)
-    return comparison.curve("alpha", alphas, errors)
+        rough = replace(recipe, tol=1e-6)  # far finer than the noise between folds
+    errors = comparison.errors(partial(predictors_along, rough, alphas), checkpoints)
+    curve = comparison.curve("alpha", alphas, errors)
+    return Choice(replace(recipe, alpha=curve.best), (curve,))
 
 
 def degrees_to_try(design: Design, recipe: Recipe, most_terms: int = 1000) -> list[int]:
@@ -107,30 +126,41 @@ def degrees_to_try(design: Design, recipe: Recipe, most_terms: int = 1000) -> li
 
 @computing()
 def settle(
-    design: Design, recipe: Recipe, checkpoints: Checkpoints = NO_CHECKPOINTS
-) -> tuple[Recipe, tuple[Curve, ...]]:
-    """The recipe with the best alpha and degree, and the curves that chose them."""
-    degrees = degrees_to_try(design, recipe)
-    tried = [replace(recipe, degree=degree) for degree in degrees]
-    by_alpha = [
-        _alpha_curve(expanded(design, each), each, checkpoints.within(f"degree{each.degree}"))
-        for each in tried
-    ]
-    at_best = [int(np.nanargmin(curve.loss)) for curve in by_alpha]
-    loss = np.array([curve.loss[at] for curve, at in zip(by_alpha, at_best)])
-    error = np.array([curve.error[at] for curve, at in zip(by_alpha, at_best)])
+    design: Design,
+    recipe: Recipe,
+    checkpoints: Checkpoints = NO_CHECKPOINTS,
+    judge: Judge | None = None,
+) -> Choice:
+    """The recipe with the best alpha, L1 ratio and degree, and the curves that chose them."""
+    degrees, ratios = degrees_to_try(design, recipe), np.unique(recipe.l1_ratio).tolist()
+    tried = []
+    for degree, ratio in itertools.product(degrees, ratios):
+        each, place = (
+            replace(recipe, degree=degree, l1_ratio=ratio),
+            checkpoints.within(f"degree{degree}"),
+        )
+        place = place.within(f"ratio{ratio}") if len(ratios) > 1 else place
+        tried.append(_best_alpha(expanded(design, each), each, place, judge))
+    least = [(c.loss[at], c.error[at]) for _, (c,), _ in tried for at in [np.nanargmin(c.loss)]]
+    loss, error = np.transpose(least).reshape(2, len(degrees), len(ratios))
     # Differences that are only rounding go to the simpler model.
-    best = int(np.argmax(loss <= loss.min() * (1 + 1e-9) + 1e-20 * design.targets.variance))
-    curves = [] if is_number(recipe.alpha) else [by_alpha[best]]
+    slack = 1e-9 * abs(loss.min()) + 1e-20 * design.targets.variance
+    row, column = np.argwhere(loss <= loss.min() + slack)[0]
+    best = tried[row * len(ratios) + column]
+    curves = [] if is_number(recipe.alpha) else list(best.curves)
     if not is_number(recipe.degree):
-        curves.append(Curve("degree", np.array(degrees), loss, error, degrees[best]))
-    return replace(recipe, alpha=by_alpha[best].best, degree=degrees[best]), tuple(curves)
+        curves.append(
+            Curve("degree", np.array(degrees), loss[:, column], error[:, column], degrees[row])
+        )
+    if not is_number(recipe.l1_ratio):
+        curves.append(Curve("l1_ratio", np.array(ratios), loss[row], error[row], ratios[column]))
+    return best._replace(curves=tuple(curves))
 
 
 def _edge_warnings(curves: Sequence[Curve], weights: Array) -> Iterator[Note]:
     for curve in curves:
         low, high = curve.values.min(), curve.values.max()
-        natural = {"alpha": 0, "degree": 1}[curve.option]
+        natural = {"alpha": 0, "degree": 1, "l1_ratio": curve.best}[curve.option]
         if low < high and curve.best in (low, high) and curve.best != natural:
             end, beyond = ("smallest", "smaller") if curve.best == low else ("largest", "larger")
             advice = f"A {beyond} one may be better: give a list that goes further."
@@ -151,14 +181,17 @@ def fit_model(
     validation: Design | None = None,
     classes: list[str] | None = None,
     checkpoints: Checkpoints = NO_CHECKPOINTS,
+    judge: Judge | None = None,
+    start: WarmStart | None = None,
 ) -> Fit:
     """Fit, after choosing whatever the recipe leaves open. For that, the rows need folds."""
     curves: tuple[Curve, ...] = ()
     if recipe.searches:
-        recipe, curves = settle(design, recipe, checkpoints)
+        choice = settle(design, recipe, checkpoints, judge)
+        recipe, curves, start = choice.recipe, choice.curves, choice.start()
     if recipe.degree != design.features.degree:
         design = expanded(design, recipe)
     validation = validation and validation.at_degree(design.features.degree, design.origin)
-    fit = fit_settled(design, recipe, validation, None, classes, checkpoints.within("fit"))
+    fit = fit_settled(design, recipe, validation, start, classes, checkpoints.within("fit"))
     warnings = (*fit.warnings, *_edge_warnings(curves, fit.weights))
     return replace(fit, curves=curves, warnings=warnings, targets=design.targets)

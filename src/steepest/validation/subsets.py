@@ -47,7 +47,7 @@ def _by_lasso(
     design: Design, recipe: Recipe, groups: Sequence[Array], checkpoints: Checkpoints
 ) -> list[int]:
     """At the strongest penalty that is within a standard error of the best."""
-    recipe, (curve,) = settle(design, replace(recipe, alpha="cv", l1_ratio=1.0), checkpoints)
+    recipe, (curve,), _ = settle(design, replace(recipe, alpha="cv", l1_ratio=1.0), checkpoints)
     best = np.nanargmin(curve.loss)
     first = int(np.argmax(curve.loss <= curve.loss[best] + curve.error[best]))
     for fit in path(design, recipe, curve.values[first:].tolist(), checkpoints):

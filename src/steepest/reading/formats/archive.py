@@ -5,7 +5,7 @@ from __future__ import annotations
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
@@ -53,9 +53,9 @@ def _may_be_a_table(name: str) -> bool:
 
 @contextmanager
 def _member(opener: Opener, name: str) -> Iterator[Any]:
-    with opener() as stream:
+    with opener() as stream, ExitStack() as stack:
         try:
-            member = zipfile.ZipFile(stream).open(name)
+            member = stack.enter_context(zipfile.ZipFile(stream).open(name))
         except (RuntimeError, zipfile.BadZipFile) as error:  # a password, or an unusual method
             raise InputError(f"Cannot open {name} in its zip file: {error}. Unpack it.") from error
         try:

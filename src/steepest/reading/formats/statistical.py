@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,9 @@ def recognise(file: File) -> Part | None:
     encoding = None if file.options.encoding == "utf-8" else file.options.encoding
     try:
         with file.opener() as stream:
+            if function == "read_xport" and stream.seek(0, os.SEEK_END) % 80:
+                raise ValueError("it ends in the middle of a record")  # nothing else would show it
+            stream.seek(0)
             frame, about = getattr(pyreadstat, function)(stream, encoding=encoding)
         label_sets = about.value_labels
         if program == "SAS" and (catalogue := _catalogue_beside(Path(file.name))):

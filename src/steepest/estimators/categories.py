@@ -1,0 +1,96 @@
+"""A frame's categorical columns, each of which has a term for every level but the first."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steepest.data.features import Sources
+from steepest.data.storages.base import Storage
+from steepest.errors import DataWarning, InputError, counted, listing
+from steepest.estimators.inputs import as_storage, is_dask
+from steepest.terms.pieces import UNKNOWN, Indicators, Numbers, Piece, side_by_side, with_averages
+
+
+def _is_categorical(kind: object) -> bool:
+    return str(kind).startswith(("category", "Categorical", "Enum"))
+
+
+def _in_pandas(X: Any) -> Any:
+    if not hasattr(X, "columns"):
+        raise InputError("The model was fitted to a frame with categorical columns. Pass a frame.")
+    return X if hasattr(X, "iloc") else X.to_pandas()
+
+
+@dataclass(frozen=True)
+class Categories:
+    levels: dict[int, list[Any]]  # by the column's place. None is the level of a gap
+    shares: dict[int, list[float]]  # of the training rows
+    whole: int | None  # the column that keeps its first level, in place of an intercept
+    width: int  # of the frame
+
+    @classmethod
+    def learn(cls, X: Any, has_intercept: bool, keeps_unused: bool) -> Categories | None:
+        kinds = getattr(X, "dtypes", ()) if hasattr(X, "columns") and not is_dask(X) else ()
+        if not (places := [j for j, kind in enumerate(kinds) if _is_categorical(kind)]):
+            return None
+        frame, levels, shares = _in_pandas(X), {}, {}
+        for j in places:
+            column = frame.iloc[:, j].cat
+            names = [*column.categories.tolist(), None]
+            counts = np.roll(
+                np.bincount(column.codes.to_numpy(np.intp) + 1, minlength=len(names)), -1
+            )
+            kept = [k for k, n in enumerate(counts) if n or (keeps_unused and names[k] is not None)]
+            levels[j], shares[j] = [names[k] for k in kept], (counts[kept] / len(frame)).tolist()
+        return cls(levels, shares, None if has_intercept else places[0], frame.shape[1])
+
+    def _with_terms(self, j: int) -> slice:
+        return slice(int(j != self.whole), None)
+
+    @property
+    def sources(self) -> Sources:
+        """For each term: its column, and whether it is only ever 0 or 1."""
+        sizes = {j: len(levels[self._with_terms(j)]) for j, levels in self.levels.items()}
+        return tuple((j, j in sizes) for j in range(self.width) for _ in range(sizes.get(j, 1)))
+
+    def names(self, columns: list[str]) -> list[str]:
+        own = {
+            j: [f"{columns[j]}={'(missing)' if n is None else n}" for n in ns[self._with_terms(j)]]
+            for j, ns in self.levels.items()
+        }
+        return [name for j, column in enumerate(columns) for name in own.get(j, [column])]
+
+    def encode(self, X: Any) -> Storage:
+        frame, pieces = _in_pandas(X), list[Piece]()
+        for j in range(self.width):
+            if j in self.levels:
+                pieces.append(self._indicators(j, frame.iloc[:, j]))
+            else:
+                pieces.append(Numbers(as_storage(frame.iloc[:, [j]]).dense()[:, 0]))
+        if not (width := sum(piece.width for piece in pieces)):
+            raise InputError(
+                "X has only categorical columns of one level, so nothing to learn from."
+            )
+        as_codes = width > max(200, 8 * self.width)
+        return with_averages(side_by_side(pieces, len(frame), as_codes), pieces)
+
+    def _indicators(self, j: int, column: Any) -> Indicators:
+        """A level that training never saw gets the average effect."""
+        kept, values = self._with_terms(j), column.astype("category").cat
+        known = {level: k - kept.start for k, level in enumerate(self.levels[j])}
+        places = [known.get(level, UNKNOWN) for level in [*values.categories.tolist(), None]]
+        codes = np.array(places)[values.codes.to_numpy()]
+        if (is_unseen := codes == UNKNOWN).any():
+            warnings.warn(
+                f"{column.name!r} has a level unseen in training (such as "
+                f"{listing(column[is_unseen].unique().tolist(), 3)}) in "
+                f"{counted(int(is_unseen.sum()), 'row')}, given the training rows' average effect.",
+                DataWarning,
+                stacklevel=2,
+            )
+        shares = np.array(self.shares[j][kept])
+        return Indicators(codes, len(shares), shares)
