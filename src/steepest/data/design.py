@@ -53,6 +53,7 @@ class Design:
         origin: tuple[float, ...] = (),
         sources: Sources = (),
     ) -> None:
+        inputs = inputs.for_classes(n_classes)
         self.inputs, self.n_classes, self.input_names = inputs, n_classes, names
         self.features = Monomials(inputs.n_columns, degree, origin, sources)
         self.source = self.features.applied_to(inputs)
@@ -90,7 +91,9 @@ class Design:
     @cached_property
     def _with_measured_moments(self) -> Design:
         self.targets  # noqa: B018 (refuses rows with no weight, and lets the copy share the result)
-        return self._with(self.total(moments_of))
+        return self._with(
+            self.total(moments_of, self.source.coarser() if self.width > 400 else None)
+        )
 
     def _with(self, moments: Moments) -> Design:
         self.require_finite(moments.scatter.diagonal())

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import blas
 
 from steepest.data.block import Array, Block
 
@@ -20,9 +21,9 @@ class Moments:
     def __add__(self, other: Moments) -> Moments:
         """Chan's update, which never subtracts two large sums."""
         weight, step = self.weight + other.weight, other.mean - self.mean
-        scatter = np.outer(step, step * (self.weight / weight * other.weight))
-        scatter += self.scatter
-        scatter += other.scatter
+        scatter = _add_outer(
+            self.scatter + other.scatter, step, self.weight / weight * other.weight
+        )
         return Moments(weight, self.mean + step * (other.weight / weight), scatter)
 
     @property
@@ -32,11 +33,18 @@ class Moments:
     def about(self, point: Array) -> Array:
         """Σ weight·(row − point)(row − point)ᵀ."""
         step = self.mean - point
-        return self.scatter + np.outer(step, step * self.weight)
+        return _add_outer(self.scatter.copy(), step, self.weight)
 
     def select(self, columns: Array) -> Moments:
         kept = np.append(columns, len(self.mean) - 1)
         return Moments(self.weight, self.mean[kept], self.scatter[np.ix_(kept, kept)])
+
+
+def _add_outer(matrix: Array, vector: Array, factor: float) -> Array:
+    """A large matrix is changed in place, which spares making another."""
+    if len(matrix) < 200:
+        return matrix + np.outer(vector, vector * factor)
+    return np.asarray(blas.dger(factor, vector, vector, a=matrix.T, overwrite_a=True).T)
 
 
 def moments_of(block: Block) -> Moments | None:
@@ -50,8 +58,9 @@ def moments_of(block: Block) -> Moments | None:
     for _ in range(3):
         products, sums = block.X.cross_products(block.y, block.weight, shift)
         step = sums / weight
-        scatter = products - np.outer(step, sums)
-        far = products.diagonal() > 64 * scatter.diagonal()
+        squares = products.diagonal().copy()
+        scatter = _add_outer(products, step, -weight)
+        far = squares > 64 * scatter.diagonal()
         mean = shift + step
         if not far.any():
             break

@@ -66,6 +66,7 @@ class Source(ABC):
     transforms: tuple[Transform, ...] = ()
     precision = DOUBLE_PRECISION  # the relative rounding error of the stored values
     is_spilled = False
+    least_work = 0  # for a row, counted in values, if its many scores cost more than reading it
     split = Split()  # what the rows' folds mean, once they have them
     n_jobs: int | None = None
 
@@ -95,6 +96,17 @@ class Source(ABC):
         """With the transforms applied once instead of on every pass, if the rows are in memory."""
         return self
 
+    def for_classes(self, count: int) -> Source:
+        if count <= 10:
+            return self
+        other = copy.copy(self)
+        other.least_work = 2 * count
+        return other
+
+    def coarser(self) -> Source:
+        """In fewer and larger blocks, for work whose result is costly to make for each."""
+        return self
+
     def whole(self) -> Block | None:
         """All the rows as one block, if they are in memory."""
         return None
@@ -117,7 +129,7 @@ class Source(ABC):
     @property
     def is_small(self) -> bool:
         """Whether a pass is so quick that extra ones for the last digits go unnoticed."""
-        return self.n_rows * self.row_size <= 1 << 18
+        return self.n_rows * max(self.row_size, self.least_work) <= 1 << 18
 
     @property
     def has_spare_thread(self) -> bool:
@@ -128,6 +140,7 @@ class LocalSource(Source):
     """Rows on this machine, any run of which can be read."""
 
     block_values: int = BLOCK_VALUES
+    block_rows = 1 << 17
     stored_size: float  # the row size before any transform
 
     @abstractmethod
@@ -137,7 +150,10 @@ class LocalSource(Source):
         """Equal blocks, cut by the data's shape alone so that threads cannot change a result."""
         # A block's result is as long as a row of weights, and merging it should cost little.
         values = max(self.block_values, min(8 * self.n_columns, 4 * self.block_values))
-        rows = min(1 << 17, max(1, values / max(self.row_size, self.stored_size, 1)))
+        rows = min(
+            self.block_rows,
+            max(1, values / max(self.row_size, self.stored_size, self.least_work, 1)),
+        )
         count = math.ceil(self.n_rows / rows)
         if count > 1:  # an even number keeps two cores busy to the end
             count = min(self.n_rows, count + count % 2)
@@ -201,6 +217,13 @@ class MemorySource(LocalSource):
     @property
     def has_spare_thread(self) -> bool:
         return not self.is_small and thread_count(self.n_jobs) > 1
+
+    def coarser(self) -> Source:
+        if self.transforms:  # they would make a copy of each block
+            return self
+        other = copy.copy(self)
+        other.block_values, other.block_rows = 8 * self.block_values, 2 * self.block_rows
+        return other
 
     def whole(self) -> Block:
         return self.computed().block

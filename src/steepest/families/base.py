@@ -63,13 +63,13 @@ class Products(Protocol):
     """Cross-products of one block of rows, each with a 1 appended for the intercept."""
 
     @property
-    def is_tiny(self) -> bool: ...
+    def is_mostly_zeros(self) -> bool: ...
 
     def weighted_by(self, factors: Array) -> Array:
         """Σ weight·factor·xxᵀ."""
 
-    def roots(self) -> Array:
-        """√weight·x, with a column for each row."""
+    def roots(self, part: slice) -> Array:
+        """√weight·x, with a column for each of those rows."""
 
 
 class Formulas(NamedTuple):

@@ -87,8 +87,8 @@ class Softmax(Sigmoid):
     def hessian(self, scores: Array, y: Array, products: Products) -> Array:
         """Each pair of classes adds p_k·p_l·xxᵀ. Summing pairs avoids p − p², which cancels."""
         chances, classes = _softmax(scores), self.n_scores
-        if products.is_tiny:
-            return _all_pairs_at_once(products.roots(), chances)
+        if not products.is_mostly_zeros:
+            return _all_pairs_at_once(products, chances)
         matrix = None
         for k, m in itertools.combinations(range(classes), 2):
             pair = products.weighted_by(chances[:, k] * chances[:, m])
@@ -141,10 +141,14 @@ def _softmax(scores: Array) -> Array:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def _all_pairs_at_once(roots: Array, chances: Array) -> Array:
-    classes, size = chances.shape[1], len(roots)
-    scaled = (chances.T[:, None] * roots).reshape(classes * size, -1)
-    matrix, each = -(scaled @ scaled.T).reshape(classes, size, classes, size), np.arange(classes)
+def _all_pairs_at_once(products: Products, chances: Array) -> Array:
+    classes, size = chances.shape[1], len(products.roots(slice(0)))
+    matrix, step = np.zeros((classes * size,) * 2), 2048
+    chances = np.where(chances < 1e-140, 0.0, chances)  # their products would be slow subnormals
+    for part in (slice(at, at + step) for at in range(0, len(chances), step)):
+        scaled = (chances[part].T[:, None] * products.roots(part)).reshape(classes * size, -1)
+        matrix -= scaled @ scaled.T
+    matrix, each = matrix.reshape(classes, size, classes, size), np.arange(classes)
     matrix[each, :, each] = 0
     matrix[each, :, each] = -matrix.sum(axis=2)
     return matrix.reshape(classes * size, -1)

@@ -9,7 +9,6 @@ import numpy as np
 from scipy import linalg
 
 from steepest.data.block import Array, Block
-from steepest.data.design import NARROW
 from steepest.data.features import Monomials
 from steepest.data.precise import precise_dot, two_sum
 from steepest.data.storages.dense import Dense
@@ -34,6 +33,11 @@ class Covariance:
     infinite: Array | None = None  # the directions in which separation leaves the weights free
     lone: Array | None = None  # and the pull of each row that alone settles some combination
     bread: Array | None = None  # a root of the inverse of the mean Hessian
+    is_complete = True  # whether `root` holds all of it
+
+    def own_test(self, columns: Array) -> tuple[float, int] | None:
+        """Chi-squared and its degrees of freedom, if `root` cannot give them for these weights."""
+        return None
 
     def of(self, rows: Array) -> Array:
         """The standard error of each of these combinations of one score's weights."""
@@ -82,8 +86,6 @@ def why_no_errors(fit: Fit) -> str | None:
         return recipe.family.why_no_errors
     if recipe.is_one_against_rest(len(fit.weights)):
         return "Standard errors are not given for classes fitted one against the rest."
-    if fit.weights.size > NARROW:
-        return f"Standard errors are not worked out for more than {NARROW:,} coefficients."
     return None
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,6 +76,7 @@ def term_tests(
     groups: Mapping[str, Array],
     members: Mapping[str, frozenset[str]],
     freedom: float,
+    own_test: Callable[[Array], tuple[float, int] | None],
 ) -> dict[str, Test]:
     """Type II: each term is tested given all the others, except the interactions that contain it.
 
@@ -86,7 +87,7 @@ def term_tests(
         df = len(columns) * max(1, len(weights) - 1)
         if not is_known[:, columns].all():
             return math.nan, df
-        found = wald(
+        found = own_test(columns) or wald(
             weights[:, columns].ravel(),
             roots[:, :, columns].reshape(len(roots), weights[:, columns].size).T,
         )

@@ -14,11 +14,13 @@ from scipy import special
 
 from steepest.arguments import is_flag, is_number, is_word, require
 from steepest.data.block import Array, Block
-from steepest.data.design import Design
+from steepest.data.design import NARROW, Design
+from steepest.data.storages.base import Form
 from steepest.data.storages.dense import Dense
 from steepest.data.threads import computing
 from steepest.errors import InputError, counted, listing
 from steepest.families.base import Goodness
+from steepest.inference import many_levels
 from steepest.inference.covariance import (
     Covariance,
     covariance_of,
@@ -149,6 +151,8 @@ class Inference:
         """Return the reason, if there is none."""
         if why := why_no_errors(self.fit):
             return why
+        if self.fit.weights.size > NARROW:
+            return self._find_covariance_of_levels()
         objective, weighting, fit = self.objective.with_moments(), self.weighting, self.fit
         self.measured = objective.design
         self.rank = rank_of(objective) + (self.absorbed.rank if self.absorbed else 0)
@@ -185,6 +189,43 @@ class Inference:
         )
         return None
 
+    def _find_covariance_of_levels(self) -> str | None:
+        fit, weighting, sandwich = self.fit, self.weighting, self.sandwich
+        span = many_levels.largest_label(self.design) if self.fitted else None
+        if not (span and self.fitted):
+            return (
+                f"Standard errors are not worked out for more than {NARROW:,} coefficients, unless "
+                "there is one score and most of them are the levels of one column."
+            )
+        if sandwich and not sandwich.is_plain:
+            return (
+                f"With more than {NARROW:,} coefficients, errors can be classical, HC0 or HC1. For "
+                "others, absorb the largest column of labels, as in 'y ~ x | column'."
+            )
+        objective = self.objective.uncentred()
+        objective.family = self.family.for_errors(sandwich is not None)
+        found = many_levels.Eliminated(objective, fit.weights, span)
+        self.rank, self.residual_df = found.rank, weighting.observations - found.rank
+        if self.residual_df <= 0:
+            return "Standard errors need more observations than coefficients."
+        if self.family.estimates_dispersion:
+            self.freedom = self.residual_df
+        self.dispersion = self.family.dispersion(self.fitted, weighting.information, self.freedom)
+        if sandwich:
+            self.covariance = found.robust(
+                weighting, sandwich.correction(weighting.observations, found.rank)
+            )
+        else:
+            self.covariance = found.classical(
+                self.dispersion * self.design.targets.weight / weighting.information
+            )
+        if fit.outcome.status == "separated":
+            self.is_infinite = found.separated()
+        self.errors = np.where(
+            self.is_infinite, np.nan, self.covariance.standard_errors(fit.features)
+        )
+        return None
+
     # What follows from the covariance.
 
     def tests(
@@ -194,7 +235,13 @@ class Inference:
             return {}
         roots = self.covariance.reported(self.covariance.root, self.fit.features)
         return term_tests(
-            self.fit.plain_weights, roots, ~np.isnan(self.errors), groups, members, self.freedom
+            self.fit.plain_weights,
+            roots,
+            ~np.isnan(self.errors),
+            groups,
+            members,
+            self.freedom,
+            self.covariance.own_test,
         )
 
     @property
@@ -212,7 +259,11 @@ class Inference:
         scale = self.dispersion * found.rank * weight / self.weighting.information
         family = self.family.for_errors(self.sandwich is not None)
         return Influence(
-            family, self.fit.weights, found.centre, found.bread / weight**0.5, self.weighting, scale
+            family,
+            self.fit.weights,
+            Form(found.centre, found.bread / weight**0.5),
+            self.weighting,
+            scale,
         )
 
     def influential(self) -> list[Influential]:
@@ -343,7 +394,9 @@ class Inference:
             _is_about_zero=not fit.recipe.fit_intercept,
             influence=tuple(self.influential()),
             margins=self._margins() if with_margins else None,
-            _root=self._reported_root(covariance) if covariance else None,
+            _root=self._reported_root(covariance)
+            if covariance and covariance.is_complete
+            else None,
             _columns=tuple(self.design.input_names or ()),
             **figures,
         )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest.data.block import Array, Block
+from steepest.data.storages.base import Form
 from steepest.families.base import Family
 from steepest.inference.weights import Weighting
 
@@ -26,8 +27,7 @@ class Influence:
 
     family: Family
     weights: Array
-    centre: Array
-    root: Array  # root·rootᵀ is the inverse of the summed Hessian
+    form: Form  # of the inverse of the summed Hessian
     weighting: Weighting
     scale: float  # the dispersion, in the units of the weights, times the number of parameters
 
@@ -35,7 +35,7 @@ class Influence:
         """Cook's distance and the leverage. A row of leverage 1 has no distance, and gets 0."""
         scores = block.scores(self.weights)
         own = np.where(block.weights > 0, self.weighting.of_one_observation(block), 0.0)
-        lengths = block.X.squared_lengths(self.centre, self.root)
+        lengths = block.X.squared_lengths(self.form)
         leverage = np.minimum(own * self.family.curvatures(scores, block.y)[:, 0] * lengths, 1.0)
         cook = (
             own

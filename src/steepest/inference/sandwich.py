@@ -5,18 +5,21 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
+from scipy import sparse
 
 from steepest.data.block import Array, Block
 from steepest.data.folds import mixed
-from steepest.data.keys import KeyedSums, bits_of, combined
+from steepest.data.keys import KeyedSums, bits_of, combined, numbered
+from steepest.data.storages.base import Form
 from steepest.errors import InputError, counted
 from steepest.families.base import Family
 from steepest.inference.weights import Weighting
 from steepest.notes import Note
+from steepest.objective.products import CentredProducts
 from steepest.sums import merged
 
 ROBUST_KINDS = ("HC0", "HC1", "HC2", "HC3")
@@ -35,6 +38,17 @@ class Gradients:
     centre: Array
     root: Array
     weighting: Weighting
+
+    @cached_property
+    def form(self) -> Form:
+        return Form(self.centre, self.root)
+
+    def keeps_zeros_out(self, block: Block) -> bool:
+        """Whether to sum the sparse rows first, and only then change their basis."""
+        return block.X.is_sparse and len(self.weights) == 1 and len(block) > 4 * len(self.root)
+
+    def slopes(self, block: Block) -> Array:
+        return self.family.slopes(block.scores(self.weights), block.y)[:, 0]
 
     def chunks(self, block: Block) -> Iterator[tuple[Block, Array, Array]]:
         """Each with its rows in that basis, and their gradients, not yet weighted."""
@@ -57,6 +71,14 @@ class Sandwich(Protocol):
 
     def meat(self, gradients: Gradients, total: Total, rank: int) -> Meat: ...
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether its meat is just the rows' squared gradients, times its `correction`."""
+        return False
+
+    def correction(self, count: float, rank: int) -> float:
+        return 1.0
+
     def freedom(self, usual: float) -> float:
         """Of the t statistics. This and `notes` are asked for after `meat`."""
         return usual
@@ -76,14 +98,20 @@ class Unequal(Sandwich):
 
     def meat(self, gradients: Gradients, total: Total, rank: int) -> Meat:
         meat, alone = total(partial(_squares, {"HC2": 1, "HC3": 2}.get(self.kind, 0), gradients))
-        count, rank = gradients.weighting.observations, rank + self.absorbed
-        return meat * (
-            count / (count - rank) if self.kind == "HC1" and count > rank else 1.0
-        ), alone
+        return meat * self.correction(gradients.weighting.observations, rank + self.absorbed), alone
+
+    @property
+    def is_plain(self) -> bool:
+        return self.kind in ("HC0", "HC1")
+
+    def correction(self, count: float, rank: int) -> float:
+        return count / (count - rank) if self.kind == "HC1" and count > rank else 1.0
 
 
 def _squares(power: int, gradients: Gradients, block: Block) -> Meat:
     meat, alone = np.zeros((gradients.root.shape[1],) * 2), list[Array]()
+    if gradients.keeps_zeros_out(block):
+        return _sparse_squares(power, gradients, block.counted())
     for chunk, along, each in gradients.chunks(block):
         copies = gradients.weighting.of_one_observation(chunk)
         factors = chunk.weights * copies
@@ -94,6 +122,18 @@ def _squares(power: int, gradients: Gradients, block: Block) -> Meat:
             factors /= np.maximum(1 - leverage, 1e-8) ** power
         meat += each.T @ (each * factors[:, None])
     return meat, alone
+
+
+def _sparse_squares(power: int, gradients: Gradients, block: Block) -> Meat:
+    copies, root = gradients.weighting.of_one_observation(block), gradients.root
+    curvature = gradients.family.curvatures(block.scores(gradients.weights), block.y)[:, 0]
+    leverage = copies * curvature * block.X.squared_lengths(gradients.form)
+    factors = copies * gradients.slopes(block) ** 2 / np.maximum(1 - leverage, 1e-8) ** power
+    products = CentredProducts(block.X, block.weights, gradients.centre).weighted_by(factors)
+    alone = (block.X.rows(np.flatnonzero(leverage > 1 - 1e-8)).dense() - gradients.centre) @ root[
+        :-1
+    ]
+    return root.T @ products @ root, list(alone + root[-1])
 
 
 @dataclass
@@ -158,8 +198,19 @@ def _by_cluster(
     ways: list[tuple[int, ...]], gradients: Gradients, block: Block
 ) -> tuple[KeyedSums, ...]:
     assert block.cluster is not None
-    each, keys = gradients.weighted(block), block.cluster[block.weights > 0].T
-    return tuple(KeyedSums.of(combined([keys[k] for k in way]), each) for way in ways)
+    keys = [combined([block.cluster[block.weights > 0, k] for k in way]) for way in ways]
+    if not gradients.keeps_zeros_out(block):
+        each = gradients.weighted(block)
+        return tuple(KeyedSums.of(own, each) for own in keys)
+    block, root, found = block.counted(), gradients.root, []
+    slopes = gradients.slopes(block) * block.weights
+    for distinct, places in map(numbered, keys):
+        adding = sparse.csr_array(
+            (slopes, (places, np.arange(len(block)))), (len(distinct), len(block))
+        )
+        constant = np.outer(adding.sum(axis=1), root[-1] - gradients.centre @ root[:-1])
+        found.append(KeyedSums(distinct, adding @ block.X.csr() @ root[:-1] + constant))
+    return tuple(found)
 
 
 def _clusters_by_level(block: Block) -> tuple[KeyedSums, ...]:

@@ -127,7 +127,8 @@ class Summary:
         """
         if self._root is None or self.standard_errors is None:
             raise InputError(
-                "A test needs standard errors, and this summary has none. See its notes."
+                "A test needs the whole covariance, and this summary has none. See its notes, or "
+                "fit at most 2,500 coefficients."
             )
         rows = contrasts(hypothesis, self._table.names)
         if np.isnan(self.standard_errors.ravel()[rows.any(axis=0)]).any():

@@ -1,4 +1,8 @@
-"""Rows whose label columns are integer codes: a code names the one term that is 1 in that row."""
+"""Rows whose label columns are integer codes: a code names the one term that is 1 in that row.
+
+A branch on the code −1 would often be mispredicted. Read as unsigned it is huge, so `min` sends it
+to a spare entry at the end of each array instead.
+"""
 
 from __future__ import annotations
 
@@ -6,82 +10,147 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steepest.kernels.jit import expose, kernel
-from steepest.kernels.rows import Array, read_only
+from steepest.kernels.jit import expose, helper, kernel
+from steepest.kernels.rows import Array, aligned_zeros, read_only
+from steepest.kernels.simd import WIDTH, broadcast, load, store, total
 
 
 class CodedRows(NamedTuple):
     """Has the same methods as the layouts in `rows`."""
 
-    numbers: Array  # [row, column of numbers]
+    numbers: Array  # flat, a row after another
     places: Array  # the term that each column of numbers is
-    codes: Array  # [row, column of labels]: a term, or −1 for none
+    codes: Array  # flat too
+    labels: int  # how many columns those have
 
     def score(self, start: int, count: int, w: Array, bias: float, out: Array) -> None:
         for i in range(count):
-            row, z = np.uintp(start + i), bias
+            z = bias
             for j in range(len(self.places)):
-                z += w[self.places[j]] * self.numbers[row, j]
-            for j in range(self.codes.shape[1]):
-                if self.codes[row, j] >= 0:
-                    z += w[np.uintp(self.codes[row, j])]
-            out[i] = z
+                z += w[self.places[np.uintp(j)]] * _number(self, start + i, j)
+            for j in range(self.labels):
+                z += w[_term(self, start + i, j, len(w) - 1)]
+            out[np.uintp(i)] = z
 
     def accumulate(self, start: int, count: int, slopes: Array, gradient: Array) -> None:
+        for j in range(len(self.places)):
+            part = 0.0
+            for i in range(count):
+                part += slopes[np.uintp(i)] * _number(self, start + i, j)
+            gradient[self.places[j]] += part
         for i in range(count):
-            row, slope = np.uintp(start + i), slopes[i]
-            for j in range(len(self.places)):
-                gradient[self.places[j]] += slope * self.numbers[row, j]
-            for j in range(self.codes.shape[1]):
-                if self.codes[row, j] >= 0:
-                    gradient[np.uintp(self.codes[row, j])] += slope
+            slope = slopes[np.uintp(i)]
+            for j in range(self.labels):
+                gradient[_term(self, start + i, j, len(gradient) - 1)] += slope
 
     def add_column_sums(self, weight: Array, sums: Array) -> None:
         for i in range(len(weight)):
             for j in range(len(self.places)):
-                term, value = self.places[j], self.numbers[i, j]
+                term, value = self.places[j], _number(self, i, j)
                 sums[0, term] += weight[i] * value
                 sums[1, term] += weight[i] * value * value
                 sums[2, term] += weight[i] * (value != 0)
-            for j in range(self.codes.shape[1]):
-                if self.codes[i, j] >= 0:
-                    for k in range(3):
-                        sums[k, self.codes[i, j]] += weight[i]
+            for j in range(self.labels):
+                term = _term(self, i, j, sums.shape[1] - 1)
+                for k in range(3):
+                    sums[k, term] += weight[i]
 
     def preload(self, start: int, count: int, part: int, parts: int) -> None:
         """The rows are short and read in order, so the processor fetches them unasked."""
 
     @property
     def chunk(self) -> int:
-        return 64
+        return 128
 
 
 expose(CodedRows)
 
 
+@helper
+def _number(rows: CodedRows, i: int, j: int) -> float:
+    return rows.numbers[np.uintp(i * len(rows.places) + j)]
+
+
+@helper
+def _term(rows: CodedRows, i: int, j: int, spare: int) -> np.uintp:
+    return min(np.uintp(rows.codes[np.uintp(i * rows.labels + j)]), np.uintp(spare))
+
+
 def coded_rows(numbers: Array, places: Array, codes: Array) -> CodedRows:
-    return CodedRows(read_only(numbers), read_only(places.astype(np.uintp)), read_only(codes))
+    flat = map(read_only, (numbers.ravel(), places.astype(np.uintp), codes.ravel()))
+    return CodedRows(next(flat), next(flat), next(flat), codes.shape[1])
 
 
 @kernel
-def _add_by_level(codes: Array, values: Array, weight: Array, sums: Array, counts: Array) -> None:
+def _add_products(
+    rows: CodedRows, y: Array, weight: Array, shift: Array, row: Array, sums: Array, counts: Array
+) -> None:
+    """`row` has room for a row's numbers, its target and a 1. `sums` is flat, with a row for each
+    term, a spare one, and then one for each of those three kinds."""
+    size, count, spare = len(row), len(rows.places), len(counts) - 1
     for i in range(len(weight)):
-        for j in range(codes.shape[1]):
-            if codes[i, j] >= 0:
-                term = np.uintp(codes[i, j])
-                for k in range(values.shape[1]):
-                    sums[term, k] += weight[i] * values[i, k]
-                for other in range(j):
-                    if codes[i, other] >= 0:
-                        counts[np.uintp(codes[i, other]), term] += weight[i]
+        share = weight[i]
+        for k in range(count):
+            row[np.uintp(k)] = _number(rows, i, k) - shift[np.uintp(k)]
+        row[count], row[count + 1] = y[i] - shift[count], 1.0
+        for j in range(rows.labels):
+            term = _term(rows, i, j, spare)
+            for other in range(j):
+                counts[_term(rows, i, other, spare), term] += share
+        for k in range(0, size, WIDTH):
+            part = broadcast(share) * load(row, k)
+            for j in range(rows.labels):
+                at = np.intp(_term(rows, i, j, spare)) * size + k
+                store(sums, at, load(sums, at) + part)
+            for j in range(count + 2):
+                own = (spare + 1 + j) * size + k
+                store(sums, own, load(sums, own) + broadcast(row[np.uintp(j)]) * part)
 
 
-def sums_by_level(codes: Array, values: Array, weight: Array, size: int) -> tuple[Array, Array]:
-    """For each term, the weighted sum of each column of `values` over the rows that have it.
+@kernel
+def _add_transpose(matrix: Array) -> None:
+    """In tiles, which stay in the cache."""
+    for top in range(0, len(matrix), 32):
+        for left in range(0, top + 1, 32):
+            for i in range(top, min(top + 32, len(matrix))):
+                for j in range(left, min(left + 32, i)):
+                    matrix[i, j] = matrix[j, i] = matrix[i, j] + matrix[j, i]
 
-    Second comes the weight of the rows that have each pair of terms. A pair is counted once,
-    with the term of the earlier column first.
+
+def cross_products(
+    rows: CodedRows, width: int, y: Array, weight: Array, shift: Array
+) -> tuple[Array, Array]:
+    """As `Storage.cross_products`. No level may be shifted."""
+    places, count = np.append(rows.places.astype(np.intp), width), len(rows.places) + 2
+    row, products = aligned_zeros(1, count)[0], np.zeros((width + 1, width + 1))
+    flat = aligned_zeros(1, (width + 1 + count) * len(row))[0]
+    _add_products(rows, read_only(y), read_only(weight), shift[places], row, flat, products)
+    _add_transpose(products)
+    by_level, among_numbers = np.split(flat.reshape(-1, len(row))[:, :count], [width + 1])
+    by_level[places] = among_numbers[:-1]
+    np.fill_diagonal(products, by_level[:, -1])
+    products[:, places], products[places] = by_level[:, :-1], by_level[:, :-1].T
+    return products, by_level[:, -1].copy()
+
+
+@kernel
+def add_forms(
+    rows: CodedRows, among_levels: Array, across: Array, centre: Array, row: Array, out: Array
+) -> None:
+    """Add the parts of a quadratic form that involve a level.
+
+    `across` is flat, with each level's factor for each number and then its constant. Its rows are
+    as long as `row`, which is working space and has a 1 after the numbers.
     """
-    sums, counts = np.zeros((size, values.shape[1])), np.zeros((size, size))
-    _add_by_level(read_only(codes), read_only(values), read_only(weight), sums, counts)
-    return sums, counts
+    spare = len(among_levels) - 1
+    for i in range(len(out)):
+        for k in range(len(rows.places)):
+            row[np.uintp(k)] = _number(rows, i, k) - centre[np.uintp(k)]
+        pairs, parts = 0.0, broadcast(0.0)
+        for j in range(rows.labels):
+            term = _term(rows, i, j, spare)
+            for other in range(j):
+                pairs += among_levels[_term(rows, i, other, spare), term]
+            for k in range(0, len(row), WIDTH):
+                parts += load(across, np.intp(term) * len(row) + k) * load(row, k)
+        out[i] += 2 * pairs + total(parts)

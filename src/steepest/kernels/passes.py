@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from steepest.kernels.jit import kernel
-from steepest.kernels.rows import Array, Rows, aligned_zeros, padded, read_only, unsigned
+from steepest.kernels.rows import Array, Rows, aligned_zeros, read_only, unsigned
 from steepest.kernels.slopes import SPARE_ROWS, to_slopes
 
 
@@ -46,6 +46,13 @@ def _evaluate(
     return value, mistakes
 
 
+def _with_spare(weights: Array) -> Array:
+    """Padded, with at least one zero at the end for rows of codes to read."""
+    room = aligned_zeros(len(weights), weights.shape[1] + 1)
+    room[:, : weights.shape[1]] = weights
+    return room
+
+
 def evaluate(
     loss: object,
     rows: Rows,
@@ -57,11 +64,34 @@ def evaluate(
 ) -> tuple[float, float, Array]:
     """The summed loss, mistakes and gradient. Each row of `weights` ends with its intercept."""
     d = weights.shape[1] - 1
-    gradient = aligned_zeros(len(weights) if with_gradient else 0, d + 1)
+    gradient = aligned_zeros(len(weights) if with_gradient else 0, d + 2)
     scores = aligned_zeros(len(weights) + SPARE_ROWS, rows.chunk)
     by_row = read_only(y), read_only(weight), read_only(offset)
-    value, mistakes = _evaluate(loss, rows, *by_row, padded(weights), gradient, scores, d)
+    value, mistakes = _evaluate(loss, rows, *by_row, _with_spare(weights), gradient, scores, d)
     return value, mistakes, gradient[:, : d + 1]
+
+
+@kernel
+def _to_slopes(loss: object, scores: Array, y: Array, weight: Array) -> tuple[float, float]:
+    return to_slopes(loss, scores, y, weight)
+
+
+def evaluate_by_blas(
+    loss: object, X: Array, y: Array, weight: Array, weights: Array, with_gradient: bool
+) -> tuple[float, float, Array]:
+    """The same for dense rows with many scores, whose products BLAS takes faster."""
+    count, sums = len(weights), np.zeros(2)
+    chunk = int(np.clip((1 << 15) // count, 64, 1024)) + 8  # a power of two would crowd the cache
+    scores, rows = np.zeros((count + SPARE_ROWS, chunk)), np.ones((chunk, weights.shape[1]))
+    gradient = np.zeros_like(weights[: count if with_gradient else 0])
+    for start in range(0, len(y), chunk):
+        part, size = slice(start, start + chunk), min(chunk, len(y) - start)
+        rows[:size, :-1] = X[part]
+        np.matmul(weights, rows.T, out=scores[:count])
+        sums += _to_slopes(loss, scores, read_only(y[part]), read_only(weight[part]))
+        if with_gradient:
+            gradient += scores[:count, :size] @ rows[:size]
+    return sums[0], sums[1], gradient
 
 
 @kernel
@@ -72,7 +102,7 @@ def _column_sums(rows: Any, weight: Array, sums: Array) -> None:
 def column_sums(rows: Rows, weight: Array, width: int, is_sparse: bool) -> Array:
     """Three rows: each column's weighted sum, sum of squares, and weight of non-zeros."""
     # Sparse rows touch columns at random, so a column's three sums are put in one cache line.
-    sums = np.zeros((width, 3)).T if is_sparse else aligned_zeros(3, width)
+    sums = np.zeros((width + 1, 3)).T if is_sparse else aligned_zeros(3, width)
     _column_sums(rows, read_only(weight), sums)
     return sums[:, :width]
 
@@ -93,3 +123,16 @@ def _check_indices(columns: Array, starts: Array) -> tuple[int, int]:
 def check_indices(indices: Array, indptr: Array) -> tuple[int, int]:
     """The largest CSR index (huge if any is negative), and how many are out of order."""
     return _check_indices(unsigned(indices), unsigned(indptr)) if len(indices) else (-1, 0)
+
+
+@kernel
+def _scores(rows: Any, w: Array, d: int, chunk: int, out: Array) -> None:
+    for start in range(0, out.shape[1], chunk):
+        for k in range(len(w)):
+            rows.score(start, min(chunk, out.shape[1] - start), w[k], w[k, d], out[k, start:])
+
+
+def scores(rows: Rows, count: int, weights: Array) -> Array:
+    out = np.empty((len(weights), count))
+    _scores(rows, _with_spare(weights), weights.shape[1] - 1, rows.chunk, out)
+    return out.T

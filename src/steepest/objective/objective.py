@@ -24,6 +24,7 @@ from steepest.objective.geometry import Geometry, geometry_of, plain_geometry
 from steepest.objective.products import hessian_of
 
 _PERFECT = 1e-12  # a loss below this share of the baseline's counts as a perfect fit
+_MANY_SCORES = 8
 Sums = tuple[float, float, Array]  # of the loss, the mistakes and the gradient
 
 
@@ -253,11 +254,15 @@ class Objective:
         """The rows' part of `curvature.hessian`, not yet divided by their weight."""
         plain, centre = self.for_blocks(weights), self.centre - self.shift
         work = partial(hessian_of, self.family, plain, centre, columns, basis)
-        return self.design.total(work, self.source)
+        is_large = columns is None and basis is None and self.design.width > 400
+        return self.design.total(work, self.source.coarser() if is_large else self.source)
 
 
 def sum_loss(loss: Loss, weights: Array, with_gradient: bool, block: Block) -> Sums:
-    from steepest.kernels.passes import evaluate  # here, so that an exact fit never loads Numba
+    from steepest.kernels import passes  # here, so that an exact fit never loads Numba
 
+    if len(weights) >= _MANY_SCORES and not block.X.is_sparse:
+        X = block.X.dense()
+        return passes.evaluate_by_blas(loss, X, block.y, block.weights, weights, with_gradient)
     rows = block.X.for_passes()
-    return evaluate(loss, rows, block.y, block.weights, block.offset, weights, with_gradient)
+    return passes.evaluate(loss, rows, block.y, block.weights, block.offset, weights, with_gradient)

@@ -31,17 +31,17 @@ class CentredProducts:
     centre: Array
 
     @property
-    def is_tiny(self) -> bool:
-        return len(self.weight) * (len(self.centre) + 1) < 1 << 14
+    def is_mostly_zeros(self) -> bool:
+        return self.X.is_sparse and 8 * self.X.size < self.X.shape[0] * self.X.shape[1] > 1 << 17
 
     def weighted_by(self, factors: Array) -> Array:
         weight = np.where(self.weight > 0, self.weight * factors, 0.0)
         return bordered(moments_of(Block(self.X, np.zeros(len(weight)), weight)), self.centre)
 
-    def roots(self) -> Array:
-        rows = np.ones((len(self.centre) + 1, len(self.weight)))
-        rows[:-1] = (self.X.dense() - self.centre).T
-        return rows * np.sqrt(self.weight)
+    def roots(self, part: slice) -> Array:
+        rows = np.ones((len(self.centre) + 1, len(self.weight[part])))
+        rows[:-1] = (self.X.rows(part).dense() - self.centre).T
+        return rows * np.sqrt(self.weight[part])
 
 
 def hessian_of(

@@ -69,7 +69,7 @@ def distinct_texts(column: pa.Array) -> tuple[list[str], Array]:
     if pa.types.is_dictionary(column.type):  # only the levels in use need be looked at
         used = pc.dictionary_encode(column.indices, null_encoding="encode")
         texts, places = distinct_texts(column.dictionary.take(used.dictionary))
-        return texts, places[as_numpy(used.indices).astype(np.intp)]
+        return texts, places.take(as_numpy(used.indices))
     if not (pa.types.is_floating(column.type) or pa.types.is_string(column.type)):
         column = column.cast(pa.string())
     encoded = pc.dictionary_encode(column, null_encoding="encode")
@@ -259,16 +259,20 @@ class LabelReader(Reader):
 
     def _read(self, cells: Cells, place: int) -> tuple[Array, Spellings]:
         texts, places = distinct_texts(cells.columns[place])
-        codes, spellings = np.full(len(texts), np.nan), Spellings()
-        firsts = np.zeros(len(texts), np.intp)
-        firsts[places[::-1]] = np.arange(len(places))[::-1]
-        lines = cells.lines[firsts].tolist()
-        for k, (text, count) in enumerate(zip(texts, np.bincount(places).tolist())):
-            if text not in self.na_values and (found := _label_and_code(text, self.keep_case)):
-                label, codes[k] = found
-                before, where = spellings.get(label) or (0, f"{cells.origin} {lines[k]}")
-                spellings[label] = before + count, where
-        return codes[places], spellings
+        found = [
+            None if text in self.na_values else _label_and_code(text, self.keep_case)
+            for text in texts
+        ]
+        codes, spellings = np.array([each[1] if each else np.nan for each in found]), Spellings()
+        # Arrow numbers the distinct cells as they come, so the running maximum steps up at each.
+        firsts = np.searchsorted(np.maximum.accumulate(places), np.arange(len(texts)))
+        lines, origin = cells.lines[firsts].tolist(), cells.origin
+        for each, count, line in zip(found, np.bincount(places).tolist(), lines):
+            if each and (earlier := spellings.get(each[0])):
+                spellings[each[0]] = earlier[0] + count, earlier[1]
+            elif each:
+                spellings[each[0]] = count, f"{origin} {line}"
+        return codes.take(places), spellings
 
     def value_of_class(self, name: str) -> float:
         return code_of(name, self.keep_case)

@@ -124,7 +124,8 @@ class Parser:
         for j in np.flatnonzero(counts.profile.missing).tolist():
             first = int(np.isnan(block.X.dense()[:, j]).argmax())
             counts.first_missing[self.features[j].name] = cells.place(first)
-        if cells.sparse is None:  # it was filled a column at a time, and is read a row at a time
+        # It was filled a column at a time. Terms read it that way too, but solvers by the row.
+        if cells.sparse is None and not (self.label_columns or self.keys.get("absorbed")):
             block = replace(block, X=Dense(np.ascontiguousarray(block.X.dense())))
         carried = [
             ["" if cell is None else str(cell) for cell in cells.columns[places[name]].to_pylist()]

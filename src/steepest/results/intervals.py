@@ -9,6 +9,7 @@ import numpy as np
 
 from steepest.arguments import is_number, require
 from steepest.data.block import Array, Block
+from steepest.data.storages.base import Form
 from steepest.errors import InputError
 from steepest.results.schema import Saved
 
@@ -24,7 +25,8 @@ class Intervals:
         if not saved.uncertainty:
             raise InputError(f"This model gives no intervals, because {_why_not(saved)}.")
         self.saved, self.level, self.dispersion = saved, level, saved.uncertainty.dispersion
-        self.covariance = saved.uncertainty.covariance()
+        covariance = saved.uncertainty.covariance()
+        self.form = Form(covariance.centre, covariance.root)
 
     def of(self, parsed: Block, scores: Array) -> Array:
         """The low and the high end for each row."""
@@ -33,9 +35,7 @@ class Intervals:
             return np.empty((0, 2))
         rows = saved.encoder.for_prediction(replace(parsed, offset=None))
         terms = saved.predictor.features(rows.X.shape[1]).expand(rows.X)
-        error = np.sqrt(
-            np.maximum(terms.squared_lengths(self.covariance.centre, self.covariance.root), 0)
-        )
+        error = np.sqrt(np.maximum(terms.squared_lengths(self.form), 0))
         freedom, chances = (
             saved.training.degrees_of_freedom or math.inf,
             ((1 - self.level) / 2, (1 + self.level) / 2),

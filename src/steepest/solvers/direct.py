@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from steepest.objective import Objective
+from steepest.solvers import screened
 from steepest.solvers.base import Solver
 from steepest.solvers.checkpoint import NO_CHECKPOINTS, Checkpoints
 from steepest.solvers.exact import Exact
@@ -18,7 +19,8 @@ def fastest(objective: Objective) -> Solver:
         return Newton()
     if objective.penalty.is_sparse:
         if not objective.is_narrow:  # the support has at most as many weights as there are rows
-            return Newton() if source.n_rows * objective.shape[0] <= 2500 else Lbfgs()
+            is_short = source.n_rows * objective.shape[0] <= 2500 or screened.suits(objective)
+            return Newton() if is_short else Lbfgs()
         return Lbfgs() if sample_size(objective) and not is_quadratic else Newton()
     if not objective.is_narrow:
         return Lbfgs()

@@ -22,7 +22,7 @@ from steepest.solvers.base import Solver
 from steepest.solvers.line_search import backtrack, within_orthant
 from steepest.solvers.newton import Newton, centred_for_curvature
 from steepest.solvers.newton_cg import NewtonCg
-from steepest.solvers.preconditioners import Diagonal, Sampled, sample_hessian
+from steepest.solvers.preconditioners import Diagonal, Rough, Sampled, sample_hessian
 from steepest.solvers.state import Reusable, State
 from steepest.solvers.stopping import Stopping
 
@@ -38,6 +38,38 @@ def sample_size(objective: Objective) -> int:
     return min(max(16_000, 24 * weights, ample), rows // 2) if worthwhile else 0
 
 
+def _has_cheap_hessian(objective: Objective) -> bool:
+    """As with many levels, where a sample would see too little of the rare ones."""
+    source, is_plain = objective.source, objective.shape[0] == 1 and not objective.penalty.alpha
+    is_short = source.is_sparse and source.row_size <= 40 and objective.design.width > 200
+    return is_plain and is_short and bool(sample_size(objective))
+
+
+def _is_large_and_dense(objective: Objective) -> bool:
+    """Whether even a sample's exact Hessian would cost more than all the steps."""
+    width, is_ridge = (
+        objective.design.width,
+        objective.penalty.alpha and not objective.penalty.is_sparse,
+    )
+    is_plain = objective.shape[0] == 1 and not objective.source.is_sparse
+    is_summarised = objective.family.is_quadratic and objective.is_narrow
+    return bool(
+        is_ridge
+        and is_plain
+        and not is_summarised
+        and 1000 < width <= min(6000, objective.design.targets.rows / 2)
+    )
+
+
+def _has_many_classes(objective: Objective) -> bool:
+    is_plain = not (objective.penalty.is_sparse or objective.source.is_sparse)
+    return (
+        is_plain
+        and objective.n_weights > 400
+        and objective.design.width < min(60, objective.shape[0])
+    )
+
+
 def sample_of(objective: Objective, size: int) -> Objective:
     by_class = objective.family.gives_probabilities  # a rare class holds most of the curvature
     return objective.on(objective.design.sample(size, by_class))
@@ -47,7 +79,9 @@ class Lbfgs(Solver):
     name = "lbfgs"
 
     def prepare(self, objective: Objective) -> Objective:
-        if sample_size(objective):
+        if _has_cheap_hessian(objective):
+            return Newton().prepare(objective)
+        if sample_size(objective) and not _is_large_and_dense(objective):
             return centred_for_curvature(objective)
         if objective.family.is_quadratic:
             return (objective.summarised() if objective.is_narrow else objective).centred_on_mean()
@@ -80,6 +114,14 @@ def _own_steps(
 ) -> Generator[State, None, State]:
     """Return the state at which Newton's method should take over."""
     size = sample_size(objective)
+    if _has_cheap_hessian(objective):
+        return (yield from _roughly(objective, Rough.from_geometry(objective), state, 30))
+    if _has_many_classes(objective):
+        return (yield from _by_class(objective, state))
+    if _is_large_and_dense(objective):
+        stride = max(1, objective.design.targets.rows // (6 * objective.design.width))
+        if rough := Rough.from_sample(objective, stride):
+            return (yield from _roughly(objective, rough, state, 200))
     if size and objective.penalty.is_sparse:
         return _lasso_on_sample(objective, state, size, stopping) if state.epoch == 0 else state
     if size and objective.family.is_convex:
@@ -101,6 +143,30 @@ def _own_steps(
         ):
             break
         yield replace(state, memory=state.memory | {"least_gap": least, "least_gap_epoch": when})
+    return state
+
+
+def _roughly(
+    objective: Objective, rough: Rough, state: State, last: int
+) -> Generator[State, None, State]:
+    """Until the epoch `last`, or until Newton's method need only confirm the result."""
+    for state in descend(objective, rough, state):  # noqa: B020
+        least = 1e-17 if objective.penalty.alpha else 1e-10  # a penalty may soon prove the gap
+        is_separated = objective.can_separate and state.mistakes == 0
+        if state.epoch >= last or is_separated or rough.guess(state) < least:
+            break
+        yield state
+    return state
+
+
+def _by_class(objective: Objective, state: State) -> Generator[State, None, State]:
+    """The preconditioner is made anew at epochs that are further and further apart."""
+    for last in (each for each in (2, 5, 10, 20, 40, 80, 160, 320) if each > state.epoch):
+        anchor = state.memory.get(f"anchor{last}", state.weights)
+        state = replace(state, memory=state.memory | {f"anchor{last}": anchor})
+        state = yield from _roughly(objective, Rough.by_class(objective, anchor), state, last)
+        if state.epoch < last:
+            break
     return state
 
 

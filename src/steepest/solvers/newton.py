@@ -22,10 +22,11 @@ from steepest.objective.bounds import gap_from_penalty
 from steepest.objective.curvature import hessian, in_basis, inverse_of
 from steepest.objective.limit import escape_within
 from steepest.objective.separation import effect_of, largest_move
+from steepest.solvers import screened
 from steepest.solvers.base import Solver
 from steepest.solvers.lasso import lasso_step
 from steepest.solvers.line_search import backtrack
-from steepest.solvers.state import State
+from steepest.solvers.state import State, WarmStart
 from steepest.solvers.stopping import Stopping
 
 _NEAR = 1e-2  # a gap below which the quadratic model is worth checking
@@ -58,6 +59,17 @@ class Newton(Solver):
         if not objective.penalty.is_sparse:  # the geometry will need the moments anyway
             objective = objective.with_moments()
         return centred_for_curvature(objective)
+
+    def start(self, objective: Objective, warm: WarmStart | None = None) -> State:
+        is_lasso = objective.penalty.alpha and objective.penalty.l1_ratio
+        if (
+            not warm
+            and is_lasso
+            and screened.suits(objective)
+            and (block := objective.design.source.whole())
+        ):
+            warm = WarmStart(screened.near_minimum(objective, block))
+        return super().start(objective, warm)
 
     def step(self, objective: Objective, weights: Array, here: Evaluation) -> Step:
         if objective.penalty.is_sparse:

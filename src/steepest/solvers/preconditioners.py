@@ -6,6 +6,7 @@ import math
 from functools import partial
 
 import numpy as np
+from scipy.linalg import lapack
 
 from steepest.data.block import Array, Block
 from steepest.families.base import Family
@@ -43,6 +44,100 @@ class Diagonal:
         gradient = objective.with_penalty(weights, state.reusable.loss).gradient
         slope = objective.least_subgradient(weights, gradient)
         return objective.relative(float(np.vdot(slope, self.solve(slope))) / 2, state.value)
+
+
+class Rough(Diagonal):
+    """For each score by itself, an estimate of the Hessian that proves nothing.
+
+    `roots` has R for each score, or one for them all, where R·Rᵀ is the inverse of that estimate.
+    """
+
+    def __init__(self, objective: Objective, roots: Array) -> None:
+        self.objective, self.roots = objective, roots
+
+    def solve(self, gradient: Array) -> Array:
+        size = np.abs(gradient).max() or 1.0  # so that float32 roots cannot underflow
+        along = (gradient / size).astype(self.roots.dtype)[:, None] @ self.roots
+        step = size * (self.roots @ along.mT)[..., 0].astype(np.float64)
+        return np.asarray(step)
+
+    @classmethod
+    def from_geometry(cls, objective: Objective) -> Rough:
+        """The Hessian if every row had the same curvature."""
+        geometry, typical = (
+            objective.geometry,
+            objective.family.typical_curvature(objective.design.targets),
+        )
+        root = geometry.with_intercepts()
+        root[-1, -1] = objective.fit_intercept
+        root[-1, :-1] = (objective.centre - geometry.centre) @ geometry.basis
+        return cls(objective, root[None] / math.sqrt(typical))
+
+    @classmethod
+    def from_sample(cls, objective: Objective, stride: int) -> Rough | None:
+        """The same from some of the rows, in float32, which takes half the time and memory."""
+        family, design = objective.family, objective.design
+        scale = np.sqrt(design.mean_squares(objective.fit_intercept))
+        scale, centre = np.where(scale > 0, scale, 1.0), objective.centre - objective.shift
+        work = partial(_rough_products, stride, centre, scale)
+        matrix, weight = objective.source.coarser().total(work)
+        matrix *= family.typical_curvature(design.targets) / weight
+        scale = np.append(scale, 1.0)
+        matrix[np.diag_indices(len(scale))] += (
+            objective.l2 / scale**2 + 1e-4 * matrix.diagonal().max()
+        )
+        if not objective.fit_intercept:
+            matrix[-1, :-1] = matrix[:-1, -1] = 0
+        factor, failed = lapack.spotrf(matrix.T, overwrite_a=True)
+        if failed or not 1e-15 < scale.min() <= scale.max() < 1e15:
+            return None
+        root = lapack.strtri(factor, overwrite_c=True)[0]
+        root /= scale[:, None]
+        return cls(objective, root[None])
+
+    @classmethod
+    def by_class(cls, objective: Objective, weights: Array) -> Rough:
+        """Each class's own block of the Hessian, whose cost grows only as the classes do."""
+        centre = objective.centre - objective.shift
+        work = partial(_own_products, objective.family, objective.for_blocks(weights), centre)
+        blocks = objective.design.total(work, objective.source) / objective.design.targets.weight
+        blocks += np.diag(objective.l2)
+        if not objective.fit_intercept:
+            blocks[:, -1, :-1] = blocks[:, :-1, -1] = 0
+        lengths = np.sqrt(np.maximum(blocks.diagonal(0, 1, 2), 1e-200))[..., None]
+        values, vectors = np.linalg.eigh(blocks / lengths / lengths.mT)
+        is_curved = values > 1e-12
+        return cls(
+            objective, vectors * (is_curved / np.sqrt(np.maximum(values, 1e-12)))[:, None] / lengths
+        )
+
+
+def _rough_products(stride: int, centre: Array, scale: Array, block: Block) -> tuple[Array, float]:
+    X, weights = block.X.dense()[::stride], block.weights[::stride]
+    matrix, rows = (
+        np.zeros((len(scale) + 1,) * 2, np.float32),
+        np.empty((1024, len(scale) + 1), np.float32),
+    )
+    for start in range(0, len(X), len(rows)):
+        part = X[start : start + len(rows)]
+        chunk = rows[: len(part)]
+        np.subtract(part, centre, out=chunk[:, :-1], casting="unsafe")
+        chunk[:, :-1] /= scale.astype(np.float32)
+        chunk[:, -1] = 1
+        if block.weight is not None:
+            chunk *= np.sqrt(weights[start : start + len(part), None])
+        matrix += chunk.T @ chunk
+    return matrix, float(weights.sum())
+
+
+def _own_products(family: Family, weights: Array, centre: Array, block: Block) -> Array:
+    size = len(centre) + 1
+    blocks = np.zeros((len(weights), size * size))
+    for chunk in block.counted().dense_chunks(max(len(weights), size * size) // 4):
+        curvatures = family.own_curvatures(chunk.scores(weights), chunk.y) * chunk.weights[:, None]
+        rows = np.column_stack([chunk.X.dense() - centre, np.ones(len(chunk))])
+        blocks += curvatures.T @ (rows[:, None] * rows[..., None]).reshape(len(rows), -1)
+    return blocks.reshape(-1, size, size)
 
 
 def sample_hessian(sample: Objective, weights: Array) -> SampleHessian:

@@ -27,7 +27,7 @@ def suits(objective: Objective) -> bool:
 
 
 class Screened:
-    """One fit to the rows of `block` under these weights. `objective` has an alpha of 1."""
+    """One fit to the rows of `block` under these weights. Each alpha multiplies its penalty."""
 
     def __init__(self, objective: Objective, block: Block, weights: Array) -> None:
         self.loss, self.X, self.rows = objective.family.loss, block.X, np.flatnonzero(weights)
@@ -38,7 +38,7 @@ class Screened:
         self.is_quadratic = objective.family.is_quadratic
         # The intercept comes first, as a column of ones. The other columns are centred.
         self.chosen, self.means = np.array([-1]), np.zeros(1)
-        self.columns = np.full((1, len(self.rows)), float(self.has_intercept))
+        self.columns = self.room = np.full((1, len(self.rows)), float(self.has_intercept))
         self.w = objective.null_weights()[0, -1:]
         self.z = self.w @ self.columns + self.offset
 
@@ -73,7 +73,11 @@ class Screened:
             )
             means = columns @ self.shares if self.has_intercept else np.zeros(len(new))
             self.chosen, self.means = np.append(self.chosen, new), np.append(self.means, means)
-            self.columns = np.vstack([self.columns, columns - means[:, None]])
+            if len(self.chosen) > len(self.room):
+                self.room = np.empty((4 * len(self.chosen), len(self.rows)))
+                self.room[: len(self.columns)] = self.columns
+            self.columns = self.room[: len(self.chosen)]
+            np.subtract(columns, means[:, None], out=self.columns[-len(new) :])
             self.w = np.append(self.w, np.zeros(len(new)))
         return bool(len(new))
 
@@ -133,3 +137,14 @@ def along(fits: Sequence[Screened], alphas: Sequence[float], n_jobs: int | None)
             found, threshold = gradients(), alpha * 1.001
         earlier = alpha
         yield alpha
+
+
+def near_minimum(objective: Objective, block: Block) -> Array:
+    """By way of a few stronger penalties, each of which makes the next easy."""
+    fit = Screened(objective, block, block.weights)
+    top = np.abs(block.X.transposed_times(fit.slopes()) / objective.l1[:-1]).max()
+    objective.design.require_finite(top)
+    steps = np.geomspace(max(top, 1.0), 1, int(np.clip(2 * np.log(max(top, 1.0)), 1, 20)) + 1)
+    for _ in along([fit], steps.tolist(), objective.source.n_jobs):
+        pass
+    return fit.weights

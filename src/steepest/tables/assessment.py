@@ -10,11 +10,13 @@ from steepest.data.design import Design
 from steepest.data.folds import TEST
 from steepest.errors import DivergenceError, InputError, counted
 from steepest.families.metrics import Metrics, Tally
+from steepest.model.prediction import Predictor
 from steepest.notes import Note
 from steepest.results.scorer import Scorer
 from steepest.solvers.checkpoint import Checkpoints
 from steepest.sums import merged
 from steepest.tables.dataset import Dataset
+from steepest.tables.encoded import Encoded
 from steepest.tables.trained import Trained
 from steepest.tables.trainer import train
 from steepest.validation.folds import Fold, Folds
@@ -38,7 +40,11 @@ class Assessment:
 
 
 def assess(
-    dataset: Dataset, folds: Folds, trained: Trained, checkpoints: Checkpoints
+    dataset: Dataset,
+    folds: Folds,
+    encoded: Encoded | None,
+    trained: Trained,
+    checkpoints: Checkpoints,
 ) -> Assessment:
     design, predictor = trained.design, trained.fit.predictor
     if trained.absorbed or "offset" in dataset.loaded.parser.roles:  # the design's y may differ
@@ -53,8 +59,13 @@ def assess(
         dataset = dataset.with_recipe(
             replace(dataset.recipe, max_iter=dataset.recipe.max_iter or _WITHOUT_OPTIMUM)
         )
-    if scorers := _fit_folds(dataset, folds, checkpoints, found.notes):
-        found.by_fold = list(filter(None, folds.measure(scorers, partial(_tally, found.baseline))))
+    if scorers := _fit_folds(dataset, folds, encoded, checkpoints, found.notes):
+        tally, has_offset = partial(_tally, found.baseline), "offset" in dataset.loaded.parser.roles
+        if encoded and not has_offset and all(s.encoder is encoded.encoder for s in scorers):
+            tallies = encoded.folds.measure([each.predictor for each in scorers], tally)
+        else:
+            tallies = folds.measure(scorers, tally)
+        found.by_fold = list(filter(None, tallies))
         found.tallies["cv"], found.scorers = merged(found.by_fold), scorers
     if folds.excluded:
         (test,) = Folds(folds.source, [TEST]).measure(
@@ -68,20 +79,29 @@ def assess(
     return found
 
 
-def _tally(baseline: Array, scorer: Scorer, block: Block) -> Tally | None:
+def _tally(baseline: Array, scorer: Scorer | Predictor, block: Block) -> Tally | None:
     return scorer.tally(baseline, block)
 
 
 def _fit_folds(
-    dataset: Dataset, folds: Folds, checkpoints: Checkpoints, notes: list[Note]
+    dataset: Dataset,
+    folds: Folds,
+    encoded: Encoded | None,
+    checkpoints: Checkpoints,
+    notes: list[Note],
 ) -> list[Scorer]:
     if folds.numbers and dataset.profile.rows < 3:
         notes.append(Note("There are too few rows to cross-validate."))
         return []
 
     def learn(fold: Fold) -> tuple[Scorer, str]:
-        encoder = dataset.learn_encoder(fold.training, is_fold=True)[0]
-        trained = train(dataset, encoder, fold.training, fold.moments, fold.checkpoints)
+        design = encoded.without(fold.number) if encoded else None
+        encoder = (
+            encoded.encoder
+            if encoded and design
+            else dataset.learn_encoder(fold.training, is_fold=True)[0]
+        )
+        trained = train(dataset, encoder, fold.training, design, fold.checkpoints)
         return trained.scorer, trained.fit.outcome.status
 
     try:

@@ -281,17 +281,9 @@ class Dataset:
         other.recipe = recipe
         return other
 
-    @property
-    def has_fixed_terms(self) -> bool:
-        """Whether every training set is encoded alike, as numbers with no gaps are."""
-        has_labels = any(each.reader.holds_labels for each in self.columns)
-        return bool(self.columns) and not (
-            self.has_gaps or has_labels or self.loaded.roles.formula or self.options.auto
-        )
-
     def learn_encoder(self, training: Source, is_fold: bool = False) -> tuple[Encoder, Profile]:
         """From the training rows alone."""
-        is_part = self.folds.excluded or (is_fold and not self.has_fixed_terms)
+        is_part = self.folds.excluded or is_fold
         profile = self._profile(training) if is_part else self.profile
         formula, products = self.loaded.roles.formula, None
         if formula:
@@ -329,13 +321,19 @@ class Dataset:
         return self.unnamed_design(encoder, training).named(encoder.names)
 
     def unnamed_design(self, encoder: Encoder, training: Source) -> Design:
-        source = encoder.applied_to(training)
+        return self.design_of(encoder, self.encoded(encoder, training))
+
+    def encoded(self, encoder: Encoder, rows: Source) -> Source:
+        source = encoder.applied_to(rows)
         if "offset" in self.loaded.parser.roles:
             if len(self.classes or ()) > 2:
                 raise InputError("An offset is for a regression, or for two classes. Leave it out.")
             source = source.map(_less_offset) if self.recipe.is_least_squares else source
         if source.n_rows * source.row_size * 12 < budget_of(self.options.memory) / 8:
             source = source.computed()
+        return source
+
+    def design_of(self, encoder: Encoder, source: Source) -> Design:
         design = Design(source, len(self.classes or ()), sources=encoder.sources)
         if np.count_nonzero(design.targets.class_rows) == 1:
             raise InputError("The rows to train on are all of one class. Give more of the others.")

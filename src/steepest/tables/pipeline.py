@@ -11,7 +11,6 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from steepest.data.design import NARROW
 from steepest.data.threads import computing
 from steepest.errors import DivergenceError, counted, listing
 from steepest.notes import Note, as_flag
@@ -21,10 +20,10 @@ from steepest.results import ranking
 from steepest.results.record import FitRecord
 from steepest.results.schema import Saved
 from steepest.solvers.checkpoint import Checkpoints
-from steepest.sums import merged
 from steepest.tables import advice, checks, suspects, verdicts
 from steepest.tables.assessment import Assessment, assess
 from steepest.tables.dataset import Dataset
+from steepest.tables.encoded import Encoded
 from steepest.tables.job import checkpoints_for
 from steepest.tables.model import TableModel
 from steepest.tables.new_rows import NewRows
@@ -36,7 +35,6 @@ from steepest.tables.statistics import scenarios_of
 from steepest.tables.trained import Trained
 from steepest.tables.trainer import train
 from steepest.terms.encoder import Encoder
-from steepest.validation.folds import Folds
 
 
 def fit_table(source: Any, target: str | int | None = None, **options: Any) -> TableModel:
@@ -80,8 +78,8 @@ def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[TableModel, list[N
     encoder, profile = dataset.learn_encoder(rows)
     notes = list(dataset.describe(encoder, profile))
 
-    folds = _folds(dataset, encoder)
-    trained = train(dataset, encoder, rows, merged(folds.moments), checkpoints)
+    encoded = Encoded.of(dataset, encoder)
+    trained = train(dataset, encoder, rows, encoded.whole() if encoded else None, checkpoints)
     design, fit = trained.design, trained.fit
     notes += [*checks.rare_classes(dataset, design), *_choices(dataset, encoder, trained)]
     notes += [*fit.warnings, *checks.leak(dataset, trained, checkpoints)]
@@ -89,7 +87,7 @@ def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[TableModel, list[N
     inference = trained.inference(dataset)
     notes += inference.notes(dataset.loaded.table.places)
 
-    assessment = assess(dataset, folds, trained, checkpoints.within("cv"))
+    assessment = assess(dataset, dataset.folds, encoded, trained, checkpoints.within("cv"))
     saved = saved_form(dataset, trained, inference, assessment.baseline)
     _test_on_file(dataset, saved, assessment)
     metrics, main_metric = assessment.metrics(), fit.recipe.family.main_metric
@@ -124,14 +122,6 @@ def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[TableModel, list[N
         inference, scenarios_of(dataset, trained), sample.rows, assessment.tallies, by_fold
     )
     return TableModel(msgspec.structs.replace(saved, training=training), record), notes
-
-
-def _folds(dataset: Dataset, encoder: Encoder) -> Folds:
-    """With each fold's moments, where one pass can serve the whole fit and all of its folds."""
-    folds, is_plain = dataset.folds, dataset.has_fixed_terms and len(encoder.names) < NARROW
-    if is_plain and folds.numbers and dataset.recipe.is_least_squares:
-        return folds.with_moments(encoder.applied_to(folds.source))
-    return folds
 
 
 def _choices(dataset: Dataset, offered: Encoder, trained: Trained) -> Iterator[Note]:

@@ -122,6 +122,7 @@ def _uncertainty(trained: Trained, inference: Inference) -> schema.Uncertainty |
     covariance, weights = inference.covariance, trained.fit.weights
     if (
         not covariance
+        or not covariance.is_complete
         or trained.absorbed
         or len(weights) > 1
         or covariance.root.shape[1] > MOST_WITH_INTERVALS

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from steepest.arguments import is_number
-from steepest.data.design import NARROW
-from steepest.data.moments import Moments
+from steepest.data.design import NARROW, Design
 from steepest.data.source import Source
 from steepest.model.absorbed import fit_absorbed
 from steepest.model.diagnosis import aliased_columns
@@ -22,13 +21,17 @@ def train(
     dataset: Dataset,
     encoder: Encoder,
     rows: Source,
-    moments: Moments | None,
+    design: Design | None,
     checkpoints: Checkpoints,
 ) -> Trained:
-    """`moments` are those of the encoded rows, if they are known."""
+    """`design` is of the encoded rows, if that has been made already."""
     if isinstance(encoder, AdditiveEncoder):
         return train_additive(dataset, encoder, rows)
-    design, options, recipe = dataset.design(encoder, rows), dataset.options, dataset.recipe
+    design, options, recipe = (
+        design or dataset.design(encoder, rows),
+        dataset.options,
+        dataset.recipe,
+    )
     formula, aliased = dataset.loaded.roles.formula, list[str]()
     if formula and formula.absorbed:
         found = fit_absorbed(design, recipe, dataset.error_options.is_sandwich)
@@ -36,8 +39,6 @@ def train(
         return Trained(
             encoder, found.design, found.fit, rows.map(found.effects.only_known), found, aliased
         )
-    if moments and len(moments.mean) == design.width + 1:
-        design = design.with_moments(moments)
     is_plain = formula and is_number(recipe.alpha, 0, 0) and design.width <= NARROW
     if is_plain and (columns := aliased_columns(recipe.objective_on(design))):
         aliased, encoder = [encoder.names[j] for j in columns], encoder.without(columns)

@@ -257,7 +257,7 @@ def _rechecked(dataset: Dataset, trained: Trained, place: int | None, field: str
         [c for c in dataset.columns if c.reader.name in kept],
         Folds(found.source, range(found.count)),
     )
-    return assess(other, other.folds, trained, NO_CHECKPOINTS).tallies.get("cv")
+    return assess(other, other.folds, None, trained, NO_CHECKPOINTS).tallies.get("cv")
 
 
 def _copy_column(place: int, field: str, block: Block) -> Block:

@@ -54,7 +54,7 @@ class Number(Term, tag="number", frozen=True):
         gaps = np.isnan(values)
         pieces: list[Piece] = []
         if self.own_names:
-            pieces.append(Numbers(np.where(gaps, self.mean, values)))
+            pieces.append(Numbers(np.where(gaps, self.mean, values) if gaps.any() else values))
         if self.has_missing:
             pieces.append(Indicators(np.where(gaps, 0, -1), 1))
         return pieces

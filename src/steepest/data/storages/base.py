@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -19,6 +21,22 @@ FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 # The relative rounding error of a float64 column. Text files carry 15 digits, and a column that
 # was computed from others has been rounded a few times.
 DOUBLE_PRECISION = 4e-15
+
+
+@dataclass(frozen=True)
+class Form:
+    """The function ‖(x − centre, 1)·root‖² of a row, such as its leverage."""
+
+    centre: Array
+    root: Array
+
+    @cached_property
+    def square(self) -> tuple[Array, Array]:
+        """root·rootᵀ, with its last row taken out. Zeros stand in that row and column."""
+        matrix = self.root @ self.root.T
+        last = np.append(matrix[-1, :-1], 0.0)
+        matrix[-1] = matrix[:, -1] = 0
+        return matrix, last
 
 
 class Storage(ABC):
@@ -109,8 +127,12 @@ class Storage(ABC):
             return np.array([self.times(w[:-1]) + w[-1] for w in weights]).T
         return self.times(weights[:, :-1].T) + weights[:, -1]
 
-    def squared_lengths(self, centre: Array, root: Array) -> Array:
-        """For each row, ‖(x − centre, 1)·root‖²."""
+    def label_spans(self) -> list[tuple[int, int]]:
+        """Runs of columns that are known to hold at most one 1 in each row, and else zeros."""
+        return []
+
+    def squared_lengths(self, form: Form) -> Array:
+        centre, root = form.centre, form.root
         shift = np.zeros_like(centre) if self.is_sparse else centre
         constant, step = (
             root[-1] - (centre - shift) @ root[:-1],

@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from steepest.data.storages.base import Array, Storage
+from steepest.data.storages.base import Array, Form, Storage
 from steepest.data.storages.csr import Csr, csr_view
 from steepest.data.storages.dense import Dense
 
 if TYPE_CHECKING:
-    from steepest.kernels.rows import Rows
+    from steepest.kernels.codes import CodedRows
 
 _FEWEST_COMPILED = 1 << 16  # values; fewer are not worth the time that importing Numba takes
 
@@ -94,47 +94,61 @@ class Codes(Csr):
             product += by_code.take(column, axis=0)
         return product
 
+    def transposed_times(self, matrix: Array) -> Array:
+        if matrix.ndim > 1:
+            return super().transposed_times(matrix)
+        product = np.zeros(self.shape[1] + 1)  # the first entry takes the code −1
+        for column in self.codes.T:
+            product += np.bincount(column + 1, matrix, len(product))
+        product[self.places + 1] = matrix @ self.numbers
+        return product[1:]
+
+    def scores(self, weights: Array) -> Array:
+        if self.size < _FEWEST_COMPILED:
+            return super().scores(weights)
+        from steepest.kernels.passes import scores
+
+        return scores(self.for_passes(), self.shape[0], weights)
+
     def cross_products(self, y: Array, weight: Array | None, shift: Array) -> tuple[Array, Array]:
         if self.size < _FEWEST_COMPILED or self._moves_a_level(shift[:-1]):
             return super().cross_products(y, weight, shift)
-        from steepest.kernels.codes import sums_by_level
+        from steepest.kernels.codes import cross_products
 
-        width = self.shape[1]
-        places = np.append(self.places, width)  # y is the last column of the result
-        values = np.column_stack([self.numbers, y, np.ones(len(y))])
-        values -= np.append(shift[places], 0.0)
         weight = np.ones(len(y)) if weight is None else weight
-        by_level, pairs = sums_by_level(self.codes, values, weight, width + 1)
-        products, sums = pairs + pairs.T, by_level[:, -1].copy()
-        np.fill_diagonal(products, sums)
-        products[:, places], products[places] = by_level[:, :-1], by_level[:, :-1].T
-        among_numbers = (values * weight[:, None]).T @ values
-        products[np.ix_(places, places)] = among_numbers[:-1, :-1]
-        sums[places] = among_numbers[-1, :-1]
-        return products, sums
+        return cross_products(self.for_passes(), self.shape[1], y, weight, shift)
 
-    def squared_lengths(self, centre: Array, root: Array) -> Array:
-        if self.shape[0] < self.shape[1]:
-            return super().squared_lengths(centre, root)
-        levels = centre.copy()
-        levels[self.places] = 0
-        # The last row is for the code −1, and the one before it for a column of ones.
-        root = np.vstack([root[:-1], root[-1] - levels @ root[:-1], 0 * root[-1]])
-        form, places = root @ root.T, np.append(self.places, -2)
-        numbers = np.column_stack([self.numbers - centre[self.places], np.ones(self.shape[0])])
-        sums, by_code = numbers @ form[np.ix_(places, places)], 2 * form[:, places]
-        codes, lengths = self.codes.T % len(form), np.zeros(self.shape[0])
-        for k, column in enumerate(codes):
-            sums += by_code.take(column, axis=0)
-            lengths += form.diagonal().take(column)
-            for other in codes[:k]:
-                lengths += 2 * form.take(column * len(form) + other)
-        return np.asarray(lengths + np.einsum("nj,nj->n", sums, numbers))
+    def squared_lengths(self, form: Form) -> Array:
+        if self.shape[0] < self.shape[1] or self.size < _FEWEST_COMPILED:
+            return super().squared_lengths(form)
+        from steepest.kernels.codes import add_forms
+        from steepest.kernels.rows import padded
+
+        # The levels are not centred, so their centres go into the constant. The kernel reads the
+        # last row and column of the matrix for the code −1.
+        (matrix, last), places, point = form.square, self.places, np.append(-form.centre, 0.0)
+        point[places] = 0
+        pull = matrix @ point + last
+        constant = point @ pull + point[:-1] @ last[:-1] + form.root[-1] @ form.root[-1]
+        numbers = self.numbers - form.centre[places]
+        lengths = np.einsum(
+            "nj,nj->n", numbers @ matrix[np.ix_(places, places)] + 2 * pull[places], numbers
+        )
+        across = np.column_stack([2 * matrix[:, places], 2 * pull + matrix.diagonal()])
+        row = padded(np.eye(1, len(places) + 1, len(places)))[0]
+        add_forms(
+            self.for_passes(), matrix, padded(across).ravel(), form.centre[places], row, lengths
+        )
+        return np.asarray(lengths + constant)
+
+    def label_spans(self) -> list[tuple[int, int]]:
+        lows = self.codes.view(np.uint32).min(axis=0, initial=self.shape[1])
+        return list(zip(lows.tolist(), (self.codes.max(axis=0, initial=-1) + 1).tolist()))
 
     def column_of(self, place: tuple[int, ...]) -> int:
         return int(self.places[place[1]])
 
-    def for_passes(self) -> Rows:
+    def for_passes(self) -> CodedRows:
         from steepest.kernels.codes import coded_rows
 
         return coded_rows(self.numbers, self.places, self.codes)

@@ -33,6 +33,9 @@ class Dense(Storage):
 
     def rows(self, chosen: slice | Array) -> Dense:
         X = self.array
+        if not isinstance(chosen, slice) and X.strides[0] == X.itemsize and 1 < X.shape[1] < 100:
+            rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+            return Dense(np.array([column.take(rows) for column in X.T]).T)  # stored by column
         if isinstance(chosen, slice) or not X.flags.c_contiguous:
             return Dense(X[chosen])
         # These two are quicker than indexing.
@@ -80,6 +83,16 @@ class Dense(Storage):
 
     def _products_by_blas(self, y: Array, roots: Array | None, shift: Array) -> Array:
         X, (n, d) = self.array, self.shape
+        if (
+            d > _WIDEST_COMPILED
+            and X.dtype == np.float64
+            and X.flags.c_contiguous
+            and roots is None
+            and not shift[:-1].any()
+        ):  # no copy is needed
+            others = np.array([y - shift[-1], np.ones(n)])
+            across = np.array([each @ X for each in others])
+            return np.block([[X.T @ X, across.T], [across, others @ others.T]])
         step = min(n, max(_CHUNK_VALUES // (d + 2), 1024 if d > 256 else 256))
         buffer = np.empty((step, d + 2), order="C" if X.strides[0] > X.strides[1] else "F")
         products = np.zeros((d + 2, d + 2))
