@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -23,21 +24,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    models.fit,
-    models.predict,
-    models.evaluate,
-    models.compare,
-    models.export,
-    lessons.explain,
-    lessons.play,
-    lessons.check,
-):
-    app.command(no_args_is_help=command is not lessons.play)(command)
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Fit a model, and use it": [models.fit, models.predict, models.evaluate, models.compare, models.export],
+    "Learn gradient descent": [lessons.play, lessons.explain, lessons.check],
+}
+for panel, commands in _COMMANDS.items():
+    for command in commands:
+        app.command(no_args_is_help=command is not lessons.play, rich_help_panel=panel)(command)
 
 
 @app.callback(invoke_without_command=True)
-def _root(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+def _root(version: bool = typer.Option(False, "--version", metavar="", help="Print the version.")) -> None:
     if version:
         print(__version__)
         raise typer.Exit

@@ -13,7 +13,7 @@ from steepest.families import FAMILIES
 
 
 def _flag(
-    name: str, kind: Any, shown: str | None, text: str, panel: str, spelt: str = ""
+    name: str, kind: Any, shown: str, text: str, panel: str, spelt: str = ""
 ) -> inspect.Parameter:
     spelling = spelt or "--" + name.replace("_", "-")
     option = typer.Option(
@@ -34,7 +34,7 @@ def _panel(title: str, *flags: tuple[Any, ...]) -> list[inspect.Parameter]:
 MODEL = (
     _panel(
         "Model",
-        ("auto", bool, None, "Find a curve for each column, and the pairs that matter."),
+        ("auto", bool, "", "Find a curve for each column, and the pairs that matter."),
         ("formula", str, "TEXT", "As in R: 'log(price) ~ area + town*rooms | agent'."),
         (
             "model",
@@ -50,9 +50,9 @@ MODEL = (
         ),
         ("l1_ratio", str, "N", "The penalty's L1 share: 0 is ridge and 1 is the lasso. Or a list."),
         ("degree", str, "N|cv", "Fit every product of the columns up to this degree."),
-        ("fit_intercept", bool, None, "Whether to fit an intercept.", "--intercept/--no-intercept"),
+        ("fit_intercept", bool, "", "Whether to fit an intercept.", "--intercept/--no-intercept"),
         ("power", float, "P", "For tweedie: from 1 to 2 (default 1.5)."),
-        ("firth", bool, None, "Logistic regression that stays finite when classes are separated."),
+        ("firth", bool, "", "Logistic regression that stays finite when classes are separated."),
         ("loss", str, "log|squared", "The loss of logistic regression."),
     )
     + _panel(
@@ -68,7 +68,7 @@ MODEL = (
         ("batch_size", int, "N", "Rows in each step of gradient descent."),
         ("momentum", float, "N", "The share of each step that is added to the next."),
         ("schedule", str, "NAME", "constant, inverse_time or inverse_sqrt."),
-        ("shuffle", bool, None, "Whether each epoch has a new order.", "--shuffle/--no-shuffle"),
+        ("shuffle", bool, "", "Whether each epoch has a new order.", "--shuffle/--no-shuffle"),
         ("tol", float, "N", "How near its minimum the objective must come, relatively."),
         ("seed", int, "N", "Seeds the shuffling and the folds (default 0)."),
     )
@@ -88,8 +88,8 @@ MODEL = (
         ),
         ("where", str, "TEXT", "Use only rows like \"age >= 18 and town != 'Oak'\"."),
         ("missing", str, "RULE", "impute (default), drop (default with a formula) or error."),
-        ("keep_case", bool, None, "Keep apart levels that differ only in letter case."),
-        ("keep_totals", bool, None, "Use rows even if they look like totals."),
+        ("keep_case", bool, "", "Keep apart levels that differ only in letter case."),
+        ("keep_totals", bool, "", "Use rows even if they look like totals."),
     )
 )
 JUDGING = _panel(
@@ -103,12 +103,12 @@ JUDGING = _panel(
     ),
     ("cv_time", str, "COL", "Predict later rows from earlier ones. 'order' means the file's."),
     ("test", str, "FILE|SHARE", "Test rows: another file, or a share such as 0.2 or 20%."),
-    ("select", bool, None, "Keep only the columns that earn their place."),
+    ("select", bool, "", "Keep only the columns that earn their place."),
     ("select_by", str, "METHOD", "Select by forward steps or by the lasso: forward or lasso."),
-    ("robust", bool, None, "Standard errors that allow for unequal variance."),
+    ("robust", bool, "", "Standard errors that allow for unequal variance."),
     ("cluster", str, "A[,B]", "Standard errors that allow rows in a cluster to be alike."),
     ("hac", int, "LAGS", "Newey and West's standard errors, for rows in time order."),
-    ("margins", bool, None, "Show each column's average marginal effect."),
+    ("margins", bool, "", "Show each column's average marginal effect."),
 ) + _panel(
     "Large data",
     ("memory", str, "SIZE", "Stream from disk past this budget (default: half the machine's)."),
@@ -121,7 +121,7 @@ READING = _panel(
     ("quote", str, "CHAR|none", "The mark around cells. With none, quotes are ordinary letters."),
     ("decimal", str, ".|,", "The decimal mark."),
     ("encoding", str, "NAME", "Such as cp1252 or utf-16 (default utf-8)."),
-    ("header", bool, None, "Whether the first row is names.", "--header/--no-header"),
+    ("header", bool, "", "Whether the first row is names.", "--header/--no-header"),
     ("skip_rows", int, "N", "Lines above the table."),
     ("drop_lines", str, "N,M", "Lines to leave out, such as units or totals."),
     ("sheet", str, "NAME", "The workbook's sheet, or the file to read from a zip."),

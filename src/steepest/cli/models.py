@@ -33,7 +33,7 @@ Target = Annotated[
     str | None, Option(metavar="COL", help="The column to predict (default: the last).")
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="A file from `steepest fit -o`.")]
-Json = Annotated[bool, Option("--json", help="Print JSON instead.")]
+Json = Annotated[bool, Option("--json", metavar="", help="Print JSON instead.")]
 Memory = Annotated[
     str | None, Option(metavar="SIZE", help="Accepted as in fit. Rows are always streamed here.")
 ]
@@ -87,7 +87,7 @@ def predict(
         Option(metavar="LEVEL", help="Add low and high for a new observation, such as 0.95."),
     ] = None,
     explain: Annotated[
-        bool, Option("--explain", help="Add each term's part of the score.")
+        bool, Option("--explain", metavar="", help="Add each term's part of the score.")
     ] = False,
     memory: Memory = None,
 ) -> None:
