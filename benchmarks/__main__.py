@@ -11,7 +11,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import auto, cases, large, limits, publishing, tables
+from benchmarks import auto, cases, large, limits, outside, publishing, shapes, tables
 
 RESULTS = Path(__file__).with_name("results.json")
 PACKAGES = (
@@ -21,6 +21,8 @@ PACKAGES = (
     "glum",
     "skglm",
     "snapml",
+    "scikit-learn-intelex",
+    "pyfixest",
     "duckdb",
     "vowpalwabbit",
     "dask-ml",
@@ -44,35 +46,34 @@ def main():
         "only",
         nargs="?",
         default="",
-        help="a pattern for the titles to run again, or limits, large, tables or auto",
+        help="a pattern for the titles to run again, or tables, shapes, limits, large or auto",
     )
     parser.add_argument(
         "--adult", type=Path, default="../shared/data/files/adult.data", help="the real file"
     )
+    parser.add_argument("--rscript", default="Rscript", help="with data.table, fixest and glmnet")
+    parser.add_argument("--adelie", help="a Python that has adelie")
     options = parser.parse_args()
+    outside.PROGRAMS.update(R=options.rscript, adelie=options.adelie)
     warnings.simplefilter("ignore")
-    results = {"races": {}, "limits": {}, "large": {}, "tables": {}}
+    results = {"races": {}}
     if options.only and RESULTS.exists():
         results = json.loads(RESULTS.read_text())
 
     def keep(section, title, found):
         results[section][title] = found
-        results["tables machine" if section in ("tables", "auto", "auto sizes") else "machine"] = (
-            machine()
-        )
-        print(
-            publishing.race_line(title, found) if section == "races" else f"{title}: {found}",
-            flush=True,
-        )
+        results.setdefault("machines", {})[section] = machine()
+        print(publishing.line(section, title, found), flush=True)
         RESULTS.write_text(json.dumps(results, indent=1) + "\n")
 
     for title, (target, work) in cases.all_cases(options.adult).items():
         if re.search(options.only, title):
             keep("races", title, work() | {"target": target})
     others = {
-        "limits": (limits.passes, limits.growth, limits.start_up),
+        "limits": (limits.passes, limits.peak, limits.growth, limits.start_up),
         "large": (large.streaming, large.cluster),
-        "tables": (tables.policies, tables.panel),
+        "tables": (tables.policies, tables.panel, tables.genes),
+        "shapes": (shapes.sweep,),
         "auto": (auto.accuracy,),
         "auto sizes": (auto.size,),
     }

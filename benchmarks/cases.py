@@ -1,6 +1,7 @@
 """The side-by-side comparisons."""
 
 import os
+import re
 from dataclasses import asdict
 from functools import partial
 
@@ -24,6 +25,7 @@ def _race(ours, peers, X, y, gap_of=None):
     )
     best = None
     for peer in peers:
+        peer.warm()
         for threads in sorted({1, CORES}, reverse=True):
             found = timed(peer, threads, X, y, gap_of, best.seconds if best else 60)
             print(
@@ -34,8 +36,11 @@ def _race(ours, peers, X, y, gap_of=None):
     return {"ours": asdict(mine), "peer": best and asdict(best)}
 
 
-def _to_optimum(make_data, classifies=True, alpha=None, l1_ratio=0, layout=lambda X: X):
-    """`alpha` is 1/n by default, or with L1 a hundredth of the least that zeroes every weight."""
+def to_optimum(make_data, classifies=True, alpha=None, l1_ratio=0, layout=lambda X: X, peer=""):
+    """`alpha` is 1/n by default, or with L1 a hundredth of the least that zeroes every weight.
+
+    `peer` is a pattern for the names of those that take part.
+    """
     X, real, labels = make_data()
     y, model = (labels, LogisticRegression) if classifies else (real, LinearRegression)
     if alpha is None:
@@ -45,6 +50,7 @@ def _to_optimum(make_data, classifies=True, alpha=None, l1_ratio=0, layout=lambd
     )
     least = value(model(alpha=alpha, l1_ratio=l1_ratio, tol=1e-12).fit(X, y))
     peers = (contenders.logistic if classifies else contenders.regression)(X, y, alpha, l1_ratio)
+    peers = [each for each in peers if re.search(peer, each.name)]
     ours = model(alpha=alpha, l1_ratio=l1_ratio).fit
     return _race(ours, peers, layout(X), y, lambda fitted: float(value(fitted) / least - 1))
 
@@ -118,27 +124,38 @@ def _tiny(ours, theirs):
     return _race(lambda X, y: ours.fit(X, y).predict(X), [peer], X, y)
 
 
+def _in_float32():
+    X, real, labels = data.dense()
+    return X.astype(np.float32), real.astype(np.float32), labels
+
+
 def all_cases(adult):
     """Each title's target ratio, if it has one, and its work."""
     raw, wide = partial(data.dense, raw=True), partial(data.dense, 100_000, 500)
     cases = {
-        "Logistic, dense": (10, partial(_to_optimum, data.dense)),
-        "Logistic, dense in raw units": (10, partial(_to_optimum, raw)),
-        "Logistic, 100,000 × 500": (6, partial(_to_optimum, wide)),
-        "Logistic, text": (3, partial(_to_optimum, data.text)),
-        "Least squares, dense": (3, partial(_to_optimum, data.dense, False, 0.0)),
-        "Ridge, dense": (3, partial(_to_optimum, data.dense, False)),
+        "Logistic, dense": (20, partial(to_optimum, data.dense)),
+        "Logistic, dense in raw units": (10, partial(to_optimum, raw)),
+        "Logistic, 100,000 × 500": (6, partial(to_optimum, wide)),
+        "Logistic, text": (5, partial(to_optimum, data.text)),
+        "Least squares, dense": (3, partial(to_optimum, data.dense, False, 0.0)),
+        "Least squares, dense in float32": (2, partial(to_optimum, _in_float32, False, 0.0)),
+        "Least squares, 100,000 × 500": (1.5, partial(to_optimum, wide, False, 0.0)),
+        "Ridge, dense": (3, partial(to_optimum, data.dense, False)),
         "50 epochs of batch Adaline, dense": (15, _adaline),
         "5 SGD epochs, dense": (3, partial(_stochastic, data.dense)),
         "5 SGD epochs, text": (2.5, partial(_stochastic, data.text)),
         "5 perceptron epochs, dense": (3, partial(_perceptron, data.dense)),
         "5 perceptron epochs, text": (2.5, partial(_perceptron, data.text)),
         "5 epochs in batches of 32, dense": (3, _minibatch),
-        "Softmax, 200,000 × 50, 10 classes": (3, partial(_to_optimum, data.classes)),
-        "Lasso, dense": (1.5, partial(_to_optimum, data.dense, False, l1_ratio=1)),
-        "Lasso, text": (1.5, partial(_to_optimum, data.text, False, l1_ratio=1)),
-        "L1 logistic, dense": (1.5, partial(_to_optimum, data.dense, l1_ratio=1)),
-        "L1 logistic, text": (1.5, partial(_to_optimum, data.text, l1_ratio=1)),
+        "Softmax, 200,000 × 50, 10 classes": (3, partial(to_optimum, data.classes)),
+        "Softmax, 30,000 × 5, 100 classes": (
+            3,
+            partial(to_optimum, partial(data.classes, 30_000, 100, 5)),
+        ),
+        "Lasso, dense": (1.5, partial(to_optimum, data.dense, False, l1_ratio=1)),
+        "Lasso, text": (1.5, partial(to_optimum, data.text, False, l1_ratio=1)),
+        "L1 logistic, dense": (1.5, partial(to_optimum, data.dense, l1_ratio=1)),
+        "L1 logistic, text": (1.5, partial(to_optimum, data.text, l1_ratio=1)),
         "Logistic, 5 folds × 20 alphas, 200,000 × 50": (5, _cross_validation),
         "Least squares and predict, 150 × 4": (
             1,
@@ -154,20 +171,20 @@ def all_cases(adult):
         ),
         "Logistic, dense in Fortran order": (
             None,
-            partial(_to_optimum, data.dense, layout=np.asfortranarray),
+            partial(to_optimum, data.dense, layout=np.asfortranarray),
         ),
         "Logistic, dense as a pandas frame": (
             None,
-            partial(_to_optimum, data.dense, layout=pd.DataFrame),
+            partial(to_optimum, data.dense, layout=pd.DataFrame),
         ),
-        "Logistic, 2,000,000 × 5": (None, partial(_to_optimum, partial(data.dense, 2_000_000, 5))),
-        "Logistic, 30,000 × 2,000": (None, partial(_to_optimum, partial(data.dense, 30_000, 2000))),
-        "Logistic, dense, 1 positive in 1,000": (None, partial(_to_optimum, data.rare)),
-        "Logistic, 500,000 × 190 one-hot": (None, partial(_to_optimum, data.one_hot)),
+        "Logistic, 2,000,000 × 5": (None, partial(to_optimum, partial(data.dense, 2_000_000, 5))),
+        "Logistic, 30,000 × 2,000": (5, partial(to_optimum, partial(data.dense, 30_000, 2000))),
+        "Logistic, dense, 1 positive in 1,000": (None, partial(to_optimum, data.rare)),
+        "Logistic, 500,000 × 190 one-hot": (None, partial(to_optimum, data.one_hot)),
     }
     if adult.exists():
         cases["Logistic, the Adult census file"] = (
-            None,
-            partial(_to_optimum, partial(data.adult, adult)),
+            5,
+            partial(to_optimum, partial(data.adult, adult)),
         )
     return cases

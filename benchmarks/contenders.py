@@ -1,7 +1,7 @@
 """Each way that a peer can do each job, set to the same objective as steepest."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import glum
@@ -10,6 +10,7 @@ import skglm
 import snapml
 from scipy import sparse, special
 from sklearn import linear_model
+from sklearnex import linear_model as intel
 
 MANY = 10_000  # iterations: the tolerance is what stops a peer
 
@@ -20,10 +21,11 @@ class Contender:
     fit: Callable  # (X, y, tol, threads) -> a fitted model
     tunable: bool = True
     compiles: bool = False
+    warm: Callable = lambda: None
 
 
 def objective(model, X, y, alpha, l1_ratio, classifies):
-    coef = np.atleast_2d(model.coef_)
+    coef = np.atleast_2d(model.coef_).astype(np.float64)
     scores = X @ coef.T + np.ravel(model.intercept_)
     penalty = alpha * (l1_ratio * np.abs(coef).sum() + (1 - l1_ratio) * (coef**2).sum() / 2)
     if not classifies:
@@ -56,9 +58,11 @@ def _snap(model, alpha, l1_ratio, rows, dual):
 
 
 def _skglm(model, alpha, X, y):
-    """It compiles in every process, so it is warmed here, before the timed ones are forked."""
-    model(alpha=alpha, tol=0.01, max_iter=2).fit(X[:500], y[:500])
-    return _peer("skglm", lambda tol, _: model(alpha=alpha, tol=tol, max_iter=MANY))
+    """It compiles in every process, so it is warmed before the timed ones are forked."""
+    peer = _peer("skglm", lambda tol, _: model(alpha=alpha, tol=tol, max_iter=MANY))
+    return replace(
+        peer, warm=lambda: model(alpha=alpha, tol=0.01, max_iter=2).fit(X[:500], y[:500])
+    )
 
 
 def logistic(X, y, alpha, l1_ratio):
@@ -118,7 +122,14 @@ def regression(X, y, alpha, l1_ratio):
     plain = _peer(
         "scikit-learn LinearRegression", lambda *_: linear_model.LinearRegression(), False
     )
-    return [*found, _glum("normal", alpha, 0, "irls-ls"), snap if alpha else plain]
+
+    def by_intel(_, threads):
+        if alpha:
+            return intel.Ridge(alpha * len(y), n_jobs=threads)
+        return intel.LinearRegression(n_jobs=threads)
+
+    first = [] if sparse.issparse(X) else [_peer("Intel's extension", by_intel, False)]
+    return [*first, *found, _glum("normal", alpha, 0, "irls-ls"), snap if alpha else plain]
 
 
 def cross_validated(alphas, rows):

@@ -39,9 +39,9 @@ def text(n=300_000, d=100_000, words=60):
     return X, *_targets(rng, 4 * (signal - signal.mean()) / signal.std())
 
 
-def classes(n=200_000, count=10):
+def classes(n=200_000, count=10, d=50):
     """`dense`, with labels drawn from a softmax."""
-    X, rng = dense(n)[0], np.random.default_rng(1)
+    X, rng = dense(n, d)[0], np.random.default_rng(1)
     scores = X @ rng.standard_normal((X.shape[1], count))
     return X, None, (2 * scores / scores.std() + rng.gumbel(size=scores.shape)).argmax(axis=1)
 
@@ -57,6 +57,14 @@ def one_hot(n=500_000, columns=10, levels=20):
     rng, shares = np.random.default_rng(0), 1 / np.arange(1, levels + 1) ** 1.5
     drawn = rng.choice(levels, (n, columns), p=shares / shares.sum())
     X = (drawn[..., None] == np.arange(1, levels)).reshape(n, -1).astype(np.float64)
+    return X, *_targets(rng, X @ rng.standard_normal(X.shape[1]) / 2)
+
+
+def levels(n, columns, count):
+    """Sparse dummies of skewed categories."""
+    rng = np.random.default_rng(0)
+    places = (count * rng.random((n, columns)) ** 1.5).astype(np.int32) + count * np.arange(columns)
+    X = sparse.csr_matrix((np.ones(places.size), places.ravel(), np.arange(n + 1) * columns))
     return X, *_targets(rng, X @ rng.standard_normal(X.shape[1]) / 2)
 
 
@@ -98,3 +106,12 @@ def panel(n=2_000_000):
     pay = X @ np.arange(1, 6) / 10 + effect + rng.standard_normal(n)
     keys = {"worker": worker, "firm": firm, "year": 2010 + np.arange(n) % 10}
     return pd.DataFrame(X).add_prefix("x").assign(**keys, pay=pay)
+
+
+def genes(n=1000, d=20_000):
+    """Far more columns than rows, in correlated groups of 20. Thirty of them matter."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, d))
+    X += np.repeat(rng.standard_normal((n, d // 20 + 1)), 20, axis=1)[:, :d]
+    score = X[:, rng.choice(d, 30, replace=False)] @ rng.standard_normal(30)
+    return X, *_targets(rng, 2 * score / score.std())

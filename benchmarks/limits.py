@@ -61,6 +61,17 @@ def passes():
     yield "One pass for log loss and its gradient", f"{log / read:.2f} × that"
 
 
+def peak():
+    X, real, _ = data.dense(100_000, 500)
+    square = np.ones((3000, 3000))
+    product, fit = _in_turn(
+        partial(np.matmul, square, square + 1), partial(LinearRegression().fit, X, real)
+    )
+    best, ours = 2 * 3000**3 / product / 1e9, X.size * X.shape[1] / fit / 1e9
+    yield "A large product of matrices by BLAS, as the processor's peak", f"{best:.0f} GFLOP/s"
+    yield "Least squares, 100,000 × 500", f"{ours / best:.0%} of that"
+
+
 def growth():
     X, real, labels = data.dense(4_000_000)
     for model, y in ((LinearRegression(), real), (LogisticRegression(), labels)):
