@@ -215,3 +215,11 @@ def test_the_command(tmp_path):
         assert set(LEVELS[:3]) <= {each.name for each in query.find_all(sqlglot.exp.Literal)}
     assert command("export", path, "-o", tmp_path / "m.onnx").returncode == 0
     assert onnx.load(tmp_path / "m.onnx").graph.output[0].name == "prediction"
+
+
+@pytest.mark.parametrize("right", ["g", "x | g", "I(g == 'acme inc.')", "I(x %% 0.1)"])
+def test_every_spelling_that_training_had_is_known(right, postgres):
+    cells = ["Acme Inc", "Acme Inc.", "Acme  Inc", "Acme\xa0Inc", "Acme Inc ", "\tAcme Inc"]
+    cells += ["Acme Inc", "iPhone", "IPhone", "İzmir", "ΟΔΟΣ", "other"]
+    frame = pd.DataFrame({"g": cells * 5, "x": np.arange(60) / 10, "y": np.arange(60) % 12 + 0.5})
+    assert_agrees(fit_table(frame, formula=f"y ~ {right}", cv=0), frame, postgres)

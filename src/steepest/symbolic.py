@@ -54,7 +54,7 @@ def _made(operation: str, *parts: Operand) -> Expression:
 MISSING, ONE = lifted(math.nan), lifted(1)
 
 
-def in_order(roots: Sequence[Expression]) -> Iterator[Expression]:
+def topologically_sorted(roots: Sequence[Expression]) -> Iterator[Expression]:
     """Each expression once, after all of its parts."""
     seen, stack = set(), [(each, False) for each in reversed(roots)]
     while stack:
@@ -100,7 +100,7 @@ def product(parts: Sequence[Operand]) -> Expression:
 
 
 def largest(parts: Sequence[Expression]) -> Expression:
-    """They must be missing together or not at all."""
+    """Either all of the parts are missing or none is, since databases differ on a mixture."""
     return _made("largest", *parts)
 
 
@@ -191,7 +191,10 @@ class Cases(NamedTuple):
 
 
 class Table(NamedTuple):
-    """Its value is numbers[the row's cases] · factors. Those are the expression's last parts."""
+    """Each row's cases pick a vector from `numbers`, which is multiplied by a vector of factors.
+
+    The parts of its expression are what each of `cases` sorts by, and then the factors.
+    """
 
     cases: tuple[Cases, ...]
     numbers: np.ndarray

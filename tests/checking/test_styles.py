@@ -130,3 +130,14 @@ def test_a_folder_survives_a_file_that_ends_its_process(tmp_path):
     assert (done.returncode, verdicts) == (1, ["passed", "failed", "not checked"])
     check(tmp_path / "b.py", report=tmp_path / "r.html")
     assert "The paths part in epoch 1" in (tmp_path / "r.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", ["descend", "linear_regression"])
+@pytest.mark.parametrize(
+    "error",
+    ["X @ w - y.astype(int)", "X @ w - abs(y)", "np.maximum(X @ w, 0) - y"],
+)
+def test_a_regression_that_is_right_only_for_some_targets_does_not_pass(name, error):
+    space = {}
+    exec("import numpy as np" + loop().replace("X @ w - y", error).replace("descend", name), space)
+    assert not check(space[name]).ok

@@ -143,3 +143,24 @@ def test_the_automatic_estimators_take_raw_frames():
     model = pickle.loads(pickle.dumps(AutoClassifier().fit(frame, labels)))
     assert model.score(frame, labels) > 0.8
     assert AutoClassifier().fit(X, y > 0).predict(X).dtype == bool
+
+
+def test_several_targets_predict_from_the_coefficients_that_they_show():
+    model = LinearRegression().fit(X, Y)
+    assert model.term_names_ == [f"x{j}" for j in range(6)]
+    model.coef_, model.intercept_ = 2 * model.coef_, 1.0
+    np.testing.assert_allclose(model.predict(X), X @ model.coef_.T + 1)
+    np.testing.assert_allclose(model.feature_importances_, np.linalg.norm(model.coef_, axis=0))
+
+
+def test_weights_on_a_frame_with_categories_count_as_repeats():
+    frame = pd.DataFrame({"x": X[:, 0], "g": pd.Categorical(list("abcd") * 30)})
+    weights, new = np.tile([0, 1, 5, 2], 30), pd.DataFrame({"x": [0.0], "g": ["z"]})
+    rows = np.repeat(np.arange(120), weights)
+    models = (
+        LinearRegression().fit(frame, y, weights),
+        LinearRegression().fit(frame.iloc[rows], y[rows]),
+    )
+    assert models[0].term_names_ == models[1].term_names_ == ["x", "g=c", "g=d"]
+    with pytest.warns(DataWarning, match="unseen"):
+        assert models[0].predict(new) == pytest.approx(models[1].predict(new))

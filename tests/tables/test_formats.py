@@ -1,6 +1,7 @@
 """The same rows give the same model from every format and every kind of object."""
 
 import sqlite3
+import warnings
 import zipfile
 
 import dask.dataframe as dd
@@ -104,7 +105,7 @@ def test_json_with_late_keys_nesting_and_mixed_types(tmp_path):
     lines += ["", '{"home": {"size": "7"}, "y": 2, "late": 1}']
     (tmp_path / "t").write_text("\n".join(lines))
     model = fit_table(tmp_path / "t", "y", cv=0)
-    assert (model.rows, list(model.coefficients)) == (10, ["home.size", "late=(missing)"])
+    assert (model.rows, list(model.coefficients)) == (10, ["late=(missing)", "home.size"])
 
 
 def test_stray_quotes(tmp_path):
@@ -148,3 +149,28 @@ def test_the_pieces_of_a_text_file_have_its_rows_and_lines(ending, tmp_path, mon
 
     assert rows_of(whole.pieces()) == rows_of([whole])
     assert len(whole.pieces()) > 5 or ending == "\r"
+
+
+def test_value_labels_are_used_in_new_rows_just_as_they_were_in_training(tmp_path):
+    labels = {"town": {1: "Ash", 2: "Yew"}, "scale": {1: "low", 3: "high"}}
+    for name, town, scale in ("old", [1, 2] * 6, [1, 2, 3] * 4), ("new", [1, 2, 7], [1, 3, 3]):
+        frame = pd.DataFrame({"town": town, "scale": scale}).eval("y = 10 * town + scale")
+        pyreadstat.write_dta(frame, str(tmp_path / name), variable_value_labels=labels)
+    with warnings.catch_warnings(action="ignore"):
+        found = fit_table(tmp_path / "old", cv=0).predict(tmp_path / "new")
+    assert found == pytest.approx([11, 23, 18])  # an unseen town gets the average effect
+
+
+@pytest.mark.parametrize("form", ["{}", "[{}]"])
+def test_a_key_that_comes_late_is_not_the_default_target(form, tmp_path):
+    rows = [f'{{"x": {k}, "y": {k * k / 2}' + (', "extra": 1}' if k > 6 else "}") for k in range(9)]
+    (tmp_path / "rows").write_text(form.format(("\n" if form == "{}" else ",").join(rows)))
+    with warnings.catch_warnings(action="ignore"):
+        assert fit_table(tmp_path / "rows", cv=0).target == "y"
+
+
+def test_a_formula_keeps_the_declared_order_of_the_classes():
+    fate = pd.Categorical(["lived", "died", "lived", "died", "died"], ["lived", "died"])
+    with warnings.catch_warnings(action="ignore"):
+        model = fit_table(pd.DataFrame({"x": range(5), "y": fate}), formula="y ~ x", cv=0)
+    assert model.classes == ["lived", "died"] and model.coefficients["x"] > 0

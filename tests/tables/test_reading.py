@@ -226,7 +226,7 @@ def test_limits_are_refused(saved, tmp_path, monkeypatch):
         )
     monkeypatch.setattr(workbook, "MAX_UNPACKED", 1000)
     with zipfile.ZipFile(tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
-        book.writestr("sheet", "0" * 2000)
+        book.writestr("xl/workbook.xml", "0" * 2000)
     with pytest.raises(InputError, match="unpacks to 2,000 bytes"):
         fit_table(tmp_path / "big.xlsx")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import re
 from dataclasses import replace
@@ -115,12 +116,35 @@ class Steps:
             ):
                 reviews.append(self._concluded(*valid, courses[0]))
                 if reviews[-1].ok:
-                    return reviews[-1]
+                    fault = (
+                        self._on_any_targets(valid[1], courses)
+                        if valid[0] == "regression"
+                        else None
+                    )
+                    return reviews[-1] if fault is None else fault
                 # The same steps may be those of another kind, whose predictions differ.
                 rules, fixed = (
                     [each for each in own if each[0] != valid[0]] for own in (rules, fixed)
                 )
         return reviews[0] if reviews else None
+
+    def _on_any_targets(self, rule: Rule, courses: list[Course]) -> Review | None:
+        """Code that rounds or clips can be right on labels, and on targets that are positive."""
+        problems = [
+            replace(c.problem, y=(c.problem.y + np.linspace(-7.3, 2.6, len(c.problem.y))).round(1))
+            for c in courses
+        ]
+        with contextlib.suppress(Crash):
+            own = [course_of(self.call, each) for each in problems]
+            rules, shuffles = [("regression", rule)], self.call.code.may_shuffle
+            if all(map(is_shaped, own)) and comparison.valid_rule(rules, own, shuffles):
+                return None
+        message = (
+            "Its steps are right for some targets, but not when y has negative numbers and "
+            "fractions. Look for a line that rounds y, or that clips y or the prediction."
+        )
+        review = self._failed("regression", Finding("targets changed", message))
+        return replace(review, is_checked=len(self.kinds) == 1)
 
     def falling(self) -> Review | None:
         """A rate that falls can be told from the steps only if each epoch is one step."""

@@ -24,17 +24,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Fit a model, and use it": [models.fit, models.predict, models.evaluate, models.compare, models.export],
-    "Learn gradient descent": [lessons.play, lessons.explain, lessons.check],
-}
-for panel, commands in _COMMANDS.items():
+_MODELS: list[Callable[..., None]] = [
+    models.fit,
+    models.predict,
+    models.evaluate,
+    models.compare,
+    models.export,
+]
+_LESSONS: list[Callable[..., None]] = [lessons.play, lessons.explain, lessons.check]
+for panel, commands in ("Fit a model, and use it", _MODELS), ("Learn gradient descent", _LESSONS):
     for command in commands:
         app.command(no_args_is_help=command is not lessons.play, rich_help_panel=panel)(command)
 
 
 @app.callback(invoke_without_command=True)
-def _root(version: bool = typer.Option(False, "--version", metavar="", help="Print the version.")) -> None:
+def _root(
+    version: bool = typer.Option(False, "--version", metavar="", help="Print the version."),
+) -> None:
     if version:
         print(__version__)
         raise typer.Exit

@@ -11,73 +11,38 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from steepest.arguments import is_word, require
+from steepest.arguments import require
 from steepest.data.block import Array
-from steepest.data.design import NARROW, Design, column_names
-from steepest.data.features import Sources
+from steepest.data.design import Design, column_names
 from steepest.data.folds import FoldPlan
-from steepest.errors import CollinearityWarning, DataWarning, InputError, listing
+from steepest.errors import DataWarning
 from steepest.estimators import inputs, state
 from steepest.estimators.categories import Categories
+from steepest.estimators.conversion import ConvertsInput
 from steepest.estimators.labels import Labels
-from steepest.estimators.rows import Arrays, Given, MemoryRows, Rows
+from steepest.estimators.rows import Given
 from steepest.families.metrics import Tally
 from steepest.inference.inference import ErrorOptions, Inference
 from steepest.inference.summary import Summary
 from steepest.model import incremental
-from steepest.model.fit import first_shape
-from steepest.model.origin import expanded, may_move_origin
+from steepest.model.origin import expanded
 from steepest.model.outcome import Fit
 from steepest.model.prediction import Predictor, unlabelled
 from steepest.model.recipe import Recipe
 from steepest.solvers.descent import GradientDescent
 from steepest.solvers.state import WarmStart
-from steepest.validation.curves import Judge
+from steepest.validation.curves import FoldError
 from steepest.validation.plans import shuffled
 from steepest.validation.search import fit_model
 
-PARAMETERS = """
-    Parameters
-    ----------
-    alpha : float, list of float or "cv"
-        The strength of the penalty. A list, or "cv", chooses it by 5-fold cross-validation.
-    l1_ratio : float or list of float
-        The share of the penalty that is L1: 0 is ridge and 1 is the lasso.
-    degree : int, list of int or "cv"
-        Fit every monomial of the columns up to this degree.
-    fit_intercept : bool
-    standardize : bool
-        Penalise each weight times its column's standard deviation, so that units do not matter.
-    solver : str or GradientDescent
-        "auto", "exact", "newton", "lbfgs", "batch", "sgd" or "minibatch".
-    max_iter : int or None
-        The most epochs or iterations. None leaves it to the solver.
-    tol : float, "auto" or None
-        How near its minimum the objective must come, relatively. "auto" is 1e-8, or 1e-3 for
-        stochastic descent. None runs exactly `max_iter` epochs, without a warning.
-    random_state : int, RandomState or None
-        Seeds shuffling, random starts and folds. None draws a new seed for each fit.
-    n_jobs : int or None
-        Threads; None is every core. It never changes the result.
-    warm_start : bool
-        Start each fit from the last one's weights.
-    cv : int, splitter, list of (train, test) or None
-        The folds that choose alpha and its kin, as in scikit-learn. None is five shuffled folds.
-    scoring : str, callable or None
-        What those folds compare, as in scikit-learn. None is the model's own loss.
-"""
-REGRESSION_PARAMETERS = f"""{PARAMETERS}    positive : bool
-        Keep every coefficient at zero or above.
-"""
 _LEARNT = ("_fit", "_labels", "_categories")
 
 
-class LinearModel(BaseEstimator):
+class LinearModel(ConvertsInput):
     _kind: str
     _seen: incremental.Kept
     loss = "log"
@@ -85,9 +50,7 @@ class LinearModel(BaseEstimator):
     firth = positive = warm_start = False  # these also serve a pickle that is older than they are
     cv: Any = None
     scoring: Any = None
-    _categories: Categories | None = None
     _candidate: Predictor | None = None  # set only while a scorer judges it
-    class_weight: Any = None
 
     def __init__(
         self,
@@ -209,7 +172,7 @@ class LinearModel(BaseEstimator):
     def _fit_all(self, X: Any, given: Given, validation: Any, groups: Any) -> Self:
         recipe = self._recipe()
         draft = self._draft()  # the model itself changes only once the fit has succeeded
-        design, judge = draft._with_folds(
+        design, fold_error = draft._with_folds(
             draft._design(X, given, recipe, learn=True), recipe, X, given, groups
         )
         watched = None
@@ -225,14 +188,16 @@ class LinearModel(BaseEstimator):
         start = self._earlier_weights(design, recipe)
         if start and (descent := recipe.descent):
             recipe = replace(recipe, solver=replace(descent, init=start.weights))
-        fit = fit_model(design, recipe, watched, draft._labels.names, judge=judge, start=start)
+        fit = fit_model(
+            design, recipe, watched, draft._labels.names, fold_error=fold_error, start=start
+        )
         if design.features == fit.features:
             draft._seen = incremental.kept_after(fit, design)
         return self._adopt(draft, fit)
 
     def _with_folds(
         self, design: Design, recipe: Recipe, X: Any, given: Given, groups: Any
-    ) -> tuple[Design, Judge | None]:
+    ) -> tuple[Design, FoldError | None]:
         if not recipe.searches:
             return design, None
         classifies = recipe.family.classifies
@@ -241,9 +206,12 @@ class LinearModel(BaseEstimator):
             return design.over(shuffled(design.inputs, plan, weights_count).source), None
         from steepest.estimators import splitters
 
+        groups = inputs.aligned(X, groups, "groups")
         split = splitters.listed_splits(self.cv, X, given.y, groups, classifies, recipe.seed)
-        judge = self.scoring and splitters.judge_of(self.scoring, split, X, given, self._holding)
-        return design.over(splitters.numbered(design.inputs, split)), judge
+        fold_error = self.scoring and splitters.error_by_scorer(
+            self.scoring, split, X, given, self._holding
+        )
+        return design.over(splitters.numbered(design.inputs, split)), fold_error
 
     def _holding(self, candidate: Predictor) -> Self:
         other = object.__new__(type(self))
@@ -261,62 +229,6 @@ class LinearModel(BaseEstimator):
         weights[:, :-1] = weights[:, :-1].clip(0 if recipe.positive else -np.inf)
         weights[:, -1] *= recipe.fit_intercept
         return WarmStart(weights)
-
-    def _partial_fit(self, X: Any, given: Given, classes: ArrayLike | None = None) -> Self:
-        earlier: Fit | None = getattr(self, "_fit", None)
-        recipe, draft = self._recipe_for_chunks(earlier), self._draft()
-        if earlier and getattr(X, "shape", ())[:1] == (0,):
-            return self
-        if earlier:
-            draft.__dict__.update(vars(self))
-            design = draft._design(X, given, recipe, classes=classes)
-            design = design.at_degree(recipe.degree, earlier.features.origin)
-        else:
-            design = draft._design(X, given, recipe, learn=True, classes=classes, more_to_come=True)
-            design = expanded(design, recipe, more_to_come=True)
-        if not recipe.descent and recipe.is_least_squares and design.width < NARROW:
-            return self._adopt(draft, draft._extended_exactly(design, recipe, earlier))
-        if not recipe.descent:
-            if recipe.solver != "auto":
-                raise InputError(
-                    f"solver={self.solver!r} needs all the rows at once. For partial_fit, use "
-                    '"auto" or gradient descent.'
-                )
-            recipe = replace(recipe, solver="sgd")
-        if (
-            recipe.family.estimates_shape
-        ):  # an earlier estimate stands, as these rows are only a part
-            recipe = replace(
-                recipe, shape=earlier.recipe.shape if earlier else first_shape(design, recipe)
-            )
-        names = draft._labels.names or []
-        fit, draft._seen = incremental.extend_by_epoch(design, recipe, earlier, draft._seen, names)
-        return self._adopt(draft, fit)
-
-    def _recipe_for_chunks(self, earlier: Fit | None) -> Recipe:
-        recipe = self._recipe()
-        if recipe.searches:
-            raise InputError("partial_fit cannot cross-validate. Give alpha and degree as numbers.")
-        if recipe.positive:
-            raise InputError("positive=True needs all the rows at once. Use fit.")
-        if is_word(self.class_weight, "balanced"):
-            raise InputError('partial_fit cannot count the classes for "balanced". Give a dict.')
-        if not earlier:
-            return recipe
-        needs_plain_powers = earlier.features.origin and not may_move_origin(recipe)
-        if recipe.degree != earlier.recipe.degree or needs_plain_powers:
-            raise InputError("The model has changed since the last call. Use fit instead.")
-        return replace(recipe, seed=earlier.recipe.seed)
-
-    def _extended_exactly(self, design: Design, recipe: Recipe, earlier: Fit | None) -> Fit:
-        if isinstance(self._seen, incremental.Seen) or (earlier and self._seen is None):
-            raise InputError("The earlier fit kept too little to go on exactly. Use fit.")
-        fit, self._seen = incremental.extend_exactly(design, recipe, self._seen)
-        if len(self._seen.root) > design.width + 1:
-            return fit
-        # The first few rows are always dependent, so that is not worth a warning.
-        kept = (note for note in fit.warnings if note.severity is not CollinearityWarning)
-        return replace(fit, warnings=tuple(kept))
 
     def _summary(
         self,
@@ -406,72 +318,6 @@ class LinearModel(BaseEstimator):
             self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
         else:
             self.classes_ = self._labels.classes
-
-    def _matrix(self, X: Any, learn: bool = False) -> Any:
-        X = inputs.as_frame(X)
-        named = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
-        heading = inputs.heading_of(X)
-        if (
-            named and not learn
-        ):  # names are checked first, since a wrong one explains any later error
-            validate_data(self, heading, reset=False, skip_check_array=True, ensure_2d=False)
-        matrix = X if inputs.is_dask(X) or self._categories else inputs.as_storage(X)
-        if learn:
-            if named:
-                validate_data(self, heading, skip_check_array=True, ensure_2d=False)
-            self.n_features_in_ = matrix.shape[1]
-        elif matrix.shape[1] != self.n_features_in_:
-            raise InputError(
-                f"X has {matrix.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        return self._categories.encode(matrix) if self._categories else matrix
-
-    @property
-    def _names(self) -> list[str] | None:
-        """Of the columns that `_matrix` gives."""
-        names = list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
-        if not self._categories:
-            return names
-        return self._categories.names(list(column_names(names, self.n_features_in_)))
-
-    @property
-    def _sources(self) -> Sources:
-        return self._categories.sources if self._categories else ()
-
-    def _rows(self, X: Any, given: Given, learn: bool = False) -> Rows:
-        given = Given(
-            *(inputs.aligned(X, values, name) for name, values in given._asdict().items())
-        )
-        X, owner = self._matrix(X, learn), type(self).__name__
-        if inputs.is_dask(X):
-            from steepest.estimators.distributed import DaskRows
-
-            return DaskRows(X, given, owner)
-        return MemoryRows(Arrays.checked(X, given, owner), self.n_jobs)
-
-    def _design(
-        self,
-        X: Any,
-        given: Given,
-        recipe: Recipe,
-        learn: bool = False,
-        classes: ArrayLike | None = None,
-        more_to_come: bool = False,
-    ) -> Design:
-        if learn and (
-            found := Categories.learn(X := inputs.as_frame(X), recipe.fit_intercept, more_to_come)
-        ):
-            self._categories = found
-        rows, family = self._rows(X, given, learn), recipe.family
-        if learn:
-            self._labels = Labels.learn(rows, family, self.class_weight, classes)
-        elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
-            raise InputError(f"classes differs from the first call's: {listing(self.classes_)}.")
-        source = rows.source(partial(self._labels.encode, family))
-        return Design(
-            source, len(self._labels.names or ()), names=self._names, sources=self._sources
-        )
 
     @property
     def _predictor(self) -> Predictor:

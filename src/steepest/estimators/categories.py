@@ -11,7 +11,7 @@ import numpy as np
 from steepest.data.features import Sources
 from steepest.data.storages.base import Storage
 from steepest.errors import DataWarning, InputError, counted, listing
-from steepest.estimators.inputs import as_storage, is_dask
+from steepest.estimators.inputs import as_storage, as_weights, is_dask
 from steepest.terms.pieces import UNKNOWN, Indicators, Numbers, Piece, side_by_side, with_averages
 
 
@@ -33,19 +33,22 @@ class Categories:
     width: int  # of the frame
 
     @classmethod
-    def learn(cls, X: Any, has_intercept: bool, keeps_unused: bool) -> Categories | None:
+    def learn(
+        cls, X: Any, sample_weight: Any, has_intercept: bool, keeps_unused: bool
+    ) -> Categories | None:
         kinds = getattr(X, "dtypes", ()) if hasattr(X, "columns") and not is_dask(X) else ()
         if not (places := [j for j, kind in enumerate(kinds) if _is_categorical(kind)]):
             return None
         frame, levels, shares = _in_pandas(X), {}, {}
+        weights = as_weights(sample_weight, len(frame))
         for j in places:
             column = frame.iloc[:, j].cat
             names = [*column.categories.tolist(), None]
             counts = np.roll(
-                np.bincount(column.codes.to_numpy(np.intp) + 1, minlength=len(names)), -1
+                np.bincount(column.codes.to_numpy(np.intp) + 1, weights, minlength=len(names)), -1
             )
             kept = [k for k, n in enumerate(counts) if n or (keeps_unused and names[k] is not None)]
-            levels[j], shares[j] = [names[k] for k in kept], (counts[kept] / len(frame)).tolist()
+            levels[j], shares[j] = [names[k] for k in kept], (counts[kept] / counts.sum()).tolist()
         return cls(levels, shares, None if has_intercept else places[0], frame.shape[1])
 
     def _with_terms(self, j: int) -> slice:
@@ -64,11 +67,11 @@ class Categories:
         }
         return [name for j, column in enumerate(columns) for name in own.get(j, [column])]
 
-    def encode(self, X: Any) -> Storage:
+    def encode(self, X: Any, is_training: bool) -> Storage:
         frame, pieces = _in_pandas(X), list[Piece]()
         for j in range(self.width):
             if j in self.levels:
-                pieces.append(self._indicators(j, frame.iloc[:, j]))
+                pieces.append(self._indicators(j, frame.iloc[:, j], is_training))
             else:
                 pieces.append(Numbers(as_storage(frame.iloc[:, [j]]).dense()[:, 0]))
         if not (width := sum(piece.width for piece in pieces)):
@@ -78,13 +81,14 @@ class Categories:
         as_codes = width > max(200, 8 * self.width)
         return with_averages(side_by_side(pieces, len(frame), as_codes), pieces)
 
-    def _indicators(self, j: int, column: Any) -> Indicators:
+    def _indicators(self, j: int, column: Any, is_training: bool) -> Indicators:
         """A level that training never saw gets the average effect."""
         kept, values = self._with_terms(j), column.astype("category").cat
         known = {level: k - kept.start for k, level in enumerate(self.levels[j])}
         places = [known.get(level, UNKNOWN) for level in [*values.categories.tolist(), None]]
         codes = np.array(places)[values.codes.to_numpy()]
-        if (is_unseen := codes == UNKNOWN).any():
+        # In training, only rows of weight zero can have such a level.
+        if not is_training and (is_unseen := codes == UNKNOWN).any():
             warnings.warn(
                 f"{column.name!r} has a level unseen in training (such as "
                 f"{listing(column[is_unseen].unique().tolist(), 3)}) in "

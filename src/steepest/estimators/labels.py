@@ -13,7 +13,7 @@ from steepest.arguments import is_number, is_word, require
 from steepest.data.block import Array, Block
 from steepest.errors import InputError, listing
 from steepest.estimators.inputs import as_target, class_numbers, classes_in
-from steepest.estimators.rows import Arrays, Rows
+from steepest.estimators.rows import Arrays, GivenRows
 from steepest.families.base import Family
 
 
@@ -24,7 +24,7 @@ class Labels:
 
     @classmethod
     def learn(
-        cls, rows: Rows, family: Family, class_weight: object, classes: ArrayLike | None
+        cls, rows: GivenRows, family: Family, class_weight: object, classes: ArrayLike | None
     ) -> Labels:
         if not family.classifies:
             return cls()
@@ -69,7 +69,7 @@ def _weight_by_class(classes: Array, arrays: Arrays) -> Array:
     return np.bincount(_numbered(classes, arrays).astype(np.intp), arrays.weight, len(classes))
 
 
-def _class_weights(class_weight: object, classes: Array, rows: Rows) -> Array | None:
+def _class_weights(class_weight: object, classes: Array, rows: GivenRows) -> Array | None:
     if class_weight is None:
         return None
     if is_word(class_weight, "balanced"):

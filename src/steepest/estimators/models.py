@@ -12,8 +12,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from steepest.data.block import Array
-from steepest.estimators.base import PARAMETERS, REGRESSION_PARAMETERS, LinearModel
+from steepest.estimators.base import LinearModel
 from steepest.estimators.inputs import aligned, is_dask
+from steepest.estimators.partial import IncrementalModel
 from steepest.estimators.rows import Given
 from steepest.estimators.targets import SeveralTargets
 from steepest.families import FAMILIES, family_named
@@ -22,7 +23,40 @@ from steepest.families.classifier import Classifier
 from steepest.inference.summary import Summary
 from steepest.solvers.descent import GradientDescent
 
-_CLASSIFIER_PARAMETERS = f"""{PARAMETERS}    class_weight : dict, "balanced" or None
+_PARAMETERS = """
+    Parameters
+    ----------
+    alpha : float, list of float or "cv"
+        The strength of the penalty. A list, or "cv", chooses it by 5-fold cross-validation.
+    l1_ratio : float or list of float
+        The share of the penalty that is L1: 0 is ridge and 1 is the lasso.
+    degree : int, list of int or "cv"
+        Fit every monomial of the columns up to this degree.
+    fit_intercept : bool
+    standardize : bool
+        Penalise each weight times its column's standard deviation, so that units do not matter.
+    solver : str or GradientDescent
+        "auto", "exact", "newton", "lbfgs", "batch", "sgd" or "minibatch".
+    max_iter : int or None
+        The most epochs or iterations. None leaves it to the solver.
+    tol : float, "auto" or None
+        How near its minimum the objective must come, relatively. "auto" is 1e-8, or 1e-3 for
+        stochastic descent. None runs exactly `max_iter` epochs, without a warning.
+    random_state : int, RandomState or None
+        Seeds shuffling, random starts and folds. None draws a new seed for each fit.
+    n_jobs : int or None
+        Threads; None is every core. It never changes the result.
+    warm_start : bool
+        Start each fit from the last one's weights.
+    cv : int, splitter, list of (train, test) or None
+        The folds that choose alpha and its kin, as in scikit-learn. None is five shuffled folds.
+    scoring : str, callable or None
+        What those folds compare, as in scikit-learn. None is the model's own loss.
+"""
+_REGRESSION_PARAMETERS = f"""{_PARAMETERS}    positive : bool
+        Keep every coefficient at zero or above.
+"""
+_CLASSIFIER_PARAMETERS = f"""{_PARAMETERS}    class_weight : dict, "balanced" or None
         Multiplies the weight of each row by its class's.
 """
 
@@ -78,7 +112,7 @@ class _Summarized(LinearModel):
 
 class LinearRegression(_Scored, RegressorMixin, SeveralTargets, _Summarized):
     __doc__ = f"""Least squares, ridge, the lasso and the elastic net: loss (z − y)² / 2.
-    {REGRESSION_PARAMETERS}"""
+    {_REGRESSION_PARAMETERS}"""
     _kind = "linear"
 
     def __sklearn_tags__(self) -> Tags:
@@ -94,7 +128,7 @@ class LinearRegression(_Scored, RegressorMixin, SeveralTargets, _Summarized):
         return self._apply(X, _predicted)
 
 
-class _GeneralizedRegression(RegressorMixin, LinearModel):
+class _GeneralizedRegression(RegressorMixin, IncrementalModel):
     """A regression whose score reaches its prediction through a link, and may have an offset."""
 
     def __sklearn_tags__(self) -> Tags:
@@ -175,7 +209,7 @@ class _GeneralizedRegression(RegressorMixin, LinearModel):
 
 
 class TweedieRegression(_GeneralizedRegression):
-    __doc__ = f"""{family_named("tweedie").__doc__}{REGRESSION_PARAMETERS}    power : float
+    __doc__ = f"""{family_named("tweedie").__doc__}{_REGRESSION_PARAMETERS}    power : float
         The variance goes as the mean to this power.
     """
     _kind = "tweedie"
@@ -202,7 +236,7 @@ class TweedieRegression(_GeneralizedRegression):
         self.__dict__.update(_arguments(locals()))
 
 
-class _Classifier(_Scored, ClassifierMixin, LinearModel):
+class _Classifier(_Scored, ClassifierMixin, IncrementalModel):
     def __init__(
         self,
         *,
@@ -305,7 +339,7 @@ def _estimator_for(kind: str, name: str) -> type[LinearModel]:
     base: type = _GeneralizedRegression
     if family.classifies:
         base = _ProbabilityClassifier if family.gives_probabilities else _Classifier
-    parameters = _CLASSIFIER_PARAMETERS if family.classifies else REGRESSION_PARAMETERS
+    parameters = _CLASSIFIER_PARAMETERS if family.classifies else _REGRESSION_PARAMETERS
     return type(name, (base,), {"_kind": kind, "__doc__": f"{family.__doc__}\n{parameters}"})
 
 

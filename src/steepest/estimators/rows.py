@@ -48,7 +48,7 @@ class Arrays(NamedTuple):
         )
 
 
-class Rows(Protocol):
+class GivenRows(Protocol):
     def each(self, function: Callable[[Arrays], Result]) -> list[Result]:
         """The function's result for each partition."""
 

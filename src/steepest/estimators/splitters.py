@@ -19,7 +19,7 @@ from steepest.errors import InputError
 from steepest.estimators.inputs import is_dask
 from steepest.estimators.rows import Given
 from steepest.model.prediction import Predictor
-from steepest.validation.curves import Judge
+from steepest.validation.curves import FoldError
 
 MAX_CELLS = 200_000_000  # splits times rows
 
@@ -57,9 +57,9 @@ class RowNumbers:
         return {"fold": before[0.0] + np.arange(len(block))}
 
 
-def judge_of(
+def error_by_scorer(
     scoring: Any, split: Listed, X: Any, given: Given, holding: Callable[[Predictor], Any]
-) -> Judge:
+) -> FoldError:
     """`holding` makes a fitted estimator of a candidate."""
     scorer = metrics.get_scorer(scoring)
     X = X.tocsr() if hasattr(X, "tocsr") else X

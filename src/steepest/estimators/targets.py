@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from steepest.data.block import Array
 from steepest.errors import InputError
-from steepest.estimators.base import LinearModel
+from steepest.estimators.partial import IncrementalModel
 from steepest.estimators.rows import Given
 
 
@@ -23,7 +24,7 @@ def columns_of(y: Any) -> list[Any] | None:
     return [y.iloc[:, k] if hasattr(y, "iloc") else y[:, k] for k in range(y.shape[1])]
 
 
-class SeveralTargets(LinearModel):
+class SeveralTargets(IncrementalModel):
     """`estimators_` has each target's model, with its trace, its curves and its summary."""
 
     estimators_: list[Self]
@@ -74,7 +75,30 @@ class SeveralTargets(LinearModel):
     def _apply(self, X: Any, finish: Any, offset: Any = None) -> Any:
         if not hasattr(self, "estimators_"):
             return super()._apply(X, finish, offset)
-        return np.stack([each._apply(X, finish) for each in self.estimators_], axis=1)
+        return np.stack([each._apply(X, finish) for each in self._current_models()], axis=1)
+
+    def _current_models(self) -> list[Self]:
+        """With this model's `coef_` and `intercept_`, which may have been set by hand."""
+        models = [copy.copy(each) for each in self.estimators_]
+        for k, model in enumerate(models):
+            model.intercept_ = np.broadcast_to(self.intercept_, len(models))[k]
+            if hasattr(self, "coef_"):
+                model.coef_ = self.coef_[k]
+        return models
+
+    @property
+    def term_names_(self) -> list[str]:
+        """Where the targets chose different degrees, those of the highest."""
+        if not hasattr(self, "estimators_"):
+            return super().term_names_
+        return max((each.term_names_ for each in self.estimators_), key=len)
+
+    @property
+    def feature_importances_(self) -> Array:
+        if not hasattr(self, "estimators_"):
+            return super().feature_importances_
+        own = [each.feature_importances_ for each in self._current_models()]
+        return np.asarray(np.linalg.norm(own, axis=0))
 
     def _require_one_target(self) -> None:
         if hasattr(self, "estimators_"):

@@ -21,7 +21,8 @@ _FOR_NUMBERS = {
     "postgres": "NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')",
     "duckdb": "NULLIF(CAST({0} AS DOUBLE), 'NaN')",
 }
-# Without this, these two paste each step into the next, and work it out anew at every use.
+# SQLite and PostgreSQL inline a subquery unless it has an OFFSET. They would then work out each of
+# its columns again wherever a later step uses it.
 _FENCES = {"sqlite": "LIMIT -1 OFFSET 0", "postgres": "OFFSET 0"}
 
 

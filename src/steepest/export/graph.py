@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from steepest.reading.calendar import days_from
 from steepest.reading.formats.part import distinct
-from steepest.reading.symbols import days_from
-from steepest.symbolic import MISSING, Cases, Expression, choose, equal, in_order
+from steepest.symbolic import MISSING, Cases, Expression, choose, equal, topologically_sorted
 from steepest.version import __version__
 
 _ML = "ai.onnx.ml"
@@ -79,14 +79,14 @@ class _Graph:
         self.texts: set[Expression] = set()
         self.indexes: dict[int, str] = {}  # by the id of their `Cases`
         self.inputs: dict[str, bool] = {}  # whether each is text
-        for each in in_order(roots):
+        for each in topologically_sorted(roots):
             if each.operation in ("number", "date", "label", "any_case"):
                 is_text = each.operation != "number"
                 self.inputs[each.detail] = self.inputs.get(each.detail, False) or is_text
         self.names = (name for k in itertools.count() if (name := f"_{k}") not in self.inputs)
 
     def of(self, expression: Expression) -> str:
-        for each in in_order([expression]):
+        for each in topologically_sorted([expression]):
             if each not in self.values:
                 parts = [self.values[part] for part in each.parts]
                 self.values[each] = getattr(self, each.operation, self._operator)(each, *parts)
@@ -136,9 +136,10 @@ class _Graph:
         year, month, text = self._split(text, "-", 3)
         day, other_time = self._split(text, " ", 2)
         clock = self._split(self.node("StringConcat", time, other_time), ":", 3)
-        # A nought in front lets an empty part count as 0. The month of a faulty date gets none.
-        nought = self.stored("0", object)
-        front = self.node("Where", is_iso, nought, self.stored("", object))
+        # A leading "0" makes an empty part, such as absent seconds, a number. A faulty date gets no
+        # such help, so that casting it fails.
+        zero = self.stored("0", object)
+        front = self.node("Where", is_iso, zero, self.stored("", object))
         texts = (self.node("StringConcat", front, each) for each in (year, month, day, *clock))
         y, m, d, hours, minutes, seconds = (
             Expression("value", (), self.node("Cast", each, to=TensorProto.DOUBLE))

@@ -55,7 +55,10 @@ class _Columns:
         key = reader.name, "" if is_computed else reader.kind
         if key not in self.known:
             reader = replace(reader, na_values=self.saved.na_values)
-            self.known[key] = self._computed(reader.name) if is_computed else Symbol.of(reader)
+            spellings = self.saved.spellings.get(reader.name, ())
+            self.known[key] = (
+                self._computed(reader.name) if is_computed else Symbol.of(reader, spellings)
+            )
         return self.known[key]
 
     def _input(self, name: str) -> Symbol:

@@ -13,7 +13,7 @@ import numpy as np
 from steepest.errors import InputError
 from steepest.export.dialects import Dialect
 from steepest.reading.formats.part import distinct
-from steepest.symbolic import Cases, Expression, in_order
+from steepest.symbolic import Cases, Expression, topologically_sorted
 
 MOST_NUMBERS = 500_000
 _LINE, _RUN = 80, 50  # characters; and parts of one sum or call, since databases limit those
@@ -66,7 +66,11 @@ def _sum(parts: Sequence[Lines]) -> Lines:
 
 class _Writer:
     def __init__(self, dialect: Dialect, outputs: list[Expression]) -> None:
-        self.dialect, self.outputs, self.order = dialect, outputs, list(in_order(outputs))
+        self.dialect, self.outputs, self.order = (
+            dialect,
+            outputs,
+            list(topologically_sorted(outputs)),
+        )
         size = sum(each.detail.numbers.size for each in self.order if each.operation == "table")
         if size > MOST_NUMBERS:
             raise InputError(
@@ -211,13 +215,7 @@ class _Writer:
         if first.kind == "below":
             tests = (f" < {literal(k)}" if k < math.inf else " IS NOT NULL" for k in first.keys)
             return _case("CASE", [(_joined(key, t), v) for t, v in zip(tests, values)], values[-1])
-        keys = first.keys
-        if first.of.operation == "any_case":  # SQLite changes the case of ASCII letters alone
-            forms = (
-                lambda k: k.translate(_ASCII_LOWER),
-                lambda k: k.upper().translate(_ASCII_LOWER),
-            )
-            keys = {f(key): k for f in (*forms, str.lower) for key, k in first.keys.items()}
+        keys: dict[Any, int] = _as_compared(first) if first.kind == "labels" else first.keys
         pairs = sorted(keys.items(), key=(lambda pair: pair[1]) if first.kind == "labels" else None)
         if first.kind == "numbers":
             return self._halved(key, [(k, values[case]) for k, case in pairs], values[-1])
@@ -278,3 +276,17 @@ def _case(opening: str | Lines, branches: Sequence[tuple[Lines, Lines]], otherwi
 def _select(columns: Sequence[Lines], source: str) -> Lines:
     items = [*(_joined(each, ",") for each in columns[:-1]), columns[-1]]
     return ["SELECT", *(f"  {line}" for item in items for line in item), f"FROM {source}"]
+
+
+def _as_compared(cases: Cases) -> dict[str, int]:
+    """Each label in every form that TRIM, and perhaps LOWER, can leave it in."""
+    keys = {key.strip(" "): case for key, case in cases.keys.items()}
+    if cases.of.operation != "any_case":
+        return keys
+    forms = (
+        lambda key: key.translate(_ASCII_LOWER),  # SQLite changes ASCII letters alone
+        lambda key: key.upper().translate(_ASCII_LOWER),
+        lambda key: "".join(letter.lower()[0] for letter in key),  # DuckDB goes letter by letter
+        str.lower,
+    )
+    return {form(key): case for form in forms for key, case in keys.items()}

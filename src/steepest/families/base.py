@@ -295,7 +295,7 @@ class Family(ABC):
     ) -> Array:
         """Of a new observation, where the score has this standard error.
 
-        By default they are of the mean, which is all that can be said of a probability.
+        By default they are of the mean, and `predict` says so.
         """
         return self.activation(z + special.stdtrit(freedom, chance) * error)
 

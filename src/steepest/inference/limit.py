@@ -46,7 +46,7 @@ def limit_of(objective: Objective, weights: Array) -> Limit | None:
         return None
     geometry, family = objective.geometry, objective.family
     escape = np.zeros_like(weights) if run.state.escape is None else run.state.escape
-    rows = _Rows(family, *map(objective.for_blocks, (run.weights, escape)))
+    rows = _Separator(family, *map(objective.for_blocks, (run.weights, escape)))
     matrix = limit_hessian(objective, rows.separated)
     values, vectors = linalg.eigh(matrix)
     is_flat = values < 1e-11 * max(1.0, values[-1])
@@ -62,7 +62,7 @@ def limit_of(objective: Objective, weights: Array) -> Limit | None:
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _Separator:
     family: Family
     weights: Array
     escape: Array

@@ -171,7 +171,7 @@ class Eliminated:
         )
 
     def separated(self) -> Array:
-        """The weights that the rows which are still uncertain hardly hold."""
+        """Marks the infinite weights, whose variance is far above that of a well-determined one."""
         targets, variance = self.objective.design.targets, self.objective.design.spread()[1]
         usual = self.objective.family.typical_curvature(targets) * targets.weight
         spread = np.append(variance, 1 / (1 + self.centre**2 @ (1 / np.maximum(variance, 1e-300))))

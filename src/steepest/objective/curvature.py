@@ -70,6 +70,8 @@ def inverse_of(matrix: Array, objective: Objective) -> Inverse:
         typical = matrix.diagonal().reshape(classes, size).min(axis=0)
         by_class = matrix.reshape(classes, size, classes, size)
         matrix = (by_class + np.diag(typical / classes)[:, None]).reshape(matrix.shape)
+    if np.isnan(matrix.diagonal()).any():  # it would pass for flat, and the fit for converged
+        raise FloatingPointError(f"The curvature of {objective.family.title} is not a number.")
     curved = np.flatnonzero(matrix.diagonal() > 0)
     lengths = np.sqrt(matrix.diagonal()[curved])
     basis = np.zeros((len(matrix), len(curved)))

@@ -10,7 +10,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NoReturn
+from typing import ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -34,7 +34,19 @@ from steepest.reading.formats.part import Cells, ReadOptions
 IF_LABELS = "; or pass --categorical if the column is labels"
 _TIME_NAME = re.compile(r"(?i)t|time(stamp)?|date|day|week|month|quarter|year|yr|period")
 _DEEPEST_HEADER = 30  # lines
-Spellings = dict[str, tuple[int, str]]  # each label's count, and where it first appears
+
+
+class Spelling(NamedTuple):
+    rows: int
+    first: str  # where it first appears
+    untidy: frozenset[str] = frozenset()  # the cells, such as " Oak", that were tidied into it
+
+    def joined(self, later: Spelling) -> Spelling:
+        untidy = self.untidy | later.untidy if later.untidy else self.untidy
+        return Spelling(self.rows + later.rows, self.first, untidy)
+
+
+Spellings = dict[str, Spelling]  # by label
 
 
 class UnreadableCell(InputError):
@@ -66,15 +78,20 @@ def stored_kind(column: pa.Array) -> str:
 
 def distinct_texts(column: pa.Array) -> tuple[list[str], Array]:
     """The distinct cells, tidied, and each row's place among them."""
+    cells, places = _distinct_cells(column)
+    return list(map(tidied, cells)), places
+
+
+def _distinct_cells(column: pa.Array) -> tuple[list[str], Array]:
     if pa.types.is_dictionary(column.type):  # only the levels in use need be looked at
         used = pc.dictionary_encode(column.indices, null_encoding="encode")
-        texts, places = distinct_texts(column.dictionary.take(used.dictionary))
+        texts, places = _distinct_cells(column.dictionary.take(used.dictionary))
         return texts, places.take(as_numpy(used.indices))
     if not (pa.types.is_floating(column.type) or pa.types.is_string(column.type)):
         column = column.cast(pa.string())
     encoded = pc.dictionary_encode(column, null_encoding="encode")
     texts = [
-        "" if cell is None else tidied(cell) if isinstance(cell, str) else label_of(cell)
+        "" if cell is None else cell if isinstance(cell, str) else label_of(cell)
         for cell in encoded.dictionary.to_pylist()
     ]
     return texts, as_numpy(encoded.indices).astype(np.intp)
@@ -258,20 +275,15 @@ class LabelReader(Reader):
     holds_labels = True
 
     def _read(self, cells: Cells, place: int) -> tuple[Array, Spellings]:
-        texts, places = distinct_texts(cells.columns[place])
-        found = [
-            None if text in self.na_values else _label_and_code(text, self.keep_case)
-            for text in texts
-        ]
+        texts, places = _distinct_cells(cells.columns[place])
+        found = [_label_and_code(text, self.keep_case, tuple(self.na_values)) for text in texts]
         codes, spellings = np.array([each[1] if each else np.nan for each in found]), Spellings()
         # Arrow numbers the distinct cells as they come, so the running maximum steps up at each.
         firsts = np.searchsorted(np.maximum.accumulate(places), np.arange(len(texts)))
         lines, origin = cells.lines[firsts].tolist(), cells.origin
-        for each, count, line in zip(found, np.bincount(places).tolist(), lines):
-            if each and (earlier := spellings.get(each[0])):
-                spellings[each[0]] = earlier[0] + count, earlier[1]
-            elif each:
-                spellings[each[0]] = count, f"{origin} {line}"
+        for text, each, count, line in zip(texts, found, np.bincount(places).tolist(), lines):
+            if each:
+                _add(spellings, each[0], text, Spelling(count, f"{origin} {line}"))
         return codes.take(places), spellings
 
     def value_of_class(self, name: str) -> float:
@@ -290,16 +302,24 @@ class KeyReader(LabelReader):
             values = NumberReader(self.name)._at_once(column)
             if values is not None and not self.na_values and (np.abs(values) < 2**53).all():
                 return values + 0.0, {}
-        texts, places = distinct_texts(column)
+        untidy, places = _distinct_cells(column)
+        texts, spellings = list(map(tidied, untidy)), Spellings()
         keys = [math.nan if text in self.na_values else self._key(text) for text in texts]
-        # Only text needs its spelling kept, which is for export.
-        spelt = (text for text, key in zip(texts, keys) if key == key and not _is_number(text))
-        return np.array(keys, np.float64)[places], dict.fromkeys(spelt, (0, cells.origin))
+        for cell, text, key in zip(untidy, texts, keys):
+            if key == key and not _is_number(text):  # export needs the spellings of text alone
+                _add(spellings, text, cell, Spelling(0, cells.origin))
+        return np.array(keys, np.float64)[places], spellings
 
     def _key(self, text: str) -> float:
         if _is_number(text):
             return float(text) + 0.0
         return math.nan if is_missing(text, as_label=True) else code_of(text, self.keep_case)
+
+
+def _add(spellings: Spellings, label: str, cell: str, found: Spelling) -> None:
+    if cell != label:
+        found = found._replace(untidy=frozenset([cell]))
+    spellings[label] = spellings[label].joined(found) if label in spellings else found
 
 
 def _is_number(text: str) -> bool:
@@ -323,8 +343,11 @@ class TextReader(Reader):
 
 
 @functools.lru_cache(1 << 14)  # the same labels come again in every chunk
-def _label_and_code(text: str, keep_case: bool) -> tuple[str, float] | None:
-    if is_missing(text, as_label=True):
+def _label_and_code(
+    cell: str, keep_case: bool, na_values: tuple[str, ...]
+) -> tuple[str, float] | None:
+    text = tidied(cell)
+    if text in na_values or is_missing(text, as_label=True):
         return None
     label = label_in(text)
     return label, code_of(label, keep_case)

@@ -43,7 +43,7 @@ _OPERATORS: dict[tuple[str, int], Callable[..., Array]] = {
     ("*", 2): np.multiply,
     ("/", 2): np.divide,
     ("^", 2): np.power,
-    ("%%", 2): np.mod,
+    ("%%", 2): lambda a, b: a - b * np.floor(a / b),  # the form that an export can repeat exactly
     ("-", 1): np.negative,
     ("+", 1): np.positive,
     ("!", 1): _not,

@@ -13,7 +13,7 @@ from steepest.reading.columns import Spellings
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # the multiplier of Fibonacci hashing
 
 
-def in_order(labels: Sequence[str], key: Callable[[str], str] = str) -> list[str]:
+def sorted_labels(labels: Sequence[str], key: Callable[[str], str] = str) -> list[str]:
     """Sorted: by value if they are all numbers, and otherwise by `key`."""
     if all(number_in(label, ".") is not None for label in labels):
         return sorted(labels, key=lambda label: (number_in(label, "."), label))
@@ -22,7 +22,7 @@ def in_order(labels: Sequence[str], key: Callable[[str], str] = str) -> list[str
 
 def usual_spellings(spellings: Spellings, keep_case: bool) -> dict[float, str]:
     """The commonest label with each code."""
-    ranked = sorted(sorted(spellings, reverse=True), key=lambda label: spellings[label][0])
+    ranked = sorted(sorted(spellings, reverse=True), key=lambda label: spellings[label].rows)
     return {code_of(label, keep_case): label for label in ranked}
 
 

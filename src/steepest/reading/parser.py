@@ -18,7 +18,7 @@ from steepest.reading.columns import Reader
 from steepest.reading.expressions import Computed
 from steepest.reading.formats.part import Cells, Chunk, Part
 from steepest.reading.profile import profile_of
-from steepest.reading.rows import Counts, Rows
+from steepest.reading.rows import ChunkRows, Counts
 from steepest.reading.survey import Survey, places_in
 from steepest.reading.syntax import Node
 from steepest.reading.table import LINE_BITS
@@ -114,7 +114,7 @@ class Parser:
     def _parse(
         self, number: int, places: dict[str, int], wanted: dict[int, bool], chunk: Chunk
     ) -> Parsed:
-        rows = Rows(chunk(wanted), places, self.computed, self.inputs)
+        rows = ChunkRows(chunk(wanted), places, self.computed, self.inputs)
         if self.where:
             rows.drop(np.nan_to_num(rows.evaluate(self.where)) == 0, "left out by --where")
         self._read_roles(rows)
@@ -133,7 +133,7 @@ class Parser:
         ]
         return Parsed(block, counts, carried, cells, chunk)
 
-    def _read_roles(self, rows: Rows) -> None:
+    def _read_roles(self, rows: ChunkRows) -> None:
         roles = self.roles
         if "trials" in roles:
             trials = rows.read(roles["trials"])
@@ -172,7 +172,7 @@ class Parser:
             wrong = "is missing. Fill it in, or leave the row out with --drop-lines"
             rows.require(~np.isnan(time), f"the time {roles['time'].name!r} {wrong}")
 
-    def _read_target(self, rows: Rows, reader: Reader) -> None:
+    def _read_target(self, rows: ChunkRows, reader: Reader) -> None:
         rows.arrays["y"] = rows.read(reader)
         rows.drop(np.isnan(rows.arrays["y"]), "without a target")
         y = rows.arrays["y"]
@@ -185,7 +185,7 @@ class Parser:
         many = len(np.unique(y[: 2 * MAX_CLASSES])) > MAX_CLASSES
         rows.counts.targets = set(np.unique(y[: 2 * MAX_CLASSES] if many else y).tolist())
 
-    def _read_exposure(self, rows: Rows, reader: Reader) -> None:
+    def _read_exposure(self, rows: ChunkRows, reader: Reader) -> None:
         rows.arrays["offset"], about = rows.read(reader), f"the exposure {reader.name!r}"
         if "target" in self.roles:
             rows.drop(np.isnan(rows.arrays["offset"]), "without an exposure")

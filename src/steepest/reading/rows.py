@@ -43,14 +43,13 @@ class Counts:
             self.targets |= later.targets
         for name in later.spellings.keys() - self.too_many_levels.keys():
             known = self.spellings.setdefault(name, {})
-            for label, (count, place) in later.spellings[name].items():
-                before, first = known.get(label, (0, place))
-                known[label] = before + count, first
+            for label, found in later.spellings[name].items():
+                known[label] = known[label].joined(found) if label in known else found
             if len(known) > MAX_LEVELS and self.profile:
                 self.too_many_levels[name] = self.profile.rows
 
 
-class Rows:
+class ChunkRows:
     """A chunk's cells, and the arrays that have been read from them so far."""
 
     def __init__(
@@ -76,7 +75,10 @@ class Rows:
         return values
 
     def _input(self, name: str) -> Values:
-        return Values(self.inputs[name].read(self.cells, self.places[name])[0], self.inputs[name])
+        values, spellings = self.inputs[name].read(self.cells, self.places[name])
+        if spellings:
+            self.counts.spellings[name] = spellings
+        return Values(values, self.inputs[name])
 
     def evaluate(self, node: Node) -> Array:
         return np.broadcast_to(evaluate(node, self._input), len(self.cells.lines)).copy()

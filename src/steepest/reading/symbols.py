@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from steepest import symbolic
-from steepest.reading.cells import MISSING_LABELS, label_in, label_of, number_in, tidied
+from steepest.reading import calendar
+from steepest.reading.cells import MISSING_LABELS, code_of, label_in, label_of, number_in, tidied
 from steepest.reading.columns import Reader
 from steepest.reading.expressions import FUNCTIONS, literal, members_of
 from steepest.reading.syntax import Node
@@ -27,17 +28,17 @@ class Symbol:
 
     value: Expression
     reader: Reader | None = None  # if it is a column
+    spellings: Sequence[str] = ()  # cells of the training rows that stood for one of its levels
 
     @property
     def holds_labels(self) -> bool:
         return bool(self.reader and self.reader.holds_labels)
 
     @classmethod
-    def of(cls, reader: Reader) -> Symbol:
+    def of(cls, reader: Reader, spellings: Sequence[str]) -> Symbol:
         if reader.holds_labels:
-            return cls(
-                Expression("label" if reader.keep_case else "any_case", (), reader.name), reader
-            )
+            kind = "label" if reader.keep_case else "any_case"
+            return cls(Expression(kind, (), reader.name), reader, spellings)
         value = Expression(reader.kind, (), reader.name)
         if codes := [n for text in reader.na_values if (n := number_in(text, ".")) is not None]:
             value = choose(*((equal(value, code), MISSING) for code in codes), otherwise=value)
@@ -55,6 +56,10 @@ class Symbol:
         keys = {form: len(levels) for gap in gaps for form in (gap, gap.upper(), gap.title())}
         keys |= {"NaN": len(levels)} if tells_gaps else {}
         keys |= {form: k for k, level in enumerate(levels) for form in _stored_forms(level)}
+        keep_case = self.reader.keep_case
+        known = {code_of(level, keep_case): k for k, level in enumerate(levels)}
+        codes = {cell: code_of(label_in(tidied(cell)), keep_case) for cell in self.spellings}
+        keys |= {cell: known[code] for cell, code in codes.items() if code in known}
         return Cases("labels", self.value, keys | {each: k for k, each in enumerate(levels)}, count)
 
     def looked_up(self, numbers: Mapping[str, float], other: float) -> Expression:
@@ -149,36 +154,6 @@ def _both(a: Expression, b: Expression) -> Expression:
     return choose((equal(a, 0) | equal(b, 0), 0), (is_missing(a + b), MISSING), otherwise=1)
 
 
-def _first_day(year: Any) -> Any:
-    """Of January, in days since 1970."""
-    before = year - 1
-    return 365 * before + before // 4 - before // 100 + before // 400 - 719162
-
-
-def _year(days: Any) -> Any:
-    guess = (days + 719162) // 365.2425 + 1  # it is out by a year at most
-    later, earlier = days >= _first_day(guess + 1), days < _first_day(guess)
-    return choose((later, guess + 1), (earlier, guess - 1), otherwise=guess)
-
-
-def _from_march(days: Any) -> tuple[Any, Any]:
-    """The day of a year that starts in March, so that a leap day comes last, and its month."""
-    year = _year(days + 306)  # of the next January
-    day = np.floor(days) + 306 - _first_day(year)
-    return day, (5 * day + 2) // 153
-
-
-def _day_of_month(days: Any) -> Any:
-    day, month = _from_march(days)
-    return day - (153 * month + 2) // 5 + 1
-
-
-def days_from(year: Any, month: Any, day: Any) -> Any:
-    """Since 1970."""
-    months = 12 * year + month + 9  # counted from a March
-    return _first_day(months // 12) - 306 + (153 * (months % 12) + 2) // 5 + day - 1
-
-
 # The rest of `FUNCTIONS` work on expressions just as they are.
 _OWN_FORMS: dict[tuple[str, int], Callable[..., Any]] = {
     ("*", 2): operator.mul,
@@ -193,8 +168,8 @@ _OWN_FORMS: dict[tuple[str, int], Callable[..., Any]] = {
     ("ifelse", 3): _if,
     ("where", 3): _if,
     ("round", 1): np.rint,
-    ("year", 1): _year,
-    ("month", 1): lambda days: (_from_march(days)[1] + 2) % 12 + 1,
-    ("mday", 1): _day_of_month,
-    ("yday", 1): lambda days: np.floor(days) - _first_day(_year(days)) + 1,
+    ("year", 1): calendar.year_of,
+    ("month", 1): calendar.month_of,
+    ("mday", 1): calendar.day_of_month,
+    ("yday", 1): calendar.day_of_year,
 }

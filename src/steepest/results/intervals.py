@@ -11,6 +11,7 @@ from steepest.arguments import is_number, require
 from steepest.data.block import Array, Block
 from steepest.data.storages.base import Form
 from steepest.errors import InputError
+from steepest.families.base import Family
 from steepest.results.schema import Saved
 
 
@@ -61,6 +62,8 @@ class Intervals:
         if saved.predictor.family.ratio == "odds":
             whose = f" of {saved.target.classes[1]!r}" if saved.target.classes else ""
             return [f"low and high bound the probability{whose}, and not a single outcome."]
+        if type(saved.predictor.family).quantiles is Family.quantiles:
+            return ["low and high bound the mean, and not a single observation."]
         return ["The intervals are for an observation of ordinary weight."] if saved.weight else []
 
 

@@ -166,6 +166,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     trials: str | None = None
     absorbed: list[FixedEffect] = []
     uncertainty: Uncertainty | None = None
+    spellings: dict[str, list[str]] = {}  # by column: other ways in which training spelt its levels
 
     @cached_property
     def expressions(self) -> dict[str, Node]:

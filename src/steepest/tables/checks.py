@@ -25,10 +25,10 @@ def rare_classes(dataset: Dataset, design: Design) -> Iterator[Note]:
     counts, spellings = design.targets.class_rows, dataset.counts.spellings
     rare = [(name, rows) for name, rows in zip(dataset.classes or (), counts) if rows < FOLDS]
     for name, rows in rare[:5] if counts.max(initial=0) >= 4 * FOLDS else ():
-        first = spellings.get(dataset.target.name, {}).get(name)
+        found = spellings.get(dataset.target.name, {}).get(name)
         yield Note(
             f"The class {name!r} has only {counted(rows, 'row')}"
-            f"{f' ({first[1]})' if first else ''}, too few to learn, which can spoil the "
+            f"{f' ({found.first})' if found else ''}, too few to learn, which can spoil the "
             "cross-validated figures.",
             "If it is a slip, correct it or pass --drop-lines.",
             topic="rare classes",

@@ -19,16 +19,14 @@ from steepest.families.classifier import MAX_CLASSES
 from steepest.inference.inference import ErrorOptions
 from steepest.model.recipe import Recipe
 from steepest.notes import Note, as_flag
-from steepest.reading.cells import code_of, label_of
+from steepest.reading.cells import label_of
 from steepest.reading.columns import Reader
-from steepest.reading.labels import Lookup, in_order, usual_spellings
-from steepest.reading.profile import MAX_LEVELS, MAX_SPARSE_COLUMNS, Profile, profile_of
-from steepest.reading.syntax import quoted
+from steepest.reading.labels import Lookup, sorted_labels
+from steepest.reading.profile import Profile, profile_of
+from steepest.tables.choice import choose_recipe
 from steepest.tables.options import FitOptions, budget_of
 from steepest.tables.planning import Loaded
-from steepest.tables.roles import Feature
-from steepest.terms import CALLED
-from steepest.terms.base import Call, Column
+from steepest.tables.usable import UsableColumns
 from steepest.terms.encoder import Encoder, IndexEncoder
 from steepest.terms.learning import learn_encoder
 from steepest.validation import plans
@@ -45,10 +43,11 @@ class Dataset:
         self.target, self.notes = loaded.parser.roles["target"], list(loaded.notes)
         if not self.profile.rows:
             raise InputError("Every row has weight zero. Give at least one a weight above zero.")
-        self.identifiers: list[Column] = []  # left out, but they may say which rows belong together
-        self.columns = [self._column(*each) for each in list(self._usable())]
+        self.usable = UsableColumns(loaded, self.profile, self.notes)
+        self.columns, self.identifiers = self.usable.columns, self.usable.identifiers
         self.has_gaps = self._apply_rule_for_gaps()
-        self.recipe = self._recipe()
+        self.recipe, notes = choose_recipe(loaded, options, self.columns, self.source)
+        self.notes += notes
         roles = loaded.roles
         self.error_options = ErrorOptions(
             options.robust, options.weight_kind, options.hac, roles.clusters
@@ -60,137 +59,6 @@ class Dataset:
             )
         self.copies = 0  # rows that repeat an earlier one, and share its fold
         self.folds = self._folds()
-
-    def _recipe(self) -> Recipe:
-        options, roles, targets = self.options, self.loaded.roles, self.counts.targets
-        is_few = self.target.holds_labels or len(targets) <= 2
-        kind = options.model or ("logistic" if is_few or options.firth else "linear")
-        if "trials" in roles.special or (
-            kind == "logistic" and not is_few and self._has_proportions()
-        ):
-            kind = "binomial"
-            if not {"trials", "weight"} & roles.special.keys():
-                cause = "The target is fitted as proportions, as if each came from a single trial."
-                self.notes.append(
-                    Note(cause, "Give the trials with --trials, or use --robust.", topic="weights")
-                )
-        recipe = options.recipe(kind)
-        if any(each.call and CALLED[each.call.function].is_penalised for each in self.columns):
-            self._require_additive(recipe)
-        if roles.absorbed and (
-            recipe.searches or recipe.alpha or recipe.solver != "auto" or recipe.firth
-        ):
-            raise InputError(
-                "Fixed effects are fitted by their own method, with no penalty. Leave out "
-                "--alpha, --firth and the solver's flags."
-            )
-        return (
-            replace(recipe, fit_intercept=False)
-            if roles.formula and not (roles.formula.has_intercept or roles.absorbed)
-            else recipe
-        )
-
-    def _require_additive(self, recipe: Recipe) -> None:
-        family, what = recipe.family, "--auto, s(), re() and text()"
-        if not (family.is_smooth and family.is_convex and family.default_solver == "auto"):
-            raise InputError(
-                f"{what} need a regression, or logistic regression with its usual loss."
-            )
-        if self.loaded.roles.absorbed:
-            raise InputError(
-                f"{what} cannot be mixed with fixed effects. Write re(g) in place of | g."
-            )
-        if (
-            recipe.searches
-            or recipe.alpha
-            or recipe.solver != "auto"
-            or recipe.firth
-            or self.options.checkpoint
-        ):
-            raise InputError(
-                f"{what} choose their own penalties and solver. Leave out --alpha, --firth, "
-                "--checkpoint and the solver's flags."
-            )
-
-    def _has_proportions(self) -> bool:
-        lows, highs = self.source.total(lambda block: ([block.y.min()], [block.y.max()]))
-        return bool(min(lows) >= 0 and max(highs) <= 1)
-
-    def _usable(self) -> Iterator[tuple[int, Reader, Feature]]:
-        if len(self.profile.used) > MAX_SPARSE_COLUMNS:
-            raise InputError(
-                f"The rows use over {MAX_SPARSE_COLUMNS:,} indices, which is the limit. Hash them "
-                "into fewer."
-            )
-        for j, (reader, feature) in enumerate(
-            zip(self.loaded.parser.features, self.loaded.features.values())
-        ):
-            name, column = reader.name, self.profile.column(j)
-            present = self.counts.too_many_levels.get(name, column.rows - column.missing)
-            levels = len(column.levels)
-            most = 0.9 if feature.is_automatic else 0.5  # shrinking makes rare levels safe
-            is_unique = levels == present > 2 or levels > max(20, most * present)
-            if not present:
-                self._leave_out(name, f"it is empty in all {column.rows:,} rows.")
-            elif is_unique and not feature.is_chosen:
-                self.identifiers.append(Column(reader, j, {}, {}, False))
-                self._leave_out(
-                    name,
-                    f"it has {levels:,} different values in {present:,} rows, like an identifier "
-                    "or free text. --categorical keeps it.",
-                )
-            elif name in self.counts.too_many_levels:
-                raise InputError(
-                    f"{name!r} has over {MAX_LEVELS:,} levels, which is the limit. Leave it out "
-                    "with --drop, or absorb it as a fixed effect, as in 'y ~ x | column'."
-                )
-            else:
-                yield j, reader, feature
-
-    def _leave_out(self, name: str, why: str) -> None:
-        self.notes.append(Note(f"Left out {name!r}: {why}", columns=(name,), topic="left out"))
-
-    def _column(self, place: int, reader: Reader, feature: Feature) -> Column:
-        spellings = self.counts.spellings.get(reader.name, {}) if reader.holds_labels else {}
-        declared = (
-            self.loaded.survey.declared_levels(reader.name) if self.loaded.roles.formula else ()
-        )
-        labels = self._labels(reader) if reader.holds_labels else {}
-        spelt = reader.name if reader.name in self.loaded.roles.computed else quoted(reader.name)
-        call = Call(f"s({spelt})", "s", {}) if feature.is_automatic else feature.call
-        return Column(
-            reader,
-            place,
-            spellings,
-            labels,
-            feature.is_chosen,
-            call,
-            declared,
-            spelt=spelt,
-            is_told_labels=feature.is_label,
-            is_automatic=feature.is_automatic,
-        )
-
-    def _labels(self, reader: Reader) -> dict[float, str]:
-        """The usual spelling of each code, with a note of any others that were merged into it."""
-        spellings, keep_case = self.counts.spellings.get(reader.name, {}), reader.keep_case
-        usual = usual_spellings(spellings, keep_case)
-        if odd := [label for label in spellings if usual[code_of(label, keep_case)] != label]:
-            rows = counted(sum(spellings[label][0] for label in odd), "row")
-            cause = (
-                f"In {reader.name!r}, levels that differ only in letter case or a final full stop "
-                f"are one ({rows}): {odd[0]!r} ({spellings[odd[0]][1]}) is read as "
-                f"{usual[code_of(odd[0], keep_case)]!r}."
-            )
-            self.notes.append(
-                Note(
-                    cause,
-                    "--keep-case keeps them apart.",
-                    columns=(reader.name,),
-                    topic="spellings",
-                )
-            )
-        return usual
 
     def _apply_rule_for_gaps(self) -> bool:
         """Return whether there are any."""
@@ -230,8 +98,14 @@ class Dataset:
             )
         if self.source is not self.loaded.source or "weight" in self.loaded.parser.roles:
             targets = set(self.source.total(_targets))  # some rows may no longer count
-        spelt = self._labels(self.target).__getitem__ if self.target.holds_labels else label_of
-        classes = in_order([spelt(code) for code in targets], str.casefold)  # so Yes follows no
+        spelt = (
+            self.usable.labels(self.target).__getitem__ if self.target.holds_labels else label_of
+        )
+        classes = sorted_labels(
+            [spelt(code) for code in targets], str.casefold
+        )  # so Yes follows no
+        if self.loaded.roles.formula and (declared := self.loaded.survey.declared_levels(name)):
+            classes.sort(key=lambda each: [*declared, each].index(each))  # as R orders a factor
         if len(classes) < 2:
             raise InputError(
                 f"The target {name!r} has only one value, {classes[0]!r}. Choose another --target."

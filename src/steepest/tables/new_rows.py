@@ -15,7 +15,7 @@ from steepest.data.threads import computing, thread_count
 from steepest.errors import InputError, counted, listing
 from steepest.families.metrics import Tally
 from steepest.progress import announce
-from steepest.reading.cells import label_of
+from steepest.reading.cells import label_of, looks_like_number
 from steepest.reading.columns import IF_LABELS, KeyReader, NumberReader, Reader, UnreadableCell
 from steepest.reading.formats.part import Part, ReadOptions, listed
 from steepest.reading.labels import usual_spellings
@@ -52,6 +52,8 @@ class NewRows:
         if self.table.is_sparse != (saved.indices is not None):
             kind = "LIBSVM rows" if saved.indices else "a table with columns"
             raise InputError(f"This model was fitted to {kind}, and {self.table.name} is not that.")
+        for part in self.table.parts:
+            part.read_as_trained(_columns_of_text(saved))
         self.said = [note for part in self.table.parts for note in (*part.notes, *part.doubts)]
         for part in self.table.parts:
             self._name_columns(part)
@@ -284,3 +286,14 @@ class NewRows:
                 "in one that should count."
             )
         return list(dict.fromkeys([*self.said, *found]))
+
+
+def _columns_of_text(saved: Saved) -> dict[str, bool]:
+    """Whether each column held words in training, as opposed to numbers or numbered levels."""
+    levels = {term.name: getattr(term, "levels", ()) for term in saved.features}
+    levels |= {each.name: each.labels or () for each in saved.absorbed if each.labels is not None}
+    readers = [saved.target.reader(), *(each.reader() for each in saved.inputs)]
+    found = {each.name: each.holds_labels for each in readers}
+    return {
+        name: not all(map(looks_like_number, filter(None, own))) for name, own in levels.items()
+    } | found

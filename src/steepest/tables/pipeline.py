@@ -41,9 +41,8 @@ def fit_table(source: Any, target: str | int | None = None, **options: Any) -> T
     """Read a table, encode it, fit it and cross-validate: `steepest fit`, in Python.
 
     `source` is a path, a list of paths, a pandas, Polars or Dask frame, or an Arrow stream.
-    `target` is a column's name
-    or its number from 1, and is the last by default. The options are the command's flags with
-    underscores, such as `model="logistic"`, `alpha="cv"`, `drop=["id"]` or `decimal=","`.
+    `target` is a column's name or its number from 1, and is the last by default. The options are
+    the command's flags with underscores, such as `model="logistic"`, `alpha="cv"` or `drop=["id"]`.
     """
     fitting, reading = sorted_out(options, FitOptions, ReadOptions)
     with open_dataset(source, target, fitting, reading) as dataset:

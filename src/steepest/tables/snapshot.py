@@ -64,6 +64,7 @@ def saved_form(
         trials=roles.get("trials"),
         absorbed=list(_absorbed(dataset, trained)),
         uncertainty=_uncertainty(trained, inference),
+        spellings=_spellings(dataset, trained),
         indices=encoder.indices,
         scores=list(_scores(trained, inference)),
         centred=schema.Centred(list(origin), fit.weights.tolist()) if origin else None,
@@ -104,6 +105,22 @@ def _scores(trained: Trained, inference: Inference) -> Iterator[schema.Score]:
             dict(zip(names, weights)),
             errors,
         )
+
+
+def _spellings(dataset: Dataset, trained: Trained) -> dict[str, list[str]]:
+    counts, keep_case = dataset.counts, bool(dataset.options.keep_case)
+    used = [term.name for term in trained.encoder.terms]
+    used += [name for columns in dataset.loaded.roles.absorbed for name in columns]
+    compared = [each.name for each in dataset.loaded.parser.inputs]
+    found = {}
+    for name in (*used, *compared):
+        spellings = {} if name in counts.too_many_levels else counts.spellings.get(name, {})
+        # The model lists no levels for a column that a formula only compares with some text.
+        listed = () if name in compared else usual_spellings(spellings, keep_case).values()
+        cells = set(spellings).union(*(each.untidy for each in spellings.values())) - set(listed)
+        if cells:
+            found[name] = sorted(cells)
+    return found
 
 
 def _absorbed(dataset: Dataset, trained: Trained) -> Iterator[schema.FixedEffect]:

@@ -17,7 +17,7 @@ from steepest.errors import InputError, counted, listing
 from steepest.notes import Note, Option
 from steepest.reading.cells import code_of, label_in, label_of, looks_like_number, tidied
 from steepest.reading.columns import LabelReader, Reader, Spellings
-from steepest.reading.labels import Lookup, in_order
+from steepest.reading.labels import Lookup, sorted_labels
 from steepest.reading.profile import ColumnProfile
 from steepest.reading.symbols import Symbol
 from steepest.terms.base import Column, Oddity, Term
@@ -53,7 +53,7 @@ class Category(Term, tag="category", frozen=True):
         weights = dict(
             zip(map(column.labels.__getitem__, found.codes.tolist()), found.weight.tolist())
         )
-        levels = _ordered(in_order(list(weights)), column)
+        levels = _ordered(sorted_labels(list(weights)), column)
         shares = [weights[level] / profile.weight for level in levels]
         if profile.missing:
             shares.append(1 - sum(shares))
@@ -113,7 +113,7 @@ class Category(Term, tag="category", frozen=True):
         if 0 < len(words) < len(levels) - 1 and not column.is_chosen:
             yield Note(
                 f"{name!r} has numbers, but is read as labels because of {words[0]!r} "
-                f"({column.spellings[words[0]][1]}).",
+                f"({column.spellings[words[0]].first}).",
                 "If it is a quantity, pass {} for such words, or {}.",
                 (Option("na_values"), Option("drop_lines")),
                 columns=(name,),
@@ -124,7 +124,7 @@ class Category(Term, tag="category", frozen=True):
         """In a small experiment every level has few rows, which is no news."""
         sizes = np.maximum(profile.levels.rows, profile.levels.weight)
         is_rare = (sizes < _FEW) & (sizes < sizes.mean() / 3)
-        if rare := in_order(
+        if rare := sorted_labels(
             [column.labels[code] for code in profile.levels.codes[is_rare].tolist()]
         ):
             baseline = ""

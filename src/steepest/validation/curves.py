@@ -20,12 +20,12 @@ from steepest.solvers.checkpoint import NO_CHECKPOINTS, Checkpoints
 from steepest.validation.folds import Fold, Folds
 
 Candidates = Sequence[Predictor]  # with the same terms, and differing only in their weights
-Judge = Callable[[int, Predictor], float]  # the error on a fold, in place of the family's own
+FoldError = Callable[[int, Predictor], float]  # the error on a fold, in place of the family's own
 
 
 class Comparison:
-    def __init__(self, design: Design, recipe: Recipe, judge: Judge | None = None) -> None:
-        self.design, self.judge = design, judge
+    def __init__(self, design: Design, recipe: Recipe, fold_error: FoldError | None = None) -> None:
+        self.design, self.fold_error = design, fold_error
         weights = design.inputs.total(partial(_weights, design.inputs.split, design.n_classes))
         numbers = np.flatnonzero(weights.any(axis=1))
         if len(numbers) < min(2, design.inputs.split.n_inner):
@@ -52,9 +52,9 @@ class Comparison:
         models = self.folds.fit(
             lambda fold: fit(self.training(fold), fold.checkpoints), "search", checkpoints
         )
-        if judge := self.judge:
+        if fold_error := self.fold_error:
             pairs = zip(self.folds.numbers, models)
-            return np.array([[judge(number, each) for each in own] for number, own in pairs])
+            return np.array([[fold_error(number, each) for each in own] for number, own in pairs])
         held = [moments for moments in self.folds.moments if moments]
         if held:
             sums = np.array([_squared_errors(*pair) for pair in zip(models, held)])

@@ -24,7 +24,7 @@ from steepest.model.recipe import Recipe
 from steepest.notes import Note
 from steepest.solvers.checkpoint import NO_CHECKPOINTS, Checkpoints
 from steepest.solvers.state import WarmStart
-from steepest.validation.curves import Comparison, Judge
+from steepest.validation.curves import Comparison, FoldError
 from steepest.validation.wide import quick_path
 
 GRID = 25
@@ -94,9 +94,9 @@ class Choice(NamedTuple):
 
 
 def _best_alpha(
-    design: Design, recipe: Recipe, checkpoints: Checkpoints, judge: Judge | None
+    design: Design, recipe: Recipe, checkpoints: Checkpoints, fold_error: FoldError | None
 ) -> Choice:
-    comparison, is_own_grid = Comparison(design, recipe, judge), is_word(recipe.alpha, "cv")
+    comparison, is_own_grid = Comparison(design, recipe, fold_error), is_word(recipe.alpha, "cv")
     alphas = alpha_grid(design, recipe) if is_own_grid else np.ravel(recipe.alpha)
     alphas = np.unique(alphas.astype(np.float64))[::-1].tolist()
     if quick := quick_path(comparison, recipe, alphas, may_stop=is_own_grid):
@@ -129,7 +129,7 @@ def settle(
     design: Design,
     recipe: Recipe,
     checkpoints: Checkpoints = NO_CHECKPOINTS,
-    judge: Judge | None = None,
+    fold_error: FoldError | None = None,
 ) -> Choice:
     """The recipe with the best alpha, L1 ratio and degree, and the curves that chose them."""
     degrees, ratios = degrees_to_try(design, recipe), np.unique(recipe.l1_ratio).tolist()
@@ -140,7 +140,7 @@ def settle(
             checkpoints.within(f"degree{degree}"),
         )
         place = place.within(f"ratio{ratio}") if len(ratios) > 1 else place
-        tried.append(_best_alpha(expanded(design, each), each, place, judge))
+        tried.append(_best_alpha(expanded(design, each), each, place, fold_error))
     least = [(c.loss[at], c.error[at]) for _, (c,), _ in tried for at in [np.nanargmin(c.loss)]]
     loss, error = np.transpose(least).reshape(2, len(degrees), len(ratios))
     # Differences that are only rounding go to the simpler model.
@@ -181,13 +181,13 @@ def fit_model(
     validation: Design | None = None,
     classes: list[str] | None = None,
     checkpoints: Checkpoints = NO_CHECKPOINTS,
-    judge: Judge | None = None,
+    fold_error: FoldError | None = None,
     start: WarmStart | None = None,
 ) -> Fit:
     """Fit, after choosing whatever the recipe leaves open. For that, the rows need folds."""
     curves: tuple[Curve, ...] = ()
     if recipe.searches:
-        choice = settle(design, recipe, checkpoints, judge)
+        choice = settle(design, recipe, checkpoints, fold_error)
         recipe, curves, start = choice.recipe, choice.curves, choice.start()
     if recipe.degree != design.features.degree:
         design = expanded(design, recipe)

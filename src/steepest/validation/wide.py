@@ -17,16 +17,18 @@ from steepest.solvers import screened
 from steepest.validation.curves import Comparison
 
 # The errors, by fold and alpha; and the weights to start from on all the rows, at an alpha's place.
-Path = tuple[Array, Callable[[int], Array]]
+AlphaPath = tuple[Array, Callable[[int], Array]]
 
 
 def quick_path(
     comparison: Comparison, recipe: Recipe, alphas: Sequence[float], may_stop: bool
-) -> Path | None:
+) -> AlphaPath | None:
     """None if there is no quick way. If it `may_stop`, the last alphas may be left out."""
     design, unit = comparison.design, replace(recipe, alpha=1.0)
     objective = unit.objective_on(design)
-    is_plain = recipe.solver == "auto" and not (recipe.max_iter or comparison.judge) and min(alphas)
+    is_plain = (
+        recipe.solver == "auto" and not (recipe.max_iter or comparison.fold_error) and min(alphas)
+    )
     is_ridge = recipe.is_least_squares and not (recipe.l1_ratio or recipe.positive)
     is_ridge &= design.source.n_rows <= min(design.width, 5000)
     if not (is_plain and (recipe.l1_ratio or is_ridge) and screened.suits(objective)):
@@ -70,7 +72,7 @@ def _ridge(
     learnt: list[Array],
     held: list[Array],
     alphas: Array,
-) -> Path:
+) -> AlphaPath:
     """The weights are a mixture of the rows, so only the rows' products with each other matter."""
     threads, X = thread_count(whole.source.n_jobs), block.X.dense()
     mean, variance = whole.design.spread()
@@ -98,7 +100,8 @@ def _ridge(
         mixture, intercept = _mixtures(
             shared, block.y, block.weights, alphas[[at]], whole.fit_intercept
         )
-        w = mixture[:, 0] @ X / whole.units**2  # a mixture sums to zero if there is a centre
+        # With an intercept the mixture sums to zero, so X need not be centred here.
+        w = mixture[:, 0] @ X / whole.units**2
         return np.append(w, intercept - (0.0 if centre is None else w @ centre))[None]
 
     return np.array(list(in_order(errors, range(len(held)), threads))), start

@@ -107,6 +107,9 @@ class Part(ABC):
     separator = ","
     row_word = "line"  # what a message calls the place of a row
 
+    def read_as_trained(self, was_text: Mapping[str, bool]) -> None:  # noqa: B027
+        """For a format that can give a column either as codes or as their labels."""
+
     @abstractmethod
     def chunks(self) -> Iterator[Chunk]: ...
 

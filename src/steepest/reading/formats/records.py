@@ -29,7 +29,15 @@ def recognise(file: File) -> Part | None:
     text = next(file.text.pieces(MAX_LIST))
     if len(text) == MAX_LIST:
         raise InputError(f"{file.name} is a JSON list of over {MAX_LIST:,} characters. {_RESAVE}")
-    return Frame(_table_of(_parsed(text, file.name), file.name), file.name)
+    records = _parsed(text, file.name)
+    table = _table_of(records, file.name)
+    return Frame(table.select(_ending_as(records[0], table.column_names)), file.name)
+
+
+def _ending_as(first: dict[str, Any] | None, keys: list[str]) -> list[str]:
+    """The last column is the default target, so a key that only later rows have must not be it."""
+    last = list(dict(_flattened(first or {})))[-1:]
+    return sorted(keys, key=lambda key: key in last)
 
 
 class Lines(Part):
@@ -39,13 +47,17 @@ class Lines(Part):
 
     def __init__(self, stream: Stream) -> None:
         self.stream, self.name = stream, stream.name
-        keys, rows = dict[str, None](), 0
+        keys, rows, first = dict[str, None](), 0, None
         for run in stream.runs(quote=""):
-            table = self._table(run)[0]
+            table, lines = self._table(run)
+            if first is None and len(table):
+                first = json.loads(
+                    run.data.split(b"\n", lines[0] - run.first + 1)[lines[0] - run.first]
+                )
             keys, rows = keys | dict.fromkeys(table.column_names), rows + len(table)
         if rows == 1 and any(key.endswith(".0") or key == "data" for key in keys):
             raise InputError(f"{self.name} is one JSON object that holds a whole table. {_RESAVE}")
-        self.keys = list(keys)
+        self.keys = _ending_as(first, list(keys))
         self.name_columns(self.keys)
 
     def chunks(self) -> Iterator[Chunk]:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from steepest.errors import InputError, listing, needing
+from steepest.reading.cells import label_of
 from steepest.reading.formats.columnar import Frame
 from steepest.reading.formats.part import Part
 from steepest.reading.formats.stream import File
@@ -49,10 +51,21 @@ def recognise(file: File) -> Part | None:
             "is at fault, name the encoding with --encoding."
         ) from error
     labels = {name: label_sets.get(each) for name, each in about.variable_to_label.items()}
-    notes = _apply_labels(frame, {name: each for name, each in labels.items() if each})
-    part = Frame(frame, file.name)
-    part.notes = [*part.notes, *notes]
-    return part
+    return Labelled(frame, file.name, {name: each for name, each in labels.items() if each})
+
+
+class Labelled(Frame):
+    """Codes, with the labels of their values."""
+
+    def __init__(self, codes: Any, name: str, labels: dict[str, dict[Any, str]]) -> None:
+        self.codes, self.name, self.labels = codes, name, labels
+        self.read_as_trained({})
+
+    def read_as_trained(self, was_text: Mapping[str, bool]) -> None:
+        frame = self.codes.copy(deep=False)
+        notes = _apply_labels(frame, self.labels, was_text)
+        super().__init__(frame, self.name)
+        self.notes = notes
 
 
 def _catalogue_beside(path: Path) -> Path | None:
@@ -61,7 +74,9 @@ def _catalogue_beside(path: Path) -> Path | None:
     return next(filter(Path.is_file, places), None)
 
 
-def _apply_labels(frame: Any, labels: dict[str, dict[Any, str]]) -> list[str]:
+def _apply_labels(
+    frame: Any, labels: dict[str, dict[Any, str]], was_text: Mapping[str, bool]
+) -> list[str]:
     """Labels on only some values, such as the ends of a scale, leave a column a quantity."""
     import pandas as pd
 
@@ -69,11 +84,13 @@ def _apply_labels(frame: Any, labels: dict[str, dict[Any, str]]) -> list[str]:
     for name, own in labels.items():
         values = sorted(frame[name].dropna().unique())
         known = [value for value in values if value in own]
-        if known and len(known) == len(values):
-            levels = dict.fromkeys(own[value] for value in values)
-            frame[name] = pd.Categorical(frame[name].map(own), list(levels))
+        if was_text.get(name, known and len(known) == len(values)):
+            levels = {v: own.get(v, v if isinstance(v, str) else label_of(v)) for v in values}
+            frame[name] = pd.Categorical(
+                frame[name].map(levels), list(dict.fromkeys(levels.values()))
+            )
             labelled.append(name)
-        elif known:
+        elif known and name not in was_text:
             pairs = [f"{v:g} = {own[v]}" if not isinstance(v, str) else v for v in known]
             notes.append(
                 f"{name!r} keeps its values, since only some have labels: {listing(pairs)}. If "

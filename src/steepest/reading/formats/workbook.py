@@ -132,7 +132,9 @@ def _columns(book: fastexcel.ExcelReader, sheet: str, decimal: str | None) -> li
     columns = [list(map(_cell, *pair)) for pair in zip(read_as("string"), read_as("float"))]
     commas = decimal == "," or (not decimal and any(map(_has_decimal_commas, columns)))
     spelt = _with_comma if commas else str
-    if commas:  # true numbers must match those typed as text; only they can be read as booleans
+    if commas:
+        # Cells stored as numbers get a decimal comma too, to match those typed as text. Reading
+        # the sheet as booleans shows which they are, since text then comes back as null.
         for column, stored in zip(columns, read_as("boolean")):
             column[:] = [c if flag is None else spelt(c) for c, flag in zip(column, stored)]
     if any(_EARLY.match(cell) for column in columns for cell in column):
