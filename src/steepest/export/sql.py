@@ -7,6 +7,7 @@ import math
 import string
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
