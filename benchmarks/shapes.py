@@ -8,7 +8,7 @@ PEERS = "scikit-learn (?!sag|Ridge (sag|svd)|LinearRegression)"
 SHAPES = {
     **{
         f"{n:,} × {d:,}": partial(data.dense, n, d)
-        for n, d in [(1000, 10), (1000, 300), (20_000, 10), (20_000, 300), (5000, 3000)]
+        for n, d in [(1000, 10), (1000, 300), (20_000, 10), (20_000, 300), (3000, 1500)]
     },
     "200 × 20,000": partial(data.genes, 200),
     "sparse 3,000 × 2,000": partial(data.text, 3000, 2000, 20),

@@ -77,13 +77,19 @@ class Geometry:
         return weights
 
 
-def cholesky_basis(matrix: Array, least: float) -> tuple[Array, float] | None:
-    """B with BᵀMB = I and M's condition, unless the reciprocal condition is below `least`."""
-    factor, failed = lapack.dpotrf(matrix)
+def cholesky(matrix: Array, least: float) -> tuple[Array, float] | None:
+    """R with RᵀR = M and M's condition, unless the reciprocal condition is below `least`."""
+    factor, failed = lapack.dpotrf(matrix.T)  # the same matrix, in the order that LAPACK reads
     if failed:
         return None
-    reciprocal = lapack.dpocon(factor, np.abs(matrix).sum(axis=0).max())[0]
-    return (lapack.dtrtri(factor)[0], 1 / reciprocal) if reciprocal >= least else None
+    reciprocal = lapack.dpocon(factor, lapack.dlange("1", matrix.T))[0]
+    return (factor, 1 / reciprocal) if reciprocal >= least else None
+
+
+def cholesky_basis(matrix: Array, least: float) -> tuple[Array, float] | None:
+    """The same with R⁻¹, which is a B with BᵀMB = I."""
+    found = cholesky(matrix, least)
+    return found and (lapack.dtrtri(found[0], overwrite_c=True)[0], found[1])
 
 
 def plain_geometry(design: Design, fit_intercept: bool) -> Geometry:

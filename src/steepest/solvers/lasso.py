@@ -6,11 +6,12 @@ The same steps keep weights from going below zero, where the penalty there is in
 from __future__ import annotations
 
 import numpy as np
+from scipy.linalg import lapack
 
 from steepest.data.block import Array
 from steepest.objective import Objective
 from steepest.objective.curvature import hessian
-from steepest.objective.geometry import cholesky_basis
+from steepest.objective.geometry import cholesky
 
 
 def lasso_step(objective: Objective, weights: Array, gradient: Array) -> tuple[Array, float]:
@@ -22,7 +23,7 @@ def lasso_step(objective: Objective, weights: Array, gradient: Array) -> tuple[A
     priority = np.where(active, np.inf, slopes / objective.units)
     wanted = np.count_nonzero(priority)
     columns = np.sort(np.argsort(-priority, kind="stable")[: min(room, wanted)])
-    if objective.design.width <= 100:
+    if objective.design.width <= room:
         columns = np.arange(objective.design.width)
     chosen = np.append(columns, objective.design.width)
     matrix = hessian(objective, weights, None if len(columns) == len(slopes) else columns)
@@ -45,35 +46,51 @@ def _minimised(matrix: Array, slope: Array, l1: Array, below: Array, start: Arra
 
     w, curved = start.copy(), matrix.diagonal() > 0
     lengths = np.sqrt(np.where(curved, matrix.diagonal(), 1.0))
-    best = np.inf
+    best, sweeps = np.inf, int(np.clip(len(w) // 8, 5, 30))  # about the cost of one solve
     for _ in range(500):
-        sweep_coordinates(matrix, slope + matrix @ (w - start), l1, below, w, 5)
+        sweep_coordinates(matrix, slope + matrix @ (w - start), l1, below, w, sweeps)
         for _ in range(20):
             free = np.flatnonzero(((w != 0) | (below == 0)) & curved)
             slopes = (slope + matrix @ (w - start) + l1 * np.sign(w))[free] / lengths[free]
-            scaled = matrix[np.ix_(free, free)] / lengths[free] / lengths[free, None]
-            move = -_solved(scaled, slopes) / lengths[free]
-            crossing = (below[free] > 0) & (w[free] * (w[free] + move) < 0)
-            shares = np.where(crossing, -w[free] / np.where(crossing, move, 1.0), 1.0)
-            share = shares.min(initial=1.0)
-            w[free] = np.where(crossing & (shares == share), 0.0, w[free] + share * move)
-            if share == 1:
+            scaled = matrix[free].take(free, axis=1)
+            scaled /= lengths[free]
+            scaled /= lengths[free, None]
+            old = w[free] * lengths[free]
+            new, arrived = _keeping_signs(scaled, slopes, old, below[free] > 0)
+            w[free] = np.where(new == 0, 0.0, w[free] + (new - old) / lengths[free])
+            if arrived:
                 break
         gradient = slope + matrix @ (w - start)
         value = (w - start) @ (slope + gradient) / 2 + l1 @ (np.abs(w) - np.abs(start))
         held = (-gradient <= l1 * (1 + 1e-12)) & (gradient <= below * (1 + 1e-12))
         held |= (w != 0) | (below == 0)
-        if (share == 1 and held.all()) or value >= best:
+        if (arrived and held.all()) or value >= best:
             break
         best = value
     return w
 
 
-def _solved(matrix: Array, vector: Array) -> Array:
-    """A flat direction gets a long step, which ends where some weight reaches zero."""
-    if not len(matrix):
-        return vector
-    for ridge in (0.0, 1e-12, 1e-8):
-        if factor := cholesky_basis(matrix + ridge * np.eye(len(matrix)), 1e-15):
-            return factor[0] @ (factor[0].T @ vector)
-    return np.zeros_like(vector)
+def _keeping_signs(matrix: Array, slopes: Array, w: Array, signed: Array) -> tuple[Array, bool]:
+    """Go towards the minimum, and say if it was reached. A `signed` weight stops at zero.
+
+    Holding a weight at zero takes a term of rank one from the inverse, so one factor serves for
+    many. A flat direction gets a long step, which ends where some weight reaches zero.
+    """
+    ridged = (matrix + r * np.eye(len(w)) if r else matrix for r in (0.0, 1e-12, 1e-8))
+    if not len(w) or not (found := next(filter(None, (cholesky(m, 1e-15) for m in ridged)), None)):
+        return w, True
+    factor, condition = found
+    move, taken, held = -lapack.dpotrs(factor, slopes)[0], np.empty((0, len(w))), []
+    while (crossing := np.flatnonzero(signed & (w * (w + move) < 0))).size:
+        shares = -w[crossing] / move[crossing]
+        j, share = crossing[shares.argmin()], shares.min()
+        w, move = w + share * move, (1 - share) * move
+        w[crossing[shares == share]] = 0
+        held.append(j)
+        if condition > 1e8 or len(held) > 100 or (shares == share).sum() > 1:
+            return w, False
+        column = lapack.dpotrs(factor, np.eye(1, len(w), j)[0])[0] - taken[:, j] @ taken
+        taken = np.vstack([taken, column / np.sqrt(column[j])])
+        move -= column * move[j] / column[j]
+        move[held] = 0
+    return w + move, True
