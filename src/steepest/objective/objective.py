@@ -108,6 +108,16 @@ class Objective:
         return self.n_weights <= NARROW
 
     @property
+    def is_costly_to_factor(self) -> bool:
+        """Whether a factor of the Hessian costs more than the many passes that could replace it.
+
+        Only a penalty can prove the gap from passes alone.
+        """
+        rows, width = self.source.n_rows, self.design.width
+        is_sparse = self.source.is_sparse and width**3 > 1000 * rows * self.source.row_size
+        return self.penalty.alpha > 0 and width > 500 and (is_sparse or width > 2 * rows)
+
+    @property
     def can_separate(self) -> bool:
         """Whether the minimum may lie at infinity."""
         return self.family.can_separate and self.penalty.alpha == 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from steepest.objective import Objective
-from steepest.solvers import screened
+from steepest.solvers import dual, screened
 from steepest.solvers.base import Solver
 from steepest.solvers.checkpoint import NO_CHECKPOINTS, Checkpoints
 from steepest.solvers.exact import Exact
@@ -18,11 +18,15 @@ def fastest(objective: Objective) -> Solver:
     if objective.penalty.positive:
         return Newton()
     if objective.penalty.is_sparse:
+        if source.is_sparse and objective.is_costly_to_factor and source.n_rows > 2500:
+            return Lbfgs()
         if not objective.is_narrow:  # the support has at most as many weights as there are rows
             is_short = source.n_rows * objective.shape[0] <= 2500 or screened.suits(objective)
             return Newton() if is_short else Lbfgs()
         return Lbfgs() if sample_size(objective) and not is_quadratic else Newton()
-    if not objective.is_narrow:
+    if dual.suits(objective):
+        return dual.FromDual(run_to_minimum)
+    if not objective.is_narrow or objective.is_costly_to_factor:
         return Lbfgs()
     if is_quadratic:
         return Exact()

@@ -30,10 +30,14 @@ _REMEMBERED = 12  # steps
 Preconditioner = Diagonal | Sampled
 
 
+def _may_factor(objective: Objective) -> bool:
+    return objective.is_narrow and not objective.is_costly_to_factor
+
+
 def sample_size(objective: Objective) -> int:
     """How many rows give a good estimate of the Hessian, or 0 if that would be most of them."""
     weights, rows = objective.n_weights, objective.design.targets.rows
-    worthwhile = objective.is_narrow and not objective.source.is_small and rows >= 12 * weights
+    worthwhile = _may_factor(objective) and not objective.source.is_small and rows >= 12 * weights
     ample = min(rows // 32, int((1 << 22) / max(1, objective.source.row_size)))
     return min(max(16_000, 24 * weights, ample), rows // 2) if worthwhile else 0
 
@@ -84,7 +88,8 @@ class Lbfgs(Solver):
         if sample_size(objective) and not _is_large_and_dense(objective):
             return centred_for_curvature(objective)
         if objective.family.is_quadratic:
-            return (objective.summarised() if objective.is_narrow else objective).centred_on_mean()
+            summarised = objective.summarised() if _may_factor(objective) else objective
+            return summarised.centred_on_mean()
         # A mean that is tiny beside the spread is not worth subtracting. It may also be the work
         # of one huge cell, and subtracting it would then round away all the other cells.
         (mean, variance), filled = objective.design.spread(), objective.design.columns.filled
@@ -129,15 +134,18 @@ def _own_steps(
     # Only a penalty can prove the gap here. Without one, or if the steps stall before its bound is
     # met, Newton's method finishes the fit. On small data it does so anyway, for the last digits.
     can_prove = objective.penalty.alpha > 0
-    if objective.is_narrow:
+    if _may_factor(objective):
         can_prove = bool(objective.l2[:-1].all()) and not objective.source.is_small
-    diagonal, most = Diagonal(objective), 200 if objective.is_narrow or not can_prove else 2000
+    diagonal, most = Diagonal(objective), 200 if _may_factor(objective) or not can_prove else 2000
+    patience = 10
+    if objective.is_costly_to_factor:
+        patience, most = 40, 500 if objective.is_narrow else most
     least, when = state.memory.get("least_gap", math.inf), state.memory.get("least_gap_epoch", 0)
     for state in descend(objective, diagonal, state):  # noqa: B020
         if state.gap < least / 2:
             least, when = state.gap, state.epoch
         is_proved = can_prove and state.gap <= (stopping.tol or 0.0)
-        is_stalled = not can_prove or state.epoch - when >= 10
+        is_stalled = not can_prove or state.epoch - when >= patience
         if not is_proved and (
             state.epoch >= most or (is_stalled and diagonal.guess(state) < 1e-10)
         ):

@@ -66,6 +66,7 @@ class Newton(Solver):
             not warm
             and is_lasso
             and screened.suits(objective)
+            and objective.design.width > objective.source.n_rows
             and (block := objective.design.source.whole())
         ):
             warm = WarmStart(screened.near_minimum(objective, block))

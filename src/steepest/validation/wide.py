@@ -13,7 +13,7 @@ from steepest.data.block import Array, Block
 from steepest.data.threads import in_order, thread_count
 from steepest.model.recipe import Recipe
 from steepest.objective import Objective
-from steepest.solvers import screened
+from steepest.solvers import dual, screened
 from steepest.validation.curves import Comparison
 
 # The errors, by fold and alpha; and the weights to start from on all the rows, at an alpha's place.
@@ -75,23 +75,11 @@ def _ridge(
 ) -> AlphaPath:
     """The weights are a mixture of the rows, so only the rows' products with each other matter."""
     threads, X = thread_count(whole.source.n_jobs), block.X.dense()
-    mean, variance = whole.design.spread()
-    centre = mean if whole.fit_intercept and mean @ mean > 100 * variance.sum() else None
-
-    def products(units: Array) -> Array:
-        def of(span: slice) -> Array:
-            part = X[:, span] if centre is None else X[:, span] - centre[span]
-            part = part / units[span] if whole.penalty.standardize else np.asarray(part, np.float64)
-            return np.asarray(part @ part.T)
-
-        step = -(-X.shape[1] // (2 + 2 * (X.size >> 23)))
-        spans = [slice(at, at + step) for at in range(0, X.shape[1], step)]
-        return np.asarray(sum(in_order(of, spans, threads)))
-
-    shared = products(whole.units)
+    centre = dual.safe_centre(whole)
+    shared = dual.row_products(whole, X, centre)
 
     def errors(k: int) -> list[float]:
-        own = products(objectives[k].units) if whole.penalty.standardize else shared
+        own = dual.row_products(objectives[k], X, centre) if whole.penalty.standardize else shared
         mixtures, intercepts = _mixtures(own, block.y, learnt[k], alphas, whole.fit_intercept)
         scores = own[held[k] > 0] @ mixtures + intercepts
         return [_error(whole, block, held[k], each[:, None]) for each in scores.T]
