@@ -90,8 +90,9 @@ def test_absorbed_effects_equal_listed_ones(model):
     np.testing.assert_allclose(absorbed.predict(rows), listed.predict(rows), rtol=1e-5)
 
 
-def test_effects_that_few_rows_link():
-    rng, worker = np.random.default_rng(0), np.repeat(np.arange(600), 4)
+@pytest.mark.parametrize("seed", [0, 26, 28, 34])
+def test_effects_that_few_rows_link(seed):
+    rng, worker = np.random.default_rng(seed), np.repeat(np.arange(600), 4)
     rows = pd.DataFrame({"w": worker, "f": worker // 3 + (rng.random(2400) < 0.1)})
     rows = rows.assign(t=np.arange(2400) % 4, x=rng.normal(size=2400) + rows.f / 50)
     rows["y"] = rows.x + np.sin(rows.f) + rng.normal(size=2400)

@@ -61,7 +61,9 @@ def test_knots_are_saved_and_an_unseen_level_gets_the_average(tmp_path):
     model = fit_table(table, formula="log(price) ~ ns(area, 4) + town*rooms")
     model.save(tmp_path / "m.json")
     loaded, row = load(tmp_path / "m.json"), table[:1]
-    assert loaded.predict(row)[0] == model.predict(table)[0]
+    assert loaded.predict(row)[0] == model.predict(row)[0]
+    # BLAS may add in another order for one row than for many.
+    assert loaded.predict(row)[0] == pytest.approx(model.predict(table)[0], rel=1e-14)
     shares = table.town.value_counts(normalize=True)
     average = sum(np.log(model.predict(row.assign(town=t))) * share for t, share in shares.items())
     with pytest.warns(match="unseen"):

@@ -66,12 +66,24 @@ def solve_effects(normal: Normal, sums: Array, sizes: Array) -> tuple[Array, boo
 
 def _factorised(reduced: sparse.csr_array, diagonal: Array) -> Operator | None:
     """None if the factors would be too full, as when many rows link the levels."""
+    # The effects are not unique, so the matrix is singular without a little more on its diagonal.
+    nudge = np.where(diagonal > 0, 1e-10 * diagonal, 1.0)
+    if not (solve := _solver(reduced + sparse.diags_array(nudge))):
+        return None
+
+    def precondition(residual: Array) -> Array:
+        # One solve magnifies rounding along the singular directions. The second takes that away.
+        solved = solve(residual)
+        return solved - solve(nudge[:, None] * solved)
+
+    return precondition
+
+
+def _solver(nudged: sparse.csr_array) -> Operator | None:
     from scipy.sparse import csgraph
     from scipy.sparse.linalg import splu
 
-    # The effects are not unique, so the matrix is singular without a little more on its diagonal.
-    nudged = reduced + sparse.diags_array(np.where(diagonal > 0, 1e-10 * diagonal, 1.0))
-    degrees = np.diff(reduced.indptr)
+    degrees = np.diff(nudged.indptr)
     local = np.flatnonzero(degrees <= max(200, 20 * np.median(degrees)))  # a year is not local
     links = sparse.csr_matrix(nudged[local][:, local])
     order = csgraph.reverse_cuthill_mckee(links, symmetric_mode=True)
