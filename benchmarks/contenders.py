@@ -118,6 +118,7 @@ def regression(X, y, alpha, l1_ratio):
     found = [
         _peer(f"scikit-learn Ridge {s}", partial(ridge, s), tunable)
         for s, tunable in direct.items()
+        if tunable or not sparse.issparse(X)  # the direct ones fit no intercept to sparse data
     ]
     plain = _peer(
         "scikit-learn LinearRegression", lambda *_: linear_model.LinearRegression(), False

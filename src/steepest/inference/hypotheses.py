@@ -11,7 +11,7 @@ from scipy import linalg, special
 
 from steepest.data.block import Array
 from steepest.errors import InputError, listing
-from steepest.objective.geometry import cholesky_basis
+from steepest.objective.geometry import cholesky
 
 
 class Test(NamedTuple):
@@ -36,8 +36,9 @@ def wald(values: Array, root: Array) -> tuple[float, int]:
     if not len(values) or not lengths.all():
         return math.nan if len(values) else 0.0, len(values)
     values, root = values / lengths, root / lengths[:, None]
-    if factor := cholesky_basis(root @ root.T, 1e-8):
-        return float(np.sum((values @ factor[0]) ** 2)), len(values)
+    if found := cholesky(root @ root.T, 1e-8):
+        whitened = linalg.solve_triangular(found[0], values, trans="T", check_finite=False)
+        return float(whitened @ whitened), len(values)
     vectors, sizes, _ = linalg.svd(root, full_matrices=False)
     is_free = sizes > 1e-10 * sizes[0]
     return float(np.sum((values @ vectors[:, is_free] / sizes[is_free]) ** 2)), int(is_free.sum())

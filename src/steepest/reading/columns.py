@@ -104,6 +104,8 @@ def plain_numbers(column: pa.Array, decimal: str) -> Array | None:
             return None
         column = pc.replace_substring(column, ",", ".")
     with contextlib.suppress(pa.ArrowInvalid):
+        # Arrow is slow to refuse a column of words, so a few cells are tried first.
+        pc.utf8_trim_whitespace(column[:64]).cast(pa.float64())
         return as_numpy(pc.utf8_trim_whitespace(column).cast(pa.float64()))
     return None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
@@ -18,7 +19,8 @@ from steepest.reading.profile import Profile
 _TOTAL = r"(grand |sub[ -]?)?(totals?|totale|totaal|sum|summe|gesamt)"
 _LAST_ROW = re.compile(rf"(?i)({_TOTAL}|average|mean):?")
 _LONGEST_FOOTER = 5
-_ANY_ROW = re.compile(rf"(?i)\b{_TOTAL}\b")
+# The same labels come again in every chunk.
+_is_called_total = functools.lru_cache(1 << 14)(re.compile(rf"(?i)\b{_TOTAL}\b").search)
 
 
 class TotalsCheck:
@@ -75,7 +77,7 @@ def _refuse_subtotals(
     """Rows called a total that add up their group, or all rows. "Total" alone may be a level."""
     called = np.zeros(len(y), bool)
     for j, reader in enumerate(readers[:-1]):
-        if labels := list(filter(_ANY_ROW.search, spellings.get(reader.name, ()))):
+        if labels := list(filter(_is_called_total, spellings.get(reader.name, ()))):
             called |= np.isin(X[:, j], [code_of(label, reader.keep_case) for label in labels])
     if not called.any():
         return
