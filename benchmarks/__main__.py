@@ -53,11 +53,14 @@ def main():
     )
     parser.add_argument("--rscript", default="Rscript", help="with data.table, fixest and glmnet")
     parser.add_argument("--adelie", help="a Python that has adelie")
+    parser.add_argument(
+        "--quick", action="store_true", help="race only the peer that was fastest last time"
+    )
     options = parser.parse_args()
     outside.PROGRAMS.update(R=options.rscript, adelie=options.adelie)
     warnings.simplefilter("ignore")
     results = {"races": {}}
-    if options.only and RESULTS.exists():
+    if (options.only or options.quick) and RESULTS.exists():
         results = json.loads(RESULTS.read_text())
 
     def keep(section, title, found):
@@ -68,6 +71,8 @@ def main():
 
     for title, (target, work) in cases.all_cases(options.adult).items():
         if re.search(options.only, title):
+            last = options.quick and results["races"].get(title, {}).get("peer")
+            cases.ONLY_PEERS = {last["name"].split(",")[0]} if last else set()
             keep("races", title, work() | {"target": target})
     others = {
         "limits": (limits.passes, limits.peak, limits.growth, limits.start_up),

@@ -16,6 +16,7 @@ from steepest import Adaline, GradientDescent, LinearRegression, LogisticRegress
 
 CORES = len(os.sched_getaffinity(0))
 EPOCHS = 5
+ONLY_PEERS = set()  # if it has any names, no other peer takes part
 
 
 def _race(ours, peers, X, y, gap_of=None):
@@ -24,7 +25,7 @@ def _race(ours, peers, X, y, gap_of=None):
         Contender("steepest", lambda X, y, *_: ours(X, y), False, True), CORES, X, y, gap_of, 120
     )
     best = None
-    for peer in peers:
+    for peer in [each for each in peers if each.name in ONLY_PEERS] or peers:
         peer.warm()
         for threads in sorted({1, CORES}, reverse=True):
             found = timed(peer, threads, X, y, gap_of, best.seconds if best else 60)
