@@ -56,6 +56,14 @@ class Rough(Diagonal):
         self.objective, self.roots = objective, roots
 
     def solve(self, gradient: Array) -> Array:
+        if len(self.roots) == 1:
+            return self._by_roots(gradient)
+        # A change that all classes share moves no probability, so only the penalty curves that way.
+        shared, l2 = gradient.mean(axis=0), self.objective.l2
+        step = self._by_roots(gradient - shared)
+        return step - step.mean(axis=0) + np.divide(shared, l2, out=np.zeros(len(l2)), where=l2 > 0)
+
+    def _by_roots(self, gradient: Array) -> Array:
         size = np.abs(gradient).max() or 1.0  # so that float32 roots cannot underflow
         along = (gradient / size).astype(self.roots.dtype)[:, None] @ self.roots
         step = size * (self.roots @ along.mT)[..., 0].astype(np.float64)
