@@ -77,7 +77,7 @@ def logistic(X, y, alpha, l1_ratio):
     solvers += ["liblinear"] * bool(binary) + ["saga"]
     found = [_peer(f"scikit-learn {name}", partial(scikit, name)) for name in solvers]
     if not binary:  # the others fit one class against the rest, which is another objective
-        return found
+        return found[::-1]  # the likely winners go first, so that slow ones are stopped early
     found += [
         _snap(snapml.LogisticRegression, alpha, l1_ratio, len(y), dual)
         for dual in (False, True)[: 2 - l1_ratio]

@@ -4,7 +4,7 @@ from functools import partial
 
 from benchmarks import cases, data
 
-PEERS = "scikit-learn (?!sag|Ridge (sag|svd)|LinearRegression)"
+PEERS = "scikit-learn"
 SHAPES = {
     **{
         f"{n:,} × {d:,}": partial(data.dense, n, d)
