@@ -74,6 +74,7 @@ def main():
             last = options.quick and results["races"].get(title, {}).get("peer")
             cases.ONLY_PEERS = {last["name"].split(",")[0]} if last else set()
             keep("races", title, work() | {"target": target})
+    cases.ONLY_PEERS = set()
     others = {
         "limits": (limits.passes, limits.peak, limits.growth, limits.start_up),
         "large": (large.streaming, large.cluster),
