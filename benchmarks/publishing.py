@@ -53,14 +53,14 @@ def _chart(races):
     ax = Figure((8, 0.27 * len(races) + 1), layout="constrained").subplots()
     titles, ratios = list(races)[::-1], [ratio(row) for row in races.values()][::-1]
     colours = ["#0072B2" if each >= 1 else "#D55E00" for each in ratios]
-    bars = ax.barh(titles, ratios, color=colours, log=True)
-    ax.bar_label(bars, fmt="%.1f×", padding=3, fontsize=8)
+    bars = ax.barh(titles, [each - 1 for each in ratios], left=1, color=colours, log=True)
+    ax.bar_label(bars, [f"{each:.1f}×" for each in ratios], padding=3, fontsize=8)
     ax.axvline(1, color="black", linewidth=0.8)
     ax.set(
         xlabel="times as fast as the fastest peer",
         xlim=(min(0.5, min(ratios) / 2), 2 * max(ratios)),
     )
-    ax.set_xticks([1, 2, 5, 10, 20], ["1", "2", "5", "10", "20"])
+    ax.set_xticks([0.5, 1, 2, 5, 10, 20], ["0.5", "1", "2", "5", "10", "20"])
     ax.margins(y=0.01)
     ax.spines[["top", "right"]].set_visible(False)
     ax.figure.savefig(DOCS / "pictures" / "performance.png", dpi=110)
@@ -85,6 +85,6 @@ def publish(results):
             title: row
             for name in ("races", "tables")
             for title, row in results[name].items()
-            if row["peer"]
+            if row["peer"] and "our own" not in row["peer"]["name"]
         }
     )
