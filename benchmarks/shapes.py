@@ -17,7 +17,7 @@ SHAPES = {
     "100,000 rows of 3 × 3,000 levels": partial(data.levels, 100_000, 3, 3000),
 }
 MODELS = {"Ridge": (False, 0), "Lasso": (False, 1), "Logistic": (True, 0), "L1 logistic": (True, 1)}
-CLASSES = [(2000, 20, 5), (20_000, 20, 30), (3000, 200, 20)]
+CLASSES = [(2000, 20, 5), (20_000, 20, 30)]
 
 
 def _cell(make, classifies=True, l1_ratio=0):
