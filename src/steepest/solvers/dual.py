@@ -28,10 +28,10 @@ _MOST_ROWS = 3000  # past this, the rows' products cost more than the passes tha
 
 
 def suits(objective: Objective) -> bool:
-    source, penalty = objective.source, objective.penalty
-    is_ridge = penalty.alpha > 0 and not penalty.is_sparse and objective.family.is_convex
-    is_wide = objective.design.width > max(500, 2 * source.n_rows)
-    return is_ridge and is_wide and source.n_rows <= _MOST_ROWS and not source.is_sparse
+    source = objective.source
+    is_ridge = not objective.penalty.is_sparse and objective.family.is_convex
+    is_short = source.n_rows <= _MOST_ROWS and not source.is_sparse
+    return objective.is_costly_to_factor and is_ridge and is_short
 
 
 def safe_centre(objective: Objective) -> Array | None:
@@ -61,12 +61,11 @@ class FromDual(Lbfgs):
 
     def start(self, objective: Objective, warm: WarmStart | None = None) -> State:
         if not warm and (block := objective.design.source.whole()):
-            warm = self._solved(objective, block)
+            warm = self._solved(objective, block.counted())
         return super().start(objective, warm)
 
     def _solved(self, objective: Objective, block: Block) -> WarmStart | None:
-        X, centre, rows = block.X.dense(), safe_centre(objective), block.weights > 0
-        X, block = (X, block) if rows.all() else (X[rows], block[rows])
+        X, centre = block.X.dense(), safe_centre(objective)
         products = row_products(objective, X, centre)
         if not 1e-200 < products.trace() < 1e200:
             return None

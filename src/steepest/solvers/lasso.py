@@ -76,8 +76,12 @@ def _keeping_signs(matrix: Array, slopes: Array, w: Array, signed: Array) -> tup
     Holding a weight at zero takes a term of rank one from the inverse, so one factor serves for
     many. A flat direction gets a long step, which ends where some weight reaches zero.
     """
-    ridged = (matrix + r * np.eye(len(w)) if r else matrix for r in (0.0, 1e-12, 1e-8))
-    if not len(w) or not (found := next(filter(None, (cholesky(m, 1e-15) for m in ridged)), None)):
+    if not len(w):
+        return w, True
+    for ridge in (0.0, 1e-12, 1e-8):
+        if found := cholesky(matrix + ridge * np.eye(len(w)) if ridge else matrix, 1e-15):
+            break
+    else:
         return w, True
     factor, condition = found
     move, taken, held = -lapack.dpotrs(factor, slopes)[0], np.empty((0, len(w))), []

@@ -133,13 +133,15 @@ def _own_steps(
         return (yield from _by_sample(objective, state, size, stopping))
     # Only a penalty can prove the gap here. Without one, or if the steps stall before its bound is
     # met, Newton's method finishes the fit. On small data it does so anyway, for the last digits.
-    can_prove = objective.penalty.alpha > 0
-    if _may_factor(objective):
-        can_prove = bool(objective.l2[:-1].all()) and not objective.source.is_small
-    diagonal, most = Diagonal(objective), 200 if _may_factor(objective) or not can_prove else 2000
-    patience = 10
     if objective.is_costly_to_factor:
-        patience, most = 40, 500 if objective.is_narrow else most
+        can_prove, patience, most = True, 40, 500 if objective.is_narrow else 2000
+    elif objective.is_narrow:
+        can_prove = bool(objective.l2[:-1].all()) and not objective.source.is_small
+        patience, most = 10, 200
+    else:
+        can_prove = objective.penalty.alpha > 0
+        patience, most = 10, 2000 if can_prove else 200
+    diagonal = Diagonal(objective)
     least, when = state.memory.get("least_gap", math.inf), state.memory.get("least_gap_epoch", 0)
     for state in descend(objective, diagonal, state):  # noqa: B020
         if state.gap < least / 2:
