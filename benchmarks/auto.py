@@ -92,7 +92,9 @@ def _predictor(model, target):
 def lightgbm(rows, target):
     import lightgbm as lgb
 
-    X, y, cut = rows.drop(columns=target), rows[target], len(rows) * 85 // 100
+    X = rows.drop(columns=target)
+    y = rows[target]
+    cut = len(rows) * 85 // 100
     kind = lgb.LGBMClassifier if y.dtype == "category" else lgb.LGBMRegressor
     model = kind(learning_rate=0.05, n_estimators=5000, verbose=-1)
     stop = lgb.early_stopping(50, verbose=False)
@@ -118,7 +120,8 @@ def measured(method, table):
     train, test = split(table)
     start = time.perf_counter()
     predict = method(train, table.target)
-    seconds, y = time.perf_counter() - start, test[table.target]
+    seconds = time.perf_counter() - start
+    y = test[table.target]
     if y.dtype == "category":
         return metrics.log_loss(y, predict(test), labels=y.cat.categories), seconds
     return metrics.root_mean_squared_error(y, predict(test)), seconds

@@ -100,7 +100,8 @@ def _minibatch():
 
 
 def _cross_validation():
-    (X, _, y), alphas = data.dense(200_000), np.geomspace(1e-1, 1e-7, 20)
+    X, _, y = data.dense(200_000)
+    alphas = np.geomspace(1e-1, 1e-7, 20)
 
     def gap_of(fitted):
         alpha = getattr(fitted, "alpha_", None) or 1 / (fitted.C_ * len(y))
@@ -132,7 +133,8 @@ def _in_float32():
 
 def all_cases(adult):
     """Each title's target ratio, if it has one, and its work."""
-    raw, wide = partial(data.dense, raw=True), partial(data.dense, 100_000, 500)
+    raw = partial(data.dense, raw=True)
+    wide = partial(data.dense, 100_000, 500)
     cases = {
         "Logistic, dense": (20, partial(to_optimum, data.dense)),
         "Logistic, dense in raw units": (10, partial(to_optimum, raw)),

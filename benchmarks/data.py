@@ -54,7 +54,8 @@ def rare():
 
 def one_hot(n=500_000, columns=10, levels=20):
     """Dense dummies of skewed categories, without their first levels."""
-    rng, shares = np.random.default_rng(0), 1 / np.arange(1, levels + 1) ** 1.5
+    rng = np.random.default_rng(0)
+    shares = 1 / np.arange(1, levels + 1) ** 1.5
     drawn = rng.choice(levels, (n, columns), p=shares / shares.sum())
     X = (drawn[..., None] == np.arange(1, levels)).reshape(n, -1).astype(np.float64)
     return X, *_targets(rng, X @ rng.standard_normal(X.shape[1]) / 2)
@@ -70,7 +71,9 @@ def levels(n, columns, count):
 
 def policies(n=1_000_000):
     """An insurer's frame: 6 numbers, 6 columns with 1,201 levels in all, and three targets."""
-    rng, columns, score = np.random.default_rng(0), {}, np.zeros(n)
+    rng = np.random.default_rng(0)
+    columns = {}
+    score = np.zeros(n)
     for j in range(6):
         x = rng.standard_normal(n)
         columns[f"x{j}"] = np.round(20 * j + x * 10 ** (j % 3), 3)
@@ -97,10 +100,13 @@ def adult(path):
 
 def panel(n=2_000_000):
     """Ten years of pay for n/10 workers at n/200 firms. Each year a tenth move to a firm nearby."""
-    rng, workers, firms = np.random.default_rng(0), n // 10, n // 200
+    rng = np.random.default_rng(0)
+    workers = n // 10
+    firms = n // 200
     moves = rng.integers(-50, 51, (workers, 10)) * (rng.random((workers, 10)) < 0.1)
     moves[:, 0] = rng.integers(firms, size=workers)
-    worker, firm = np.arange(n) // 10, moves.cumsum(axis=1).ravel() % firms
+    worker = np.arange(n) // 10
+    firm = moves.cumsum(axis=1).ravel() % firms
     effect = rng.standard_normal(workers)[worker] + rng.standard_normal(firms)[firm]
     X = rng.standard_normal((n, 5)) + effect[:, None] / 2
     pay = X @ np.arange(1, 6) / 10 + effect + rng.standard_normal(n)

@@ -43,10 +43,8 @@ print(json.dumps([score(f"x{j}:1") - zero for j in range(30)] + [zero]))
 def _write(path, parts):
     """Return the rows' cross-products, from which any model's error is known exactly."""
     rng, products = np.random.default_rng(0), 0
-    blend, w = (
-        np.eye(COLUMNS) + rng.normal(0, 0.15, (COLUMNS, COLUMNS)),
-        rng.normal(0, 0.3, COLUMNS),
-    )
+    blend = np.eye(COLUMNS) + rng.normal(0, 0.15, (COLUMNS, COLUMNS))
+    w = rng.normal(0, 0.3, COLUMNS)
     names = [*(f"x{j}" for j in range(COLUMNS)), "y"]
     with csv.CSVWriter(path, pa.schema(dict.fromkeys(names, pa.float64()))) as writer:
         for _ in range(parts):

@@ -33,7 +33,9 @@ def ratio(row):
 def line(section, title, row):
     if isinstance(row, str):
         return f"| {title} | {row} |"
-    target, peer, absent = row["target"], row["peer"], row.get("absent")
+    target = row["target"]
+    peer = row["peer"]
+    absent = row.get("absent")
     verdict = "" if target is None else f"{target}×" + ", missed" * (ratio(row) < target)
     theirs = [f"{_time(peer['seconds'])} ({peer['name']})"] if peer else []
     theirs += [f"not installed: {', '.join(absent)}"] if absent else []
@@ -51,7 +53,8 @@ def line(section, title, row):
 
 def _chart(races):
     ax = Figure((8, 0.27 * len(races) + 1), layout="constrained").subplots()
-    titles, ratios = list(races)[::-1], [ratio(row) for row in races.values()][::-1]
+    titles = list(races)[::-1]
+    ratios = [ratio(row) for row in races.values()][::-1]
     colours = ["#0072B2" if each >= 1 else "#D55E00" for each in ratios]
     bars = ax.barh(titles, [each - 1 for each in ratios], left=1, color=colours, log=True)
     ax.bar_label(bars, [f"{each:.1f}×" for each in ratios], padding=3, fontsize=8)

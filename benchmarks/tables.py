@@ -35,7 +35,9 @@ def _row(target, ours, peers):
 
 def _glum(table, family, target, exposure):
     """Its errors are left out for Poisson regression, as they were when the target was set."""
-    X, y, offset = table[FEATURES], table[target], exposure and np.log(table[exposure])
+    X = table[FEATURES]
+    y = table[target]
+    offset = exposure and np.log(table[exposure])
     peer = glum.GeneralizedLinearRegressor(alpha=0, family=family, drop_first=True)
     peer.fit(X, y, offset=offset)
     if not exposure:
@@ -79,7 +81,8 @@ def policies():
 
 
 def panel():
-    table, formula = data.panel(), "pay ~ x0 + x1 + x2 + x3 + x4 | worker + firm + year"
+    table = data.panel()
+    formula = "pay ~ x0 + x1 + x2 + x3 + x4 | worker + firm + year"
     ours = partial(fit_table, table, formula=formula, cluster="firm", cv=0)
     peer = partial(
         pyfixest.feols, formula, table, {"CRV1": "firm"}, demeaner=pyfixest.LsmrDemeaner()

@@ -56,7 +56,8 @@ MISSING, ONE = lifted(math.nan), lifted(1)
 
 def topologically_sorted(roots: Sequence[Expression]) -> Iterator[Expression]:
     """Each expression once, after all of its parts."""
-    seen, stack = set(), [(each, False) for each in reversed(roots)]
+    seen = set()
+    stack = [(each, False) for each in reversed(roots)]
     while stack:
         each, has_parts = stack.pop()
         if has_parts:

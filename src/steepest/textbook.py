@@ -214,7 +214,8 @@ def logistic_gradient_descent(
 
 def _rows(X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
     """y is flattened: were it left a column, X @ w − y would broadcast into a square."""
-    X, y = np.asarray(X, dtype=float), np.asarray(y, dtype=float).ravel()
+    X = np.asarray(X, dtype=float)
+    y = np.asarray(y, dtype=float).ravel()
     if X.ndim != 2 or len(X) != len(y) or not X.size:
         raise ValueError(f"X must be a matrix with a row for each of {len(y)} targets: {X.shape}.")
     if not (np.isfinite(X).all() and np.isfinite(y).all()):

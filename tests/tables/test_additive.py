@@ -114,7 +114,7 @@ def test_on_noise_it_finds_nothing(seed):
 
 def test_dates_give_seasons():
     days = pd.date_range("2020-01-01", periods=1200)
-    y = 2.0 * (days.dayofweek == 5) + np.cos(days.dayofyear / 58.1) + np.arange(1200) / 600
+    y = 2.0 * (days.day_of_week == 5) + np.cos(days.day_of_year / 58.1) + np.arange(1200) / 600
     y = np.asarray(y)
     table = pd.DataFrame({"day": days, "y": y + np.random.default_rng(0).normal(0, 0.3, 1200)})
     model = fit_table(table[:1100], auto=True, cv=0)

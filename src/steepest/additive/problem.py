@@ -33,7 +33,9 @@ class Problem:
     def __init__(
         self, design: Design, spans: Sequence[Span], family: Family, has_intercept: bool
     ) -> None:
-        self.layout, self.family, self.design = Layout(spans), family, design
+        self.layout = Layout(spans)
+        self.family = family
+        self.design = design
         self.shift = np.zeros(design.width)
         plain = [s.columns.start for s in spans if s.width == 1 and not s.sizes]
         if plain and has_intercept:  # a column far from zero would cancel against the intercept
@@ -85,10 +87,8 @@ class Problem:
                 _times_hessian, self.family, layout.to_weights(here.u), layout.to_weights(direction)
             )
             return layout.from_gradient(self.design.total(work, self.rows))
-        (factored, across, diagonal), (own, levels) = (
-            here.curvatures[0],
-            np.split(direction[0], [layout.n_factored]),
-        )
+        factored, across, diagonal = here.curvatures[0]
+        own, levels = np.split(direction[0], [layout.n_factored])
         return np.concatenate(
             [factored @ own + levels @ across, across @ own + diagonal[len(own) :] * levels]
         )[None]
@@ -109,11 +109,9 @@ class Problem:
         direction = precondition(wanted)
         if self.is_exact:
             return direction
-        found, residual, held = (
-            np.zeros_like(wanted),
-            wanted,
-            np.where(np.isinf(precision), 0.0, precision),
-        )
+        found = np.zeros_like(wanted)
+        residual = wanted
+        held = np.where(np.isinf(precision), 0.0, precision)
         size = first = float(np.vdot(residual, direction))
         for _ in range(_MOST_ITERATIONS):
             if size <= accuracy * first:
@@ -139,12 +137,12 @@ def _with_ones(block: Block, values: Array) -> Array:
 
 
 def _sums(family: Family, weights: Array, layout: Layout | None, block: Block) -> tuple[Any, ...]:
-    scores, y, weight = block.scores(weights), block.y, block.weights
+    scores = block.scores(weights)
+    y = block.y
+    weight = block.weights
     scores[weight == 0] = 0  # such a row may be far out, and its loss could overflow
-    loss, gradient = (
-        weight @ family.values(scores, y),
-        _with_ones(block, family.slopes(scores, y) * weight[:, None]),
-    )
+    loss = weight @ family.values(scores, y)
+    gradient = _with_ones(block, family.slopes(scores, y) * weight[:, None])
     pearson = weight @ family.pearson(scores[:, 0], y) if len(weights) == 1 else 0.0
     if layout is None:
         return loss, pearson, gradient, None
@@ -168,7 +166,8 @@ def _products(layout: Layout, block: Block, weight: Array) -> tuple[Array, ...]:
 
 
 def _times_hessian(family: Family, weights: Array, direction: Array, block: Block) -> Array:
-    moves, weight = block.X.scores(direction), block.weights[:, None]
+    moves = block.X.scores(direction)
+    weight = block.weights[:, None]
     if not family.is_quadratic:
         moves = family.slope_changes(
             np.where(weight > 0, block.scores(weights), 0.0), block.y, moves

@@ -71,15 +71,14 @@ def cross_products(
     is_square, weight = spans is others, read_only(weight)
     left, right = (tuple(map(read_only, each.buffers())) for each in (X, other))
     rows, columns = (np.cumsum([0, *(span.size for span in each)]) for each in (spans, others))
-    found, runs = np.empty((rows[-1], columns[-1])), list(_runs(others))
+    found = np.empty((rows[-1], columns[-1]))
+    runs = list(_runs(others))
 
     def fill(tile: tuple[tuple[int, int], tuple[int, int]]) -> None:
         (first, stop), (begin, end) = tile
-        ours, theirs, is_diagonal = (
-            spans[first:stop],
-            others[begin:end],
-            is_square and first == begin,
-        )
+        ours = spans[first:stop]
+        theirs = others[begin:end]
+        is_diagonal = is_square and first == begin
         table = np.zeros((sum(each.width for each in ours), sum(each.width for each in theirs)))
         slot, last, column = _slots(theirs)
         for span, part in zip(ours, _rows_of(ours, table)):

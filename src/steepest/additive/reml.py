@@ -32,12 +32,10 @@ class Reml:
     def __init__(
         self, problem: Problem, recipe: Recipe, observations: float, earlier: Reml | None = None
     ) -> None:
-        self.problem, self.layout, self.recipe, self.observations = (
-            problem,
-            problem.layout,
-            recipe,
-            observations,
-        )
+        self.problem = problem
+        self.layout = problem.layout
+        self.recipe = recipe
+        self.observations = observations
         layout, family, design = self.layout, problem.family, problem.design
         usual = 0.3 / max(1, len(layout.components)) / family.typical_curvature(design.targets)
         self.variances = np.where(layout.is_text, 0.0, usual)
@@ -54,7 +52,8 @@ class Reml:
         self.dispersion, self.gap = 1.0, math.inf
         self.freedoms = np.zeros(len(layout.components))
         self.systems: list[System] = []
-        self.precision, self.spreads = np.zeros(layout.size), np.zeros_like(u)
+        self.precision = np.zeros(layout.size)
+        self.spreads = np.zeros_like(u)
         self.step = np.zeros_like(u)
 
     def _inherit(self, earlier: Reml, u: Array) -> None:
@@ -91,7 +90,8 @@ class Reml:
 
     def _reshape(self, u: Array) -> bool:
         """Return whether the family's own shape has settled."""
-        weights, earlier = self.problem.weights(u), self.recipe.shape
+        weights = self.problem.weights(u)
+        earlier = self.recipe.shape
         fitted = self.problem.design.scored(lambda block: block.scores(weights))
         self.recipe = replace(self.recipe, shape=self.problem.family.best_shape(fitted))
         self.problem.family = self.recipe.family
@@ -133,11 +133,9 @@ class Reml:
     def _newton(self, accuracy: float) -> tuple[Array, Array]:
         """The minimum of the quadratic model about `here`, and that model's gradient at it."""
         here, is_out = self.here, np.isinf(self.precision)
-        start, gradient, held = (
-            np.where(is_out, 0.0, here.u),
-            here.gradient,
-            np.where(is_out, 0.0, self.precision),
-        )
+        start = np.where(is_out, 0.0, here.u)
+        gradient = here.gradient
+        held = np.where(is_out, 0.0, self.precision)
         if (start != here.u).any():
             gradient = gradient + self.problem.times_hessian(here, start - here.u)
         wanted = np.where(is_out, 0.0, -(gradient + held * start))
@@ -261,7 +259,8 @@ class Reml:
             self.precision
         )
         if is_apart.any():  # their diagonal overstates it, so random probes measure the trace
-            rng, used = np.random.default_rng(0), np.zeros_like(self.here.u)
+            rng = np.random.default_rng(0)
+            used = np.zeros_like(self.here.u)
             for _ in range(_PROBES):
                 probe = rng.choice([-1.0, 1.0], used.shape) * is_apart
                 solved = self.problem.solve(self.here, self.systems, self.precision, probe, 1e-8)

@@ -27,7 +27,8 @@ _MOST_EXACT = 300  # coefficients, up to which a model file holds their whole co
 
 def as_fit(state: Reml, names: Sequence[str]) -> Fit:
     problem, gap = state.problem, state.gap
-    weights, total = problem.weights(state.here.u), problem.design.targets.weight
+    weights = problem.weights(state.here.u)
+    total = problem.design.targets.weight
     if len(weights) > 1:  # only differences between classes matter
         weights -= weights.mean(axis=0)
     verdict = Note(
@@ -130,7 +131,8 @@ class AdditiveInference(Inference):
         if not self.family.estimates_dispersion:
             self.dispersion = 1.0 if self.sandwich else self.dispersion
         is_known = ~state.is_held[layout.is_free]
-        free, columns = np.flatnonzero(layout.is_free)[is_known], layout.free_columns[is_known]
+        free = np.flatnonzero(layout.is_free)[is_known]
+        columns = layout.free_columns[is_known]
         if len(free) * shape[0] > _MOST_SOLVED and not state.problem.is_exact:
             return (
                 f"Standard errors are not worked out for over {_MOST_SOLVED} unpenalised "
@@ -150,10 +152,8 @@ class AdditiveInference(Inference):
             inverse[:, k] = (solved - solved.mean(axis=0) * (shape[0] > 1)).ravel()
         own = self._meat(inverse) if self.sandwich else inverse[places] * self.dispersion
         found = _root(own) if own.any() else own
-        root, known = (
-            np.zeros((len(inverse), found.shape[1])),
-            np.isin(np.arange(shape[1]), columns),
-        )
+        root = np.zeros((len(inverse), found.shape[1]))
+        known = np.isin(np.arange(shape[1]), columns)
         root[places] = found
         by_score = root.reshape(*shape, -1)
         by_score[:, -1] -= state.problem.shift @ by_score[:, :-1]

@@ -28,10 +28,8 @@ class System:
         self.active = active = np.flatnonzero(np.isfinite(precision[: layout.n_factored]))
         total = curvature.diagonal + precision
         self.inverse = np.divide(1, total, out=np.zeros(len(total)), where=total > 0)
-        matrix, self.across = (
-            curvature.factored.take(active, 0).take(active, 1),
-            curvature.across[:, active],
-        )
+        matrix = curvature.factored.take(active, 0).take(active, 1)
+        self.across = curvature.across[:, active]
         # The nudge keeps a separated term, whose curvature vanishes, from breaking the factors.
         matrix.flat[:: len(active) + 1] = total[active] * (1 + 1e-13) + 1e-300
         if len(self.across):

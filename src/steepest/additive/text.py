@@ -23,7 +23,8 @@ def choose_text_variance(fit: Reml) -> None:
     folds = Folds(problem.rows, range(FOLDS))
     fits = folds.fit(partial(_on_fold, fit), "search")
     first = 0.03 / problem.family.typical_curvature(problem.design.targets)
-    tried, losses = [0.0, *(first * _RATIO ** np.arange(_MOST_TRIED))], list[float]()
+    tried = [0.0, *(first * _RATIO ** np.arange(_MOST_TRIED))]
+    losses = list[float]()
     for variance in tried:
         for each in fits:
             each.variances[is_text] = variance

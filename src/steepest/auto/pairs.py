@@ -60,20 +60,20 @@ class PairSearch:
             columns.append(
                 np.einsum("ns,nsk->nk", entries.values.astype(np.float32), mixing[entries.codes])
             )
-        self.shapes, self.starts = (
-            np.hstack(columns),
-            np.cumsum([0, *(each.shape[1] for each in columns[:-1])]),
-        )
+        self.shapes = np.hstack(columns)
+        self.starts = np.cumsum([0, *(each.shape[1] for each in columns[:-1])])
         count = len(axes.terms)
         self.threshold = max(math.log(count * (count - 1) / 2), 2.0) + 2
 
     def next_pairs(self, fit: Reml, block: Block, taken: Sequence[Pair]) -> dict[Pair, float]:
         """Each with a variance to start from. `block` is the same rows, as `fit` sees them."""
-        family, scores = fit.problem.family, block.scores(fit.layout.to_weights(fit.here.u))
+        family = fit.problem.family
+        scores = block.scores(fit.layout.to_weights(fit.here.u))
         pulls = -family.slopes(scores, block.y) * block.weights[:, None] / math.sqrt(fit.dispersion)
         bends = family.own_curvatures(scores, block.y) * block.weights[:, None]
         chosen = np.argsort(-bends.sum(axis=0))[:_MOST_SCORES]
-        pulls, bends = np.ascontiguousarray(pulls.T[chosen]), np.ascontiguousarray(bends.T[chosen])
+        pulls = np.ascontiguousarray(pulls.T[chosen])
+        bends = np.ascontiguousarray(bends.T[chosen])
         pairs = self._shortlist(pulls, bends, taken)
         if not pairs:
             return {}
@@ -93,10 +93,8 @@ class PairSearch:
             variances = (squares * (bend + pull**2)[:, None]).T @ squares / 2
             is_seen = variances > 1e-6 * np.outer(*[np.sqrt(variances.diagonal())] * 2)
             sums = (shapes * pull[:, None]).T @ shapes
-            statistics, counts = (
-                statistics + np.where(is_seen, sums**2 / variances, 0),
-                counts + is_seen,
-            )
+            statistics = statistics + np.where(is_seen, sums**2 / variances, 0)
+            counts = counts + is_seen
         statistics, counts = (
             np.add.reduceat(np.add.reduceat(each, self.starts, 0), self.starts, 1)
             for each in (statistics, counts)
@@ -144,7 +142,8 @@ def _condition(
     bend: Array,
 ) -> None:
     """Give each candidate its score and its matrix for score k, given the model."""
-    layout, spans = fit.layout, [each.span for each in candidates]
+    layout = fit.layout
+    spans = [each.span for each in candidates]
     precision = np.where(np.arange(layout.size) < layout.n_factored, fit.precision, np.inf)
     system = (
         System(layout, fit.here.curvatures[k], precision) if layout.eliminated else fit.systems[k]

@@ -41,11 +41,9 @@ def search(
 ) -> Found:
     """`places` are those of the parsed columns that it may pair or drop."""
     sample = _sample(rows)
-    whole, encoder = (
-        encoder,
-        encoder.with_products(
-            [p for p in encoder.products if not encoder.terms[p[0][0]].reads_text]
-        ),
+    whole = encoder
+    encoder = encoder.with_products(
+        [p for p in encoder.products if not encoder.terms[p[0][0]].reads_text]
     )
     fit = start(encoder, sample, None)
     fit.tune(roughly=True)
@@ -99,7 +97,8 @@ def _drawn(share: float, block: Block) -> list[Block]:
 
 def _has_signal(fit: Reml) -> bool:
     """On pure noise, each component gains a little by chance, and some gain a good deal."""
-    (together, each), count = fit.evidence(), max(1, len(fit.layout.components))
+    together, each = fit.evidence()
+    count = max(1, len(fit.layout.components))
     return bool(
         together > 0.4 * count + 2.5 * math.sqrt(count) + 4
         or each.max(initial=0) > 2 * math.log(count) + 6

@@ -113,7 +113,9 @@ class Call:
     @contextlib.contextmanager
     def _prepared(self, values: dict[str, Any], epochs: int) -> Iterator[None]:
         """With our settings in place of its fixed ones, and our data in place of any global."""
-        code, pace, turns = self.code, self.pace, itertools.count()
+        code = self.code
+        pace = self.pace
+        turns = itertools.count()
         changes = [
             (old, new)
             for old, new in ((pace.rate, values["rate"]), (pace.epochs, _Epochs(epochs)))
@@ -145,7 +147,9 @@ class Call:
     def observe(self, problem: Problem, epochs: int) -> tuple[Found, Any]:
         """Every number that it gives back or keeps, and the object that it made."""
         epochs = max(0, epochs + self.pace.lag)
-        code, values, names = self.code, self._values(problem, epochs), self.roles.names
+        code = self.code
+        values = self._values(problem, epochs)
+        names = self.roles.names
         given = {name: values[role] for role, name in names.items()} | copy.deepcopy(
             dict(self.roles.fixed)
         )
@@ -159,10 +163,8 @@ class Call:
                 if code.is_class
                 else None
             )
-            method, found = (
-                getattr(model, str(code.trainer)) if code.is_class else code.target,
-                Found(),
-            )
+            method = getattr(model, str(code.trainer)) if code.is_class else code.target
+            found = Found()
             for part in self._parts(values, epochs):
                 returned = _called(
                     method,

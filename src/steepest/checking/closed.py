@@ -44,11 +44,9 @@ def review_closed_form(call: Call) -> Review | None:
             *call.form.described,
         ]
         said += [f"λ·‖w‖² is added to {cost}"] * ("penalty" in call.roles)
-        (seen, _, right), fault = (
-            answers[0],
-            prediction_fault(
-                call, "regression", Rule("linear", None, 1, "batch", bias), courses[0]
-            ),
+        seen, _, right = answers[0]
+        fault = prediction_fault(
+            call, "regression", Rule("linear", None, 1, "batch", bias), courses[0]
         )
         if on_bias:
             message = (

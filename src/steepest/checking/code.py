@@ -72,7 +72,9 @@ def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
 
 class Code:
     def __init__(self, target: Any, script: Script | None = None) -> None:
-        self.target, self.script, self.is_class = target, script, inspect.isclass(target)
+        self.target = target
+        self.script = script
+        self.is_class = inspect.isclass(target)
         self.name: str = getattr(target, "__name__", type(target).__name__)
         self.trainer = trainer_of(target) if self.is_class else None
         self.methods = methods_of(target) if self.is_class else {}

@@ -64,7 +64,8 @@ def _errors(found: Array, seen: Array) -> Array:
 
 def visits_of(rule: Rule, course: Course) -> list[tuple[Array, Array]] | None:
     """The order of each epoch, if the rule can reproduce them all."""
-    weights, rows = course.weights(rule.bias), len(course.problem.X)
+    weights = course.weights(rule.bias)
+    rows = len(course.problem.X)
     every = orders(rule.order, rows, rule.size_in(course.problem))
     held, visits = np.zeros_like(weights[0]), []
     for before, after in itertools.pairwise(weights):
@@ -146,7 +147,8 @@ def falling_rule(
 
 def _shares_of_steps(rule: Rule, course: Course) -> Array:
     """NaN if an epoch goes in another direction."""
-    visits, found = orders("in order", len(course.problem.X), 1), []
+    visits = orders("in order", len(course.problem.X), 1)
+    found = []
     for before, after in itertools.pairwise(course.weights(rule.bias)):
         step = epoch(rule, course.problem, before, 0 * before, visits)[0][-1][0] - before
         share = step @ (after - before) / (step @ step)
@@ -210,7 +212,8 @@ def nearest(
     def parting(kind: str, rule: Rule) -> tuple[Any, str, Rule, Course, Difference]:
         followed = 0
         for course in courses:
-            weights, rows = course.weights(rule.bias), len(course.problem.X)
+            weights = course.weights(rule.bias)
+            rows = len(course.problem.X)
             every = orders("shuffled" if rule.size else "in order", rows, 1)
             for k, (before, after) in enumerate(itertools.pairwise(weights), 1):
                 path = epoch(rule, course.problem, before, 0 * before, every)[0]

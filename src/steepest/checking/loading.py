@@ -67,9 +67,8 @@ def _cells(file: str) -> list[str]:
         data = Path(file).read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from error
-    is_wide = data.startswith(
-        (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    )  # as PowerShell's > writes
+    # PowerShell writes UTF-16 when a starter is redirected to a file.
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = data.decode("utf-16" if is_wide else "utf-8-sig", "replace").replace("\r\n", "\n")
     if not file.lower().endswith(".ipynb"):
         return [text + "\n"]

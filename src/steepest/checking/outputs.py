@@ -21,7 +21,8 @@ _SCORES = np.arange(-299.5, 300) / 100
 
 def prediction_fault(call: Call, kind: str, rule: Rule, course: Course) -> Finding | None:
     """Predicts rows whose scores sweep through every likely threshold."""
-    learnt, (*w, bias) = course.seen[-1], course.weights(rule.bias)[-1]
+    learnt = course.seen[-1]
+    *w, bias = course.weights(rule.bias)[-1]
     if not 0 < np.dot(w, w) < np.inf:
         return None
     X = np.outer(_SCORES - bias, w) / np.dot(w, w)

@@ -113,11 +113,9 @@ def _cost_formulas(case: _Case) -> tuple[Formulas, Formulas]:
 
 
 def _gradient_formulas(case: _Case) -> tuple[Formulas, Formulas]:
-    rows, h, count = (
-        np.column_stack([case.X, np.ones((len(case.y), int(case.b != 0)))]),
-        sigmoid(case.z),
-        len(case.y),
-    )
+    rows = np.column_stack([case.X, np.ones((len(case.y), int(case.b != 0)))])
+    h = sigmoid(case.z)
+    count = len(case.y)
     slopes = {
         "squared error": case.z - case.y,
         "log loss": h - case.y,
@@ -126,10 +124,8 @@ def _gradient_formulas(case: _Case) -> tuple[Formulas, Formulas]:
     slopes["the sigmoid's squared error"] = (h - case.y) * h * (1 - h)
     right, wrong = {}, {}
     for (name, slope), factor, size in itertools.product(slopes.items(), (1, 2), (count, 1)):
-        words, sums = (
-            f"{'a mean' if size > 1 else 'a sum'}{', with the factor 2' * (factor == 2)}",
-            factor * slope @ rows,
-        )
+        words = f"{'a mean' if size > 1 else 'a sum'}{', with the factor 2' * (factor == 2)}"
+        sums = factor * slope @ rows
         right[f"the gradient of {name}, as {words}"] = sums / size
         wrong[
             f"It is the gradient with the wrong sign, unless the step adds it ({name}, {words})."
@@ -238,13 +234,11 @@ def _on_scores(code: Code, kind: str) -> Iterator[Trial]:
             "It is exp(−z), and not 1/(1 + exp(−z)).": np.exp(-z),
         }
         if kind != "a sigmoid":
-            right, wrong = (
-                {
-                    "h·(1 − h), from the score": h * (1 - h),
-                    "h·(1 − h), from h": z * (1 - np.asarray(z)),
-                },
-                {},
-            )
+            right = {
+                "h·(1 − h), from the score": h * (1 - h),
+                "h·(1 − h), from h": z * (1 - np.asarray(z)),
+            }
+            wrong = {}
         yield {required[0]: np.copy(z) if np.ndim(z) else z}, (right, wrong)
 
 
@@ -252,7 +246,8 @@ def _on_rows(code: Code, kind: str) -> Iterator[Trial]:
     required = {name: default for name, default in code.fitting.items() if default is REQUIRED}
     outputs = [name for name in required if re.fullmatch(_OUTPUT, plain(name))]
     if kind == "a cost" and len(required) == 2:
-        y, h = np.array([1.0, 0, 1, 1, 0]), np.array([0.9, 0.2, 0.4, 0.7, 0.65])
+        y = np.array([1.0, 0, 1, 1, 0])
+        h = np.array([0.9, 0.2, 0.4, 0.7, 0.65])
         for first, second in itertools.permutations(required):
             if first not in outputs or second in outputs:
                 yield {first: y.copy(), second: h.copy()}, _costs(y, h, h)

@@ -45,10 +45,8 @@ def write_report(reviews: Sequence[Review], path: str | os.PathLike[str]) -> Non
 
 def _losses(paths: Paths, weights: Array) -> Array:
     X, rule = paths.problem.X, paths.rule
-    z, y = (
-        weights[..., :-1] @ X.T + weights[..., -1:],
-        np.where(paths.problem.y == -1, 0, paths.problem.y),
-    )
+    z = weights[..., :-1] @ X.T + weights[..., -1:]
+    y = np.where(paths.problem.y == -1, 0, paths.problem.y)
     each = {
         "linear": (z - (2 * y - 1 if rule.signed else y)) ** 2 / 2,
         "sigmoid": np.logaddexp(0, z) - y * z,
@@ -59,7 +57,8 @@ def _losses(paths: Paths, weights: Array) -> Array:
 
 def _drawn(paths: Paths) -> Picture:
     """In the plane of the right path's whole move, and of the widest departure from that line."""
-    start, both = paths.right[0], np.vstack([paths.right, paths.yours])
+    start = paths.right[0]
+    both = np.vstack([paths.right, paths.yours])
     is_apart = ~np.isclose(paths.yours, paths.right, rtol=1e-4, atol=1e-6).all(axis=1)
     aside = (paths.yours - paths.right)[is_apart] if is_apart.any() else both - start
     along = np.linalg.svd(paths.right - start)[2][0]
@@ -74,7 +73,8 @@ def _drawn(paths: Paths) -> Picture:
         ]
     )
     right, yours = ((each - start) @ plane.T for each in (paths.right, paths.yours))
-    low, high = np.vstack([right, yours]).min(axis=0), np.vstack([right, yours]).max(axis=0)
+    low = np.vstack([right, yours]).min(axis=0)
+    high = np.vstack([right, yours]).max(axis=0)
     margin = 0.25 * np.maximum(high - low, 0.05 * (high - low).max())
     grid = np.stack(np.meshgrid(*np.linspace(low - margin, high + margin, 60).T), axis=-1)
     ax = axes(

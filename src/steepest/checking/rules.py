@@ -100,10 +100,8 @@ def epoch(
     (n, d), size = problem.X.shape, rule.size_in(problem)
     rows = np.column_stack([problem.X, np.full(n, rule.bias != "none")])[visits[0]]
     targets = np.where(problem.y == -1, 0, problem.y)[visits[1]]
-    w, held = (
-        np.tile(w, (len(rows), 1)),
-        np.tile(held * ("within an epoch" not in rule.carry), (len(rows), 1)),
-    )
+    w = np.tile(w, (len(rows), 1))
+    held = np.tile(held * ("within an epoch" not in rule.carry), (len(rows), 1))
     penalised = np.r_[not rule.spares_first, np.ones(d - 1), rule.penalises_bias]
     parts = {
         "together": [slice(None)],
@@ -114,7 +112,8 @@ def epoch(
     }[rule.sequence]
     path, length = [w], rows.shape[1]
     for batch in rule.batches(problem, length):
-        used, count = batch[-1:] if rule.last_only and not rule.size else batch, len(batch)
+        used = batch[-1:] if rule.last_only and not rule.size else batch
+        count = len(batch)
         X, y = rows[:, used], targets[:, used]
         over = {
             "batch": count,

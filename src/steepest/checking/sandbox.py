@@ -129,10 +129,13 @@ def guarded(function: Callable[[], Any], seconds: float) -> Any:
 
 def _waited_for(thread: threading.Thread, seconds: float) -> FrameType | None:
     """Where it is, if it has not ended. A package's time to load or start does not count."""
-    left, end, frame = seconds, time.monotonic() + seconds + _IMPORT_SECONDS, None
+    left = seconds
+    end = time.monotonic() + seconds + _IMPORT_SECONDS
+    frame = None
     while True:
         thread.join(_GLANCE)
-        earlier, frame = frame, sys._current_frames().get(thread.ident or 0)
+        earlier = frame
+        frame = sys._current_frames().get(thread.ident or 0)
         if not (frame and thread.is_alive()):
             return None
         files = [each.f_code.co_filename for each, _ in traceback.walk_stack(frame)]
@@ -157,7 +160,8 @@ def _place(stack: traceback.StackSummary) -> tuple[str, int | None]:
 def described(error: BaseException) -> Crash:
     place, line = _place(traceback.extract_tb(error.__traceback__))
     if isinstance(error, SyntaxError):
-        place, line = f" at {Path(error.filename or '').name}, line {error.lineno}", error.lineno
+        place = f" at {Path(error.filename or '').name}, line {error.lineno}"
+        line = error.lineno
     said = f"{type(error).__name__}: {(str(error).splitlines() or [''])[0]}".rstrip(".: ")
     hint = next((text for pattern, text in _HINTS.items() if re.search(pattern, said)), "")
     if "broadcast" in hint and not re.search(r"\(\d+, ?\d+\)", said):

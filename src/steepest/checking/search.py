@@ -45,7 +45,8 @@ class Search:
 
     def calls(self) -> Iterator[list[Call]]:
         """Those in one list differ only in where they look for the weights."""
-        end, seen = time.monotonic() + 3 * self.seconds, set[bytes]()
+        end = time.monotonic() + 3 * self.seconds
+        seen = set[bytes]()
         for call in itertools.islice(self._every_call(), _MOST_TRIED):
             if time.monotonic() > end:
                 return
@@ -78,7 +79,8 @@ class Search:
 
     def _functions(self, roles: Roles) -> Iterator[dict[str, Any]]:
         """For parameters that take a function: those beside the code whose names are most alike."""
-        code, used = self.code, {*roles.names.values(), *roles.fixed}
+        code = self.code
+        used = {*roles.names.values(), *roles.fixed}
         wanted = [
             name
             for name, default in (code.making | code.fitting).items()

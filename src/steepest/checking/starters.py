@@ -77,7 +77,8 @@ def kind_named(given: object) -> str:
 
 def starter(kind: str) -> str:
     name, extra, loop, steps, predicts = _STARTERS.get(kind_named(kind), _STARTERS["batch"])
-    option, indent = extra.partition("=")[0], " " * (16 if loop else 12)
+    option = extra.partition("=")[0]
+    indent = " " * (16 if loop else 12)
     kept = f"        self.{option} = {option}\n" if extra else ""
     rng = "        rng = np.random.default_rng()\n" if loop == _BATCHES else ""
     todo = "".join(f"{indent}# {k}. {step}\n" for k, step in enumerate(steps, 1))
@@ -103,6 +104,5 @@ class {name}:
         # {predicts}
         raise NotImplementedError("predict")
 '''
-    return text.replace("·", " * ").replace(
-        "×", "*"
-    )  # plain ASCII survives any shell's redirection
+    # Plain ASCII survives any shell's redirection to a file.
+    return text.replace("·", " * ").replace("×", "*")

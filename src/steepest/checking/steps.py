@@ -205,7 +205,8 @@ class Steps:
                 "penalty ignored",
                 f"{CAUSES['penalty ignored']} If it has one, name it with --penalty.",
             )
-        recorded, losses = loss_convention(kind, rule, course), course.seen[-1].losses
+        recorded = loss_convention(kind, rule, course)
+        losses = course.seen[-1].losses
         is_comparable = not (rule.size or "penalty" in call.roles or kind == "perceptron")
         if (
             losses is not None
@@ -355,7 +356,8 @@ def _fixed_settings(call: Call) -> list[str]:
 
 def _paths(right: Rule, written: Rule, course: Course) -> Paths:
     """The right path visits the rows in the same order as the code did, if that is known."""
-    yours, rows = course.weights(right.bias), len(course.problem.X)
+    yours = course.weights(right.bias)
+    rows = len(course.problem.X)
     visits = comparison.visits_of(written, course) or [orders("in order", rows, 1)] * (
         len(yours) - 1
     )

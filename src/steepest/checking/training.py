@@ -61,7 +61,9 @@ class _Trial:
     """What the calls so far have shown."""
 
     def __init__(self, asked: str | None) -> None:
-        self.asked, self.followed, self.faults = asked, list[Steps](), list[Review]()
+        self.asked = asked
+        self.followed = list[Steps]()
+        self.faults = list[Review]()
         self.is_general = self.has_own_bias = self.has_no_steps = False
 
     def admits(self, calls: list[Call]) -> bool:

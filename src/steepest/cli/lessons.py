@@ -61,7 +61,7 @@ def explain(
 def play(
     options: dict[str, Any],
     file: Annotated[
-        str | None, Argument(metavar="[FILE]", help="A table of your own to start with.")
+        str | None, Argument(metavar="FILE", help="A table of your own to start with.")
     ] = None,
     target: Target = None,
     output: Annotated[

@@ -21,7 +21,7 @@ _NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".tsv", ".gz")
 Files = Annotated[
     list[str],
     Argument(
-        metavar="FILE...",
+        metavar="FILE",
         help=(
             "CSV or other text, compressed or not; xlsx, Parquet, Feather, JSON lines, Stata, "
             "SPSS, SAS or LIBSVM; a folder; - for standard input; or "
@@ -140,7 +140,8 @@ def evaluate(
         tally = rows.tally()
     for note in rows.notes:
         say("Warning", note)
-    scored, baseline = tally.metrics(), tally.baseline_metrics()
+    scored = tally.metrics()
+    baseline = tally.baseline_metrics()
     if as_json:
         about = {
             "model": loaded.model,
@@ -159,9 +160,7 @@ def evaluate(
 
 
 def compare(
-    models: Annotated[
-        list[str], Argument(metavar="MODEL...", help="Files from `steepest fit -o`.")
-    ],
+    models: Annotated[list[str], Argument(metavar="MODEL", help="Files from `steepest fit -o`.")],
     style: Annotated[
         str, Option("--format", metavar="NAME", help="text, markdown, latex or csv.")
     ] = "text",

@@ -110,9 +110,12 @@ class _Call:
 class ClusterSource(Source):
     def __init__(self, blocks: Partitions) -> None:
         rows, columns, values, sparse = zip(*blocks.each(_shape))
-        self.blocks, self.sizes = copy.copy(blocks), [count for count in rows if count]
+        self.blocks = copy.copy(blocks)
+        self.sizes = [count for count in rows if count]
         self.blocks.parts = list(itertools.compress(blocks.parts, rows))
-        self.n_rows, self.n_columns, self.is_sparse = sum(rows), max(columns), any(sparse)
+        self.n_rows = sum(rows)
+        self.n_columns = max(columns)
+        self.is_sparse = any(sparse)
         self.row_size = sum(values) / max(1, self.n_rows)
 
     def _locally(self, action: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:

@@ -48,7 +48,8 @@ class FoldPlan:
     def assign(self, y: Array, weight: Array | None, before: Counter[float]) -> dict[str, Array]:
         inner, outer = np.zeros((2, len(y)), np.int8)
         for label, rows in self._classes(y, weight):
-            places, key = before[label] + np.arange(len(rows)), self.seed * 1_000_003 + int(label)
+            places = before[label] + np.arange(len(rows))
+            key = self.seed * 1_000_003 + int(label)
             inner[rows] = _in_turn(places, FOLDS, key)
             if self.outer_folds:
                 outer[rows] = _in_turn(places, self.outer_folds, key + 7919)

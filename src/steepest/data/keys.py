@@ -62,7 +62,8 @@ class KeyIndex:
 
 def sums_by(places: Array, count: int, values: Array, weight: Array | None = None) -> Array:
     """For each place, the sum of the rows of `values` that have it."""
-    weight, rows = np.ones(len(places)) if weight is None else weight, np.arange(len(places) + 1)
+    weight = np.ones(len(places)) if weight is None else weight
+    rows = np.arange(len(places) + 1)
     return np.asarray(sparse.csc_array((weight, places, rows), (count, len(places))) @ values)
 
 
@@ -79,9 +80,7 @@ class KeyedSums:
         return cls(distinct, sums_by(places, len(distinct), values))
 
     def __add__(self, other: KeyedSums) -> KeyedSums:
-        keys, sums = (
-            np.concatenate([self.keys, other.keys]),
-            np.concatenate([self.sums, other.sums]),
-        )
+        keys = np.concatenate([self.keys, other.keys])
+        sums = np.concatenate([self.sums, other.sums])
         is_in_order = not (len(self.keys) and len(other.keys)) or self.keys[-1] < other.keys[0]
         return KeyedSums(keys, sums) if is_in_order else KeyedSums.of(keys, sums)

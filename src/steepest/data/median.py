@@ -38,6 +38,7 @@ def _between(
     function: Callable[[Array, Array], Array], ends: tuple[float, float], step: int, block: Block
 ) -> tuple[float, float, list[Array], list[Array]]:
     assert block.offset is not None
-    values, weights = function(block.offset[::step], block.y[::step]), block.weights[::step]
+    values = function(block.offset[::step], block.y[::step])
+    weights = block.weights[::step]
     inside = (values >= ends[0]) & (values <= ends[1]) & (weights > 0)
     return weights[values < ends[0]].sum(), weights.sum(), [values[inside]], [weights[inside]]

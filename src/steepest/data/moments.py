@@ -73,5 +73,7 @@ def _likely_means(block: Block) -> Array:
     rows = np.arange(len(block)) if block.weight is None else np.flatnonzero(block.weight)
     rows = rows[:: max(1, len(rows) // 32)]
     values = np.sort(np.column_stack([block.X.rows(rows).dense(), block.y[rows]]), axis=0)
-    low, middle, high = values[0], values[len(values) // 2], values[-1]
+    low = values[0]
+    middle = values[len(values) // 2]
+    high = values[-1]
     return np.where(np.abs(middle) > high - low, middle, 0.0)

@@ -26,7 +26,8 @@ def _halves(a: Array) -> Pair:
 
 def two_product(a: Array, b: Array) -> Pair:
     product = a * b
-    (a_head, a_tail), (b_head, b_tail) = _halves(a), _halves(b)
+    a_head, a_tail = _halves(a)
+    b_head, b_tail = _halves(b)
     return product, a_head * b_head - product + a_head * b_tail + a_tail * b_head + a_tail * b_tail
 
 

@@ -209,7 +209,8 @@ class MemorySource(LocalSource):
         return super().total(function)
 
     def with_folds(self, plan: Plan, before: Counter[float] | None = None) -> Self:
-        parts, other = list(self.assign_folds(plan, before or Counter())), copy.copy(self)
+        parts = list(self.assign_folds(plan, before or Counter()))
+        other = copy.copy(self)
         folds = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         other.block = Block(self.block.X, **(self.block.row_arrays | folds))
         return other

@@ -53,7 +53,9 @@ class Spool:
     """A growing array in a file with no name, which vanishes however the process ends."""
 
     def __init__(self, dtype: DTypeLike, row_shape: tuple[int, ...] = ()) -> None:
-        self.dtype, self.length, self.row_shape = np.dtype(dtype), 0, row_shape
+        self.dtype = np.dtype(dtype)
+        self.length = 0
+        self.row_shape = row_shape
         self.file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self.file.close)
 
@@ -74,7 +76,8 @@ class Spool:
         if part.start == part.stop:
             return np.empty((0, *self.row_shape), self.dtype)
         size = self.dtype.itemsize * math.prod(self.row_shape)
-        start, stop = int(part.start) * size, int(part.stop) * size
+        start = int(part.start) * size
+        stop = int(part.stop) * size
         page = start - start % mmap.ALLOCATIONGRANULARITY
         mapped = mmap.mmap(self.file.fileno(), stop - page, access=mmap.ACCESS_READ, offset=page)
         return np.frombuffer(mapped, self.dtype, offset=start - page).reshape(-1, *self.row_shape)
@@ -84,7 +87,9 @@ class TextSpool:
     """For records of text, each as JSON."""
 
     def __init__(self, dtype: np.dtype) -> None:
-        self.dtype, self.letters, self.starts = dtype, Spool(np.uint8), Spool(np.int64)
+        self.dtype = dtype
+        self.letters = Spool(np.uint8)
+        self.starts = Spool(np.int64)
         self.starts.append(np.zeros(1))
 
     def append(self, values: Array) -> None:
@@ -113,7 +118,8 @@ class DenseSpool:
 class CsrSpool:
     def __init__(self, width: int) -> None:
         self.width, self.values = width, Spool(np.float64)
-        self.columns, self.starts = Spool(np.int32), Spool(np.int64)
+        self.columns = Spool(np.int32)
+        self.starts = Spool(np.int64)
         self.starts.append(np.zeros(1))
 
     def append(self, X: Storage) -> None:
@@ -148,7 +154,8 @@ class SpillSource(LocalSource):
         return Block(self.X.read(start, stop), **arrays)
 
     def with_folds(self, plan: Plan) -> Self:
-        other, folds = copy.copy(self), dict[str, Spool | TextSpool]()
+        other = copy.copy(self)
+        folds = dict[str, Spool | TextSpool]()
         for part in self.assign_folds(plan, Counter()):
             _append(folds, part)
         other.arrays = self.arrays | folds

@@ -66,7 +66,8 @@ def in_order(
 
 def in_background(function: Callable[[], Result]) -> Future[Result]:
     """On a thread of its own, since the work may wait for a pool. It leaves the caller a core."""
-    executor, context = ThreadPoolExecutor(1), contextvars.copy_context()
+    executor = ThreadPoolExecutor(1)
+    context = contextvars.copy_context()
     context.run(_busy_cores.set, 1)
     future = executor.submit(context.run, function)
     executor.shutdown(wait=False)
@@ -77,7 +78,9 @@ class _BlasLimit:
     """Counts the fits in progress, so that the last one out restores BLAS's threads."""
 
     def __init__(self) -> None:
-        self.lock, self.users, self.restore = threading.Lock(), 0, ExitStack()
+        self.lock = threading.Lock()
+        self.users = 0
+        self.restore = ExitStack()
 
 
 _limit = _BlasLimit()

@@ -122,7 +122,8 @@ class LinearModel(ConvertsInput):
     @property
     def feature_importances_(self) -> Array:
         """For each column: the root sum of squares of the coefficients of the terms it is in."""
-        squares, sums = (np.atleast_2d(self.coef_) ** 2).sum(axis=0), np.zeros(self.n_features_in_)
+        squares = (np.atleast_2d(self.coef_) ** 2).sum(axis=0)
+        sums = np.zeros(self.n_features_in_)
         owners = [j for j, _ in self._sources] or range(self.n_features_in_)
         for square, terms in zip(squares, self._fit.features.factors()):
             sums[list({owners[k] for k in terms})] += square
@@ -202,7 +203,8 @@ class LinearModel(ConvertsInput):
             return design, None
         classifies = recipe.family.classifies
         if self.cv is None and self.scoring is None and groups is None:
-            plan, weights_count = FoldPlan(recipe.seed, classifies), self._labels.weights is None
+            plan = FoldPlan(recipe.seed, classifies)
+            weights_count = self._labels.weights is None
             return design.over(shuffled(design.inputs, plan, weights_count).source), None
         from steepest.estimators import splitters
 
@@ -332,7 +334,9 @@ class LinearModel(ConvertsInput):
 
     def _apply(self, X: Any, finish: Callable[[Any, Array], Array], offset: Any = None) -> Any:
         """finish(family, scores): at once, or lazily for a Dask collection."""
-        predictor, offset, X = self._predictor, inputs.aligned(X, offset, "offset"), self._matrix(X)
+        predictor = self._predictor
+        offset = inputs.aligned(X, offset, "offset")
+        X = self._matrix(X)
         if inputs.is_dask(X):
             from steepest.estimators.distributed import lazily
 
@@ -343,7 +347,8 @@ class LinearModel(ConvertsInput):
     def _tally(self, X: Any, given: Given) -> Tally:
         """Against a baseline that is fitted to these rows. Class weights are left out."""
         self._require_one_target()
-        predictor, labels = self._predictor, Labels(self._labels.classes)
+        predictor = self._predictor
+        labels = Labels(self._labels.classes)
         source = self._rows(X, given).source(partial(labels.encode, predictor.family))
         baseline = predictor.family.baseline(Design(source, len(labels.names or ())))
         tally: Tally = source.total(partial(predictor.tally, baseline))

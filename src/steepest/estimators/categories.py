@@ -83,7 +83,8 @@ class Categories:
 
     def _indicators(self, j: int, column: Any, is_training: bool) -> Indicators:
         """A level that training never saw gets the average effect."""
-        kept, values = self._with_terms(j), column.astype("category").cat
+        kept = self._with_terms(j)
+        values = column.astype("category").cat
         known = {level: k - kept.start for k, level in enumerate(self.levels[j])}
         places = [known.get(level, UNKNOWN) for level in [*values.categories.tolist(), None]]
         codes = np.array(places)[values.codes.to_numpy()]

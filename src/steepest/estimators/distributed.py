@@ -117,7 +117,8 @@ class DaskRows:
     def __init__(self, X: Any, given: Given, owner: str) -> None:
         if given.y is None:
             inputs.as_vector(None, 0, owner)
-        X, check = _by_rows(X), dask.delayed(partial(_checked, owner), pure=False)
+        X = _by_rows(X)
+        check = dask.delayed(partial(_checked, owner), pure=False)
         parts, columns = _side_by_side(X, given._asdict())
         self.parts = Partitions(list(map(check, range(len(parts)), parts, *columns)))
 
@@ -144,7 +145,8 @@ def lazily(
         rows = unlabelled(_storage(part), inputs.as_offset(offset, part.shape[0]))
         return finish(predictor.scores(rows, names))
 
-    X, like = _by_rows(X), finish(np.empty((0, len(predictor.weights))))
+    X = _by_rows(X)
+    like = finish(np.empty((0, len(predictor.weights))))
     sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * X.npartitions
     tasks = map(dask.delayed(predict, pure=False), _tasks(X), _beside(X, offset, "offset"))
     return da.concatenate(

@@ -77,7 +77,8 @@ class _Scored:
     def score(self: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R², or a classifier's accuracy. Dask rows are scored where they are."""
         if not is_dask(X):
-            y, sample_weight = aligned(X, y, "y"), aligned(X, sample_weight, "sample_weight")
+            y = aligned(X, y, "y")
+            sample_weight = aligned(X, sample_weight, "sample_weight")
             return float(super().score(X, y, sample_weight))  # type: ignore[misc]
         metrics = self._tally(X, Given(y, sample_weight)).metrics()
         figure = metrics["accuracy" if self._labels.names else "r2"]
@@ -179,7 +180,8 @@ class _GeneralizedRegression(RegressorMixin, IncrementalModel):
         tally = self._tally(X, Given(y, sample_weight, offset))
         if "deviance" not in tally.metrics():
             return math.nan if (r2 := tally.metrics()["r2"]) is None else r2
-        own, null = tally.metrics()["deviance"], tally.baseline_metrics()["deviance"]
+        own = tally.metrics()["deviance"]
+        null = tally.baseline_metrics()["deviance"]
         return 1 - own / null if own is not None and null else math.nan
 
     def summary(

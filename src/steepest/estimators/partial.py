@@ -22,7 +22,8 @@ from steepest.model.recipe import Recipe
 class IncrementalModel(LinearModel):
     def _partial_fit(self, X: Any, given: Given, classes: ArrayLike | None = None) -> Self:
         earlier: Fit | None = getattr(self, "_fit", None)
-        recipe, draft = self._recipe_for_chunks(earlier), self._draft()
+        recipe = self._recipe_for_chunks(earlier)
+        draft = self._draft()
         if earlier and getattr(X, "shape", ())[:1] == (0,):
             return self
         if earlier:

@@ -35,10 +35,8 @@ class Arrays(NamedTuple):
     @classmethod
     def checked(cls, X: Storage, given: Given, owner: str) -> Arrays:
         rows = X.shape[0]
-        y, weight = (
-            inputs.as_vector(given.y, rows, owner),
-            inputs.as_weights(given.sample_weight, rows),
-        )
+        y = inputs.as_vector(given.y, rows, owner)
+        weight = inputs.as_weights(given.sample_weight, rows)
         return cls(
             X,
             y,

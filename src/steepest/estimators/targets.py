@@ -32,14 +32,16 @@ class SeveralTargets(IncrementalModel):
     def _fit_all(self, X: Any, given: Given, validation: Any, groups: Any) -> Self:
         if not (columns := columns_of(given.y)):
             return super()._fit_all(X, given, validation, groups)
-        models, held = self._models(len(columns)), validation and columns_of(validation[1])
+        models = self._models(len(columns))
+        held = validation and columns_of(validation[1])
         for k, (model, y) in enumerate(zip(models, columns)):
             watched = (validation[0], held[k]) if held else validation
             model._fit_all(X, given._replace(y=y), watched, groups)
         return self._gather(models)
 
     def _partial_fit(self, X: Any, given: Given, classes: Any = None) -> Self:
-        columns, count = columns_of(given.y), len(getattr(self, "estimators_", [self]))
+        columns = columns_of(given.y)
+        count = len(getattr(self, "estimators_", [self]))
         if hasattr(self, "coef_") and len(columns or [given.y]) != count:
             raise InputError(f"y had {count} columns in the first call. Give the same, or use fit.")
         if not columns:

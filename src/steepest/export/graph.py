@@ -47,7 +47,8 @@ def to_onnx(outputs: Mapping[str, Expression]) -> bytes:
     graph = _Graph(list(outputs.values()))
     results = []
     for name, expression in zip(distinct(list(outputs), graph.inputs), outputs.values()):
-        value, is_text = graph.of(expression), expression in graph.texts
+        value = graph.of(expression)
+        is_text = expression in graph.texts
         if graph.inputs:  # an output that no column affects still needs a value for each row
             value = graph.node("Expand", value, graph.node("Shape", next(iter(graph.inputs))))
         else:
@@ -194,7 +195,8 @@ class _Graph:
 
     def _among_numbers(self, cases: Cases, key: str) -> str:
         """By a binary search."""
-        keys, step = sorted(cases.keys), 1 << (len(cases.keys) - 1).bit_length()
+        keys = sorted(cases.keys)
+        step = 1 << (len(cases.keys) - 1).bit_length()
         stored = self.stored(np.pad(keys, (0, step - len(keys)), constant_values=np.nan))
         place = self.stored(0, np.int64)
         while step := step // 2:

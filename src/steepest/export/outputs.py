@@ -22,7 +22,9 @@ from steepest.terms.basis import columns_of, effect_of
 
 def outputs_of(saved: Saved) -> dict[str, Expression]:
     """Where `predict` would refuse a row, they are missing."""
-    columns, family, classes = _Columns(saved), saved.predictor.family, saved.target.classes
+    columns = _Columns(saved)
+    family = saved.predictor.family
+    classes = saved.target.classes
     parts = _parts(saved, columns)
     shared = [_fixed_effect(each, columns) for each in saved.absorbed]
     if saved.offset:
@@ -46,7 +48,8 @@ def outputs_of(saved: Saved) -> dict[str, Expression]:
 
 class _Columns:
     def __init__(self, saved: Saved) -> None:
-        self.saved, self.inputs = saved, {each.name: each.reader() for each in saved.inputs}
+        self.saved = saved
+        self.inputs = {each.name: each.reader() for each in saved.inputs}
         self.known: dict[tuple[str, str], Symbol] = {}
         self.guards: list[Expression] = []  # each is 0, or is missing for a row with no prediction
 
@@ -80,7 +83,8 @@ class _Columns:
 
 def _parts(saved: Saved, columns: _Columns) -> list[list[symbolic.Operand]]:
     """For each score, the parts that add up to it."""
-    groups, predictor = saved.encoder.exported(columns.read), saved.predictor
+    groups = saved.encoder.exported(columns.read)
+    predictor = saved.predictor
     if predictor.degree == 1:
         return [
             [w[-1], *(effect_of(bases, np.append(w[:-1], 0.0)[places]) for bases, places in groups)]
@@ -107,6 +111,7 @@ def _fixed_effect(effect: FixedEffect, columns: _Columns) -> Expression:
         labels = [label or label_of(key) for label, key in zip(effect.labels, effect.keys)]
         cases = column.among(labels, tells_gaps=False)
     else:
-        keys, value = effect.keys, columns.read(NumberReader(effect.name)).value
+        keys = effect.keys
+        value = columns.read(NumberReader(effect.name)).value
         cases = Cases("numbers", value, dict(zip(keys, range(len(keys)))), len(keys) + 1)
     return symbolic.table([cases], np.append(effect.effects, 0.0))

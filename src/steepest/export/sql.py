@@ -67,11 +67,9 @@ def _sum(parts: Sequence[Lines]) -> Lines:
 
 class _Writer:
     def __init__(self, dialect: Dialect, outputs: list[Expression]) -> None:
-        self.dialect, self.outputs, self.order = (
-            dialect,
-            outputs,
-            list(topologically_sorted(outputs)),
-        )
+        self.dialect = dialect
+        self.outputs = outputs
+        self.order = list(topologically_sorted(outputs))
         size = sum(each.detail.numbers.size for each in self.order if each.operation == "table")
         if size > MOST_NUMBERS:
             raise InputError(
@@ -117,7 +115,8 @@ class _Writer:
             own = [_joined(self._defined(each), f" AS {self.aliases[each]}") for each in new]
             steps.insert(0, [*([self.aliases[each]] for each in passed), *own])
         titles = distinct([f"step_{k + 1}" for k in range(len(steps))], [parts[-1].lower()])
-        sources, lines = [".".join(map(quote, parts)), *titles], []
+        sources = [".".join(map(quote, parts)), *titles]
+        lines = []
         for k, columns in enumerate(steps):
             body = [*_select(columns, sources[k]), *filter(None, [self.dialect.fence])]
             lines += [f"{'), ' if k else 'WITH '}{titles[k]} AS (", *(f"  {line}" for line in body)]

@@ -70,10 +70,8 @@ class Binomial(Regression):
 
     def goodness(self, loss: float, null_loss: float, count: float, rows: Rows) -> Goodness:
         """There is a likelihood only if the successes are whole numbers."""
-        r2, saturated = (
-            super().goodness(loss, null_loss, count, rows).r2,
-            rows.sum_with_weights(_saturated),
-        )
+        r2 = super().goodness(loss, null_loss, count, rows).r2
+        saturated = rows.sum_with_weights(_saturated)
         return Goodness(
             r2, saturated - rows.targets.weight * loss if np.isfinite(saturated) else None
         )

@@ -65,7 +65,8 @@ class Classifier(Family):
     def tally(
         self, scores: Array, y: Array, weight: Array, offset: Array | None, baseline: Array
     ) -> Tally:
-        labels, predicted = y.astype(np.intp), self.predict(scores)
+        labels = y.astype(np.intp)
+        predicted = self.predict(scores)
         return ClassTally.of(labels, predicted, self.decision(scores), None, weight, baseline)
 
 
@@ -126,5 +127,6 @@ class ProbabilityClassifier(Classifier):
     ) -> Tally:
         logs = self.log_probabilities(scores)
         rankings = scores if scores.shape[1] == 1 else logs
-        labels, predicted = y.astype(np.intp), self.predict(scores)
+        labels = y.astype(np.intp)
+        predicted = self.predict(scores)
         return ClassTally.of(labels, predicted, rankings, logs, weight, baseline)

@@ -48,7 +48,8 @@ class Gamma(LogLink):
 
     def goodness(self, loss: float, null_loss: float, count: float, rows: Rows) -> Goodness:
         """As in R, the likelihood takes the mean deviance as the dispersion."""
-        shape, logs = 1 / max(2 * loss, 1e-300), rows.average(lambda _, y: np.log(y))
+        shape = 1 / max(2 * loss, 1e-300)
+        logs = rows.average(lambda _, y: np.log(y))
         each = shape * (math.log(shape) - 1 - loss) - special.gammaln(shape) - logs
         return Goodness(1 - loss / null_loss if null_loss else math.nan, count * each)
 

@@ -91,7 +91,8 @@ class Huber(Regression):
 
     def dispersion(self, fitted: Rows, count: float, freedom: float) -> float:
         """With Huber's correction for a small sample."""
-        inside, size = fitted.average(self._is_inside), count - freedom
+        inside = fitted.average(self._is_inside)
+        size = count - freedom
         correction = 1 + size * (1 - inside) / inside / (count - 1)
         return super().dispersion(fitted, count, freedom) * (correction / inside) ** 2
 

@@ -45,7 +45,8 @@ class LogLink(Regression):
         for _ in range(36):
             middle = (low + high) / 2
             reached = is_reached(np.exp(middle))
-            low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+            low = np.where(reached, low, middle)
+            high = np.where(reached, middle, high)
         found = np.where(is_reached(np.zeros(len(z))), 0.0, np.exp(high))
         return np.round(found) if self.is_discrete else found
 

@@ -111,7 +111,10 @@ class ClassTally(Tally):
         shares: Array,
     ) -> Self:
         """`rankings` are higher for rows more likely to be in a class: for two, the second."""
-        classes, loss, calibration, exact = len(shares), math.nan, None, None
+        classes = len(shares)
+        loss = math.nan
+        calibration = None
+        exact = None
         confusion = np.bincount(labels * classes + predicted, weight, classes**2)
         if log_probabilities is not None:
             loss = -weight @ log_probabilities[np.arange(len(labels)), labels]
@@ -152,7 +155,8 @@ class ClassTally(Tally):
         }
 
     def baseline_metrics(self) -> Metrics:
-        here, loss = self.confusion.sum(axis=1) / self.weight, None
+        here = self.confusion.sum(axis=1) / self.weight
+        loss = None
         if math.isfinite(self.log_loss):
             loss = finite_or_none(-special.xlogy(here, self.shares).sum())
         return {"accuracy": float(here[self.shares.argmax()]), "log_loss": loss, "auc": 0.5}

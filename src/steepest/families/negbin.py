@@ -22,7 +22,8 @@ class HalfNegativeBinomialDeviance(NamedTuple):
     bound: float = math.inf
 
     def value(self, z: Array, y: Array) -> Array:
-        ratio, theta = z - np.log(where(y > 0, y, 1.0)), self.theta
+        ratio = z - np.log(where(y > 0, y, 1.0))
+        theta = self.theta
         excess = where(y > 0, y * np.expm1(ratio), np.exp(z)) / (y + theta)
         return (y + theta) * np.log1p(excess) - y * ratio
 

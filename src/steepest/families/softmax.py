@@ -102,7 +102,9 @@ class Softmax(Sigmoid):
 
     def own_curvatures(self, scores: Array, y: Array) -> Array:
         chances = _softmax(scores)
-        rest, rows, best = 1 - chances, np.arange(len(y)), chances.argmax(axis=1)
+        rest = 1 - chances
+        rows = np.arange(len(y))
+        best = chances.argmax(axis=1)
         others = chances.copy()
         others[rows, best] = 0
         rest[rows, best] = others.sum(axis=1)  # 1 − p would cancel
@@ -142,13 +144,15 @@ def _softmax(scores: Array) -> Array:
 
 
 def _all_pairs_at_once(products: Products, chances: Array) -> Array:
-    classes, size = chances.shape[1], len(products.roots(slice(0)))
+    classes = chances.shape[1]
+    size = len(products.roots(slice(0)))
     matrix, step = np.zeros((classes * size,) * 2), 2048
     chances = np.where(chances < 1e-140, 0.0, chances)  # their products would be slow subnormals
     for part in (slice(at, at + step) for at in range(0, len(chances), step)):
         scaled = (chances[part].T[:, None] * products.roots(part)).reshape(classes * size, -1)
         matrix -= scaled @ scaled.T
-    matrix, each = matrix.reshape(classes, size, classes, size), np.arange(classes)
+    matrix = matrix.reshape(classes, size, classes, size)
+    each = np.arange(classes)
     matrix[each, :, each] = 0
     matrix[each, :, each] = -matrix.sum(axis=2)
     return matrix.reshape(classes * size, -1)

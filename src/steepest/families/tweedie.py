@@ -22,7 +22,9 @@ class HalfTweedieDeviance(NamedTuple):
     bound: float = math.inf
 
     def value(self, z: Array, y: Array) -> Array:
-        a, b, log_y = 2 - self.power, 1 - self.power, np.log(where(y > 0, y, 1.0))
+        a = 2 - self.power
+        b = 1 - self.power
+        log_y = np.log(where(y > 0, y, 1.0))
         ratio = z - log_y
         positive = np.exp(a * log_y) * (np.expm1(a * ratio) / a - np.expm1(b * ratio) / b)
         return where(y > 0, positive, np.exp(a * z) / a)

@@ -155,7 +155,8 @@ def _inverse_root(
     objective: Objective, geometry: Geometry, weights: Array, limit: Limit | None
 ) -> Array:
     """R, where RRᵀ is the inverse of the Hessian in the directions that the rows span."""
-    design, basis = objective.design, geometry.with_intercepts(len(weights))
+    design = objective.design
+    basis = geometry.with_intercepts(len(weights))
     if limit:
         if geometry.is_ill_conditioned:
             matrix = hessian(objective, weights, basis=geometry.basis)

@@ -94,11 +94,13 @@ def term_tests(
         )
         return found if found[1] == df else (math.nan, df)  # there are too few clusters for so many
 
-    tests, interactions = {}, [name for name in groups if len(members[name]) > 1]
+    tests = {}
+    interactions = [name for name in groups if len(members[name]) > 1]
     for name, columns in groups.items():
         above = np.concatenate(
             [columns[:0], *(groups[each] for each in interactions if members[name] < members[each])]
         )
-        (both, larger), (rest, smaller) = joint(np.concatenate([columns, above])), joint(above)
+        both, larger = joint(np.concatenate([columns, above]))
+        rest, smaller = joint(above)
         tests[name] = Test.of(both - rest, larger - smaller, freedom)
     return tests

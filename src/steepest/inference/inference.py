@@ -101,7 +101,9 @@ class Inference:
         absorbed: Absorbed | None = None,
     ) -> None:
         self.design = design = design.at_degree(fit.features.degree, fit.features.origin)
-        self.objective, self.fit, self.classes = fit.recipe.objective_on(design), fit, classes
+        self.objective = fit.recipe.objective_on(design)
+        self.fit = fit
+        self.classes = classes
         self.family, self.absorbed = self.objective.family, absorbed
         self.weighting = Weighting.of(
             design, options.weight_kind or self.family.default_weight_kind, options.class_weights
@@ -115,9 +117,8 @@ class Inference:
                 design.total(partial(_summed_loss, fit.predictor), design.inputs)
                 / design.targets.weight
             )
-        self.freedom = (
-            math.nan if self.family.estimates_dispersion else math.inf
-        )  # of the t statistics
+        # The degrees of freedom of the t statistics.
+        self.freedom = math.nan if self.family.estimates_dispersion else math.inf
         self.dispersion = self.residual_df = self.rank = math.nan
         self.measured = design  # with its moments, once they are known
         self.sandwich = self._sandwich(options)
@@ -153,7 +154,9 @@ class Inference:
             return why
         if self.fit.weights.size > NARROW:
             return self._find_covariance_of_levels()
-        objective, weighting, fit = self.objective.with_moments(), self.weighting, self.fit
+        objective = self.objective.with_moments()
+        weighting = self.weighting
+        fit = self.fit
         self.measured = objective.design
         self.rank = rank_of(objective) + (self.absorbed.rank if self.absorbed else 0)
         self.residual_df = weighting.observations - self.rank
@@ -296,7 +299,8 @@ class Inference:
 
     def _named(self, chosen: Array) -> list[str]:
         """Those terms, each with its class if the model has several scores."""
-        terms, chosen = self.terms, np.atleast_2d(self._intercept_first(chosen))
+        terms = self.terms
+        chosen = np.atleast_2d(self._intercept_first(chosen))
         prefixes = [f"{name}: " for name in self.classes or ()] if len(chosen) > 1 else [""]
         return [prefixes[k] + terms[j] for k, j in np.argwhere(chosen)]
 

@@ -54,7 +54,8 @@ def largest_label(design: Design) -> slice | None:
     spans = np.array(design.source.total(lambda block: [block.X.label_spans()]), np.intp)
     if not spans.size:
         return None
-    starts, stops = spans[..., 0].min(axis=0), spans[..., 1].max(axis=0)
+    starts = spans[..., 0].min(axis=0)
+    stops = spans[..., 1].max(axis=0)
     k = int((stops - starts).argmax())
     others = design.width - (stops[k] - starts[k])
     is_few = others < NARROW and others * design.width <= MAX_CELLS
@@ -81,7 +82,8 @@ def _products(
     weights = np.where(block.weights > 0, block.weights * factors(block), 0.0)
     X = block.X.shifted(centre).csr()
     others = sparse.hstack([X[:, : span.start], X[:, span.stop :], np.ones((len(block), 1))], "csr")
-    levels, weighted = X[:, span].T, sparse.diags_array(weights) @ others
+    levels = X[:, span].T
+    weighted = sparse.diags_array(weights) @ others
     return levels @ weights, levels @ weighted, others.T @ weighted
 
 
@@ -99,7 +101,8 @@ class Eliminated:
 
     def __init__(self, objective: Objective, weights: Array, span: slice) -> None:
         self.objective, self.weights, self.span = objective, weights, span
-        design, (mean, variance) = objective.design, objective.design.spread()
+        design = objective.design
+        mean, variance = objective.design.spread()
         is_number = ~np.isclose(design.columns.filled, mean)
         self.centre = np.where(is_number & objective.fit_intercept, mean, 0.0)
         self.sums = sums = _Sums.of(
@@ -132,7 +135,9 @@ class Eliminated:
         return np.vstack([directions[:-1], directions[-1] - self.centre @ directions[:-1]])
 
     def classical(self, scale: float) -> LevelCovariance:
-        own, sums, effects = np.zeros(len(self.root)), self.sums, self.weights[0, self.span]
+        own = np.zeros(len(self.root))
+        sums = self.sums
+        effects = self.weights[0, self.span]
         own[self.span] = scale * self.inverse
         pull = sums.across.T @ effects
         explained = sums.levels @ effects**2 - pull @ _solved(sums.others, pull)
@@ -140,7 +145,8 @@ class Eliminated:
 
     def robust(self, weighting: Weighting, factor: float) -> LevelCovariance:
         factors = partial(_squared_slopes, self.objective.family, self.weights, weighting)
-        meat, span = _Sums.of(self.objective, self.span, self.centre, factors), self.span
+        meat = _Sums.of(self.objective, self.span, self.centre, factors)
+        span = self.span
         levels, others = self.root[span], self.root[self.others]
         # Each level's gradient, times the gradients along the directions of the root.
         across = meat.levels[:, None] * levels + meat.across @ others
@@ -172,7 +178,8 @@ class Eliminated:
 
     def separated(self) -> Array:
         """Marks the infinite weights, whose variance is far above that of a well-determined one."""
-        targets, variance = self.objective.design.targets, self.objective.design.spread()[1]
+        targets = self.objective.design.targets
+        variance = self.objective.design.spread()[1]
         usual = self.objective.family.typical_curvature(targets) * targets.weight
         spread = np.append(variance, 1 / (1 + self.centre**2 @ (1 / np.maximum(variance, 1e-300))))
         return np.asarray(self.classical(usual).variances * spread > 1e4)[None]

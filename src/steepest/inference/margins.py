@@ -19,7 +19,8 @@ class Margin(NamedTuple):
 
 def summed_predictions(predictor: Predictor, block: Block, factors: Array) -> Array:
     """Σ factor·prediction, followed by its gradient in the weights."""
-    family, terms = predictor.family, predictor.features(block.X.shape[1])(block)
+    family = predictor.family
+    terms = predictor.features(block.X.shape[1])(block)
     z = terms.scores(predictor.weights)[:, 0]
     slopes = factors * family.activation_slope(z)
     return np.concatenate(

@@ -109,7 +109,8 @@ class Unequal(Sandwich):
 
 
 def _squares(power: int, gradients: Gradients, block: Block) -> Meat:
-    meat, alone = np.zeros((gradients.root.shape[1],) * 2), list[Array]()
+    meat = np.zeros((gradients.root.shape[1],) * 2)
+    alone = list[Array]()
     if gradients.keeps_zeros_out(block):
         return _sparse_squares(power, gradients, block.counted())
     for chunk, along, each in gradients.chunks(block):
@@ -125,7 +126,8 @@ def _squares(power: int, gradients: Gradients, block: Block) -> Meat:
 
 
 def _sparse_squares(power: int, gradients: Gradients, block: Block) -> Meat:
-    copies, root = gradients.weighting.of_one_observation(block), gradients.root
+    copies = gradients.weighting.of_one_observation(block)
+    root = gradients.root
     curvature = gradients.family.curvatures(block.scores(gradients.weights), block.y)[:, 0]
     leverage = copies * curvature * block.X.squared_lengths(gradients.form)
     factors = copies * gradients.slopes(block) ** 2 / np.maximum(1 - leverage, 1e-8) ** power
@@ -166,7 +168,8 @@ class Clustered(Sandwich):
         meat = sum(
             (-1) ** (len(way) + 1) * each.sums.T @ each.sums for way, each in zip(ways, sums)
         )
-        count, rank = gradients.weighting.observations, rank + self._absorbed(total)
+        count = gradients.weighting.observations
+        rank = rank + self._absorbed(total)
         return np.asarray(meat * fewest / (fewest - 1) * (count - 1) / max(count - rank, 1)), []
 
     def _absorbed(self, total: Total) -> int:
@@ -175,7 +178,8 @@ class Clustered(Sandwich):
             return 0
         sizes = []
         for size, each in zip(self.levels, total(_clusters_by_level)):
-            rows, (sums, squares) = each.sums[:, :1], np.hsplit(each.sums[:, 1:], 2)
+            rows = each.sums[:, :1]
+            sums, squares = np.hsplit(each.sums[:, 1:], 2)
             if not (squares * rows == sums**2).all(axis=0).any():
                 sizes.append(size)
         return 1 + sum(sizes) - len(sizes)
@@ -264,7 +268,8 @@ class _Run:
     def __add__(self, later: _Run) -> _Run:
         parts = np.vstack([self.tail, later.head]), self.tail, later.head
         both, before, after = (_Run.of(self.lags, rows).meat for rows in parts)
-        head, tail = np.vstack([self.head, later.head]), np.vstack([self.tail, later.tail])
+        head = np.vstack([self.head, later.head])
+        tail = np.vstack([self.tail, later.tail])
         meat = merged([self.meat, later.meat, both - before - after])
         return _Run(
             self.lags, meat, head[: self.lags], tail[len(tail) - min(self.lags, len(tail)) :]

@@ -184,7 +184,8 @@ class Summary:
 
     def _repr_html_(self) -> str:
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in [self._figures(), *self.notes])
-        title, table = html.escape(self.title), html_table(self._cells())
+        title = html.escape(self.title)
+        table = html_table(self._cells())
         return f'<div class="tex2jax_ignore"><b>{title}</b>{table}{notes}</div>'
 
 

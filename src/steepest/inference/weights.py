@@ -36,8 +36,10 @@ class Weighting:
         if class_weights is not None and np.ptp(class_weights) == 0 and class_weights[0] == 1:
             class_weights = None
         total, logs, fractional, other = design.inputs.total(partial(_sums, class_weights))
-        chosen, rows = kind or ("relative" if fractional else "count"), design.targets.rows
-        count, logs = total if chosen == "count" else rows, logs - rows * np.log(total / rows)
+        chosen = kind or ("relative" if fractional else "count")
+        rows = design.targets.rows
+        count = total if chosen == "count" else rows
+        logs = logs - rows * np.log(total / rows)
         return cls(chosen, kind is None, not other, count, total, logs, class_weights)
 
     @property

@@ -87,7 +87,9 @@ def _add_products(
 ) -> None:
     """`row` has room for a row's numbers, its target and a 1. `sums` is flat, with a row for each
     term, a spare one, and then one for each of those three kinds."""
-    size, count, spare = len(row), len(rows.places), len(counts) - 1
+    size = len(row)
+    count = len(rows.places)
+    spare = len(counts) - 1
     for i in range(len(weight)):
         share = weight[i]
         for k in range(count):
@@ -121,8 +123,10 @@ def cross_products(
     rows: CodedRows, width: int, y: Array, weight: Array, shift: Array
 ) -> tuple[Array, Array]:
     """As `Storage.cross_products`. No level may be shifted."""
-    places, count = np.append(rows.places.astype(np.intp), width), len(rows.places) + 2
-    row, products = aligned_zeros(1, count)[0], np.zeros((width + 1, width + 1))
+    places = np.append(rows.places.astype(np.intp), width)
+    count = len(rows.places) + 2
+    row = aligned_zeros(1, count)[0]
+    products = np.zeros((width + 1, width + 1))
     flat = aligned_zeros(1, (width + 1 + count) * len(row))[0]
     _add_products(rows, read_only(y), read_only(weight), shift[places], row, flat, products)
     _add_transpose(products)

@@ -82,10 +82,12 @@ def evaluate_by_blas(
     """The same for dense rows with many scores, whose products BLAS takes faster."""
     count, sums = len(weights), np.zeros(2)
     chunk = int(np.clip((1 << 15) // count, 64, 1024)) + 8  # a power of two would crowd the cache
-    scores, rows = np.zeros((count + SPARE_ROWS, chunk)), np.ones((chunk, weights.shape[1]))
+    scores = np.zeros((count + SPARE_ROWS, chunk))
+    rows = np.ones((chunk, weights.shape[1]))
     gradient = np.zeros_like(weights[: count if with_gradient else 0])
     for start in range(0, len(y), chunk):
-        part, size = slice(start, start + chunk), min(chunk, len(y) - start)
+        part = slice(start, start + chunk)
+        size = min(chunk, len(y) - start)
         rows[:size, :-1] = X[part]
         np.matmul(weights, rows.T, out=scores[:count])
         sums += _to_slopes(loss, scores, read_only(y[part]), read_only(weight[part]))

@@ -24,7 +24,8 @@ _SPAN = 2 * WIDTH if binding.get_host_cpu_features().get("avx512f") else WIDTH
 def _add_tile(buffer: Array, count: int, size: int, i: int, j: int, out: Array) -> None:
     a = b = c = d = broadcast(0.0)
     for row in range(count):
-        right, left = load(buffer, row * size + j), np.uintp(row * size + i)
+        right = load(buffer, row * size + j)
+        left = np.uintp(row * size + i)
         a += broadcast(buffer[left]) * right
         b += broadcast(buffer[left + np.uintp(1)]) * right
         c += broadcast(buffer[left + np.uintp(2)]) * right
@@ -37,7 +38,8 @@ def _add_tile(buffer: Array, count: int, size: int, i: int, j: int, out: Array) 
 def _add_two_tiles(buffer: Array, count: int, size: int, i: int, j: int, out: Array) -> None:
     a = b = c = d = e = f = g = h = broadcast(0.0)
     for row in range(count):
-        first, second = load(buffer, row * size + j), load(buffer, row * size + j + WIDTH)
+        first = load(buffer, row * size + j)
+        second = load(buffer, row * size + j + WIDTH)
         left = np.uintp(row * size + i)
         value = broadcast(buffer[left])
         a, e = a + value * first, e + value * second
@@ -80,12 +82,11 @@ def _multiply(
 
 def cross_products(X: Array, y: Array, roots: Array, shift: Array) -> Array:
     """Σ vvᵀ, where v = root·(x − shift, y − shift, 1)."""
-    d, vectors = X.shape[1] + 2, padded(np.append(shift, 0.0)[None])[0]
+    d = X.shape[1] + 2
+    vectors = padded(np.append(shift, 0.0)[None])[0]
     size = len(vectors)
-    buffer, out = (
-        aligned_zeros(1, max(32, _BUFFER // size) * size)[0],
-        aligned_zeros(1, size * size)[0],
-    )
+    buffer = aligned_zeros(1, max(32, _BUFFER // size) * size)[0]
+    out = aligned_zeros(1, size * size)[0]
     _multiply(dense_rows(X), read_only(y), read_only(roots), vectors, _SPAN, buffer, out)
     lower = np.tril(out.reshape(size, size)[:d, :d])
     return lower + np.tril(lower, -1).T

@@ -160,7 +160,8 @@ class ColumnMajor(NamedTuple):
 def sparse_dot(rows: Any, i: int, w: Array) -> float:
     """w·x for a CSR row. Four plain sums beat the gathers that the compiler would choose."""
     x, columns, one = rows.values, rows.columns, np.uintp(1)
-    at, stop = np.uintp(rows.starts[i]), np.uintp(rows.starts[i + 1])
+    at = np.uintp(rows.starts[i])
+    stop = np.uintp(rows.starts[i + 1])
     a = b = c = e = 0.0
     while at + np.uintp(4) <= stop:
         a, at = a + x[at] * w[columns[at]], at + one
@@ -175,7 +176,8 @@ def sparse_dot(rows: Any, i: int, w: Array) -> float:
 @helper
 def sparse_fetch(rows: Any, i: int, offset: int) -> None:
     """Prefetch a CSR row, or as many values from `offset` further on."""
-    first, last = np.intp(rows.starts[i]) + offset, np.intp(rows.starts[i + 1]) + offset
+    first = np.intp(rows.starts[i]) + offset
+    last = np.intp(rows.starts[i + 1]) + offset
     for at in range(first, last + WIDTH, 2 * WIDTH):
         prefetch(rows.values, at)
         prefetch(rows.values, at + WIDTH)

@@ -124,7 +124,8 @@ def total(_: object, vector: types.Type) -> Intrinsic:
     """The sum of the elements."""
 
     def build(_: object, builder: ir.IRBuilder, __: object, values: Sequence[ir.Value]) -> ir.Value:
-        name, zero = f"llvm.vector.reduce.fadd.v{WIDTH}f64", ir.DoubleType()(-0.0)
+        name = f"llvm.vector.reduce.fadd.v{WIDTH}f64"
+        zero = ir.DoubleType()(-0.0)
         return _call(builder, name, zero.type, zero, values[0], fastmath=["reassoc"])
 
     return types.float64(_VECTOR), build

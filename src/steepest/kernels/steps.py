@@ -280,7 +280,8 @@ def _step_by_row(loss: Any, data: EpochRows, settings: StepSettings, state: Step
     w, size = state.weights[0], -settings.rate / settings.mean_weight
     scale, waiting, wrong = 1.0, 0, 0
     for now in range(len(order)):
-        i, score = np.uintp(order[now]), scale * rows.dot(order[now], w) + w[-1]
+        i = np.uintp(order[now])
+        score = scale * rows.dot(order[now], w) + w[-1]
         if len(offset):
             score += offset[i]
         _look_ahead(data, now)  # placed here so that it runs while the slope is worked out

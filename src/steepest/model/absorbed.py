@@ -72,11 +72,9 @@ class _Projection:
 
     def only(self, columns: Array) -> None:
         kept = np.append(columns, -1)
-        self.centre, self.values, self.sizes = (
-            self.centre[kept],
-            self.values[:, kept],
-            self.sizes[kept],
-        )
+        self.centre = self.centre[kept]
+        self.values = self.values[:, kept]
+        self.sizes = self.sizes[kept]
 
     @property
     def residuals(self) -> partial[Block]:
@@ -97,9 +95,11 @@ def _indicators(levels: Array, count: int, weights: Array) -> sparse.csr_array:
 
 def _products(centre: Array, largest: int, count: int, block: Block) -> tuple[object, ...]:
     assert block.absorbed is not None
-    values, weights = np.column_stack([block.X.dense(), block.y]), block.weights
+    values = np.column_stack([block.X.dense(), block.y])
+    weights = block.weights
     values -= centre
-    first, others = block.absorbed[:, :1], block.absorbed[:, 1:] - np.int32(largest)
+    first = block.absorbed[:, :1]
+    others = block.absorbed[:, 1:] - np.int32(largest)
     plain = _indicators(others, count - largest, np.ones(len(block)))
     return (
         np.bincount(first[:, 0], weights, largest),
@@ -147,10 +147,8 @@ class _Problem:
     known: Design | None  # the same problem without the effects, once it has been asked for
 
     def __init__(self, design: Design, recipe: Recipe) -> None:
-        self.recipe, self.levels = (
-            replace(recipe, fit_intercept=False),
-            Levels(design.inputs, recipe.family),
-        )
+        self.recipe = replace(recipe, fit_intercept=False)
+        self.levels = Levels(design.inputs, recipe.family)
         if design.width > NARROW or design.width * self.levels.count > MAX_CELLS:
             raise InputError(
                 f"Fixed effects allow {NARROW:,} other terms, and {MAX_CELLS:,} terms times "
@@ -260,7 +258,8 @@ def _compared(
     """The loss, the fall that the step to `aim` promises, and the furthest that it moves a row."""
     block = block.counted()
     z = model.scores(block)
-    moves, curvatures = aim.scores(block) - z, family.curvatures(z, block.y)
+    moves = aim.scores(block) - z
+    curvatures = family.curvatures(z, block.y)
     fall = block.weights @ (curvatures * moves**2)[:, 0] / 2
     return (
         block.weights @ family.values(z, block.y),
@@ -289,7 +288,8 @@ def fit_absorbed(design: Design, recipe: Recipe, is_sandwich: bool) -> Absorbed:
         within, fit, model = problem.least_squares()
     else:
         model, verdict, gap = problem.newton()
-        within, start = problem.around(model, is_sandwich), np.append(model.coefficients, 0.0)[None]
+        within = problem.around(model, is_sandwich)
+        start = np.append(model.coefficients, 0.0)[None]
         # This only puts the result in the usual form.
         fit = fit_settled(
             within,

@@ -117,7 +117,8 @@ def separation(run: Run) -> Note | None:
 def aliased_columns(objective: Objective) -> list[int]:
     """Those that earlier columns determine, for which R gives no coefficient."""
     geometry = objective.geometry
-    found, left = np.flatnonzero(geometry.scale == 0).tolist(), geometry.dependencies.copy()
+    found = np.flatnonzero(geometry.scale == 0).tolist()
+    left = geometry.dependencies.copy()
     while left.shape[1]:
         last = int(np.flatnonzero(np.abs(left).max(axis=1) > 1e-7)[-1])
         pivot = int(np.abs(left[last]).argmax())

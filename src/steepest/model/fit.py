@@ -60,7 +60,8 @@ def fit_settled(
     held = binary_problems(validation, recipe) if validation else [None] * len(problems)
     fits = []
     for k, problem in enumerate(problems):
-        own_start, place = start and WarmStart(start.weights[[k]]), checkpoints.within(f"class{k}")
+        own_start = start and WarmStart(start.weights[[k]])
+        place = checkpoints.within(f"class{k}")
         fits.append(_fit_one(problem, recipe.for_class(k), held[k], own_start, place))
     names = classes or [str(k) for k in range(len(fits))]
     return replace(combined(fits, names), recipe=recipe)
@@ -77,8 +78,10 @@ def _fit_with_shape(
     quick = replace(recipe, solver="auto", prefers_speed=True, max_iter=None, tol=1e-13)
     for turn in range(_MOST_TURNS):
         fit = _fit_one(design, quick, None, start, checkpoints.within(f"shape{turn}"))
-        shape, earlier = recipe.family.best_shape(design.scored(fit.predictor.scores)), quick.shape
-        quick, start = replace(quick, shape=shape), WarmStart(fit.weights)
+        shape = recipe.family.best_shape(design.scored(fit.predictor.scores))
+        earlier = quick.shape
+        quick = replace(quick, shape=shape)
+        start = WarmStart(fit.weights)
         if is_settled := has_settled(shape, earlier):
             break
     # Gradient descent is asked for to be watched, so it starts afresh.
@@ -118,7 +121,8 @@ def _fit_one(
     start: WarmStart | None,
     checkpoints: Checkpoints,
 ) -> Fit:
-    passes, objective = design.passes.count, recipe.objective_on(design)
+    passes = design.passes.count
+    objective = recipe.objective_on(design)
     solver = recipe.solver_for(objective)
     stopping = solver.stopping(objective, recipe.max_iter, recipe.tol, checkpoints)
     if stopping.reference:  # its design may have moments, which spare this run some passes
@@ -162,7 +166,8 @@ def concluded(recipe: Recipe, solver: Solver, stopping: Stopping, run: Run, pass
 
 def _identified(solver: Solver, stopping: Stopping, run: Run) -> tuple[Array, list[Note]]:
     """The user's weights, made unique if the columns are dependent, with a note of that."""
-    weights, proof = run.objective.to_user(run.weights), stopping.reference or run
+    weights = run.objective.to_user(run.weights)
+    proof = stopping.reference or run
     objective, is_minimum = proof.objective, solver.bounds_its_gap or stopping.reference
     is_held = objective.penalty.alpha or objective.penalty.positive
     if not is_minimum or is_held or proof.state.is_full_rank:

@@ -137,7 +137,8 @@ def extend_by_epoch(
     design: Design, recipe: Recipe, earlier: Fit | None, kept: Kept, classes: list[str]
 ) -> tuple[Fit, Seen | None]:
     """One epoch of gradient descent over a chunk, from where the last one ended."""
-    seen, damping = kept if isinstance(kept, Seen) else None, 1.0
+    seen = kept if isinstance(kept, Seen) else None
+    damping = 1.0
     if (new := seen_in(design, recipe)) is not None:
         if isinstance(kept, Moments):
             seen = Seen.from_moments(kept, new.columns.filled)
@@ -175,6 +176,7 @@ def _one_epoch(design: Design, recipe: Recipe, earlier: Fit | None, k: int, damp
     else:
         weights = earlier.weights[k : k + objective.shape[0]]
         memory = {"rows": earlier.targets.rows} if earlier.targets else {}
-        state, history = State(objective.from_user(weights), memory=memory), History()
+        state = State(objective.from_user(weights), memory=memory)
+        history = History()
     stopping = replace(solver.stopping(objective, 1, None, NO_CHECKPOINTS), patience=None)
     return concluded(recipe, solver, stopping, train(objective, solver, state, stopping, history))

@@ -55,17 +55,19 @@ class Levels:
 
     def __init__(self, source: Source, family: Family) -> None:
         self.keys = [each.keys for each in source.total(_distinct)]
-        self.order = np.argsort(
-            [-len(keys) for keys in self.keys], kind="stable"
-        )  # the largest first
+        # The factor with the most levels comes first.
+        self.order = np.argsort([-len(keys) for keys in self.keys], kind="stable")
         self.starts = np.cumsum([0, *(len(self.keys[k]) for k in self.order)])
         self.count, self.largest = int(self.starts[-1]), int(self.starts[1])
         indexes = [(k, KeyIndex(self.keys[k]), start) for k, start in zip(self.order, self.starts)]
         self.rows = everything = source.map(partial(_numbered, indexes)).computed()
-        self.is_kept, self.singletons, self.constant = np.ones(self.count, bool), 0, 0
+        self.is_kept = np.ones(self.count, bool)
+        self.singletons = 0
+        self.constant = 0
         while True:
             rows, signs, self.weights = self.rows.total(partial(_counts, family, self.count))
-            is_single, is_constant = rows == 1, (rows > 1) & (np.abs(signs) == rows)
+            is_single = rows == 1
+            is_constant = (rows > 1) & (np.abs(signs) == rows)
             self.is_kept = (rows > 1) & ~is_constant
             if not self.is_kept.any():
                 raise InputError(
@@ -84,10 +86,8 @@ class Levels:
         """From a value for each level. Second is what is left for the intercept."""
         keys, own, constant = {}, {}, 0.0
         for k, start, stop in zip(self.order, self.starts, self.starts[1:]):
-            is_kept, mean = (
-                self.is_kept[start:stop],
-                np.average(values[start:stop], weights=self.weights[start:stop]),
-            )
+            is_kept = self.is_kept[start:stop]
+            mean = np.average(values[start:stop], weights=self.weights[start:stop])
             keys[k], own[k], constant = (
                 self.keys[k][is_kept],
                 values[start:stop][is_kept] - mean,
@@ -146,7 +146,8 @@ def _numbered(indexes: list[tuple[int, KeyIndex, int]], block: Block) -> Block:
 
 def _counts(family: Family, count: int, block: Block) -> Array:
     assert block.absorbed is not None
-    used, levels = (block.weights > 0).astype(np.float64), block.absorbed.T.ravel()
+    used = (block.weights > 0).astype(np.float64)
+    levels = block.absorbed.T.ravel()
     parts = used, used * family.escape_signs(block.y), block.weights
     return np.array(
         [np.bincount(levels, np.tile(part, block.absorbed.shape[1]), count) for part in parts]

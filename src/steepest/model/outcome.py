@@ -124,7 +124,8 @@ def combined(fits: list[Fit], classes: list[str]) -> Fit:
     verdict = Note(f"Converged, for each of {len(fits)} classes against the rest.")
     if status != "converged":
         verdict = _joined([(name, fit.verdict) for name, fit in zip(classes, fits)], len(fits))
-    gap, passes = np.max([each.gap for each in outcomes]), sum(each.passes for each in outcomes)
+    gap = np.max([each.gap for each in outcomes])
+    passes = sum(each.passes for each in outcomes)
     outcome = Outcome(status, float(gap), passes, verdict.worded(), outcomes[0].solver)
     said = [(name, note) for name, fit in zip(classes, fits) for note in fit.warnings]
     warnings = tuple(
@@ -169,7 +170,8 @@ def _side_by_side(traces: list[Trace]) -> Trace:
     def added(name: str) -> Array | None:
         if getattr(longest, name) is None:
             return None
-        parts, length = [getattr(trace, name) for trace in traces], len(getattr(longest, name))
+        parts = [getattr(trace, name) for trace in traces]
+        length = len(getattr(longest, name))
         return np.sum([np.pad(part, (0, length - len(part)), "edge") for part in parts], axis=0)
 
     def stacked(name: str) -> Array:

@@ -66,8 +66,10 @@ def escape_within(objective: Objective, weights: Array) -> Array | None:
     directions that move no other row. If that harms some of them, they were merely extreme, and
     the projection is made again without them.
     """
-    geometry, basis = objective.geometry, objective.geometry.with_intercepts()
-    scale, to_centre = np.append(geometry.scale, 1.0)[:, None], geometry.centre - objective.centre
+    geometry = objective.geometry
+    basis = objective.geometry.with_intercepts()
+    scale = np.append(geometry.scale, 1.0)[:, None]
+    to_centre = geometry.centre - objective.centre
     at_centre = objective.to_user(weights, -to_centre)
     inside = linalg.lstsq(basis * scale, at_centre.T * scale)[0].T.ravel()
     tried: list[Array] = []

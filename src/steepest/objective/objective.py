@@ -262,7 +262,8 @@ class Objective:
         self, weights: Array, columns: Array | None = None, basis: Array | None = None
     ) -> Array:
         """The rows' part of `curvature.hessian`, not yet divided by their weight."""
-        plain, centre = self.for_blocks(weights), self.centre - self.shift
+        plain = self.for_blocks(weights)
+        centre = self.centre - self.shift
         work = partial(hessian_of, self.family, plain, centre, columns, basis)
         is_large = columns is None and basis is None and self.design.width > 400
         return self.design.total(work, self.source.coarser() if is_large else self.source)

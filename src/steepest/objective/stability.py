@@ -28,7 +28,8 @@ def _upper_bound(objective: Objective) -> tuple[QuadraticObjective, float]:
     if not math.isfinite(factor):
         start = objective.null_weights()[0, -1]
         reweighted = partial(_by_curvature, objective.family, start)
-        design, source = design.over(design.inputs.map(reweighted)), source.map(reweighted)
+        design = design.over(design.inputs.map(reweighted))
+        source = source.map(reweighted)
         factor = design.targets.weight / objective.design.targets.weight
     squared = QuadraticObjective(design, Linear(), Penalty(), objective.fit_intercept)
     squared.centre, squared.shift, squared.source = objective.centre, objective.shift, source
@@ -43,7 +44,9 @@ def _by_curvature(family: Family, intercept: float, block: Block) -> Block:
 
 def steepest_curvature(objective: Objective, gain: Array) -> float:
     """λmax of the Hessian when steps are multiplied by `gain`; a bound unless loss is squared."""
-    (squared, factor), roots, size = _upper_bound(objective), np.sqrt(gain), len(gain)
+    squared, factor = _upper_bound(objective)
+    roots = np.sqrt(gain)
+    size = len(gain)
     if size <= 200 or squared.design.moments is not None:
         matrix = factor * hessian(squared, np.zeros((1, size))) + np.diag(objective.l2)
         objective.design.require_finite(matrix)
@@ -63,10 +66,8 @@ def steepest_curvature(objective: Objective, gain: Array) -> float:
 
 def row_curvature(objective: Objective, gain: Array) -> float:
     """The same for the one row that curves the loss most."""
-    (squared, factor), work = (
-        _upper_bound(objective),
-        partial(_longest, objective.centre - objective.shift, gain),
-    )
+    squared, factor = _upper_bound(objective)
+    work = partial(_longest, objective.centre - objective.shift, gain)
     targets = squared.design.targets
     longest = max(objective.design.total(work, squared.source)) * targets.rows / targets.weight
     return float(factor * longest + (gain * objective.l2).max())

@@ -46,7 +46,8 @@ def animate(
         count = design.n_classes if recipe.is_one_against_rest(design.n_classes) else 1
         each = [replayed(design, recipe, steps, k) for k in range(count)]
         course = np.concatenate([part[: min(map(len, each))] for part in each], axis=1)
-        points, labels = Points.of(X, y), np.unique(np.ravel(y)) if classes else None
+        points = Points.of(X, y)
+        labels = np.unique(np.ravel(y)) if classes else None
 
         def predict_with(weights: Array) -> Predict:
             predictor = Predictor(recipe.kind, recipe.loss, int(recipe.degree), weights)

@@ -26,7 +26,8 @@ def loss_curves(models: Any, *, ax: Axes | None = None) -> Axes:
     """
     traces = {label: getattr(m, "trace_", m) for label, m in labelled(models).items()}
     counts = [getattr(t, "errors_", getattr(t, "mistakes", None)) for t in traces.values()]
-    by_mistakes, drawn = all(each is not None for each in counts), list[float]()
+    by_mistakes = all(each is not None for each in counts)
+    drawn = list[float]()
     ax = axes(ax, "epoch", "mistakes in the epoch" if by_mistakes else "loss", "Training")
     for k, (label, trace) in enumerate(traces.items()):
         values = (
@@ -34,7 +35,8 @@ def loss_curves(models: Any, *, ax: Axes | None = None) -> Axes:
         )
         if values is None or isinstance(values, str):
             raise InputError("loss_curves needs fitted models. Call fit first.")
-        epochs, marker = np.arange(len(values)) + int(by_mistakes), "." if len(values) < 40 else ""
+        epochs = np.arange(len(values)) + int(by_mistakes)
+        marker = "." if len(values) < 40 else ""
         ax.plot(
             epochs,
             values,
@@ -74,7 +76,8 @@ def rate_sweep(
             "A perceptron has no rate to tune: from a zero start, the rate only scales its "
             "weights. Sweep Adaline instead."
         )
-    design, options = binary_problems(design, recipe)[0], recipe.descent or GradientDescent()
+    design = binary_problems(design, recipe)[0]
+    options = recipe.descent or GradientDescent()
     objective = recipe.objective_on(design)
     limit = stable_rate(objective, options.batch_size)
     exact = objective.family.is_quadratic and options.batch_size is None

@@ -29,8 +29,10 @@ class Points:
 
     @classmethod
     def of(cls, X: Any, y: ArrayLike) -> Points:
-        names, target = getattr(X, "columns", None), getattr(y, "name", None) or "y"
-        X, y = X.tocsr() if sparse.issparse(X) else np.asarray(X), np.ravel(y)
+        names = getattr(X, "columns", None)
+        target = getattr(y, "name", None) or "y"
+        X = X.tocsr() if sparse.issparse(X) else np.asarray(X)
+        y = np.ravel(y)
         X = X[:, None] if X.ndim == 1 else X
         if X.shape[0] != len(y):
             raise InputError(
@@ -61,7 +63,8 @@ def fitted_curve(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) ->
     """A regression's line or curve. With several columns, the target against its prediction."""
     points, method = Points.of(X, y), "predict"
     if hasattr(model, "predict_proba") and len(classes := np.unique(y)) == 2:
-        target, method = f"probability of {literal(classes[1])}", "predict_proba"
+        target = f"probability of {literal(classes[1])}"
+        method = "predict_proba"
         points = replace(points, y=(points.y == classes[1]) * 1.0, target=target)
     ax = scatter_targets(points, _predict_of(model, X, y, method)[1], ax)[0]
     legend(ax)
@@ -74,7 +77,8 @@ def scatter_targets(
     """Return the axes, and a way to redraw them for another model."""
     if points.y.dtype.kind not in "fiub":
         raise InputError("The target is labels. Use decision_regions.")
-    single, size = points.X.shape[1] == 1, 18 if len(points.y) < 400 else 6
+    single = points.X.shape[1] == 1
+    size = 18 if len(points.y) < 400 else 6
     ax = axes(
         ax, points.names[0] if single else f"predicted {points.target}", points.target, "The fit"
     )
@@ -115,8 +119,11 @@ def _view(points: Points, coef: Any) -> tuple[Array, Callable[[Array], Array], l
             lambda grid: grid[:, :1],
             [points.names[0], "(spread out at random)"],
         )
-    mean, spread = X.mean(axis=0), np.where(X.std(axis=0) > 0, X.std(axis=0), 1.0)
-    scaled, pair, names = (X - mean) / spread, np.empty((0, width)), []
+    mean = X.mean(axis=0)
+    spread = np.where(X.std(axis=0) > 0, X.std(axis=0), 1.0)
+    scaled = (X - mean) / spread
+    pair = np.empty((0, width))
+    names = []
     if coef is not None and np.shape(coef)[-1] == width:
         weights = np.atleast_2d(coef) * spread
         if len(weights) > 1:  # only the differences between classes matter
@@ -139,7 +146,8 @@ def _view(points: Points, coef: Any) -> tuple[Array, Callable[[Array], Array], l
 def scatter_classes(
     points: Points, predict: Predict, coef: Any, ax: Axes | None
 ) -> tuple[Axes, Callable[[Predict], None]]:
-    classes, (flat, back, names) = np.unique(points.y), _view(points, coef)
+    classes = np.unique(points.y)
+    flat, back, names = _view(points, coef)
     if len(classes) > 50:
         raise InputError("The target has too many values to be classes. Use fitted_curve.")
     margin = 0.12 * np.where(np.ptp(flat, axis=0) > 0, np.ptp(flat, axis=0), 1.0)

@@ -85,7 +85,8 @@ class Plane:
 
     @classmethod
     def through(cls, objective: Objective, paths: list[Array], standardised: bool) -> Plane:
-        shape, size = objective.shape, int(np.prod(objective.shape))
+        shape = objective.shape
+        size = int(np.prod(objective.shape))
         if shape[0] == 1 and shape[1] <= (2 if objective.fit_intercept else 3):
             pair = np.eye(size)[:2].reshape(2, *shape)
             names = [f"weight of {literal(name)}" for name in objective.design.names]
@@ -111,7 +112,8 @@ class Plane:
 
     def heights(self, objective: Objective, across: Array, up: Array) -> Array:
         rows = joined(objective.design.source.total(lambda block: [block]))
-        base, (first, second) = rows.scores(self.origin), map(rows.X.scores, self.directions)
+        base = rows.scores(self.origin)
+        first, second = map(rows.X.scores, self.directions)
         y = np.tile(rows.y, len(across))
         found = np.empty((len(up), len(across)))
         for i, b in enumerate(up):
@@ -137,7 +139,8 @@ def draw_surface(
     objective = recipe.objective_on(binary_problems(design, recipe)[0])
     plane = Plane.through(objective, list(paths.values()), standardised)
     tracks = [plane.coordinates(path) for path in paths.values()]
-    low, high = np.vstack(tracks).min(axis=0), np.vstack(tracks).max(axis=0)
+    low = np.vstack(tracks).min(axis=0)
+    high = np.vstack(tracks).max(axis=0)
     margin = np.maximum(0.25 * (high - low), 0.02 * (high - low).max() or 1.0)
     across, up = np.linspace(low - margin, high + margin, _GRID).T
     heights = plane.heights(objective, across, up)

@@ -17,7 +17,8 @@ def first_day(year: Any) -> Any:
 
 def year_of(days: Any) -> Any:
     guess = (days + 719162) // 365.2425 + 1  # it is out by a year at most
-    later, earlier = days >= first_day(guess + 1), days < first_day(guess)
+    later = days >= first_day(guess + 1)
+    earlier = days < first_day(guess)
     return choose((later, guess + 1), (earlier, guess - 1), otherwise=guess)
 
 

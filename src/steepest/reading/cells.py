@@ -78,7 +78,9 @@ def span_in(text: str) -> float | None:
     """A time of day or a duration in days, which is what a spreadsheet holds for 8:30."""
     if not (found := _SPAN.fullmatch(text)):
         return None
-    sign, hours, seconds = -1 if found["minus"] else 1, int(found["hours"]), found["seconds"] or "0"
+    sign = -1 if found["minus"] else 1
+    hours = int(found["hours"])
+    seconds = found["seconds"] or "0"
     if found["half"]:
         hours = hours % 12 + (12 if found["half"] in "pP" else 0)
     clock = hours * 3600 + int(found["minutes"]) * 60 + float(seconds.replace(",", "."))

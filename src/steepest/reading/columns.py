@@ -279,7 +279,8 @@ class LabelReader(Reader):
     def _read(self, cells: Cells, place: int) -> tuple[Array, Spellings]:
         texts, places = _distinct_cells(cells.columns[place])
         found = [_label_and_code(text, self.keep_case, tuple(self.na_values)) for text in texts]
-        codes, spellings = np.array([each[1] if each else np.nan for each in found]), Spellings()
+        codes = np.array([each[1] if each else np.nan for each in found])
+        spellings = Spellings()
         # Arrow numbers the distinct cells as they come, so the running maximum steps up at each.
         firsts = np.searchsorted(np.maximum.accumulate(places), np.arange(len(texts)))
         lines, origin = cells.lines[firsts].tolist(), cells.origin

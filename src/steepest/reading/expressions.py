@@ -206,7 +206,8 @@ def _compared(sign: str, left: Node, right: Node, *, column: Callable[[str], Val
             parts.append(np.array([literal(node.bare.value, reader)]))
         elif own.reader and own.reader.holds_labels and other.kind == "number":
             # The number may be one of the labels, or may stand for true or false.
-            code, truths = literal(label_of(float(other.value)), reader), _truths(own)
+            code = literal(label_of(float(other.value)), reader)
+            truths = _truths(own)
             same = np.where(np.isnan(truths), own.numbers == code, truths == float(other.value))
             return np.where(np.isnan(own.numbers), np.nan, same == (sign == "=="))
         else:
@@ -258,7 +259,8 @@ def undone(node: Node, values: Array) -> tuple[Node, Array]:
         node = node.parts[0].bare
     if not (node.is_call(*_INVERSES) and len(node.parts) == 1):
         return node, values
-    inner, values = node.parts[0].bare, _INVERSES[node.value](values)
+    inner = node.parts[0].bare
+    values = _INVERSES[node.value](values)
     if len(inner.parts) != 2 or inner.parts[1].kind != "number":
         return inner, values
     amount = float(inner.parts[1].value)

@@ -40,7 +40,8 @@ class Lookup:
     """
 
     def __init__(self, known: Array) -> None:
-        self.known, self.bits = known, min(20, len(known).bit_length() + 5)
+        self.known = known
+        self.bits = min(20, len(known).bit_length() + 5)
         self.table = np.zeros(1 << self.bits, np.int32)
         self.table[self._slots(known)] = np.arange(len(known))
 

@@ -119,7 +119,9 @@ class Parser:
             rows.drop(np.nan_to_num(rows.evaluate(self.where)) == 0, "left out by --where")
         self._read_roles(rows)
         rows.arrays["line"] = rows.cells.lines.astype(np.int64) + (number << LINE_BITS)
-        block, cells, counts = rows.block(self.features), rows.cells, rows.counts
+        block = rows.block(self.features)
+        cells = rows.cells
+        counts = rows.counts
         counts.profile = profile_of(self.label_columns, block)
         for j in np.flatnonzero(counts.profile.missing).tolist():
             first = int(np.isnan(block.X.dense()[:, j]).argmax())

@@ -83,7 +83,8 @@ class Profile:
         return ColumnProfile(self.rows, int(self.missing[j]), *ends, levels, self.total_weight)
 
     def __add__(self, other: Profile) -> Profile:
-        low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        low = np.fmin(self.low, other.low)
+        high = np.fmax(self.high, other.high)
         ends = np.array([self.low, self.high, other.low, other.high])
         return Profile(
             self.rows + other.rows,
@@ -107,10 +108,12 @@ def profile_of(categories: Sequence[int], block: Block) -> Profile:
     block = block.counted()
     weights, used = block.weights, np.empty(0, np.int32)
     if block.X.is_sparse:
-        X, used = np.empty((len(block), 0)), np.unique(block.X.csr().indices[block.X.values != 0])
+        X = np.empty((len(block), 0))
+        used = np.unique(block.X.csr().indices[block.X.values != 0])
     else:
         X = block.X.dense()
-    total, missing = weights @ X, np.zeros(X.shape[1], np.intp)
+    total = weights @ X
+    missing = np.zeros(X.shape[1], np.intp)
     weight = np.full(X.shape[1], weights.sum())
     for j in np.flatnonzero(np.isnan(total)):
         present = ~np.isnan(X[:, j])

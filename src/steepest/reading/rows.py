@@ -55,8 +55,11 @@ class ChunkRows:
     def __init__(
         self, cells: Cells, places: dict[str, int], computed: Computed, inputs: Sequence[Reader]
     ) -> None:
-        self.cells, self.places, self.counts = cells, places, Counts(blank=len(cells.blank))
-        self.computed, self.inputs = computed, {each.name: each for each in inputs}
+        self.cells = cells
+        self.places = places
+        self.counts = Counts(blank=len(cells.blank))
+        self.computed = computed
+        self.inputs = {each.name: each for each in inputs}
         self.arrays: dict[str, Array] = {"y": np.zeros(len(cells.lines))}
 
     def read(self, reader: Reader) -> Array:
@@ -92,7 +95,8 @@ class ChunkRows:
         wrong = np.flatnonzero(~np.isfinite(values) & ~np.isnan(sum(inputs, np.zeros(1))))
         if not len(wrong):
             return np.where(np.isfinite(values), values, np.nan)
-        first, others = wrong[0], ", ".join(map(str, self.cells.lines[wrong[1:6]]))
+        first = wrong[0]
+        others = ", ".join(map(str, self.cells.lines[wrong[1:6]]))
         given = (
             f"{each} is {part[first]:g}"
             for each, part in zip(node.columns, inputs)

@@ -71,10 +71,8 @@ class Table:
             by_part.setdefault(self.parts[line >> LINE_BITS], []).append(str(line_number(line)))
         phrases = []
         for part, found in by_part.items():
-            file, plural = (
-                f"{part.name}, " if len(self.parts) > 1 else "",
-                "s" if len(found) > 1 else "",
-            )
+            file = f"{part.name}, " if len(self.parts) > 1 else ""
+            plural = "s" if len(found) > 1 else ""
             phrases.append(f"{file}{part.row_word}{plural} {', '.join(found)}")
         return "; ".join(phrases)
 
@@ -115,11 +113,9 @@ def find(name: str, names: Sequence[str]) -> int | None:
 
 def places_of(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
     """Case, spaces and underscores are ignored, unless they tell two columns apart."""
-    exact, loose, asked = (
-        {name: j for j, name in enumerate(names)},
-        dict[str, int | None](),
-        set(wanted),
-    )
+    exact = {name: j for j, name in enumerate(names)}
+    loose = dict[str, int | None]()
+    asked = set(wanted)
     for j, name in enumerate(names):
         if name not in asked:
             loose[_loose(name)] = None if _loose(name) in loose else j

@@ -28,7 +28,8 @@ class TotalsCheck:
 
     def __init__(self, readers: Sequence[Reader], names: Sequence[str]) -> None:
         self.readers, self.names, self.rows = readers, names, 0
-        self.sums, self.gaps = np.zeros(len(readers)), np.zeros(len(readers) - 1)
+        self.sums = np.zeros(len(readers))
+        self.gaps = np.zeros(len(readers) - 1)
         self.last: tuple[Block, Cells, Chunk] | None = None
 
     def add(
@@ -82,7 +83,8 @@ def _refuse_subtotals(
     if not called.any():
         return
     numeric = [each.holds_amounts for each in readers]
-    values, rows = np.column_stack([X, y])[:, numeric], np.flatnonzero(called)
+    values = np.column_stack([X, y])[:, numeric]
+    rows = np.flatnonzero(called)
     sums = np.nancumsum(values * ~called[:, None], axis=0)
     groups = np.diff(sums[rows], axis=0, prepend=0)
     for row, size, group in zip(rows, np.diff(rows, prepend=-1) - 1, groups):

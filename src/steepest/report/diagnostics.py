@@ -19,8 +19,10 @@ from steepest.results.schema import Saved
 
 def residuals(record: FitRecord, saved: Saved) -> Iterator[Picture]:
     rows = record.rows[:: 1 + len(record.rows) // SAMPLE]
-    family, scores = record.fit.predictor.family, record.scenarios.scorer.scores(rows)
-    predicted, name = family.predict(scores), literal(saved.target.name)
+    family = record.fit.predictor.family
+    scores = record.scenarios.scorer.scores(rows)
+    predicted = family.predict(scores)
+    name = literal(saved.target.name)
     some = f" This is a sample of {len(rows):,} rows." if len(rows) < saved.training.rows else ""
     ax = axes(blank(), f"predicted {name}", f"actual {name}", "Actual against predicted")
     ax.scatter(predicted, rows.y, **dots(len(rows)))

@@ -98,7 +98,8 @@ def _averages(saved: Saved, record: FitRecord, grid: _Grid) -> tuple[Array, Arra
     """The mean prediction at each value, with a column for each score; and its standard error."""
     scorer, rows = record.scenarios.scorer, record.rows
     rows = rows[np.random.default_rng(0).permutation(len(rows))[:_AVERAGED]]
-    shares, count = rows.weights / rows.weights.sum(), len(grid.values)
+    shares = rows.weights / rows.weights.sum()
+    count = len(grid.values)
     repeated = rows[np.tile(np.arange(len(rows)), count)]
     block = scorer.encoded(
         record.scenarios.changed(repeated, grid.variable, np.repeat(grid.values, len(rows)))
@@ -174,7 +175,8 @@ def _draw_rows(ax: Axes, seen: Array) -> None:
 
 
 def _pair(saved: Saved, record: FitRecord, across: _Grid, up: _Grid) -> Picture:
-    scenarios, shape = record.scenarios, (len(up.values), len(across.values))
+    scenarios = record.scenarios
+    shape = (len(up.values), len(across.values))
     block = replace(record.rows[np.zeros(shape[0] * shape[1], np.intp)], offset=None)
     for grid, values in zip((across, up), np.meshgrid(across.values, up.values)):
         block = scenarios.changed(block, grid.variable, values.ravel())

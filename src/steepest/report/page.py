@@ -40,7 +40,8 @@ def _performance(saved: Saved) -> str:
     where = (
         "On the rows that it was fitted to" if part == "train" else "On rows that it had not seen"
     )
-    own, naive = metrics[part], metrics["test_baseline" if part == "test" else "baseline"]
+    own = metrics[part]
+    naive = metrics["test_baseline" if part == "test" else "baseline"]
     if saved.target.classes:
         return (
             f"{where}, the model picks the right class {own['accuracy']:.1%} of the time. Always "
@@ -103,7 +104,8 @@ def _shown(saved: Saved, record: FitRecord) -> dict[str, Any]:
 def write_report(saved: Saved, record: FitRecord | None, path: str | os.PathLike[str]) -> None:
     template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
     table, remark = presentation.coefficient_table(saved, digits=4)
-    about, status = saved.training, _STATUS.get(saved.training.status, "")
+    about = saved.training
+    status = _STATUS.get(saved.training.status, "")
     if not saved.predictor.family.is_smooth and saved.training.status == "converged":
         status = "The fit finished: every training row is on the right side of the boundary."
     with computing():

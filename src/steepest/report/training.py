@@ -32,17 +32,13 @@ def steps(record: FitRecord) -> Iterator[Picture]:
         yield picture(draw_curve(curve, recipe.family, None, blank()), caption)
     if not recipe.descent:
         return
-    automatic, paths = (
-        is_automatic(recipe.descent),
-        {"each epoch": path_of(fit.trace, recipe, record.sample)},
-    )
+    automatic = is_automatic(recipe.descent)
+    paths = {"each epoch": path_of(fit.trace, recipe, record.sample)}
     ax = draw_surface(record.sample, recipe, paths, blank(), automatic)[0]
     yield picture(ax, "The path of gradient descent, over contours of the loss.")
     if record.stable_rate is not None and np.isfinite(record.stable_rate):
-        ax, rates = (
-            axes(blank(), "epoch", "learning rate", "The rate against its limit"),
-            fit.trace.rate,
-        )
+        ax = axes(blank(), "epoch", "learning rate", "The rate against its limit")
+        rates = fit.trace.rate
         ax.semilogy(np.arange(len(rates)) + 1, rates, ".", color=COLOURS[0], label="rate used")
         ax.axhline(
             record.stable_rate,

@@ -110,10 +110,8 @@ def _figures(models: Sequence[Saved]) -> Iterator[list[str]]:
 
 
 def _tests(models: Mapping[str, Saved]) -> tuple[Rows, list[str]]:
-    rows, notes = (
-        [[title, ""] for title in ("test against the previous", "statistic", "df", "p")],
-        [],
-    )
+    rows = [[title, ""] for title in ("test against the previous", "statistic", "df", "p")]
+    notes = []
     for (before, first), (name, second) in itertools.pairwise(models.items()):
         small, large = sorted(
             (first, second), key=lambda each: -(each.training.fit.get("residual_df") or 0)

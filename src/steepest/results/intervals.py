@@ -37,10 +37,8 @@ class Intervals:
         rows = saved.encoder.for_prediction(replace(parsed, offset=None))
         terms = saved.predictor.features(rows.X.shape[1]).expand(rows.X)
         error = np.sqrt(np.maximum(terms.squared_lengths(self.form), 0))
-        freedom, chances = (
-            saved.training.degrees_of_freedom or math.inf,
-            ((1 - self.level) / 2, (1 + self.level) / 2),
-        )
+        freedom = saved.training.degrees_of_freedom or math.inf
+        chances = ((1 - self.level) / 2, (1 + self.level) / 2)
         with np.errstate(all="ignore"):
             ends = [
                 family.quantiles(chance, scores[:, 0], error, self.dispersion, freedom)

@@ -34,7 +34,8 @@ def coefficients_of(saved: Saved) -> Coefficients:
 
 def unpenalised_coefficients(saved: Saved) -> Coefficients:
     """Without those of curves and their kin, which mean little one by one."""
-    table, is_shown = coefficients_of(saved), np.ones(len(saved.scores[0].coefficients) + 1, bool)
+    table = coefficients_of(saved)
+    is_shown = np.ones(len(saved.scores[0].coefficients) + 1, bool)
     for title in saved.training.penalised_terms and saved.encoder.effects:
         is_shown[saved.encoder.groups[title] + 1] = False
     return table.only(np.flatnonzero(np.tile(is_shown, len(saved.scores))))
@@ -56,7 +57,9 @@ def penalised_table(saved: Saved) -> list[list[str]]:
 
 def coefficient_table(saved: Saved, digits: int = 7) -> tuple[list[list[str]], str]:
     """The table, and a remark if it had to be cut."""
-    table, remark, family = unpenalised_coefficients(saved), "", saved.predictor.family
+    table = unpenalised_coefficients(saved)
+    remark = ""
+    family = saved.predictor.family
     if saved.absorbed:  # which stand in for the intercept
         table = table.only(np.arange(1, len(table.names)))
     if len(table.names) > MOST_SHOWN:

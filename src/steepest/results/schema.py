@@ -213,7 +213,8 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     @cached_property
     def predictor(self) -> Predictor:
         if self.centred:
-            rows, origin = self.centred.weights, tuple(self.centred.origin)
+            rows = self.centred.weights
+            origin = tuple(self.centred.origin)
         else:
             names, origin = self.coefficient_names, ()
             rows = [[*(s.coefficients[name] for name in names), s.intercept] for s in self.scores]
@@ -278,7 +279,9 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
                 yield f"the fixed effect {each.name!r} is incomplete"
 
     def _faults_of_target(self) -> Iterator[str]:
-        target, classes, family = self.target, self.target.classes or [], family_named(self.model)
+        target = self.target
+        classes = self.target.classes or []
+        family = family_named(self.model)
         if target.kind not in READERS:
             yield f"its target is of an unknown kind, {target.kind!r}"
         if (len(classes) > 1) != family.classifies or len(target.baseline) != max(1, len(classes)):

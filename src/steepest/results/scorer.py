@@ -50,7 +50,8 @@ class Scorer:
 
     def parts(self, block: Block) -> dict[str, Array]:
         """By term, with a column for each score. They add up to `scores`."""
-        weights, rows = self.predictor.weights, self.encoder.for_prediction(block)
+        weights = self.predictor.weights
+        rows = self.encoder.for_prediction(block)
         X = self.predictor.features(rows.X.shape[1]).expand(rows.X)
         each = np.array([parts_of(X, own, list(self.groups.values())) for own in weights]).T
         others = {

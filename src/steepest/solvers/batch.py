@@ -53,17 +53,21 @@ class Batch(GradientSolver):
             self.observer.report(Update(state.epoch, state.rate, before, after, None))
 
     def _scheduled(self, objective: Objective, state: State) -> Iterator[State]:
-        options, gain, targets = self.options, self.gain(objective), objective.design.targets
+        options = self.options
+        gain = self.gain(objective)
+        targets = objective.design.targets
         base = options.learning_rate
         if isinstance(base, str):
             base = 1 / (steepest_curvature(objective, gain) or 1.0)
         weights = state.memory.get("iterate", state.weights)
-        velocity, l1 = state.memory.get("velocity", np.zeros_like(weights)), self.l1(objective)
+        velocity = state.memory.get("velocity", np.zeros_like(weights))
+        l1 = self.l1(objective)
         while True:
             here = objective.evaluate(weights)
             seen = here if weights is state.weights else objective.measure(state.weights)
             yield replace(state, value=seen.value, mistakes=seen.mistakes)
-            rate, epoch = base * scheduled(options, state.epoch), state.epoch + 1
+            rate = base * scheduled(options, state.epoch)
+            epoch = state.epoch + 1
             velocity = options.momentum * velocity - rate * gain * here.gradient
             before = weights
             weights = reported = shrink(weights + velocity, rate * gain * l1)
@@ -76,7 +80,8 @@ class Batch(GradientSolver):
             self._report(state, before, weights)
 
     def _adapting(self, objective: Objective, state: State) -> Iterator[State]:
-        gain, here = self.gain(objective), objective.evaluate(state.weights)
+        gain = self.gain(objective)
+        here = objective.evaluate(state.weights)
         # No eigenvalue exceeds the trace, and every scaled column adds 1 to that.
         safe = 1 / (objective.curvature_scale * max(1, int(np.count_nonzero(gain))))
 
@@ -108,5 +113,6 @@ def _next_rate(move: Array, change: Array, gain: Array) -> float | None:
     curve, live = np.vdot(move, change), gain > 0
     if curve <= 0:
         return None
-    long, short = (move[:, live] ** 2 / gain[live]).sum() / curve, curve / (change**2 @ gain).sum()
+    long = (move[:, live] ** 2 / gain[live]).sum() / curve
+    short = curve / (change**2 @ gain).sum()
     return float(long if short > 0.6 * long else short)

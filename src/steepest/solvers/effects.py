@@ -40,14 +40,17 @@ def solve_effects(normal: Normal, sums: Array, sizes: Array) -> tuple[Array, boo
 
     Second is whether every residual came within rounding of those.
     """
-    (diagonal, across, rest), largest = normal, len(normal.diagonal)
-    inverse, lengths = _reciprocal(diagonal), np.diff(across.indptr)
+    diagonal, across, rest = normal
+    largest = len(normal.diagonal)
+    inverse = _reciprocal(diagonal)
+    lengths = np.diff(across.indptr)
     first = sums[:largest] * inverse[:, None]
     if largest == len(sums):
         return first, True
     scaled, back = across.copy(), sparse.csr_array(across.T)
     scaled.data *= np.repeat(inverse, lengths)
-    jacobi, wanted = _reciprocal(rest.diagonal())[:, None], sums[largest:] - back @ first
+    jacobi = _reciprocal(rest.diagonal())[:, None]
+    wanted = sums[largest:] - back @ first
 
     def is_solved(residual: Array) -> Array:
         return np.asarray((residual**2 * jacobi).sum(axis=0) <= 1e-25 * sizes)
@@ -122,7 +125,8 @@ def _improve(
 ) -> bool:
     """Conjugate gradients on every column at once. `found` is changed in place."""
     residual = wanted - times(found)
-    direction, earlier = np.zeros_like(found), np.zeros(found.shape[1])
+    direction = np.zeros_like(found)
+    earlier = np.zeros(found.shape[1])
     for _ in range(most):
         if (is_done := is_solved(residual)).all():
             return True

@@ -40,7 +40,8 @@ class Exact(Solver):
         return objective.with_moments()
 
     def steps(self, objective: Objective, state: State, stopping: Stopping) -> Iterator[State]:
-        geometry, moments = objective.geometry, objective.design.measure_moments()
+        geometry = objective.geometry
+        moments = objective.design.measure_moments()
         if state.epoch:  # resumed after its only step
             yield state
             return
@@ -51,7 +52,8 @@ class Exact(Solver):
         w = geometry.solve(with_target[:-1])
         w = geometry.shortest(w[None], objective.units)[0]
         value = (with_target[-1] - w @ with_target[:-1]) / 2
-        weights, gap = np.append(w, level - w @ geometry.centre), 0.0
+        weights = np.append(w, level - w @ geometry.centre)
+        gap = 0.0
         if _needs_refining(objective, weights, value, with_target[-1]):
             weights, value, gap = _refined(objective, np.append(w, level))
         yield State(weights[None], value, gap, epoch=1)
@@ -97,7 +99,8 @@ def _refined(objective: Objective, start: Array) -> tuple[Array, float, float]:
             break
         if not geometry.is_full_rank:
             step[:-1] = geometry.shortest(step[None, :-1], objective.units)[0]
-        weights, previous = two_sum(weights[0], weights[1] + step), excess
+        weights = two_sum(weights[0], weights[1] + step)
+        previous = excess
         # What is left is about the step times the relative error of the solve.
         if np.all(np.abs(step) * 1e-9 * geometry.condition**0.25 <= 1e-19 * np.abs(weights[0])):
             value, excess = max(value - excess, 0.0), 0.0
@@ -121,7 +124,8 @@ def _residual_products(
     features: Monomials, centre: Array, weights: Pair, block: Block
 ) -> tuple[float, _PreciseSum]:
     """Σ s·r² and Σ s·r·(x − centre, 1)."""
-    squares, products = 0.0, _PreciseSum(np.zeros(len(centre) + 1), np.zeros(len(centre) + 1))
+    squares = 0.0
+    products = _PreciseSum(np.zeros(len(centre) + 1), np.zeros(len(centre) + 1))
     for chunk in block.dense_chunks(len(centre)):
         terms, errors = features.expand_precisely(chunk.X.dense())
         rows: Pair = np.ones((len(chunk), len(centre) + 1)), np.zeros((len(chunk), len(centre) + 1))

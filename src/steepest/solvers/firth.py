@@ -59,16 +59,16 @@ class Firth(Solver):
             )
             trials = (_at(objective, here.weights + 0.5**k * here.root @ step) for k in range(30))
             most = here.value + 1e-13 * abs(here.value)
-            here, epoch = (
-                next((each for each in trials if each and each.value <= most), None),
-                epoch + 1,
-            )
+            here = next((each for each in trials if each and each.value <= most), None)
+            epoch = epoch + 1
 
 
 def _at(objective: Objective, weights: Array) -> _Point | None:
     """None where the information has rounded to nothing."""
-    geometry, found = objective.geometry, objective.evaluate(weights)
-    basis, matrix = geometry.with_intercepts(), hessian(objective, weights, basis=geometry.basis)
+    geometry = objective.geometry
+    found = objective.evaluate(weights)
+    basis = geometry.with_intercepts()
+    matrix = hessian(objective, weights, basis=geometry.basis)
     if not objective.fit_intercept:
         basis, matrix = basis[:, :-1], matrix[:-1, :-1]
     values, vectors = linalg.eigh(matrix)
@@ -87,9 +87,11 @@ def _at(objective: Objective, weights: Array) -> _Point | None:
 def _adjustment(
     family: Family, weights: Array, centre: Array, root: Array, block: Block
 ) -> tuple[Array, Array]:
-    pull, bend = np.zeros(root.shape[1]), np.zeros((root.shape[1], root.shape[1]))
+    pull = np.zeros(root.shape[1])
+    bend = np.zeros((root.shape[1], root.shape[1]))
     for chunk in block.counted().dense_chunks():
-        z, along = chunk.scores(weights)[:, 0], (chunk.X.dense() - centre) @ root[:-1] + root[-1]
+        z = chunk.scores(weights)[:, 0]
+        along = (chunk.X.dense() - centre) @ root[:-1] + root[-1]
         curvature = family.activation_slope(z)
         leverage = chunk.weights * curvature * (along**2).sum(axis=1)
         pull += (leverage * (family.activation(z) - 0.5)) @ along

@@ -157,7 +157,9 @@ class GradientSolver(Solver):
         return objective.stable_rates[size] * (1 + momentum if size is None else 1 - momentum)
 
     def _diverge(self, objective: Objective, state: State, history: History) -> NoReturn:
-        limit, start, end = self._limit(objective.uncentred()), history.loss[0], state.value
+        limit = self._limit(objective.uncentred())
+        start = history.loss[0]
+        end = state.value
         shown = f"{limit:.6g}" if np.isfinite(limit) else "unknown"
         if not math.isfinite(objective.family.loss.bound):
             shown = f"about {shown}"

@@ -28,7 +28,8 @@ def lasso_step(objective: Objective, weights: Array, gradient: Array) -> tuple[A
     chosen = np.append(columns, objective.design.width)
     matrix = hessian(objective, weights, None if len(columns) == len(slopes) else columns)
     l1, below = (np.tile(each[chosen], len(weights)) for each in (objective.l1, objective.l1_below))
-    start, slope = weights[:, chosen].ravel(), gradient[:, chosen].ravel()
+    start = weights[:, chosen].ravel()
+    slope = gradient[:, chosen].ravel()
     change = _minimised(matrix, slope, l1, below, start) - start
     step = np.zeros_like(weights)
     step[:, chosen] = change.reshape(len(weights), -1)
@@ -84,7 +85,9 @@ def _keeping_signs(matrix: Array, slopes: Array, w: Array, signed: Array) -> tup
     else:
         return w, True
     factor, condition = found
-    move, taken, held = -lapack.dpotrs(factor, slopes)[0], np.empty((0, len(w))), []
+    move = -lapack.dpotrs(factor, slopes)[0]
+    taken = np.empty((0, len(w)))
+    held = []
     while (crossing := np.flatnonzero(signed & (w * (w + move) < 0))).size:
         shares = -w[crossing] / move[crossing]
         j, share = crossing[shares.argmin()], shares.min()

@@ -51,10 +51,8 @@ def _has_cheap_hessian(objective: Objective) -> bool:
 
 def _is_large_and_dense(objective: Objective) -> bool:
     """Whether even a sample's exact Hessian would cost more than all the steps."""
-    width, is_ridge = (
-        objective.design.width,
-        objective.penalty.alpha and not objective.penalty.is_sparse,
-    )
+    width = objective.design.width
+    is_ridge = objective.penalty.alpha and not objective.penalty.is_sparse
     is_plain = objective.shape[0] == 1 and not objective.source.is_sparse
     is_summarised = objective.family.is_quadratic and objective.is_narrow
     return bool(
@@ -92,7 +90,8 @@ class Lbfgs(Solver):
             return summarised.centred_on_mean()
         # A mean that is tiny beside the spread is not worth subtracting. It may also be the work
         # of one huge cell, and subtracting it would then round away all the other cells.
-        (mean, variance), filled = objective.design.spread(), objective.design.columns.filled
+        mean, variance = objective.design.spread()
+        filled = objective.design.columns.filled
         return objective.centred(np.where(variance * filled > 100 * mean**2, 0.0, mean), variance)
 
     def steps(self, objective: Objective, state: State, stopping: Stopping) -> Iterator[State]:
@@ -134,7 +133,9 @@ def _own_steps(
     # Only a penalty can prove the gap here. Without one, or if the steps stall before its bound is
     # met, Newton's method finishes the fit. On small data it does so anyway, for the last digits.
     if objective.is_costly_to_factor:
-        can_prove, patience, most = True, 40, 500 if objective.is_narrow else 2000
+        can_prove = True
+        patience = 40
+        most = 500 if objective.is_narrow else 2000
     elif objective.is_narrow:
         can_prove = bool(objective.l2[:-1].all()) and not objective.source.is_small
         patience, most = 10, 200
@@ -142,7 +143,8 @@ def _own_steps(
         can_prove = objective.penalty.alpha > 0
         patience, most = 10, 2000 if can_prove else 200
     diagonal = Diagonal(objective)
-    least, when = state.memory.get("least_gap", math.inf), state.memory.get("least_gap_epoch", 0)
+    least = state.memory.get("least_gap", math.inf)
+    when = state.memory.get("least_gap_epoch", 0)
     for state in descend(objective, diagonal, state):  # noqa: B020
         if state.gap < least / 2:
             least, when = state.gap, state.epoch
@@ -186,7 +188,8 @@ def _by_sample(
     if "anchor" not in state.memory:
         weights = _fit_to_sample(objective, state, size)
         state = State(weights, memory={"anchor": weights}, reusable=state.reusable)
-    sample, anchor = sample_of(objective, size), state.memory["anchor"]
+    sample = sample_of(objective, size)
+    anchor = state.memory["anchor"]
     earlier = _reusable(objective, state)
     hessian = earlier.hessian if earlier else None
     if hessian is None or not np.array_equal(hessian.weights, anchor):
@@ -213,9 +216,8 @@ def _fit_to_sample(objective: Objective, state: State, size: int) -> Array:
     state = replace(state, reusable=Reusable(sample.centre, start, loss))
     smaller = sample_of(sample, size // 4)
     sampled = Sampled(sample, smaller, sample_hessian(smaller, start), tol=0.0)
-    noise = (
-        objective.n_weights / size
-    )  # about the gap between the sample's optimum and the real one
+    # The sample's optimum is about this far from the real one, so there is no use in going closer.
+    noise = objective.n_weights / size
     for found in itertools.islice(descend(sample, sampled, state), 30):
         if found.mistakes == 0:  # a separable sample says little about the size of the weights
             break
@@ -251,7 +253,8 @@ def _evaluated(objective: Objective, state: State) -> Evaluation:
 def descend(objective: Objective, preconditioner: Preconditioner, state: State) -> Iterator[State]:
     """`moves` are the last few steps, and `bends` the change of gradient over each."""
     weights, epoch, sparse = state.weights, state.epoch, objective.penalty.is_sparse
-    moves, bends = list(state.memory.get("moves", ())), list(state.memory.get("bends", ()))
+    moves = list(state.memory.get("moves", ()))
+    bends = list(state.memory.get("bends", ()))
     here = _evaluated(objective, state)
     objective.design.require_finite(here.gradient)
     while True:

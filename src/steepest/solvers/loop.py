@@ -22,7 +22,8 @@ def train(
     history: History | None = None,
     checkpoints: Checkpoints = NO_CHECKPOINTS,
 ) -> Run:
-    checkpoint, last_epoch = checkpoints.for_run(), start.epoch + stopping.max_iter
+    checkpoint = checkpoints.for_run()
+    last_epoch = start.epoch + stopping.max_iter
     state, history = checkpoint.restore(objective) or (start, history or History())
     status, first = None, None
     for state in solver.steps(objective, state, stopping):  # noqa: B020
@@ -43,7 +44,8 @@ def train(
 
 
 def _record(objective: Objective, state: State, stopping: Stopping, history: History) -> None:
-    user, validation_loss = objective.to_user(state.weights), math.inf
+    user = objective.to_user(state.weights)
+    validation_loss = math.inf
     history.record(state, user)
     if stopping.validation:
         validation_loss = stopping.validation(user)

@@ -108,7 +108,8 @@ class Newton(Solver):
             if escape is None and step.flat_hessian is not None and could_end:
                 hidden = _hidden_escape(objective, weights, step.flat_hessian)
                 if hidden is not None:  # the other weights are left to settle first
-                    gap, escape = math.inf, hidden if step.fall < _STILL * here.value else None
+                    gap = math.inf
+                    escape = hidden if step.fall < _STILL * here.value else None
             if (
                 escape is None
                 and gap == math.inf
@@ -142,7 +143,8 @@ def _damped_step(
     flat in many directions, and a plain step goes so far along them that it must be cut to nothing.
     """
     basis = objective.geometry.with_intercepts()
-    matrix, slope = in_basis(hessian(objective, weights), basis), (here.gradient @ basis).ravel()
+    matrix = in_basis(hessian(objective, weights), basis)
+    slope = (here.gradient @ basis).ravel()
     while damping < 1e6:
         factor, failed = lapack.dpotrf(matrix + damping * np.eye(len(matrix)))
         step = lapack.dpotrs(factor, -slope)[0]
@@ -188,7 +190,8 @@ def _newton_step(
         basis = geometry.with_intercepts()
         matrix = matrix if geometry.is_ill_conditioned else _whitened(objective, matrix)
         inverse = inverse_of(matrix, objective)
-        step, sizes = -inverse.solve(gradient @ basis) @ basis.T, np.ones(1)
+        step = -inverse.solve(gradient @ basis) @ basis.T
+        sizes = np.ones(1)
     flat_hessian = None
     if objective.can_separate:
         curvatures = matrix.diagonal().reshape(len(weights), -1)[:, :-1] / sizes**2
@@ -209,7 +212,8 @@ def _hidden_escape(objective: Objective, weights: Array, whitened: Array) -> Arr
     """
     basis = objective.geometry.with_intercepts()
     values, vectors = linalg.eigh(whitened)
-    flat, scale = vectors[:, values < _FLAT], np.append(objective.geometry.scale, 1.0)[:, None]
+    flat = vectors[:, values < _FLAT]
+    scale = np.append(objective.geometry.scale, 1.0)[:, None]
     inside = linalg.lstsq(basis * scale, weights.T * scale)[0].T
     escape = (flat @ (flat.T @ inside.ravel())).reshape(inside.shape) @ basis.T
     effect = effect_of(objective, escape)

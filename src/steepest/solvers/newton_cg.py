@@ -47,7 +47,8 @@ class NewtonCg(Newton):
         self.basis = np.eye(len(l2)) if is_plain or not geometry else geometry.basis
         # Mostly empty columns are left uncentred, so that the levels of a label stay orthogonal.
         mean, variance = design.spread()
-        centre, variance = np.where(design.columns.filled > 0.5001, mean, 0.0), variance.copy()
+        centre = np.where(design.columns.filled > 0.5001, mean, 0.0)
+        variance = variance.copy()
         if len(l2) and not objective.family.is_quadratic:
             centre[self.columns], variance[self.columns] = median_row(part)
         self.objective = objective.centred(centre, variance)
@@ -95,7 +96,8 @@ class NewtonCg(Newton):
     ) -> tuple[Array, float]:
         """The step, and a bound on the fall that the quadratic model allows."""
         precondition = _Preconditioner(objective, weights, self.columns, self.basis, free)
-        step, residual = np.zeros_like(slope), np.where(free, -slope, 0.0)
+        step = np.zeros_like(slope)
+        residual = np.where(free, -slope, 0.0)
         direction = precondition(residual)
         size = first = float(np.vdot(residual, direction))
         scale, fall = max(value, objective.floor), 0.0

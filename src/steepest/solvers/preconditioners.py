@@ -72,10 +72,8 @@ class Rough(Diagonal):
     @classmethod
     def from_geometry(cls, objective: Objective) -> Rough:
         """The Hessian if every row had the same curvature."""
-        geometry, typical = (
-            objective.geometry,
-            objective.family.typical_curvature(objective.design.targets),
-        )
+        geometry = objective.geometry
+        typical = objective.family.typical_curvature(objective.design.targets)
         root = geometry.with_intercepts()
         root[-1, -1] = objective.fit_intercept
         root[-1, :-1] = (objective.centre - geometry.centre) @ geometry.basis
@@ -86,7 +84,8 @@ class Rough(Diagonal):
         """The same from some of the rows, in float32, which takes half the time and memory."""
         family, design = objective.family, objective.design
         scale = np.sqrt(design.mean_squares(objective.fit_intercept))
-        scale, centre = np.where(scale > 0, scale, 1.0), objective.centre - objective.shift
+        scale = np.where(scale > 0, scale, 1.0)
+        centre = objective.centre - objective.shift
         work = partial(_rough_products, stride, centre, scale)
         matrix, weight = objective.source.coarser().total(work)
         matrix *= family.typical_curvature(design.targets) / weight
@@ -121,11 +120,10 @@ class Rough(Diagonal):
 
 
 def _rough_products(stride: int, centre: Array, scale: Array, block: Block) -> tuple[Array, float]:
-    X, weights = block.X.dense()[::stride], block.weights[::stride]
-    matrix, rows = (
-        np.zeros((len(scale) + 1,) * 2, np.float32),
-        np.empty((1024, len(scale) + 1), np.float32),
-    )
+    X = block.X.dense()[::stride]
+    weights = block.weights[::stride]
+    matrix = np.zeros((len(scale) + 1,) * 2, np.float32)
+    rows = np.empty((1024, len(scale) + 1), np.float32)
     for start in range(0, len(X), len(rows)):
         part = X[start : start + len(rows)]
         chunk = rows[: len(part)]

@@ -30,8 +30,11 @@ class Screened:
     """One fit to the rows of `block` under these weights. Each alpha multiplies its penalty."""
 
     def __init__(self, objective: Objective, block: Block, weights: Array) -> None:
-        self.loss, self.X, self.rows = objective.family.loss, block.X, np.flatnonzero(weights)
-        self.y, self.shares = block.y[self.rows], weights[self.rows] / weights.sum()
+        self.loss = objective.family.loss
+        self.X = block.X
+        self.rows = np.flatnonzero(weights)
+        self.y = block.y[self.rows]
+        self.shares = weights[self.rows] / weights.sum()
         self.offset = 0.0 if block.offset is None else block.offset[self.rows]
         self.penalties = np.array([objective.l1, objective.l1_below, objective.l2])
         self.has_intercept = objective.fit_intercept

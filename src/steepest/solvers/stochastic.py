@@ -44,7 +44,8 @@ class Stochastic(GradientSolver):
     def prepare(self, objective: Objective) -> Objective:
         if not self.is_automatic:
             return objective
-        filled, (mean, variance) = objective.design.columns.filled, objective.design.spread()
+        filled = objective.design.columns.filled
+        mean, variance = objective.design.spread()
         # Centring a mostly empty column would make its steps dense. The threshold is just over a
         # half so that rounding does not decide for a column that is exactly half full.
         return objective.centred(np.where(filled > 0.5001, mean, 0.0), variance)
@@ -63,7 +64,8 @@ class Stochastic(GradientSolver):
         overlaps = stopping.tol is None and not adapting and objective.source.has_spare_thread
         measuring = None
         while True:
-            before, state = state, self._advanced(objective, state, gain, base, smoothed)
+            before = state
+            state = self._advanced(objective, state, gain, base, smoothed)
             if measuring:
                 yield measuring.result()
             if overlaps and state.epoch < stopping.max_iter:
@@ -94,7 +96,8 @@ class Stochastic(GradientSolver):
         decay = memory.get("decay", 1.0)
         rate = base * decay * scheduled(options, state.epoch)
         weights, velocity, summed, counts = self._epoch(objective, state, gain, rate, averaging)
-        reported, swept = weights, memory.get("swept", 0) + counts[0]
+        reported = weights
+        swept = memory.get("swept", 0) + counts[0]
         rows = objective.design.targets.rows  # which differ from call to call of partial_fit
         visited = memory.get("rows", state.epoch * rows) + rows
         if averaging:
@@ -157,7 +160,9 @@ class Stochastic(GradientSolver):
         """
         from steepest.kernels.steps import StepSettings
 
-        options, targets, size = self.options, objective.design.targets, self._size(objective)
+        options = self.options
+        targets = objective.design.targets
+        size = self._size(objective)
         l1, l2 = ((rate * gain * penalty)[:-1] for penalty in (self.l1(objective), objective.l2))
         is_uniform = not self.is_automatic and not l1.any() and np.ptp(l2) == 0 and l2[0] < 0.5
         is_lazy = bool(options.momentum) or not (self.is_automatic or is_uniform)

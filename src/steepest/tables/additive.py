@@ -56,7 +56,8 @@ def train_additive(dataset: Dataset, encoder: AdditiveEncoder, rows: Source) -> 
 
 
 def _start(dataset: Dataset, encoder: AdditiveEncoder, rows: Source, earlier: Reml | None) -> Reml:
-    design, recipe = dataset.unnamed_design(encoder, rows), dataset.recipe
+    design = dataset.unnamed_design(encoder, rows)
+    recipe = dataset.recipe
     weighting = Weighting.of(
         design, dataset.options.weight_kind or recipe.family.default_weight_kind, None
     )

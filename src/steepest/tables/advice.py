@@ -20,7 +20,8 @@ def curves(dataset: Dataset, sample: Sample) -> Iterator[Note]:
     """Residuals whose mean changes from one band of a column's values to the next."""
     recipe, groups = sample.trained.fit.recipe, sample.trained.encoder.groups
     step = 1 + len(sample.residuals) // _ROWS
-    residuals, found = sample.residuals[::step] - sample.residuals[::step].mean(), {}
+    residuals = sample.residuals[::step] - sample.residuals[::step].mean()
+    found = {}
     if recipe.degree != 1 or len(sample.trained.fit.weights) > 1 or len(residuals) < 10 * _BANDS:
         return
     if (

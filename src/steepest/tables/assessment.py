@@ -60,7 +60,8 @@ def assess(
             replace(dataset.recipe, max_iter=dataset.recipe.max_iter or _WITHOUT_OPTIMUM)
         )
     if scorers := _fit_folds(dataset, folds, encoded, checkpoints, found.notes):
-        tally, has_offset = partial(_tally, found.baseline), "offset" in dataset.loaded.parser.roles
+        tally = partial(_tally, found.baseline)
+        has_offset = "offset" in dataset.loaded.parser.roles
         if encoded and not has_offset and all(s.encoder is encoded.encoder for s in scorers):
             tallies = encoded.folds.measure([each.predictor for each in scorers], tally)
         else:

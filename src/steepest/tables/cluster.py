@@ -61,7 +61,9 @@ class _Piece(NamedTuple):
 
 
 def _read(parser: Parser, part: Part, is_last: bool) -> _Piece:
-    counts, blocks, check = Counts(), [], parser.totals_check(part)
+    counts = Counts()
+    blocks = []
+    check = parser.totals_check(part)
     for parsed in parser.read_piece(part, 1, check):
         counts.include(parsed.counts)
         blocks.append(parsed.block)

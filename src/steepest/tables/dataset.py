@@ -40,7 +40,8 @@ class Dataset:
         assert loaded.counts.profile
         self.loaded, self.options, self.counts = loaded, options, loaded.counts
         self.source, self.profile = loaded.source, loaded.counts.profile
-        self.target, self.notes = loaded.parser.roles["target"], list(loaded.notes)
+        self.target = loaded.parser.roles["target"]
+        self.notes = list(loaded.notes)
         if not self.profile.rows:
             raise InputError("Every row has weight zero. Give at least one a weight above zero.")
         self.usable = UsableColumns(loaded, self.profile, self.notes)
@@ -72,7 +73,8 @@ class Dataset:
             )
         if gappy and self.options.rule_for_gaps == "drop":
             self.source = self.source.map(partial(_complete_rows, [each.place for each in gappy]))
-            before, self.profile = self.profile.rows, self._profile(self.source)
+            before = self.profile.rows
+            self.profile = self._profile(self.source)
             dropped = counted(before - self.profile.rows, "row")
             self.notes.append(Note(f"Dropped {dropped} with a missing value."))
             if not self.profile.rows:
@@ -101,9 +103,8 @@ class Dataset:
         spelt = (
             self.usable.labels(self.target).__getitem__ if self.target.holds_labels else label_of
         )
-        classes = sorted_labels(
-            [spelt(code) for code in targets], str.casefold
-        )  # so Yes follows no
+        # Letter case is ignored, so that "Yes" follows "no" and is the positive class.
+        classes = sorted_labels([spelt(code) for code in targets], str.casefold)
         if self.loaded.roles.formula and (declared := self.loaded.survey.declared_levels(name)):
             classes.sort(key=lambda each: [*declared, each].index(each))  # as R orders a factor
         if len(classes) < 2:
@@ -114,7 +115,8 @@ class Dataset:
 
     def _folds(self) -> Folds:
         options = self.options
-        count, share = min(options.cv, self.profile.rows), options.test_share
+        count = min(options.cv, self.profile.rows)
+        share = options.test_share
         if not (
             count
             or share
@@ -123,10 +125,8 @@ class Dataset:
             or any(each.reader.holds_text for each in self.columns)
         ):
             return Folds(self.source, ())
-        plan, roles = (
-            FoldPlan(options.seed, bool(self.classes), count, share),
-            self.loaded.parser.roles,
-        )
+        plan = FoldPlan(options.seed, bool(self.classes), count, share)
+        roles = self.loaded.parser.roles
         if options.cv_group is not None:
             found = plans.by_group(self.source, plan, roles["group"].name)
         elif options.cv_time is not None:

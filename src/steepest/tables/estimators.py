@@ -74,7 +74,8 @@ class AutoRegressor(RegressorMixin, _Automatic):
         self.model, self.categorical = model, categorical
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        frame, family = self._frame(X, learn=True), family_named(self.model)
+        frame = self._frame(X, learn=True)
+        family = family_named(self.model)
         if family.classifies:
             raise InputError(f"model={self.model!r} predicts classes. Use AutoClassifier.")
         values = inputs.as_vector(inputs.aligned(X, y, "y"), len(frame), type(self).__name__)
@@ -104,7 +105,8 @@ class AutoClassifier(ClassifierMixin, _Automatic):
         classes = inputs.classes_in(values)
         if len(classes) < 2:
             raise InputError("y has only one class, and a classifier needs two or more.")
-        names, numbers = _names_of(classes), inputs.class_numbers(values, classes).astype(np.intp)
+        names = _names_of(classes)
+        numbers = inputs.class_numbers(values, classes).astype(np.intp)
         labels = pd.Categorical.from_codes(numbers, names)
         self._fit(frame, labels, getattr(y, "name", None), sample_weight, model="logistic")
         self.classes_, self._places = classes, [names.index(n) for n in self.model_.classes or ()]

@@ -18,7 +18,8 @@ VERSION = 2  # version 1 numbered its runs, and version 2 names them
 def checkpoints_for(loaded: Loaded, options: FitOptions) -> Checkpoints:
     if options.checkpoint is None:
         return NO_CHECKPOINTS
-    folder, target = Path(options.checkpoint), loaded.parser.roles["target"]
+    folder = Path(options.checkpoint)
+    target = loaded.parser.roles["target"]
     settings = vars(options) | {"memory": budget_of(options.memory), "test": options.test_share}
     settings |= {
         "target": target.name,

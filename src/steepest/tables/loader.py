@@ -21,7 +21,9 @@ Rows = tuple[Source, Counts, int]  # the last is a digest, by which a checkpoint
 
 
 def load_locally(table: Table, parser: Parser, options: FitOptions) -> Rows:
-    counts, digest, budget = Counts(), 0, budget_of(options.memory)
+    counts = Counts()
+    digest = 0
+    budget = budget_of(options.memory)
 
     def blocks() -> Iterator[Block]:
         nonlocal digest

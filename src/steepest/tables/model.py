@@ -60,17 +60,13 @@ class TableModel:
         self._saved, self._record = saved, record
         training = saved.training
         self.model, self.target, self.rows = saved.model, saved.target.name, training.rows
-        self.classes, self.status, self.metrics = (
-            saved.target.classes,
-            training.status,
-            training.metrics,
-        )
+        self.classes = saved.target.classes
+        self.status = training.status
+        self.metrics = training.metrics
         self.notes, self.cautions = training.notes + training.warnings, training.cautions
-        self.infinite_terms, self.formula, self.fit = (
-            training.infinite_terms,
-            training.formula,
-            training.fit,
-        )
+        self.infinite_terms = training.infinite_terms
+        self.formula = training.formula
+        self.fit = training.fit
         self.tests, self.margins = training.tests, training.margins
         self.influence, self.importance = training.influence, training.importance
         self.penalised_terms = training.penalised_terms

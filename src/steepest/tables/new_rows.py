@@ -46,7 +46,8 @@ class NewRows:
         """Only rows that meet the condition of `like` are read. `given` has the user's options."""
         gaps, options = sorted_out(dict(given), GapOptions, ReadOptions)
         self.rule_for_gaps = gaps.missing or "impute"
-        self.saved, self.scorer = saved, Scorer(saved.encoder, saved.predictor, saved.effects)
+        self.saved = saved
+        self.scorer = Scorer(saved.encoder, saved.predictor, saved.effects)
         na_values = [*saved.na_values, *listed(options.na_values)]
         self.table = Table(source, replace(options, na_values=na_values))
         if self.table.is_sparse != (saved.indices is not None):
@@ -88,7 +89,8 @@ class NewRows:
         return roles
 
     def _parser(self, roles: dict[str, Reader], where: Node | None) -> Parser:
-        saved, features = self.saved, [term.reader() for term in self.saved.features]
+        saved = self.saved
+        features = [term.reader() for term in self.saved.features]
         needed = [
             *self._columns_of([each.name for each in (*features, *roles.values())]),
             *(where.columns if where else ()),
@@ -128,7 +130,9 @@ class NewRows:
 
     def _name_columns(self, part: Part) -> None:
         """Without a header, columns are the training file's, with or without its target."""
-        columns, terms, top = self.saved.columns, self.saved.features, part.first_row()
+        columns = self.saved.columns
+        terms = self.saved.features
+        top = part.first_row()
         needed = self._columns_of([term.name for term in terms])
         if None not in places_of(needed, top):
             part.read_first_row(as_header=True)
@@ -171,7 +175,8 @@ class NewRows:
 
     def parts(self, block: Block) -> dict[str, Array]:
         """Of the score, by term; or with several scores, by class and term."""
-        parts, classes = self.scorer.parts(block), self.saved.target.classes or []
+        parts = self.scorer.parts(block)
+        classes = self.saved.target.classes or []
         if len(self.saved.scores) == 1:
             return {title: each[:, 0] for title, each in parts.items()}
         return {
@@ -181,7 +186,8 @@ class NewRows:
         }
 
     def tally(self) -> Tally:
-        family, baseline = self.scorer.predictor.family, np.array(self.saved.target.baseline)
+        family = self.scorer.predictor.family
+        baseline = np.array(self.saved.target.baseline)
         blocks = ((parsed.block, scores) for parsed, scores in self.scored() if len(scores))
         tally: Tally | None = merged(
             family.tally(scores, b.y, b.weights, b.offset, baseline) for b, scores in blocks
@@ -208,7 +214,8 @@ class NewRows:
                     announce("pass", f"Read {rows:,} rows")
                     yield replace(parsed, block=self._with_classes(parsed))
         except UnreadableCell as error:
-            message, target = str(error).replace(IF_LABELS, ""), self.saved.target
+            message = str(error).replace(IF_LABELS, "")
+            target = self.saved.target
             if target.classes and error.column == target.name:
                 message += f" The model's classes are {listing(target.classes)}."
             raise InputError(message) from None
@@ -231,11 +238,9 @@ class NewRows:
         )
 
     def _with_classes(self, parsed: Parsed) -> Block:
-        target, classes, block = (
-            self.parser.roles.get("target"),
-            self.saved.target.classes,
-            parsed.block,
-        )
+        target = self.parser.roles.get("target")
+        classes = self.saved.target.classes
+        block = parsed.block
         if not (target and classes):
             return block
         numbers = class_lookup(target, classes).places(block.y)

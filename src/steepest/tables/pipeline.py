@@ -89,7 +89,8 @@ def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[TableModel, list[N
     assessment = assess(dataset, dataset.folds, encoded, trained, checkpoints.within("cv"))
     saved = saved_form(dataset, trained, inference, assessment.baseline)
     _test_on_file(dataset, saved, assessment)
-    metrics, main_metric = assessment.metrics(), fit.recipe.family.main_metric
+    metrics = assessment.metrics()
+    main_metric = fit.recipe.family.main_metric
     notes += assessment.notes
     if (name := saved.in_own_units(np.zeros(1))[0]) != saved.target.name:
         notes.append(

@@ -55,7 +55,8 @@ class Loaded:
 
 
 def load_table(table: Table, target: object, options: FitOptions) -> Loaded:
-    notes, roles = list(dict.fromkeys(_notes_on_files(table))), Roles(table, target, options)
+    notes = list(dict.fromkeys(_notes_on_files(table)))
+    roles = Roles(table, target, options)
     name = roles.special["target"]
     if target is None and not table.is_sparse and not roles.formula:
         notes.append(f"The target is the last column, {name!r}. --target chooses another.")
@@ -222,7 +223,8 @@ class _Planner:
     def _feature_reader(self, feature: Feature) -> Reader:
         if self._is_text(feature):
             return TextReader(feature.name)
-        reader, call = self._reader(feature.name, feature.is_label), feature.call
+        reader = self._reader(feature.name, feature.is_label)
+        call = feature.call
         if call and reader.holds_labels and not (feature.is_label or call.function == "s"):
             raise InputError(
                 f"{call.written} needs numbers, but {feature.name!r} is labels. If it has "

@@ -26,7 +26,8 @@ def write_predictions(
     """Return the notes on how the rows differed from those of training."""
     rows = NewRows(model._saved, source, options, with_target=False, keep=keep)
     intervals = None if interval is None else Intervals(model._saved, interval)
-    family, on_terminal = model._saved.predictor.family, stream.isatty()
+    family = model._saved.predictor.family
+    on_terminal = stream.isatty()
 
     def safe(text: str) -> str:
         return inert(printable(text) if on_terminal else text)

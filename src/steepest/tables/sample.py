@@ -24,11 +24,9 @@ class Sample:
         self.rows: Block = joined(source.total(partial(_runs, step)))
         used = {term.name for term in trained.encoder.terms}
         self.columns = [each for each in dataset.columns if each.reader.name in used]
-        scores, family, y = (
-            trained.scorer.scores(self.rows),
-            trained.fit.predictor.family,
-            self.rows.y,
-        )
+        scores = trained.scorer.scores(self.rows)
+        family = trained.fit.predictor.family
+        y = self.rows.y
         if scores.shape[1] == 1:
             self.residuals: Array = y - family.activation(scores[:, 0])
         else:  # with many classes, whether each row was missed

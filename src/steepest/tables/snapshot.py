@@ -108,7 +108,8 @@ def _scores(trained: Trained, inference: Inference) -> Iterator[schema.Score]:
 
 
 def _spellings(dataset: Dataset, trained: Trained) -> dict[str, list[str]]:
-    counts, keep_case = dataset.counts, bool(dataset.options.keep_case)
+    counts = dataset.counts
+    keep_case = bool(dataset.options.keep_case)
     used = [term.name for term in trained.encoder.terms]
     used += [name for columns in dataset.loaded.roles.absorbed for name in columns]
     compared = [each.name for each in dataset.loaded.parser.inputs]

@@ -27,7 +27,9 @@ _MOST_CONTRASTS = 200  # levels
 
 def statistics_of(dataset: Dataset, trained: Trained, inference: Inference) -> dict[str, Any]:
     """Fields of `schema.Training`."""
-    encoder, recipe, figures = trained.encoder, trained.fit.recipe, inference.figures()
+    encoder = trained.encoder
+    recipe = trained.fit.recipe
+    figures = inference.figures()
     if trained.absorbed and "adjusted_r2" in figures:
         figures.pop("adjusted_r2")
         figures["within_r2"] = figures["r2"]
@@ -91,11 +93,9 @@ def _margins(
     dataset: Dataset, trained: Trained, inference: Inference
 ) -> dict[str, dict[str, float | None]]:
     """The mean slope for a number, and the mean change from the baseline for a level."""
-    fit, scenarios, weight = (
-        trained.fit,
-        scenarios_of(dataset, trained),
-        trained.design.targets.weight,
-    )
+    fit = trained.fit
+    scenarios = scenarios_of(dataset, trained)
+    weight = trained.design.targets.weight
     if len(fit.weights) > 1 or not fit.recipe.family.is_smooth or not trained.encoder.terms:
         raise InputError(
             "--margins is for a regression, or two classes, on a table with named columns."
@@ -107,7 +107,8 @@ def _margins(
         )
     rows, sums = trained.rows.map(Block.counted), {}
     for variable in scenarios.variables():
-        name, column = variable.reader.name, dataset.profile.column(variable.place)
+        name = variable.reader.name
+        column = dataset.profile.column(variable.place)
         if not variable.levels:
             sums[name] = rows.total(
                 partial(scenarios.total_slope, variable, (column.high - column.low) / 10 or 1.0)
@@ -130,8 +131,11 @@ def _margins(
 
 def _importance(dataset: Dataset, trained: Trained, inference: Inference) -> dict[str, float]:
     """The standard deviation of each column's whole part of the score, largest first."""
-    encoder, fit, scenarios = trained.encoder, trained.fit, scenarios_of(dataset, trained)
-    design, weights = inference.measured, np.where(inference.is_infinite, 0.0, fit.weights)[:, :-1]
+    encoder = trained.encoder
+    fit = trained.fit
+    scenarios = scenarios_of(dataset, trained)
+    design = inference.measured
+    weights = np.where(inference.is_infinite, 0.0, fit.weights)[:, :-1]
     members = encoder.members
     owners: list[list[str]] = [[] for _ in encoder.names]
     for title, columns in encoder.groups.items():

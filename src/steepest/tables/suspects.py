@@ -103,7 +103,8 @@ def _stands_apart(code: float, count: int, others: int, low: float, high: float)
 
 def columns(dataset: Dataset, sample: Sample) -> Iterator[Note]:
     for column in sample.columns:
-        name, found = column.reader.name, dataset.profile.column(column.place)
+        name = column.reader.name
+        found = dataset.profile.column(column.place)
         is_plain = not column.call and name in sample.trained.encoder.groups
         if not (is_plain or column.is_automatic):
             continue
@@ -155,7 +156,9 @@ def _why_codes(
     residuals = sample.residuals[present] - sample.residuals[present].mean()
     counts = np.bincount(places)
     means = np.bincount(places, residuals) / counts
-    between, total, extra = counts @ means**2, residuals @ residuals, len(levels) - 2
+    between = counts @ means**2
+    total = residuals @ residuals
+    extra = len(levels) - 2
     if not total > between > 0.1 * total:
         return None
     freedom = len(places) - len(levels)
@@ -164,7 +167,8 @@ def _why_codes(
     # A quantity's effect may curve, but it seldom turns back and forth.
     effects = means + _slope(sample.trained, name) * levels
     common = counts >= 5
-    steps, noise = np.diff(effects[common]), np.sqrt((total - between) / freedom / counts[common])
+    steps = np.diff(effects[common])
+    noise = np.sqrt((total - between) / freedom / counts[common])
     signs = np.sign(steps[np.abs(steps) > 3 * np.hypot(noise[1:], noise[:-1])])
     turns = np.count_nonzero(np.diff(signs))
     if turns >= (1 if len(levels) <= 4 else 2):

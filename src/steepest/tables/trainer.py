@@ -27,27 +27,26 @@ def train(
     """`design` is of the encoded rows, if that has been made already."""
     if isinstance(encoder, AdditiveEncoder):
         return train_additive(dataset, encoder, rows)
-    design, options, recipe = (
-        design or dataset.design(encoder, rows),
-        dataset.options,
-        dataset.recipe,
-    )
-    formula, aliased = dataset.loaded.roles.formula, list[str]()
+    design = design or dataset.design(encoder, rows)
+    options = dataset.options
+    recipe = dataset.recipe
+    formula = dataset.loaded.roles.formula
+    aliased = list[str]()
     if formula and formula.absorbed:
         found = fit_absorbed(design, recipe, dataset.error_options.is_sandwich)
-        aliased, encoder = [encoder.names[j] for j in found.omitted], encoder.without(found.omitted)
+        aliased = [encoder.names[j] for j in found.omitted]
+        encoder = encoder.without(found.omitted)
         return Trained(
             encoder, found.design, found.fit, rows.map(found.effects.only_known), found, aliased
         )
     is_plain = formula and is_number(recipe.alpha, 0, 0) and design.width <= NARROW
     if is_plain and (columns := aliased_columns(recipe.objective_on(design))):
-        aliased, encoder = [encoder.names[j] for j in columns], encoder.without(columns)
+        aliased = [encoder.names[j] for j in columns]
+        encoder = encoder.without(columns)
         design = dataset.design(encoder, rows)
     if options.select:
-        groups, method = (
-            list(encoder.groups.values()),
-            options.select if isinstance(options.select, str) else "auto",
-        )
+        groups = list(encoder.groups.values())
+        method = options.select if isinstance(options.select, str) else "auto"
         encoder = encoder.only(select(design, recipe, groups, method, checkpoints))
         design = dataset.design(encoder, rows)
     return Trained(

@@ -80,7 +80,8 @@ class UsableColumns:
 
     def labels(self, reader: Reader) -> dict[float, str]:
         """The usual spelling of each code, with a note of any others that were merged into it."""
-        spellings, keep_case = self.counts.spellings.get(reader.name, {}), reader.keep_case
+        spellings = self.counts.spellings.get(reader.name, {})
+        keep_case = reader.keep_case
         usual = usual_spellings(spellings, keep_case)
         if odd := [label for label in spellings if usual[code_of(label, keep_case)] != label]:
             rows = counted(sum(spellings[label].rows for label in odd), "row")

@@ -134,7 +134,9 @@ def flattered(dataset: Dataset, sample: Sample, assessment: Assessment) -> Itera
 
     A sign of that is checked by cross-validating again in the right way, if that costs little.
     """
-    options, trained, tally = dataset.options, sample.trained, assessment.tallies.get("cv")
+    options = dataset.options
+    trained = sample.trained
+    tally = assessment.tallies.get("cv")
     if (
         options.cv_group is not None
         or options.cv_time is not None
@@ -148,7 +150,8 @@ def flattered(dataset: Dataset, sample: Sample, assessment: Assessment) -> Itera
             fair = _rechecked(dataset, trained, place, split)
             if not fair or not skill(fair) < skill(tally) - max(0.1, 0.3 * (1 - skill(tally))):
                 continue
-            (key, shuffled, _), (_, honest, naive) = _figures(tally), _figures(fair)
+            key, shuffled, _ = _figures(tally)
+            _, honest, naive = _figures(fair)
             found = (
                 f"Shuffled folds flatter the model: its {TITLES[key]} of {number(shuffled, 3)} "
                 f"becomes {number(honest, 3)} {doubt.topic}, where the baseline has "
@@ -158,9 +161,8 @@ def flattered(dataset: Dataset, sample: Sample, assessment: Assessment) -> Itera
         return
 
 
-Doubt = tuple[
-    Note, int | None, str
-]  # the column to split by, and the field of a block to put it in
+# A note, the column to split the rows by, and the field of a block to put that column in.
+Doubt = tuple[Note, int | None, str]
 
 
 def _subjects(dataset: Dataset, sample: Sample) -> Iterator[Doubt]:
@@ -176,10 +178,8 @@ def _subjects(dataset: Dataset, sample: Sample) -> Iterator[Doubt]:
             count = len(np.unique(values))
             if FOLDS <= count <= len(values) * 2 / 3:
                 found += 1
-                cause, cure = (
-                    f"Several rows share each value of {name!r}.",
-                    "To judge it on new ones, pass {}.",
-                )
+                cause = f"Several rows share each value of {name!r}."
+                cure = "To judge it on new ones, pass {}."
                 how = f"when each {name!r} is held out whole"
                 yield Note(cause, cure, (Option("cv_group", name),), topic=how), place, "group"
 
@@ -190,7 +190,8 @@ def _time_orders(sample: Sample) -> Iterator[Doubt]:
     dated = [each for each in sample.columns if each.reader.is_time][:2]
     cure, how = "To judge it on the future, pass {}.", "going forward"
     for column in dated:
-        times, name = sample.values(column.place), column.reader.name
+        times = sample.values(column.place)
+        name = column.reader.name
         if (
             not np.isnan(times).any()
             and len(np.unique(times)) > 2 * FOLDS

@@ -103,10 +103,13 @@ def explain_design(
     recipe, scale = style.translated(recipe, design, step)
     objective, solver = set_up(design, recipe)
     (update,) = updates(objective, solver, first=step)
-    before, after = objective.to_user(update.before), objective.to_user(update.after)
+    before = objective.to_user(update.before)
+    after = objective.to_user(update.after)
     batch = _Batch(objective, solver, update, scale)
     shown = _first_rows(batch.objective.design)
-    family, X, scores = objective.family, shown.X.dense(), shown.scores(before)
+    family = objective.family
+    X = shown.X.dense()
+    scores = shown.scores(before)
     h, inner, y = family.first_score(scores, shown.y)
     values, slopes = (
         factor * each
@@ -169,7 +172,8 @@ class _Batch:
                 if objective.shift.any()
                 else rows
             )
-            design, count = Design(MemorySource(rows), design.n_classes), len(rows)
+            design = Design(MemorySource(rows), design.n_classes)
+            count = len(rows)
             if solver.is_automatic:
                 count = min(solver.options.batch_size or 0, targets.rows)
             self.share = design.targets.weight / (count * targets.weight / targets.rows)
@@ -218,10 +222,8 @@ def _forwards(
     rows: int,
     style: Conventions,
 ) -> Section:
-    formulas, offset = (
-        style.formulas(objective.family.formulas),
-        " + offset" if objective.design.targets.has_offset else "",
-    )
+    formulas = style.formulas(objective.family.formulas)
+    offset = " + offset" if objective.design.targets.has_offset else ""
     words = (
         f"The score is z = w·x + b{offset}, the activation is {formulas.activation}, and a row's "
         f"loss is {formulas.loss}. "

@@ -98,7 +98,8 @@ class AdditiveEncoder(FormulaEncoder):
             for place, k in enumerate(dict.fromkeys(k for each in products for k, _ in each))
         }
         renumbered = [[(used[k], is_whole) for k, is_whole in each] for each in products]
-        terms, places = [self.terms[k] for k in used], [self.places[k] for k in used]
+        terms = [self.terms[k] for k in used]
+        places = [self.places[k] for k in used]
         renumbered.sort(key=lambda factors: terms[factors[0][0]].reads_text)
         return AdditiveEncoder(terms, places, self.has_gaps, renumbered)
 

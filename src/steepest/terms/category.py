@@ -77,14 +77,18 @@ class Category(Term, tag="category", frozen=True):
         return Lookup(np.array([code_of(level, self.keep_case) for level in self.levels]))
 
     def encode(self, values: Array) -> list[Piece]:
-        places, first = self._lookup.places(values), int(self.has_baseline)
-        codes, width = np.where(places < 0, UNKNOWN, places - first), len(self.levels) - first
+        places = self._lookup.places(values)
+        first = int(self.has_baseline)
+        codes = np.where(places < 0, UNKNOWN, places - first)
+        width = len(self.levels) - first
         if self.has_missing:
-            codes, width = np.where(np.isnan(values), width, codes), width + 1
+            codes = np.where(np.isnan(values), width, codes)
+            width = width + 1
         return [Indicators(codes, width, None if self.shares is None else np.array(self.shares))]
 
     def exported(self, column: Symbol) -> Basis:
-        count, width = len(self.levels) + self.has_missing, len(self.names)
+        count = len(self.levels) + self.has_missing
+        width = len(self.names)
         known = sparse.eye_array(count, width, k=-int(self.has_baseline))
         mixing = sparse.vstack([known, sparse.csr_array([self.shares or [0.0] * width])], "csr")
         return Basis(column.among(self.levels, self.has_missing), [symbolic.ONE], mixing)
@@ -171,7 +175,8 @@ class Category(Term, tag="category", frozen=True):
 
 def _ordered(levels: list[str], column: Column) -> list[str]:
     """The baseline first: a formula's `ref`, or else the first that was declared."""
-    settings, keep_case = column.call.settings if column.call else {}, column.reader.keep_case
+    settings = column.call.settings if column.call else {}
+    keep_case = column.reader.keep_case
 
     def code(label: object) -> float:
         return code_of(

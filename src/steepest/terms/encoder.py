@@ -130,7 +130,8 @@ class TermEncoder(Encoder):
         return not self.has_gaps and all(term.is_identity for term in self.terms)
 
     def only(self, kept: Sequence[int]) -> Encoder:
-        terms, places = [self.terms[k] for k in kept], [self.places[k] for k in kept]
+        terms = [self.terms[k] for k in kept]
+        places = [self.places[k] for k in kept]
         return replace(self, terms=terms, places=places)
 
     def applied_to(self, source: Source) -> Source:
@@ -204,7 +205,8 @@ class IndexEncoder(Encoder):
             columns = searched(X.indices, known).astype(np.int32)
         if (stored := columns >= 0).all():
             return Csr(csr_view(X.data, columns, X.indptr, len(known)))
-        starts, shape = np.append(0, stored.cumsum())[X.indptr], (X.shape[0], len(known))
+        starts = np.append(0, stored.cumsum())[X.indptr]
+        shape = (X.shape[0], len(known))
         return Csr(sparse.csr_array((X.data[stored], columns[stored], starts), shape))
 
     def exported(self, read: Callable[[Reader], Symbol]) -> list[tuple[list[Basis], Array]]:

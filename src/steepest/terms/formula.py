@@ -242,17 +242,17 @@ def _variable(node: Node, is_listed: bool) -> Variable:
     if not (node.is_call(*CALLED) and node.parts):
         require_known(node)
         return Variable(node, None, is_listed)
-    inner, names = _variable(node.parts[0].bare, True), CALLED[node.value].functions[node.value]
-    kind, is_label = (
-        CALLED[node.value],
-        bool(inner.call and CALLED[inner.call.function] is Category),
-    )
+    inner = _variable(node.parts[0].bare, True)
+    names = CALLED[node.value].functions[node.value]
+    kind = CALLED[node.value]
+    is_label = bool(inner.call and CALLED[inner.call.function] is Category)
     if inner.call and not (is_label and (kind.reads_labels or node.value == "s")):
         raise InputError(
             f"{node.written!r} is not understood: {inner.call.function} cannot be inside "
             f"{node.value}."
         )
-    settings, unnamed = dict(inner.call.settings) if inner.call else {}, iter(names)
+    settings = dict(inner.call.settings) if inner.call else {}
+    unnamed = iter(names)
     for part in filter(_AXIS.__ne__, node.parts[1:]):
         name = part.value if part.kind == "keyword" else next(unnamed, None)
         if name not in names:

@@ -132,7 +132,9 @@ class FormulaEncoder(TermEncoder):
         def basis_of(factor: Factor) -> Basis:
             return self._term(factor).exported(read(self._term(factor).reader()))
 
-        columns, found, start = np.full(len(self.every_name), -1), [], 0
+        columns = np.full(len(self.every_name), -1)
+        found = []
+        start = 0
         columns[self._kept] = np.arange(len(self._kept))
         for factors in self.products:
             widths = [self._term(each).widths for each in reversed(factors)]

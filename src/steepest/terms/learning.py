@@ -34,10 +34,8 @@ def learn_encoder(
     A column that is empty or constant in these rows is left out, with any product that it is in.
     """
     varying = [each for each in columns if profile.column(each.place).varies]
-    terms, places = (
-        [learn_term(each, profile, rows) for each in varying],
-        [each.place for each in varying],
-    )
+    terms = [learn_term(each, profile, rows) for each in varying]
+    places = [each.place for each in varying]
     if products is not None:
         numbers = {place: k for k, place in enumerate(places)}
         kept = [

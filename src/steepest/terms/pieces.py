@@ -36,10 +36,8 @@ class Indicators(NamedTuple):
 
     def matrix(self, rows: Array) -> sparse.csr_array:
         """Those rows, which must include all the unknown ones."""
-        codes, values = (
-            self.codes[rows],
-            np.ones(len(rows)) if self.values is None else self.values[rows],
-        )
+        codes = self.codes[rows]
+        values = np.ones(len(rows)) if self.values is None else self.values[rows]
         known = np.flatnonzero(codes >= 0)
         found = sparse.csr_array((values[known], (known, codes[known])), (len(rows), self.width))
         if not (filling := self.filling()):
@@ -101,8 +99,10 @@ def in_slots(pieces: Sequence[Piece], rows: int) -> Csr:
     """
     bags = [each.matrix for each in pieces if isinstance(each, Bag)]
     entries = [as_entries(each) for each in pieces[: len(pieces) - len(bags)]]
-    slots, width = np.cumsum([0, *(each.codes.shape[1] for each in entries)]), 0
-    codes, values = np.empty((slots[-1], rows), np.int32), np.empty((slots[-1], rows))
+    slots = np.cumsum([0, *(each.codes.shape[1] for each in entries)])
+    width = 0
+    codes = np.empty((slots[-1], rows), np.int32)
+    values = np.empty((slots[-1], rows))
     for each, start, stop in zip(entries, slots, slots[1:]):
         np.add(each.codes.T, width, out=codes[start:stop], casting="unsafe")
         values[start:stop], width = each.values.T, width + each.width

@@ -38,7 +38,8 @@ class Polynomial(Curve, tag="polynomial", frozen=True):
         if call.settings.get("raw"):
             return [0.0] * degree, [0.0] * degree, [1.0] * degree
         steps: list[tuple[float, float, float]] = []
-        earlier, last = np.zeros(len(values)), np.ones(len(values))
+        earlier = np.zeros(len(values))
+        last = np.ones(len(values))
         for _ in range(degree):
             centre = (values * last) @ last / (last @ last)
             later = (values - centre) * last

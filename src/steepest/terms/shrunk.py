@@ -83,7 +83,8 @@ class Shrunk(Penalised, tag="shrunk", frozen=True):
 
     def shape(self, coefficients: Array) -> str:
         names = [*self.levels, "missing"]
-        order, shown = np.argsort(-coefficients, kind="stable"), 1 + (len(coefficients) > 5)
+        order = np.argsort(-coefficients, kind="stable")
+        shown = 1 + (len(coefficients) > 5)
         high, low = ([names[k] for k in end[:shown]] for end in (order, order[::-1]))
         return f"highest for {listing(high)}, lowest for {listing(low)}"
 

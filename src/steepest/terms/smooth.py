@@ -84,7 +84,8 @@ class Smooth(Penalised, tag="smooth", frozen=True):
         knots, gaps = self._knots, np.isnan(values)
         position = np.interp(values, knots, np.arange(len(knots), dtype=np.float64))
         position[gaps] = len(knots)
-        codes, heights = np.empty((2, len(values)), np.int32), np.empty((2, len(values)))
+        codes = np.empty((2, len(values)), np.int32)
+        heights = np.empty((2, len(values)))
         codes[0] = np.minimum(position, len(self.shares) - 2)
         codes[1], heights[1] = codes[0] + 1, position - codes[0]
         heights[0] = 1 - heights[1]
@@ -93,7 +94,8 @@ class Smooth(Penalised, tag="smooth", frozen=True):
         return [Entries(codes.T, heights.T, len(self.shares))]
 
     def exported(self, column: Symbol) -> Basis:
-        count, own = len(self.knots), np.eye(len(self.knots) + 1, len(self.shares))
+        count = len(self.knots)
+        own = np.eye(len(self.knots) + 1, len(self.shares))
         heights = own[[0, *range(count + 1)]]
         slopes = np.zeros_like(heights)
         slopes[1:count] = np.diff(own[:count], axis=0) / np.diff(self.knots)[:, None]
@@ -111,7 +113,8 @@ class Smooth(Penalised, tag="smooth", frozen=True):
         return [self.normalised(np.eye(len(self.shares))[:, -1:])] if self.has_missing else []
 
     def mixings(self) -> list[Array]:
-        knots, reached = self._knots, np.cumsum(self.shares[: len(self.knots)])
+        knots = self._knots
+        reached = np.cumsum(self.shares[: len(self.knots)])
         low, high = np.searchsorted(reached / reached[-1], [_TAIL / 2, 1 - _TAIL / 2])
         ends = knots[[low, high] if low < high else [0, -1]]
         line = [self._padded((np.clip(knots, *ends) - ends[0])[:, None])] if len(knots) > 1 else []
@@ -127,7 +130,8 @@ class Smooth(Penalised, tag="smooth", frozen=True):
         reached = shares.cumsum() / shares.sum()
         inside = (reached > 0.02) & (reached - shares / shares.sum() < 0.98)
         inside |= inside.sum() < 2
-        knots, heights = self._knots[inside], coefficients[: len(inside)][inside]
+        knots = self._knots[inside]
+        heights = coefficients[: len(inside)][inside]
         words = _shape(heights, knots)
         words = words.format(
             *(self._shown(knots[k], 3) for k in (heights.argmax(), heights.argmin()))

@@ -33,7 +33,8 @@ class Spline(Curve, tag="spline", frozen=True):
 
     @classmethod
     def own_fields(cls, call: Call, values: Array) -> tuple[Any, ...]:
-        is_natural, degree = call.function == "ns", call.whole("degree", 3, 1, 5)
+        is_natural = call.function == "ns"
+        degree = call.whole("degree", 3, 1, 5)
         try:
             low, high = np.array(
                 call.settings.get("Boundary.knots", (values.min(), values.max())), np.float64
@@ -85,8 +86,10 @@ class Spline(Curve, tag="spline", frozen=True):
 
     def exported(self, column: Symbol) -> Basis:
         """Each piece is its Taylor series about the knot that it starts from."""
-        knots, orders = np.unique(self.knots), range(self.degree + 1)
-        starts, gap = np.append(knots[0], knots), self.basis(np.array([self.mean]))
+        knots = np.unique(self.knots)
+        orders = range(self.degree + 1)
+        starts = np.append(knots[0], knots)
+        gap = self.basis(np.array([self.mean]))
         powers = np.stack([self._spline(starts, nu=k) / math.factorial(k) for k in orders], axis=1)
         if self.is_natural:
             powers[[0, -1], 2:] = 0

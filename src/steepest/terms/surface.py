@@ -42,10 +42,8 @@ class Surface:
             (a, _), (b, _) = self.first.sorted_contrasts, self.second.sorted_contrasts
             shares = np.outer(self.second.shares, self.first.shares)
             twist = np.outer(b[:, 0] * np.sign(b[0, 0]), a[:, 0] * np.sign(a[0, 0]))
-            overlap, sizes = (
-                (shares * twist * heights).sum(),
-                (shares * twist**2).sum() * (shares * heights**2).sum(),
-            )
+            overlap = (shares * twist * heights).sum()
+            sizes = (shares * twist**2).sum() * (shares * heights**2).sum()
             if overlap**2 > 0.5 * sizes:
                 return f"{'higher' if overlap > 0 else 'lower'} when both are high, or both low"
         return "each one's effect depends on the other"

@@ -40,13 +40,15 @@ def shuffled(source: Source, plan: FoldPlan, weights_count: bool = True) -> Assi
     if source.n_rows <= _MOST_COMPARED and (is_counted or _may_repeat(source)):
         by_columns, keys, y = map(np.concatenate, source.total(_keys_and_targets))
         distinct, first = np.unique(keys, return_index=True)
-        copies, least = len(keys) - len(distinct), 20 if plan.stratified else 5
+        copies = len(keys) - len(distinct)
+        least = 20 if plan.stratified else 5
         if len(distinct) < least or len(np.unique(by_columns)) < 0.9 * len(distinct):
             if is_counted:
                 dealt = source.with_folds(replace(plan, test_share=0.0))
                 return Assigned(dealt.with_split(Counted(count or FOLDS, plan.test_share)), count)
         elif copies >= 0.02 * len(keys):
-            plan, order = _at_most(plan, len(distinct)), np.argsort(first)
+            plan = _at_most(plan, len(distinct))
+            order = np.argsort(first)
             dealt_in_order = plan.assign(y[first[order]], None, Counter())
             folds = {name: each[np.argsort(order)] for name, each in dealt_in_order.items()}
             keyed = KeyedPlan(_row_keys, distinct, folds)
@@ -62,10 +64,8 @@ def by_group(source: Source, plan: FoldPlan, name: str) -> Assigned:
     # The keys are in random order, so the first few make a fair test set.
     tested = max(1, round(len(keys) * plan.test_share)) if plan.test_share else 0
     tested = min(tested, len(keys) - 1 - bool(plan.outer_folds))
-    plan, order = (
-        _at_most(plan, len(keys) - tested),
-        tested + np.argsort(-rows[tested:], kind="stable"),
-    )
+    plan = _at_most(plan, len(keys) - tested)
+    order = tested + np.argsort(-rows[tested:], kind="stable")
     folds = {name: np.full(len(keys), TEST, np.int8) for name in ("fold", "inner_fold")}
     # Dealing from the largest group down keeps the folds of about equal size.
     dealt = FoldPlan(plan.seed, False, plan.outer_folds).assign(
@@ -82,7 +82,8 @@ def forward(source: Source, plan: FoldPlan, name: str) -> Assigned:
     moments, rows = _distinct(source, _times)
     if len(moments) < 2 + bool(plan.test_share and plan.outer_folds):
         raise InputError(f"{name!r} has too few values to go forward by. Choose another --cv-time.")
-    elapsed, end = (rows.cumsum() - rows) / rows.sum(), len(moments)
+    elapsed = (rows.cumsum() - rows) / rows.sum()
+    end = len(moments)
     if plan.test_share:
         end = int(np.clip(np.searchsorted(elapsed, 1 - plan.test_share - 1e-12), 1, end - 1))
     count = min(plan.outer_folds or 0, end - 1)

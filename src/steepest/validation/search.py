@@ -75,7 +75,8 @@ def path(
         recipe = replace(recipe, max_iter=recipe.max_iter or 100)
     start = None
     for k, alpha in enumerate(alphas):
-        settled, place = replace(recipe, alpha=float(alpha)), checkpoints.within(f"alpha{k}")
+        settled = replace(recipe, alpha=float(alpha))
+        place = checkpoints.within(f"alpha{k}")
         fit = fit_settled(design, settled, start=start, checkpoints=place)
         start = fit.warm_start
         yield fit
@@ -96,7 +97,8 @@ class Choice(NamedTuple):
 def _best_alpha(
     design: Design, recipe: Recipe, checkpoints: Checkpoints, fold_error: FoldError | None
 ) -> Choice:
-    comparison, is_own_grid = Comparison(design, recipe, fold_error), is_word(recipe.alpha, "cv")
+    comparison = Comparison(design, recipe, fold_error)
+    is_own_grid = is_word(recipe.alpha, "cv")
     alphas = alpha_grid(design, recipe) if is_own_grid else np.ravel(recipe.alpha)
     alphas = np.unique(alphas.astype(np.float64))[::-1].tolist()
     if quick := quick_path(comparison, recipe, alphas, may_stop=is_own_grid):
@@ -132,13 +134,12 @@ def settle(
     fold_error: FoldError | None = None,
 ) -> Choice:
     """The recipe with the best alpha, L1 ratio and degree, and the curves that chose them."""
-    degrees, ratios = degrees_to_try(design, recipe), np.unique(recipe.l1_ratio).tolist()
+    degrees = degrees_to_try(design, recipe)
+    ratios = np.unique(recipe.l1_ratio).tolist()
     tried = []
     for degree, ratio in itertools.product(degrees, ratios):
-        each, place = (
-            replace(recipe, degree=degree, l1_ratio=ratio),
-            checkpoints.within(f"degree{degree}"),
-        )
+        each = replace(recipe, degree=degree, l1_ratio=ratio)
+        place = checkpoints.within(f"degree{degree}")
         place = place.within(f"ratio{ratio}") if len(ratios) > 1 else place
         tried.append(_best_alpha(expanded(design, each), each, place, fold_error))
     least = [(c.loss[at], c.error[at]) for _, (c,), _ in tried for at in [np.nanargmin(c.loss)]]
@@ -188,7 +189,9 @@ def fit_model(
     curves: tuple[Curve, ...] = ()
     if recipe.searches:
         choice = settle(design, recipe, checkpoints, fold_error)
-        recipe, curves, start = choice.recipe, choice.curves, choice.start()
+        recipe = choice.recipe
+        curves = choice.curves
+        start = choice.start()
     if recipe.degree != design.features.degree:
         design = expanded(design, recipe)
     validation = validation and validation.at_degree(design.features.degree, design.origin)

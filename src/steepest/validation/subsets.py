@@ -62,7 +62,9 @@ def _by_steps(
 ) -> list[int]:
     """Add the column that promises most, by a Newton step, for as long as BIC would fall."""
     objective = recipe.objective_on(design).summarised().centred_on_mean()
-    design, weights, chosen = objective.design, objective.null_weights(), list[int]()
+    design = objective.design
+    weights = objective.null_weights()
+    chosen = list[int]()
     while len(chosen) < len(groups):
         here = objective.evaluate(weights)
         if chosen and here.value <= objective.floor:
@@ -94,10 +96,12 @@ def _gains(
     chosen: list[int],
 ) -> dict[int, float]:
     """How much BIC would fall if each group that is not yet chosen were added."""
-    matrix, rows = hessian(objective, weights), objective.design.targets.rows
+    matrix = hessian(objective, weights)
+    rows = objective.design.targets.rows
     places = np.arange(objective.n_weights).reshape(objective.shape)
     lengths = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))
-    matrix, slope = matrix / lengths / lengths[:, None], here.gradient.ravel() / lengths
+    matrix = matrix / lengths / lengths[:, None]
+    slope = here.gradient.ravel() / lengths
     inside = places[:, np.concatenate([[-1], *(groups[k] for k in chosen)])].ravel()
     through = matrix[:, inside] @ linalg.pinvh(matrix[np.ix_(inside, inside)], atol=1e-10)
     left, gains = matrix - through @ matrix[inside], {}  # the Schur complement

@@ -24,7 +24,8 @@ def quick_path(
     comparison: Comparison, recipe: Recipe, alphas: Sequence[float], may_stop: bool
 ) -> AlphaPath | None:
     """None if there is no quick way. If it `may_stop`, the last alphas may be left out."""
-    design, unit = comparison.design, replace(recipe, alpha=1.0)
+    design = comparison.design
+    unit = replace(recipe, alpha=1.0)
     objective = unit.objective_on(design)
     is_plain = (
         recipe.solver == "auto" and not (recipe.max_iter or comparison.fold_error) and min(alphas)
@@ -74,7 +75,8 @@ def _ridge(
     alphas: Array,
 ) -> AlphaPath:
     """The weights are a mixture of the rows, so only the rows' products with each other matter."""
-    threads, X = thread_count(whole.source.n_jobs), block.X.dense()
+    threads = thread_count(whole.source.n_jobs)
+    X = block.X.dense()
     centre = dual.safe_centre(whole)
     shared = dual.row_products(whole, X, centre)
 
@@ -100,8 +102,11 @@ def _mixtures(
 ) -> tuple[Array, Array]:
     """For each alpha, how much of each row is in the weights; and the intercept."""
     rows = np.flatnonzero(weights)
-    shares, matrix = weights[rows] / weights.sum(), products[np.ix_(rows, rows)]
-    roots, level, means = np.sqrt(shares), 0.0, np.zeros(len(rows))
+    shares = weights[rows] / weights.sum()
+    matrix = products[np.ix_(rows, rows)]
+    roots = np.sqrt(shares)
+    level = 0.0
+    means = np.zeros(len(rows))
     if has_intercept:
         level, means = shares @ y[rows], matrix @ shares
         matrix -= means
@@ -130,6 +135,8 @@ def _shifted_solutions(matrix: Array, vector: Array, alphas: Array) -> Array:
         rest = lapack.dormqr("L", way, reflectors, scales, columns[1:], 64 * size)[0]
         return np.vstack([columns[:1], rest])
 
-    target, above, below = turned(vector[:, None], "T"), np.append(0, beside), np.append(beside, 0)
+    target = turned(vector[:, None], "T")
+    above = np.append(0, beside)
+    below = np.append(beside, 0)
     bands = (np.array([above, diagonal + alpha, below]) for alpha in alphas)
     return turned(np.hstack([linalg.solve_banded((1, 1), each, target) for each in bands]), "N")

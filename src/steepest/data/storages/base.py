@@ -134,10 +134,8 @@ class Storage(ABC):
     def squared_lengths(self, form: Form) -> Array:
         centre, root = form.centre, form.root
         shift = np.zeros_like(centre) if self.is_sparse else centre
-        constant, step = (
-            root[-1] - (centre - shift) @ root[:-1],
-            max(16, (1 << 17) // max(1, root.shape[1])),
-        )
+        constant = root[-1] - (centre - shift) @ root[:-1]
+        step = max(16, (1 << 17) // max(1, root.shape[1]))
         chunks = (self.rows(slice(at, at + step)) for at in range(0, self.shape[0], step))
         along = (
             (X.shifted(shift) if shift.any() else X).times(root[:-1]) + constant for X in chunks

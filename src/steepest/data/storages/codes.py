@@ -60,7 +60,8 @@ class Codes(Csr):
         renumbered = np.full(self.shape[1] + 1, -1, np.int32)  # the last entry is for code −1
         renumbered[chosen] = np.arange(len(chosen))
         kept = renumbered[self.places] >= 0
-        numbers, places = self.numbers.compress(kept, axis=1), renumbered[self.places[kept]]
+        numbers = self.numbers.compress(kept, axis=1)
+        places = renumbered[self.places[kept]]
         return Codes(numbers, places, renumbered[self.codes], len(chosen))
 
     def _moves_a_level(self, shift: Array) -> bool:
@@ -126,7 +127,9 @@ class Codes(Csr):
 
         # The levels are not centred, so their centres go into the constant. The kernel reads the
         # last row and column of the matrix for the code −1.
-        (matrix, last), places, point = form.square, self.places, np.append(-form.centre, 0.0)
+        matrix, last = form.square
+        places = self.places
+        point = np.append(-form.centre, 0.0)
         point[places] = 0
         pull = matrix @ point + last
         constant = point @ pull + point[:-1] @ last[:-1] + form.root[-1] @ form.root[-1]

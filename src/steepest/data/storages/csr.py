@@ -81,7 +81,8 @@ class Csr(Storage):
 
     def cross_products(self, y: Array, weight: Array | None, shift: Array) -> tuple[Array, Array]:
         X = self.shifted(shift[:-1]).matrix if shift[:-1].any() else self.matrix
-        weight, y = np.ones(len(y)) if weight is None else weight, y - shift[-1]
+        weight = np.ones(len(y)) if weight is None else weight
+        y = y - shift[-1]
         values = X.data * np.repeat(weight, np.diff(X.indptr))
         weighted = sparse.csr_array((values, X.indices, X.indptr), X.shape).T
         with_y = weighted @ y

@@ -30,7 +30,8 @@ def unzipped(file: File) -> File:
         return file  # it may be a workbook, whose reader will say what is wrong
     if _OF_WORKBOOKS.intersection(names):
         return file
-    tables, options = sorted(filter(_may_be_a_table, names)), file.options
+    tables = sorted(filter(_may_be_a_table, names))
+    options = file.options
     chosen = [name for name in tables if options.sheet in (name, PurePosixPath(name).name)]
     if not tables:
         raise InputError(f"{file.name} is a zip file with no table in it, only {listing(names)}.")

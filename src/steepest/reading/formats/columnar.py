@@ -39,7 +39,9 @@ class Frame(Columnar):
     def __init__(self, frame: Any, name: str = "the data frame", first: int = 1) -> None:
         if hasattr(frame, "iloc") and (named := list(filter(None, frame.index.names))):
             self.notes = [f"The index, {listing(named)}, is not used. reset_index() uses it."]
-        self.name, self.table, self.first = name, as_arrow(frame), first
+        self.name = name
+        self.table = as_arrow(frame)
+        self.first = first
         self.name_columns(self.table.column_names)
 
     def batches(self, rows: int) -> Iterator[pa.RecordBatch]:

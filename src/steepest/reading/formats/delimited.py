@@ -74,7 +74,8 @@ class Delimited(Part):
 
     def _cells(self, run: Run, wanted: Mapping[int, bool]) -> Cells:
         dropped = any(0 <= line - run.first < run.count for line in self.options.drop_lines)
-        quote, separator = self.layout.dialect.quote.encode(), self.separator
+        quote = self.layout.dialect.quote.encode()
+        separator = self.separator
         spaced = (
             quote and quote in run.data and (b" " + quote in run.data or quote + b" " in run.data)
         )

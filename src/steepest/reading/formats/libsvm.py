@@ -57,7 +57,8 @@ class Libsvm(Part):
         kept &= ~np.isin(lines, self.options.drop_lines)
         rows, lines = rows.filter(kept), lines[kept]
         words = pc.ascii_split_whitespace(rows)
-        labels, entries = pc.list_element(words, 0), pc.list_slice(words, 1)
+        labels = pc.list_element(words, 0)
+        entries = pc.list_slice(words, 1)
         pairs = pc.split_pattern(entries.flatten(), ":", max_splits=1)
         if (row := pc.index(pc.match_substring(labels, ","), True).as_py()) >= 0:
             raise InputError(

@@ -142,7 +142,10 @@ def require_few_columns(count: int, name: str) -> None:
 
 def distinct(names: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
     """With a number added to each repeat."""
-    used, reserved, result, counts = set(taken), set(names), [], dict[str, int]()
+    used = set(taken)
+    reserved = set(names)
+    result = []
+    counts = dict[str, int]()
     for name in names:
         new = name
         while new in used or (new != name and new in reserved):

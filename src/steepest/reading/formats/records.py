@@ -54,7 +54,8 @@ class Lines(Part):
                 first = json.loads(
                     run.data.split(b"\n", lines[0] - run.first + 1)[lines[0] - run.first]
                 )
-            keys, rows = keys | dict.fromkeys(table.column_names), rows + len(table)
+            keys = keys | dict.fromkeys(table.column_names)
+            rows = rows + len(table)
         if rows == 1 and any(key.endswith(".0") or key == "data" for key in keys):
             raise InputError(f"{self.name} is one JSON object that holds a whole table. {_RESAVE}")
         self.keys = _ending_as(first, list(keys))

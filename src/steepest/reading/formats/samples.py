@@ -16,7 +16,8 @@ def sample(name: str) -> Frame:
 
 def _columns(name: str) -> dict[str, Any]:
     if name == "xor":  # repeated, so that every fold sees all four corners
-        a, b = np.tile([0, 0, 1, 1], 10), np.tile([0, 1, 0, 1], 10)
+        a = np.tile([0, 0, 1, 1], 10)
+        b = np.tile([0, 1, 0, 1], 10)
         return {"a": a, "b": b, "xor": a ^ b}
     if name not in ("iris", "diabetes", "cancer"):
         raise InputError(

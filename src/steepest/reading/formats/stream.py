@@ -103,7 +103,9 @@ class Stream:
                 if not cut or data.count(b"\r", 0, cut) != data.count(b"\r\n", 0, cut):
                     return [self]  # a lone carriage return also ends a line
                 pieces.append(replace(self, span=(start, start + cut), first=line))
-                start, line, rest = start + cut, line + data.count(b"\n", 0, cut), data[cut:]
+                start = start + cut
+                line = line + data.count(b"\n", 0, cut)
+                rest = data[cut:]
         last = [replace(self, span=(start, start + len(rest)), first=line)] if rest else []
         return [*pieces, *last]
 
@@ -166,5 +168,6 @@ def _last_boundary(data: bytes, quote: bytes) -> int:
         if quotes % 2 == 0:
             return cut if cut or len(data) < MAX_LINE / 2 else last
         earlier = data.rfind(b"\n", 0, cut - 1) + 1
-        quotes, cut = quotes - data.count(quote, earlier, cut), earlier
+        quotes = quotes - data.count(quote, earlier, cut)
+        cut = earlier
     return last
