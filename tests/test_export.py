@@ -223,3 +223,17 @@ def test_every_spelling_that_training_had_is_known(right, postgres):
     cells += ["Acme Inc", "iPhone", "IPhone", "İzmir", "ΟΔΟΣ", "other"]
     frame = pd.DataFrame({"g": cells * 5, "x": np.arange(60) / 10, "y": np.arange(60) % 12 + 0.5})
     assert_agrees(fit_table(frame, formula=f"y ~ {right}", cv=0), frame, postgres)
+
+
+@pytest.mark.parametrize("words", [("yes", "no"), ("Yes", "No"), ("T", "F")])
+@pytest.mark.parametrize("formula", ["y ~ flag", "y ~ I(flag == '{}')", "y ~ x | flag"])
+def test_words_that_duckdb_loads_as_booleans(tmp_path, words, formula):
+    path = tmp_path / "rows.csv"
+    TRAINING[["y", "order"]].assign(x=TRAINING.firm, flag=np.where(TRAINING.high, *words)).to_csv(
+        path
+    )
+    model = fit_table(path, formula=formula.format(words[0]), cv=0)
+    rows = duckdb.read_csv(str(path))
+    assert rows.types[-1] == "BOOLEAN"
+    found = rows.query("data", model.export(to="sql")).df()["prediction"]
+    assert found.to_numpy() == pytest.approx(model.predict(path), abs=1e-9)

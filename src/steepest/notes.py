@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 _FLAGS = {"max_iter": "epochs"}  # options whose flag is not just their keyword with dashes
@@ -42,6 +42,11 @@ class Note:
 
     def worded(self, front: Callable[[Option], str] = as_keyword) -> str:
         return f"{self.cause} {self.cure.format(*map(front, self.options))}".strip()
+
+    def without_cure_by(self, refused: Container[str]) -> Note:
+        """Advice to pass an option that the model would refuse is worse than none."""
+        is_refused = any(option.name in refused for option in self.options)
+        return replace(self, cure="", options=()) if is_refused else self
 
     @classmethod
     def joined(cls, notes: Iterable[Note]) -> Note:

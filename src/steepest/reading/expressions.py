@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -200,6 +201,12 @@ def _compared(sign: str, left: Node, right: Node, *, column: Callable[[str], Val
     reader = next((each.reader for each in sides if each and each.reader), None)
     if reader and reader.holds_labels and sign not in ("==", "!="):
         raise InputError(f"{reader.name!r} is labels, which have no order. Use ==, != or in.")
+    numbers = [each for each in (left, right) if each.bare.kind != "text" and not each.columns]
+    if reader and numbers and not (reader.holds_labels or reader.holds_amounts):
+        raise InputError(
+            f"{reader.name!r} is dates, but {numbers[0].written or numbers[0]} is read as a "
+            "number. Put a date in quotes, as in '2024-03-01', or compare its year(...)."
+        )
     parts = []
     for node, own, other in zip((left, right), sides, (right.bare, left.bare)):
         if own is None:
@@ -213,6 +220,27 @@ def _compared(sign: str, left: Node, right: Node, *, column: Callable[[str], Val
         else:
             parts.append(own.numbers)
     return _known(_TESTS[sign])(*parts)
+
+
+def sought_labels(node: Node) -> Iterator[tuple[str, Node]]:
+    """Each column that is tested for being some text or number, with that text or number."""
+    for each in node.walk():
+        if each.is_operator("%in%"):
+            pairs = [(each.parts[0], member) for member in members_of(each.parts[1])]
+        else:
+            pairs = (
+                list(itertools.permutations(each.parts, 2)) if each.is_operator("==", "!=") else []
+            )
+        for column, value in pairs:
+            if column.bare.kind == "name" and value.bare.kind in ("text", "number"):
+                yield column.bare.value, value.bare
+
+
+def is_among(value: Node, labels: Iterable[str], reader: Reader) -> bool:
+    """Whether a cell with one of these labels would equal the text or number."""
+    codes = np.array([code_of(label, reader.keep_case) for label in labels])
+    test = Node("operator", "==", (Node("name", reader.name), value))
+    return bool(evaluate(test, lambda _: Values(codes, reader)).any())
 
 
 def literal(text: str, reader: Reader | None) -> float:

@@ -50,6 +50,7 @@ class Parser:
     where: Node | None = None
     # For "absorbed" and "cluster": the columns that make up each key.
     keys: Mapping[str, Sequence[Sequence[Reader]]] = field(default_factory=dict)
+    drops_gaps: bool = False  # whether a row with no weight is dropped, and not refused
 
     @property
     def label_columns(self) -> list[int]:
@@ -149,7 +150,7 @@ class Parser:
             self._read_exposure(rows, roles["exposure"])
         if "offset" in roles:
             rows.arrays["offset"] = rows.read(roles["offset"]) + rows.arrays.get("offset", 0.0)
-            if "target" in roles:
+            if "target" in roles or self.drops_gaps:
                 rows.drop(np.isnan(rows.arrays["offset"]), "without an offset")
             rows.require(
                 ~np.isnan(rows.arrays["offset"]), f"{roles['offset'].name!r} is missing. Fill it in"
@@ -158,13 +159,11 @@ class Parser:
             rows.arrays[role] = np.column_stack(
                 [combined([rows.read(each) for each in key]) for key in keys]
             )
-            if "target" in roles:
+            if "target" in roles or self.drops_gaps:
                 what = "a cluster" if role == "cluster" else "a level of a fixed effect"
                 rows.drop(np.isnan(rows.arrays[role]).any(axis=1), f"without {what}")
         if "weight" in roles:
-            rows.arrays["weight"] = weight = rows.read(roles["weight"])
-            wrong = "is missing or negative. Give every row a weight of 0 or more"
-            rows.require(weight >= 0, f"the weight {roles['weight'].name!r} {wrong}")
+            self._read_weight(rows, roles["weight"])
         if "trials" in roles:
             rows.arrays["weight"] = rows.read(roles["trials"]) * rows.arrays.get("weight", 1.0)
         if "group" in roles:
@@ -187,10 +186,22 @@ class Parser:
         many = len(np.unique(y[: 2 * MAX_CLASSES])) > MAX_CLASSES
         rows.counts.targets = set(np.unique(y[: 2 * MAX_CLASSES] if many else y).tolist())
 
+    def _read_weight(self, rows: ChunkRows, reader: Reader) -> None:
+        rows.arrays["weight"] = rows.read(reader)
+        if self.drops_gaps:
+            rows.drop(np.isnan(rows.arrays["weight"]), "without a weight")
+        rows.require(
+            rows.arrays["weight"] >= 0,
+            f"the weight {reader.name!r} is missing or negative. Give every row a weight of 0 or "
+            "more, or pass --missing drop to leave out the rows that have none",
+        )
+
     def _read_exposure(self, rows: ChunkRows, reader: Reader) -> None:
-        rows.arrays["offset"], about = rows.read(reader), f"the exposure {reader.name!r}"
-        if "target" in self.roles:
+        rows.arrays["offset"] = rows.read(reader)
+        about = f"the exposure {reader.name!r}"
+        if "target" in self.roles or self.drops_gaps:
             rows.drop(np.isnan(rows.arrays["offset"]), "without an exposure")
+        if "target" in self.roles:
             unexposed = rows.arrays["offset"] == 0
             wrong = f"{about} is 0, but the target is not. Correct one of them"
             rows.require(~unexposed | (rows.arrays["y"] == 0), wrong)

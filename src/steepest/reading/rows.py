@@ -79,8 +79,8 @@ class ChunkRows:
 
     def _input(self, name: str) -> Values:
         values, spellings = self.inputs[name].read(self.cells, self.places[name])
-        if spellings:
-            self.counts.spellings[name] = spellings
+        if spellings:  # the first reading is kept, as it also saw the rows that --where left out
+            self.counts.spellings.setdefault(name, spellings)
         return Values(values, self.inputs[name])
 
     def evaluate(self, node: Node) -> Array:

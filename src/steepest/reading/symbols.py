@@ -20,6 +20,8 @@ from steepest.reading.syntax import Node
 from steepest.symbolic import MISSING, Cases, Expression, choose, equal, is_missing, table
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
+# DuckDB loads a CSV column of these words as booleans, which it then spells "true" and "false".
+_LOADED_AS_BOOLEAN = {"yes": "true", "no": "false", "t": "true", "f": "false"}
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Symbol:
         keys = {form: len(levels) for gap in gaps for form in (gap, gap.upper(), gap.title())}
         keys |= {"NaN": len(levels)} if tells_gaps else {}
         keys |= {form: k for k, level in enumerate(levels) for form in _stored_forms(level)}
+        if all(level.lower() in _LOADED_AS_BOOLEAN for level in levels):
+            keys |= {_LOADED_AS_BOOLEAN[level.lower()]: k for k, level in enumerate(levels)}
         keep_case = self.reader.keep_case
         known = {code_of(level, keep_case): k for k, level in enumerate(levels)}
         codes = {cell: code_of(label_in(tidied(cell)), keep_case) for cell in self.spellings}

@@ -9,8 +9,10 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+import numpy as np
+
 from steepest.arguments import is_word, require
-from steepest.inference.hypotheses import Test
+from steepest.inference.hypotheses import Test, wald
 from steepest.results.presentation import p_value, unpenalised_coefficients
 from steepest.results.schema import Saved
 from steepest.terms.base import Term
@@ -110,7 +112,8 @@ def _figures(models: Sequence[Saved]) -> Iterator[list[str]]:
 
 
 def _tests(models: Mapping[str, Saved]) -> tuple[Rows, list[str]]:
-    rows = [[title, ""] for title in ("test against the previous", "statistic", "df", "p")]
+    titles = ("test against the previous", "statistic", "df", "p", "p by its standard errors")
+    rows = [[title, ""] for title in titles]
     notes = []
     for (before, first), (name, second) in itertools.pairwise(models.items()):
         small, large = sorted(
@@ -118,18 +121,42 @@ def _tests(models: Mapping[str, Saved]) -> tuple[Rows, list[str]]:
         )
         if why := _why_no_test(small, large):
             notes.append(f"{before} and {name} are not tested against each other: {why}.")
-            cells = [""] * 4
+            cells = [""] * len(titles)
         else:
             kind, test = _test(small, large)
+            robust = _wald_test(small, large, test.df) if large.training.errors else None
             cells = [kind, number(test.statistic, 5), str(test.df), p_value(test.p)]
+            cells.append(p_value(robust.p) if robust else "")
             if small.training.errors or large.training.errors:
                 notes.append(
-                    f"The test of {before} against {name} assumes independent rows of equal "
-                    "variance, unlike their standard errors."
+                    f"The {kind} test of {before} against {name} assumes independent rows with the "
+                    "model's own variance, unlike their standard errors."
+                    + (" Go by the last p, which is of a Wald test with those." if robust else "")
                 )
         for row, cell in zip(rows, cells):
             row.append(cell)
-    return rows if any(rows[0][1:]) else [], notes
+    return [row for row in rows if any(row[1:])], notes
+
+
+def _wald_test(small: Saved, large: Saved, df: int) -> Test | None:
+    """Of the coefficients that the larger model adds, if that is all that sets the two apart."""
+    names, kept = large.coefficient_names, set(small.coefficient_names)
+    added = [j for j, name in enumerate(names) if name not in kept]
+    score = large.scores[0]
+    if len(added) != df or not kept <= set(names) or len(large.scores) > 1:
+        return None
+    errors = [(score.standard_errors or {}).get(names[j]) or math.nan for j in added]
+    if not np.isfinite(errors).all():
+        return None
+    if df == 1:
+        root = np.array([errors])
+    elif large.uncertainty and large.uncertainty.is_exact and not large.centred:
+        root = large.uncertainty.covariance().root[added]
+    else:
+        return None
+    statistic, rank = wald(np.array([score.coefficients[names[j]] for j in added]), root)
+    freedom = large.training.degrees_of_freedom or math.inf
+    return Test.of(statistic, df, freedom) if rank == df else None
 
 
 def _why_no_test(small: Saved, large: Saved) -> str | None:

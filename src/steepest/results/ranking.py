@@ -24,6 +24,7 @@ _CAUTIONS = (
     "integer codes",
     "overdispersion",
     "clusters",
+    "short panel",
     "weights",
     "leverage",
     "rare classes",

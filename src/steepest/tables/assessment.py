@@ -65,7 +65,12 @@ def assess(
         if encoded and not has_offset and all(s.encoder is encoded.encoder for s in scorers):
             tallies = encoded.folds.measure([each.predictor for each in scorers], tally)
         else:
-            tallies = folds.measure(scorers, tally)
+            judged = folds
+            if trained.absorbed:  # so that training, folds and baseline are of the same rows
+                judged = replace(
+                    folds, source=folds.source.map(trained.absorbed.effects.only_known)
+                )
+            tallies = judged.measure(scorers, tally)
         found.by_fold = list(filter(None, tallies))
         found.tallies["cv"], found.scorers = merged(found.by_fold), scorers
     if folds.excluded:

@@ -30,7 +30,7 @@ def choose_recipe(
                 Note(cause, "Give the trials with --trials, or use --robust.", topic="weights")
             )
     recipe = options.recipe(kind)
-    if any(each.call and CALLED[each.call.function].is_penalised for each in columns):
+    if _has_penalised_terms(columns):
         _require_additive(recipe, loaded, options)
     if roles.absorbed and (
         recipe.searches or recipe.alpha or recipe.solver != "auto" or recipe.firth
@@ -42,6 +42,18 @@ def choose_recipe(
     if roles.formula and not (roles.formula.has_intercept or roles.absorbed):
         recipe = replace(recipe, fit_intercept=False)
     return recipe, notes
+
+
+def refused_options(loaded: Loaded, options: FitOptions, columns: list[Column]) -> set[str]:
+    """Those that notes like to suggest, but that cannot be added to this model."""
+    refused = {"degree", "select"} if loaded.roles.formula or options.auto else set()
+    if loaded.roles.absorbed or _has_penalised_terms(columns):
+        refused.add("alpha")
+    return refused
+
+
+def _has_penalised_terms(columns: list[Column]) -> bool:
+    return any(each.call and CALLED[each.call.function].is_penalised for each in columns)
 
 
 def _require_additive(recipe: Recipe, loaded: Loaded, options: FitOptions) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from steepest.reading.cells import label_of
 from steepest.reading.columns import Reader
 from steepest.reading.labels import Lookup, sorted_labels
 from steepest.reading.profile import Profile, profile_of
-from steepest.tables.choice import choose_recipe
+from steepest.tables.choice import choose_recipe, refused_options
 from steepest.tables.options import FitOptions, budget_of
 from steepest.tables.planning import Loaded
 from steepest.tables.usable import UsableColumns
@@ -139,6 +139,10 @@ class Dataset:
             )
         self.copies = found.copies
         return Folds(found.source, range(found.count), (TEST,) if share else ())
+
+    @cached_property
+    def refused_options(self) -> set[str]:
+        return refused_options(self.loaded, self.options, self.columns)
 
     def profile_of(self, training: Source) -> Profile:
         is_whole = not (self.folds.numbers or self.folds.excluded)

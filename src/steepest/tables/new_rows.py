@@ -109,6 +109,7 @@ class NewRows:
             inputs=inputs,
             where=where,
             keys={"absorbed": keys} if keys else {},
+            drops_gaps=self.rule_for_gaps == "drop",
         )
         survey = Survey(
             self.table,

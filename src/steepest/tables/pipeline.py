@@ -105,9 +105,13 @@ def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[TableModel, list[N
     if not codes:  # a fitted 999 bends the residuals too, and has its own cure
         notes += [*advice.curves(dataset, sample), *advice.skew(dataset, sample)]
     notes += [
+        *advice.counts_with_offset(dataset),
+        *advice.short_panel(trained),
+        *advice.near_dependence(dataset, sample, inference),
         *verdicts.against_baseline(dataset, trained, assessment),
         *verdicts.flattered(dataset, sample, assessment),
     ]
+    notes = [note.without_cure_by(dataset.refused_options) for note in notes]
 
     training = msgspec.structs.replace(
         saved.training,

@@ -22,7 +22,8 @@ from steepest.reading.columns import (
     TextReader,
     UnreadableCell,
 )
-from steepest.reading.expressions import is_test
+from steepest.reading.expressions import is_among, is_test, sought_labels
+from steepest.reading.labels import sorted_labels
 from steepest.reading.parser import Parser
 from steepest.reading.rows import Counts
 from steepest.reading.survey import Survey
@@ -63,12 +64,14 @@ def load_table(table: Table, target: object, options: FitOptions) -> Loaded:
     planner = _Planner(table, roles, options)
     parser, (source, counts, digest) = planner.load()
     table.require_unchanged()
+    absent = list(_absent_labels(parser, counts))
     if not source.n_rows:
         empty = f"No row has a value for the target {name!r}. Choose another --target."
         if set(counts.dropped) - {"without a target"}:
             empty = f"Every row is {' or '.join(counts.dropped)}. Check the columns that you named."
-        raise InputError(" ".join([empty, *table.parts[0].notes]))
+        raise InputError(" ".join([empty, *absent, *table.parts[0].notes]))
     said = [Note(text) for text in notes + planner.notes + planner.survey.notes]
+    said += [Note(text, "Compare it with one of those.", topic="formula") for text in absent]
     said += [
         Note(f"Left out {c!r}: {why}.", columns=(c,), topic="left out")
         for c, why in planner.useless().items()
@@ -191,6 +194,7 @@ class _Planner:
             inputs,
             roles.where,
             keys,
+            drops_gaps=self.options.rule_for_gaps == "drop",
         )
         return parser.settled(self.survey)
 
@@ -252,6 +256,19 @@ class _Planner:
             each.name for each in self.roles.features if not (each.is_chosen or self._is_text(each))
         )
         return {name: why for name in names if (why := _why_useless(self.survey, name))}
+
+
+def _absent_labels(parser: Parser, counts: Counts) -> Iterator[str]:
+    """A test for a label that no row has is nearly always a slip, such as a code for its name."""
+    readers = {each.name: each for each in parser.inputs if each.holds_labels}
+    nodes = [*filter(None, [parser.where]), *parser.computed.values()]
+    for name, value in dict.fromkeys(pair for node in nodes for pair in sought_labels(node)):
+        labels = {} if name in counts.too_many_levels else counts.spellings.get(name, {})
+        if labels and name in readers and not is_among(value, labels, readers[name]):
+            yield (
+                f"{name!r} is compared with {value.written or value}, which no row has. Its levels "
+                f"are {listing(sorted_labels(list(labels)), 8)}."
+            )
 
 
 def _notes_on_files(table: Table) -> Iterator[str]:

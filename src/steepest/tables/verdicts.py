@@ -26,7 +26,6 @@ from steepest.validation.folds import Folds
 
 _WORST = 3  # rows
 _MOST_RECHECKED = 5e6  # rows times terms, past which a second cross-validation would be felt
-_SHRINK = Option("alpha", "cv")
 
 
 def _figures(tally: Tally) -> tuple[str, float, float]:
@@ -97,14 +96,18 @@ def _cause(dataset: Dataset, trained: Trained, assessment: Assessment, part: str
     if not recipe.alpha and (trained_skill > 0.25 or skill(tallies[part]) < -0.3):
         return Note(
             f"It overfits, with {counted(size, 'coefficient')} for {counted(rows, 'row')}.",
-            "Try {}, or {}.",
-            (_SHRINK, Option("select")),
+            *_try(dataset, "fewer terms", Option("alpha", "cv"), Option("select")),
         )
     return Note(
         "These columns say little about the target, at least in a straight line.",
-        "Try other columns, or {}.",
-        (Option("degree", "cv"),),
+        *_try(dataset, "other columns", Option("degree", "cv")),
     )
+
+
+def _try(dataset: Dataset, plain: str, *options: Option) -> tuple[str, tuple[Option, ...]]:
+    """A cure, with those of the options that the model allows."""
+    allowed = tuple(each for each in options if each.name not in dataset.refused_options)
+    return f"Try {plain}{', or {}' * len(allowed)}.", allowed
 
 
 def _extreme_rows(dataset: Dataset, assessment: Assessment) -> list[int]:

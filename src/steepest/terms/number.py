@@ -89,7 +89,7 @@ class Number(Term, tag="number", frozen=True):
     def describe_oddity(self, oddity: Oddity) -> str:
         name, rows = self.name, counted(oddity.rows, "row")
         if oddity.kind == "missing":
-            return f"{name!r} is missing in {rows}, and never was in training. Its mean is used."
+            return f"{name!r} is missing in {rows}, but in none that was fitted. Its mean is used."
         return f"{name!r} is far outside its training range, {self.range_text}, in {rows}."
 
     @property

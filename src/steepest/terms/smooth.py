@@ -164,8 +164,8 @@ class Smooth(Penalised, tag="smooth", frozen=True):
         name, rows = self.name, counted(oddity.rows, "row")
         if oddity.kind == "missing":
             return (
-                f"{name!r} is missing in {rows}, and never was in training. Its average effect is "
-                "used."
+                f"{name!r} is missing in {rows}, but in none that was fitted. Its average effect "
+                "is used."
             )
         return (
             f"{name!r} is far outside its training range, {self._shown(self.knots[0])} to "
