@@ -194,3 +194,10 @@ def test_formulas_give_the_answers_that_memory_does(client, options, tmp_path):
     assert there.coefficients == pytest.approx(here.coefficients)
     assert there.standard_errors == pytest.approx(here.standard_errors)
     assert there.metrics["cv"] == pytest.approx(here.metrics["cv"])
+
+
+def test_a_categorical_column_of_a_dask_frame_is_refused_by_name():
+    frame = pd.DataFrame({"x": np.arange(6.0), "town": pd.Categorical(list("aabbcc"))})
+    lazy = dd.from_pandas(frame, npartitions=2)
+    with pytest.raises(InputError, match=r"such as 'town'\. Use fit_table"):
+        LinearRegression().fit(lazy, lazy.x)

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from support import problem
@@ -5,9 +7,14 @@ from support import problem
 from steepest import (
     Adaline,
     DivergenceError,
+    GammaRegression,
     GradientDescent,
+    HuberRegression,
     LinearRegression,
     LogisticRegression,
+    NegativeBinomialRegression,
+    PoissonRegression,
+    TweedieRegression,
 )
 
 MODELS = [
@@ -56,3 +63,36 @@ def test_a_rate_that_blows_up_across_chunks_is_caught():
         for row, target in zip(X, y):
             model.partial_fit(row[None], np.array([target]))
     assert len(repr(caught.value)) < 400
+
+
+STREAMS = {
+    "gamma": (GammaRegression, lambda rng, z: rng.gamma(4, np.exp(z)), 1),
+    "counts with zeros": (PoissonRegression, lambda rng, z: rng.poisson(np.exp(z)), 1),
+    "negbin": (NegativeBinomialRegression, lambda rng, z: rng.poisson(rng.gamma(3, np.exp(z))), 1),
+    "tweedie": (TweedieRegression, lambda rng, z: 100 * rng.gamma(rng.poisson(2 * np.exp(z))), 1),
+    "huber, small units": (HuberRegression, lambda rng, z: z + rng.standard_t(2, len(z)) / 3, 1e-4),
+    "huber, large units": (HuberRegression, lambda rng, z: z + rng.standard_t(2, len(z)) / 3, 1e4),
+}
+
+
+@pytest.mark.parametrize("name", STREAMS)
+def test_a_regression_learns_the_true_weights_a_row_at_a_time(name):
+    kind, draw, unit = STREAMS[name]
+    rng, truth = np.random.default_rng(6), np.array([0.5, -0.4, 0.3, 0, 0])
+    X = rng.normal(size=(400, 5))
+    y, model = unit * draw(rng, X @ truth), kind()
+    for i in range(len(y)):
+        model.partial_fit(X[i : i + 1], y[i : i + 1])
+    assert model.coef_ / unit == pytest.approx(truth, abs=0.15)
+
+
+def test_the_first_rows_are_copied_and_pickled():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30, 2)), rng.poisson(2, 30).astype(float)
+    buffers = X[:10].copy(), y[:10].copy()
+    model = PoissonRegression(random_state=0).partial_fit(*buffers)
+    for each in buffers:
+        each[:] = 0
+    model = pickle.loads(pickle.dumps(model)).partial_fit(X[10:], y[10:])
+    at_once = PoissonRegression(random_state=0).partial_fit(X, y)
+    assert model.coef_ == pytest.approx(at_once.coef_)

@@ -72,3 +72,12 @@ def test_the_ridge_grid_reaches_a_column_in_small_units(unit):
     best = LinearRegression().fit(X, y).score(X, y)
     with warnings.catch_warnings(action="ignore"):
         assert LinearRegression(alpha="cv").fit(X, y).score(X, y) > best - 1e-3
+
+
+@pytest.mark.parametrize("unit", [1e3, 1e5])
+def test_the_elastic_nets_grid_reaches_far_enough_for_a_large_target(unit):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 20))
+    y = unit * (X[:, :3] @ [30, 20, 10] + 30 * rng.normal(size=300))
+    found = LinearRegression(alpha="cv", l1_ratio=0.5).fit(X, y)
+    assert found.coef_[:3] / unit == pytest.approx([30, 20, 10], abs=6)

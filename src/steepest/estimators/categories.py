@@ -15,7 +15,7 @@ from steepest.estimators.inputs import as_storage, as_weights, is_dask
 from steepest.terms.pieces import UNKNOWN, Indicators, Numbers, Piece, side_by_side, with_averages
 
 
-def _is_categorical(kind: object) -> bool:
+def is_categorical(kind: object) -> bool:
     return str(kind).startswith(("category", "Categorical", "Enum"))
 
 
@@ -37,7 +37,7 @@ class Categories:
         cls, X: Any, sample_weight: Any, has_intercept: bool, keeps_unused: bool
     ) -> Categories | None:
         kinds = getattr(X, "dtypes", ()) if hasattr(X, "columns") and not is_dask(X) else ()
-        if not (places := [j for j, kind in enumerate(kinds) if _is_categorical(kind)]):
+        if not (places := [j for j, kind in enumerate(kinds) if is_categorical(kind)]):
             return None
         frame, levels, shares = _in_pandas(X), {}, {}
         weights = as_weights(sample_weight, len(frame))

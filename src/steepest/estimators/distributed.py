@@ -18,6 +18,7 @@ from steepest.data.storages.base import Storage
 from steepest.data.storages.dense import Dense
 from steepest.errors import InputError
 from steepest.estimators import inputs
+from steepest.estimators.categories import is_categorical
 from steepest.estimators.rows import Arrays, Given, Result
 from steepest.model.prediction import Predictor, unlabelled
 
@@ -27,6 +28,12 @@ _PREFIX = "steepest's own "  # for the columns that are added to a frame
 def _by_rows(X: Any) -> Any:
     if len(X.shape) != 2:
         raise InputError("X must be two-dimensional, with a row for each sample.")
+    kinds = X.dtypes.items() if hasattr(X, "columns") else ()
+    if labels := [name for name, kind in kinds if is_categorical(kind)]:
+        raise InputError(
+            f"The estimators take no categorical columns in a Dask frame, such as {labels[0]!r}. "
+            "Use fit_table, or dask.dataframe.get_dummies first."
+        )
     return X.rechunk({1: -1}) if isinstance(X, da.Array) and X.numblocks[1] > 1 else X
 
 

@@ -13,7 +13,6 @@ from steepest.errors import CollinearityWarning, InputError
 from steepest.estimators.base import LinearModel
 from steepest.estimators.rows import Given
 from steepest.model import incremental
-from steepest.model.fit import first_shape
 from steepest.model.origin import expanded, may_move_origin
 from steepest.model.outcome import Fit
 from steepest.model.recipe import Recipe
@@ -42,10 +41,6 @@ class IncrementalModel(LinearModel):
                     '"auto" or gradient descent.'
                 )
             recipe = replace(recipe, solver="sgd")
-        if recipe.family.estimates_shape:  # an earlier estimate stands, as these rows are a part
-            recipe = replace(
-                recipe, shape=earlier.recipe.shape if earlier else first_shape(design, recipe)
-            )
         names = draft._labels.names or []
         fit, draft._seen = incremental.extend_by_epoch(design, recipe, earlier, draft._seen, names)
         return self._adopt(draft, fit)

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from steepest.data.block import Block
 from steepest.data.design import Columns
 from steepest.data.features import Monomials
 from steepest.data.moments import Moments
+from steepest.data.storages.csr import Csr
 from steepest.errors import InputError
 from steepest.estimators.labels import Labels
 from steepest.families.targets import Targets
@@ -69,7 +71,10 @@ def _fit_data(fit: Fit) -> Data:
 def _kept_data(kept: Kept) -> Data | None:
     """Its keys say which kind it is."""
     if isinstance(kept, Seen):
-        return {"weight": kept.weight, "columns": dict(vars(kept.columns))}
+        data = {"weight": kept.weight, "columns": dict(vars(kept.columns))}
+        if rows := kept.first_rows:
+            data["first_rows"] = {"X": rows.X.csr(), **rows.row_arrays}
+        return data
     return None if kept is None else dict(vars(kept))
 
 
@@ -94,5 +99,7 @@ def _kept_from(data: Data | None) -> Kept:
     if data is None:
         return None
     if "columns" in data:
-        return Seen(data["weight"], Columns(**data["columns"]))
+        rows = data.get("first_rows")
+        first = rows and Block(**rows | {"X": Csr(rows["X"])})
+        return Seen(data["weight"], Columns(**data["columns"]), first)
     return Digest(**data) if "root" in data else Moments(**data)

@@ -132,6 +132,7 @@ class Family(ABC):
 
     shape_name = ""
     estimates_shape = False
+    fewest_rows_for_shape = 1  # a smaller chunk of `partial_fit` says nothing about the shape
 
     def with_shape(self, shape: float) -> Family:
         return self

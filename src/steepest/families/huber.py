@@ -57,8 +57,8 @@ class Huber(Regression):
 
     def best_shape(self, fitted: Rows) -> float:
         """It stays above zero even if most rows are fitted exactly."""
-        least = 1e-9 * fitted.targets.variance**0.5 or 1.0
-        return max(fitted.median(lambda z, y: np.abs(y - z)) / _NORMAL_MEDIAN, least)
+        least = 1e-9 * (fitted.targets.variance**0.5 or abs(fitted.targets.mean))
+        return max(fitted.median(lambda z, y: np.abs(y - z)) / _NORMAL_MEDIAN, least) or 1.0
 
     def link(self, mean: Array) -> Array:
         return mean

@@ -52,6 +52,7 @@ class NegativeBinomial(WithZeros):
     )
     accepted = "a count, which cannot be negative"
     shape_name, estimates_shape, extra_parameters = "theta", True, 1
+    fewest_rows_for_shape = 100
     is_discrete = True
 
     def with_shape(self, shape: float) -> Family:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,9 +14,11 @@ from steepest.data.block import Array, Block, joined
 from steepest.data.design import Columns, Design
 from steepest.data.moments import Moments
 from steepest.data.source import MemorySource
+from steepest.data.storages.csr import Csr
 from steepest.data.storages.dense import Dense
 from steepest.data.threads import computing
-from steepest.model.fit import binary_problems, concluded, fit_settled
+from steepest.families.base import Family
+from steepest.model.fit import binary_problems, concluded, first_shape, fit_settled
 from steepest.model.outcome import Fit, combined
 from steepest.model.recipe import Recipe
 from steepest.solvers.catalogue import gradient_solver
@@ -25,6 +28,11 @@ from steepest.solvers.gradient_solver import converted
 from steepest.solvers.history import History
 from steepest.solvers.loop import train
 from steepest.solvers.state import State
+
+# A few rows misjudge the columns' spreads, and an exponential or robust loss never recovers from
+# the steps that follow. So the fit starts afresh until it has this many targets that are not zero.
+_FEWEST_TARGETS = 50
+_MOST_KEPT_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -102,6 +110,7 @@ class Seen:
 
     weight: float
     columns: Columns
+    first_rows: Block | None = None  # all the rows so far, while they are too few to go on from
 
     @classmethod
     def from_moments(cls, moments: Moments, filled: Array) -> Seen:
@@ -132,11 +141,64 @@ def kept_after(fit: Fit, design: Design) -> Kept:
     return fit.moments or seen_in(design, fit.recipe)
 
 
+def _next_shape(design: Design, recipe: Recipe, earlier: Fit | None) -> float:
+    """A running geometric mean of each chunk's estimate, which forgets the rough early ones."""
+    family = recipe.family
+    rows = design.targets.rows
+    old = earlier.recipe.shape if earlier else None
+    if rows < family.fewest_rows_for_shape:
+        return old or 1.0
+    if not (earlier and old):
+        return first_shape(_with_usable_mean(design, family), recipe)
+    visited = earlier.targets.rows if earlier.targets else 0
+    visited = earlier.ends[0][0].memory.get("rows", visited) if earlier.ends else visited
+    share = 3 * rows / (visited + 3 * rows)
+    return float(old * (family.best_shape(design.scored(earlier.predictor.scores)) / old) ** share)
+
+
+def _with_usable_mean(design: Design, family: Family) -> Design:
+    """A chunk of rare counts may be all zeros. Its start and rate then assume half a count."""
+    targets = design.targets
+    with np.errstate(divide="ignore"):
+        if family.classifies or np.isfinite(family.link(np.asarray(targets.mean))):
+            return design
+    exposure = (targets.weight + 1) * math.exp(targets.mean_offset or 0.0)
+    other = copy.copy(design)
+    mean = abs(targets.mean - min(0.5, 0.5 / exposure))
+    other.targets = replace(targets, mean=mean, mean_offset=None)
+    return other
+
+
+def _with_first_rows(design: Design, kept: Kept, is_first: bool) -> Block | None:
+    """This chunk joined to all before it, if those were too few to go on from."""
+    earlier = kept.first_rows if isinstance(kept, Seen) else None
+    block = design.inputs.whole() if is_first or earlier else None
+    if block is None or earlier is None:
+        return block
+    return joined([_in_full(earlier), _in_full(block)])
+
+
+def _in_full(block: Block) -> Block:
+    """A copy, in a form that every chunk shares."""
+    offset = np.zeros(len(block)) if block.offset is None else block.offset.copy()
+    return Block(Csr(block.X.csr().copy()), block.y.copy(), block.weights.copy(), offset=offset)
+
+
 @computing()
 def extend_by_epoch(
     design: Design, recipe: Recipe, earlier: Fit | None, kept: Kept, classes: list[str]
 ) -> tuple[Fit, Seen | None]:
     """One epoch of gradient descent over a chunk, from where the last one ended."""
+    family, first_rows = recipe.family, None
+    assert recipe.descent
+    if is_automatic(recipe.descent) and not (family.classifies or family.is_quadratic):
+        first_rows = _with_first_rows(design, kept, earlier is None)
+    if first_rows and earlier:
+        design = design.over(MemorySource(first_rows))
+        earlier = kept = None
+    if family.estimates_shape:
+        recipe = replace(recipe, shape=_next_shape(design, recipe, earlier))
+
     seen = kept if isinstance(kept, Seen) else None
     damping = 1.0
     if (new := seen_in(design, recipe)) is not None:
@@ -153,6 +215,9 @@ def extend_by_epoch(
         )
         for k, problem in enumerate(problems)
     ]
+    is_short = first_rows and np.count_nonzero(first_rows.y) < _FEWEST_TARGETS
+    if seen and first_rows and is_short and len(first_rows) < _MOST_KEPT_ROWS:
+        seen = replace(seen, first_rows=_in_full(first_rows))
     return (fits[0] if len(fits) == 1 else combined(fits, classes)), seen
 
 
@@ -160,6 +225,7 @@ def _one_epoch(design: Design, recipe: Recipe, earlier: Fit | None, k: int, damp
     """For the binary problem numbered `k`."""
     options = recipe.for_class(k).descent
     assert options is not None
+    design = _with_usable_mean(design, recipe.family)
     adapts = is_automatic(options) and options.schedule == "auto" and recipe.family.is_smooth
     if damping < 1 and adapts and not options.batch_size:
         options = replace(options, schedule=lambda epoch: damping)

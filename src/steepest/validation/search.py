@@ -52,7 +52,16 @@ def alpha_grid(design: Design, recipe: Recipe, count: int = GRID) -> Array:
             if wide
             else 1e-4 * slope.max() * np.sqrt(sizes[sizes > 0].min() / sizes.max())
         )
-        return np.geomspace(slope.max(), lowest, count) if slope.any() else np.array([1.0])
+        if not slope.any():
+            return np.array([1.0])
+        if recipe.l1_ratio < 1:
+            # The L1 part grows with the target's units and the L2 part does not, so with a large
+            # target the grid must go on until the L2 part is weak too.
+            weak = 1e-2 * np.median(sizes[sizes > 0]) * objective.curvature_scale
+            if weak / (1 - recipe.l1_ratio) < lowest:
+                lowest = weak / (1 - recipe.l1_ratio)
+                count = int(np.clip(4 * np.log10(slope.max() / lowest), count, 3 * count))
+        return np.geomspace(slope.max(), lowest, count)
     sizes = sizes[sizes > 0] * objective.curvature_scale
     # Among sparse columns, the smallest variances belong to rare columns, which hardly matter.
     smallest = np.quantile(sizes, 0.1 if design.source.is_sparse else 0.0)
@@ -166,7 +175,9 @@ def _edge_warnings(curves: Sequence[Curve], weights: Array) -> Iterator[Note]:
             end, beyond = ("smallest", "smaller") if curve.best == low else ("largest", "larger")
             advice = f"A {beyond} one may be better: give a list that goes further."
             if not weights[:, :-1].any():
-                advice = "It sets every coefficient to 0: no column helps to predict."
+                advice = (
+                    "It sets every coefficient to 0: by this measure, no column helps to predict."
+                )
             yield Note(
                 f"The best {curve.option}, {curve.best:.3g}, is the {end} that was tried, at the "
                 "edge of the grid.",
