@@ -23,7 +23,38 @@ def descend({head}):
 """
 
 
+def batches(rows):
+    return f"""
+        def descend(X, y, lr=0.01, epochs=9, batch_size=16):
+            w = np.zeros(X.shape[1])
+            for _ in range(epochs):
+                for k in range(0, len(y), batch_size):
+                    j = {rows}
+                    w -= lr * X[j].T @ (X[j] @ w - y[j]) / len(y[j])
+            return w"""
+
+
+def logistic(e="np.e", loss="y * np.log(h) + (1 - y) * np.log(1 - h)", predict="return h >= 0.5"):
+    return f"""
+        class Logistic:
+            def __init__(self, lr=0.1, epochs=9):
+                self.lr, self.epochs = lr, epochs
+            def fit(self, X, y):
+                self.w, self.losses = np.zeros(X.shape[1]), []
+                for _ in range(self.epochs):
+                    h = 1 / (1 + {e} ** -(X @ self.w))
+                    self.losses.append(-np.mean({loss}))
+                    self.w -= self.lr * X.T @ (h - y) / len(y)
+            def predict(self, X):
+                h = 1 / (1 + {e} ** -(X @ self.w))
+                {predict}"""
+
+
 RIGHT = {
+    "batches drawn afresh": batches("np.random.randint(0, len(y), batch_size)"),
+    "a rounded e": logistic(e="2.718"),
+    "classes by name": logistic(predict="return ['yes' if p >= 0.5 else 'no' for p in h]"),
+    "a predict that prints": logistic(predict="print(h >= 0.5)"),
     "other order": loop("epochs, lr, y, X"),
     "fixed settings": loop("X, y", "range(5000)", "0.01"),
     "global settings": "RATE, EPOCHS = 0.01, 900" + loop("X, y", "range(EPOCHS)", "RATE"),
@@ -79,6 +110,11 @@ RIGHT = {
     "a prediction": "def predict(X, w, b):\n    return X @ w + b >= 0",
 }
 WRONG = {
+    "the first batch only": batches("slice(batch_size)"),
+    "no batch used": batches("slice(None)"),
+    "an empty batch": batches("slice(k, batch_size)"),
+    "no return in predict": logistic(predict="h >= 0.5"),
+    "half of the log loss": logistic(loss="y * np.log(h)"),
     "fixed settings": loop("X, y", "range(5000)", "-0.01"),
     "one step": "def step(w, X, y, lr):\n    return w - lr * X.T @ (X @ w - y) / X.shape[1]",
     "a falling rate": loop(step="-lr / (1 + t)"),
@@ -89,6 +125,21 @@ WRONG = {
     "a slip of the pen": "def fit(X, y)\n    pass",
 }
 UNKNOWN = {
+    "the last row never drawn": """
+        def sgd(X, y, lr=0.01, epochs=9):
+            w = np.zeros(X.shape[1])
+            for _ in range(epochs * len(y)):
+                i = np.random.randint(len(y) - 1)
+                w = w - lr * (X[i] @ w - y[i]) * X[i]
+            return w""",
+    "a nameless perceptron with a threshold of a half": """
+        def train(X, y, lr=0.1, epochs=9):
+            w, b = np.zeros(X.shape[1]), 0.0
+            for _ in range(epochs):
+                for x, t in zip(X, y):
+                    error = t - (x @ w + b > 0.5)
+                    w, b = w + lr * error * x, b + lr * error
+            return w, b""",
     "momentum": loop()
     .replace("w = w -", "v = 0.5 * (v if t else 0) -")
     .replace("\n    return", "; w = w + v\n    return"),
@@ -141,3 +192,16 @@ def test_a_regression_that_is_right_only_for_some_targets_does_not_pass(name, er
     space = {}
     exec("import numpy as np" + loop().replace("X @ w - y", error).replace("descend", name), space)
     assert not check(space[name]).ok
+
+
+def test_code_for_a_single_x_is_shown_a_single_column_and_is_not_reassured():
+    def descend(xs, ys, lr=0.01, epochs=9):
+        m = b = 0
+        for _ in range(epochs):
+            slope = sum(x * (m * x + b - y) for x, y in zip(xs, ys)) / len(xs)
+            m, b = m - lr * slope, b - lr * slope
+        return m, b
+
+    review = check(descend)
+    said = " ".join(repr(review).split())
+    assert not review.ok and "X = [[1.0], [0.5]" in said and "does reach" not in said

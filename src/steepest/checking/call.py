@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import itertools
+import math
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -121,6 +122,7 @@ class Call:
             for old, new in ((pace.rate, values["rate"]), (pace.epochs, _Epochs(epochs)))
             if old
         ]
+        changes += [(each, math.e) for each in code.numbers if 2.7 < each < 2.73]  # e, rounded
         names: dict[str, Any] = (
             {"_another_epoch": lambda: next(turns) < epochs} if pace.loop == "while" else {}
         )
@@ -222,10 +224,20 @@ class Call:
             return learnt
         raise Crash("What it learnt is not in the same place each time.", None, "lost")
 
-    def predict(self, learnt: Learnt, X: Array, method: str | None = None) -> Array | None:
+    def predictor(self, learnt: Learnt, method: str | None = None) -> Any:
         """None if it has no such method that takes only rows."""
         function: Any = getattr(learnt.model, method or self.code.predictor or "predict", None)
-        if not callable(function) or list(parameters_of(function).values()).count(REQUIRED) != 1:
+        takes_rows = callable(function) and [*parameters_of(function).values()].count(REQUIRED) == 1
+        return function if takes_rows else None
+
+    def predict_at_once(self, learnt: Learnt, X: Array) -> Any:
+        """Whatever its predictor returns for all the rows."""
+        with self._prepared(self._values(self.form.problems[0], 1), 1):
+            return guarded(lambda: self.predictor(learnt)(self.form.X_of(X)), self.seconds)
+
+    def predict(self, learnt: Learnt, X: Array, method: str | None = None) -> Array | None:
+        """None if it has no `predictor`, or if that gives no numbers."""
+        if not (function := self.predictor(learnt, method)):
             return None
         form = self.form
 
@@ -233,7 +245,10 @@ class Call:
             with contextlib.suppress(
                 ValueError, TypeError, IndexError, AttributeError
             ):  # it may take one row at a time
-                whole = _labels(function(form.X_of(X)))
+                given = function(form.X_of(X))
+                whole = _labels(given)
+                if whole is None and np.shape(given) == (len(X),):  # such as the classes' names
+                    return None
                 if (
                     whole is not None
                     and whole.size in (len(X), 2 * len(X))

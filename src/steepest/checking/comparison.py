@@ -19,7 +19,12 @@ OUTPUTS = {
     "logistic": ["sigmoid", "sigmoid, squared"],
     "perceptron": ["step"],
 }
-_DRAWS = ("drawn with replacement", "drawn in whole batches", "one random batch for each iteration")
+_DRAWS = (
+    "drawn with replacement",
+    "drawn in whole batches",
+    "drawn in full batches that cover the epoch",
+    "one random batch for each iteration",
+)
 
 
 @dataclass(frozen=True)
@@ -123,10 +128,18 @@ def valid_rule(
 
 def _is_really_drawn(rule: Rule, courses: Sequence[Course]) -> bool:
     """Random draws can imitate a dropped batch, a single row, and code that stands still."""
-    visits = (visits_of(rule, course) or () for course in courses)
-    if all(len({frozenset(rows[0].tolist()) for rows, _ in each}) == 1 for each in visits):
+    drawn = [
+        {frozenset(rows[0].tolist()) for rows, _ in visits_of(rule, course) or ()}
+        for course in courses
+    ]
+    if all(len(each) == 1 for each in drawn):
         return False
     if rule.output != "step":
+        # NumPy's randint(n - 1) is a common slip, which never draws the last row.
+        lasts = (len(course.problem.y) - 1 for course in courses)
+        has_last = any(last in rows for last, each in zip(lasts, drawn) for rows in each)
+        if rule.order != _DRAWS[-1] and not has_last:
+            return False
         return not fits(replace(rule, order="shuffled", drops_last=True), courses)
     moved = [np.diff(course.weights(rule.bias), axis=0).any(axis=1) for course in courses]
     return rule.order == _DRAWS[-1] and bool(np.mean(moved) >= 0.5)
@@ -139,7 +152,7 @@ def falling_rule(
     for kind, rule in rules:
         first = _shares_of_steps(rule, courses[0])
         others = (_shares_of_steps(rule, each) for each in courses[1:])
-        is_falling = first[-1] > 0 and (np.diff(first) < 0).all()
+        is_falling = first[-1] > 0 and (np.diff(first) < -1e-9 * first[0]).all()
         if is_falling and all(np.allclose(each, first, rtol=1e-3, atol=0) for each in others):
             return kind, rule
     return None

@@ -31,8 +31,8 @@ class Ending:
         return self.left < 0.03
 
 
-def ending_of(call: Call, kinds: list[str]) -> Ending | None:
-    """None if it cannot be run for long."""
+def ending_of(call: Call, kinds: list[str], biases: list[str]) -> Ending | None:
+    """None if it cannot be run for long. `biases` are the places where its bias may be."""
     found: dict[str, list[Ending]] = {}
     for kind, is_signed in itertools.product(kinds, (False, True)):
         if kind != "regression" or not is_signed:
@@ -40,7 +40,7 @@ def ending_of(call: Call, kinds: list[str]) -> Ending | None:
             for rate in _RATES if call.has_rate else _RATES[:1]:
                 with contextlib.suppress(Crash):
                     found.setdefault(kind, []).extend(
-                        _endings(call, kind, replace(problem, rate=rate))
+                        _endings(call, kind, replace(problem, rate=rate), biases)
                     )
     least = {kind: min(each.left for each in own) for kind, own in found.items() if own}
     stops = [
@@ -68,10 +68,10 @@ def _problem(kind: str, width: int, is_signed: bool) -> Problem:
     return Problem(X, np.where(labels, 1, -is_signed), 0.0, 8, 1e-9)
 
 
-def _endings(call: Call, kind: str, problem: Problem) -> list[Ending]:
+def _endings(call: Call, kind: str, problem: Problem, biases: list[str]) -> list[Ending]:
     course = Course(problem, [call.run(problem, k * _EPOCHS) for k in (1, 2)])
     found = []
-    for bias in course.biases() if is_shaped(course) else ():
+    for bias in sorted({*biases} & {*course.biases()}) if is_shaped(course) else ():
         rows = np.column_stack([problem.X, np.full(_ROWS, bias != "none")])
         earlier, last = course.weights(bias)
         y = np.maximum(problem.y, 0) if kind in ("logistic", "perceptron") else problem.y

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import math
 import textwrap
 from dataclasses import dataclass, field
 from typing import Any
@@ -126,9 +127,11 @@ class Review:
 def differing(cause: str, found: Difference, course: Course) -> Finding:
     problem = course.problem
     quantity = "the bias" if found.place == problem.X.shape[1] else f"weight {found.place}"
+    wrong = f"{number(found.yours, 6)} but should be {number(found.expected, 6)}. {CAUSES[cause]}"
+    if math.isnan(found.yours):
+        wrong = "NaN. Look for a division by zero, as in the mean of an empty batch, or a log of 0."
     message = (
-        f"At step {found.step} (epoch {found.epoch}), {quantity} is {number(found.yours, 6)} but "
-        f"should be {number(found.expected, 6)}. {CAUSES[cause]} To see it, fit X = "
+        f"At step {found.step} (epoch {found.epoch}), {quantity} is {wrong} To see it, fit X = "
         f"{problem.X.tolist()} and y = {problem.y.tolist()} at rate {problem.rate}."
     )
     return Finding(cause, message, found.step, quantity, float(found.yours), float(found.expected))

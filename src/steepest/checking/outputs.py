@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import dis
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +14,7 @@ from steepest.checking.comparison import Course
 from steepest.checking.findings import Finding
 from steepest.checking.problems import Problem
 from steepest.checking.rules import CAUSES, Rule
+from steepest.checking.sandbox import Crash
 from steepest.data.block import Array
 from steepest.families.logistic import CrossEntropy
 from steepest.kernels.elementary import sigmoid
@@ -40,7 +44,7 @@ def prediction_fault(call: Call, kind: str, rule: Rule, course: Course) -> Findi
         )
     found = call.predict(learnt, X)
     if found is None:
-        return None
+        return _lost_prediction(call, course)
     if kind == "regression":
         if np.allclose(found, _SCORES, atol=1e-5):
             return None
@@ -91,6 +95,32 @@ def prediction_fault(call: Call, kind: str, rule: Rule, course: Course) -> Findi
     return _fault("wrong threshold", "predict", found, expected, words)
 
 
+def _lost_prediction(call: Call, course: Course) -> Finding | None:
+    """A predict that returns nothing, and neither prints nor stores anything."""
+    code = getattr(call.predictor(course.seen[-1]), "__code__", None)
+    if not code or call.predict_at_once(course.seen[-1], course.problem.X) is not None:
+        return None
+    steps = list(dis.get_instructions(code))
+    if any(step.opname == "STORE_ATTR" or step.argval in ("print", "append") for step in steps):
+        return None
+    if not any(step.opname == "BINARY_OP" or step.opname.startswith("CALL") for step in steps):
+        return None  # it has not been written yet
+    message = "The training is right, but predict gives None. Put `return` before its result."
+    return Finding("wrong prediction", message, None, "predict")
+
+
+def one_row_remarks(call: Call, course: Course) -> list[str]:
+    """Such a predict is right for one row, so it does not fail, but it misleads on many."""
+    learnt, X = course.seen[-1], course.problem.X
+    with contextlib.suppress(Crash):
+        if call.predictor(learnt) and isinstance(call.predict_at_once(learnt, X), float):
+            return [
+                f"Given {len(X)} rows, predict returns one number. It is right only for one row at "
+                "a time. To predict many, use X @ w, which sums within each row."
+            ]
+    return []
+
+
 def _fault(cause: str, method: str, found: Array, expected: Array, words: str) -> Finding:
     wrong = np.flatnonzero(~np.isclose(found, expected, atol=1e-5))
     k = wrong[len(wrong) // 2]
@@ -102,31 +132,51 @@ def _fault(cause: str, method: str, found: Array, expected: Array, words: str) -
     return Finding(cause, message + words, None, method, float(found[k]), float(expected[k]))
 
 
-def loss_convention(kind: str, rule: Rule, course: Course) -> list[str]:
-    """A record that is not recognised is no fault: there are too many fair things to record."""
-    recorded, problem = course.seen[-1].losses, course.problem
-    if recorded is None or kind == "perceptron":
-        return []
+def _recorded_as(forms: dict[str, Array], course: Course) -> tuple[str, str, str] | None:
+    """Which form the code records, "mean" or "summed", and when. A form has a loss for each row."""
+    if (recorded := course.seen[-1].losses) is None:
+        return None
+    times = {"before": slice(-1), "after": slice(1, None), "before and after": slice(None)}
+    for (name, values), (when, epochs) in itertools.product(forms.items(), times.items()):
+        for total, series in {"mean": values.mean(axis=1), "summed": values.sum(axis=1)}.items():
+            part = series[epochs]
+            if part.shape == recorded.shape and np.allclose(part, recorded, rtol=1e-5):
+                return name, total, when
+    return None
+
+
+def _outputs(kind: str, rule: Rule, course: Course) -> tuple[Array, Array, Array]:
+    """The scores and the errors, with a row for each epoch; and the targets."""
+    problem = course.problem
     scores = np.array(course.weights(rule.bias)) @ np.vstack([problem.X.T, np.ones(len(problem.X))])
     y = np.where(problem.y == -1, 0, problem.y)
-    squares = (
-        (scores if kind != "logistic" else sigmoid(scores)) - (2 * y - 1 if rule.signed else y)
-    ) ** 2
-    forms = {
-        "squared error": squares,
-        "half squared error": squares / 2,
-        "log loss": CrossEntropy().value(scores, y),
-    }
-    for name, values in forms.items():
-        for total, series in {"mean": values.mean(axis=1), "summed": values.sum(axis=1)}.items():
-            for when, part in {
-                "before": series[:-1],
-                "after": series[1:],
-                "before and after": series,
-            }.items():
-                if part.shape == recorded.shape and np.allclose(part, recorded, rtol=1e-5):
-                    return [f"the {total} {name} is recorded {when} the step"]
-    return []
+    outputs = sigmoid(scores) if kind == "logistic" else scores
+    return scores, outputs - (2 * y - 1 if rule.signed else y), y
+
+
+def loss_convention(kind: str, rule: Rule, course: Course) -> list[str]:
+    """A record that is not recognised is no fault: there are too many fair things to record."""
+    scores, errors, y = _outputs(kind, rule, course)
+    log_loss = CrossEntropy().value(scores, y)
+    forms = {"squared error": errors**2, "half squared error": errors**2 / 2, "log loss": log_loss}
+    found = kind != "perceptron" and _recorded_as(forms | {"log-likelihood": -log_loss}, course)
+    return [f"the {found[1]} {found[0]} is recorded {found[2]} the step"] if found else []
+
+
+def loss_fault(kind: str, rule: Rule, course: Course) -> Finding | None:
+    """A recorded loss that a known mistake reproduces."""
+    scores, errors, y = _outputs(kind, rule, course)
+    summed = errors * errors.sum(axis=1, keepdims=True)
+    squared_sum = "It squares the sum of the errors. Square each error, and then add."
+    wrong = [(squared_sum, summed), (squared_sum, summed / 2)]
+    if kind == "logistic":
+        ones = y * CrossEntropy().value(scores, y)
+        wrong.append(("It leaves out the rows of class 0: add −(1 − y)·log(1 − h).", ones))
+    for words, values in wrong:
+        if values.any() and _recorded_as({words: values}, course):
+            message = f"The steps are right, but the loss that it records is not. {words}"
+            return Finding("wrong loss", message, None, "the loss")
+    return None
 
 
 def scaling_fault(call: Call, problem: Problem) -> Finding | None:

@@ -159,7 +159,7 @@ _FORMULAS: dict[str, Callable[[_Case], tuple[Formulas, Formulas]]] = {
 def review_piece(code: Code, kind: str, seconds: float) -> Review:
     trials = _on_scores(code, kind) if "sigmoid" in kind else _on_rows(code, kind)
     crashes, fault = list[Crash](), None
-    for arguments, (right, wrong) in itertools.islice(trials, 600):
+    for arguments, (right, wrong), described in itertools.islice(trials, 600):
         try:
             found = _flattened(guarded(lambda given=arguments: code.target(**given), seconds), kind)  # type: ignore[misc]
         except Crash as crash:
@@ -168,7 +168,7 @@ def review_piece(code: Code, kind: str, seconds: float) -> Review:
                 break
             continue
         if words := _matching(found, right):
-            return Review(code.name, kind, [f"it gives {words}"])
+            return Review(code.name, kind, [f"it gives {words}", *described])
         if (
             not fault
             and (words := _matching(found, wrong))
@@ -216,7 +216,8 @@ def _matching(found: list[Array], formulas: Formulas) -> str | None:
     )
 
 
-Trial = tuple[dict[str, Any], tuple[Formulas, Formulas]]
+# The arguments, the right and the wrong formulas, and what is unusual in the form of the data.
+Trial = tuple[dict[str, Any], tuple[Formulas, Formulas], list[str]]
 
 
 def _on_scores(code: Code, kind: str) -> Iterator[Trial]:
@@ -239,7 +240,7 @@ def _on_scores(code: Code, kind: str) -> Iterator[Trial]:
                 "h·(1 − h), from h": z * (1 - np.asarray(z)),
             }
             wrong = {}
-        yield {required[0]: np.copy(z) if np.ndim(z) else z}, (right, wrong)
+        yield {required[0]: np.copy(z) if np.ndim(z) else z}, (right, wrong), []
 
 
 def _on_rows(code: Code, kind: str) -> Iterator[Trial]:
@@ -250,7 +251,7 @@ def _on_rows(code: Code, kind: str) -> Iterator[Trial]:
         h = np.array([0.9, 0.2, 0.4, 0.7, 0.65])
         for first, second in itertools.permutations(required):
             if first not in outputs or second in outputs:
-                yield {first: y.copy(), second: h.copy()}, _costs(y, h, h)
+                yield {first: y.copy(), second: h.copy()}, _costs(y, h, h), []
     extra = (
         {}
         if any(re.fullmatch("y.*|t|labels?|targets?", plain(name)) for name in required)
@@ -278,6 +279,7 @@ def _on_rows(code: Code, kind: str) -> Iterator[Trial]:
                 {name: values[role] for role, name in each.names.items() if name in required}
                 | dict(each.fixed),
                 _FORMULAS[kind](case),
+                form.described,
             )
 
 

@@ -38,6 +38,7 @@ class Rule:
     carry: str = ""  # how a gradient that is not reset builds up
     blur: str = ""  # which side of a broadcast error is averaged
     drops_last: bool = False
+    repeats: str = ""  # "first batch" or "all rows", if every step of an epoch uses those
     penalises_bias: bool = False
     scores_bias: bool = True  # whether the bias is added to the score
     assigns: bool = False  # whether a step replaces the weights
@@ -53,6 +54,8 @@ class Rule:
             count = -(-length // size) if self.evened == "up" else length // size
             return np.array_split(places, count)
         found = [places[k : k + size] for k in range(0, length, size)]
+        if self.repeats:
+            return [found[0] if self.repeats == "first batch" else places] * len(found)
         found = found[: length // size] if self.drops_last else found
         return found[-1:] if self.last_only else found
 
@@ -70,6 +73,9 @@ def orders(name: str, rows: int, size: int) -> tuple[Array, Array]:
         "shuffled": lambda: itertools.permutations(every),
         "drawn with replacement": lambda: itertools.product(every, repeat=rows),
         "drawn in whole batches": lambda: itertools.product(every, repeat=rows // size * size),
+        "drawn in full batches that cover the epoch": lambda: itertools.product(
+            every, repeat=-(-rows // size) * size
+        ),
         "one random batch for each iteration": lambda: itertools.product(every, repeat=size),
     }[name]()
     table = np.array(list(found))
@@ -206,6 +212,7 @@ def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
         yield from ways("broadcast", "blur", "z", "y", "z, sum", "y, sum")
     if batched:
         yield "dropped last batch", replace(rule, drops_last=True)
+        yield from ways("same batch", "repeats", "first batch", "all rows")
     if rule.decay[0]:
         if biased:
             yield "penalised bias", replace(rule, penalises_bias=True)
@@ -264,6 +271,10 @@ CAUSES = {
     ),
     "dropped last batch": (
         "The last batch is dropped when it is short. Loop over range(0, n, batch_size)."
+    ),
+    "same batch": (
+        "Every step of an epoch uses the same rows. Take X[k:k + batch_size] and the same of y, "
+        "and use only those in the gradient."
     ),
     "shuffled apart": (
         "X and y are shuffled apart, so rows get other rows' targets. Draw one permutation, and "

@@ -17,7 +17,13 @@ from steepest.checking.comparison import Course
 from steepest.checking.crashes import is_its_own_fault
 from steepest.checking.endings import ending_of
 from steepest.checking.findings import Finding, Paths, Review, differing, named_conventions
-from steepest.checking.outputs import loss_convention, prediction_fault, scaling_fault
+from steepest.checking.outputs import (
+    loss_convention,
+    loss_fault,
+    one_row_remarks,
+    prediction_fault,
+    scaling_fault,
+)
 from steepest.checking.probes import course_of, is_shaped, labellings, likely_kinds, moves, scalings
 from steepest.checking.problems import Problem
 from steepest.checking.rules import CAUSES, GIVEN, Rule, epoch, orders
@@ -28,6 +34,11 @@ _SIZES: dict[str, list[Any]] = {"batch": [None], "stochastic": [1]}
 _OTHER_MODELS = (
     r"(?i)svm|svc|hinge|huber|lasso|elastic|mae|absolute|quantile|softmax|multi|poisson|net"
     r"|mlp|poly|kernel|pocket|averag|vot|local|bayes|pegasos"
+)
+_ADALINE_OR_PERCEPTRON = (
+    "It learns from an output that is thresholded at 0.5. As a perceptron that works, since the "
+    "bias makes up for any threshold, but the usual one is 0: use that to have its steps checked. "
+    "As Adaline it is a mistake, which --kind adaline shows."
 )
 Rules = list[tuple[str, Rule]]
 
@@ -169,7 +180,8 @@ class Steps:
             found = comparison.falling_rule(
                 [each for each in rules if each[0] != "perceptron"], own
             )
-            if found and (ending := ending_of(self.call, [found[0]])) and ending.left < 0.5:
+            ending = found and ending_of(self.call, [found[0]], own[0].biases())
+            if found and ending and ending.left < 0.5:
                 review = self._concluded(*found, own[0])
                 kept = [
                     each
@@ -206,17 +218,20 @@ class Steps:
                 f"{CAUSES['penalty ignored']} If it has one, name it with --penalty.",
             )
         recorded = loss_convention(kind, rule, course)
+        if not (fault or recorded or kind == "perceptron"):
+            fault = loss_fault(kind, rule, course)
         losses = course.seen[-1].losses
         is_comparable = not (rule.size or "penalty" in call.roles or kind == "perceptron")
         if (
             losses is not None
             and losses.size == len(course.seen) - 1
             and is_comparable
-            and not recorded
+            and not (recorded or fault)
         ):
             remarks.append(
                 "The losses that it records are not squared error or log loss. Check them."
             )
+        remarks += one_row_remarks(call, course)
         remarks += ["It standardises the columns, so it was given such columns."] * self.is_scaling
         if call.untried:
             remarks.append(
@@ -249,6 +264,8 @@ class Steps:
                 )
             ):
                 kind, right, cause, wrong = found
+                if wrong.output == "threshold" and kind == "adaline" and "perceptron" in self.kinds:
+                    return Review.unchecked(self.call.name, "unknown kind", _ADALINE_OR_PERCEPTRON)
                 for course in courses:
                     if parting := comparison.first_difference(right, wrong, course):
                         return self._failed(
@@ -277,7 +294,7 @@ class Steps:
             many = Problem(np.tile(first.problem.X, (60, 1)), np.tile(first.problem.y, 60), 0.001)
             cause = "dropped last batch" if moves(course_of(call, many)) else "never updated"
             return self._failed(kind, differing(cause, difference, course), paths)
-        ending = ending_of(call, self.kinds)
+        ending = ending_of(call, self.kinds, first.biases())
         if (
             "rate" in call.roles
             and not moves(Course(first.problem, first.seen[:2]))
@@ -308,7 +325,9 @@ class Steps:
                 assumed,
                 "Run for longer on a larger problem, it does not reach the least loss.",
             )
-        return self._unmatched(finding, ending is not None and ending.is_right, assumed)
+        # Doing well as another kind spares it a failure, but is no ground to reassure its author.
+        own = ending if self.kinds == [kind] else ending_of(call, [kind], first.biases())
+        return self._unmatched(finding, own is not None and own.is_right, assumed)
 
     def _takes_one_step(self, course: Course) -> bool:
         """Stochastic descent at a fixed rate also comes to rest short of the minimum."""

@@ -39,7 +39,7 @@ def review_training(
     if trial.faults:
         return _trusted(trial.faults[0], code)
     followed = [each for each in trial.followed if trial.admits([each.call])]
-    for steps in sorted(followed, key=lambda each: (each.call.roles.doubt, not each.shaped))[:1]:
+    for steps in sorted(followed, key=trial.doubt_about)[:1]:
         with contextlib.suppress(Crash):
             if (review := steps.by_symptoms()) is not None:
                 return (
@@ -72,6 +72,11 @@ class _Trial:
         return not (
             (self.is_general and form.widths != (3, 2)) or (self.has_own_bias and form.has_ones)
         )
+
+    def doubt_about(self, steps: Steps) -> tuple[float, bool, bool]:
+        """Code for a single x may also run on several columns, by mere broadcasting."""
+        is_idly_wide = not (self.is_general or steps.call.form.is_flat)
+        return steps.call.roles.doubt, not steps.shaped, is_idly_wide
 
     def follow(self, call: Call) -> Review | None:
         """The verdict, if this call settles it."""
