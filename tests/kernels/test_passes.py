@@ -1,3 +1,6 @@
+import decimal
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +11,9 @@ from support import seeds
 from steepest.data.source import shuffled
 from steepest.data.storages.csr import Csr
 from steepest.data.storages.dense import Dense
+from steepest.families.gamma import HalfGammaDeviance
 from steepest.families.logistic import CrossEntropy
+from steepest.families.poisson import HalfPoissonDeviance
 from steepest.families.softmax import SoftmaxCrossEntropy
 from steepest.kernels import passes, products
 
@@ -84,3 +89,21 @@ def test_a_shuffle_takes_every_row_once_and_mixes_sorted_ones(seed, count):
     assert (np.sort(order) == np.arange(count)).all()
     early = (order < count / 2)[: count // 1000 * 1000].reshape(-1, 1000).mean(axis=1)
     assert early.min() > 0.3 and early.max() < 0.7
+
+
+@pytest.mark.parametrize("y", [5e-320, 1e-9, 0.999999, 1.0, 3.0, 1e12, 1e300])
+@pytest.mark.parametrize("ratio", [-800, -30, -0.36, -0.34, -1e-3, 0.36, 600, 1600])
+def test_the_compiled_exponential_losses_agree_with_exact_arithmetic(y, ratio):
+    z = math.log(y) + ratio
+    with decimal.localcontext(prec=60):
+        exact = decimal.Decimal(z) - decimal.Decimal(y).ln()
+        wanted = [
+            (HalfPoissonDeviance(), decimal.Decimal(y) * (exact.exp() - 1 - exact)),
+            (HalfGammaDeviance(), (-exact).exp() - 1 + exact),
+        ]
+    rows = Dense(np.zeros((1, 1))).for_passes()
+    for loss, value in wanted:
+        found = passes.evaluate(
+            loss, rows, np.array([y]), np.ones(1), None, np.array([[0.0, z]]), False
+        )
+        assert found[0] == pytest.approx(float(value), rel=1e-9, abs=1e-300)

@@ -10,6 +10,7 @@ from scipy import special
 
 from steepest.families.base import Array, Formulas, Goodness, Rows
 from steepest.families.log_link import LogLink
+from steepest.kernels.elementary import exp, exp_excess, log
 
 
 class HalfGammaDeviance(NamedTuple):
@@ -18,11 +19,10 @@ class HalfGammaDeviance(NamedTuple):
     bound: float = math.inf
 
     def value(self, z: Array, y: Array) -> Array:
-        ratio = np.log(y) - z
-        return np.expm1(ratio) - ratio
+        return exp_excess(log(y) - z)
 
     def slope(self, z: Array, y: Array) -> Array:
-        return -np.expm1(np.log(y) - z)
+        return 1 - exp(log(y) - z)
 
     def curvature(self, z: Array, y: Array) -> Array:
         return y * np.exp(-z)

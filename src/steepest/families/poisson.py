@@ -10,7 +10,7 @@ from scipy import special
 
 from steepest.families.base import Array, Formulas, Rows
 from steepest.families.log_link import WithZeros
-from steepest.kernels.elementary import where
+from steepest.kernels.elementary import exp, exp_excess, log, where
 from steepest.notes import Note, Option
 
 
@@ -21,11 +21,11 @@ class HalfPoissonDeviance(NamedTuple):
 
     def value(self, z: Array, y: Array) -> Array:
         # Written with log(h/y), so that the large terms of a large count do not cancel.
-        ratio = z - np.log(where(y > 0, y, 1.0))
-        return where(y > 0, y * (np.expm1(ratio) - ratio), np.exp(z))
+        ratio = z - log(where(y > 0, y, 1.0))
+        return where(y > 0, y * exp_excess(ratio), exp(z))
 
     def slope(self, z: Array, y: Array) -> Array:
-        return np.exp(z) - y
+        return exp(z) - y
 
     def curvature(self, z: Array, y: Array) -> Array:
         return np.exp(z)

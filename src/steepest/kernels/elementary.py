@@ -52,6 +52,21 @@ def log_one_plus(small: Array) -> Array:
     return np.log1p(small)
 
 
+def exp(z: Array) -> Array:
+    """Its compiled form is in `exponentials`, and goes no lower than 1e-300."""
+    return np.exp(z)
+
+
+def log(positive: Array) -> Array:
+    """Its compiled form is in `exponentials`, and has an absolute error of about 1e-16 near 1."""
+    return np.log(positive)
+
+
+def exp_excess(z: Array) -> Array:
+    """exp(z) − 1 − z. Its compiled form is in `exponentials`."""
+    return np.expm1(z) - z
+
+
 @compilable
 def sigmoid(z: Array) -> Array:
     small = decay(z)

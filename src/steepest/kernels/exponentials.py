@@ -14,6 +14,7 @@ from steepest.kernels.jit import IN_ORDER
 _LOG2_E = 1 / math.log(2)
 _LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(14))
+_EXCESS_SERIES = _EXP_SERIES[2:]
 _ATANH_SERIES = tuple(1 / (2 * k + 1) for k in range(16))
 
 
@@ -48,3 +49,40 @@ def _log_one_plus(small: Any) -> Any:
         return 2 * ratio * _polynomial(_ATANH_SERIES, ratio * ratio)
 
     return log_one_plus
+
+
+@overload(elementary.exp, jit_options=IN_ORDER, strict=False)
+def _exp(z: Any) -> Any:
+    def exp(z: float) -> float:
+        # As in `decay`. The power of two is taken in two factors, since 2¹⁰²⁴ is no float, and
+        # their product overflows just where exp does.
+        inside = -690.0 if z < -690.0 else z if z < 710.0 else 710.0
+        doublings = np.floor(inside * _LOG2_E + 0.5)
+        rest = (inside - doublings * _LN2_HEAD) - doublings * _LN2_TAIL
+        half = np.int64((1022 + np.int32(doublings)) << 52).view(np.float64)
+        return 2 * _polynomial(_EXP_SERIES, rest) * half
+
+    return exp
+
+
+@overload(elementary.exp_excess, jit_options=IN_ORDER, strict=False)
+def _exp_excess(z: Any) -> Any:
+    def exp_excess(z: Any) -> float:
+        near_zero = z * z * _polynomial(_EXCESS_SERIES, z)
+        elsewhere = elementary.exp(z) - 1 - z
+        return near_zero if abs(z) < 0.35 else elsewhere
+
+    return exp_excess
+
+
+@overload(elementary.log, jit_options=IN_ORDER, strict=False)
+def _log(positive: Any) -> Any:
+    def log(positive: float) -> float:
+        # A float is 2ᵏ·(1 + f), and its bits hold k and f. A subnormal one is first scaled up.
+        is_tiny = positive < 1e-300
+        bits = np.float64(positive * (2.0**64 if is_tiny else 1.0)).view(np.int64)
+        power = np.float64(np.int32(bits >> 52)) - (1023.0 + 64.0 if is_tiny else 1023.0)
+        fraction: Any = np.int64(bits & ((1 << 52) - 1) | (1023 << 52)).view(np.float64) - 1
+        return power * _LN2_HEAD + (power * _LN2_TAIL + elementary.log_one_plus(fraction))
+
+    return log

@@ -13,8 +13,6 @@ import pyarrow as pa
 from steepest.errors import listing
 from steepest.reading.formats.part import Cells, Chunk, Part
 
-_CHUNK_VALUES = 1 << 19
-
 
 def _cells(batch: pa.RecordBatch, first: int, name: str, wanted: Mapping[int, bool]) -> Cells:
     return Cells(
@@ -24,18 +22,21 @@ def _cells(batch: pa.RecordBatch, first: int, name: str, wanted: Mapping[int, bo
 
 class Columnar(Part):
     is_typed, first, row_word = True, 1, "row"
+    chunk_values = 1 << 19
 
     def batches(self, rows: int) -> Iterator[pa.RecordBatch]:
         raise NotImplementedError
 
     def chunks(self) -> Iterator[Chunk]:
         first = self.first
-        for batch in self.batches(max(256, _CHUNK_VALUES // max(1, len(self.names)))):
+        for batch in self.batches(max(256, self.chunk_values // max(1, len(self.names)))):
             yield partial(_cells, batch, first, self.name)
             first += len(batch)
 
 
 class Frame(Columnar):
+    chunk_values = 1 << 21  # it is in memory anyway, and each chunk costs some work for each level
+
     def __init__(self, frame: Any, name: str = "the data frame", first: int = 1) -> None:
         if hasattr(frame, "iloc") and (named := list(filter(None, frame.index.names))):
             self.notes = [f"The index, {listing(named)}, is not used. reset_index() uses it."]
