@@ -25,10 +25,7 @@ class Ending:
     stops_short: (
         bool  # whether it comes to rest where the gradient is not zero, and no penalty pulls
     )
-
-    @property
-    def is_right(self) -> bool:
-        return self.left < 0.03
+    right_as: tuple[str, ...] = ()  # the kinds of model whose least loss it reaches
 
 
 def ending_of(call: Call, kinds: list[str], biases: list[str]) -> Ending | None:
@@ -48,11 +45,11 @@ def ending_of(call: Call, kinds: list[str], biases: list[str]) -> Ending | None:
         for kind in least
         if kind != "perceptron"
     ]
-    return (
-        Ending(min(least.values()), min(least.values()) > 1e-5 and bool(stops) and all(stops))
-        if least
-        else None
-    )
+    if not least:
+        return None
+    left = min(least.values())
+    right_as = tuple(kind for kind, own in least.items() if own < 0.03)
+    return Ending(left, left > 1e-5 and bool(stops) and all(stops), right_as)
 
 
 def _problem(kind: str, width: int, is_signed: bool) -> Problem:

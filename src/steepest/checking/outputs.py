@@ -13,7 +13,7 @@ from steepest.checking.call import Call
 from steepest.checking.comparison import Course
 from steepest.checking.findings import Finding
 from steepest.checking.problems import Problem
-from steepest.checking.rules import CAUSES, Rule
+from steepest.checking.rules import CAUSES, ONE_CLASS_ONLY, SQUARED_SUM, Rule
 from steepest.checking.sandbox import Crash
 from steepest.data.block import Array
 from steepest.families.logistic import CrossEntropy
@@ -167,11 +167,9 @@ def loss_fault(kind: str, rule: Rule, course: Course) -> Finding | None:
     """A recorded loss that a known mistake reproduces."""
     scores, errors, y = _outputs(kind, rule, course)
     summed = errors * errors.sum(axis=1, keepdims=True)
-    squared_sum = "It squares the sum of the errors. Square each error, and then add."
-    wrong = [(squared_sum, summed), (squared_sum, summed / 2)]
+    wrong = [(SQUARED_SUM, summed), (SQUARED_SUM, summed / 2)]
     if kind == "logistic":
-        ones = y * CrossEntropy().value(scores, y)
-        wrong.append(("It leaves out the rows of class 0: add −(1 − y)·log(1 − h).", ones))
+        wrong.append((ONE_CLASS_ONLY, y * CrossEntropy().value(scores, y)))
     for words, values in wrong:
         if values.any() and _recorded_as({words: values}, course):
             message = f"The steps are right, but the loss that it records is not. {words}"

@@ -17,7 +17,7 @@ from steepest.checking.findings import Finding, Review
 from steepest.checking.problems import Form, forms
 from steepest.checking.results import as_numbers, numbers_in
 from steepest.checking.roles import guesses, plain
-from steepest.checking.rules import CAUSES
+from steepest.checking.rules import CAUSES, ONE_CLASS_ONLY, SQUARED_SUM
 from steepest.checking.sandbox import Crash, guarded
 from steepest.data.block import Array
 from steepest.kernels.elementary import sigmoid
@@ -78,15 +78,8 @@ def _costs(y: Array, z: Array, h: Array) -> tuple[Formulas, Formulas]:
         wrong |= {
             f"The errors are not squared, so they cancel.{' ' * k}": (z - y).sum() / size,
             f"The errors are not squared, so they can cancel.{' ' * k}": (y - z).sum() / size,
-            f"It squares the sum of the errors. Square each error, and then add.{' ' * k}": (
-                z - y
-            ).sum()
-            ** 2
-            / size,
-            f"It leaves out the rows of class 0: add −(1 − y)·log(1 − h).{' ' * k}": -(
-                y @ np.log(h)
-            )
-            / size,
+            f"{SQUARED_SUM}{' ' * k}": (z - y).sum() ** 2 / size,
+            f"{ONE_CLASS_ONLY}{' ' * k}": -(y @ np.log(h)) / size,
             f"The two terms of the log loss need the same sign.{' ' * k}": -(
                 y @ np.log(h) - (1 - y) @ np.log(1 - h)
             )

@@ -312,3 +312,7 @@ CAUSES = {
         "with steepest explain."
     ),
 }
+
+# Mistakes in a loss, whether it is checked alone or as training records it.
+SQUARED_SUM = "It squares the sum of the errors. Square each error, and then add."
+ONE_CLASS_ONLY = "It leaves out the rows of class 0: add −(1 − y)·log(1 − h)."

@@ -326,8 +326,7 @@ class Steps:
                 "Run for longer on a larger problem, it does not reach the least loss.",
             )
         # Doing well as another kind spares it a failure, but is no ground to reassure its author.
-        own = ending if self.kinds == [kind] else ending_of(call, [kind], first.biases())
-        return self._unmatched(finding, own is not None and own.is_right, assumed)
+        return self._unmatched(finding, ending is not None and kind in ending.right_as, assumed)
 
     def _takes_one_step(self, course: Course) -> bool:
         """Stochastic descent at a fixed rate also comes to rest short of the minimum."""

@@ -13,6 +13,8 @@ from steepest.kernels.jit import IN_ORDER
 
 _LOG2_E = 1 / math.log(2)
 _LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
+# exp stops falling at 1e-300, short of the subnormal numbers, on which arithmetic is slow.
+_LOWEST, _HIGHEST = -690.0, 710.0
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(14))
 _EXCESS_SERIES = _EXP_SERIES[2:]
 _ATANH_SERIES = tuple(1 / (2 * k + 1) for k in range(16))
@@ -28,16 +30,20 @@ def _polynomial(terms: tuple[float, ...], x: float) -> float:
     return even + x * odd
 
 
+@register_jitable(**IN_ORDER)
+def _exp_in_range(z: float) -> float:
+    """exp(z) = 2ᵏ·exp(r), with |r| ≤ ln(2)/2. `z` must be from `_LOWEST` to `_HIGHEST`."""
+    doublings = np.floor(z * _LOG2_E + 0.5)
+    rest = (z - doublings * _LN2_HEAD) - doublings * _LN2_TAIL  # in this order, to be exact
+    # 2ᵏ is taken in two factors, since 2¹⁰²⁴ is no float. Their product overflows where exp does.
+    half = np.int64((1022 + np.int32(doublings)) << 52).view(np.float64)
+    return 2 * _polynomial(_EXP_SERIES, rest) * half
+
+
 @overload(elementary.decay, jit_options=IN_ORDER, strict=False)
 def _decay(z: Any) -> Any:
     def decay(z: float) -> float:
-        # exp(−a) = 2⁻ᵏ·exp(r), with |r| ≤ ln(2)/2. It stops falling at 1e-300, short of the
-        # subnormal numbers, on which arithmetic is slow.
-        size = abs(z) if abs(z) < 690.0 else 690.0
-        halvings = np.floor(size * _LOG2_E + 0.5)
-        rest = (halvings * _LN2_HEAD - size) + halvings * _LN2_TAIL  # in this order, to be exact
-        power = np.int64((1023 - np.int32(halvings)) << 52).view(np.float64)
-        return _polynomial(_EXP_SERIES, rest) * power
+        return _exp_in_range(-abs(z) if -abs(z) > _LOWEST else _LOWEST)
 
     return decay
 
@@ -54,13 +60,7 @@ def _log_one_plus(small: Any) -> Any:
 @overload(elementary.exp, jit_options=IN_ORDER, strict=False)
 def _exp(z: Any) -> Any:
     def exp(z: float) -> float:
-        # As in `decay`. The power of two is taken in two factors, since 2¹⁰²⁴ is no float, and
-        # their product overflows just where exp does.
-        inside = -690.0 if z < -690.0 else z if z < 710.0 else 710.0
-        doublings = np.floor(inside * _LOG2_E + 0.5)
-        rest = (inside - doublings * _LN2_HEAD) - doublings * _LN2_TAIL
-        half = np.int64((1022 + np.int32(doublings)) << 52).view(np.float64)
-        return 2 * _polynomial(_EXP_SERIES, rest) * half
+        return _exp_in_range(_LOWEST if z < _LOWEST else z if z < _HIGHEST else _HIGHEST)
 
     return exp
 

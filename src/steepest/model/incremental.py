@@ -175,7 +175,11 @@ def _with_first_rows(design: Design, kept: Kept, is_first: bool) -> Block | None
     block = design.inputs.whole() if is_first or earlier else None
     if block is None or earlier is None:
         return block
-    return joined([_in_full(earlier), _in_full(block)])
+    return joined([earlier, _in_full(block)])
+
+
+def _is_too_few(rows: Block) -> bool:
+    return bool(np.count_nonzero(rows.y) < _FEWEST_TARGETS) and len(rows) < _MOST_KEPT_ROWS
 
 
 def _in_full(block: Block) -> Block:
@@ -215,8 +219,7 @@ def extend_by_epoch(
         )
         for k, problem in enumerate(problems)
     ]
-    is_short = first_rows and np.count_nonzero(first_rows.y) < _FEWEST_TARGETS
-    if seen and first_rows and is_short and len(first_rows) < _MOST_KEPT_ROWS:
+    if seen and first_rows and _is_too_few(first_rows):
         seen = replace(seen, first_rows=_in_full(first_rows))
     return (fits[0] if len(fits) == 1 else combined(fits, classes)), seen
 

@@ -145,6 +145,6 @@ def code_of(label: str, keep_case: bool) -> float:
 
 def as_numpy(column: pa.Array) -> np.ndarray:
     """Numbers, with NaN for null. Arrow's own conversion would import pandas."""
-    if column.null_count or not len(column):
+    if column.null_count:
         return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
-    return np.from_dlpack(column)
+    return np.from_dlpack(column) if len(column) else np.asarray(column.to_numpy())

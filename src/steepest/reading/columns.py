@@ -86,7 +86,7 @@ def _distinct_cells(column: pa.Array) -> tuple[list[str], Array]:
     if pa.types.is_dictionary(column.type):  # only the levels in use need be looked at
         used = pc.dictionary_encode(column.indices, null_encoding="encode")
         texts, places = _distinct_cells(column.dictionary.take(used.dictionary))
-        return texts, places.take(as_numpy(used.indices).astype(np.intp))
+        return texts, places.take(as_numpy(used.indices))
     if not (pa.types.is_floating(column.type) or pa.types.is_string(column.type)):
         column = column.cast(pa.string())
     encoded = pc.dictionary_encode(column, null_encoding="encode")

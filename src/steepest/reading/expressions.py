@@ -236,11 +236,12 @@ def sought_labels(node: Node) -> Iterator[tuple[str, Node]]:
                 yield column.bare.value, value.bare
 
 
-def is_among(value: Node, labels: Iterable[str], reader: Reader) -> bool:
-    """Whether a cell with one of these labels would equal the text or number."""
-    codes = np.array([code_of(label, reader.keep_case) for label in labels])
-    test = Node("operator", "==", (Node("name", reader.name), value))
-    return bool(evaluate(test, lambda _: Values(codes, reader)).any())
+def unmatched(values: Iterable[Node], labels: Iterable[str], reader: Reader) -> list[Node]:
+    """The texts and numbers that no cell with one of these labels would equal."""
+    cells = Values(np.array([code_of(label, reader.keep_case) for label in labels]), reader)
+    name = Node("name", reader.name)
+    equals = functools.partial(_compared, "==", name, column=lambda _: cells)
+    return [value for value in values if not equals(value).any()]
 
 
 def literal(text: str, reader: Reader | None) -> float:

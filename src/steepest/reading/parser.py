@@ -50,7 +50,12 @@ class Parser:
     where: Node | None = None
     # For "absorbed" and "cluster": the columns that make up each key.
     keys: Mapping[str, Sequence[Sequence[Reader]]] = field(default_factory=dict)
-    drops_gaps: bool = False  # whether a row with no weight is dropped, and not refused
+    drops_gaps: bool = False  # whether the rule for missing values is "drop"
+
+    @property
+    def _drops_incomplete(self) -> bool:
+        """Whether a row with no offset, exposure or key is left out. To fit or judge, it is."""
+        return "target" in self.roles or self.drops_gaps
 
     @property
     def label_columns(self) -> list[int]:
@@ -150,7 +155,7 @@ class Parser:
             self._read_exposure(rows, roles["exposure"])
         if "offset" in roles:
             rows.arrays["offset"] = rows.read(roles["offset"]) + rows.arrays.get("offset", 0.0)
-            if "target" in roles or self.drops_gaps:
+            if self._drops_incomplete:
                 rows.drop(np.isnan(rows.arrays["offset"]), "without an offset")
             rows.require(
                 ~np.isnan(rows.arrays["offset"]), f"{roles['offset'].name!r} is missing. Fill it in"
@@ -159,7 +164,7 @@ class Parser:
             rows.arrays[role] = np.column_stack(
                 [combined([rows.read(each) for each in key]) for key in keys]
             )
-            if "target" in roles or self.drops_gaps:
+            if self._drops_incomplete:
                 what = "a cluster" if role == "cluster" else "a level of a fixed effect"
                 rows.drop(np.isnan(rows.arrays[role]).any(axis=1), f"without {what}")
         if "weight" in roles:
@@ -199,7 +204,7 @@ class Parser:
     def _read_exposure(self, rows: ChunkRows, reader: Reader) -> None:
         rows.arrays["offset"] = rows.read(reader)
         about = f"the exposure {reader.name!r}"
-        if "target" in self.roles or self.drops_gaps:
+        if self._drops_incomplete:
             rows.drop(np.isnan(rows.arrays["offset"]), "without an exposure")
         if "target" in self.roles:
             unexposed = rows.arrays["offset"] == 0

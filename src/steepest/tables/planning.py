@@ -22,11 +22,12 @@ from steepest.reading.columns import (
     TextReader,
     UnreadableCell,
 )
-from steepest.reading.expressions import is_among, is_test, sought_labels
+from steepest.reading.expressions import is_test, sought_labels, unmatched
 from steepest.reading.labels import sorted_labels
 from steepest.reading.parser import Parser
 from steepest.reading.rows import Counts
 from steepest.reading.survey import Survey
+from steepest.reading.syntax import Node
 from steepest.reading.table import Table, places_of
 from steepest.tables.loader import Rows, load_locally
 from steepest.tables.options import FitOptions
@@ -262,9 +263,14 @@ def _absent_labels(parser: Parser, counts: Counts) -> Iterator[str]:
     """A test for a label that no row has is nearly always a slip, such as a code for its name."""
     readers = {each.name: each for each in parser.inputs if each.holds_labels}
     nodes = [*filter(None, [parser.where]), *parser.computed.values()]
+    sought: dict[str, list[Node]] = {}
     for name, value in dict.fromkeys(pair for node in nodes for pair in sought_labels(node)):
-        labels = {} if name in counts.too_many_levels else counts.spellings.get(name, {})
-        if labels and name in readers and not is_among(value, labels, readers[name]):
+        sought.setdefault(name, []).append(value)
+    for name, values in sought.items():
+        labels = counts.spellings.get(name)
+        if not labels or name not in readers or name in counts.too_many_levels:
+            continue
+        for value in unmatched(values, labels, readers[name]):
             yield (
                 f"{name!r} is compared with {value.written or value}, which no row has. Its levels "
                 f"are {listing(sorted_labels(list(labels)), 8)}."
