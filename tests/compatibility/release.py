@@ -5,6 +5,7 @@ To record a release, install it and run this file with an empty folder as its ar
 """
 
 import contextlib
+import decimal
 import inspect
 import io
 import json
@@ -15,12 +16,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import typer
 from sklearn.datasets import dump_svmlight_file
 
 import steepest
 from steepest import (
     Adaline,
+    AutoClassifier,
+    AutoRegressor,
     GradientDescent,
     LinearRegression,
     LogisticRegression,
@@ -49,6 +53,21 @@ ESTIMATORS = {
         "partial_fit",
     ),
     "perceptron": (Perceptron(max_iter=5), "grade", "fit"),
+    "firth": (LogisticRegression(firth=True, alpha=0), "sold", "fit"),
+    "poisson": (steepest.PoissonRegression(), "visits", "fit"),
+    "poisson-half-way": (steepest.PoissonRegression(), "visits", "partial_fit"),
+    "negbin": (steepest.NegativeBinomialRegression(), "visits", "fit"),
+    "gamma": (steepest.GammaRegression(), "price", "fit"),
+    "tweedie": (steepest.TweedieRegression(power=1.3), "visits", "fit"),
+    "huber": (steepest.HuberRegression(), "price", "fit"),
+    "binomial": (steepest.BinomialRegression(), "share", "fit"),
+}
+# Pickles of estimators that take a frame with labels: each with its columns and its target.
+ON_FRAMES = {
+    "categories": (LinearRegression(), ["area", "town", "dose", "moment", "owned"], "price"),
+    "two-targets": (LinearRegression(), ["area", "year"], ["price", "visits"]),
+    "auto-regressor": (AutoRegressor(), ["area", "town", "rooms", "owned"], "price"),
+    "auto-classifier": (AutoClassifier(), ["area", "town", "year"], "grade"),
 }
 MODELS = {
     "regression": ("table.csv", {"target": "price", "weight": "weight", "drop": "grade"}),
@@ -56,11 +75,62 @@ MODELS = {
     "adaline": ("table.csv", {"target": "sold", "features": "area,town", "model": "adaline"}),
     "dates": ("table.csv", {"target": "price", "features": "day,area", "degree": 4}),
     "libsvm": ("table.libsvm", {"alpha": 0.01}),
+    "formula": ("table.csv", {"formula": "log(price) ~ area * town + C(rooms, ref=3) + C(code)"}),
+    "expressions": (
+        "table.csv",
+        {
+            "formula": "price ~ I(town %in% c('Ash', 'elm')) + I(0 < area < 1) + I(2 * year % 7) + "
+            "is.na(rooms) + I(year + 1 in (1, 2)) + factor(weekday(day)) + I(town != 'Oak'):area",
+            "missing": "impute",
+        },
+    ),
+    "curves": ("table.csv", {"formula": "price ~ poly(area, 3) + ns(year, 3) + bs(day, 4)"}),
+    "smooths": ("table.csv", {"formula": "price ~ s(area) + re(town) + s(area, year)"}),
+    "auto": ("table.csv", {"target": "sold", "features": "area,year,town,day", "auto": True}),
+    "text": ("table.csv", {"formula": "price ~ area + text(review)"}),
+    "fixed-effects": ("table.csv", {"formula": "price ~ area | town + weight", "cluster": "year"}),
+    "fixed-codes": ("table.csv", {"formula": "visits ~ area | code", "model": "poisson"}),
+    "fixed-pairs": ("table.csv", {"formula": "sold ~ area | town^weight"}),
+    "exposure": (
+        "table.csv",
+        {"target": "visits", "features": "area,town", "model": "negbin", "exposure": "weight"},
+    ),
+    "trials": ("table.csv", {"formula": "cbind(visits, weight) ~ area + offset(year / 1e4)"}),
+    "kept-case": ("table.csv", {"formula": "price ~ gene | town", "keep_case": True}),
+    "merged-case": ("table.parquet", {"formula": "price ~ area + gene + region"}),
+    "typed-levels": (
+        "table.parquet",
+        {
+            "formula": "price ~ owned + factor(moment) + factor(fee) + dose + factor(stay) + "
+            "hour(zoned) + I(owned & area > 0)"
+        },
+    ),
+    "typed-effects": ("table.parquet", {"formula": "price ~ area | moment + owned + dose + fee"}),
+    "stata": ("table.dta", {"formula": "left ~ area + district + month + factor(quarter)"}),
+    "stata-effects": ("table.dta", {"formula": "area ~ I(left == 'Left') | district"}),
+}
+PICKLED_MODELS = {
+    "classes": "table-model.pickle",
+    **{
+        name: f"{name}-model.pickle" for name in ("expressions", "fixed-effects", "smooths", "text")
+    },
 }
 # For each checkpoint: the options, and the number of epochs after which the job was killed.
 CHECKPOINTS = {
     "in-a-fold": ({"target": "price", "solver": "sgd", "tol": 0, "epochs": 4}, 12),
     "in-a-search": ({"target": "sold", "solver": "batch", "epochs": 2, "alpha": [1, 0.1]}, 14),
+    "typed": (
+        {
+            "target": "sold",
+            "features": "area,town,gene,owned,dose,band",
+            "cv_group": "code",
+            "solver": "sgd",
+            "tol": 0,
+            "epochs": 4,
+            "file": "table.parquet",
+        },
+        6,
+    ),
 }
 JOB = {"features": "area,town", "cv": 2, "memory": "1GB"}
 
@@ -81,8 +151,55 @@ def made_up_table(n=100):
             "sold": np.where(score + rng.logistic(size=n) > 0, "yes", "no"),
             "grade": np.array(["a", "b", "c"])[np.digitize(score + rng.normal(0, 1, n), [0, 1])],
             "price": (100 + 10 * score).round(2),
+            "visits": rng.negative_binomial(3, 3 / (3 + np.exp(1 + score / 3))),
+            "share": rng.beta(2, 3, n).round(2),
+            "code": rng.choice(["007", "1.10", "X1", "x2", "Y3"], n),
+            "gene": rng.choice(["AA", "Aa", "aa", "BB"], n),
+            "review": [
+                f"{'fine' if each > 0 else 'poor'} house on street{k % 7}"
+                for k, each in enumerate(score)
+            ],
         }
     )
+
+
+def with_types(table):
+    """The same rows, with columns of the types that a text file does not have."""
+    rng, n = np.random.default_rng(1), len(table)
+    return table.assign(
+        town=pd.Categorical(table.town, ["Oak", "Ash", "Elm"]),
+        owned=rng.random(n) < 0.5,
+        moment=pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 3, n) * 12, "h"),
+        zoned=pd.date_range("2024-03-01", periods=n, freq="7h", tz="America/New_York"),
+        fee=rng.choice([decimal.Decimal(text) for text in ("1.50", "2.00", "0.10")], n),
+        dose=pd.Categorical(rng.choice(np.float32([0.1, 0.2, 0.5]), n)),
+        stay=pd.to_timedelta(rng.integers(1, 4, n) * 20, "h"),
+        region=rng.choice(["NA", "EU", "SA"], n),
+        band=rng.choice(["5-9", "10-14", "15+"], n),
+    )
+
+
+def write_stata(table, path):
+    rng, n = np.random.default_rng(2), len(table)
+    coded = table[["area"]].assign(
+        left=(table.sold == "yes") * 1,
+        district=rng.integers(1, 5, n),
+        month=rng.integers(700, 760, n),
+        quarter=rng.integers(240, 243, n),
+    )
+    labels = {
+        "left": {0: "Stayed", 1: "Left"},
+        "district": {1: "South", 2: "North", 3: "Other", 4: "Other"},
+    }
+    formats = {"month": "%tm", "quarter": "%tq"}
+    pyreadstat.write_dta(coded, str(path), variable_value_labels=labels, variable_format=formats)
+
+
+def frame_for(folder, name):
+    _, columns, target = ON_FRAMES[name]
+    table = pd.read_parquet(folder / "table.parquet")
+    labels = [column for column in ("dose", "moment", "owned") if column in columns]
+    return table[columns].astype(dict.fromkeys(labels, "category")), table[target]
 
 
 def rows(folder, target):
@@ -104,14 +221,15 @@ def behaviour(model, X, y):
         found["probabilities"] = model.predict_proba(X)
     if hasattr(model, "summary"):
         found["errors"] = model.summary(X[FIRST], y[FIRST]).standard_errors
-    if not model.cv_curves_:
+    if not (model.cv_curves_ or getattr(model, "firth", False)):
         found["continued"] = model.partial_fit(X[REST], y[REST]).coef_
     return {name: np.ravel(values).tolist() for name, values in found.items()}
 
 
-def epochs_of(options, table, folder, most=None):
+def epochs_of(options, data_folder, folder, most=None):
     """Run a job with checkpoints, killing it after `most` epochs. List the epochs that ran."""
-    seen = []
+    seen, options = [], JOB | options
+    table = Path(data_folder, options.pop("file", "table.csv"))
 
     def count(topic, text, _):
         if topic == "epoch":
@@ -120,7 +238,7 @@ def epochs_of(options, table, folder, most=None):
             seen.append(text.partition(",")[0])
 
     with progress.listening(count), contextlib.suppress(KeyboardInterrupt):
-        return seen, fit_table(table, checkpoint=folder, **options, **JOB)
+        return seen, fit_table(table, checkpoint=folder, **options)
     return seen, None
 
 
@@ -199,9 +317,11 @@ def record(folder):
 
     table = made_up_table()
     table.to_csv(folder / "table.csv", index=False)
+    with_types(table).to_parquet(folder / "table.parquet")
+    write_stata(table, folder / "table.dta")
     columns = table[["area", "rooms", "weight"]].fillna(0)
     dump_svmlight_file(columns, table.sold == "yes", str(folder / "table.libsvm"))
-    expected = {"estimators": {}, "models": {}, "checkpoints": {}}
+    expected = {"estimators": {}, "on frames": {}, "models": {}, "checkpoints": {}}
     for name, (model, target, method) in ESTIMATORS.items():
         X, y = rows(folder, target)
         getattr(model, method)(X[FIRST], y[FIRST])
@@ -209,18 +329,28 @@ def record(folder):
         if name == "linear":
             (folder / "summary.pickle").write_bytes(pickle.dumps(model.summary(X[FIRST], y[FIRST])))
         expected["estimators"][name] = behaviour(model, X, y)
+    for name, (model, *_) in ON_FRAMES.items():
+        X, y = frame_for(folder, name)
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model.fit(X, y)))
+        expected["on frames"][name] = np.ravel(model.predict(X)).tolist()
     with contextlib.chdir(folder):  # so that no file records where it was made
         for name, (file, options) in MODELS.items():
             model = fit_table(file, **options)
             model.save(f"{name}.json")
             predictions = model.predict(file).tolist()
             expected["models"][name] = model.to_dict() | {"predictions": predictions}
-            if name == "classes":
-                Path("table-model.pickle").write_bytes(pickle.dumps(model))
+            if model.model == "logistic":
+                expected["models"][name]["probabilities"] = model.predict_proba(file)[
+                    :, -1
+                ].tolist()
+            if name == "formula":
+                expected["models"][name]["ends"] = model.predict_interval(file).ravel().tolist()
+            if name in PICKLED_MODELS:
+                Path(PICKLED_MODELS[name]).write_bytes(pickle.dumps(model))
         checkpoint._LEAST_SECONDS = checkpoint._WORK_PER_SAVE = 0
         for name, (options, most) in CHECKPOINTS.items():
-            epochs_of(options, "table.csv", name, most)
-            every, model = epochs_of(options, "table.csv", None)
+            epochs_of(options, ".", name, most)
+            every, model = epochs_of(options, ".", None)
             expected["checkpoints"][name] = {"epochs": every[most:], "metrics": model.metrics}
     expected["surface"] = surface(folder)
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")

@@ -1,22 +1,34 @@
-"""What was written against release 319286c, or stored with it, keeps working."""
+"""What was written against a release, or stored with it, keeps working."""
 
 import json
 import pickle
 import shutil
 
+import numpy as np
 import pytest
 from compatibility import release
 from support import FIXTURES
 
 from steepest import load
 
-FOLDER = FIXTURES / "release-319286c"
-EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+RELEASES = {
+    folder.name.removeprefix("release-"): json.loads((folder / "expected.json").read_text())
+    for folder in sorted(FIXTURES.glob("release-*"))
+}
 pytestmark = pytest.mark.filterwarnings("ignore::steepest.SteepestWarning")
 
 
-def unpickled(name):
-    return pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
+def folder_of(commit):
+    return FIXTURES / f"release-{commit}"
+
+
+def recorded(kind):
+    cases = [(commit, name) for commit in RELEASES for name in RELEASES[commit].get(kind, ())]
+    return pytest.mark.parametrize(("commit", "name"), cases)
+
+
+def unpickled(commit, name):
+    return pickle.loads((folder_of(commit) / f"{name}.pickle").read_bytes())
 
 
 def near(values, tolerance):
@@ -24,9 +36,10 @@ def near(values, tolerance):
     return pytest.approx(values, rel=tolerance) if numeric else values
 
 
-def test_every_public_name_parameter_flag_and_key_remains():
-    today = release.surface(FOLDER)
-    for owner, members in EXPECTED["surface"].items():
+@pytest.mark.parametrize("commit", RELEASES)
+def test_every_public_name_parameter_flag_and_key_remains(commit):
+    today = release.surface(folder_of(commit))
+    for owner, members in RELEASES[commit]["surface"].items():
         assert members.keys() <= today[owner].keys(), owner
         for name, released in members.items():
             current = today[owner][name]
@@ -37,56 +50,69 @@ def test_every_public_name_parameter_flag_and_key_remains():
             assert all(default is not None for _, _, default in added), (owner, name)
 
 
-@pytest.mark.parametrize("name", release.ESTIMATORS)
-def test_a_pickled_estimator_predicts_and_goes_on_training(name):
-    X, y = release.rows(FOLDER, release.ESTIMATORS[name][1])
-    for model in (unpickled(name), pickle.loads(pickle.dumps(unpickled(name)))):
+@recorded("estimators")
+def test_a_pickled_estimator_predicts_and_goes_on_training(commit, name):
+    X, y = release.rows(folder_of(commit), release.ESTIMATORS[name][1])
+    for model in (unpickled(commit, name), pickle.loads(pickle.dumps(unpickled(commit, name)))):
         found = release.behaviour(model, X, y)
-        for key, values in EXPECTED["estimators"][name].items():
-            if key == "errors" and model.class_weight:
-                continue  # the release counted class weights as observations, which was wrong
+        for key, values in RELEASES[commit]["estimators"][name].items():
+            if key == "errors" and model.class_weight and commit == "319286c":
+                continue  # that release counted class weights as observations, which was wrong
             assert found[key] == near(values, 1e-9), key
 
 
-def test_a_pickled_summary_and_table_model():
-    X, _ = release.rows(FOLDER, "price")
-    summary, expected = unpickled("summary"), EXPECTED["estimators"]["linear"]
+@recorded("on frames")
+def test_a_pickled_estimator_of_a_frame_predicts(commit, name):
+    X, _ = release.frame_for(folder_of(commit), name)
+    predictions = np.ravel(unpickled(commit, name).predict(X)).tolist()
+    assert predictions == near(RELEASES[commit]["on frames"][name], 1e-12)
+
+
+@pytest.mark.parametrize("commit", RELEASES)
+def test_a_pickled_summary(commit):
+    X, _ = release.rows(folder_of(commit), "price")
+    summary, expected = unpickled(commit, "summary"), RELEASES[commit]["estimators"]["linear"]
     assert summary.standard_errors == pytest.approx(expected["errors"])
     assert summary.prediction_intervals(X).mean(axis=1) == pytest.approx(expected["predictions"])
     assert "std. error" in str(summary)
-    predictions = unpickled("table-model").predict(FOLDER / "table.csv")
-    assert predictions.tolist() == EXPECTED["models"]["classes"]["predictions"]
 
 
-@pytest.mark.parametrize("name", release.MODELS)
-def test_a_model_file_opens_whole_and_can_be_saved_again(name, tmp_path):
-    expected = dict(EXPECTED["models"][name])
+@recorded("models")
+def test_a_model_opens_whole_and_can_be_saved_again(commit, name, tmp_path):
+    folder, expected = folder_of(commit), dict(RELEASES[commit]["models"][name])
+    rows = folder / release.MODELS[name][0]
     predictions = expected.pop("predictions")
-    load(FOLDER / f"{name}.json").save(tmp_path / "again.json")
-    for model in (load(FOLDER / f"{name}.json"), load(tmp_path / "again.json")):
+    probabilities, ends = expected.pop("probabilities", None), expected.pop("ends", None)
+    load(folder / f"{name}.json").save(tmp_path / "again.json")
+    models = [load(folder / f"{name}.json"), load(tmp_path / "again.json")]
+    if name in release.PICKLED_MODELS:
+        models.append(pickle.loads((folder / release.PICKLED_MODELS[name]).read_bytes()))
+    for model in models:
         assert {key: model.to_dict()[key] for key in expected} == expected
-        found = model.predict(FOLDER / release.MODELS[name][0]).tolist()
-        assert found == near(predictions, 1e-12)
+        assert model.predict(rows).tolist() == near(predictions, 1e-12)
+        if probabilities:
+            assert model.predict_proba(rows)[:, -1].tolist() == near(probabilities, 1e-12)
+        if ends:
+            assert model.predict_interval(rows).ravel().tolist() == near(ends, 1e-9)
 
 
-@pytest.mark.parametrize("name", release.CHECKPOINTS)
-def test_a_checkpoint_resumes_where_it_stopped(name, tmp_path):
-    folder, expected = (
-        shutil.copytree(FOLDER / name, tmp_path / name),
-        EXPECTED["checkpoints"][name],
-    )
-    epochs, model = release.epochs_of(release.CHECKPOINTS[name][0], FOLDER / "table.csv", folder)
+@recorded("checkpoints")
+def test_a_checkpoint_resumes_where_it_stopped(commit, name, tmp_path):
+    folder = shutil.copytree(folder_of(commit) / name, tmp_path / name)
+    expected = RELEASES[commit]["checkpoints"][name]
+    epochs, model = release.epochs_of(release.CHECKPOINTS[name][0], folder_of(commit), folder)
     descents = [each for each in epochs if each.startswith(("sgd", "batch"))]
     assert descents == [each for each in expected["epochs"] if each.startswith(("sgd", "batch"))]
     assert model.metrics["train"] == pytest.approx(expected["metrics"]["train"], rel=1e-9)
+    assert model.metrics["cv"] == pytest.approx(expected["metrics"]["cv"], rel=1e-9)
 
 
 def test_a_file_of_each_later_version_keeps_its_predictions():
     expected = json.loads((FIXTURES / "expected-v2.json").read_text())
-    table = FOLDER / "table.csv"
+    table = folder_of("319286c") / "table.csv"
     assert load(FIXTURES / "model-v2.json").predict(table).tolist() == near(
         expected["model"], 1e-12
     )
     estimator = pickle.loads((FIXTURES / "estimator-v1.pickle").read_bytes())
-    X, _ = release.rows(FOLDER, "price")
+    X, _ = release.rows(folder_of("319286c"), "price")
     assert estimator.predict(X).tolist() == near(expected["estimator"], 1e-12)
