@@ -15,6 +15,8 @@ RELEASES = {
     folder.name.removeprefix("release-"): json.loads((folder / "expected.json").read_text())
     for folder in sorted(FIXTURES.glob("release-*"))
 }
+# CHANGELOG.md says why each of these has gone.
+REMOVED = {"steepest predict": {"--memory"}, "steepest evaluate": {"--memory"}}
 pytestmark = pytest.mark.filterwarnings("ignore::steepest.SteepestWarning")
 
 
@@ -40,9 +42,9 @@ def near(values, tolerance):
 def test_every_public_name_parameter_flag_and_key_remains(commit):
     today = release.surface(folder_of(commit))
     for owner, members in RELEASES[commit]["surface"].items():
-        assert members.keys() <= today[owner].keys(), owner
-        for name, released in members.items():
-            current = today[owner][name]
+        assert members.keys() - today[owner].keys() == REMOVED.get(owner, set()), owner
+        for name in members.keys() & today[owner].keys():
+            released, current = members[name], today[owner][name]
             by_position = [each for each in released if each[1] == "POSITIONAL_OR_KEYWORD"]
             assert current[: len(by_position)] == by_position, (owner, name)
             assert all(each in current for each in released), (owner, name)

@@ -18,8 +18,8 @@ from steepest.text import aligned
 _SECONDS = 240  # for one file
 
 
-def check_folder(folder: str, flags: Sequence[str]) -> Iterator[Review]:
-    """One for each script or notebook, in order."""
+def scripts_in(folder: str) -> list[Path]:
+    """List the scripts and notebooks at any depth, in order."""
     root = Path(folder)
     files = [
         each
@@ -33,6 +33,10 @@ def check_folder(folder: str, flags: Sequence[str]) -> Iterator[Review]:
     ]
     if not files:
         raise InputError(f"{folder} has no .py or .ipynb file. Check the path.")
+    return files
+
+
+def check_scripts(files: Sequence[Path], flags: Sequence[str]) -> Iterator[Review]:
     return in_order(partial(_in_process, flags), files, thread_count(None))
 
 

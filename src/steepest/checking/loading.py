@@ -35,8 +35,7 @@ class Script:
     has_loop: bool = False  # at its top level
 
 
-def load(file: str, seconds: float) -> Script:
-    cells = _cells(file)
+def load(cells: list[str], file: str, seconds: float) -> Script:
     text = "".join(cells)
     linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)  # for messages
     module = sys.modules[MODULE] = types.ModuleType(MODULE)
@@ -53,7 +52,7 @@ def load(file: str, seconds: float) -> Script:
     }
     script.is_notebook = len(cells) > 1
     needed = _needed(statements)
-    sys.path.insert(0, str(Path(file).resolve().parent))
+    sys.path.insert(0, str(Path(file).parent))
     try:
         for each in statements:
             _run(each, needed, file, script, seconds)
@@ -62,7 +61,7 @@ def load(file: str, seconds: float) -> Script:
     return script
 
 
-def _cells(file: str) -> list[str]:
+def cells_of(file: str) -> list[str]:
     try:
         data = Path(file).read_bytes()
     except OSError as error:

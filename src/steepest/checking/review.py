@@ -16,11 +16,13 @@ from steepest.arguments import is_number, require
 from steepest.checking import loading
 from steepest.checking.code import Code, trainer_of
 from steepest.checking.findings import Finding, Review, worst
+from steepest.checking.mirror import mirrored
 from steepest.checking.pieces import piece_named, review_piece
 from steepest.checking.roles import guesses, plain
 from steepest.checking.starters import kind_named
 from steepest.checking.training import review_training
 from steepest.errors import InputError, listing
+from steepest.files import file_ids, require_writable
 
 _TRAINS = (
     r"(?!.*(plot|split|test|load)).*(desc|ascen|train|fit|learn|gd|regress|perceptron|adaline"
@@ -58,12 +60,25 @@ def check(
         "weights": weights,
         "bias": bias,
     }
+    require_writable([report], file_ids(_file_of(candidate)))
     reviews = check_each(candidate, kind, {k: v for k, v in spelt.items() if v}, timeout)
     if report:
         from steepest.checking.report import write_report
 
         write_report(reviews, report)
     return worst(reviews)
+
+
+def file_and_name(given: str) -> tuple[str, str]:
+    """Split "file.py:Name". The name is empty if only a file is given."""
+    file, _, name = given.rpartition(":") if re.search(r":\w+$", given) else (given, "", "")
+    return file, name
+
+
+def _file_of(candidate: Any) -> str | None:
+    if isinstance(candidate, str | Path):
+        return file_and_name(str(candidate))[0]
+    return getattr(inspect.getmodule(candidate), "__file__", None)
 
 
 def check_each(
@@ -78,11 +93,14 @@ def check_each(
             raise InputError(
                 f"check needs a class or a function, not a {type(candidate).__name__}."
             )
-        return [_review(Code(candidate), kind, told, seconds)]
-    given = str(candidate)
-    file, _, name = given.rpartition(":") if re.search(r":\w+$", given) else (given, "", "")
-    script = loading.load(file, seconds)
-    return [replace(each, file=file) for each in _in_script(script, name, kind, told, seconds)]
+        with mirrored(Path.cwd()):
+            return [_review(Code(candidate), kind, told, seconds)]
+    file, name = file_and_name(str(candidate))
+    cells, path = loading.cells_of(file), Path(file).resolve()
+    with mirrored(path.parent) as mirror:
+        script = loading.load(cells, str(mirror.place_of(path)), seconds)
+        reviews = _in_script(script, name, kind, told, seconds)
+    return [replace(review, file=file) for review in reviews]
 
 
 def _in_script(

@@ -7,8 +7,10 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from steepest.cli import lessons, models
 from steepest.cli.console import say
@@ -16,7 +18,24 @@ from steepest.errors import DivergenceError, InputError
 from steepest.text import PLAINLY
 from steepest.version import __version__
 
+
+class _Commands(TyperGroup):
+    def invoke(self, context: Any) -> Any:
+        """Typer would end with status 1, a diverged fit's, when a reader such as `head` leaves."""
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            _discard_output()
+            raise typer.Exit from None
+
+
+def _discard_output() -> None:
+    """Python flushes standard output as it exits, which would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Linear models that are right or say so, fast, and show their work.\n\n"
     "Try: steepest fit sample:diabetes",
     no_args_is_help=True,
@@ -66,7 +85,7 @@ def main() -> None:
         )
         sys.exit(2)
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would flush again
+        _discard_output()
         if not isinstance(error, BrokenPipeError):
             say("Error", f"{error}. Check the disk's free space and the paths given.")
         sys.exit(0 if isinstance(error, BrokenPipeError) else 2)

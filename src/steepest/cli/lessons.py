@@ -14,9 +14,9 @@ from typer import Argument, Exit, Option
 from steepest import notes
 from steepest.cli import flags
 from steepest.cli.console import say, working
-from steepest.cli.models import Files, Json, Target, require_writable
+from steepest.cli.models import Files, Json, Target
 from steepest.errors import InputError
-from steepest.files import replacing
+from steepest.files import file_ids, replacing, require_writable
 from steepest.notes import as_flag
 
 Spelling = Annotated[
@@ -72,7 +72,7 @@ def play(
     """Play with gradient descent in the browser. The page is one file that works offline."""
     from steepest.playground.page import page
 
-    require_writable([output], [file or ""])
+    require_writable([output], file_ids(file))
     table = None
     if file:
         from steepest.tables.excerpt import excerpt
@@ -156,13 +156,15 @@ def check(
         "bias": bias,
     }
     told = {role: name for role, name in spelt.items() if name}
-    require_writable([report], [code.rpartition(":")[0], code])
-    if os.path.isdir(code):
+    is_folder = os.path.isdir(code)
+    scripts = folder.scripts_in(code) if is_folder else [review.file_and_name(code)[0]]
+    require_writable([report], file_ids(scripts))
+    if is_folder:
         given = told | {"kind": kind, "timeout": timeout}
         passed = [
             f"{as_flag(notes.Option(name))}={value}" for name, value in given.items() if value
         ]
-        found = list(folder.check_folder(code, passed))
+        found = list(folder.check_scripts(scripts, passed))
         text = folder.as_table(found, code)
     else:
         found = review.check_each(code, kind, told, timeout)

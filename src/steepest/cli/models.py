@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +13,7 @@ from typer import Argument, Option
 from steepest.cli import flags
 from steepest.cli.console import say, working
 from steepest.errors import InputError, counted
-from steepest.files import replacing
+from steepest.files import file_ids, replacing, require_writable
 from steepest.text import aligned
 
 _NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".tsv", ".gz")
@@ -34,9 +33,6 @@ Target = Annotated[
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="A file from `steepest fit -o`.")]
 Json = Annotated[bool, Option("--json", metavar="", help="Print JSON instead.")]
-Memory = Annotated[
-    str | None, Option(metavar="SIZE", help="Accepted as in fit. Rows are always streamed here.")
-]
 
 
 @flags.taking(flags.MODEL, flags.JUDGING, flags.READING)
@@ -54,7 +50,7 @@ def fit(
     from steepest.results.presentation import as_text, worst_cautions
     from steepest.tables.pipeline import fit_table
 
-    require_writable([output, report], [*files, str(options.get("test"))])
+    require_writable([output, report], file_ids(files, options.get("test")))
     with working():
         model = fit_table(files, target, **options)
         if report:
@@ -89,17 +85,14 @@ def predict(
     explain: Annotated[
         bool, Option("--explain", metavar="", help="Add each term's part of the score.")
     ] = False,
-    memory: Memory = None,
 ) -> None:
     """Write CSV with a prediction for each row, in order."""
     import numpy as np
 
     from steepest.tables.model import load
-    from steepest.tables.options import budget_of
     from steepest.tables.predictions import write_predictions
 
-    budget_of(memory)
-    require_writable([output], [model, *files])
+    require_writable([output], file_ids(model, files))
     if output and output.lower().endswith(_NOT_CSV):
         raise InputError(
             f"predict writes CSV, but {output} names another format. End the name in .csv."
@@ -125,15 +118,12 @@ def evaluate(
     model: Model,
     files: Files,
     as_json: Json = False,
-    memory: Memory = None,
 ) -> None:
     """Judge a saved model on rows whose target is known."""
     from steepest.results.presentation import headline, metric_table
     from steepest.tables.model import load
     from steepest.tables.new_rows import NewRows
-    from steepest.tables.options import budget_of
 
-    budget_of(memory)
     loaded = load(model)
     with working():
         rows = NewRows(loaded._saved, files, options, with_target=True)
@@ -195,25 +185,12 @@ def export(
     from steepest.export.targets import EXPECTED
     from steepest.tables.model import load
 
-    require_writable([output], [model])
+    require_writable([output], file_ids(model))
     if to == "onnx" and not output and sys.stdout.isatty():
         raise InputError("ONNX is not text. Name a file for it with -o.")
-    path = Path(output) if output else None
-    result = load(model).export(path, to, dialect=dialect, table=table, keep=keep)
+    result = load(model).export(output, to, dialect=dialect, table=table, keep=keep)
     if output:
         say("Wrote", output)
     else:
         sys.stdout.buffer.write(result.encode() if isinstance(result, str) else result)
     say("Note", EXPECTED["sql" if isinstance(result, str) else "onnx"])
-
-
-def require_writable(outputs: list[str | None], inputs: list[str]) -> None:
-    """Before any work, so that a long fit is not lost to a slip in a path."""
-    taken = {os.path.realpath(path) for path in inputs}
-    for path in filter(None, outputs):
-        real = os.path.realpath(path)
-        if real in taken and not real.startswith("/dev/"):
-            raise InputError(f"{path} is already one of this command's files. Choose another name.")
-        if os.path.isdir(real) or not os.path.isdir(os.path.dirname(real)):
-            raise InputError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
-        taken.add(real)

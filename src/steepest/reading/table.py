@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,11 +14,12 @@ import numpy as np
 import pyarrow as pa
 
 from steepest.errors import InputError, listing
+from steepest.files import expanded
 from steepest.reading.formats import lazy
 from steepest.reading.formats.catalogue import open_file
 from steepest.reading.formats.columnar import Frame
 from steepest.reading.formats.part import Part, ReadOptions, listed
-from steepest.reading.formats.partitioned import is_partition, with_partitions
+from steepest.reading.formats.partitioned import with_partitions
 from steepest.reading.formats.samples import sample
 
 LINE_BITS = 40  # a row's `Block.line` is its line in these low bits, and its part's number above
@@ -33,7 +33,7 @@ class Table:
     def __init__(self, source: object, options: ReadOptions) -> None:
         self.options = options
         self.stamps: dict[str, tuple[int, int]] = {}
-        sources = list(_expanded(source))
+        sources = list(expanded(source))
         given = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
         is_folder = isinstance(given, str | os.PathLike) and not os.path.isfile(given)
         self.parts = [self._open(each, is_folder or len(sources) > 1) for each in sources]
@@ -129,25 +129,6 @@ def _open_binary(path: str) -> BinaryIO:
 def _stamp(path: str) -> tuple[int, int]:
     status = os.stat(path)
     return status.st_size, status.st_mtime_ns
-
-
-def _expanded(source: object) -> Iterator[object]:
-    for each in source if isinstance(source, list | tuple) else [source]:
-        each = os.path.expanduser(each) if isinstance(each, str | os.PathLike) else each
-        if isinstance(each, str) and os.path.isdir(each):
-            yield from _files_in(Path(each))
-        elif isinstance(each, str) and not os.path.exists(each):
-            yield from sorted(filter(os.path.isfile, glob.glob(each, recursive=True))) or [each]
-        else:
-            yield each
-
-
-def _files_in(folder: Path) -> Iterator[str]:
-    for path in sorted(folder.iterdir()):
-        if path.is_dir() and is_partition(path):
-            yield from _files_in(path)
-        elif path.is_file() and path.name[0] not in "._":
-            yield str(path)
 
 
 def _from_object(source: Any) -> Part:

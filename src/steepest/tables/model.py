@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ import numpy as np
 from steepest.data.block import Array
 from steepest.errors import DataWarning, InputError
 from steepest.families.metrics import Metrics
-from steepest.files import replacing
+from steepest.files import FileId, file_ids, replacing, require_writable
 from steepest.reading.formats.part import listed
 from steepest.results import file, legacy
 from steepest.results.intervals import Intervals
@@ -56,8 +57,17 @@ class TableModel:
     `options` say how to read a file, as in `fit_table`.
     """
 
-    def __init__(self, saved: Saved, record: FitRecord | None = None) -> None:
+    def __init__(
+        self,
+        saved: Saved,
+        record: FitRecord | None = None,
+        data_files: Iterable[FileId] = (),
+        own_file: Iterable[FileId] = (),
+    ) -> None:
         self._saved, self._record = saved, record
+        # Nothing may be written over the data, and only the model itself over its own file.
+        self._data_files = set(data_files)
+        self._input_files = {*data_files, *own_file}
         training = saved.training
         self.model, self.target, self.rows = saved.model, saved.target.name, training.rows
         self.classes = saved.target.classes
@@ -186,6 +196,7 @@ class TableModel:
         return metrics
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        require_writable([path], self._data_files)
         file.write(self._saved, path)
 
     def export(
@@ -202,10 +213,11 @@ class TableModel:
         `to` is "sql" or "onnx", and by default follows the end of `path`, to which the result is
         also written. `keep` lists columns for the query to pass through, such as an identifier.
         """
-        from steepest.export.targets import EXPECTED, exported
+        from steepest.export.targets import exported
 
-        if path in EXPECTED and to not in EXPECTED:  # as in export("sql") or export("sql", path)
-            path, to = to, str(path)
+        if path in ("sql", "onnx"):
+            raise InputError(f"export takes a path first. For the format, pass to={path!r}.")
+        require_writable([path], self._input_files)
         to = to or ("onnx" if str(path).lower().endswith(".onnx") else "sql")
         result = exported(self._saved, to, dialect, table, listed(keep))
         if path is not None:
@@ -217,6 +229,7 @@ class TableModel:
         """Write one HTML file. A loaded model has no rows, so its report has fewer pictures."""
         from steepest.report.page import write_report
 
+        require_writable([path], self._input_files)
         write_report(self._saved, self._record, path)
 
 
@@ -227,4 +240,4 @@ def _warn(notes: list[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> TableModel:
     """Open a model that `save` or `steepest fit -o` wrote. No code in it is ever run."""
-    return TableModel(file.read(path))
+    return TableModel(file.read(path), own_file=file_ids(path))

@@ -13,6 +13,7 @@ import numpy as np
 
 from steepest.data.threads import computing
 from steepest.errors import DivergenceError, counted, listing
+from steepest.files import file_ids
 from steepest.notes import Note, as_flag
 from steepest.reading.formats.part import ReadOptions
 from steepest.reading.table import Table
@@ -46,12 +47,12 @@ def fit_table(source: Any, target: str | int | None = None, **options: Any) -> T
     """
     fitting, reading = sorted_out(options, FitOptions, ReadOptions)
     with open_dataset(source, target, fitting, reading) as dataset:
-        model, notes = _fit(dataset, checkpoints_for(dataset.loaded, fitting))
+        saved, record, notes = _fit(dataset, checkpoints_for(dataset.loaded, fitting))
         dataset.loaded.table.require_unchanged()
     for note in notes:
         if note.severity:
             warnings.warn(note.warning(as_flag), stacklevel=2)
-    return model
+    return TableModel(saved, record, file_ids(source, fitting.test))
 
 
 @contextlib.contextmanager
@@ -72,7 +73,7 @@ def open_dataset(
             raise DivergenceError(message, error.largest_stable_rate, error.trace) from None
 
 
-def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[TableModel, list[Note]]:
+def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[Saved, FitRecord, list[Note]]:
     rows = dataset.folds.training()
     encoder, profile = dataset.learn_encoder(rows)
     notes = list(dataset.describe(encoder, profile))
@@ -125,7 +126,7 @@ def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[TableModel, list[N
     record = FitRecord.of(
         inference, scenarios_of(dataset, trained), sample.rows, assessment.tallies, by_fold
     )
-    return TableModel(msgspec.structs.replace(saved, training=training), record), notes
+    return msgspec.structs.replace(saved, training=training), record, notes
 
 
 def _choices(dataset: Dataset, offered: Encoder, trained: Trained) -> Iterator[Note]:

@@ -11,13 +11,10 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
+from steepest.files import is_partition
 from steepest.reading.formats.part import Cells, Chunk, Part
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
-
-
-def is_partition(folder: Path) -> bool:
-    return "=" in folder.name[1:]
 
 
 def with_partitions(part: Part, path: Path) -> Part:
