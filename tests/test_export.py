@@ -1,22 +1,16 @@
 """An exported model predicts what `predict` does, in each database and in onnxruntime."""
 
-import glob
-import os
-import shutil
-import sqlite3
-import subprocess
-import tempfile
+import datetime
 import warnings
 
 import duckdb
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import psycopg
 import pytest
-import sqlglot
-from support import command
+from databases import everywhere, queried, run_onnx
+from support import FIXTURES, command
 
 from steepest import InputError, fit_table, load
 
@@ -53,7 +47,8 @@ COLUMNS = list(TRAINING.columns[:8])
 TOWN = f"`{ODD}`"
 MODELS = {
     "plain": {"target": "y", "features": COLUMNS, "categorical": ["rooms"], "na_values": ["3"]},
-    "case kept": {"target": "y", "features": [ODD], "keep_case": True},
+    "case ignored": {"target": "y", "features": [ODD], "keep_case": False},
+    "levels": {"formula": "y ~ factor(rooms, levels=c(3, 1, 5))", "missing": "impute"},
     "degree": {"target": "y", "features": ["x", "day", ODD], "degree": 2, "alpha": 0.01},
     "lasso": {"target": "y", "features": COLUMNS, "alpha": 0.1, "l1_ratio": 1},
     "two classes": {"target": "high", "features": COLUMNS},
@@ -83,78 +78,15 @@ MODELS = {
 }
 
 
-@pytest.fixture(scope="module")
-def postgres():
-    found = shutil.which("pg_ctl") or max(glob.glob("/usr/lib/postgresql/*/bin/pg_ctl"), default="")
-    if not found:
-        yield None
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        user = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
-        shutil.chown(folder, user or os.geteuid())
-
-        def control(*words):
-            words = [found, *words, "-D", f"{folder}/data"]
-            subprocess.run(words, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        control("init", "-o", "-U tester -E UTF8 --no-locale --no-sync")
-        control("start", "-l", f"{folder}/log", "-o", f"-k {folder} -h '' -c jit=off")
-        try:
-            with psycopg.connect(host=folder, user="tester", dbname="postgres") as connection:
-                connection.autocommit = True
-                yield connection
-        finally:
-            control("stop", "-m", "immediate")
-
-
-def queried(connection, dialect, model, frame):
-    kinds = {"f": "DOUBLE PRECISION", "i": "INTEGER", "b": "BOOLEAN", "O": "TEXT"}
-    types = {name: kinds[each.dtype.kind] for name, each in frame.items()}
-    types |= {"day": "DATE"} if dialect != "sqlite" and "day" in types else {}
-    columns = ", ".join('"' + name.replace('"', '""') + f'" {t}' for name, t in types.items())
-    cursor, marks = (
-        connection.cursor(),
-        ", ".join(["%s" if dialect == "postgres" else "?"] * len(types)),
-    )
-    cursor.execute("DROP TABLE IF EXISTS data")
-    cursor.execute(f"CREATE TABLE data ({columns})")
-    rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    cursor.executemany(f"INSERT INTO data VALUES ({marks})", rows)
-    cursor.execute(model.export(to="sql", dialect=dialect))
-    return pd.DataFrame(cursor.fetchall(), columns=[each[0] for each in cursor.description])
-
-
-def run_onnx(model, frame):
-    data = model.export(to="onnx")
-    onnx.checker.check_model(data, full_check=True)
-    session, given = onnxruntime.InferenceSession(data), {}
-    for each in session.get_inputs():
-        column = frame[each.name]
-        texts = column.astype(object).fillna("").astype(str).to_numpy(object)
-        given[each.name] = (texts if "string" in each.type else column.to_numpy(float))[:, None]
-    names = [each.name for each in session.get_outputs()]
-    values = (np.resize(each, len(frame)) for each in session.run(None, given))
-    return pd.DataFrame(dict(zip(names, values)))
-
-
-def everywhere(model, frame, postgres):
-    yield "onnx", run_onnx(model, frame)
-    yield "sqlite", queried(sqlite3.connect(":memory:"), "sqlite", model, frame)
-    yield "duckdb", queried(duckdb.connect(), "duckdb", model, frame)
-    if postgres is None:
-        pytest.skip("the other targets agree, but PostgreSQL's pg_ctl is not installed")
-    yield "postgres", queried(postgres, "postgres", model, frame)
-
-
 @pytest.fixture(autouse=True)
 def quietly():
     with warnings.catch_warnings(action="ignore"):
         yield
 
 
-def assert_agrees(model, frame, postgres):
+def assert_agrees(model, frame, databases):
     wanted = model.predict(frame)
-    for target, found in everywhere(model, frame, postgres):
+    for target, found in everywhere(model, frame, databases):
         if not model.classes:
             assert list(found) == ["prediction"]
             np.testing.assert_allclose(found["prediction"], wanted, 1e-9, 1e-9, err_msg=target)
@@ -168,22 +100,22 @@ def assert_agrees(model, frame, postgres):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_every_target_agrees_with_predict(name, postgres):
-    assert_agrees(fit_table(TRAINING, cv=0, **MODELS[name]), NEW, postgres)
+def test_every_target_agrees_with_predict(name, databases):
+    assert_agrees(fit_table(TRAINING, cv=0, **MODELS[name]), NEW, databases)
 
 
-def test_a_wide_model_and_a_confident_one(postgres):
+def test_a_wide_model_and_a_confident_one(databases):
     rng = np.random.default_rng(0)
-    wide = pd.DataFrame(rng.normal(size=(30, 1200)).round()).add_prefix("x").astype(int)
-    assert_agrees(fit_table(wide, cv=0, alpha=1.0), wide[:2], postgres)
+    wide = pd.DataFrame(rng.normal(size=(30, 1000)).round()).add_prefix("x").astype(int)
+    assert_agrees(fit_table(wide, cv=0, alpha=1.0), wide[:2], databases)
     model = fit_table(TRAINING, "kind", features=["x"], cv=0)
-    assert_agrees(model, pd.DataFrame({"x": [-1e6, 1e6]}), postgres)
+    assert_agrees(model, pd.DataFrame({"x": [-1e6, 1e6]}), databases)
 
 
-def test_a_row_that_predict_refuses_gets_no_prediction(postgres):
+def test_a_row_that_predict_refuses_gets_no_prediction(databases):
     model = fit_table(TRAINING, formula="y ~ log(order) + I(1/rooms)", cv=0)
     frame = pd.DataFrame({"order": [-1.0, 0.0, 2.0, np.nan], "rooms": [1, 1, 0, 1]})
-    for target, found in everywhere(model, frame, postgres):
+    for target, found in everywhere(model, frame, databases):
         assert found["prediction"].isna().tolist() == [True, True, True, False], target
 
 
@@ -210,19 +142,22 @@ def test_the_command(tmp_path):
     connection.from_df(NEW).create('"my rows"')
     assert connection.sql(done.stdout).df()["firm"].tolist() == NEW["firm"].tolist()
     assert "no cleaning" in done.stderr
-    for dialect in ("mysql", "bigquery", "snowflake", "tsql", "spark"):
-        (query,) = sqlglot.parse(load(path).export(dialect=dialect), read=dialect)
-        assert set(LEVELS[:3]) <= {each.name for each in query.find_all(sqlglot.exp.Literal)}
+    with pytest.raises(InputError, match="'bigquery' is not offered"):
+        load(path).export(dialect="bigquery")
     assert command("export", path, "-o", tmp_path / "m.onnx").returncode == 0
     assert onnx.load(tmp_path / "m.onnx").graph.output[0].name == "prediction"
 
 
 @pytest.mark.parametrize("right", ["g", "x | g", "I(g == 'acme inc.')", "I(x %% 0.1)"])
-def test_every_spelling_that_training_had_is_known(right, postgres):
+@pytest.mark.parametrize("is_typed", [True, False])
+def test_every_spelling_that_training_had_is_known(right, is_typed, databases, tmp_path):
     cells = ["Acme Inc", "Acme Inc.", "Acme  Inc", "Acme\xa0Inc", "Acme Inc ", "\tAcme Inc"]
     cells += ["Acme Inc", "iPhone", "IPhone", "İzmir", "ΟΔΟΣ", "other"]
     frame = pd.DataFrame({"g": cells * 5, "x": np.arange(60) / 10, "y": np.arange(60) % 12 + 0.5})
-    assert_agrees(fit_table(frame, formula=f"y ~ {right}", cv=0), frame, postgres)
+    frame.to_csv(path := tmp_path / "t.csv", index=False)
+    options = {} if is_typed else {"keep_case": False}
+    model = fit_table(frame if is_typed else path, formula=f"y ~ {right}", cv=0, **options)
+    assert_agrees(model, frame, databases)
 
 
 @pytest.mark.parametrize("words", [("yes", "no"), ("Yes", "No"), ("T", "F")])
@@ -237,3 +172,82 @@ def test_words_that_duckdb_loads_as_booleans(tmp_path, words, formula):
     assert rows.types[-1] == "BOOLEAN"
     found = rows.query("data", model.export(to="sql")).df()["prediction"]
     assert found.to_numpy() == pytest.approx(model.predict(path), abs=1e-9)
+
+
+def test_accents_and_trailing_spaces_tell_labels_apart(databases):
+    frame = pd.DataFrame({"g": ["e", "é", "E", "e ", "😀", "😁"] * 4, "y": np.arange(24.0) % 6})
+    for target, results in everywhere(fit_table(frame, cv=0), frame, databases):
+        assert results["prediction"].tolist() == pytest.approx(frame.y.tolist(), abs=1e-9), target
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Australia/Lord_Howe", "+05:45", "UTC"])
+def test_a_zones_own_calendar_in_a_connection_of_another_zone(zone, databases):
+    times = pd.date_range("2023-12-25", periods=150, freq="61h", tz=zone)
+    frame = pd.DataFrame(
+        {"t": times, "y": times.hour + 2 * times.day + 9 * (times >= "2024-06-01")}
+    )
+    model = fit_table(frame, formula="y ~ hour(t) + mday(t) + I(t >= '2024-06-01')", cv=0)
+    for target, results in everywhere(model, frame, databases):
+        assert results["prediction"].tolist() == pytest.approx(frame.y.tolist(), abs=1e-9), target
+
+
+@pytest.mark.parametrize("formula", ["y ~ g", "y ~ 1 | g", "y ~ I(g == '007') + I(g == '010')"])
+def test_codes_that_a_database_holds_as_numbers(formula, databases):
+    frame = pd.DataFrame({"g": ["007", "010", "120"] * 4, "y": [1.0, 5.0, 3.0] * 4})
+    model = fit_table(frame, formula=formula, cv=0)
+    for target, results in everywhere(model, frame.astype({"g": int}), databases):
+        if target != "onnx":  # which takes labels only as they were spelt
+            assert results["prediction"].tolist() == pytest.approx(frame.y.tolist()), target
+    assert_agrees(model, pd.DataFrame({"g": ["7", "007", "10"]}), databases)
+
+
+def test_zeros_and_ones_that_a_database_holds_as_booleans(databases):
+    frame = pd.DataFrame({"flag": [0, 1] * 4, "y": [2.0, 5.0, 2.5, 5.5] * 2})
+    model = fit_table(frame, cv=0)
+    for target, results in everywhere(model, frame.astype({"flag": bool}), databases):
+        assert results["prediction"].tolist() == pytest.approx([2.25, 5.25] * 4), target
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres", "mysql"])
+@pytest.mark.parametrize(
+    ("values", "odd"),
+    [
+        ([1.5, 2.5, 4.0], "n/k"),
+        ([datetime.date(2020, 1, day) for day in (1, 2, 4)], "01/02/2020"),
+        ([datetime.time(hour) for hour in (1, 2, 4)], "2:30 PM"),
+    ],
+)
+def test_a_cell_in_another_spelling_is_never_misread(dialect, values, odd, databases):
+    if databases[dialect] is None:
+        pytest.skip(f"the server of {dialect} is not installed")
+    query = fit_table(pd.DataFrame({"x": values, "y": [1, 2, 5]}), cv=0).export(dialect=dialect)
+    try:
+        results = queried(databases[dialect], dialect, query, pd.DataFrame({"x": [odd]}))
+    except (duckdb.ConversionException, psycopg.DataError):
+        return
+    assert results["prediction"].isna().all()
+
+
+@pytest.mark.parametrize("name", ["unit price ", "unit  price", "unit\nprice"])
+def test_a_column_is_called_as_its_source_calls_it(name, databases):
+    frame = pd.DataFrame({name: np.arange(20.0), "y": np.arange(20.0) % 3})
+    # MariaDB allows no name that ends in a space.
+    others = {key: own for key, own in databases.items() if key != "mysql" or name[-1] != " "}
+    assert_agrees(fit_table(frame, cv=0), frame, others)
+
+
+def test_what_is_past_a_databases_limits_is_refused():
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2002))).add_prefix("c")
+    model = fit_table(wide, cv=0, alpha=1)
+    for dialect in ("sqlite", "postgres", "mysql"):
+        with pytest.raises(InputError, match="past a limit"):
+            model.export(dialect=dialect)
+    with pytest.raises(InputError, match="takes the columns 'a' and 'A' for one"):
+        fit_table(wide.iloc[:, :3].set_axis(["a", "A", "y"], axis=1), cv=0).export()
+
+
+@pytest.mark.parametrize("name", ["expressions", "fixed-effects", "fixed-codes", "kept-case"])
+def test_a_model_of_the_last_release_can_be_exported(name, databases):
+    folder = FIXTURES / "release-6904f30"
+    rows = pd.read_csv(folder / "table.csv", dtype={"code": str}).drop(columns="review")
+    assert_agrees(load(folder / f"{name}.json"), rows, databases)

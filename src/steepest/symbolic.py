@@ -2,7 +2,8 @@
 
 An expression stands for a number, which may be missing; or for a label, or for a condition.
 Arithmetic on a missing number gives a missing number, and no comparison with one holds. NumPy's
-functions accept expressions, so code that is written for arrays often serves for both.
+functions accept expressions, and the conditions here accept arrays, so one piece of code can both
+work a value out and write it down.
 """
 
 from __future__ import annotations
@@ -51,6 +52,23 @@ def _made(operation: str, *parts: Operand) -> Expression:
     return Expression(operation, tuple(map(lifted, parts)))
 
 
+# The operations that read a cell. Each one's `detail` is the column's name.
+NUMBER_CELLS = (
+    "number",
+    "flag",  # a number that may be stored as a boolean
+    "key",  # the same, for a label. Text that is no number gives `NO_LABEL`
+    "duration",  # in days
+)
+TEXT_CELLS = (
+    "exact_label",
+    "label",  # without spaces around it
+    "any_case",  # the same, in small letters
+    "numbered",  # as "key", but ONNX is given it as text
+    "stored_number",  # missing unless the column's type is a number or a boolean
+    "date",  # in days since 1970
+)
+NO_LABEL = 1e300
+
 MISSING, ONE = lifted(math.nan), lifted(1)
 
 
@@ -70,17 +88,40 @@ def topologically_sorted(roots: Sequence[Expression]) -> Iterator[Expression]:
 # Conditions.
 
 
-def equal(a: Operand, b: Operand) -> Expression:
-    return _made("equal", a, b)
+def _are_numbers(*parts: Any) -> bool:
+    return not any(isinstance(part, Expression) for part in parts)
 
 
-def is_missing(number: Expression) -> Expression:
-    return _made("is_missing", number)
+def equal(a: Any, b: Any) -> Any:
+    return np.equal(a, b) if _are_numbers(a, b) else _made("equal", a, b)
 
 
-def choose(*cases: tuple[Expression, Operand], otherwise: Operand = MISSING) -> Expression:
-    """The value beside the first condition that holds."""
-    return _made("choose", *(part for case in cases for part in case), otherwise)
+def is_missing(number: Any) -> Any:
+    return np.isnan(number) if _are_numbers(number) else _made("is_missing", number)
+
+
+def choose(*cases: tuple[Any, Any], otherwise: Any = math.nan) -> Any:
+    """Return the value beside the first condition that holds."""
+    chosen = otherwise
+    for condition, value in reversed(cases):
+        if _are_numbers(condition, value, chosen):
+            chosen = np.where(condition, value, chosen)
+        elif _are_numbers(condition):  # it compares two constants, so it is settled already
+            chosen = value if condition else chosen
+        else:
+            is_extended = chosen is not otherwise and getattr(chosen, "operation", "") == "choose"
+            chosen = _made("choose", condition, value, *(chosen.parts if is_extended else [chosen]))
+    return chosen
+
+
+def either(*conditions: Any) -> Any:
+    """Return the condition that any of these holds."""
+    symbols = [condition for condition in conditions if not _are_numbers(condition)]
+    if not symbols:
+        return functools.reduce(np.logical_or, conditions, np.False_)
+    if any(condition for condition in conditions if _are_numbers(condition)):
+        return np.True_
+    return symbols[0] if len(symbols) == 1 else _made("either", *symbols)
 
 
 def filled(number: Expression, filling: float) -> Expression:
@@ -153,8 +194,6 @@ _FUNCTIONS: dict[str, Callable[..., Expression]] = {
     "subtract": lambda a, b: total([a, -b]),
     "multiply": lambda a, b: product([a, b]),
     "divide": _divide,
-    "floor_divide": lambda a, b: np.floor(a / b),
-    "remainder": lambda a, b: a - b * np.floor(a / b),
     "power": _power,
     "square": lambda a: a**2,
     "sqrt": lambda a: _made("sqrt", choose((a >= 0, a))),
@@ -217,6 +256,13 @@ def between(number: Expression, knots: Sequence[float]) -> Cases:
     return Cases(
         "below", number, {k: at for at, k in enumerate([*knots, math.inf])}, len(knots) + 2
     )
+
+
+def stepped(number: Any, knots: Sequence[float], values: Sequence[float]) -> Any:
+    """Return the first value below the first knot, and each later one from its knot on."""
+    if _are_numbers(number) or not knots:
+        return np.take(values, np.searchsorted(knots, number, "right")) if knots else values[0]
+    return table([between(number, knots)], np.array([*values, 0.0]))
 
 
 def class_named(number: Expression, names: Sequence[Any]) -> Expression:

@@ -86,8 +86,7 @@ def test_libsvm_with_several_labels_is_refused(tmp_path):
         fit_table(tmp_path / "t")
 
 
-@pytest.mark.parametrize(("method", "name"), [("to_pickle", "text"), ("to_json", "JSON")])
-def test_another_format_is_named(method, name, tmp_path):
-    getattr(TABLE, method)(tmp_path / "t")
-    with pytest.raises(InputError, match=name):
+def test_a_pickle_is_refused(tmp_path):
+    TABLE.to_pickle(tmp_path / "t")
+    with pytest.raises(InputError, match="text"):
         fit_table(tmp_path / "t")

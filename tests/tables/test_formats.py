@@ -1,20 +1,23 @@
 """The same rows give the same model from every format and every kind of object."""
 
+import json
 import sqlite3
 import warnings
 import zipfile
+from pathlib import Path
 
 import dask.dataframe as dd
 import duckdb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyreadstat
 import pytest
 from support import command
 
 from steepest import InputError, fit_table
-from steepest.reading.formats import delimited
+from steepest.reading.formats import delimited, json_tables, json_text
 from steepest.reading.formats.part import ReadOptions
 from steepest.reading.table import Table
 
@@ -52,6 +55,17 @@ def coded(write, gap):
     return lambda path: write(frame, path, variable_value_labels={"town": numbers}, **codes)
 
 
+def as_json(shape):
+    records = json.loads(ROWS.to_json(orient="records"))
+    return lambda path: Path(path).write_text(json.dumps(shape(records)))
+
+
+def arff(path, row):
+    head = "% Houses\n@RELATION h\n@attribute town {Ash, 'Oak/Elm',Yew}\n@attribute 'area' REAL\n"
+    rows = (row.format(*cells).replace("nan", "?") for cells in ROWS.to_numpy())
+    Path(path).write_text(f"{head}@ATTRIBUTE price numeric\n\n@data\n%\n" + "\n".join(rows))
+
+
 WRITERS = {
     **{
         kind: lambda path, kind=kind: ROWS.to_csv(path, index=False, compression=kind)
@@ -63,6 +77,24 @@ WRITERS = {
     "arrow stream": streamed,
     "json lines": lambda path: ROWS.to_json(path, orient="records", lines=True, compression="gzip"),
     "json list": lambda path: ROWS.to_json(path, orient="records", indent=2),
+    **{
+        f"json {orient}": lambda path, orient=orient: ROWS.to_json(path, orient=orient, indent=1)
+        for orient in ("columns", "index", "split", "table")
+    },
+    "json under keys": as_json(
+        lambda rows: {"links": [{"a": 1}], "result": {"n": 9, "rows": rows}}
+    ),
+    "json lists by column": as_json(lambda rows: {key: [r[key] for r in rows] for key in rows[0]}),
+    "json lists by row": as_json(lambda rows: [list(rows[0]), *(list(r.values()) for r in rows)]),
+    "json rows by name": as_json(lambda rows: {f"h{k}": row for k, row in enumerate(rows)}),
+    "polars feather": pl.from_pandas(ROWS).write_ipc,
+    "a stored index": ROWS.rename_axis("place")
+    .iloc[::-1]
+    .sample(frac=1, random_state=0)
+    .to_parquet,
+    "dask's parquet": lambda path: dd.from_pandas(ROWS, 3).to_parquet(path),
+    "arff": lambda path: arff(path, "'{}', {},{}"),
+    "sparse arff": lambda path: arff(path, '{{0 "{}", 1 {}, 2 {}}}'),
     "stata": coded(pyreadstat.write_dta, "a"),
     "spss": coded(pyreadstat.write_sav, -99.0),
     "sas": lambda path: pyreadstat.write_xport(ROWS, path),
@@ -76,7 +108,9 @@ def test_a_format(kind, tmp_path):
     assert fit_table(tmp_path / "rows", cv=0).coefficients == pytest.approx(WANTED)
 
 
-@pytest.mark.parametrize("kind", [each for each in WRITERS if each != "partitions"])
+@pytest.mark.parametrize(
+    "kind", sorted(WRITERS.keys() - {"partitions", "dask's parquet", "arff", "sparse arff"})
+)
 def test_a_file_cut_short_is_refused(kind, tmp_path):
     WRITERS[kind](str(path := tmp_path / "rows"))
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3 + 1])
@@ -87,7 +121,7 @@ def test_a_file_cut_short_is_refused(kind, tmp_path):
 def test_lazy_sources():
     batches = pa.RecordBatchReader.from_batches(pa.table(ROWS).schema, pa.table(ROWS).to_batches(8))
     shuffled = dd.from_pandas(ROWS, npartitions=4).shuffle("town")
-    for source in (duckdb.from_df(ROWS), batches, shuffled):
+    for source in (duckdb.from_df(ROWS), batches, shuffled, pl.from_pandas(ROWS).lazy()):
         assert fit_table(source, cv=0).coefficients == pytest.approx(WANTED)
 
 
@@ -106,6 +140,40 @@ def test_json_with_late_keys_nesting_and_mixed_types(tmp_path):
     (tmp_path / "t").write_text("\n".join(lines))
     model = fit_table(tmp_path / "t", "y", cv=0)
     assert (model.rows, list(model.coefficients)) == (10, ["late=(missing)", "home.size"])
+
+
+@pytest.mark.parametrize("kind", [kind for kind in WRITERS if "json" in kind])
+def test_json_does_not_depend_on_where_its_text_is_cut(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(json_text, "_PIECE", 7)
+    monkeypatch.setattr(json_tables, "_VALUES_HELD", 1)
+    WRITERS[kind](str(tmp_path / "rows"))
+    assert fit_table(tmp_path / "rows", cv=0).coefficients == pytest.approx(WANTED)
+
+
+def test_sheet_chooses_among_the_tables_of_a_json_file(tmp_path):
+    as_json(lambda rows: {"test": rows[:30], "train": rows[30:]})(tmp_path / "t")
+    assert fit_table(tmp_path / "t", cv=0).rows == 60
+    assert fit_table(tmp_path / "t", cv=0, sheet="test").rows == 30
+
+
+def test_json_whose_keys_vary_without_end(tmp_path):
+    def write(row):
+        lines = (json.dumps(row(k) | {"x": k % 7, "y": k % 7 * 2 + k % 2}) for k in range(14_000))
+        (tmp_path / "t").write_text("\n".join(lines))
+        return tmp_path / "t"
+
+    model = fit_table(write(lambda k: {"seen": {f"user{k}": 1}}), cv=0)
+    assert model.coefficients == {"x": pytest.approx(2)}
+    with pytest.raises(InputError, match="different keys"):
+        fit_table(write(lambda k: {f"user{k}": 1}))
+
+
+def test_a_faulty_line_of_arff_is_named(tmp_path):
+    for last, message in ("Elm,1,2", "line 99: 'Elm' is not among"), ("Ash,1", "line 99 has 2"):
+        arff(path := tmp_path / "t", "'{}',{},{}")
+        path.write_text(f"{path.read_text()}\n{last}")
+        with pytest.raises(InputError, match=message):
+            fit_table(path)
 
 
 def test_stray_quotes(tmp_path):

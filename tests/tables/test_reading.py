@@ -57,6 +57,25 @@ ORDINARY = {
     "month names": TABLE.to_csv(index=False, date_format="%b %d, %Y"),
     "title": lines("Sales, 2024", "", HEAD, *ROWS),
     "padded titles": lines("Sales,,,,", "Exported,2024-05-01,,,", ",,,,", HEAD, *ROWS),
+    "units under the names": lines(HEAD, ",m2,,n,EUR", *ROWS),
+    "groups above the names": lines("Place,Inputs,,,Output", HEAD, *ROWS),
+    "groups, names and units": lines("a,b,b,b,c", HEAD, ",(m2),,-,[EUR]", *ROWS),
+    "other names above": lines("c1,c2,c3,c4,c5", HEAD, *ROWS),
+    "questions under the names": lines(
+        HEAD, 'Where?,"How big,\nin m2?",When?,Rooms?,Paid?', "{a},{b},{c},{d},{e}", *ROWS
+    ),
+    "a logger's four rows": lines("LOG,site 4,v2", HEAD, "-,m2,TS,n,EUR", ",Avg,,Smp,Avg", *ROWS),
+    "long prose": lines(
+        *['Sold "as is", in 2023, and 2024; see "notes.', "", "More"] * 40, HEAD, *ROWS
+    ),
+    "comments": lines(*[f"# sensor {k}, 12, 5, 7, 9" for k in range(90)], HEAD, *ROWS),
+    "prose above spaces": "Sales of houses in the three towns (2023)\ntown, area, day, rooms, price\n"
+    + CLEAN.replace(",", " ").replace("Elm Row", '"Elm Row"'),
+    "the header again": lines(HEAD, *ROWS[:20], HEAD, *ROWS[20:]),
+    "flags": formatted(lambda x: f"{x} {['', 'p', 'e', 'bu'][int(x) % 4]}"),
+    "footnotes": formatted(lambda x: f"{x}{['', '', '*', ' (p)', '[1]'][int(x) % 5]}"),
+    "marks for gaps": CLEAN
+    + "".join(f"Oak,1,2024-01-01,2,{m}\n" for m in (":", "***", ": c", "…")),
     "excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "blank rows": lines(HEAD, *ROWS[:9], "", "  ", ",,,,", *ROWS[9:], ",,,,", ""),
     "empty last columns": CLEAN.replace("\n", ",,\n"),
@@ -111,6 +130,29 @@ def test_every_format_gives_the_same_result(saved, tmp_path):
     assert area * 1e-12 == pytest.approx(EXPECTED.expected["area"], rel=1e-9)
 
 
+def test_a_survey_with_a_column_for_each_choice(saved):
+    rng = np.random.default_rng(0)
+    picks, happy = rng.random((60, 2)) < 0.5, rng.choice(["Yes", "No"], 60)
+    rows = [
+        f"{900 + k},{'Bus' * a},{'Bike' * b},{c}"
+        for k, ((a, b), c) in enumerate(zip(picks.tolist(), happy))
+    ]
+    path = saved(lines("ID,Which do you use?,,Happy?", ",Bus,Bike,Response", *rows))
+    model = fit_table(path, cv=0)
+    assert (model.rows, model.target, model.classes) == (60, "Happy?", ["No", "Yes"])
+    assert list(model.coefficients) == [f"Which do you use? {n}=(missing)" for n in ("Bus", "Bike")]
+
+
+def test_a_first_row_with_one_stray_word_is_not_a_header(saved):
+    with pytest.raises(InputError, match="line 2, column 'area': 'ask'"):
+        fit_table(saved(lines(HEAD, "Oak,ask,,,", *ROWS)), "area")
+
+
+def test_a_letter_that_could_scale_a_number_is_no_flag(saved):
+    with pytest.raises(InputError, match="'5 k' is not a finite number"):
+        fit_table(saved(CLEAN + "Oak,5 k,2024-01-01,2,3\n"))
+
+
 def test_no_header(saved):
     model = fit_table(saved(lines(*ROWS)))
     assert (model.rows, model.target) == (60, "column5")
@@ -131,11 +173,6 @@ def test_libsvm(tmp_path):
 
 FIRST_NINE = TABLE[["area", "rooms", "price"]][:9].sum()
 DOUBTFUL = [
-    (
-        lines(HEAD, ",m2,,n,EUR", *ROWS),
-        "line 2, column 'price'.*--drop-lines 2",
-        {"drop_lines": [2]},
-    ),
     (
         CLEAN + "Total,1,,2,3\n",
         "line 62 looks like a row of totals.*--drop-lines 62",
@@ -212,7 +249,9 @@ def test_what_only_a_late_row_shows(saved, monkeypatch):
 def test_whatever_pythons_writer_writes_is_read_back(labels, mark, tmp_path):
     table = TABLE.assign(town=[f"x{labels[k % 2]}{k % 2}" for k in range(60)])
     table.to_csv(tmp_path / "t.csv", index=False, sep=mark)
-    assert fit_table(tmp_path / "t.csv", cv=0).coefficients == fit_table(table, cv=0).coefficients
+    typed = fit_table(table, cv=0).coefficients
+    tidied = {" ".join(name.split()): value for name, value in typed.items()}
+    assert fit_table(tmp_path / "t.csv", cv=0).coefficients == tidied
 
 
 def test_limits_are_refused(saved, tmp_path, monkeypatch):
@@ -331,13 +370,6 @@ def test_files_that_differ_or_repeat_are_noted(saved):
     notes = " ".join(fit_table([plain, wider, plain], cv=0).notes)
     assert "Left out 'promo'" in notes and "a.csv is given more than once" in notes
     assert "The index, 'town', is not used" in fit_table(TABLE.set_index("town"), cv=0).notes[0]
-
-
-def test_a_header_under_a_row_of_groups(saved):
-    path = saved(lines("Place,Inputs,,,Output", HEAD, *ROWS))
-    with pytest.raises(InputError, match="--skip-rows 1 if"):
-        fit_table(path)
-    assert fit_table(path, skip_rows=1, cv=0).coefficients == EXPECTED
 
 
 def test_money_and_dates_unlike_those_of_training(saved):

@@ -88,7 +88,14 @@ MODEL = (
         ),
         ("where", str, "TEXT", "Use only rows like \"age >= 18 and town != 'Oak'\"."),
         ("missing", str, "RULE", "impute (default), drop (default with a formula) or error."),
-        ("keep_case", bool, "", "Keep apart levels that differ only in letter case."),
+        (
+            "keep_case",
+            bool,
+            "",
+            "Whether letter case tells labels apart (default: go by the rows).",
+            "--keep-case/--ignore-case",
+        ),
+        ("keep_na", bool, "", "Read NA among labels as a label, such as North America."),
         ("keep_totals", bool, "", "Use rows even if they look like totals."),
     )
 )

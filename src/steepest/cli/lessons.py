@@ -157,7 +157,7 @@ def check(
     }
     told = {role: name for role, name in spelt.items() if name}
     is_folder = os.path.isdir(code)
-    scripts = folder.scripts_in(code) if is_folder else [review.file_and_name(code)[0]]
+    scripts = folder.scripts_in(code) if is_folder else [Path(review.file_and_name(code)[0])]
     require_writable([report], file_ids(scripts))
     if is_folder:
         given = told | {"kind": kind, "timeout": timeout}

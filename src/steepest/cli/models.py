@@ -169,7 +169,8 @@ def export(
         str | None, Option(metavar="sql|onnx", help="By default, as the output's name ends.")
     ] = None,
     dialect: Annotated[
-        str | None, Option(metavar="NAME", help="duckdb (default), sqlite, postgres or another.")
+        str | None,
+        Option(metavar="NAME", help="duckdb (default), sqlite, postgres, mysql or mariadb."),
     ] = None,
     table: Annotated[
         str | None, Option(metavar="NAME", help="The table that the query reads (default: data).")

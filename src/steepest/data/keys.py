@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
 
-from steepest.data.block import Array
+from steepest.data.block import Array, Block
 from steepest.data.folds import mixed
+from steepest.data.source import Source
 
 
 def bits_of(values: Array) -> Array:
@@ -28,9 +30,8 @@ def combined(columns: Sequence[Array]) -> Array:
 
 def _is_compact(keys: Array, low: float, high: float) -> bool:
     """Whether they are whole numbers close enough together to index a table."""
-    return bool(
-        high - low <= 4 * len(keys) + 1000 and abs(low) < 2**52 and (keys == np.floor(keys)).all()
-    )
+    is_close = high - low <= 4 * len(keys) + 1000 and abs(low) < 2**52
+    return bool(is_close and (keys.dtype.kind == "i" or (keys == np.floor(keys)).all()))
 
 
 def numbered(keys: Array) -> tuple[Array, Array]:
@@ -47,16 +48,19 @@ class KeyIndex:
         """`keys` are distinct and in order."""
         self.keys, self.table = keys, None
         if _is_compact(keys, keys[0], keys[-1]):
-            self.table = np.zeros(int(keys[-1] - keys[0]) + 1, np.int32)
-            self.table[(keys - keys[0]).astype(np.intp)] = np.arange(len(keys))
+            # It has an entry to spare at each end, for the values that lie beyond.
+            self.table = np.full(int(keys[-1] - keys[0]) + 3, -1, np.int32)
+            self.table[(keys - keys[0]).astype(np.intp) + 1] = np.arange(len(keys))
 
     def places(self, values: Array) -> Array:
         """−1 for a value that is not among the keys."""
+        if self.table is not None and values.dtype.kind == "i":
+            return np.asarray(self.table.take(values - (int(self.keys[0]) - 1), mode="clip"))
         if self.table is None:
             places = np.minimum(np.searchsorted(self.keys, values), len(self.keys) - 1)
         else:
             with np.errstate(invalid="ignore"):
-                places = self.table.take((values - self.keys[0]).astype(np.intp), mode="clip")
+                places = self.table.take((values - self.keys[0] + 1).astype(np.intp), mode="clip")
         return np.where(self.keys.take(places) == values, places, -1)
 
 
@@ -84,3 +88,37 @@ class KeyedSums:
         sums = np.concatenate([self.sums, other.sums])
         is_in_order = not (len(self.keys) and len(other.keys)) or self.keys[-1] < other.keys[0]
         return KeyedSums(keys, sums) if is_in_order else KeyedSums.of(keys, sums)
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """Numbers the keys of fixed effects and clusters from 0, so no later pass has to search."""
+
+    keys: dict[str, list[Array]]  # for each role and column, the distinct keys in order
+
+    @classmethod
+    def of(cls, source: Source, roles: Sequence[str]) -> Numbering:
+        return cls(
+            {role: [own.keys for own in source.total(partial(_distinct, role))] for role in roles}
+        )
+
+    def keys_of(self, role: str, column: int, numbers: Array) -> Array:
+        return np.asarray(self.keys[role][column][numbers.astype(np.intp)])
+
+    @cached_property
+    def _indexes(self) -> dict[str, list[KeyIndex]]:
+        return {role: list(map(KeyIndex, keys)) for role, keys in self.keys.items()}
+
+    def __call__(self, block: Block) -> Block:
+        for role, indexes in self._indexes.items():
+            keys = getattr(block, role)
+            numbers = np.empty(keys.shape, np.int32)
+            for column, index in enumerate(indexes):
+                numbers[:, column] = index.places(keys[:, column])
+            block = replace(block, **{role: numbers})  # type: ignore[arg-type]
+        return block
+
+
+def _distinct(role: str, block: Block) -> tuple[KeyedSums, ...]:
+    columns = (numbered(keys)[0] for keys in getattr(block, role).T)
+    return tuple(KeyedSums(keys, np.empty((len(keys), 0))) for keys in columns)

@@ -340,7 +340,8 @@ class LinearModel(ConvertsInput):
         if inputs.is_dask(X):
             from steepest.estimators.distributed import lazily
 
-            return lazily(X, offset, predictor, partial(finish, predictor.family), self._names)
+            own_finish = partial(finish, predictor.family)
+            return lazily(X, offset, predictor, own_finish, self._names, self._encoder(False))
         rows = unlabelled(X, inputs.as_offset(offset, X.shape[0]))
         return finish(predictor.family, predictor.scores(rows, self._names, self.n_jobs))
 

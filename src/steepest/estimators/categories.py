@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from steepest.data.features import Sources
 from steepest.data.storages.base import Storage
 from steepest.errors import DataWarning, InputError, counted, listing
 from steepest.estimators.inputs import as_storage, as_weights, is_dask
+from steepest.reading.labels import label_of
 from steepest.terms.pieces import UNKNOWN, Indicators, Numbers, Piece, side_by_side, with_averages
 
 
@@ -25,6 +28,25 @@ def _in_pandas(X: Any) -> Any:
     return X if hasattr(X, "iloc") else X.to_pandas()
 
 
+def _weights_by_level(places: list[int], frame: Any, sample_weight: Any) -> list[dict[Any, float]]:
+    """For each of those columns, in its own order. None is the level of a gap, and comes last."""
+    weights, tallies = as_weights(sample_weight, len(frame)), []
+    for j in places:
+        column = frame.iloc[:, j].cat
+        levels = [*column.categories.tolist(), None]
+        sums = np.bincount(column.codes.to_numpy(np.intp) + 1, weights, minlength=len(levels))
+        tallies.append(dict(zip(levels, np.roll(sums, -1).tolist())))
+    return tallies
+
+
+def _merged(tallies: Sequence[dict[Any, float]]) -> dict[Any, float]:
+    """If each partition found its own levels, they are sorted, as pandas would have had them."""
+    levels = list(dict.fromkeys(level for tally in tallies for level in tally if level is not None))
+    if any(list(tally)[:-1] != levels for tally in tallies):
+        levels.sort(key=lambda level: (isinstance(level, str), level))
+    return {level: sum(tally.get(level, 0.0) for tally in tallies) for level in [*levels, None]}
+
+
 @dataclass(frozen=True)
 class Categories:
     levels: dict[int, list[Any]]  # by the column's place. None is the level of a gap
@@ -36,20 +58,24 @@ class Categories:
     def learn(
         cls, X: Any, sample_weight: Any, has_intercept: bool, keeps_unused: bool
     ) -> Categories | None:
-        kinds = getattr(X, "dtypes", ()) if hasattr(X, "columns") and not is_dask(X) else ()
+        kinds = getattr(X, "dtypes", ()) if hasattr(X, "columns") else ()
         if not (places := [j for j, kind in enumerate(kinds) if is_categorical(kind)]):
             return None
-        frame, levels, shares = _in_pandas(X), {}, {}
-        weights = as_weights(sample_weight, len(frame))
-        for j in places:
-            column = frame.iloc[:, j].cat
-            names = [*column.categories.tolist(), None]
-            counts = np.roll(
-                np.bincount(column.codes.to_numpy(np.intp) + 1, weights, minlength=len(names)), -1
-            )
-            kept = [k for k, n in enumerate(counts) if n or (keeps_unused and names[k] is not None)]
-            levels[j], shares[j] = [names[k] for k in kept], (counts[kept] / counts.sum()).tolist()
-        return cls(levels, shares, None if has_intercept else places[0], frame.shape[1])
+        if is_dask(X):
+            from steepest.estimators.distributed import for_each_partition
+
+            parts = for_each_partition(partial(_weights_by_level, places), X, sample_weight)
+        else:
+            parts = [_weights_by_level(places, _in_pandas(X), sample_weight)]
+        levels, shares = {}, {}
+        for j, tallies in zip(places, zip(*parts)):
+            weights = _merged(tallies)
+            kept = [
+                n for n, weight in weights.items() if weight or (keeps_unused and n is not None)
+            ]
+            total = sum(weights.values()) or 1.0
+            levels[j], shares[j] = kept, [weights[level] / total for level in kept]
+        return cls(levels, shares, None if has_intercept else places[0], len(X.columns))
 
     def _with_terms(self, j: int) -> slice:
         return slice(int(j != self.whole), None)
@@ -85,8 +111,9 @@ class Categories:
         """A level that training never saw gets the average effect."""
         kept = self._with_terms(j)
         values = column.astype("category").cat
-        known = {level: k - kept.start for k, level in enumerate(self.levels[j])}
-        places = [known.get(level, UNKNOWN) for level in [*values.categories.tolist(), None]]
+        known = {label_of(level): k - kept.start for k, level in enumerate(self.levels[j])}
+        labels = map(label_of, [*values.categories.tolist(), None])
+        places = [known.get(label, UNKNOWN) for label in labels]
         codes = np.array(places)[values.codes.to_numpy()]
         # In training, only rows of weight zero can have such a level.
         if not is_training and (is_unseen := codes == UNKNOWN).any():

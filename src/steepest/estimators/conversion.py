@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from sklearn.utils.validation import validate_data
 from steepest.data.block import Array
 from steepest.data.design import Design, column_names
 from steepest.data.features import Sources
+from steepest.data.storages.base import Storage
 from steepest.errors import InputError, listing
 from steepest.estimators import inputs
 from steepest.estimators.categories import Categories
@@ -45,7 +47,14 @@ class ConvertsInput(BaseEstimator):
                 f"X has {matrix.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return self._categories.encode(matrix, learn) if self._categories else matrix
+        if self._categories and not inputs.is_dask(X):  # Dask's workers encode their own rows
+            return self._categories.encode(matrix, learn)
+        return matrix
+
+    def _encoder(self, is_training: bool) -> Callable[[Any], Storage] | None:
+        if not self._categories:
+            return None
+        return partial(self._categories.encode, is_training=is_training)
 
     @property
     def _names(self) -> list[str] | None:
@@ -67,7 +76,7 @@ class ConvertsInput(BaseEstimator):
         if inputs.is_dask(X):
             from steepest.estimators.distributed import DaskRows
 
-            return DaskRows(X, given, owner)
+            return DaskRows(X, given, owner, self._encoder(learn))
         return MemoryRows(Arrays.checked(X, given, owner), self.n_jobs)
 
     def _design(

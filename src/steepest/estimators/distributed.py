@@ -18,22 +18,16 @@ from steepest.data.storages.base import Storage
 from steepest.data.storages.dense import Dense
 from steepest.errors import InputError
 from steepest.estimators import inputs
-from steepest.estimators.categories import is_categorical
 from steepest.estimators.rows import Arrays, Given, Result
 from steepest.model.prediction import Predictor, unlabelled
 
+Encode = Callable[[Any], Storage] | None  # for a frame that has categorical columns
 _PREFIX = "steepest's own "  # for the columns that are added to a frame
 
 
 def _by_rows(X: Any) -> Any:
     if len(X.shape) != 2:
         raise InputError("X must be two-dimensional, with a row for each sample.")
-    kinds = X.dtypes.items() if hasattr(X, "columns") else ()
-    if labels := [name for name, kind in kinds if is_categorical(kind)]:
-        raise InputError(
-            f"The estimators take no categorical columns in a Dask frame, such as {labels[0]!r}. "
-            "Use fit_table, or dask.dataframe.get_dummies first."
-        )
     return X.rechunk({1: -1}) if isinstance(X, da.Array) and X.numblocks[1] > 1 else X
 
 
@@ -98,13 +92,23 @@ def _picked(frame: Any, columns: str | list[str]) -> Any:
     return frame[columns]
 
 
-def _storage(X: Any) -> Storage:
+def for_each_partition(
+    function: Callable[[Any, Any], Result], X: Any, weights: Any
+) -> list[Result]:
+    """Return function(partition, its rows' weights) for each partition of a frame."""
+    parts, (own_weights,) = _side_by_side(X, {"sample_weight": weights})
+    return list(dask.compute(*map(dask.delayed(function, pure=False), parts, own_weights)))
+
+
+def _storage(encode: Encode, X: Any) -> Storage:
+    if encode:
+        return encode(X)
     return inputs.as_storage(X) if X.shape[0] else Dense(np.empty(X.shape))
 
 
-def _checked(owner: str, k: int, X: Any, *given: Any) -> tuple[int, Arrays]:
+def _checked(owner: str, encode: Encode, k: int, X: Any, *given: Any) -> tuple[int, Arrays]:
     with _in_partition(k):
-        return k, Arrays.checked(_storage(X), Given(*given), owner)
+        return k, Arrays.checked(_storage(encode, X), Given(*given), owner)
 
 
 @contextmanager
@@ -121,11 +125,11 @@ def _applied(function: Callable[[Arrays], Result], part: tuple[int, Arrays]) -> 
 
 
 class DaskRows:
-    def __init__(self, X: Any, given: Given, owner: str) -> None:
+    def __init__(self, X: Any, given: Given, owner: str, encode: Encode) -> None:
         if given.y is None:
             inputs.as_vector(None, 0, owner)
         X = _by_rows(X)
-        check = dask.delayed(partial(_checked, owner), pure=False)
+        check = dask.delayed(partial(_checked, owner, encode), pure=False)
         parts, columns = _side_by_side(X, given._asdict())
         self.parts = Partitions(list(map(check, range(len(parts)), parts, *columns)))
 
@@ -145,11 +149,12 @@ def lazily(
     predictor: Predictor,
     finish: Callable[[Array], Array],
     names: list[str] | None,
+    encode: Encode,
 ) -> da.Array:
     """A Dask array of finish(scores), with a chunk for each of X's."""
 
     def predict(part: Any, offset: Any) -> Array:
-        rows = unlabelled(_storage(part), inputs.as_offset(offset, part.shape[0]))
+        rows = unlabelled(_storage(encode, part), inputs.as_offset(offset, part.shape[0]))
         return finish(predictor.scores(rows, names))
 
     X = _by_rows(X)

@@ -20,6 +20,7 @@ from steepest.data.storages.dense import Dense
 from steepest.errors import DataWarning, InputError, listing
 from steepest.families.base import Family
 from steepest.families.classifier import MAX_CLASSES
+from steepest.reading.labels import EXACT, code_of, label_of
 
 
 def heading_of(X: Any) -> Any:
@@ -263,7 +264,7 @@ def clusters_in(cluster: Any) -> dict[str, Any]:
     if isinstance(cluster, tuple | list) and len(cluster) in (1, 2) and np.ndim(cluster[0]):
         columns = list(cluster)
     else:
-        cluster = cluster if hasattr(cluster, "ndim") else np.asarray(cluster)
+        cluster = cluster if hasattr(cluster, "ndim") else np.asarray(cluster, object)
         columns = (
             [cluster] if cluster.ndim < 2 else [cluster[:, j] for j in range(cluster.shape[1])]
         )
@@ -276,14 +277,29 @@ def as_keys(columns: list[ArrayLike | None], rows: int) -> Array | None:
     """A number for each label, which is the same in every partition."""
     if columns[0] is None:
         return None
+    keys = []
+    for column in (column for column in columns if column is not None):
+        if np.shape(column) != (rows,) or np.isnan(codes := codes_of(column)).any():
+            raise InputError(f"cluster needs a label for each of {rows:,} rows, with none missing.")
+        keys.append(codes)
+    return np.column_stack(keys)
+
+
+def codes_of(values: Any) -> Array:
+    """Return the code of each value's label, or NaN for a gap."""
     import pandas as pd
 
-    keys = []
-    for column in (np.asarray(each) for each in columns if each is not None):
-        if column.shape != (rows,) or pd.isna(column).any():
-            raise InputError(f"cluster needs a label for each of {rows:,} rows, with none missing.")
-        keys.append(pd.util.hash_array(column) >> np.uint64(11))
-    return np.column_stack(keys).astype(np.float64)
+    values = (
+        values
+        if hasattr(values, "iloc")
+        else np.asarray(values, None if hasattr(values, "shape") else object)
+    )
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iu":
+        numbers = np.asarray(values, np.float64)
+        if (np.abs(numbers) < EXACT).all():
+            return numbers
+    places, distinct = pd.factorize(values)
+    return np.array([*(code_of(label_of(value)) for value in distinct), np.nan])[places]
 
 
 def _one_for_each_row(given: ArrayLike, rows: int, name: str) -> Array:

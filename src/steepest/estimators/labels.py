@@ -8,11 +8,19 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.metrics import accuracy_score
 
 from steepest.arguments import is_number, is_word, require
 from steepest.data.block import Array, Block
 from steepest.errors import InputError, listing
-from steepest.estimators.inputs import as_target, class_numbers, classes_in
+from steepest.estimators.inputs import (
+    as_target,
+    as_vector,
+    as_weights,
+    class_numbers,
+    classes_in,
+    codes_of,
+)
 from steepest.estimators.rows import Arrays, GivenRows
 from steepest.families.base import Family
 
@@ -52,6 +60,18 @@ class Labels:
         if self.weights is not None:
             weight = self.weights[numbers.astype(np.intp)] * (1.0 if weight is None else weight)
         return Block(X, numbers, weight, offset, cluster=cluster)
+
+
+def accuracy(predicted: Array, y: ArrayLike, sample_weight: ArrayLike | None) -> float:
+    """scikit-learn's own measure refuses numbers and booleans that are stored as objects."""
+    labels = as_vector(y, len(predicted), "score")
+    if labels.dtype != object and predicted.dtype != object:
+        return float(accuracy_score(labels, predicted, sample_weight=sample_weight))
+    is_text = [isinstance(own[0], str) for own in (classes_in(labels), predicted)]
+    if is_text[0] != is_text[1]:
+        raise InputError("y and the classes mix text with numbers. Give y as it was given to fit.")
+    is_right = codes_of(labels) == codes_of(predicted)
+    return float(np.average(is_right, weights=as_weights(sample_weight, len(labels))))
 
 
 def _numbered(classes: Array, arrays: Arrays) -> Array:

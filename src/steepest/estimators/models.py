@@ -8,12 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import Tags
 
 from steepest.data.block import Array
 from steepest.estimators.base import LinearModel
 from steepest.estimators.inputs import aligned, is_dask
+from steepest.estimators.labels import accuracy
 from steepest.estimators.partial import IncrementalModel
 from steepest.estimators.rows import Given
 from steepest.estimators.targets import SeveralTargets
@@ -79,6 +80,8 @@ class _Scored:
         if not is_dask(X):
             y = aligned(X, y, "y")
             sample_weight = aligned(X, sample_weight, "sample_weight")
+            if is_classifier(self):
+                return accuracy(self.predict(X), y, sample_weight)
             return float(super().score(X, y, sample_weight))  # type: ignore[misc]
         metrics = self._tally(X, Given(y, sample_weight)).metrics()
         figure = metrics["accuracy" if self._labels.names else "r2"]

@@ -12,7 +12,17 @@ from onnx import TensorProto, helper, numpy_helper
 
 from steepest.reading.calendar import days_from
 from steepest.reading.formats.part import distinct
-from steepest.symbolic import MISSING, Cases, Expression, choose, equal, topologically_sorted
+from steepest.symbolic import (
+    MISSING,
+    NO_LABEL,
+    NUMBER_CELLS,
+    TEXT_CELLS,
+    Cases,
+    Expression,
+    choose,
+    equal,
+    topologically_sorted,
+)
 from steepest.version import __version__
 
 _ML = "ai.onnx.ml"
@@ -37,14 +47,15 @@ _OPERATORS = {
     "named": "Identity",
 }
 _ISO = r"(\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?)?"
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?"
 _ABOUT = (
     "Each input has the shape (n, 1). Numbers are doubles, with NaN for a gap. Labels and dates "
     "are strings, with the empty string for a gap. Dates are ISO text in UTC, with no zone."
 )
 
 
-def to_onnx(outputs: Mapping[str, Expression]) -> bytes:
-    graph = _Graph(list(outputs.values()))
+def to_onnx(outputs: Mapping[str, Expression], stored_names: Mapping[str, str]) -> bytes:
+    graph = _Graph(list(outputs.values()), stored_names)
     results = []
     for name, expression in zip(distinct(list(outputs), graph.inputs), outputs.values()):
         value = graph.of(expression)
@@ -73,7 +84,8 @@ def _described(name: str, is_text: bool) -> Any:
 
 
 class _Graph:
-    def __init__(self, roots: list[Expression]) -> None:
+    def __init__(self, roots: list[Expression], stored_names: Mapping[str, str]) -> None:
+        self.stored_names = stored_names
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.values: dict[Expression, str] = {}
@@ -81,9 +93,9 @@ class _Graph:
         self.indexes: dict[int, str] = {}  # by the id of their `Cases`
         self.inputs: dict[str, bool] = {}  # whether each is text
         for each in topologically_sorted(roots):
-            if each.operation in ("number", "date", "label", "any_case"):
-                is_text = each.operation != "number"
-                self.inputs[each.detail] = self.inputs.get(each.detail, False) or is_text
+            if each.operation in (*NUMBER_CELLS, *TEXT_CELLS):
+                name = self.label(each)
+                self.inputs[name] = self.inputs.get(name, False) or each.operation in TEXT_CELLS
         self.names = (name for k in itertools.count() if (name := f"_{k}") not in self.inputs)
 
     def of(self, expression: Expression) -> str:
@@ -109,18 +121,45 @@ class _Graph:
     def constant(self, expression: Expression) -> str:
         return self.stored(expression.detail)
 
-    def label(self, cell: Expression) -> str:
-        return str(cell.detail)
+    def value(self, expression: Expression) -> str:
+        return str(expression.detail)
 
-    any_case = value = label
+    def label(self, cell: Expression) -> str:
+        return self.stored_names.get(cell.detail, str(cell.detail))
+
+    exact_label = any_case = label
 
     def number(self, cell: Expression) -> str:
         """A column that is used both as labels and as numbers comes as text."""
-        if not self.inputs[cell.detail]:
-            return str(cell.detail)
-        is_empty = self.node("Equal", cell.detail, self.stored("", object))
-        text = self.node("Where", is_empty, self.stored("NaN", object), cell.detail)
-        return self.node("Cast", text, to=TensorProto.DOUBLE)
+        name = self.label(cell)
+        if not self.inputs[name]:
+            return name
+        return self._number_in(name, self.node("Not", self._is_truth_or_gap(name)))
+
+    flag = duration = number
+
+    def numbered(self, cell: Expression) -> str:
+        name = self.label(cell)
+        if not self.inputs[name]:
+            return name
+        return self._number_in(name, self.node("RegexFullMatch", name, pattern=_NUMBER))
+
+    key = numbered
+
+    def stored_number(self, _: Expression) -> str:
+        """Labels are always given as text."""
+        return self.stored(np.nan)
+
+    def _is_truth_or_gap(self, text: str) -> str:
+        return self.node("RegexFullMatch", text, pattern="(?i)(true|false|)")
+
+    def _number_in(self, text: str, is_cast: str) -> str:
+        digits = self.node("Where", is_cast, text, self.stored("0", object))
+        value = self.stored(NO_LABEL)
+        for pattern, number in (("(?i)true", 1), ("(?i)false", 0), ("(?i)(nan)?", np.nan)):
+            is_word = self.node("RegexFullMatch", text, pattern=pattern)
+            value = self.node("Where", is_word, self.stored(number), value)
+        return self.node("Where", is_cast, self.node("Cast", digits, to=TensorProto.DOUBLE), value)
 
     def _split(self, text: str, mark: str, count: int) -> list[str]:
         """The first `count` parts. Those that it lacks are empty."""
@@ -131,8 +170,8 @@ class _Graph:
 
     def date(self, cell: Expression) -> str:
         # Any other spelling is made to fail when it is cast, and so is never misread.
-        is_iso = self.node("RegexFullMatch", cell.detail, pattern=_ISO)
-        text = self.node("Where", is_iso, cell.detail, self.stored("-not an ISO date", object))
+        is_iso = self.node("RegexFullMatch", self.label(cell), pattern=_ISO)
+        text = self.node("Where", is_iso, self.label(cell), self.stored("-not an ISO date", object))
         text, time = self._split(text, "T", 2)
         year, month, text = self._split(text, "-", 3)
         day, other_time = self._split(text, " ", 2)

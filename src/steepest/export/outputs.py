@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import operator
 from dataclasses import replace
 from typing import Any
 
@@ -11,12 +9,13 @@ import numpy as np
 
 from steepest import symbolic
 from steepest.errors import InputError
-from steepest.reading.cells import label_of
-from steepest.reading.columns import LabelReader, NumberReader, Reader
+from steepest.reading.columns import NumberReader, Reader
+from steepest.reading.expressions import evaluate
 from steepest.reading.formats.part import distinct
-from steepest.reading.symbols import Symbol, translated
+from steepest.reading.label_reader import LabelReader
+from steepest.reading.symbols import Symbol, cases_of_codes, symbol_of
 from steepest.results.schema import FixedEffect, Saved
-from steepest.symbolic import MISSING, Cases, Expression, choose, is_missing
+from steepest.symbolic import MISSING, Expression, choose, either, is_missing, lifted
 from steepest.terms.basis import columns_of, effect_of
 
 
@@ -50,35 +49,35 @@ class _Columns:
     def __init__(self, saved: Saved) -> None:
         self.saved = saved
         self.inputs = {each.name: each.reader() for each in saved.inputs}
-        self.known: dict[tuple[str, str], Symbol] = {}
+        self.symbols: dict[Reader, Symbol] = {}
+        self.computed: dict[str, Expression] = {}
         self.guards: list[Expression] = []  # each is 0, or is missing for a row with no prediction
 
     def read(self, reader: Reader) -> Symbol:
-        is_computed = reader.name in self.saved.expressions
-        key = reader.name, "" if is_computed else reader.kind
-        if key not in self.known:
-            reader = replace(reader, na_values=self.saved.na_values)
-            spellings = self.saved.spellings.get(reader.name, ())
-            self.known[key] = (
-                self._computed(reader.name) if is_computed else Symbol.of(reader, spellings)
-            )
-        return self.known[key]
+        name = reader.name
+        if name in self.saved.expressions:
+            return Symbol(reader, self.computed.get(name) or self._computed(name))
+        reader = replace(reader, na_values=tuple(self.saved.na_values))
+        if reader not in self.symbols:
+            self.symbols[reader] = symbol_of(reader, self.saved.spellings.get(name, ()))
+        return self.symbols[reader]
 
     def _input(self, name: str) -> Symbol:
         return self.read(self.inputs[name])
 
-    def _computed(self, name: str) -> Symbol:
+    def _computed(self, name: str) -> Expression:
         """The log of a negative number is an error, and must not be filled in like a gap."""
         node = self.saved.expressions[name]
-        value = translated(node, self._input).named(name)
+        value = self.computed[name] = lifted(evaluate(node, self._input)).named(name)
         partial_calls = ("log", "log1p", "log2", "log10", "sqrt", "logit", "qlogis", "power")
         if node.columns and any(
-            each.is_call(*partial_calls) or each.is_operator("/", "^", "%%") for each in node.walk()
+            part.is_call(*partial_calls) or part.is_operator("/", "^", "%%", "%/%")
+            for part in node.walk()
         ):
-            gaps = functools.reduce(operator.or_, (self._input(c).is_gap for c in node.columns))
+            gaps = either(*(self._input(column).is_gap for column in node.columns))
             guard = choose((gaps, 0), (is_missing(value), MISSING), otherwise=0)
             self.guards.append(guard.named(f"null unless {name} is defined"))
-        return Symbol(value)
+        return value
 
 
 def _parts(saved: Saved, columns: _Columns) -> list[list[symbolic.Operand]]:
@@ -106,12 +105,15 @@ def _fixed_effect(effect: FixedEffect, columns: _Columns) -> Expression:
             f"The fixed effect {effect.name!r} cannot be exported, since the model keeps only "
             "hashes of its levels. Number them in one column, and fit again."
         )
-    if effect.labels:
-        column = columns.read(LabelReader(effect.name, keep_case=effect.keep_case))
-        labels = [label or label_of(key) for label, key in zip(effect.labels, effect.keys)]
-        cases = column.among(labels, tells_gaps=False)
-    else:
-        keys = effect.keys
-        value = columns.read(NumberReader(effect.name)).value
-        cases = Cases("numbers", value, dict(zip(keys, range(len(keys)))), len(keys) + 1)
-    return symbolic.table([cases], np.append(effect.effects, 0.0))
+    (reader,) = effect.readers()
+    effects = dict(zip(effect.keys, effect.effects))
+    named = {label: effects.pop(key) for label, key in zip(effect.labels, effect.keys) if label}
+    parts = []
+    if named:
+        cases = columns.read(reader).among(list(named), tells_gaps=False)
+        parts.append(symbolic.table([cases], np.array([*named.values(), 0.0])))
+    if effects:  # these keys have no label, since they are the numbers themselves
+        value = columns.read(LabelReader(effect.name, is_key=True)).value
+        cases = cases_of_codes(value, effects, tells_gaps=False)
+        parts.append(symbolic.table([cases], np.array([*effects.values(), 0.0])))
+    return symbolic.total(parts)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 import string
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -11,28 +12,64 @@ from typing import Any
 
 import numpy as np
 
-from steepest.errors import InputError
+from steepest.errors import InputError, listing
 from steepest.export.dialects import Dialect
 from steepest.reading.formats.part import distinct
-from steepest.symbolic import Cases, Expression, topologically_sorted
+from steepest.symbolic import (
+    NUMBER_CELLS,
+    TEXT_CELLS,
+    Cases,
+    Expression,
+    choose,
+    equal,
+    topologically_sorted,
+)
 
 MOST_NUMBERS = 500_000
 _LINE, _RUN = 80, 50  # characters; and parts of one sum or call, since databases limit those
-_CELLS = ("number", "date", "label", "any_case", "kept")
+_CELLS = (*NUMBER_CELLS, *TEXT_CELLS, "kept")
 _CONDITIONS = ("less", "less_equal", "equal", "is_missing", "both", "either")
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _HEADER = """\
 -- Predictions of a steepest model, with one row for each row of the table.
 -- Numbers must be stored as numbers, dates as dates or ISO text in UTC, and gaps as NULL.
--- Labels must be spelt as in training, apart from spaces around them.
+-- Labels must be spelt as in training.
 """
 Lines = list[str]  # kept apart so that a line break inside a user's name is never indented
 
 
-def to_sql(outputs: Mapping[str, Expression], dialect: str, table: str, keep: Sequence[str]) -> str:
+def to_sql(
+    outputs: Mapping[str, Expression],
+    dialect: Dialect,
+    table: str,
+    keep: Sequence[str],
+    stored_names: Mapping[str, str],
+) -> str:
     kept = [Expression("kept", (), name) for name in keep]
-    names = distinct([*outputs, *keep])
-    return _Writer(Dialect(dialect), [*outputs.values(), *kept]).query(names, table)
+    results = _null_if_misread(list(outputs.values()), dialect)
+    writer = _Writer(dialect, [*results, *kept], stored_names)
+    query = writer.query(distinct([*outputs, *keep]), table)
+    dialect.require_runnable(query, table, writer.columns)
+    return query
+
+
+def _null_if_misread(outputs: list[Expression], dialect: Dialect) -> list[Expression]:
+    """Some databases take a word for 0, or a strange date for a gap. Such a row gets no answer."""
+    cells = {
+        (cell.operation, cell.detail): cell
+        for cell in topologically_sorted(outputs)
+        if cell.operation in dialect.misreads
+    }
+    if not cells:
+        return outputs
+    misread = Expression("misread", (), list(cells.values())).named("unreadable cells")
+    return [choose((equal(misread, 0), output)) for output in outputs]
+
+
+def _require_distinct(columns: Sequence[str], dialect: Dialect) -> None:
+    counts = Counter(map(dialect.compared_name, columns))
+    if alike := [name for name in columns if counts[dialect.compared_name(name)] > 1]:
+        raise InputError(f"{dialect.title} takes the columns {listing(alike)} for one. Rename one.")
 
 
 def _joined(*pieces: str | Lines) -> Lines:
@@ -66,8 +103,10 @@ def _sum(parts: Sequence[Lines]) -> Lines:
 
 
 class _Writer:
-    def __init__(self, dialect: Dialect, outputs: list[Expression]) -> None:
-        self.dialect = dialect
+    def __init__(
+        self, dialect: Dialect, outputs: list[Expression], stored_names: Mapping[str, str]
+    ) -> None:
+        self.dialect, self.stored_names = dialect, stored_names
         self.outputs = outputs
         self.order = list(topologically_sorted(outputs))
         size = sum(each.detail.numbers.size for each in self.order if each.operation == "table")
@@ -76,6 +115,10 @@ class _Writer:
                 f"The model has {size:,} numbers in its tables of levels, and the limit for SQL is "
                 f"{MOST_NUMBERS:,}. Use --to onnx."
             )
+        cells = [expression for expression in self.order if expression.operation in _CELLS]
+        self.columns = list(dict.fromkeys(stored_names.get(c.detail, c.detail) for c in cells))
+        self.has_dates = any(cell.operation == "date" for cell in cells)
+        _require_distinct(self.columns, dialect)
         self.aliases = self._aliases()
         self.step: dict[Expression, int] = {}  # the first in which it can be worked out
         self.last_use: dict[Expression, int] = {}
@@ -96,7 +139,7 @@ class _Writer:
             if is_named or is_shared:
                 # Some databases ignore letter case, and PostgreSQL all but the first 63 bytes.
                 name = each.detail.encode()[:48].decode(errors="ignore") if is_named else "value"
-                name = name.replace("#", " ")
+                name = re.sub(r"[#\s\U00010000-\U0010ffff]", " ", name).strip() or "value"
                 taken[name.casefold()] += 1
                 count = taken[name.casefold()]
                 aliases[each] = self.dialect.identifier(name + f" #{count}" * (count > 1))
@@ -116,11 +159,20 @@ class _Writer:
             steps.insert(0, [*([self.aliases[each]] for each in passed), *own])
         titles = distinct([f"step_{k + 1}" for k in range(len(steps))], [parts[-1].lower()])
         sources = [".".join(map(quote, parts)), *titles]
+        dialect, widest = self.dialect, max(map(len, [*steps, last]))
+        if widest > dialect.most_columns:
+            raise dialect.past_limit(f"it has {widest:,} columns, for {dialect.most_columns:,}")
+        if len(steps) > dialect.most_steps:
+            raise dialect.past_limit(f"it has {len(steps):,} steps, for {dialect.most_steps:,}")
+        opening, hint = (
+            (dialect.opening_in_utc, dialect.hint_in_utc) if self.has_dates else ("", "")
+        )
         lines = []
         for k, columns in enumerate(steps):
             body = [*_select(columns, sources[k]), *filter(None, [self.dialect.fence])]
             lines += [f"{'), ' if k else 'WITH '}{titles[k]} AS (", *(f"  {line}" for line in body)]
-        return _HEADER + "\n".join([*lines, *[")"] * bool(steps), *_select(last, sources[-1]), ""])
+        lines += [*[")"] * bool(steps), *_select(last, sources[-1], hint), ""]
+        return _HEADER + opening + "\n".join(lines)
 
     def write(self, expression: Expression) -> Lines:
         if expression not in self.aliases:
@@ -129,7 +181,8 @@ class _Writer:
         return [self.aliases[expression]]
 
     def _defined(self, expression: Expression) -> Lines:
-        method: Callable[[Expression], Lines] = getattr(self, expression.operation, self._function)
+        usual = self._cell if expression.operation in _CELLS else self._function
+        method: Callable[[Expression], Lines] = getattr(self, expression.operation, usual)
         return method(expression)
 
     def _filled_in(self, form: str, *parts: Lines) -> Lines:
@@ -140,7 +193,7 @@ class _Writer:
 
     def _function(self, expression: Expression) -> Lines:
         name = expression.operation
-        form = _OPERATORS.get(name) or self.dialect.form(_FUNCTIONS[name])
+        form = _FORMS[name].replace("DOUBLE", self.dialect.double)
         parts = list(map(self.write, expression.parts))
         if name == "divide" and expression.parts[1].operation == "product":
             parts[1] = _joined("(", parts[1], ")")
@@ -149,29 +202,35 @@ class _Writer:
     def constant(self, expression: Expression) -> Lines:
         return [self.dialect.literal(expression.detail)]
 
-    def kept(self, cell: Expression) -> Lines:
+    def _cell(self, cell: Expression) -> Lines:
+        return self._filled_in(self.dialect.cell(cell.operation), self._column(cell))
+
+    def _column(self, cell: Expression) -> Lines:
         # SQLite takes an unknown name in quotes for text, unless its table is named too.
-        return [f"{self.source}.{self.dialect.identifier(cell.detail)}"]
+        name = self.stored_names.get(cell.detail, cell.detail)
+        return [f"{self.source}.{self.dialect.identifier(name)}"]
 
-    def number(self, cell: Expression) -> Lines:
-        return self._filled_in(self.dialect.number, self.kept(cell))
-
-    def date(self, cell: Expression) -> Lines:
-        return self._filled_in(self.dialect.days, self.kept(cell))
-
-    def label(self, cell: Expression) -> Lines:
-        form = self.dialect.form("COALESCE(TRIM(CAST(a AS TEXT)), '')")
-        return self._filled_in(form, self.kept(cell))
-
-    def any_case(self, cell: Expression) -> Lines:
-        return self._filled_in(self.dialect.form("LOWER(a)"), self.label(cell))
+    def misread(self, expression: Expression) -> Lines:
+        forms = self.dialect.misreads
+        tests = (
+            self._filled_in(forms[cell.operation], self._column(cell)) for cell in expression.detail
+        )
+        return _case("CASE", [(test, ["1"]) for test in tests], ["0"])
 
     def named(self, expression: Expression) -> Lines:
         part = expression.parts[0]
         if part.operation not in ("sum", "table", "constant") or part in self.aliases:
             return self.write(part)
         # Constants alone would be a decimal, and not a double.
-        return self._filled_in(self.dialect.form("CAST(a AS DOUBLE)"), self.write(part))
+        return _joined("CAST(", self.write(part), f" AS {self.dialect.double})")
+
+    def either(self, expression: Expression) -> Lines:
+        def any_of(parts: list[Lines]) -> Lines:
+            if len(parts) > _RUN:
+                return any_of([any_of(parts[k : k + _RUN]) for k in range(0, len(parts), _RUN)])
+            return _block("(", [parts[0], *(_joined("OR ", part) for part in parts[1:])], ")")
+
+        return any_of(list(map(self.write, expression.parts)))
 
     def sum(self, expression: Expression) -> Lines:
         return _sum(list(map(self.write, expression.parts)))
@@ -180,7 +239,7 @@ class _Writer:
         return _product(list(map(self.write, expression.parts)))
 
     def largest(self, expression: Expression) -> Lines:
-        name = "MAX" if self.dialect.name == "sqlite" else "GREATEST"
+        name = self.dialect.largest
 
         def call(parts: list[Lines]) -> Lines:
             if len(parts) > _RUN:
@@ -236,24 +295,21 @@ class _Writer:
         return _case("CASE", [(_joined(key, f" < {literal(pairs[middle][0])}"), low)], high)
 
 
-_OPERATORS = {
+_FORMS = {
     "less": "{0} < {1}",
     "less_equal": "{0} <= {1}",
     "equal": "{0} = {1}",
     "is_missing": "{0} IS NULL",
     "both": "({0} AND {1})",
-    "either": "({0} OR {1})",
     "divide": "({0} / {1})",
-}
-_FUNCTIONS = {
-    "filled": "COALESCE(a, b)",
-    "power": "POWER(CAST(a AS DOUBLE), b)",
-    "sqrt": "SQRT(a)",
-    "exp": "EXP(a)",
-    "log": "LN(a)",
-    "sin": "SIN(a)",
-    "floor": "FLOOR(a)",
-    "absolute": "ABS(a)",
+    "filled": "COALESCE({0}, {1})",
+    "power": "POWER(CAST({0} AS DOUBLE), {1})",
+    "sqrt": "SQRT({0})",
+    "exp": "EXP({0})",
+    "log": "LN({0})",
+    "sin": "SIN({0})",
+    "floor": "FLOOR({0})",
+    "absolute": "ABS({0})",
 }
 
 
@@ -273,13 +329,15 @@ def _case(opening: str | Lines, branches: Sequence[tuple[Lines, Lines]], otherwi
     return [*before, *_block(start, items, "END")] if branches else otherwise
 
 
-def _select(columns: Sequence[Lines], source: str) -> Lines:
+def _select(columns: Sequence[Lines], source: str, hint: str = "") -> Lines:
     items = [*(_joined(each, ",") for each in columns[:-1]), columns[-1]]
-    return ["SELECT", *(f"  {line}" for item in items for line in item), f"FROM {source}"]
+    return [f"SELECT{hint}", *(f"  {line}" for item in items for line in item), f"FROM {source}"]
 
 
 def _as_compared(cases: Cases) -> dict[str, int]:
     """Each label in every form that TRIM, and perhaps LOWER, can leave it in."""
+    if cases.of.operation == "exact_label":
+        return cases.keys
     keys = {key.strip(" "): case for key, case in cases.keys.items()}
     if cases.of.operation != "any_case":
         return keys

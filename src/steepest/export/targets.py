@@ -6,7 +6,9 @@ from collections.abc import Sequence
 
 from steepest.arguments import is_word, require
 from steepest.errors import InputError, needing
+from steepest.export.dialects import dialect_named
 from steepest.export.outputs import outputs_of
+from steepest.export.sql import to_sql
 from steepest.results.schema import Saved
 
 EXPECTED = {
@@ -26,11 +28,10 @@ def exported(
 ) -> str | bytes:
     require(is_word(to, *EXPECTED), "--to", to, "sql or onnx")
     if to == "sql":
-        with needing("export", "Export to SQL"):
-            from steepest.export.sql import to_sql
-        return to_sql(outputs_of(saved), dialect or "duckdb", table or "data", keep)
+        named = dialect_named(dialect or "duckdb")
+        return to_sql(outputs_of(saved), named, table or "data", keep, saved.stored_names)
     if dialect or table or keep:
         raise InputError("--dialect, --table and --keep are for --to sql. Leave them out.")
     with needing("export", "Export to ONNX"):
         from steepest.export.graph import to_onnx
-    return to_onnx(outputs_of(saved))
+    return to_onnx(outputs_of(saved), saved.stored_names)

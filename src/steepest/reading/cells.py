@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import re
 import unicodedata
 from datetime import UTC, datetime
@@ -13,9 +12,15 @@ import pyarrow as pa
 
 # "None" and "-" are real answers in a column of labels, and gaps only in a column of numbers.
 MISSING_LABELS = {"", "?", "na", "n/a", "n.a.", "nan", "null", "<na>", "nat", "\\n", "#n/a", "#na"}
-_NO_NUMBER = MISSING_LABELS | {"none", "nil", "missing", "-", "--", "–", "—", ".", "..", "-nan"}
+_NO_NUMBER = MISSING_LABELS | {"none", "nil", "missing", "-nan"}
 _NO_NUMBER |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
+TRUTHS = {"true": True, "false": False}
 
+# Statistical offices flag a number as provisional, estimated and so on. Letters that could scale
+# it, such as the k of "5 k", are not among the flags.
+_FLAGS = r"[bcdefinprsuz]{1,3}"
+_FLAG = re.compile(rf"(?<=[\d%])( {_FLAGS}| ?\({_FLAGS}\)| ?[*†‡]{{1,4}}| ?\[\w{{1,3}}\])$")
+_ONLY_MARKS = re.compile(rf"[-–—−.…:*#_/]+( {_FLAGS})?")
 _CURRENCY = "[$€£¥₹₩₽]"
 _NUMBER = {
     mark: re.compile(
@@ -54,7 +59,14 @@ def tidied(text: str) -> str:
 
 
 def is_missing(text: str, as_label: bool = False) -> bool:
-    return text.lower() in (MISSING_LABELS if as_label else _NO_NUMBER)
+    if as_label:
+        return text.lower() in MISSING_LABELS
+    return text.lower() in _NO_NUMBER or bool(_ONLY_MARKS.fullmatch(text))
+
+
+def unflagged(text: str) -> str:
+    """Remove a flag or a footnote's mark from after a number, as in "12.5 p" or "40*"."""
+    return _FLAG.sub("", text)
 
 
 def number_in(text: str, decimal: str) -> float | None:
@@ -92,7 +104,7 @@ def signs_in(text: str) -> str:
 
 
 def looks_like_number(text: str) -> bool:
-    return any(number_in(tidied(text), decimal) is not None for decimal in ".,")
+    return any(number_in(unflagged(tidied(text)), decimal) is not None for decimal in ".,")
 
 
 def looks_like_date(text: str) -> bool:
@@ -104,43 +116,24 @@ def is_iso(text: str) -> bool:
 
 
 def days_in(text: str, form: str) -> float | None:
-    """Days since 1970-01-01. A time with no zone is taken as UTC, wherever the code runs.
+    """Days since 1970-01-01. A time with no zone is taken as UTC, wherever the code runs."""
+    moment = moment_in(text, form)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86400 if moment else None
 
-    An ISO date leaves no doubt, so it may stand among those of any other form.
-    """
+
+def moment_in(text: str, form: str) -> datetime | None:
+    """An ISO date leaves no doubt, so it may stand among those of any other form."""
     if not form.startswith(("iso", "%Y-%d")) and is_iso(text):
-        return days_in(text, "iso")
+        return moment_in(text, "iso")
     clock = None if form == "iso" or "%H" in form or "%I" in form else _TIME.search(text)
     if clock:
         text = f"{text[: clock.start()]} {clock[1]}"
     for each in [f"{form} {time}" for time in _TIMES] if clock else [form]:
         try:
-            moment = (
-                datetime.fromisoformat(text) if each == "iso" else datetime.strptime(text, each)
-            )
+            return datetime.fromisoformat(text) if each == "iso" else datetime.strptime(text, each)
         except (ValueError, re.error):
             continue
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() / 86400
     return None
-
-
-def label_in(text: str) -> str:
-    """1, +1 and 1.0 are one label, as they would be in a frame."""
-    whole = re.fullmatch(r"\+?(-?\d+)(\.0*)?", text)
-    return whole[1] if whole else text
-
-
-def label_of(number: float) -> str:
-    return label_in(repr(float(number) + 0.0))
-
-
-def code_of(label: str, keep_case: bool) -> float:
-    """A label as a number, the same on every thread and machine with nothing shared.
-
-    It is a hash of 53 bits, in which 100,000 labels collide about once in two million columns.
-    """
-    key = label if keep_case else label.casefold().removesuffix(".")
-    return float(int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest()) >> 11)
 
 
 def as_numpy(column: pa.Array) -> np.ndarray:

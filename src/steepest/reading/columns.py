@@ -1,16 +1,16 @@
-"""Turns a column of cells into numbers: its values, its days, or a hash of each label."""
+"""Turns a column of cells into numbers: its values, or its days since 1970."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import math
 import re
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, NoReturn
+from datetime import UTC
+from typing import ClassVar, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -19,34 +19,25 @@ import pyarrow.compute as pc
 from steepest.data.block import Array
 from steepest.errors import InputError
 from steepest.reading.cells import (
+    TRUTHS,
     as_numpy,
-    code_of,
     days_in,
     is_missing,
-    label_in,
-    label_of,
+    moment_in,
     number_in,
     span_in,
     tidied,
+    unflagged,
 )
 from steepest.reading.formats.part import Cells, ReadOptions
+from steepest.reading.labels import label_of, name_of
+from steepest.reading.spellings import Spellings
 
+DURATION = "days of 24 hours"  # the unit of a column of times of day or durations
+AS_WRITTEN = "as written"  # the zone of times that each come with their own offset from UTC
 IF_LABELS = "; or pass --categorical if the column is labels"
 _TIME_NAME = re.compile(r"(?i)t|time(stamp)?|date|day|week|month|quarter|year|yr|period")
 _DEEPEST_HEADER = 30  # lines
-
-
-class Spelling(NamedTuple):
-    rows: int
-    first: str  # where it first appears
-    untidy: frozenset[str] = frozenset()  # the cells, such as " Oak", that were tidied into it
-
-    def joined(self, later: Spelling) -> Spelling:
-        untidy = self.untidy | later.untidy if later.untidy else self.untidy
-        return Spelling(self.rows + later.rows, self.first, untidy)
-
-
-Spellings = dict[str, Spelling]  # by label
 
 
 class UnreadableCell(InputError):
@@ -77,24 +68,20 @@ def stored_kind(column: pa.Array) -> str:
 
 
 def distinct_texts(column: pa.Array) -> tuple[list[str], Array]:
-    """The distinct cells, tidied, and each row's place among them."""
-    cells, places = _distinct_cells(column)
-    return list(map(tidied, cells)), places
+    """The distinct cells as tidied text, and each row's place among them."""
+    cells, places = distinct_cells(column)
+    return [tidied(name_of(label_of(cell))) for cell in cells.to_pylist()], places
 
 
-def _distinct_cells(column: pa.Array) -> tuple[list[str], Array]:
+def distinct_cells(column: pa.Array) -> tuple[pa.Array, Array]:
+    """The distinct cells in the order in which they come, and each row's place among them."""
     if pa.types.is_dictionary(column.type):  # only the levels in use need be looked at
         used = pc.dictionary_encode(column.indices, null_encoding="encode")
-        texts, places = _distinct_cells(column.dictionary.take(used.dictionary))
-        return texts, places.take(as_numpy(used.indices))
-    if not (pa.types.is_floating(column.type) or pa.types.is_string(column.type)):
+        return column.dictionary.take(used.dictionary), as_numpy(used.indices).astype(np.intp)
+    if pa.types.is_null(column.type):
         column = column.cast(pa.string())
     encoded = pc.dictionary_encode(column, null_encoding="encode")
-    texts = [
-        "" if cell is None else cell if isinstance(cell, str) else label_of(cell)
-        for cell in encoded.dictionary.to_pylist()
-    ]
-    return texts, as_numpy(encoded.indices).astype(np.intp)
+    return encoded.dictionary, as_numpy(encoded.indices).astype(np.intp)
 
 
 def plain_numbers(column: pa.Array, decimal: str) -> Array | None:
@@ -118,7 +105,6 @@ class Reader(ABC):
     form: str = "."  # the decimal mark, or the date's format
     unit: str = ""
     na_values: Sequence[str] = ()
-    keep_case: bool = False
 
     kind: ClassVar[str]
     holds_labels: ClassVar[bool] = False
@@ -156,8 +142,8 @@ class Reader(ABC):
         """Of each row, if it `holds_text`."""
         raise NotImplementedError
 
-    def value_of_class(self, name: str) -> float:
-        """What `read` gives for a cell of this class."""
+    def code(self, name: str) -> float:
+        """What `read` gives for a cell of this level or class."""
         return float(name)
 
 
@@ -230,17 +216,21 @@ class NumberReader(_Measure):
             return as_numpy(column.cast(pa.time64("us"), safe=False).cast(pa.int64())) / 86400e6
         if pa.types.is_duration(column.type):
             return as_numpy(column.cast(pa.duration("us"), safe=False).cast(pa.int64())) / 86400e6
-        if stored_kind(column) == self.kind:
+        if pa.types.is_decimal(column.type):  # Arrow's direct cast does not round to the nearest
+            column = column.cast(pa.string()).cast(pa.float64())
+        if stored_kind(column) == self.kind or pa.types.is_boolean(column.type):
             return as_numpy(column.cast(pa.float64(), safe=False))
         return plain_numbers(column, self.form) if pa.types.is_string(column.type) else None
 
     def _parse(self, text: str) -> float | None:
-        whole = number_in(text, self.form)
-        if whole is None and ":" in text:
+        if text.lower() in TRUTHS:
+            return float(TRUTHS[text.lower()])
+        if ":" in text:
             return span_in(text)
-        if whole is None:
-            return number_in(text.removesuffix(self.unit).rstrip(), self.form)
-        return whole
+        for spelt in (text, text.removesuffix(self.unit).rstrip(), unflagged(text)):
+            if (number := number_in(spelt, self.form)) is not None:
+                return number
+        return None
 
     def _other_remedy(self, text: str) -> str:
         if number_in(text, "," if self.form == "." else ".") is None:
@@ -248,7 +238,10 @@ class NumberReader(_Measure):
         return "; or choose the decimal mark with --decimal"
 
 
+@dataclass(frozen=True)
 class DateReader(_Measure):
+    zone: str = ""  # that of the training rows, in which their hours and days are counted
+
     kind, wanted, form_flag = "date", "a date like the others", "--date-format"
     doubt = "be day or month first"
     scale = "dates, fitted and predicted as days since 1970-01-01"
@@ -272,63 +265,16 @@ class DateReader(_Measure):
         return "; or give --date-format"
 
 
-class LabelReader(Reader):
-    kind = "category"
-    holds_labels = True
+class ClockReader(DateReader):
+    """Reads the time that each cell shows, without regard to its offset from UTC."""
 
-    def _read(self, cells: Cells, place: int) -> tuple[Array, Spellings]:
-        texts, places = _distinct_cells(cells.columns[place])
-        found = [_label_and_code(text, self.keep_case, tuple(self.na_values)) for text in texts]
-        codes = np.array([each[1] if each else np.nan for each in found])
-        spellings = Spellings()
-        # Arrow numbers the distinct cells as they come, so the running maximum steps up at each.
-        firsts = np.searchsorted(np.maximum.accumulate(places), np.arange(len(texts)))
-        lines, origin = cells.lines[firsts].tolist(), cells.origin
-        for text, each, count, line in zip(texts, found, np.bincount(places).tolist(), lines):
-            if each:
-                _add(spellings, each[0], text, Spelling(count, f"{origin} {line}"))
-        return codes.take(places), spellings
+    def _at_once(self, column: pa.Array) -> Array | None:
+        is_zoned = pa.types.is_timestamp(column.type) and column.type.tz
+        return super()._at_once(pc.local_timestamp(column) if is_zoned else column)
 
-    def value_of_class(self, name: str) -> float:
-        return code_of(name, self.keep_case)
-
-
-class KeyReader(LabelReader):
-    """For a column that only says which rows belong together, and may have millions of values.
-
-    A whole number is its own key, so such a column is read at once.
-    """
-
-    def _read(self, cells: Cells, place: int) -> tuple[Array, Spellings]:
-        column = cells.columns[place]
-        if stored_kind(column) == "number" or pa.types.is_string(column.type):
-            values = NumberReader(self.name)._at_once(column)
-            if values is not None and not self.na_values and (np.abs(values) < 2**53).all():
-                return values + 0.0, {}
-        untidy, places = _distinct_cells(column)
-        texts, spellings = list(map(tidied, untidy)), Spellings()
-        keys = [math.nan if text in self.na_values else self._key(text) for text in texts]
-        for cell, text, key in zip(untidy, texts, keys):
-            if key == key and not _is_number(text):  # export needs the spellings of text alone
-                _add(spellings, text, cell, Spelling(0, cells.origin))
-        return np.array(keys, np.float64)[places], spellings
-
-    def _key(self, text: str) -> float:
-        if _is_number(text):
-            return float(text) + 0.0
-        return math.nan if is_missing(text, as_label=True) else code_of(text, self.keep_case)
-
-
-def _add(spellings: Spellings, label: str, cell: str, found: Spelling) -> None:
-    if cell != label:
-        found = found._replace(untidy=frozenset([cell]))
-    spellings[label] = spellings[label].joined(found) if label in spellings else found
-
-
-def _is_number(text: str) -> bool:
-    with contextlib.suppress(ValueError):
-        return abs(float(text)) < 2**53 and "_" not in text
-    return False
+    def _parse(self, text: str) -> float | None:
+        moment = moment_in(text, self.form)
+        return moment.replace(tzinfo=UTC).timestamp() / 86400 if moment else None
 
 
 class TextReader(Reader):
@@ -343,19 +289,3 @@ class TextReader(Reader):
 
     def texts(self, cells: Cells, place: int) -> list[str]:
         return list(cells.columns[place].cast(pa.string()).fill_null("").to_pylist())
-
-
-@functools.lru_cache(1 << 14)  # the same labels come again in every chunk
-def _label_and_code(
-    cell: str, keep_case: bool, na_values: tuple[str, ...]
-) -> tuple[str, float] | None:
-    text = tidied(cell)
-    if text in na_values or is_missing(text, as_label=True):
-        return None
-    label = label_in(text)
-    return label, code_of(label, keep_case)
-
-
-READERS: dict[str, type[Reader]] = {
-    each.kind: each for each in (NumberReader, DateReader, LabelReader)
-}

@@ -18,15 +18,29 @@ from steepest.reading.cells import (
     is_iso,
     is_missing,
     looks_like_date,
+    moment_in,
     number_in,
     signs_in,
     span_in,
+    unflagged,
 )
-from steepest.reading.columns import Reader, distinct_texts, plain_numbers, stored_kind
-from steepest.reading.formats.part import Cells
+from steepest.reading.columns import (
+    AS_WRITTEN,
+    DURATION,
+    Reader,
+    distinct_texts,
+    plain_numbers,
+    stored_kind,
+)
+from steepest.reading.formats.part import Cells, ReadOptions
+from steepest.reading.labels import EXACT
+from steepest.reading.spellings import are_versions
 
 _EITHER_WAY = r"^\s*[-+]?([1-9]\d{0,2}\.\d{3}|\d+)\s*$"  # 1.234 could be over a thousand
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$"
+_WHOLE = re.compile(r"-?[0-9]{1,100}")
+_CODE = re.compile(r"[A-Za-z]+[\d.]+|\d+(\.\d+){2,}")
+_OFFSET = re.compile(r":\d\d(\.\d+)? ?[-+]\d")
 _WITH_UNIT = re.compile(r"(.*\d) ?([^\W\d_][^\s\d]{0,7}\d?|°[CF]?)")
 
 
@@ -37,6 +51,9 @@ class Evidence:
     kind: str = "number"  # or "date", "category" or "nested"
     forms: list[str] = field(default_factory=list)  # those that fit best; none if any would do
     unit: str = ""
+    zone: str = ""  # of dates
+    gaps: set[str] = field(default_factory=set)  # how numbers or dates that are missing are written
+    version: str = ""  # a cell such as 1.10, which may or may not be the column's 1.1
     doubt: str = ""  # a cell that the forms read differently
     example: str = ""  # a cell that the user should know how we read
     remark: str = ""  # and what there is to know
@@ -53,21 +70,79 @@ class Evidence:
         return self.forms[0] if self.kind == reader.kind and len(self.forms) == 1 else None
 
 
-def evidence_in(
-    seen: Sequence[pa.Array], na_values: Sequence[str], date_format: str | None
-) -> Evidence:
-    typed = [column for column in seen if stored_kind(column) != "text"]
-    if len(typed) == len(seen):
-        kind = stored_kind(seen[0])
-        return Evidence(kind, ["iso"] if kind == "date" else [])
-    if any(pa.types.is_dictionary(c.type) or pa.types.is_boolean(c.type) for c in seen):
+def evidence_in(seen: Sequence[Cells], options: ReadOptions) -> Evidence:
+    """Each of `seen` has some of the column's cells, at place 0."""
+    columns = [cells.columns[0] for cells in seen]
+    if all(stored_kind(column) != "text" for column in columns):
+        return _from_type(columns[0])
+    if any(pa.types.is_dictionary(c.type) or pa.types.is_boolean(c.type) for c in columns):
         return Evidence("category")
-    column = pa.concat_arrays([each.cast(pa.string()) for each in seen])
-    first = _first(column)
-    dated = date_format is not None and days_in(first, date_format) is not None
-    if not dated and plain_numbers(column, ".") is not None:
-        return _bare_numbers(column)
-    return _from_texts(column, na_values, date_format)
+    column = pa.concat_arrays([each.cast(pa.string()) for each in columns])
+    date_format, is_typed = options.date_format, all(cells.is_typed for cells in seen)
+    is_dated = date_format is not None and days_in(_first(column), date_format) is not None
+    if is_dated or (numbers := plain_numbers(column, ".")) is None:
+        return _from_texts(column, options.na_values, date_format, is_typed)
+    evidence = _bare_numbers(column)
+    if np.isnan(numbers).any():
+        evidence.gaps = {"NaN"}
+    if np.abs(numbers).max(initial=0) >= EXACT or pc.any(_is_padded(column)).as_py():
+        texts, places = distinct_texts(column)
+        return _with_codes_found(evidence, Counter(dict(zip(texts, np.bincount(places)))), is_typed)
+    return evidence
+
+
+def _from_type(column: pa.Array) -> Evidence:
+    kind = stored_kind(column)
+    if kind == "date":
+        zone = getattr(column.type, "tz", None) or ""
+        return Evidence(kind, ["iso"], zone="" if zone in ("UTC", "Etc/UTC", "+00:00") else zone)
+    if pa.types.is_time(column.type) or pa.types.is_duration(column.type):
+        return Evidence(unit=DURATION)
+    is_whole = pa.types.is_integer(column.type) or pa.types.is_decimal(column.type)
+    if is_whole and (pc.max(pc.abs(column.cast(pa.float64(), safe=False))).as_py() or 0) >= EXACT:
+        texts, places = distinct_texts(column)
+        return _with_codes_found(Evidence(), Counter(dict(zip(texts, np.bincount(places)))), True)
+    return Evidence(kind)
+
+
+def _is_padded(column: pa.Array) -> pa.Array:
+    """Mark the cells with a zero that a number would not need, as 07 and 1.10 have."""
+    starts = pc.and_not(pc.starts_with(column, "0"), pc.starts_with(column, "0."))
+    starts = pc.and_(starts, pc.not_equal(column, "0"))
+    ends = pc.and_not(pc.ends_with(column, "0"), pc.ends_with(column, ".0"))
+    ends = pc.and_(ends, pc.match_substring(column, "."))
+    # Measurements with two decimals or more soon show a zero just after the point.
+    is_measured = pc.any(pc.match_substring_regex(column[:2000], r"\.0\d")).as_py()
+    return starts if is_measured else pc.or_(starts, ends)
+
+
+def _with_codes_found(evidence: Evidence, cells: Counter[str], is_typed: bool) -> Evidence:
+    """Cells are labels if reading them as numbers would make different values one."""
+    whole = [text for text in cells if _WHOLE.fullmatch(text)]
+    padded = [text for text in whole if len(text) > 1 and text.startswith("0")]
+    is_repeated = 2 * len(cells) <= cells.total()
+    is_rounded = any(float(text) != int(text) for text in whole)
+    are_merged = len(set(map(float, whole))) < len(whole)
+    if len(whole) == len(cells) - ("" in cells):
+        if (is_rounded and (is_repeated or are_merged)) or (padded and is_typed):
+            return _labels(cells)
+        if any(_has_rival(text, cells) for text in padded):
+            return _labels(cells)
+    if are_versions({text: rows for text, rows in cells.items() if text}):
+        if is_typed:
+            return _labels(cells)
+        evidence.version = next(text for text in cells if "." in text and text[:-1] in cells)
+    return evidence
+
+
+def _has_rival(padded: str, cells: Counter[str]) -> bool:
+    """007 beside 07 is a code. 07 beside 7 is a number that was not always padded."""
+    return padded[1:].startswith("0") and len(padded) > 2 and padded[1:] in cells
+
+
+def _labels(cells: Counter[str]) -> Evidence:
+    words = sum((text.count(" ") + 1) * count for text, count in cells.items()) / cells.total()
+    return Evidence("category", rows=int(cells.total()), distinct=len(cells), words=words)
 
 
 def _bare_numbers(column: pa.Array) -> Evidence:
@@ -86,7 +161,9 @@ def _bare_numbers(column: pa.Array) -> Evidence:
     )
 
 
-def _from_texts(column: pa.Array, na_values: Sequence[str], date_format: str | None) -> Evidence:
+def _from_texts(
+    column: pa.Array, na_values: Sequence[str], date_format: str | None, is_typed: bool
+) -> Evidence:
     texts, places = distinct_texts(column)
     cells: Counter[str] = Counter()
     for text, count in zip(texts, np.bincount(places).tolist()):
@@ -94,10 +171,12 @@ def _from_texts(column: pa.Array, na_values: Sequence[str], date_format: str | N
             cells[text] += count
     if not cells:
         return Evidence("category" if any(not is_missing(t, True) for t in texts) else "number")
-    found = (date_format and _dates(cells, [date_format])) or _numbers(cells, "")
-    found = found or _dates(cells, DATE_FORMATS) or _spans(cells) or _with_unit(cells)
-    words = sum((text.count(" ") + 1) * count for text, count in cells.items()) / cells.total()
-    return found or Evidence("category", rows=cells.total(), distinct=len(cells), words=words)
+    measures = (date_format and _dates(cells, [date_format])) or _numbers(cells, "")
+    measures = measures or _dates(cells, DATE_FORMATS) or _spans(cells) or _with_unit(cells)
+    if not measures:
+        return _labels(cells)
+    measures.gaps = {text for text in texts if is_missing(text, as_label=True)}
+    return _with_codes_found(measures, cells, is_typed) if measures.kind == "number" else measures
 
 
 def _first(column: pa.Array) -> str:
@@ -105,10 +184,11 @@ def _first(column: pa.Array) -> str:
 
 
 def _numbers(cells: Counter[str], unit: str) -> Evidence | None:
-    read = {
-        mark: {text: number_in(text.removesuffix(unit).rstrip(), mark) for text in cells}
-        for mark in ".,"
-    }
+    bare = {text: text.removesuffix(unit).rstrip() if unit else unflagged(text) for text in cells}
+    flagged = [text for text in cells if bare[text] != text and not unit]
+    if 2 * sum(cells[text] for text in flagged) > cells.total() and len(cells) <= 10:
+        return None  # a few values such as "1 b" and "2 b" do as well as labels
+    read = {mark: {text: number_in(bare[text], mark) for text in cells} for mark in ".,"}
     found = _best("number", cells, read)
     if not found:
         return None
@@ -116,6 +196,9 @@ def _numbers(cells: Counter[str], unit: str) -> Evidence | None:
     if _are_labels(cells, values):
         return None
     found.unit = unit
+    if flagged := [text for text in flagged if values[text] is not None]:
+        found.example = flagged[0]
+        found.remark = f"is read as {values[flagged[0]]:.15g}, without the flag after it"
     signs = {signs_in(text): text for text, value in values.items() if value}
     if "%" in signs:
         found.example, found.remark = signs["%"], f"is read as {values[signs['%']]:.15g}"
@@ -133,7 +216,8 @@ def _are_labels(cells: Counter[str], values: dict[str, float | None]) -> bool:
     """Whole numbers mixed with words may be codes, or a scale such as 1, 2, "3+"."""
     numbers = [value for value in values.values() if value is not None]
     words = [text for text, value in values.items() if value is None]
-    if not words or any(value % 1 for value in numbers):
+    is_coded = any(_CODE.fullmatch(text) for text in words) and len(cells) <= cells.total() / 5
+    if not words or (any(value % 1 for value in numbers) and not is_coded):
         return False
     share = sum(cells[text] for text in words) / cells.total()
     are_strays = share <= 0.03 or all(cells[text] == 1 for text in words)
@@ -146,7 +230,7 @@ def _spans(cells: Counter[str]) -> Evidence | None:
         return None
     example = next((text for text, value in days.items() if value), next(iter(days)))
     remark = f"is read as hours and minutes, which is {days[example] or 0:.6g} of a day"
-    return Evidence(example=example, remark=remark)
+    return Evidence(unit=DURATION, example=example, remark=remark)
 
 
 def _with_unit(cells: Counter[str]) -> Evidence | None:
@@ -168,6 +252,9 @@ def _dates(cells: Counter[str], forms: Sequence[str]) -> Evidence | None:
     found = _best("date", Counter({text: cells[text] for text in texts}), read) if forms else None
     if found and not found.forms:
         found.forms = forms[:1]
+    moments = (moment_in(text, "iso") for text in texts if _OFFSET.search(text))
+    if found and any(moment and moment.utcoffset() for moment in moments):
+        found.zone = AS_WRITTEN
     return found
 
 

@@ -1,94 +1,124 @@
-"""Works out an expression, such as `log(area / 10)` or `town != 'Oak'`, for many rows at once."""
+"""What an expression such as `log(area / 10)` or `town != 'Oak'` means.
+
+This is the only evaluator. Given arrays it works the values out, and given symbols it writes them
+down for export. NaN is a missing value, and true and false are 1 and 0.
+"""
 
 from __future__ import annotations
 
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import NamedTuple
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from steepest.data.block import Array
 from steepest.errors import InputError, listing
-from steepest.reading.cells import code_of, days_in, label_in, label_of, tidied
-from steepest.reading.columns import Reader
-from steepest.reading.syntax import Node
+from steepest.reading import calendar
+from steepest.reading.cells import days_in, moment_in
+from steepest.reading.columns import AS_WRITTEN, DateReader, Reader
+from steepest.reading.label_reader import LabelReader
+from steepest.reading.labellings import number_label
+from steepest.reading.labels import Label, label_of
+from steepest.reading.syntax import COMPARISONS, Node
+from steepest.symbolic import choose, either, equal, is_missing
 
 CONSTANTS = {"TRUE": "1", "True": "1", "T": "1", "FALSE": "0", "False": "0", "F": "0"}
 CONSTANTS |= {"pi": repr(math.pi), "np.pi": repr(math.pi)}
+Computed = Mapping[str, Node]  # the columns that are worked out from others, by their names
 
 
-class Values(NamedTuple):
-    """NaN is a missing value. True and false are 1 and 0."""
+class Operand(ABC):
+    """A column, as an expression sees it."""
 
-    numbers: Array
-    reader: Reader | None = None  # if they are a column's own, which may be codes of labels
+    reader: Reader
+    value: Any  # its numbers, or the codes of its labels
+
+    @property
+    def is_gap(self) -> Any:
+        return is_missing(self.value)
+
+    @abstractmethod
+    def is_among(self, labels: list[Label]) -> Any:
+        """Return 1 for a row that has one of these labels, and 0 for any other or for a gap."""
+
+    @abstractmethod
+    def written_clock(self) -> Any:
+        """Return the times that the cells show, if each has its own offset from UTC."""
+
+    @property
+    def clock(self) -> Any:
+        """For dates, the time in the column's own zone."""
+        zone = self.reader.zone if isinstance(self.reader, DateReader) else ""
+        return self.written_clock() if zone == AS_WRITTEN else calendar.on_clock(self.value, zone)
 
 
-def _known(test: Callable[..., Array]) -> Callable[..., Array]:
+@dataclass
+class Values(Operand):
+    value: Array
+    reader: Reader
+    read_clock: Callable[[], Array]
+
+    def is_among(self, labels: list[Label]) -> Array:
+        assert isinstance(self.reader, LabelReader)
+        return np.isin(self.value, list(map(self.reader.code, labels))).astype(np.float64)
+
+    def written_clock(self) -> Array:
+        return self.read_clock()
+
+
+def _if(test: Any, yes: Any, no: Any) -> Any:
     """As in R, a test of a missing value is missing."""
-    return lambda *parts: np.where(np.isnan(sum(parts, np.zeros(1))), np.nan, test(*parts))
+    return choose((is_missing(test), math.nan), (equal(test, 0), no), otherwise=yes)
 
 
-def _both(a: Array, b: Array) -> Array:
-    return np.where((a == 0) | (b == 0), 0.0, np.where(np.isnan(a) | np.isnan(b), np.nan, 1.0))
+def _not(test: Any) -> Any:
+    return _if(test, 0.0, 1.0)
 
 
-_not = _known(np.logical_not)
-_TESTS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
-_TESTS |= {"==": np.equal, "!=": np.not_equal}
-_OPERATORS: dict[tuple[str, int], Callable[..., Array]] = {
+def _both(a: Any, b: Any) -> Any:
+    is_false = either(equal(a, 0), equal(b, 0))
+    return choose((is_false, 0.0), (either(is_missing(a), is_missing(b)), math.nan), otherwise=1.0)
+
+
+_OPERATORS: dict[tuple[str, int], Callable[..., Any]] = {
     ("*", 2): np.multiply,
     ("/", 2): np.divide,
     ("^", 2): np.power,
-    ("%%", 2): lambda a, b: a - b * np.floor(a / b),  # the form that an export can repeat exactly
+    ("%%", 2): calendar.remainder,
+    ("%/%", 2): lambda a, b: np.floor(a / b),
     ("-", 1): np.negative,
     ("+", 1): np.positive,
     ("!", 1): _not,
     ("&", 2): _both,
     ("|", 2): lambda a, b: _not(_both(_not(a), _not(b))),
 }
-
-
-def _days_into(unit: str, days: Array) -> Array:
-    """Since the start of the date's year or month."""
-    whole = np.floor(np.nan_to_num(days)).astype(np.int64).astype("M8[D]")
-    return np.asarray((whole - whole.astype(f"M8[{unit}]")).astype(np.float64) + 0 * days)
-
-
-def _months(days: Array) -> Array:
-    """Since January 1970."""
-    whole = np.floor(np.nan_to_num(days)).astype(np.int64).astype("M8[D]")
-    return np.asarray(whole.astype("M8[M]").astype(np.float64) + 0 * days)
-
+CALENDAR = {
+    "year": calendar.year_of,
+    "month": calendar.month_of,
+    "mday": calendar.day_of_month,
+    "yday": calendar.day_of_year,
+    "weekday": calendar.weekday_of,
+    "hour": calendar.hour_of,
+}
+_AS_IN_NUMPY = "log log1p log2 log10 sqrt exp expm1 abs sin cos floor ceil sign square arcsinh"
 
 # By name and number of arguments.
-FUNCTIONS: dict[tuple[str, int], Callable[..., Array]] = {
-    **{
-        (name, 1): getattr(np, name)
-        for name in ("log", "log1p", "log2", "log10", "sqrt", "exp", "expm1", "abs")
-    },
-    **{
-        (name, 1): getattr(np, name)
-        for name in ("sin", "cos", "floor", "ceil", "round", "sign", "square", "arcsinh")
-    },
+FUNCTIONS: dict[tuple[str, int], Callable[..., Any]] = {
+    **{(name, 1): getattr(np, name) for name in _AS_IN_NUMPY.split()},
     **{(name, 1): np.positive for name in ("I", "as.numeric")},
     **{(name, 1): special.logit for name in ("logit", "qlogis")},
     **{(name, 2): np.minimum for name in ("pmin", "minimum")},
     **{(name, 2): np.maximum for name in ("pmax", "maximum")},
-    **{
-        (name, 3): lambda test, yes, no: np.where(np.isnan(test), np.nan, np.where(test, yes, no))
-        for name in ("ifelse", "where")
-    },
-    ("year", 1): lambda days: _months(days) // 12 + 1970,
-    ("month", 1): lambda days: _months(days) % 12 + 1,
-    ("mday", 1): lambda days: _days_into("M", days) + 1,
-    ("yday", 1): lambda days: _days_into("Y", days) + 1,
-    ("weekday", 1): lambda days: (np.floor(days) + 3) % 7 + 1,  # Monday is 1
-    ("hour", 1): lambda days: np.floor(days % 1 * 24 + 1e-7),
+    **{(name, 3): _if for name in ("ifelse", "where")},
+    **{(name, 1): function for name, function in CALENDAR.items()},
+    ("round", 1): np.rint,
     ("as.integer", 1): np.trunc,
     ("ceiling", 1): np.ceil,
     ("asinh", 1): np.arcsinh,
@@ -98,10 +128,10 @@ FUNCTIONS: dict[tuple[str, int], Callable[..., Array]] = {
 
 
 def is_test(node: Node) -> bool:
-    """Whether its values are true and false."""
+    """Return whether its values are true and false."""
     if node.kind == "brackets" or (node.is_call("I") and len(node.parts) == 1):
         return is_test(node.parts[0])
-    return node.is_operator(*_TESTS, "&", "|", "!", "%in%") or node.is_call("is.na")
+    return node.is_operator(*COMPARISONS, "&", "|", "!", "%in%") or node.is_call("is.na")
 
 
 def require_known(node: Node) -> None:
@@ -109,6 +139,11 @@ def require_known(node: Node) -> None:
     parts = node.parts
     if node.is_operator("%in%"):
         parts = (parts[0], *members_of(parts[1]))
+        if any(member.columns for member in parts[1:]):
+            raise InputError(
+                f"{node.written!r} is not understood: list the values, as in c(1, 2) or "
+                "('a', 'b'). To compare two columns row by row, write ==."
+            )
     elif node.is_call("log") and len(parts) == 2 and parts[1].value == "base":
         parts = (parts[0], *parts[1].parts)
     elif node.kind == "call" and (node.value, len(parts)) not in (*FUNCTIONS, ("is.na", 1)):
@@ -128,153 +163,188 @@ def require_known(node: Node) -> None:
 
 
 def members_of(node: Node) -> tuple[Node, ...]:
-    return node.parts if node.is_call("c") else (node.bare,)
-
-
-def evaluate(node: Node, column: Callable[[str], Values]) -> Array:
-    """A constant comes back with a length of 1."""
-    with np.errstate(all="ignore"):
-        return _numbers(node, column)
-
-
-def _numbers(node: Node, column: Callable[[str], Values]) -> Array:
-    if node.kind == "name":
-        return _as_numbers(node, column(node.value))
-    if node.kind == "number":
-        return np.array([float(node.value)])
-    if node.kind == "text":
-        raise InputError(
-            f"The text {node.value!r} can only be compared with a column. For a column's name, use "
-            "`backticks`."
-        )
-    if node.is_operator(*_TESTS):
-        return _compared(node.value, *node.parts, column=column)
-    if node.is_operator("%in%"):
-        each = (
-            _compared("==", node.parts[0], member, column=column)
-            for member in members_of(node.parts[1])
-        )
-        return np.asarray(functools.reduce(np.maximum, each, np.zeros(1)))
-    if node.is_call("is.na"):
-        return np.isnan(_values(node.parts[0], column).numbers).astype(np.float64)
-    parts = [_numbers(part, column) for part in node.parts]
-    if node.kind == "sum":
-        return sum(
-            (part if sign == "+" else -part for sign, part in zip(node.value, parts)), np.zeros(1)
-        )
-    if node.kind in ("brackets", "keyword"):
-        return parts[0]
-    return np.asarray(
-        (FUNCTIONS if node.kind == "call" else _OPERATORS)[node.value, len(parts)](*parts),
-        np.float64,
-    )
-
-
-def _values(node: Node, column: Callable[[str], Values]) -> Values:
-    return column(node.bare.value) if node.bare.kind == "name" else Values(_numbers(node, column))
-
-
-def _as_numbers(node: Node, values: Values) -> Array:
-    """Labels count as numbers only if they are true and false."""
-    if not (values.reader and values.reader.holds_labels):
-        return values.numbers
-    truths = _truths(values)
-    if (np.isnan(truths) & ~np.isnan(values.numbers)).any():
-        raise InputError(
-            f"{node.value!r} is labels, so it cannot be used in arithmetic. Compare it with one of "
-            "its levels; or if it is a quantity with some words among its numbers, pass "
-            "--na-values."
-        )
-    return truths
-
-
-def _truths(values: Values) -> Array:
-    spelt = (
-        [code_of(each(word), True) for each in (str.lower, str.title, str.upper)]
-        for word in ("true", "false")
-    )
-    return np.select([np.isin(values.numbers, codes) for codes in spelt], [1.0, 0.0], np.nan)
-
-
-def _compared(sign: str, left: Node, right: Node, *, column: Callable[[str], Values]) -> Array:
-    sides = [None if each.bare.kind == "text" else _values(each, column) for each in (left, right)]
-    reader = next((each.reader for each in sides if each and each.reader), None)
-    if reader and reader.holds_labels and sign not in ("==", "!="):
-        raise InputError(f"{reader.name!r} is labels, which have no order. Use ==, != or in.")
-    numbers = [each for each in (left, right) if each.bare.kind != "text" and not each.columns]
-    if reader and numbers and not (reader.holds_labels or reader.holds_amounts):
-        raise InputError(
-            f"{reader.name!r} is dates, but {numbers[0].written or numbers[0]} is read as a "
-            "number. Put a date in quotes, as in '2024-03-01', or compare its year(...)."
-        )
-    parts = []
-    for node, own, other in zip((left, right), sides, (right.bare, left.bare)):
-        if own is None:
-            parts.append(np.array([literal(node.bare.value, reader)]))
-        elif own.reader and own.reader.holds_labels and other.kind == "number":
-            # The number may be one of the labels, or may stand for true or false.
-            code = literal(label_of(float(other.value)), reader)
-            truths = _truths(own)
-            same = np.where(np.isnan(truths), own.numbers == code, truths == float(other.value))
-            return np.where(np.isnan(own.numbers), np.nan, same == (sign == "=="))
-        else:
-            parts.append(own.numbers)
-    return _known(_TESTS[sign])(*parts)
-
-
-def sought_labels(node: Node) -> Iterator[tuple[str, Node]]:
-    """Each column that is tested for being some text or number, with that text or number."""
-    for each in node.walk():
-        if each.is_operator("%in%"):
-            pairs = [(each.parts[0], member) for member in members_of(each.parts[1])]
-        else:
-            pairs = (
-                list(itertools.permutations(each.parts, 2)) if each.is_operator("==", "!=") else []
-            )
-        for column, value in pairs:
-            if column.bare.kind == "name" and value.bare.kind in ("text", "number"):
-                yield column.bare.value, value.bare
-
-
-def unmatched(values: Iterable[Node], labels: Iterable[str], reader: Reader) -> list[Node]:
-    """The texts and numbers that no cell with one of these labels would equal."""
-    cells = Values(np.array([code_of(label, reader.keep_case) for label in labels]), reader)
-    name = Node("name", reader.name)
-    equals = functools.partial(_compared, "==", name, column=lambda _: cells)
-    return [value for value in values if not equals(value).any()]
-
-
-def literal(text: str, reader: Reader | None) -> float:
-    """What `reader` would make of a cell with this text."""
-    if reader and reader.holds_labels:
-        return code_of(label_in(tidied(text)), reader.keep_case)
-    try:
-        return float(text)
-    except ValueError:
-        days = days_in(text, "iso") if reader and not reader.holds_amounts else None
-    if days is None:
-        raise InputError(
-            f"{text!r} cannot be compared with {reader.name if reader else 'that'!r}, which is not "
-            "labels. Give a number, or a date such as '2024-03-01'."
-        )
-    return days
-
-
-def constant(node: Node) -> object:
-    """The value of a setting, such as the 4 of `ns(x, 4)`: a number, text or a list."""
+    """List the values in `c(...)`, or in a short range of whole numbers such as `1:5`."""
     node = node.bare
     if node.is_call("c"):
-        return [constant(part) for part in node.parts]
-    if node.kind == "keyword" or (node.is_call("Treatment") and len(node.parts) == 1):
-        return constant(node.parts[0])
+        return tuple(member for part in node.parts for member in members_of(part))
+    if node.is_operator(":") and all(end.value.isdecimal() for end in node.parts):
+        first, last = (int(end.value[:15]) for end in node.parts)
+        if all(end.kind == "number" for end in node.parts) and 0 <= last - first < 1000:
+            return tuple(Node("number", str(k)) for k in range(first, last + 1))
+    return (node,)
+
+
+def evaluate(node: Node, column: Callable[[str], Operand]) -> Any:
+    """A constant comes back as a single number."""
+    with np.errstate(all="ignore"):
+        return _Evaluator(column).number(node)
+
+
+class _Evaluator:
+    def __init__(self, column: Callable[[str], Operand], on_clock: bool = False) -> None:
+        self.column = column
+        self.on_clock = on_clock  # whether a date stands for the time in its own zone
+
+    def number(self, node: Node) -> Any:
+        if node.kind == "name":
+            return self._number_in(self.column(node.value))
+        if node.kind == "number":
+            return np.float64(node.value)
+        if node.kind == "text":
+            raise InputError(
+                f"The text {node.value!r} can only be compared with a column. For a column's name, "
+                "use `backticks`."
+            )
+        if node.is_operator(*COMPARISONS):
+            return self._compared(node.value, node.parts[0].bare, node.parts[1].bare)
+        if node.is_operator("%in%"):
+            return self._is_among(node.parts[0].bare, members_of(node.parts[1]))
+        if node.is_call("is.na"):
+            return choose((self._is_gap(node.parts[0].bare), 1.0), otherwise=0.0)
+        inner = _Evaluator(self.column, on_clock=True) if node.is_call(*CALENDAR) else self
+        parts = [inner.number(part) for part in node.parts]
+        if node.kind == "sum":
+            signed = (part if sign == "+" else -part for sign, part in zip(node.value, parts))
+            return functools.reduce(operator.add, signed)
+        if node.kind in ("brackets", "keyword"):
+            return parts[0]
+        return (FUNCTIONS if node.kind == "call" else _OPERATORS)[node.value, len(parts)](*parts)
+
+    def _number_in(self, operand: Operand) -> Any:
+        reader = operand.reader
+        if isinstance(reader, LabelReader) and not reader.labelling.counts_as_number:
+            raise InputError(
+                f"{reader.name!r} is labels, which have no arithmetic and no order. Test it with "
+                "==, != or in; or if it is a quantity with words among its numbers, pass "
+                "--na-values."
+            )
+        return operand.clock if self.on_clock else operand.value
+
+    def _reader_of(self, node: Node) -> Reader | None:
+        return self.column(node.value).reader if node.kind == "name" else None
+
+    def _is_gap(self, node: Node) -> Any:
+        return (
+            self.column(node.value).is_gap if node.kind == "name" else is_missing(self.number(node))
+        )
+
+    def _is_among(self, node: Node, members: tuple[Node, ...]) -> Any:
+        """As in R and pandas, a gap is not among the members, and its test is not missing."""
+        if isinstance(self._reader_of(node), LabelReader):
+            return self.column(node.value).is_among(list(map(literal, members)))
+        tests = (equal(self._compared("==", node, member), 1) for member in members)
+        return choose((either(*tests), 1.0), otherwise=0.0)
+
+    def _compared(self, sign: str, left: Node, right: Node) -> Any:
+        if right.columns and not left.columns:
+            return self._compared(sign.translate(str.maketrans("<>", "><")), right, left)
+        if sign in (">", ">=", "!="):
+            return _not(self._compared({">": "<=", ">=": "<", "!=": "=="}[sign], left, right))
+        if sign == "==" and (same := self._same_label(left, right)) is not None:
+            return same
+        a, b = self._sides(left, right)
+        test = equal(a, b) if sign == "==" else a <= b if sign == "<=" else a < b
+        return choose((either(is_missing(a), is_missing(b)), math.nan), (test, 1.0), otherwise=0.0)
+
+    def _same_label(self, left: Node, right: Node) -> Any:
+        """Return None unless the test is one of labels."""
+        reader, other = self._reader_of(left), self._reader_of(right)
+        if not isinstance(reader, LabelReader):
+            return None
+        column = self.column(left.value)
+        if not right.columns:
+            return choose((column.is_gap, math.nan), otherwise=column.is_among([literal(right)]))
+        if not isinstance(other, LabelReader):
+            return None
+        if not reader.labelling.is_comparable(other.labelling):
+            raise InputError(
+                f"{reader.name!r} and {other.name!r} hold different kinds of label, so they cannot "
+                "be compared. Store them in one type, or pass --keep-case."
+            )
+        second = self.column(right.value)
+        gaps = either(column.is_gap, second.is_gap)
+        return choose((gaps, math.nan), (equal(column.value, second.value), 1.0), otherwise=0.0)
+
+    def _sides(self, left: Node, right: Node) -> tuple[Any, Any]:
+        reader = self._reader_of(left)
+        if right.columns:
+            return self.number(left), self.number(right)
+        if isinstance(reader, DateReader):
+            moment = moment_in(right.value, "iso") if right.kind == "text" else None
+            if moment is None:
+                raise InputError(
+                    f"{reader.name!r} is dates, but {right.written or right} is not one. Put a "
+                    "date in quotes, as in '2024-03-01', or compare its year(...)."
+                )
+            column = self.column(left.value)
+            return column.value if moment.tzinfo else column.clock, days_in(right.value, "iso")
+        values, bound = self.number(left), self._bound(right, left)
+        # A cell that was stored as the float32 nearest to 0.1 is neither above 0.1 nor below it.
+        narrow = float(np.float32(bound))
+        if reader and narrow != bound and label_of(narrow) == bound:
+            values = choose((equal(values, narrow), bound), otherwise=values)
+        return values, bound
+
+    def _bound(self, node: Node, other: Node) -> Any:
+        if node.kind != "text":
+            return self.number(node)
+        try:
+            return np.float64(node.value)
+        except ValueError:
+            raise InputError(
+                f"{node.value!r} cannot be compared with {other.written or other}, which is a "
+                "number here. Give a number."
+            ) from None
+
+
+def literal(node: Node) -> Label:
+    """Return the value of text, of a number with all of its digits, or of arithmetic on numbers."""
+    node = node.bare
     if node.kind == "text":
         return node.value
-    if any(each.kind == "name" and each.value not in CONSTANTS for each in node.walk()):
+    if any(name not in CONSTANTS for name in node.columns):
         raise InputError(
             f"{node.written!r} is not understood here. Give a number, or text in quotes."
         )
     require_known(node)
-    return float(evaluate(node, lambda name: Values(np.array([float(CONSTANTS[name])])))[0])
+    node = node.with_names(lambda name: Node("number", CONSTANTS[name.value]))
+    value = number_label(node.value) if node.kind == "number" else None
+    if value is None:
+        value = label_of(float(evaluate(node, dict[str, Operand]().__getitem__)))
+    return math.nan if value is None else value
+
+
+def constant(node: Node) -> object:
+    """Return the value of a setting, such as the 4 of `ns(x, 4)`: a number, text or a list."""
+    node = node.bare
+    if node.is_call("c") or node.is_operator(":"):
+        return list(map(literal, members_of(node)))
+    if node.kind == "keyword" or (node.is_call("Treatment") and len(node.parts) == 1):
+        return constant(node.parts[0])
+    return literal(node)
+
+
+def sought_labels(node: Node) -> Iterator[tuple[str, Node]]:
+    """Yield each column that is tested for being some text or number, with that text or number."""
+    for test in node.walk():
+        pairs: list[tuple[Node, ...]] = []
+        if test.is_operator("%in%"):
+            pairs = [(test.parts[0], member) for member in members_of(test.parts[1])]
+        elif test.is_operator("==", "!="):
+            pairs = list(itertools.permutations(test.parts, 2))
+        for column, value in pairs:
+            if column.bare.kind == "name" and not value.columns:
+                yield column.bare.value, value.bare
+
+
+def used_as_numbers(node: Node) -> set[str]:
+    """Name the columns that are more than tested for a gap or for equality."""
+    if node.kind == "name":
+        return {node.value}
+    parts = node.parts
+    if node.is_operator("==", "!=", "%in%") or node.is_call("is.na"):
+        parts = tuple(part for part in parts if part.bare.kind != "name")
+    return set().union(*map(used_as_numbers, parts))
 
 
 _INVERSES: dict[str, Callable[[Array], Array]] = {"log": np.exp, "log1p": np.expm1, "log2": np.exp2}
@@ -295,6 +365,3 @@ def undone(node: Node, values: Array) -> tuple[Node, Array]:
     amount = float(inner.parts[1].value)
     back = {"++": values - amount, "+-": values + amount, "/": values * amount}
     return (inner.parts[0], back[inner.value]) if inner.value in back else (inner, values)
-
-
-Computed = Mapping[str, Node]  # the columns that are worked out from others, by their names

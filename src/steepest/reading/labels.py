@@ -1,57 +1,132 @@
-"""Sorts labels, and finds the place of each parsed value among those that are known."""
+"""What a label is: a typed value, with a name to show and a code to compute with.
+
+Dummies, fixed effects, clusters, classes, the estimators and export all use this one definition.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import datetime
+import hashlib
+import math
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
 
 import numpy as np
 
-from steepest.data.block import Array
-from steepest.reading.cells import code_of, number_in
-from steepest.reading.columns import Spellings
-
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # the multiplier of Fibonacci hashing
-
-
-def sorted_labels(labels: Sequence[str], key: Callable[[str], str] = str) -> list[str]:
-    """Sorted: by value if they are all numbers, and otherwise by `key`."""
-    if all(number_in(label, ".") is not None for label in labels):
-        return sorted(labels, key=lambda label: (number_in(label, "."), label))
-    return sorted(labels, key=lambda label: (key(label), label))
+EXACT = 2**53  # every whole number below this has a float64 of its own
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+_MICROSECOND = datetime.timedelta(microseconds=1)
+_LONGEST_FLOAT32 = 10  # digits. A float32 that needs more as a float64 is showing its rounding
 
 
-def usual_spellings(spellings: Spellings, keep_case: bool) -> dict[float, str]:
-    """The commonest label with each code."""
-    ranked = sorted(sorted(spellings, reverse=True), key=lambda label: spellings[label].rows)
-    return {code_of(label, keep_case): label for label in ranked}
+@dataclass(frozen=True)
+class Moment:
+    """An instant. Its zone changes how it is shown, and not which instant it is."""
+
+    nanoseconds: int  # since 1970
+    offset: datetime.timedelta | None = field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        seconds, fraction = divmod(self.nanoseconds, 10**9)
+        shown = _EPOCH + datetime.timedelta(seconds=seconds)
+        if self.offset:
+            shown = shown.astimezone(datetime.timezone(self.offset))
+        elif not self.nanoseconds % (86400 * 10**9):
+            return shown.date().isoformat()
+        text = shown.isoformat(" ")
+        return text[:19] + _fraction(fraction) + (text[19:] if self.offset else "")
 
 
-def searched(values: Array, known: Array) -> Array:
-    """Each value's place in `known`, or −1."""
-    order = np.argsort(known)
-    places = order[np.minimum(np.searchsorted(known, values, sorter=order), len(known) - 1)]
-    return np.where(known[places] == values, places, -1)
+@dataclass(frozen=True)
+class Span:
+    """A duration, or a time of day as the duration since midnight."""
+
+    nanoseconds: int
+
+    @classmethod
+    def of_days(cls, days: float) -> Span:
+        return cls(1000 * round(days * 86400e6))
+
+    def __str__(self) -> str:
+        seconds, fraction = divmod(abs(self.nanoseconds), 10**9)
+        sign = "-" if self.nanoseconds < 0 else ""
+        clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+        return sign + clock + _fraction(fraction)
 
 
-class Lookup:
-    """The same as `searched`, for float64, but several times as fast through a hash table.
+def _fraction(nanoseconds: int) -> str:
+    return f".{nanoseconds:09}".rstrip("0").rstrip(".")
 
-    Each slot holds one known value. The few values that are not found in theirs are searched for.
+
+# True and False are among the ints, and equal 1 and 0.
+Label = str | int | float | Moment | Span
+
+
+def label_of(value: Any) -> Label | None:
+    """Equal values give equal labels, whatever their type, unit or width. A gap gives None."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        import pandas as pd
+
+        value = pd.Series([value])[0]  # NumPy's own conversion turns nanoseconds into an int
+    elif isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, int):
+        return value
+    if (value != value) is not False:  # NaN, NaT and pandas' NA differ from themselves
+        return None
+    if isinstance(value, float | Decimal):
+        return _number(value)
+    if isinstance(value, datetime.date):
+        return _moment(value)
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(_EPOCH, value, datetime.UTC) - _EPOCH
+    if isinstance(value, datetime.timedelta):
+        return Span(1000 * (value // _MICROSECOND) + getattr(value, "nanoseconds", 0))
+    return str(value)
+
+
+def _number(value: float | Decimal) -> int | float:
+    if math.isfinite(value) and value == int(value):
+        return int(value)
+    number = float(value)
+    if abs(number) < EXACT and float(narrow := np.float32(number)) == number:
+        is_widened = len(Decimal(repr(number)).as_tuple().digits) > _LONGEST_FLOAT32
+        return float(str(narrow)) if is_widened else number
+    return number
+
+
+def _moment(value: datetime.date) -> Moment:
+    if not isinstance(value, datetime.datetime):
+        value = datetime.datetime.combine(value, datetime.time())
+    since = value.replace(tzinfo=value.tzinfo or datetime.UTC) - _EPOCH
+    return Moment(
+        1000 * (since // _MICROSECOND) + getattr(value, "nanosecond", 0), value.utcoffset()
+    )
+
+
+def name_of(label: Label | None) -> str:
+    if isinstance(label, bool):
+        return str(label).lower()
+    return "" if label is None else str(label)
+
+
+def code_of(label: Label | None) -> float:
+    """A number that is the same on every thread and machine, with nothing shared between them.
+
+    A number is its own code, and a time's is its count of microseconds. Text, and anything that a
+    float64 cannot hold, gets a whole number of 53 bits from a hash of its name. Among 100,000 such
+    labels, two share a code about once in two million columns.
     """
-
-    def __init__(self, known: Array) -> None:
-        self.known = known
-        self.bits = min(20, len(known).bit_length() + 5)
-        self.table = np.zeros(1 << self.bits, np.int32)
-        self.table[self._slots(known)] = np.arange(len(known))
-
-    def _slots(self, values: Array) -> Array:
-        bits = values.view(np.uint64)
-        return ((bits ^ bits >> np.uint64(32)) * _GOLDEN >> np.uint64(64 - self.bits)).view(np.intp)
-
-    def places(self, values: Array) -> Array:
-        values = np.ascontiguousarray(values, np.float64)
-        places = self.table.take(self._slots(values))
-        if len(missed := np.flatnonzero(self.known.take(places) != values)):
-            places[missed] = searched(values[missed], self.known)
-        return places
+    if label is None:
+        return math.nan
+    if isinstance(label, Moment | Span):
+        if not label.nanoseconds % 1000:
+            return float(label.nanoseconds // 1000)
+        label = str(label.nanoseconds)
+    if not isinstance(label, str) and abs(label) < EXACT:
+        return float(label)
+    name = name_of(label).encode(errors="surrogatepass")
+    return float(int.from_bytes(hashlib.blake2b(name, digest_size=8).digest()) >> 11)

@@ -50,6 +50,7 @@ class Parser:
     where: Node | None = None
     # For "absorbed" and "cluster": the columns that make up each key.
     keys: Mapping[str, Sequence[Sequence[Reader]]] = field(default_factory=dict)
+    curves: Sequence[int] = ()  # features that, as in R, learn even from rows that have gaps
     drops_gaps: bool = False  # whether the rule for missing values is "drop"
 
     @property
@@ -123,6 +124,7 @@ class Parser:
         rows = ChunkRows(chunk(wanted), places, self.computed, self.inputs)
         if self.where:
             rows.drop(np.nan_to_num(rows.evaluate(self.where)) == 0, "left out by --where")
+        rows.curves = [self.features[j] for j in self.curves]
         self._read_roles(rows)
         rows.arrays["line"] = rows.cells.lines.astype(np.int64) + (number << LINE_BITS)
         block = rows.block(self.features)
@@ -135,10 +137,7 @@ class Parser:
         # It was filled a column at a time. Terms read it that way too, but solvers by the row.
         if cells.sparse is None and not (self.label_columns or self.keys.get("absorbed")):
             block = replace(block, X=Dense(np.ascontiguousarray(block.X.dense())))
-        carried = [
-            ["" if cell is None else str(cell) for cell in cells.columns[places[name]].to_pylist()]
-            for name in self.carried
-        ]
+        carried = [cells.texts(places[name]) for name in self.carried]
         return Parsed(block, counts, carried, cells, chunk)
 
     def _read_roles(self, rows: ChunkRows) -> None:

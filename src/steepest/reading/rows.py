@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,11 +15,14 @@ from steepest.data.block import Array, Block
 from steepest.data.storages.dense import Dense
 from steepest.errors import InputError
 from steepest.families.classifier import MAX_CLASSES
-from steepest.reading.columns import Reader, Spellings
+from steepest.reading.columns import ClockReader, Reader
 from steepest.reading.expressions import Computed, Values, evaluate, is_test
 from steepest.reading.formats.part import Cells
 from steepest.reading.profile import MAX_LEVELS, Profile
+from steepest.reading.spellings import Spellings
 from steepest.reading.syntax import Node
+
+MOST_SET_ASIDE = 10_000_000  # values
 
 
 @dataclass
@@ -30,6 +35,8 @@ class Counts:
     spellings: dict[str, Spellings] = field(default_factory=dict)
     first_missing: dict[str, str] = field(default_factory=dict)  # where each column's first gap is
     too_many_levels: dict[str, int] = field(default_factory=dict)  # the rows read by that time
+    # For each column with a curve, its values in the rows that a gap in some other role removed.
+    set_aside: dict[str, list[Array]] = field(default_factory=dict)
     targets: set[float] = field(default_factory=set)  # distinct, up to just past the limit
 
     def include(self, later: Counts) -> None:
@@ -39,6 +46,9 @@ class Counts:
         self.dropped += later.dropped
         self.first_missing = later.first_missing | self.first_missing
         self.too_many_levels = later.too_many_levels | self.too_many_levels
+        for name, values in later.set_aside.items():
+            if sum(map(len, self.set_aside.setdefault(name, []))) < MOST_SET_ASIDE:
+                self.set_aside[name] += values
         if len(self.targets) <= MAX_CLASSES:
             self.targets |= later.targets
         for name in later.spellings.keys() - self.too_many_levels.keys():
@@ -53,13 +63,14 @@ class ChunkRows:
     """A chunk's cells, and the arrays that have been read from them so far."""
 
     def __init__(
-        self, cells: Cells, places: dict[str, int], computed: Computed, inputs: Sequence[Reader]
+        self, cells: Cells, places: dict[str, int], computed: Computed, inputs: Iterable[Reader]
     ) -> None:
         self.cells = cells
         self.places = places
         self.counts = Counts(blank=len(cells.blank))
         self.computed = computed
         self.inputs = {each.name: each for each in inputs}
+        self.curves: Sequence[Reader] = ()  # the readers whose values outlast a dropped row
         self.arrays: dict[str, Array] = {"y": np.zeros(len(cells.lines))}
 
     def read(self, reader: Reader) -> Array:
@@ -70,9 +81,8 @@ class ChunkRows:
             if reader.holds_labels:
                 column = pa.array(values, from_pandas=True)
                 column = column.cast(pa.bool_()) if is_test(self.computed[reader.name]) else column
-                values, spellings = reader.read(
-                    Cells({0: column}, self.cells.lines, self.cells.origin), 0
-                )
+                cells = Cells({0: column}, self.cells.lines, self.cells.origin, is_typed=True)
+                values, spellings = reader.read(cells, 0)
         if spellings:
             self.counts.spellings.setdefault(reader.name, {}).update(spellings)
         return values
@@ -81,17 +91,20 @@ class ChunkRows:
         values, spellings = self.inputs[name].read(self.cells, self.places[name])
         if spellings:  # the first reading is kept, as it also saw the rows that --where left out
             self.counts.spellings.setdefault(name, spellings)
-        return Values(values, self.inputs[name])
+        reader = self.inputs[name]
+        clock = ClockReader(name, reader.form, na_values=reader.na_values)
+        return Values(values, reader, lambda: clock.read(self.cells, self.places[name])[0])
 
     def evaluate(self, node: Node) -> Array:
-        return np.broadcast_to(evaluate(node, self._input), len(self.cells.lines)).copy()
+        values = evaluate(node, functools.cache(self._input))
+        return np.broadcast_to(values, len(self.cells.lines)).astype(np.float64)
 
     def _computed(self, name: str) -> Array:
         node = self.computed[name]
         values = self.evaluate(node)
         if np.isfinite(values).all():
             return values
-        inputs = [self._input(each).numbers for each in node.columns]
+        inputs = [self._input(each).value for each in node.columns]
         wrong = np.flatnonzero(~np.isfinite(values) & ~np.isnan(sum(inputs, np.zeros(1))))
         if not len(wrong):
             return np.where(np.isfinite(values), values, np.nan)
@@ -116,9 +129,19 @@ class ChunkRows:
 
     def drop(self, unwanted: Array, why: str) -> None:
         if unwanted.any():
+            for reader in self.curves:
+                self._set_aside(reader, unwanted)
             self.counts.dropped[why] += int(unwanted.sum())
             self.cells = self.cells.rows(~unwanted)
             self.arrays = {name: values[~unwanted] for name, values in self.arrays.items()}
+
+    def _set_aside(self, reader: Reader, unwanted: Array) -> None:
+        others = ChunkRows(
+            self.cells.rows(unwanted), self.places, self.computed, self.inputs.values()
+        )
+        with contextlib.suppress(InputError):  # a row that is not fitted need not be readable
+            values = others.read(reader)
+            self.counts.set_aside.setdefault(reader.name, []).append(values[~np.isnan(values)])
 
     def require(self, usable: Array | bool, message: str) -> None:
         if not np.all(usable):

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
 
 from steepest.errors import InputError, listing
-from steepest.reading.columns import Reader
+from steepest.reading.columns import DateReader, Reader
 from steepest.reading.evidence import Evidence, ambiguous, evidence_in, where
-from steepest.reading.formats.part import Cells, Part
+from steepest.reading.formats.part import Cells, Part, ValueLabels
+from steepest.reading.label_reader import LabelReader
+from steepest.reading.labellings import Moments
+from steepest.reading.labels import Label, label_of, name_of
 from steepest.reading.table import Table, places_of
 
 
@@ -43,6 +46,7 @@ class Survey:
             raise InputError(f"{table.name} has no rows below its header. Check that it is whole.")
         self.evidence = {name: self._weigh(self.seen[name]) for name in names}
         self.notes: list[str] = []
+        self.unquoted: Collection[str] = ()  # the columns whose cells no note may show
 
     def _chunks(self, names: Sequence[str]) -> Iterator[tuple[Cells, list[int]]]:
         for part in self.table.parts:
@@ -51,17 +55,26 @@ class Survey:
                 yield chunk(dict.fromkeys(places, False)), places
 
     def _weigh(self, seen: Sequence[Cells]) -> Evidence:
-        columns = [cells.columns[0] for cells in seen]
-        return evidence_in(columns, self.options.na_values, self.options.date_format)
+        return evidence_in(seen, self.options)
 
-    def declared_levels(self, name: str) -> list[str]:
+    def value_labels(self, name: str) -> list[ValueLabels]:
+        """Return those that each file has for the column."""
+        parts = [part for part in self.table.parts if part.value_labels]
+        return [part.value_labels.get(places_in(part, [name])[0], {}) for part in parts]
+
+    def declared_levels(self, name: str) -> list[Label]:
         """Of a categorical column, in its own order. Polars' unordered ones come as they appear."""
         column = self.seen[name][0].columns[0] if name in self.seen else None
         if column is None or not pa.types.is_dictionary(column.type):
             return []
         if pa.types.is_unsigned_integer(column.type.index_type) and not column.type.ordered:
             return []
-        return [str(level) for level in column.dictionary.to_pylist()]
+        levels = [
+            level for cell in column.dictionary.to_pylist() if (level := label_of(cell)) is not None
+        ]
+        # pandas sorts the categories that it finds by itself, which declares nothing.
+        names = list(map(name_of, levels))
+        return levels if column.type.ordered or names != sorted(names) else []
 
     def add(self, name: str, cells: Cells) -> None:
         self.seen[name].append(cells)
@@ -73,7 +86,9 @@ class Survey:
             f"{where(found.example, self.seen[each.name])}, column {each.name!r}: "
             f"{found.example!r} {found.remark}."
             for each in wanted
-            if each.holds_amounts and (found := self.evidence[each.name]).remark
+            if each.holds_amounts
+            and each.name not in self.unquoted
+            and (found := self.evidence[each.name]).remark
         ]
         na_values = tuple(self.options.na_values)
         found_here = [
@@ -107,6 +122,8 @@ class Survey:
 
     def _form(self, reader: Reader, usual: str | None) -> str:
         evidence = self.evidence[reader.name]
+        if isinstance(reader, LabelReader) and isinstance(reader.labelling, Moments):
+            return self._form(DateReader(reader.name, "iso"), usual)
         if reader.holds_labels or (reader.holds_amounts and self.options.decimal):
             return self.options.decimal or "."
         if evidence.kind != reader.kind:

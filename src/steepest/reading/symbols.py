@@ -1,179 +1,208 @@
-"""Columns, and what a formula works out from them, as expressions for export."""
+"""A column as expressions for export, which read its cells as its `Reader` does."""
 
 from __future__ import annotations
 
-import functools
 import math
-import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
-from steepest import symbolic
-from steepest.reading import calendar
-from steepest.reading.cells import MISSING_LABELS, code_of, label_in, label_of, number_in, tidied
-from steepest.reading.columns import Reader
-from steepest.reading.expressions import FUNCTIONS, literal, members_of
-from steepest.reading.syntax import Node
-from steepest.symbolic import MISSING, Cases, Expression, choose, equal, is_missing, table
+from steepest.errors import InputError
+from steepest.reading.cells import MISSING_LABELS, is_iso, moment_in, number_in
+from steepest.reading.columns import DURATION, Reader
+from steepest.reading.expressions import Operand
+from steepest.reading.label_reader import LabelReader
+from steepest.reading.labellings import Labelling, Numbers, Spans, Text, VersionTwo
+from steepest.reading.labels import EXACT, Label, Moment, code_of, label_of, name_of
+from steepest.reading.vocabulary import Vocabulary
+from steepest.symbolic import MISSING, Cases, Expression, choose, equal, filled, is_missing, table
 
-_TRUTHS = {"true": 1.0, "false": 0.0}
-# DuckDB loads a CSV column of these words as booleans, which it then spells "true" and "false".
-_LOADED_AS_BOOLEAN = {"yes": "true", "no": "false", "t": "true", "f": "false"}
+_GAP = -1e300  # no label is this number
+_TEXT_CELLS = {"nothing": "exact_label", "spacing": "label", "case": "any_case"}
 
 
-@dataclass(frozen=True)
-class Symbol:
-    """A column, or a value that is worked out from columns."""
+def symbol_of(reader: Reader, spellings: Sequence[str]) -> Symbol:
+    """`spellings` are the other cells of the training rows that stood for one of its levels."""
+    if not isinstance(reader, LabelReader):
+        kind = "duration" if reader.unit == DURATION else reader.kind
+        return Symbol(reader, _without_na_values(_cell(kind, reader), reader))
+    if isinstance(labelling := reader.labelling, Text):
+        return TextSymbol(reader, _cell(_TEXT_CELLS[labelling.ignores], reader), spellings)
+    if isinstance(labelling, Numbers):
+        cell = _cell("key" if reader.is_key and labelling == Numbers() else "numbered", reader)
+        return NumberedSymbol(reader, _with_names(reader, cell, dict(labelling.names)))
+    days = _cell("duration" if isinstance(labelling, Spans) else "date", reader)
+    return TimedSymbol(reader, np.floor(days * 86400e3 + 0.5))
 
+
+def _cell(kind: str, reader: Reader) -> Expression:
+    return Expression(kind, (), reader.name)
+
+
+def _without_na_values(value: Expression, reader: Reader) -> Expression:
+    codes = [n for text in reader.na_values if (n := number_in(text, ".")) is not None]
+    return choose(*((equal(value, code), MISSING) for code in codes), otherwise=value)
+
+
+def _with_names(reader: Reader, number: Expression, codes: dict[str, float]) -> Expression:
+    """A cell that is one of these names has that name's code, and any other its own number."""
+    if codes:
+        places = {name: k for k, name in enumerate(codes)}
+        cases = Cases("labels", _cell("label", reader), places, len(codes) + 1)
+        named = table([cases], np.array([*codes.values(), math.nan]))
+        number = choose((is_missing(named), number), otherwise=named)
+    return _without_na_values(number, reader)
+
+
+@dataclass
+class Symbol(Operand):
+    """A column of numbers or dates, or numbers that are worked out from columns."""
+
+    reader: Reader
     value: Expression
-    reader: Reader | None = None  # if it is a column
-    spellings: Sequence[str] = ()  # cells of the training rows that stood for one of its levels
 
     @property
-    def holds_labels(self) -> bool:
-        return bool(self.reader and self.reader.holds_labels)
+    def labelling(self) -> Labelling:
+        assert isinstance(self.reader, LabelReader)
+        return self.reader.labelling
 
-    @classmethod
-    def of(cls, reader: Reader, spellings: Sequence[str]) -> Symbol:
-        if reader.holds_labels:
-            kind = "label" if reader.keep_case else "any_case"
-            return cls(Expression(kind, (), reader.name), reader, spellings)
-        value = Expression(reader.kind, (), reader.name)
-        if codes := [n for text in reader.na_values if (n := number_in(text, ".")) is not None]:
-            value = choose(*((equal(value, code), MISSING) for code in codes), otherwise=value)
-        return cls(value, reader)
+    @cached_property
+    def clock(self) -> Expression:
+        return super().clock
+
+    def written_clock(self) -> Expression:
+        raise InputError(
+            f"The hours and days of {self.reader.name!r} go by the offset from UTC in each cell, "
+            "which a database does not keep. Fit to times with a named zone, or with none."
+        )
+
+    @cached_property
+    def zero_or_one(self) -> Expression:
+        """Its value, for a column that may be stored as booleans."""
+        return _cell("flag", self.reader) if self.value.operation == "number" else self.value
+
+    def is_among(self, labels: list[Label]) -> Expression:
+        return table([self._cases(labels, False)], np.append(np.ones(len(labels)), 0.0))
 
     def among(self, levels: Sequence[str], tells_gaps: bool) -> Cases:
-        """A case for each level, one for a gap if it `tells_gaps`, and one for anything else."""
-        count = len(levels) + tells_gaps + 1
-        if not (self.reader and self.holds_labels):
-            numbers = {float(_TRUTHS.get(each, each)): k for k, each in enumerate(levels)}
-            gap = {-1e300: len(levels)} if tells_gaps else {}  # no label is that number
-            value = symbolic.filled(self.value, *gap) if gap else self.value
-            return Cases("numbers", value, numbers | gap, count)
-        gaps = [*self.reader.na_values, *sorted(MISSING_LABELS)] if tells_gaps else []
-        keys = {form: len(levels) for gap in gaps for form in (gap, gap.upper(), gap.title())}
-        keys |= {"NaN": len(levels)} if tells_gaps else {}
-        keys |= {form: k for k, level in enumerate(levels) for form in _stored_forms(level)}
-        if all(level.lower() in _LOADED_AS_BOOLEAN for level in levels):
-            keys |= {_LOADED_AS_BOOLEAN[level.lower()]: k for k, level in enumerate(levels)}
-        keep_case = self.reader.keep_case
-        known = {code_of(level, keep_case): k for k, level in enumerate(levels)}
-        codes = {cell: code_of(label_in(tidied(cell)), keep_case) for cell in self.spellings}
-        keys |= {cell: known[code] for cell, code in codes.items() if code in known}
-        return Cases("labels", self.value, keys | {each: k for k, each in enumerate(levels)}, count)
+        """Make a case for each level, one for a gap if it `tells_gaps`, and one for all else."""
+        if self.labelling.only is None or not tells_gaps:
+            return self._cases(levels, tells_gaps)
+        count, codes = len(levels), set(map(self.labelling.code, levels))
+        unseen = [name for name in self.labelling.only if self.labelling.code(name) not in codes]
+        places = np.array([*range(count), *[count + 1] * len(unseen), count])
+        return _numbered(table([self._cases([*levels, *unseen], False)], places), count + 2)
 
-    def looked_up(self, numbers: Mapping[str, float], other: float) -> Expression:
-        """The number beside its label, which is missing if the label is."""
-        cases = self.among(list(numbers), tells_gaps=True)
-        return table([cases], np.array([*numbers.values(), math.nan, other]))
+    def _cases(self, levels: Sequence[Label], tells_gaps: bool) -> Cases:
+        return cases_of_codes(self.value, map(self.labelling.code, levels), tells_gaps)
 
-    @property
-    def number(self) -> Expression:
-        return self.looked_up(_truths(), math.nan) if self.holds_labels else self.value
 
-    @property
+def cases_of_codes(value: Expression, codes: Iterable[float], tells_gaps: bool) -> Cases:
+    codes = list(codes)
+    # A database may hold a label such as 0.1 as the nearest float32.
+    narrow = zip(np.array(codes).astype(np.float32).tolist(), codes, range(len(codes)))
+    keys = {stored: k for stored, code, k in narrow if stored != code and label_of(stored) == code}
+    keys |= {code: k for k, code in enumerate(codes)}
+    if not tells_gaps:
+        return Cases("numbers", value, keys, len(codes) + 1)
+    return Cases("numbers", filled(value, _GAP), keys | {_GAP: len(codes)}, len(codes) + 2)
+
+
+def _numbered(place: Expression, size: int) -> Cases:
+    return Cases("numbers", place, {float(k): k for k in range(size - 1)}, size)
+
+
+class NumberedSymbol(Symbol):
+    def _cases(self, levels: Sequence[Label], tells_gaps: bool) -> Cases:
+        """A float64 cannot tell the longest identifiers apart, so those are known by their text."""
+        labels = list(map(self.labelling.label, levels))
+        long = {
+            spelt: code_of(label)
+            for label in labels
+            if isinstance(label, str) or (isinstance(label, int) and abs(label) >= EXACT)
+            for spelt in (name_of(label), f"{label}.0", f"{label}.00")
+        }
+        value = _with_names(self.reader, self.value, long) if long else self.value
+        return cases_of_codes(value, map(code_of, labels), tells_gaps)
+
+
+class TimedSymbol(Symbol):
+    """Its value is in milliseconds, which is as finely as every database counts."""
+
+    def _cases(self, levels: Sequence[Label], tells_gaps: bool) -> Cases:
+        labels = map(self.labelling.label, levels)
+        times = [getattr(label, "nanoseconds", None) for label in labels]
+        codes = [_GAP / 2 if t is None else float((t + 500_000) // 10**6) for t in times]
+        is_half_way = any(abs(t % 10**6 - 500_000) <= 1000 for t in times if t is not None)
+        if is_half_way or len(set(codes)) < len(set(times)):
+            raise InputError(
+                f"The levels of {self.reader.name!r} cannot be told apart to the millisecond, as "
+                "an export must. Round the times, and fit again."
+            )
+        return cases_of_codes(self.value, codes, tells_gaps)
+
+
+@dataclass
+class TextSymbol(Symbol):
+    spellings: Sequence[str] = ()
+
+    @cached_property
     def is_gap(self) -> Expression:
-        return is_missing(self.looked_up({}, 0) if self.holds_labels else self.value)
+        return equal(table([self._cases([], True)], np.array([1.0, 0.0])), 1)
+
+    def _cases(self, levels: Sequence[Label], tells_gaps: bool) -> Cases:
+        labelling = self.labelling
+        assert isinstance(labelling, Text) and isinstance(self.reader, LabelReader)
+        names = [labelling.name(level) for level in levels]
+        if isinstance(labelling, VersionTwo) and any(map(_is_zoned, names)):
+            raise InputError(
+                f"An earlier steepest saved the levels of {self.reader.name!r} as text, though "
+                "they are times with a zone. Fit the model again to export it."
+            )
+        size = len(names) + tells_gaps + 1
+        places = {labelling.label(name): k for k, name in enumerate(names)}
+        vocabulary = Vocabulary(labelling, self.reader.levels)
+        keys = dict.fromkeys(self._gaps(), len(names)) if tells_gaps else {}
+        for value, k in _places_of(vocabulary.by_spelt_value, labelling, places).items():
+            keys |= dict.fromkeys(_as_databases_write(value), k)
+        for cell in (*self.spellings, *names):
+            if labelling.label(cell) in places and not labelling.is_gap(cell, is_typed=True):
+                keys[cell] = places[labelling.label(cell)]
+        by_text = Cases("labels", self.value, keys, size)
+        if not (numbers := _places_of(vocabulary.by_number, labelling, places)):
+            return by_text
+        # In a column of numbers or booleans, the level "007" is 7 and the level "yes" is true.
+        stored = cases_of_codes(_cell("stored_number", self.reader), map(code_of, numbers), False)
+        by_number = table([stored], np.array([*numbers.values(), size - 1]))
+        place = table([by_text], np.arange(size))
+        return _numbered(choose((equal(place, size - 1), by_number), otherwise=place), size)
+
+    def _gaps(self) -> list[str]:
+        words = [*sorted(MISSING_LABELS), "NaN"]
+        forms = (form for word in words for form in (word, word.upper(), word.title()))
+        gaps = [form for form in forms if self.labelling.is_gap(form, is_typed=True)]
+        return [*gaps, *self.reader.na_values]
 
 
-def _truths() -> dict[str, float]:
-    return {f(word): n for word, n in _TRUTHS.items() for f in (str.lower, str.title, str.upper)}
-
-
-def _stored_forms(level: str) -> list[str]:
-    """How else a database may spell it, if the column holds numbers or booleans."""
-    if level.lower() in _TRUTHS:
-        return [f"{_TRUTHS[level.lower()]:.0f}", level.lower()]
-    if level.lstrip("-").isdecimal():
-        return [f"{level}.0", str(int(level)), f"{int(level)}.0"]
-    return [label_of(number)] if (number := _plain_number(level)) is not None else []
-
-
-def _plain_number(text: str) -> float | None:
-    return number_in(text, ".") if not text.strip("-.0123456789") else None
-
-
-Columns = Callable[[str], Symbol]
-
-
-def translated(node: Node, column: Columns) -> Expression:
-    """What `expressions.evaluate` would work out."""
-    if node.kind == "name":
-        return column(node.value).number
-    if node.kind == "number":
-        return symbolic.lifted(float(node.value))
-    if node.is_operator("<", "<=", ">", ">=", "==", "!="):
-        return _compared(node.value, node.parts[0], node.parts[1], column)
-    if node.is_operator("%in%"):
-        tests = (_compared("==", node.parts[0], each, column) for each in members_of(node.parts[1]))
-        return _if(symbolic.total(list(tests)), 1, 0)
-    if node.is_call("is.na"):
-        return choose((_symbol(node.parts[0], column).is_gap, 1), otherwise=0)
-    parts = [translated(part, column) for part in node.parts]
-    if node.kind == "sum":
-        return symbolic.total([p if sign == "+" else -p for sign, p in zip(node.value, parts)])
-    if node.kind in ("brackets", "keyword"):
-        return parts[0]
-    key = node.value, len(parts)
-    function: Any = _OWN_FORMS.get(key) or FUNCTIONS[key]
-    return symbolic.lifted(function(*parts))
-
-
-def _symbol(node: Node, column: Columns) -> Symbol:
-    return column(node.bare.value) if node.bare.kind == "name" else Symbol(translated(node, column))
-
-
-def _compared(sign: str, left: Node, right: Node, column: Columns) -> Expression:
-    nodes = left.bare, right.bare
-    sides = [None if each.kind == "text" else _symbol(each, column) for each in nodes]
-    for own, other in zip(sides, reversed(nodes)):
-        if own and own.holds_labels and other.kind in ("text", "number"):
-            same = {label_in(tidied(other.value)): 1.0}
-            if other.kind == "number":  # it may be one of the labels, or stand for true or false
-                same = {word: 1.0 for word, n in _truths().items() if n == float(other.value)}
-                same[label_of(float(other.value))] = 1.0
-            found = own.looked_up(same, 0.0)
-            return found if sign == "==" else symbolic.lifted(1 - found)
-    reader = next((each.reader for each in sides if each and each.reader), None)
-    a, b = (
-        own.value if own else symbolic.lifted(literal(node.value, reader))
-        for own, node in zip(sides, nodes)
+def _places_of(
+    levels_by_value: dict[Label, list[str]], labelling: Text, places: dict[Label, int]
+) -> dict[Label, int]:
+    """Leave out a value that could stand for several levels."""
+    labels = (
+        (value, labelling.label(own[0])) for value, own in levels_by_value.items() if not own[1:]
     )
-    if sign in ("==", "!="):
-        gaps = functools.reduce(operator.or_, [each.is_gap for each in sides if each])
-        return choose((gaps, MISSING), (equal(a, b), sign == "=="), otherwise=sign != "==")
-    a, b = (a, b) if sign[0] == "<" else (b, a)
-    return choose((a <= b, 1), (b < a, 0)) if "=" in sign else choose((a < b, 1), (b <= a, 0))
+    return {value: places[label] for value, label in labels if label in places}
 
 
-def _if(test: Expression, yes: symbolic.Operand, no: symbolic.Operand) -> Expression:
-    return choose((is_missing(test), MISSING), (equal(test, 0), no), otherwise=yes)
+def _is_zoned(name: str) -> bool:
+    moment = moment_in(name, "iso") if is_iso(name) else None
+    return bool(moment and moment.tzinfo)
 
 
-def _both(a: Expression, b: Expression) -> Expression:
-    return choose((equal(a, 0) | equal(b, 0), 0), (is_missing(a + b), MISSING), otherwise=1)
-
-
-# The rest of `FUNCTIONS` work on expressions just as they are.
-_OWN_FORMS: dict[tuple[str, int], Callable[..., Any]] = {
-    ("*", 2): operator.mul,
-    ("/", 2): operator.truediv,
-    ("^", 2): operator.pow,
-    ("%%", 2): operator.mod,
-    ("-", 1): operator.neg,
-    ("+", 1): operator.pos,
-    ("!", 1): lambda a: _if(a, 0, 1),
-    ("&", 2): _both,
-    ("|", 2): lambda a, b: _if(_both(_if(a, 0, 1), _if(b, 0, 1)), 0, 1),
-    ("ifelse", 3): _if,
-    ("where", 3): _if,
-    ("round", 1): np.rint,
-    ("year", 1): calendar.year_of,
-    ("month", 1): calendar.month_of,
-    ("mday", 1): calendar.day_of_month,
-    ("yday", 1): calendar.day_of_year,
-}
+def _as_databases_write(time: Label) -> list[str]:
+    name = name_of(time)
+    whole = f"{name} 00:00:00" if isinstance(time, Moment) and ":" not in name else name
+    padded = whole if "." in whole else f"{whole}.000000"
+    return [name, whole, padded, whole.replace(" ", "T")]

@@ -1,7 +1,11 @@
-"""Parses a formula or a condition into a tree, with R's precedence. Nothing is ever run as code."""
+"""Parses a formula or a condition into a tree, which is never run as code.
+
+Each operator has the precedence of the language that it is written in: R's, or else Python's.
+"""
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -11,12 +15,13 @@ from steepest.errors import InputError
 
 MAX_LENGTH = 200_000  # characters
 MAX_DEPTH = 50
+_LONGEST_LINK = 200  # nodes. A chain repeats its middle, so nested ones would double at each depth
 
 _TOKEN = re.compile(
     r"""\s*(?:(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?L?(?![\w.]))"""
     r"""|(?P<name>(?:\w+::)?[\w.]+|`(?:[^`]|``)+`)"""
     r"""|(?P<text>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-    r"""|(?P<sign>%in%|%%|\*\*|&&|\|\||[<>=!]=|[-+*/:^~|&!<>=(),\[\]%])|(?P<other>\S))"""
+    r"""|(?P<sign>%in%|%%|%/%|//|\*\*|&&|\|\||[<>=!]=|[-+*/:^~|&!<>=(),\[\]%])|(?P<other>\S))"""
 )
 _SAME = {
     "**": "^",
@@ -25,9 +30,9 @@ _SAME = {
     "and": "&",
     "or": "|",
     "not": "!",
-    "in": "%in%",
-    "%": "%%",
 }
+_FROM_PYTHON = {"in": "%in%", "%": "%%", "//": "%/%"}  # R's forms bind more tightly
+COMPARISONS = ("<", ">", "<=", ">=", "==", "!=")
 _POWERS = {
     "~": 1,
     "|": 2,
@@ -36,12 +41,15 @@ _POWERS = {
     "-": 6,
     "*": 7,
     "/": 7,
+    "%": 7,
+    "//": 7,
     "%in%": 8,
     "%%": 8,
+    "%/%": 8,
     ":": 9,
     "^": 11,
 }
-_POWERS |= dict.fromkeys(["<", ">", "<=", ">=", "==", "!=", "="], 5)
+_POWERS |= dict.fromkeys([*COMPARISONS, "=", "in"], 5)
 _PREFIXES = {"!": 4, "-": 10, "+": 10}
 _CLOSERS = {"(": ")", "[": "]"}
 
@@ -80,9 +88,23 @@ class Node:
             return resolve(self)
         return replace(self, parts=tuple(part.with_names(resolve) for part in self.parts))
 
+    @property
+    def _power(self) -> int:
+        """How tightly it holds its parts together, when it is written as R writes it."""
+        if self.kind == "operator":
+            return (_PREFIXES if len(self.parts) == 1 else _POWERS)[self.value]
+        return _POWERS["+"] if self.kind == "sum" else 100
+
+    def _bracketed(self, part: Node, place: int) -> str:
+        if self.kind not in ("operator", "sum"):
+            return str(part)
+        leans_left = place == 0 and not self.is_operator(*COMPARISONS, "^")
+        is_loose = part._power < self._power + (0 if leans_left else 1)
+        return f"({part})" if is_loose else str(part)
+
     def __str__(self) -> str:
-        """Text that parses to this tree again."""
-        parts = list(map(str, self.parts))
+        """Return text that parses to the same meaning again."""
+        parts = [self._bracketed(part, k) for k, part in enumerate(self.parts)]
         if self.kind in ("name", "text"):
             return (
                 quoted(self.value)
@@ -100,7 +122,7 @@ class Node:
 
 def quoted(name: str) -> str:
     """A column's name, as a formula must spell it."""
-    is_plain = re.fullmatch(r"[^\W\d][\w.]*", name) and name not in _SAME
+    is_plain = re.fullmatch(r"[^\W\d][\w.]*", name) and name not in (*_SAME, "in")
     return name if is_plain else f"`{name.replace('`', '``')}`"
 
 
@@ -111,11 +133,11 @@ class _Token(NamedTuple):
     end: int
 
 
-def parse(text: str, flag: str) -> Node:
-    """`flag` is what a message calls the text."""
+def parse(text: str, flag: str, has_chains: bool = True) -> Node:
+    """`flag` is what a message calls the text. Model files up to version 2 have no chains."""
     if not isinstance(text, str) or len(text) > MAX_LENGTH:
         raise InputError(f"{flag} must be text of at most {MAX_LENGTH:,} characters.")
-    parser = _Parser(text, flag)
+    parser = _Parser(text, flag, has_chains)
     tree = parser.expression(0)
     if parser.next.kind != "end":
         parser.refuse("an operator, such as +")
@@ -125,7 +147,8 @@ def parse(text: str, flag: str) -> Node:
 class _Parser:
     """Pratt's method: an operator takes what follows it, up to one that binds less tightly."""
 
-    def __init__(self, text: str, flag: str) -> None:
+    def __init__(self, text: str, flag: str, has_chains: bool) -> None:
+        self.has_chains = has_chains
         self.text, self.flag, self.place, self.depth = text, flag, 0, 0
         self.tokens = [
             *map(self._token, _TOKEN.finditer(text.rstrip())),
@@ -136,7 +159,9 @@ class _Parser:
     def _token(found: re.Match[str]) -> _Token:
         kind = found.lastgroup or ""
         value, span = found[kind], found.span(kind)
-        return _Token("sign", _SAME[value], *span) if value in _SAME else _Token(kind, value, *span)
+        if value in (*_SAME, "in"):
+            return _Token("sign", _SAME.get(value, value), *span)
+        return _Token(kind, value, *span)
 
     @property
     def next(self) -> _Token:
@@ -184,19 +209,41 @@ class _Parser:
         left = self.operand()
         while self.next.kind == "sign" and _POWERS.get(sign := self._infix(), 0) > least:
             self.deeper()
-            left = self.sum(start, left) if sign in "+-" else self.binary(start, left, sign)
+            if sign in "+-":
+                left = self.sum(start, left)
+            elif _POWERS[sign] == _POWERS["<"] and self.has_chains:
+                left = self.chain(start, left)
+            else:
+                left = self.binary(start, left, sign)
         self.depth = depth
         return left
 
     def _infix(self) -> str:
-        is_not_in = self.next.value == "!" and self.tokens[self.place + 1].value == "%in%"
-        return "%in%" if is_not_in else self.next.value
+        """In "not in", the operator is the second word."""
+        if self.next.value == "!" and (after := self.tokens[self.place + 1]).value in (
+            "in",
+            "%in%",
+        ):
+            return after.value
+        return self.next.value if self.next.kind == "sign" else ""
 
     def binary(self, start: int, left: Node, sign: str) -> Node:
         is_negated, _ = self.take("!"), self.take(sign)
         right = self.expression(_POWERS[sign] - (2 if sign == "^" else 0))
-        found = self.node(start, "operator", "==" if sign == "=" else sign, left, right)
-        return self.node(start, "operator", "!", found) if is_negated else found
+        spelt = {"=": "==", **_FROM_PYTHON}.get(sign, sign)
+        node = self.node(start, "operator", spelt, left, right)
+        return self.node(start, "operator", "!", node) if is_negated else node
+
+    def chain(self, start: int, left: Node) -> Node:
+        """As in Python, `a <= x < b` is `a <= x & x < b`. R has no meaning for it."""
+        tests: list[Node] = []
+        while _POWERS.get(sign := self._infix()) == _POWERS["<"]:
+            self.deeper()
+            tests.append(self.binary(start, left, sign))
+            left = (tests[-1].parts[0] if tests[-1].value == "!" else tests[-1]).parts[1]
+            if len(tests) > 1 and len(list(tests[-2].walk())) > _LONGEST_LINK:
+                self.refuse("& between comparisons that are this long")
+        return functools.reduce(lambda a, b: self.node(start, "operator", "&", a, b), tests)
 
     def sum(self, start: int, first: Node) -> Node:
         """It is kept flat, so that a formula of thousands of terms is not thousands deep."""

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-import re
-import unicodedata
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,9 +17,10 @@ from steepest.files import expanded
 from steepest.reading.formats import lazy
 from steepest.reading.formats.catalogue import open_file
 from steepest.reading.formats.columnar import Frame
-from steepest.reading.formats.part import Part, ReadOptions, listed
+from steepest.reading.formats.part import Part, ReadOptions, listed, loose_name
 from steepest.reading.formats.partitioned import with_partitions
 from steepest.reading.formats.samples import sample
+from steepest.reading.formats.stream import File
 
 LINE_BITS = 40  # a row's `Block.line` is its line in these low bits, and its part's number above
 
@@ -36,12 +36,13 @@ class Table:
         sources = list(expanded(source))
         given = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
         is_folder = isinstance(given, str | os.PathLike) and not os.path.isfile(given)
+        self.short_names = _short_names([path for path in sources if isinstance(path, str)])
         self.parts = [self._open(each, is_folder or len(sources) > 1) for each in sources]
         if not self.parts:
             raise InputError("No file was given.")
         for number, part in enumerate(self.parts):
             part.number = number
-        self.names, self.is_sparse = self.parts[0].names, self.parts[0].is_sparse
+        self.is_sparse = self.parts[0].is_sparse
         self.name = self.parts[0].name if len(self.parts) == 1 else f"{len(self.parts):,} files"
         if any(part.is_sparse != self.is_sparse for part in self.parts):
             raise InputError(
@@ -53,16 +54,26 @@ class Table:
             return _from_object(source)
         if source.startswith("sample:") and not os.path.exists(source):
             return sample(source)
-        name = "standard input" if source == "-" else source
+        name = "standard input" if source == "-" else self.short_names[source]
         try:
             if source != "-" and os.path.isfile(source):
                 path = os.path.abspath(source)
                 self.stamps[path] = _stamp(path)
-                part = open_file(name, partial(_open_binary, path), self.options)
+                part = open_file(File(name, partial(_open_binary, path), self.options, Path(path)))
                 return with_partitions(part, Path(path)) if is_one_of_many else part
-            return open_file(name, lazy.copy_of_pipe(source).open, self.options)
+            return open_file(File(name, lazy.copy_of_pipe(source).open, self.options))
         except OSError as error:
-            raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+            raise InputError(f"Cannot read {source}: {error.strerror}. Check the path.") from error
+
+    @property
+    def names(self) -> list[str]:
+        return self.parts[0].names
+
+    def prefer_names(self, names: Collection[str]) -> None:
+        """The first file goes by the names that are asked for, and the others by the first."""
+        self.parts[0].prefer_names(names)
+        for part in self.parts[1:]:
+            part.prefer_names(self.names)
 
     def places(self, lines: Sequence[int] | np.ndarray) -> str:
         """In words, from values of `Block.line`."""
@@ -84,10 +95,11 @@ class Table:
                 )
 
     def column(self, given: object, flag: str) -> str:
-        """The name of a column that was given by name, or by its number from 1."""
+        """The name of a column that was given by name, or else by its number from 1."""
         text = str(given).strip()
-        place = None if isinstance(given, int) else find(text, self.names)
-        if place is None and text.isdecimal() and 1 <= int(text) <= len(self.names):
+        place = find(text, self.names)
+        is_number = text.isdecimal() and not self.parts[0].has_numbered_columns
+        if place is None and is_number and 1 <= int(text) <= len(self.names):
             place = int(text) - 1
         if place is None:
             raise InputError(
@@ -103,10 +115,6 @@ class Table:
         return list(dict.fromkeys(self.column(each, flag) for each in items))
 
 
-def _loose(name: str) -> str:
-    return re.sub(r"^# (?=.)|[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold())
-
-
 def find(name: str, names: Sequence[str]) -> int | None:
     return places_of([name], names)[0]
 
@@ -118,8 +126,20 @@ def places_of(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
     asked = set(wanted)
     for j, name in enumerate(names):
         if name not in asked:
-            loose[_loose(name)] = None if _loose(name) in loose else j
-    return [exact[name] if name in exact else loose.get(_loose(name)) for name in wanted]
+            loose[loose_name(name)] = None if loose_name(name) in loose else j
+    return [exact[name] if name in exact else loose.get(loose_name(name)) for name in wanted]
+
+
+def _short_names(paths: Sequence[str]) -> dict[str, str]:
+    """Name each file with only as many of its folders as tell it from the others."""
+    parts = {path: Path(os.path.abspath(path)).parts for path in paths}
+    names: dict[str, str] = {}
+    for depth in range(1, 1 + max(map(len, parts.values()), default=0)):
+        uses = Counter(whole[-depth:] for whole in set(parts.values()))
+        for path, whole in parts.items():
+            if path not in names and uses[whole[-depth:]] == 1:
+                names[path] = "/".join(whole[-depth:])
+    return names
 
 
 def _open_binary(path: str) -> BinaryIO:
@@ -134,6 +154,8 @@ def _stamp(path: str) -> tuple[int, int]:
 def _from_object(source: Any) -> Part:
     if hasattr(type(source), "npartitions"):
         return lazy.from_dask(source)
+    if hasattr(type(source), "sink_ipc"):
+        return lazy.from_lazy_frame(source)
     is_held = isinstance(source, Mapping | pa.Table | pa.RecordBatch) or any(
         hasattr(type(source), name) for name in ("iloc", "get_column")
     )

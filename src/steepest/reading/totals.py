@@ -11,10 +11,10 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.errors import InputError
-from steepest.reading.cells import code_of
-from steepest.reading.columns import Reader, Spellings, distinct_texts
+from steepest.reading.columns import Reader, distinct_texts
 from steepest.reading.formats.part import Cells, Chunk
 from steepest.reading.profile import Profile
+from steepest.reading.spellings import Spellings
 
 _TOTAL = r"(grand |sub[ -]?)?(totals?|totale|totaal|sum|summe|gesamt)"
 _LAST_ROW = re.compile(rf"(?i)({_TOTAL}|average|mean):?")
@@ -79,7 +79,7 @@ def _refuse_subtotals(
     called = np.zeros(len(y), bool)
     for j, reader in enumerate(readers[:-1]):
         if labels := list(filter(_is_called_total, spellings.get(reader.name, ()))):
-            called |= np.isin(X[:, j], [code_of(label, reader.keep_case) for label in labels])
+            called |= np.isin(X[:, j], list(map(reader.code, labels)))
     if not called.any():
         return
     numeric = [each.holds_amounts for each in readers]

@@ -42,7 +42,7 @@ class _Grid(NamedTuple):
                 low, high = (low, high) if low < high else values[[0, -1]]
                 values = np.linspace(low, high, points)
             return cls(variable, values, [], seen)
-        codes = np.array([variable.reader.value_of_class(level) for level in variable.levels])
+        codes = np.array([variable.reader.code(level) for level in variable.levels])
         ordered = np.sort(seen)
         counts = np.searchsorted(ordered, codes, "right") - np.searchsorted(ordered, codes)
         shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])

@@ -48,7 +48,7 @@ def from_json(model: Json, path: object) -> Saved:
         )
     try:
         model = migrated(model)
-    except (KeyError, TypeError) as error:
+    except (KeyError, TypeError, AttributeError) as error:
         raise _damaged(path, f"a field is missing or of the wrong type ({error})") from error
     saved = msgspec.convert(model, Saved)
     if fault := next(saved.faults(), None):

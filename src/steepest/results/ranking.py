@@ -39,7 +39,7 @@ _FOLDED = {
     "units": "{} are read as numbers, without their units.",
     "dates": "{} are dates, counted in days since 1970-01-01.",
     "left out": "Left out {}: empty, constant, identifiers or free text.",
-    "spellings": "In {}, levels that differ only in letter case or a final full stop are one.",
+    "spellings": "In {}, levels that differ only in spelling, as in letter case, are one.",
 }
 _MOST_ALIKE = 2  # notes of one topic that are shown in full
 

@@ -14,7 +14,7 @@ import numpy as np
 from steepest.data.block import Array, Block
 from steepest.data.storages.dense import Dense
 from steepest.inference.margins import small_steps, summed_predictions
-from steepest.reading.columns import Reader
+from steepest.reading.columns import ClockReader, Reader
 from steepest.reading.expressions import Computed, Values, evaluate, is_test
 from steepest.results.scorer import Scorer
 from steepest.terms.base import Term
@@ -77,6 +77,10 @@ class Scenarios:
         places = [j for j, each in enumerate(self.readers) if each.name == name]
         return max(places, key=lambda j: self.readers[j].holds_labels == as_labels)
 
+    @cached_property
+    def _clocks(self) -> dict[str, int]:
+        return {own.name: j for j, own in enumerate(self.readers) if isinstance(own, ClockReader)}
+
     def changed(
         self, block: Block, variable: Variable, values: Array | float, with_tests: bool = True
     ) -> Block:
@@ -88,7 +92,8 @@ class Scenarios:
         }
 
         def column(name: str) -> Values:
-            return Values(X[:, place := self._place(name, False)], self.readers[place])
+            place = self._place(name, False)
+            return Values(X[:, place], self.readers[place], lambda: X[:, self._clocks[name]])
 
         for j, reader in enumerate(self.readers):
             if (reader.name, reader.kind) == (name, variable.reader.kind):
@@ -99,7 +104,7 @@ class Scenarios:
                 X[:, j] = evaluate(node, column)
             elif node and name in node.columns and with_tests and is_test(node):
                 X[:, j] = np.where(
-                    evaluate(node, column) == 1, *map(reader.value_of_class, ("true", "false"))
+                    evaluate(node, column) == 1, *map(reader.code, ("true", "false"))
                 )
         return replace(block, X=Dense(X))
 

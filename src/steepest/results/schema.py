@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any, Self, TypedDict
 
 import msgspec
 import numpy as np
@@ -16,9 +16,11 @@ from steepest.inference.covariance import Covariance
 from steepest.model.levels import Effects
 from steepest.model.prediction import Predictor
 from steepest.reading.cells import number_in
-from steepest.reading.columns import READERS, Reader
+from steepest.reading.columns import DateReader, NumberReader, Reader
 from steepest.reading.expressions import require_known, undone
 from steepest.reading.formats.part import distinct
+from steepest.reading.label_reader import READERS, LabelReader
+from steepest.reading.labellings import AnyLabelling
 from steepest.reading.syntax import Node, parse
 from steepest.terms import AnyTerm
 from steepest.terms.additive import formula_encoder
@@ -27,17 +29,47 @@ from steepest.terms.encoder import Encoder, IndexEncoder, TermEncoder
 FORMAT = "steepest model"
 
 
-class Target(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Input(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How to read a column that is no term: the target, or one that a formula works from."""
+
     name: str
     kind: str
     form: str
     unit: str
-    classes: list[str] | None
-    baseline: list[float]  # the training mean, or each class's share
-    keep_case: bool
+    zone: str = ""
+    labelling: AnyLabelling | None = None
+    levels: list[str] = []  # those that an expression tests for
+
+    @classmethod
+    def of(cls, reader: Reader, **fields: Any) -> Self:
+        fields |= {name: getattr(reader, name) for name in ("name", "kind", "form", "unit")}
+        if isinstance(reader, LabelReader):
+            fields.setdefault("labelling", reader.labelling)
+        return cls(zone=reader.zone if isinstance(reader, DateReader) else "", **fields)
+
+    @property
+    def known_levels(self) -> list[str]:
+        return self.levels
 
     def reader(self) -> Reader:
-        return READERS[self.kind](self.name, self.form, self.unit, (), self.keep_case)
+        if self.labelling:
+            return LabelReader(self.name, labelling=self.labelling, levels=tuple(self.known_levels))
+        if self.kind == DateReader.kind:
+            return DateReader(self.name, self.form, self.unit, zone=self.zone)
+        return NumberReader(self.name, self.form, self.unit)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.kind in READERS and (self.kind == LabelReader.kind) == bool(self.labelling)
+
+
+class Target(Input, frozen=True, kw_only=True):
+    classes: list[str] | None
+    baseline: list[float]  # the training mean, or each class's share
+
+    @property
+    def known_levels(self) -> list[str]:
+        return self.classes or []
 
 
 class Score(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -55,19 +87,6 @@ class Centred(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     weights: list[list[float]]  # for each score: its coefficients in order, then its intercept
 
 
-class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A column that a formula works out others from."""
-
-    name: str
-    kind: str
-    form: str
-    unit: str
-    keep_case: bool
-
-    def reader(self) -> Reader:
-        return READERS[self.kind](self.name, self.form, self.unit, (), self.keep_case)
-
-
 class Products(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The terms of a formula."""
 
@@ -77,7 +96,7 @@ class Products(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class FixedEffect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     columns: list[str]
-    keep_case: bool
+    labellings: list[AnyLabelling]
     keys: list[float]
     effects: list[float]
     # For export: each key's label, or "" for a number. None if the keys are of several columns,
@@ -87,6 +106,13 @@ class FixedEffect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def name(self) -> str:
         return "^".join(self.columns)
+
+    def readers(self) -> list[LabelReader]:
+        levels = tuple(filter(None, self.labels or ()))
+        return [
+            LabelReader(name, labelling=labelling, levels=levels, is_key=True)
+            for name, labelling in zip(self.columns, self.labellings)
+        ]
 
 
 class Uncertainty(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -108,6 +134,28 @@ class Uncertainty(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 Figures = dict[str, float | None]
+
+
+class _Test(TypedDict):
+    statistic: float | None
+    df: int
+    p: float | None
+
+
+class _Margin(TypedDict):
+    effect: float | None
+    standard_error: float | None
+
+
+class _Influential(TypedDict):
+    line: int
+    cook: float
+
+
+class _PenalisedTerm(TypedDict):
+    columns: str
+    df: float
+    shape: str
 
 
 class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -140,6 +188,24 @@ class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     penalised_terms: dict[str, dict[str, float | str]] = {}
     digest: str = ""  # of the targets and weights, by which two models know that they share rows
 
+    def faults(self, is_classifier: bool) -> Iterator[str]:
+        """Yield what is lacking from the entries that are kept as plain dictionaries."""
+        needed = {"accuracy"} if is_classifier else {"r2", "rmse", "mae"}
+        parts = ["train", "baseline", *(["test_baseline"] if self.metrics.get("test") else [])]
+        measured = [self.metrics.get(part) for part in parts]
+        measured += filter(None, self.metrics.values())
+        if not all(own and own.keys() == (measured[0] or {}).keys() >= needed for own in measured):
+            yield "its metrics are incomplete"
+        if is_classifier and any(own and own["accuracy"] is None for own in measured):
+            yield "its metrics are incomplete"
+        try:
+            msgspec.convert(self.tests, dict[str, _Test])
+            msgspec.convert(self.margins, dict[str, _Margin] | None)
+            msgspec.convert(self.influence, list[_Influential])
+            msgspec.convert(self.penalised_terms, dict[str, _PenalisedTerm])
+        except msgspec.ValidationError as error:
+            yield f"its record of training is incomplete ({error})"
+
 
 class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     format: str
@@ -167,6 +233,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     absorbed: list[FixedEffect] = []
     uncertainty: Uncertainty | None = None
     spellings: dict[str, list[str]] = {}  # by column: other ways in which training spelt its levels
+    stored_names: dict[str, str] = {}  # for export: how the source spelt a name that was tidied
 
     @cached_property
     def expressions(self) -> dict[str, Node]:
@@ -233,6 +300,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
         if self.model not in FAMILIES or self.loss not in ("log", "squared"):
             yield f"its model, {self.model!r}, or its loss is not one that this steepest has"
         yield from self._faults_of_target()
+        yield from self.training.faults(bool(self.target.classes))
         indices = self.indices or []
         if bool(self.features or self.products) == bool(indices) or sorted(set(indices)) != indices:
             yield "it needs either features or rising indices"
@@ -257,7 +325,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     def _faults_of_formula(self) -> Iterator[str]:
         if self.shape is not None and not 0 < self.shape < np.inf:
             yield "its shape is not above zero"
-        if any(each.kind not in READERS for each in self.inputs):
+        if not all(each.is_complete for each in self.inputs):
             yield "one of its inputs is of an unknown kind"
         for node in self.expressions.values():
             require_known(node)
@@ -271,7 +339,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
                 yield "its products cross a penalised term"
         for each in self.absorbed:
             if (
-                not each.columns
+                not 0 < len(each.columns) == len(each.labellings)
                 or not 0 < len(each.keys) == len(each.effects)
                 or len(each.labels or each.keys) != len(each.keys)
                 or (np.diff(each.keys) <= 0).any()
@@ -282,7 +350,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
         target = self.target
         classes = self.target.classes or []
         family = family_named(self.model)
-        if target.kind not in READERS:
+        if not target.is_complete:
             yield f"its target is of an unknown kind, {target.kind!r}"
         if (len(classes) > 1) != family.classifies or len(target.baseline) != max(1, len(classes)):
             yield "its classes do not suit its model"

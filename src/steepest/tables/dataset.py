@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from steepest.data.block import Block
+from steepest.data.block import Array, Block
 from steepest.data.design import Design
 from steepest.data.folds import TEST, FoldPlan
 from steepest.data.source import Source
@@ -19,14 +19,16 @@ from steepest.families.classifier import MAX_CLASSES
 from steepest.inference.inference import ErrorOptions
 from steepest.model.recipe import Recipe
 from steepest.notes import Note, as_flag
-from steepest.reading.cells import label_of
 from steepest.reading.columns import Reader
-from steepest.reading.labels import Lookup, sorted_labels
+from steepest.reading.labellings import plain_spelling
+from steepest.reading.lookup import Lookup
 from steepest.reading.profile import Profile, profile_of
+from steepest.reading.rows import MOST_SET_ASIDE
 from steepest.tables.choice import choose_recipe, refused_options
 from steepest.tables.options import FitOptions, budget_of
 from steepest.tables.planning import Loaded
 from steepest.tables.usable import UsableColumns
+from steepest.terms.base import Column
 from steepest.terms.encoder import Encoder, IndexEncoder
 from steepest.terms.learning import learn_encoder
 from steepest.validation import plans
@@ -72,7 +74,9 @@ class Dataset:
                 "impute or drop."
             )
         if gappy and self.options.rule_for_gaps == "drop":
-            self.source = self.source.map(partial(_complete_rows, [each.place for each in gappy]))
+            places = [column.place for column in gappy]
+            self.columns = [self._with_values_set_aside(column, places) for column in self.columns]
+            self.source = self.source.map(partial(_complete_rows, places))
             before = self.profile.rows
             self.profile = self._profile(self.source)
             dropped = counted(before - self.profile.rows, "row")
@@ -82,6 +86,13 @@ class Dataset:
                     "Every row has a missing value. Pass --missing impute, or --drop a column."
                 )
         return bool(gappy)
+
+    def _with_values_set_aside(self, column: Column, gappy: list[int]) -> Column:
+        if column.place not in self.loaded.parser.curves:
+            return column
+        step = 1 + self.source.n_rows // MOST_SET_ASIDE
+        values = self.source.total(partial(_in_incomplete_rows, gappy, column.place, step))
+        return replace(column, set_aside=[*column.set_aside, *values])
 
     def _classes(self) -> list[str] | None:
         name, targets = self.target.name, self.counts.targets
@@ -100,13 +111,10 @@ class Dataset:
             )
         if self.source is not self.loaded.source or "weight" in self.loaded.parser.roles:
             targets = set(self.source.total(_targets))  # some rows may no longer count
-        spelt = (
-            self.usable.labels(self.target).__getitem__ if self.target.holds_labels else label_of
-        )
+        labels = self.usable.labels(self.target) if self.target.holds_labels else {}
+        names = [labels[code] if labels else plain_spelling(repr(code + 0.0)) for code in targets]
         # Letter case is ignored, so that "Yes" follows "no" and is the positive class.
-        classes = sorted_labels([spelt(code) for code in targets], str.casefold)
-        if self.loaded.roles.formula and (declared := self.loaded.survey.declared_levels(name)):
-            classes.sort(key=lambda each: [*declared, each].index(each))  # as R orders a factor
+        classes = self.usable.in_order(self.target, names, str.casefold)
         if len(classes) < 2:
             raise InputError(
                 f"The target {name!r} has only one value, {classes[0]!r}. Choose another --target."
@@ -245,7 +253,7 @@ class Dataset:
 
 
 def class_lookup(target: Reader, classes: Sequence[str]) -> Lookup:
-    return Lookup(np.array([target.value_of_class(name) for name in classes]))
+    return Lookup(np.array([target.code(name) for name in classes]))
 
 
 def _number_classes(classes: Lookup, block: Block) -> Block:
@@ -262,6 +270,12 @@ def _less_offset(block: Block) -> Block:
 def _complete_rows(columns: list[int], block: Block) -> Block:
     has_gap = np.isnan(block.X.dense()[:, columns]).any(axis=1)
     return replace(block, weight=np.where(has_gap, 0.0, block.weights))
+
+
+def _in_incomplete_rows(gappy: list[int], place: int, step: int, block: Block) -> list[Array]:
+    X = block.X.dense()[::step]
+    values = X[np.isnan(X[:, gappy]).any(axis=1), place]
+    return [values[~np.isnan(values)]]
 
 
 def _targets(block: Block) -> list[float]:

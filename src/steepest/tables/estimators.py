@@ -14,9 +14,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from steepest.data.block import Array
 from steepest.errors import InputError
 from steepest.estimators import inputs
+from steepest.estimators.labels import accuracy
 from steepest.families import family_named
-from steepest.reading.cells import is_missing, label_in, tidied
 from steepest.reading.formats.part import distinct
+from steepest.reading.labels import label_of, name_of
 from steepest.tables.pipeline import fit_table
 
 _ABOUT = """
@@ -123,12 +124,14 @@ class AutoClassifier(ClassifierMixin, _Automatic):
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        return accuracy(self.predict(X), inputs.aligned(X, y, "y"), sample_weight)
+
 
 def _names_of(classes: Array) -> list[str]:
-    """Their own text, unless a table would merge some of them or take one for a gap."""
-    names = [label_in(tidied(str(each))) for each in classes.tolist()]
-    is_distinct = len({name.casefold().rstrip(".") for name in names}) == len(names)
-    is_safe = is_distinct and not any(is_missing(name, as_label=True) for name in names)
+    """Return their own names, unless one is empty and would be taken for a gap."""
+    names = [name_of(label_of(label)) for label in classes]
+    is_safe = all(names) and len(set(names)) == len(names)
     return names if is_safe else [f"class {k}" for k in range(len(names))]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from pathlib import Path
 
@@ -12,7 +13,18 @@ from steepest.solvers.checkpoint import NO_CHECKPOINTS, Checkpoints, NumberedChe
 from steepest.tables.options import FitOptions, budget_of
 from steepest.tables.planning import Loaded
 
-VERSION = 2  # version 1 numbered its runs, and version 2 names them
+# Version 1 numbered its runs, and later ones name them. Version 3 gave labels their types.
+VERSION = 3
+
+
+def has_untyped_labels(options: FitOptions) -> bool:
+    """An earlier job's weights belong to its own levels, so it must resume with those."""
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        if options.checkpoint is not None:
+            return bool(
+                json.loads(Path(options.checkpoint, "job.json").read_bytes())["version"] < 3
+            )
+    return False
 
 
 def checkpoints_for(loaded: Loaded, options: FitOptions) -> Checkpoints:
@@ -65,6 +77,8 @@ def _difference(old: dict, new: dict) -> str | None:
     defaults = {
         name: repr(value) for name, value in vars(FitOptions()).items() if name in new["options"]
     }
+    if old["version"] < 3 and "False" == old["options"]["keep_case"] != new["options"]["keep_case"]:
+        old["options"]["keep_case"] = "None"  # which is now the default
     for name, value in (defaults | old["options"]).items():
         if new["options"].get(name) != value:
             flag = "--" + name.replace("_", "-")

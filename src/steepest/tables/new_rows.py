@@ -15,13 +15,14 @@ from steepest.data.threads import computing, thread_count
 from steepest.errors import InputError, counted, listing
 from steepest.families.metrics import Tally
 from steepest.progress import announce
-from steepest.reading.cells import label_of, looks_like_number
-from steepest.reading.columns import IF_LABELS, KeyReader, NumberReader, Reader, UnreadableCell
+from steepest.reading.cells import looks_like_number
+from steepest.reading.columns import DURATION, IF_LABELS, NumberReader, Reader, UnreadableCell
 from steepest.reading.formats.part import Part, ReadOptions, listed
-from steepest.reading.labels import usual_spellings
+from steepest.reading.label_reader import LabelReader
+from steepest.reading.labellings import Numbers, VersionTwo
 from steepest.reading.parser import Parsed, Parser
+from steepest.reading.spellings import usual_spellings
 from steepest.reading.survey import Survey
-from steepest.reading.syntax import Node
 from steepest.reading.table import Table, find, places_of
 from steepest.results.schema import Saved
 from steepest.results.scorer import Scorer
@@ -54,13 +55,13 @@ class NewRows:
             kind = "LIBSVM rows" if saved.indices else "a table with columns"
             raise InputError(f"This model was fitted to {kind}, and {self.table.name} is not that.")
         for part in self.table.parts:
-            part.read_as_trained(_columns_of_text(saved))
+            part.keep_as_numbers(_columns_of_numbers(saved))
+            part.prefer_names(saved.columns)
         self.said = [note for part in self.table.parts for note in (*part.notes, *part.doubts)]
         for part in self.table.parts:
             self._name_columns(part)
-        self.table.names = self.table.parts[0].names
         self.carried = self.table.columns(keep, "--keep")
-        self.parser = self._parser(self._roles(with_target), like.where if like else None)
+        self.parser = self._parser(self._roles(with_target), like)
         self.oddities: dict[tuple[int, str], Oddity] = {}  # by the term's place, and the kind
         self.dropped: Counter[str] = Counter()
         self.blank_rows = self.unknown_indices = 0
@@ -88,18 +89,18 @@ class NewRows:
                 roles["exposure"] = NumberReader(saved.exposure)
         return roles
 
-    def _parser(self, roles: dict[str, Reader], where: Node | None) -> Parser:
-        saved = self.saved
+    def _parser(self, roles: dict[str, Reader], like: Parser | None) -> Parser:
+        saved, where = self.saved, like.where if like else None
         features = [term.reader() for term in self.saved.features]
         needed = [
             *self._columns_of([each.name for each in (*features, *roles.values())]),
             *(where.columns if where else ()),
         ]
-        inputs = [each.reader() for each in saved.inputs if each.name in needed]
-        keys = [
-            [KeyReader(name, keep_case=each.keep_case) for name in each.columns]
-            for each in saved.absorbed
-        ]
+        known = [*(like.inputs if like else ()), *(column.reader() for column in saved.inputs)]
+        inputs = list(
+            {reader.name: reader for reader in known[::-1] if reader.name in needed}.values()
+        )
+        keys = [effect.readers() for effect in saved.absorbed]
         parser = Parser(
             features,
             roles,
@@ -247,8 +248,8 @@ class NewRows:
         numbers = class_lookup(target, classes).places(block.y)
         if (numbers < 0).any():
             row = int(numbers.argmin())
-            spelt = usual_spellings(parsed.counts.spellings.get(target.name, {}), target.keep_case)
-            label = spelt.get(block.y[row], label_of(block.y[row]))
+            spelt = usual_spellings(parsed.counts.spellings.get(target.name, {}))
+            label = spelt.get(block.y[row], f"{block.y[row]:.15g}")
             raise InputError(
                 f"{parsed.cells.place(row)}: the target is {label!r}, which is not one of the "
                 f"model's classes, {listing(classes)}. Correct it, or pass --na-values {label!r} "
@@ -294,12 +295,16 @@ class NewRows:
         return list(dict.fromkeys([*self.said, *found]))
 
 
-def _columns_of_text(saved: Saved) -> dict[str, bool]:
-    """Whether each column held words in training, as opposed to numbers or numbered levels."""
-    levels = {term.name: getattr(term, "levels", ()) for term in saved.features}
-    levels |= {each.name: each.labels or () for each in saved.absorbed if each.labels is not None}
-    readers = [saved.target.reader(), *(each.reader() for each in saved.inputs)]
-    found = {each.name: each.holds_labels for each in readers}
-    return {
-        name: not all(map(looks_like_number, filter(None, own))) for name, own in levels.items()
-    } | found
+def _columns_of_numbers(saved: Saved) -> set[str]:
+    """Name the columns that held plain numbers in training, as values or as levels."""
+    readers = [column.reader() for column in (saved.target, *saved.inputs, *saved.features)]
+    readers += [reader for effect in saved.absorbed for reader in effect.readers()]
+    return {reader.name for reader in readers if _held_numbers(reader)}
+
+
+def _held_numbers(reader: Reader) -> bool:
+    if not isinstance(reader, LabelReader):
+        return reader.holds_amounts and reader.unit != DURATION
+    if isinstance(reader.labelling, VersionTwo):
+        return all(map(looks_like_number, reader.levels))
+    return isinstance(reader.labelling, Numbers)

@@ -67,7 +67,8 @@ class FitOptions:
     weight_kind: str | None = None
     exposure: str | int | None = None
     missing: str | None = None
-    keep_case: bool = False
+    keep_case: bool | None = None
+    keep_na: bool = False
     keep_totals: bool = False
     cv: int = 5
     cv_group: str | int | None = None

@@ -25,7 +25,7 @@ from steepest.tables import advice, checks, suspects, verdicts
 from steepest.tables.assessment import Assessment, assess
 from steepest.tables.dataset import Dataset
 from steepest.tables.encoded import Encoded
-from steepest.tables.job import checkpoints_for
+from steepest.tables.job import checkpoints_for, has_untyped_labels
 from steepest.tables.model import TableModel
 from steepest.tables.new_rows import NewRows
 from steepest.tables.options import FitOptions, sorted_out
@@ -66,7 +66,8 @@ def open_dataset(
 
             stack.enter_context(connected(options.scheduler))
         try:
-            yield Dataset(load_table(Table(source, reading), target, options), options)
+            table = Table(source, reading)
+            yield Dataset(load_table(table, target, options, has_untyped_labels(options)), options)
         except DivergenceError as error:
             assert error.note
             message = error.note.worded(as_flag)

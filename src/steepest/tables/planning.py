@@ -2,37 +2,41 @@
 
 from __future__ import annotations
 
-import os
+import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from steepest.data.keys import Numbering
 from steepest.data.source import Source
 from steepest.errors import InputError, counted, listing
 from steepest.notes import Note
 from steepest.reading.columns import (
-    READERS,
+    AS_WRITTEN,
+    ClockReader,
     DateReader,
-    KeyReader,
-    LabelReader,
     NumberReader,
     Reader,
     TextReader,
     UnreadableCell,
 )
-from steepest.reading.expressions import is_test, sought_labels, unmatched
-from steepest.reading.labels import sorted_labels
+from steepest.reading.expressions import is_test, literal, sought_labels
+from steepest.reading.label_reader import READERS, LabelReader
+from steepest.reading.order import sorted_levels
 from steepest.reading.parser import Parser
 from steepest.reading.rows import Counts
+from steepest.reading.spellings import usual_spellings
 from steepest.reading.survey import Survey
-from steepest.reading.syntax import Node
 from steepest.reading.table import Table, places_of
+from steepest.tables.labellings import Labellings
 from steepest.tables.loader import Rows, load_locally
 from steepest.tables.options import FitOptions
 from steepest.tables.roles import Feature, Roles
 from steepest.terms import CALLED
+from steepest.terms.category import levels_asked_for
+from steepest.terms.curve import Curve
 
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|key)|id[\W_].*|index|idx|#|no\.?|row([\W_]?(id|no|num|number))?)"
@@ -53,16 +57,19 @@ class Loaded:
     roles: Roles
     features: dict[int, Feature]  # those that were read, by their places in `roles.features`
     survey: Survey
+    labellings: Labellings
+    numbering: Numbering
     notes: list[Note]
 
 
-def load_table(table: Table, target: object, options: FitOptions) -> Loaded:
-    notes = list(dict.fromkeys(_notes_on_files(table)))
+def load_table(table: Table, target: object, options: FitOptions, is_untyped: bool) -> Loaded:
+    """`is_untyped` reads labels as the checkpoints of version 2 did."""
     roles = Roles(table, target, options)
+    notes = list(dict.fromkeys(_notes_on_files(table)))
     name = roles.special["target"]
     if target is None and not table.is_sparse and not roles.formula:
         notes.append(f"The target is the last column, {name!r}. --target chooses another.")
-    planner = _Planner(table, roles, options)
+    planner = _Planner(table, roles, options, is_untyped)
     parser, (source, counts, digest) = planner.load()
     table.require_unchanged()
     absent = list(_absent_labels(parser, counts))
@@ -70,9 +77,10 @@ def load_table(table: Table, target: object, options: FitOptions) -> Loaded:
         empty = f"No row has a value for the target {name!r}. Choose another --target."
         if set(counts.dropped) - {"without a target"}:
             empty = f"Every row is {' or '.join(counts.dropped)}. Check the columns that you named."
-        raise InputError(" ".join([empty, *absent, *table.parts[0].notes]))
+        raise InputError(" ".join([empty, *itertools.chain(*absent), *table.parts[0].notes]))
     said = [Note(text) for text in notes + planner.notes + planner.survey.notes]
-    said += [Note(text, "Compare it with one of those.", topic="formula") for text in absent]
+    # A model keeps its notes, so they do not list a column that was only tested.
+    said += [Note(text, "Check its spelling.", topic="formula") for text, _ in absent]
     said += [
         Note(f"Left out {c!r}: {why}.", columns=(c,), topic="left out")
         for c, why in planner.useless().items()
@@ -81,17 +89,20 @@ def load_table(table: Table, target: object, options: FitOptions) -> Loaded:
     if counts.blank:
         said.append(Note(f"Passed over {counted(counts.blank, 'blank row')}."))
     said += [Note(f"Dropped {counted(n, 'row')} {why}.") for why, n in counts.dropped.items()]
-    return Loaded(
-        table, parser, source, counts, digest, roles, planner.used(), planner.survey, said
-    )
+    numbering = Numbering.of(source, list(parser.keys))
+    source = source.map(numbering).computed() if parser.keys else source
+    plan = planner.used(), planner.survey, planner.labellings
+    return Loaded(table, parser, source, counts, digest, roles, *plan, numbering, said)
 
 
 class _Planner:
     """Plans how to read each column from the first rows, and again if later rows disagree."""
 
-    def __init__(self, table: Table, roles: Roles, options: FitOptions) -> None:
+    def __init__(self, table: Table, roles: Roles, options: FitOptions, is_untyped: bool) -> None:
         self.table, self.roles, self.options = table, roles, options
         self.survey = Survey(table, roles.columns)
+        self.survey.unquoted = roles.only_tested
+        self.labellings = Labellings(self.survey, roles, options, is_untyped)
         if (
             options.cv_group is None
             and "group" in roles.special
@@ -120,10 +131,14 @@ class _Planner:
                 if earlier == parser:  # the cell that could not be read has changed nothing
                     raise InputError(refusal)
             try:
-                return parser, self._load(parser)
+                rows = self._load(parser)
             except UnreadableCell as error:
                 refused.append((parser, str(error)))
                 self._learn_from(error, parser.column_readers)
+                continue
+            if self.labellings.hold_for(rows[1]):
+                return parser, rows
+            del rows  # so that two copies of the table are never held
 
     def _load(self, parser: Parser) -> Rows:
         if not (self.options.scheduler or any(part.is_on_cluster for part in self.table.parts)):
@@ -175,6 +190,18 @@ class _Planner:
             for name in roles.computed[each.name].columns
         }
         features += [each for each in inputs if each.name in needed and each not in features]
+        features += [
+            ClockReader(reader.name)
+            for reader in inputs
+            if isinstance(reader, DateReader)
+            and reader.zone == AS_WRITTEN
+            and reader.name in needed
+        ]
+        curves = [
+            j
+            for j, feature in enumerate(used)
+            if feature.call and issubclass(CALLED[feature.call.function], Curve)
+        ]
         special = {role: self._role_reader(role, name) for role, name in roles.special.items()}
         keys = {
             role: [[self._key_reader(name) for name in key] for key in each]
@@ -195,12 +222,13 @@ class _Planner:
             inputs,
             roles.where,
             keys,
+            () if self.labellings.is_untyped else curves,
             drops_gaps=self.options.rule_for_gaps == "drop",
         )
         return parser.settled(self.survey)
 
     def _key_reader(self, name: str) -> Reader:
-        return KeyReader(name, keep_case=bool(self.options.keep_case))
+        return LabelReader(name, labelling=self.labellings.of(name, is_key=True), is_key=True)
 
     def _role_reader(self, role: str, name: str) -> Reader:
         if role == "group":
@@ -208,6 +236,8 @@ class _Planner:
         if role not in ("target", "time"):
             return NumberReader(name)
         reader = self._reader(name, role == "target" and name in self.roles.labels)
+        if role == "time" or (self.family and not self.family.classifies):
+            reader = self._as_quantity(reader)
         if role == "time" and reader.holds_labels:
             raise InputError(
                 f"--cv-time needs numbers or dates, but {name!r} is labels. Choose another column, "
@@ -230,7 +260,12 @@ class _Planner:
             return TextReader(feature.name)
         reader = self._reader(feature.name, feature.is_label)
         call = feature.call
-        if call and reader.holds_labels and not (feature.is_label or call.function == "s"):
+        if isinstance(reader, LabelReader) and (levels := levels_asked_for(call)) is not None:
+            return replace(reader, labelling=reader.labelling.with_only(levels))
+        if not call or feature.is_label or call.function == "s":
+            return reader
+        reader = self._as_quantity(reader)
+        if reader.holds_labels:
             raise InputError(
                 f"{call.written} needs numbers, but {feature.name!r} is labels. If it has "
                 "words among its numbers, pass --na-values."
@@ -238,18 +273,33 @@ class _Planner:
         return reader
 
     def _reader(self, name: str, is_label: bool = False) -> Reader:
-        keep_case = bool(self.options.keep_case)
         if node := self.roles.computed.get(name):
-            return (LabelReader if is_label or is_test(node) else NumberReader)(
-                name, keep_case=keep_case
-            )
+            return LabelReader(name) if is_label or is_test(node) else NumberReader(name)
         evidence = self.survey.evidence[name]
-        reader = (
-            LabelReader
-            if is_label or name in self.roles.labels
-            else READERS.get(evidence.kind, LabelReader)
+        is_label = is_label or name in self.roles.labels
+        if is_label or self._is_labelled(name) or evidence.kind not in ("number", "date"):
+            return LabelReader(name, labelling=self.labellings.of(name))
+        if evidence.version and not self.table.options.decimal:
+            raise InputError(
+                f"{name!r} has both {evidence.version[:-1]!r} and {evidence.version!r}, which are "
+                f"one number but two versions. Pass --categorical {name!r} if they are labels, or "
+                "--decimal . if they are numbers."
+            )
+        if evidence.kind == DateReader.kind:
+            return DateReader(name, zone=evidence.zone)
+        return NumberReader(name, unit=evidence.unit)
+
+    def _is_labelled(self, name: str) -> bool:
+        return name in self.table.parts[0].labelled_names
+
+    def _as_quantity(self, reader: Reader) -> Reader:
+        """Booleans and labelled codes are numbers too, wherever only a number will do."""
+        is_coded = isinstance(reader, LabelReader) and reader.labelling.counts_as_number
+        return (
+            NumberReader(reader.name)
+            if is_coded and reader.name not in self.roles.labels
+            else reader
         )
-        return reader(name, unit=evidence.unit, keep_case=keep_case)
 
     def useless(self) -> dict[str, str]:
         """The columns that need not be read at all, each with the reason."""
@@ -259,21 +309,17 @@ class _Planner:
         return {name: why for name in names if (why := _why_useless(self.survey, name))}
 
 
-def _absent_labels(parser: Parser, counts: Counts) -> Iterator[str]:
-    """A test for a label that no row has is nearly always a slip, such as a code for its name."""
-    readers = {each.name: each for each in parser.inputs if each.holds_labels}
+def _absent_labels(parser: Parser, counts: Counts) -> Iterator[tuple[str, str]]:
+    """A test for a label that no row has is nearly always a slip. Each comes with the levels."""
+    readers = {reader.name: reader for reader in parser.inputs if isinstance(reader, LabelReader)}
     nodes = [*filter(None, [parser.where]), *parser.computed.values()]
-    sought: dict[str, list[Node]] = {}
+    levels = {name: usual_spellings(counts.spellings.get(name, {})) for name in readers}
     for name, value in dict.fromkeys(pair for node in nodes for pair in sought_labels(node)):
-        sought.setdefault(name, []).append(value)
-    for name, values in sought.items():
-        labels = counts.spellings.get(name)
-        if not labels or name not in readers or name in counts.too_many_levels:
-            continue
-        for value in unmatched(values, labels, readers[name]):
+        is_counted = levels.get(name) and name not in counts.too_many_levels
+        if is_counted and readers[name].code(literal(value)) not in levels[name]:
             yield (
-                f"{name!r} is compared with {value.written or value}, which no row has. Its levels "
-                f"are {listing(sorted_labels(list(labels)), 8)}."
+                f"{name!r} is compared with {value.written or value}, which no row has.",
+                f"Its levels are {listing(sorted_levels(levels[name].values()), 8)}.",
             )
 
 
@@ -281,7 +327,7 @@ def _notes_on_files(table: Table) -> Iterator[str]:
     first, seen = table.parts[0], set()
     for part in table.parts:
         yield from part.notes
-        if part.name in seen and os.path.isfile(part.name):
+        if part.name in seen and part.name in table.short_names.values():
             yield f"{part.name} is given more than once, so its rows count more than once."
         seen.add(part.name)
         if len(part.names) > len(first.names):
@@ -304,6 +350,8 @@ def _why_useless(survey: Survey, name: str) -> str | None:
         )
     is_unnamed = survey.table.parts[0].has_header and name == "column1"
     if not (is_unnamed or _IDENTIFIER.fullmatch(name)):
+        return None
+    if name in survey.table.parts[0].labelled_names:
         return None
     if not READERS[evidence.kind].holds_amounts or evidence.forms == [","]:
         return None

@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from steepest.errors import InputError
-from steepest.reading.expressions import CONSTANTS, is_test, require_known
+from steepest.reading.expressions import CONSTANTS, is_test, require_known, used_as_numbers
+from steepest.reading.formats.part import listed
 from steepest.reading.syntax import Node, parse
 from steepest.reading.table import Table, find
 from steepest.tables.options import FitOptions
@@ -35,6 +36,7 @@ class Feature:
 class Roles:
     def __init__(self, table: Table, target: object, options: FitOptions) -> None:
         self.table, self.computed = table, dict[str, Node]()
+        table.prefer_names(_names_in(target, options))
         # The name of the "target", and of whatever has another role. One may also be a feature.
         self.special = {
             role: table.column(given, f"--{flag.replace('_', '-')}")
@@ -57,7 +59,9 @@ class Roles:
         self.where = None if options.where is None else self._expression(options.where, "--where")
         keys = {*self.clusters, self.special.get("group")} - {*asked, *self.labels}
         measures = [name for role, name in self.special.items() if role != "group"]
-        others = [name for name in asked or table.names if name not in {*measures, *keys, *dropped}]
+        columns = [name for name in table.names if name not in table.parts[0].index_names]
+        columns += [name for name in self.labels if name not in columns]
+        others = [name for name in asked or columns if name not in {*measures, *keys, *dropped}]
         self.formula = (
             None if options.formula is None else self._formula(options.formula, target, others)
         )
@@ -205,6 +209,14 @@ class Roles:
         return list(dict.fromkeys(name for node in nodes for name in node.columns))
 
     @property
+    def only_tested(self) -> set[str]:
+        """The columns that are just tested for gaps or for given values, and must stay private."""
+        nodes = self.computed.values()
+        used = {name for node in nodes for name in used_as_numbers(node)}
+        used |= {*(feature.name for feature in self.features), *self.special.values()}
+        return set(self.inputs) - used
+
+    @property
     def columns(self) -> list[str]:
         """All those of the table that may have to be read."""
         names = [
@@ -215,3 +227,11 @@ class Roles:
             *itertools.chain(*self.absorbed),
         ]
         return [name for name in dict.fromkeys(names) if name not in self.computed]
+
+
+def _names_in(target: object, options: FitOptions) -> list[str]:
+    """List the columns that the user has named, before any is looked for."""
+    names = [] if target is None else [str(target)]
+    for text, flag in ((options.formula, "--formula"), (options.where, "--where")):
+        names += [] if text is None else parse(text, flag).columns
+    return [*names, *listed(options.features), *listed(options.drop), *listed(options.categorical)]

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from steepest.data.block import Array
 from steepest.families.metrics import finite_or_none
 from steepest.inference.inference import Inference
 from steepest.notes import as_flag
+from steepest.reading.columns import Reader
+from steepest.reading.expressions import literal, sought_labels
 from steepest.reading.formats.part import distinct
-from steepest.reading.labels import usual_spellings
+from steepest.reading.label_reader import LabelReader
+from steepest.reading.labellings import Numbers
+from steepest.reading.spellings import usual_spellings
 from steepest.reading.syntax import quoted
 from steepest.results import schema
 from steepest.results.migrations import VERSION
@@ -31,21 +36,16 @@ def saved_form(
     recipe, outcome, origin = fit.recipe, fit.outcome, fit.features.origin
     parser = dataset.loaded.parser
     roles = {role: reader.name for role, reader in parser.roles.items()}
+    inputs, absorbed = list(_inputs(dataset)), list(_absorbed(dataset, trained))
+    readers = [term.reader() for term in encoder.terms] + [column.reader() for column in inputs]
+    readers += [reader for effect in absorbed for reader in effect.readers()]
     return schema.Saved(
         format=schema.FORMAT,
         version=VERSION,
         model=recipe.kind,
         loss=recipe.loss,
         degree=int(recipe.degree),
-        target=schema.Target(
-            target.name,
-            target.kind,
-            target.form,
-            target.unit,
-            dataset.classes,
-            baseline.tolist(),
-            target.keep_case,
-        ),
+        target=schema.Target.of(target, classes=dataset.classes, baseline=baseline.tolist()),
         weight=roles.get("weight"),
         exposure=roles.get("exposure"),
         columns=table.names,
@@ -56,15 +56,13 @@ def saved_form(
         if dataset.loaded.roles.formula or dataset.options.auto
         else None,
         computed={name: str(node) for name, node in parser.computed.items()},
-        inputs=[
-            schema.Input(each.name, each.kind, each.form, each.unit, each.keep_case)
-            for each in parser.inputs
-        ],
+        inputs=inputs,
         offset=roles.get("offset"),
         trials=roles.get("trials"),
-        absorbed=list(_absorbed(dataset, trained)),
+        absorbed=absorbed,
         uncertainty=_uncertainty(trained, inference),
-        spellings=_spellings(dataset, trained),
+        spellings=_spellings(dataset, readers),
+        stored_names=dict(table.parts[0].stored_names),
         indices=encoder.indices,
         scores=list(_scores(trained, inference)),
         centred=schema.Centred(list(origin), fit.weights.tolist()) if origin else None,
@@ -107,33 +105,51 @@ def _scores(trained: Trained, inference: Inference) -> Iterator[schema.Score]:
         )
 
 
-def _spellings(dataset: Dataset, trained: Trained) -> dict[str, list[str]]:
-    counts = dataset.counts
-    keep_case = bool(dataset.options.keep_case)
-    used = [term.name for term in trained.encoder.terms]
-    used += [name for columns in dataset.loaded.roles.absorbed for name in columns]
-    compared = [each.name for each in dataset.loaded.parser.inputs]
-    found = {}
-    for name in (*used, *compared):
-        spellings = {} if name in counts.too_many_levels else counts.spellings.get(name, {})
-        # The model lists no levels for a column that a formula only compares with some text.
-        listed = () if name in compared else usual_spellings(spellings, keep_case).values()
-        cells = set(spellings).union(*(each.untidy for each in spellings.values())) - set(listed)
-        if cells:
-            found[name] = sorted(cells)
-    return found
+def _inputs(dataset: Dataset) -> Iterator[schema.Input]:
+    """Of a column that is only tested, nothing is kept but the labels that it is tested for."""
+    parser = dataset.loaded.parser
+    nodes = parser.computed.values()
+    used = {name for node in nodes for name in node.columns}
+    for reader in (reader for reader in parser.inputs if reader.name in used):
+        if not isinstance(reader, LabelReader):
+            yield schema.Input.of(reader)
+            continue
+        sought = (pair for node in nodes for pair in sought_labels(node))
+        codes = {reader.code(literal(value)) for name, value in sought if name == reader.name}
+        usual = usual_spellings(dataset.counts.spellings.get(reader.name, {}))
+        labelling = reader.labelling
+        if isinstance(labelling, Numbers) and reader.name in dataset.loaded.roles.only_tested:
+            names = tuple(pair for pair in labelling.names if pair[1] in codes)
+            labelling = msgspec.structs.replace(labelling, names=names)
+        levels = sorted(usual[code] for code in codes & usual.keys())
+        yield schema.Input.of(reader, labelling=labelling, levels=levels)
+
+
+def _spellings(dataset: Dataset, readers: Iterable[Reader]) -> dict[str, list[str]]:
+    """List the other cells that stood for a level which the model knows."""
+    cells: dict[str, set[str]] = {}
+    for reader in readers:
+        if isinstance(reader, LabelReader) and reader.labelling.is_text:
+            codes = set(map(reader.code, reader.levels))
+            for name, spelling in dataset.counts.spellings.get(reader.name, {}).items():
+                if spelling.code in codes:
+                    cells.setdefault(reader.name, set()).update(spelling.untidy, [name])
+            cells.get(reader.name, set()).difference_update(reader.levels)
+    return {name: sorted(own) for name, own in cells.items() if own}
 
 
 def _absorbed(dataset: Dataset, trained: Trained) -> Iterator[schema.FixedEffect]:
-    if effects := trained.scorer.effects:
-        for columns, keys, values in zip(
-            dataset.loaded.roles.absorbed, effects.keys, effects.values
-        ):
-            keep_case, labels = bool(dataset.options.keep_case), None
-            if len(columns) == 1 and columns[0] not in dataset.counts.too_many_levels:
-                spelt = usual_spellings(dataset.counts.spellings.get(columns[0], {}), keep_case)
-                labels = [spelt.get(key, "") for key in keys.tolist()] if spelt else []
-            yield schema.FixedEffect(columns, keep_case, keys.tolist(), values.tolist(), labels)
+    effects, loaded = trained.scorer.effects, dataset.loaded
+    for k, readers in enumerate(loaded.parser.keys["absorbed"] if effects else ()):
+        assert effects
+        columns = [reader.name for reader in readers]
+        labellings = [own.labelling for own in readers if isinstance(own, LabelReader)]
+        keys = loaded.numbering.keys_of("absorbed", k, effects.keys[k]).tolist()
+        labels = None
+        if len(columns) == 1 and columns[0] not in dataset.counts.too_many_levels:
+            spelt = usual_spellings(dataset.counts.spellings.get(columns[0], {}))
+            labels = [spelt.get(key, "") for key in keys] if spelt else []
+        yield schema.FixedEffect(columns, labellings, keys, effects.values[k].tolist(), labels)
 
 
 def _uncertainty(trained: Trained, inference: Inference) -> schema.Uncertainty | None:

@@ -115,9 +115,7 @@ def _margins(
             )
         elif len(variable.levels) <= _MOST_CONTRASTS:
             first, *others = (
-                rows.total(
-                    partial(scenarios.total_at, variable, variable.reader.value_of_class(level))
-                )
+                rows.total(partial(scenarios.total_at, variable, variable.reader.code(level)))
                 for level in variable.levels
             )
             sums |= {

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from steepest.errors import InputError, counted
 from steepest.notes import Note
-from steepest.reading.cells import code_of
 from steepest.reading.columns import Reader
-from steepest.reading.labels import usual_spellings
+from steepest.reading.label_reader import LabelReader
 from steepest.reading.profile import MAX_LEVELS, MAX_SPARSE_COLUMNS, Profile
+from steepest.reading.spellings import usual_spellings, without_gaps
 from steepest.reading.syntax import quoted
 from steepest.tables.planning import Loaded
 from steepest.tables.roles import Feature
@@ -59,9 +59,6 @@ class UsableColumns:
 
     def _column(self, place: int, reader: Reader, feature: Feature) -> Column:
         spellings = self.counts.spellings.get(reader.name, {}) if reader.holds_labels else {}
-        declared = (
-            self.loaded.survey.declared_levels(reader.name) if self.loaded.roles.formula else ()
-        )
         labels = self.labels(reader) if reader.holds_labels else {}
         spelt = reader.name if reader.name in self.loaded.roles.computed else quoted(reader.name)
         call = Call(f"s({spelt})", "s", {}) if feature.is_automatic else feature.call
@@ -72,30 +69,35 @@ class UsableColumns:
             labels,
             feature.is_chosen,
             call,
-            declared,
+            self.in_order(reader, labels.values()),
+            self.counts.set_aside.get(reader.name, ()),
             spelt=spelt,
             is_told_labels=feature.is_label,
             is_automatic=feature.is_automatic,
         )
 
+    def in_order(
+        self, reader: Reader, levels: Iterable[str], key: Callable[[str], str] = str
+    ) -> list[str]:
+        if not isinstance(reader, LabelReader):
+            return sorted(levels, key=float)
+        return self.loaded.labellings.in_order(reader.name, reader.labelling, levels, key)
+
     def labels(self, reader: Reader) -> dict[float, str]:
         """The usual spelling of each code, with a note of any others that were merged into it."""
-        spellings = self.counts.spellings.get(reader.name, {})
-        keep_case = reader.keep_case
-        usual = usual_spellings(spellings, keep_case)
-        if odd := [label for label in spellings if usual[code_of(label, keep_case)] != label]:
-            rows = counted(sum(spellings[label].rows for label in odd), "row")
+        spellings = without_gaps(self.counts.spellings.get(reader.name, {}))
+        usual = usual_spellings(spellings)
+        if odd := [name for name, spelling in spellings.items() if usual[spelling.code] != name]:
+            rows, first = (
+                counted(sum(spellings[name].rows for name in odd), "row"),
+                spellings[odd[0]],
+            )
+            is_text = isinstance(reader, LabelReader) and reader.labelling.is_text
+            how = "letter case or a final full stop" if is_text else "how they are written"
             cause = (
-                f"In {reader.name!r}, levels that differ only in letter case or a final full stop "
-                f"are one ({rows}): {odd[0]!r} ({spellings[odd[0]].first}) is read as "
-                f"{usual[code_of(odd[0], keep_case)]!r}."
+                f"In {reader.name!r}, levels that differ only in {how} are one ({rows}): "
+                f"{odd[0]!r} ({first.first}) is read as {usual[first.code]!r}."
             )
-            self.notes.append(
-                Note(
-                    cause,
-                    "--keep-case keeps them apart.",
-                    columns=(reader.name,),
-                    topic="spellings",
-                )
-            )
+            cure = "--keep-case keeps them apart." if is_text else ""
+            self.notes.append(Note(cause, cure, columns=(reader.name,), topic="spellings"))
         return usual

@@ -17,8 +17,9 @@ from steepest.arguments import is_number, require
 from steepest.data.block import Array, Block
 from steepest.errors import InputError
 from steepest.notes import Note
-from steepest.reading.columns import Reader, Spellings
+from steepest.reading.columns import Reader
 from steepest.reading.profile import ColumnProfile
+from steepest.reading.spellings import Spellings
 from steepest.reading.symbols import Symbol
 from steepest.terms.basis import Basis
 from steepest.terms.pieces import Piece
@@ -54,7 +55,8 @@ class Column:
     labels: Mapping[float, str]  # the usual spelling of each code, if it holds labels
     is_chosen: bool  # whether the user asked for it by name
     call: Call | None = None  # if a formula says what to make of it
-    declared: Sequence[str] = ()  # its levels, if a formula is to keep their order in a frame
+    order: Sequence[str] = ()  # its levels, in the order that was declared or that they sort in
+    set_aside: Sequence[Array] = ()  # its values in the rows that were dropped for a gap
     values: Callable[[], Array] = lambda: np.empty(0)  # those of the training rows, without gaps
     texts: Callable[[], list[str]] = list  # the same, if it holds free text
     spelt: str = ""  # how a formula writes it

@@ -15,12 +15,17 @@ from steepest import symbolic
 from steepest.data.block import Array
 from steepest.errors import InputError, counted, listing
 from steepest.notes import Note, Option
-from steepest.reading.cells import code_of, label_in, label_of, looks_like_number, tidied
-from steepest.reading.columns import LabelReader, Reader, Spellings
-from steepest.reading.labels import Lookup, sorted_labels
+from steepest.reading.cells import looks_like_number
+from steepest.reading.columns import Reader
+from steepest.reading.label_reader import LabelReader
+from steepest.reading.labellings import AnyLabelling
+from steepest.reading.labels import name_of
+from steepest.reading.lookup import Lookup
+from steepest.reading.order import sorted_levels
 from steepest.reading.profile import ColumnProfile
+from steepest.reading.spellings import Spellings
 from steepest.reading.symbols import Symbol
-from steepest.terms.base import Column, Oddity, Term
+from steepest.terms.base import Call, Column, Oddity, Term
 from steepest.terms.basis import Basis
 from steepest.terms.pieces import UNKNOWN, Indicators, Piece
 
@@ -29,7 +34,7 @@ _FEW = 5  # rows
 
 class Category(Term, tag="category", frozen=True):
     levels: list[str]
-    keep_case: bool
+    labelling: AnyLabelling
     # Each of its terms' share of the training rows, which gives an unseen level their average
     # effect. A model from a file of version 1 has none, and treats such a level as the baseline.
     shares: list[float] | None
@@ -53,20 +58,20 @@ class Category(Term, tag="category", frozen=True):
         weights = dict(
             zip(map(column.labels.__getitem__, found.codes.tolist()), found.weight.tolist())
         )
-        levels = _ordered(sorted_labels(list(weights)), column)
+        levels = _with_baseline_first([name for name in column.order if name in weights], column)
         shares = [weights[level] / profile.weight for level in levels]
         if profile.missing:
             shares.append(1 - sum(shares))
-        return cls(
-            column.reader.name, profile.missing > 0, levels, column.reader.keep_case, shares[1:]
-        )
+        reader = column.reader
+        assert isinstance(reader, LabelReader)
+        return cls(reader.name, profile.missing > 0, levels, reader.labelling, shares[1:])
 
     def without_baseline(self) -> Self:
         shares = None if self.shares is None else [1 - sum(self.shares), *self.shares]
         return msgspec.structs.replace(self, shares=shares, has_baseline=False)
 
     def reader(self) -> Reader:
-        return LabelReader(self.name, keep_case=self.keep_case)
+        return LabelReader(self.name, labelling=self.labelling, levels=tuple(self.levels))
 
     @property
     def own_names(self) -> list[str]:
@@ -74,7 +79,7 @@ class Category(Term, tag="category", frozen=True):
 
     @cached_property
     def _lookup(self) -> Lookup:
-        return Lookup(np.array([code_of(level, self.keep_case) for level in self.levels]))
+        return Lookup(np.array(list(map(self.labelling.code, self.levels))))
 
     def encode(self, values: Array) -> list[Piece]:
         places = self._lookup.places(values)
@@ -114,7 +119,8 @@ class Category(Term, tag="category", frozen=True):
     def stray_words(self, column: Column) -> Iterator[Note]:
         name, levels = self.name, self.levels
         words = [level for level in levels if not looks_like_number(level)]
-        if 0 < len(words) < len(levels) - 1 and not column.is_chosen:
+        is_typed = not self.labelling.is_text
+        if 0 < len(words) < len(levels) - 1 and not (column.is_chosen or is_typed):
             yield Note(
                 f"{name!r} has numbers, but is read as labels because of {words[0]!r} "
                 f"({column.spellings[words[0]].first}).",
@@ -128,7 +134,7 @@ class Category(Term, tag="category", frozen=True):
         """In a small experiment every level has few rows, which is no news."""
         sizes = np.maximum(profile.levels.rows, profile.levels.weight)
         is_rare = (sizes < _FEW) & (sizes < sizes.mean() / 3)
-        if rare := sorted_labels(
+        if rare := sorted_levels(
             [column.labels[code] for code in profile.levels.codes[is_rare].tolist()]
         ):
             baseline = ""
@@ -150,7 +156,7 @@ class Category(Term, tag="category", frozen=True):
         unseen = ~np.isnan(values) & (self._lookup.places(values) < 0)
         if unseen.any():
             codes = set(values[unseen].tolist())
-            examples = (label for label in spellings if code_of(label, self.keep_case) in codes)
+            examples = (name for name, spelling in spellings.items() if spelling.code in codes)
             yield Oddity("level", int(unseen.sum()), tuple(islice(examples, 3)))
 
     def describe_oddity(self, oddity: Oddity) -> str:
@@ -173,23 +179,30 @@ class Category(Term, tag="category", frozen=True):
         )
 
 
-def _ordered(levels: list[str], column: Column) -> list[str]:
-    """The baseline first: a formula's `ref`, or else the first that was declared."""
-    settings = column.call.settings if column.call else {}
-    keep_case = column.reader.keep_case
-
-    def code(label: object) -> float:
-        return code_of(
-            label_of(label) if isinstance(label, float) else label_in(tidied(str(label))), keep_case
+def _with_baseline_first(levels: list[str], column: Column) -> list[str]:
+    """The baseline is a formula's `ref`, or else the first of its `levels`."""
+    call, reader = column.call, column.reader
+    settings = call.settings if call else {}
+    if "levels" in settings:
+        ranks = {reader.code(level): k for k, level in enumerate(levels_asked_for(call) or ())}
+        levels = sorted(levels, key=lambda level: ranks[reader.code(level)])
+    if not call or "ref" not in settings:
+        return levels
+    wanted = settings["ref"]
+    if call.function == "relevel" and not isinstance(wanted, str):  # in R, a number is a position
+        baseline = levels[call.whole("ref", None, 1, len(levels)) - 1]
+        return sorted(levels, key=lambda level: level != baseline)
+    if isinstance(wanted, list) or reader.code(wanted) not in column.labels:
+        raise InputError(
+            f"{reader.name!r} has no level {wanted!r} to measure against. Its levels are "
+            f"{listing(levels, 20)}."
         )
+    return sorted(levels, key=lambda level: reader.code(level) != reader.code(wanted))
 
-    first = list(map(code, np.ravel(np.array(settings.get("levels", column.declared), object))))
-    if "ref" in settings:
-        if code(settings["ref"]) not in column.labels:
-            raise InputError(
-                f"{column.reader.name!r} has no level {settings['ref']!r} to measure against. Its "
-                f"levels are {listing(levels, 20)}."
-            )
-        first.insert(0, code(settings["ref"]))
-    ranks = {each: rank for rank, each in reversed(list(enumerate(first)))}
-    return sorted(levels, key=lambda level: ranks.get(code(level), len(first))) if first else levels
+
+def levels_asked_for(call: Call | None) -> list[str] | None:
+    """Return the `levels=` of a call such as `factor(x, levels=c(1, 2))`."""
+    if not call or "levels" not in call.settings:
+        return None
+    levels = call.settings["levels"]
+    return list(map(name_of, levels if isinstance(levels, list) else [levels]))

@@ -23,7 +23,8 @@ class Curve(Number, frozen=True):
     def learn(cls, column: Column, profile: ColumnProfile) -> Self:
         assert column.call
         plain = Number.learn(column, profile)
-        own = cls.own_fields(column.call, column.values())
+        # R learns a curve from its column before it drops the rows that have a gap in another.
+        own = cls.own_fields(column.call, np.concatenate([column.values(), *column.set_aside]))
         fields: list[Any] = [*msgspec.structs.astuple(plain), column.call.written, *own]
         return cls(*fields)
 

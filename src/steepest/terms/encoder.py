@@ -19,7 +19,7 @@ from steepest.errors import counted, listing
 from steepest.notes import Note
 from steepest.reading.columns import NumberReader, Reader
 from steepest.reading.formats.part import distinct
-from steepest.reading.labels import searched
+from steepest.reading.lookup import searched
 from steepest.reading.profile import Profile
 from steepest.reading.symbols import Symbol
 from steepest.symbolic import filled

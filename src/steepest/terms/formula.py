@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from steepest.errors import InputError, listing
@@ -51,6 +51,7 @@ class Formula:
         taken = {*formula.target.columns, *itertools.chain(*formula.absorbed)}
         algebra = _Algebra(formula, resolve, [name for name in others if name not in taken])
         products = sorted(algebra.with_sides(algebra.terms(right)), key=len)
+        _require_few(len(products))
         used = set().union(*products)
         order = {node: k for k, node in enumerate(each for each in algebra.seen if each in used)}
         formula.variables = [_variable(node, algebra.seen[node]) for node in order]
@@ -192,9 +193,9 @@ class _Algebra:
         if node.value == "%in%":
             return _crossed(left, [frozenset().union(*right)])
         if node.value == "/":
-            return list(dict.fromkeys([*left, *_crossed([frozenset().union(*left)], right)]))
+            return _joined(left, _crossed([frozenset().union(*left)], right))
         both = _crossed(left, right)
-        return both if node.value == ":" else list(dict.fromkeys([*left, *right, *both]))
+        return both if node.value == ":" else _joined(left, right, both)
 
     def _power(self, node: Node, base: list[Product]) -> list[Product]:
         power = node.parts[1].bare
@@ -217,9 +218,15 @@ def _unlabelled(node: Node) -> Node:
 
 def _crossed(left: list[Product], right: list[Product]) -> list[Product]:
     _require_few(len(left) * len(right) // 100)
-    found = list(dict.fromkeys(a | b for a in left for b in right))
-    _require_few(len(found))
-    return found
+    return _joined(a | b for a in left for b in right)
+
+
+def _joined(*groups: Iterable[Product]) -> list[Product]:
+    products: dict[Product, None] = {}
+    for product in itertools.chain(*groups):
+        products[product] = None
+        _require_few(len(products))
+    return list(products)
 
 
 def _require_few(count: int) -> None:

@@ -11,8 +11,9 @@ from steepest import symbolic
 from steepest.data.block import Array
 from steepest.errors import counted
 from steepest.notes import Note
-from steepest.reading.columns import NumberReader, Reader, Spellings
+from steepest.reading.columns import NumberReader, Reader
 from steepest.reading.profile import ColumnProfile
+from steepest.reading.spellings import Spellings
 from steepest.reading.symbols import Symbol
 from steepest.terms.base import Column, Oddity, Term
 from steepest.terms.basis import Basis, gap_mark
@@ -60,8 +61,10 @@ class Number(Term, tag="number", frozen=True):
         return pieces
 
     def exported(self, column: Symbol) -> Basis:
-        own = self.own_expressions(symbolic.filled(column.value, self.mean))
-        return Basis.of([*own, gap_mark(column.value)] if self.has_missing else own)
+        is_flag = self.is_binary and (self.low, self.high) == (0, 1)
+        value = column.zero_or_one if is_flag else column.value
+        own = self.own_expressions(symbolic.filled(value, self.mean))
+        return Basis.of([*own, gap_mark(value)] if self.has_missing else own)
 
     def own_expressions(self, x: symbolic.Expression) -> list[symbolic.Expression]:
         """For each of `own_names`. `x` has no gaps."""

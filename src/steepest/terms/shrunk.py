@@ -12,8 +12,10 @@ import numpy as np
 from steepest.data.block import Array
 from steepest.errors import listing
 from steepest.notes import Note
-from steepest.reading.columns import Reader, Spellings
+from steepest.reading.columns import Reader
+from steepest.reading.labellings import AnyLabelling
 from steepest.reading.profile import ColumnProfile
+from steepest.reading.spellings import Spellings
 from steepest.reading.symbols import Symbol
 from steepest.terms.base import Column, Oddity, Term
 from steepest.terms.basis import Basis
@@ -26,7 +28,7 @@ AXIS_LEVELS = 16  # a surface tells apart only the commonest
 
 class Shrunk(Penalised, tag="shrunk", frozen=True):
     levels: list[str]
-    keep_case: bool
+    labelling: AnyLabelling
 
     functions: ClassVar = {"re": ()}
     reads_labels: ClassVar = True
@@ -45,12 +47,12 @@ class Shrunk(Penalised, tag="shrunk", frozen=True):
                 [shares[k] for k in kept] + shares[len(levels) :],
             )
         spelt = f"C({column.spelt})" if is_axis and column.is_told_labels else column.spelt
-        return cls(plain.name, plain.has_missing, spelt, is_axis, shares, levels, plain.keep_case)
+        return cls(plain.name, plain.has_missing, spelt, is_axis, shares, levels, plain.labelling)
 
     @cached_property
     def _plain(self) -> Category:
         return Category(
-            self.name, self.has_missing, self.levels, self.keep_case, self.shares, False
+            self.name, self.has_missing, self.levels, self.labelling, self.shares, False
         )
 
     @property

@@ -16,8 +16,10 @@ import numpy as np
 from steepest.data.block import Array
 from steepest.errors import counted
 from steepest.notes import Note
-from steepest.reading.columns import READERS, DateReader, Reader, Spellings
+from steepest.reading.columns import DateReader, Reader
+from steepest.reading.label_reader import READERS
 from steepest.reading.profile import ColumnProfile
+from steepest.reading.spellings import Spellings
 from steepest.reading.symbols import Symbol
 from steepest.terms.base import Column, Oddity, Term
 from steepest.terms.basis import Basis

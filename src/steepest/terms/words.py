@@ -12,8 +12,9 @@ from scipy import sparse
 from steepest.data.block import Array, Block
 from steepest.errors import InputError, listing
 from steepest.notes import Note
-from steepest.reading.columns import Reader, Spellings, TextReader
+from steepest.reading.columns import Reader, TextReader
 from steepest.reading.profile import ColumnProfile
+from steepest.reading.spellings import Spellings
 from steepest.terms.base import Column, Oddity, Term
 from steepest.terms.penalised import Penalised
 from steepest.terms.pieces import Bag, Piece

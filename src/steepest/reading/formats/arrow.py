@@ -23,9 +23,7 @@ class Arrow(Columnar):
     def __init__(self, name: str, openers: Sequence[Opener]) -> None:
         """The files have the same columns, but may differ in their types."""
         self.name, self.openers = name, openers
-        stored = next(self._read(openers[0])).schema.names
-        self.stored = [j for j, each in enumerate(stored) if not each.startswith("__index_level_")]
-        self.name_columns(stored[j] for j in self.stored)
+        self.stored = self.take_columns(next(self._read(openers[0])).schema)
 
     def _read(self, opener: Opener) -> Iterator[pa.RecordBatch]:
         """An empty batch comes first, to give the names."""
@@ -34,9 +32,8 @@ class Arrow(Columnar):
                 is_file = stream.read(len(_FILE)) == _FILE
                 stream.seek(0)
                 reader = ipc.open_file(stream) if is_file else ipc.open_stream(stream)
-                yield pa.RecordBatch.from_pylist(
-                    [], pa.schema((n, pa.null()) for n in reader.schema.names)
-                )
+                fields = [(name, pa.null()) for name in reader.schema.names]
+                yield pa.RecordBatch.from_pylist([], pa.schema(fields, reader.schema.metadata))
                 yield from (
                     map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
                 )

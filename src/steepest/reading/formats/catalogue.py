@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from steepest.reading.formats import (
     archive,
+    arff,
     arrow,
     delimited,
     foreign,
@@ -15,8 +16,8 @@ from steepest.reading.formats import (
     statistical,
     workbook,
 )
-from steepest.reading.formats.part import Part, ReadOptions
-from steepest.reading.formats.stream import File, Opener
+from steepest.reading.formats.part import Part
+from steepest.reading.formats.stream import File
 
 # Each returns None for a file that is not in its format. They are tried in this order, and a file
 # that none of them takes is read as delimited text.
@@ -27,11 +28,12 @@ FORMATS: list[Callable[[File], Part | None]] = [
     statistical.recognise,
     foreign.recognise,
     records.recognise,
+    arff.recognise,
     libsvm.recognise,
 ]
 
 
-def open_file(name: str, opener: Opener, options: ReadOptions) -> Part:
-    file = archive.unzipped(File(name, opener, options))
+def open_file(file: File) -> Part:
+    file = archive.unzipped(file)
     part = next(filter(None, (recognise(file) for recognise in FORMATS)), None)
     return part or delimited.Delimited(file.text, file.head, file.options)

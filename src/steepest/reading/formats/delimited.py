@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -18,10 +18,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from steepest.errors import InputError, counted
+from steepest.errors import InputError, counted, listing
 from steepest.reading.cells import as_numpy
+from steepest.reading.formats.header import choices_of_names
 from steepest.reading.formats.layout import Layout, layout_of
-from steepest.reading.formats.part import Cells, Chunk, Part, ReadOptions
+from steepest.reading.formats.part import Cells, Chunk, Part, ReadOptions, loose_name
 from steepest.reading.formats.stream import RUN, Run, Stream
 
 PIECE = 1 << 25  # the bytes of a file that one worker reads
@@ -29,25 +30,49 @@ _USUAL_MISSING = ["", "NA", "N/A", "NaN", "nan", "?", "null", "NULL"]
 
 
 class Delimited(Part):
-    def __init__(self, stream: Stream, head: str, options: ReadOptions) -> None:
+    def __init__(
+        self, stream: Stream, head: str, options: ReadOptions, notes: Sequence[str] = ()
+    ) -> None:
+        self.earlier_notes = notes
         self.stream, self.name, self.options = stream, stream.name, options
         self._lay_out(layout_of(head, self.name, options))
+        first = self.layout.top[0].line
+        self.top_line = head.split("\n", first)[first - 1].encode() + b"\n"
 
     def first_row(self) -> Sequence[str]:
-        return self.layout.top.cells[: self.layout.width]
+        return self.choices[0].cells
+
+    def prefer_names(self, names: Collection[str]) -> None:
+        asked = set(map(loose_name, names))
+        shared = [len(asked.intersection(map(loose_name, row.cells))) for row in self.choices]
+        if self.has_header and max(shared) > shared[0]:
+            self.choices.insert(0, self.choices.pop(shared.index(max(shared))))
+            self._take_names()
 
     def read_first_row(self, as_header: bool) -> None:
         if self.options.header is None:
             self._lay_out(replace(self.layout, has_header=as_header))
 
     def _lay_out(self, layout: Layout) -> None:
-        self.layout, self.notes = layout, ()
+        self.layout, self.choices = layout, choices_of_names(layout.top, layout.width)
         self.has_header, self.separator = layout.has_header, layout.dialect.separator
+        self._take_names()
+
+    def _take_names(self) -> None:
+        layout, self.notes = self.layout, self.earlier_notes
         if layout.titles:
             title = " ".join(filter(None, layout.titles[0].cells))[:40]
             self.notes = [
+                *self.notes,
                 f"Skipped {counted(len(layout.titles), 'line')} above the table in {self.name}, "
-                f"from line {layout.titles[0].line} ({title!r}). --skip-rows changes that."
+                f"from line {layout.titles[0].line} ({title!r}). --skip-rows changes that.",
+            ]
+        if self.has_header and len(layout.top) > 1:
+            self.notes = [
+                *self.notes,
+                f"Lines {layout.top[0].line} to {layout.first_line - 1} of {self.name} are its "
+                f"header, which names the columns {listing(self.first_row(), 4)}. --skip-rows "
+                "starts it lower.",
             ]
         if not (layout.dialect.quote or self.options.quote):
             stray = f"{self.name} has stray quotes, so quotes are read as ordinary letters."
@@ -83,12 +108,20 @@ class Delimited(Part):
             for as_numbers in (True, False):
                 with contextlib.suppress(pa.ArrowInvalid):
                     columns = self._by_arrow(run, wanted, as_numbers)
+                    could_be_names = not (as_numbers and any(wanted.values()))
+                    if could_be_names and self._repeats_header(run):
+                        break
                     if columns and _is_one_row_a_line(list(columns.values()), run.count):
                         return Cells(
                             columns, run.first + np.arange(run.count), f"{self.name}, line"
                         )
                     break
         return self._by_python(run, wanted)
+
+    def _repeats_header(self, run: Run) -> bool:
+        """Files that were joined, and long listings, have their header again further down."""
+        line = self.top_line
+        return self.has_header and (run.data.startswith(line) or b"\n" + line in run.data)
 
     def _by_arrow(
         self, run: Run, wanted: Mapping[int, bool], as_numbers: bool
@@ -126,6 +159,8 @@ class Delimited(Part):
         for line, cells in self.layout.dialect.records(text, run.first, self.name):
             if not any(cells):
                 blank += [] if line in dropped else [line]
+            elif self.has_header and any(cells == row.cells for row in self.layout.top):
+                continue
             elif len(cells) < width or any(cells[width:]):
                 raise InputError(
                     f"{self.name}, line {line} has {counted(len(cells), 'cell')}, but the table "

@@ -8,12 +8,20 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from steepest.errors import InputError
-from steepest.reading.cells import is_missing, looks_like_date, looks_like_number
+from steepest.reading.cells import is_missing, looks_like_number
+from steepest.reading.formats.header import (
+    Record,
+    further_rows,
+    header_place,
+    is_header,
+    is_measure,
+    line_after,
+    measure_test,
+)
 from steepest.reading.formats.part import ReadOptions, require_few_columns
 from steepest.reading.formats.stream import MAX_LINE
 
@@ -23,17 +31,7 @@ _SPACED = {
     _GAP: re.compile(r'"((?:[^"]|"")*)"(?!\S)|([^ \t]+(?: [^ \t]+)*)'),
 }
 _SEVERAL_NUMBERS = re.compile(r"[-+]?[\d.]+ +(?!\d{3}(?!\d))[-+]?[\d.]+( |$)")
-Test = Callable[[str], bool]
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-
-
-class Record(NamedTuple):
-    line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ class Dialect:
 @dataclass(frozen=True)
 class Layout:
     dialect: Dialect
-    top: Record  # the header, or the first row
+    top: list[Record]  # the rows of the header, or else the first row
     has_header: bool
     width: int  # without empty columns at the end
     fields: int  # with them
@@ -86,9 +84,7 @@ class Layout:
     @property
     def first_line(self) -> int:
         """Of the data."""
-        if not self.has_header:
-            return self.top.line
-        return self.top.line + 1 + "".join(self.top.cells).count("\n")
+        return line_after(self.top[-1]) if self.has_header else self.top[0].line
 
 
 def layout_of(head: str, name: str, options: ReadOptions) -> Layout:
@@ -100,12 +96,14 @@ def layout_of(head: str, name: str, options: ReadOptions) -> Layout:
     lines = ["" if k in options.drop_lines else line for k, line in enumerate(lines, skipped + 1)]
     text = "\n".join(lines[: max(3, 2_000_000 // (1 + max(map(len, lines), default=0)))]) + "\n"
     quote = options.quote.removeprefix("none") if options.quote else _likely_quote(text, separator)
-    tried = {}
-    for mark in [separator] if separator else ["\t", ";", "|", ",", " ", _GAP]:
-        tried[mark] = list[Record]()
-        with contextlib.suppress(InputError):  # the full reading reports it, if it is real
-            tried[mark].extend(Dialect(mark, quote).records(text, skipped + 1, name))
-    separator = separator or _best_separator(tried)
+    numbers_from = skipped + 1 + _start_of_numbers(text.split("\n"))
+    tried = {
+        mark: _first_records(Dialect(mark, quote), text, skipped + 1, numbers_from)
+        for mark in ([separator] if separator else ["\t", ";", "|", ",", " ", _GAP])
+    }
+    separator = separator or _best_separator(
+        {mark: _from_line(records, numbers_from - 1) for mark, records in tried.items()}
+    )
     records = [record for record in tried[separator] if record.filled]
     if not records:
         list(Dialect(separator, quote).records(text, skipped + 1, name))
@@ -119,7 +117,43 @@ def layout_of(head: str, name: str, options: ReadOptions) -> Layout:
             "\t",
             Record(records[0].line, [lines[records[0].line - skipped - 1]]),
         )
-    return _arranged(Dialect(separator, quote), records, options)
+    return _arranged(Dialect(separator, quote), records, options, numbers_from)
+
+
+def _start_of_numbers(lines: list[str]) -> int:
+    """Return the place of the run of numeric lines that fills most of the rest, or else 0."""
+    filled = [k for k, line in enumerate(lines) if line.strip()]
+    for has_numbers, group in itertools.groupby(filled, lambda k: _is_numeric(lines[k])):
+        run = list(group)
+        rest = len(filled) - filled.index(run[0])
+        if has_numbers and len(run) >= max(3, 0.6 * rest):
+            return run[0]
+    return 0
+
+
+def _is_numeric(line: str) -> bool:
+    words = re.findall(r"[^\s,;|]+", line[:2000])
+    numbers = sum(bool(re.fullmatch(r"\W?\d[-\d.:/eE+]*\W?", word)) for word in words)
+    return not line.startswith(("#", "%")) and 4 * numbers >= len(words) > 0
+
+
+def _from_line(records: list[Record], line: int) -> list[Record]:
+    return [record for record in records if record.line >= line]
+
+
+def _first_records(dialect: Dialect, text: str, first: int, numbers_from: int) -> list[Record]:
+    """Stop at a faulty quote, which the full reading reports, unless it is in prose at the top."""
+    records: list[Record] = []
+    while True:
+        done = line_after(records[-1]) if records else first
+        rest = text.split("\n", done - first)[-1]
+        with contextlib.suppress(InputError):
+            records.extend(dialect.records(rest, done, ""))
+            return records
+        failed = line_after(records[-1]) if records else first
+        if failed >= numbers_from - 1:
+            return records
+        records.append(Record(failed, [text.split("\n")[failed - first]]))
 
 
 def _likely_quote(text: str, separator: str | None) -> str:
@@ -137,7 +171,7 @@ def _likely_quote(text: str, separator: str | None) -> str:
 def _is_lone_name(records: list[Record]) -> bool:
     """One name with a comma in it, such as `Size, m2`, above a single column."""
     top, *rows = records
-    is_name = len(top.cells) > 1 and top.cells[-1] and not any(map(_is_measure, top.cells))
+    is_name = len(top.cells) > 1 and top.cells[-1] and not any(map(is_measure, top.cells))
     return bool(is_name and rows) and all(len(row.cells) == 1 for row in rows)
 
 
@@ -172,51 +206,59 @@ def _best_separator(tried: dict[str, list[Record]]) -> str:
     return best if merit(best) > 0.15 else ","
 
 
-def _arranged(dialect: Dialect, records: list[Record], options: ReadOptions) -> Layout:
-    fields = _usual_length(records)
-    regular = [record for record in records if len(record.cells) == fields]
+def _arranged(
+    dialect: Dialect, records: list[Record], options: ReadOptions, numbers_from: int
+) -> Layout:
+    table = _from_line(records, numbers_from - 1) or records
+    fields = _usual_length(table)
+    regular = [record for record in table if len(record.cells) == fields]
     body = [record.cells for record in regular[len(regular) // 2 :]][-20:]
     used = sum(map(any, zip(*body)))  # how many columns hold anything
-    measured = {j: test for j, cells in enumerate(zip(*body)) if (test := _measure_test(cells))}
+    measured = {j: test for j, cells in enumerate(zip(*body)) if (test := measure_test(cells))}
 
-    start = 0 if options.skip_rows is not None else _header_place(records, measured, used, fields)
-    header = options.header
-    if header is None:
-        header = _is_header(records[start], records[start + 1 :], measured)
-    if not header:  # without a header to mark where the table starts, only lone words are titles
-        lone = [r.filled == 1 and not _is_measure("".join(r.cells)) for r in records[:start]]
-        start = len(list(itertools.takewhile(bool, lone)))
-    first = records[start]
-    if header:
-        first = Record(first.line, _lined_up(first.cells, body, dialect))
-    ends = (max(j for j, cell in enumerate(r.cells) if cell) for r in [first, *regular])
-    width = min(max(ends) + 1, len(first.cells) if header else fields)
-    return Layout(dialect, first, bool(header), width, max(fields, width), records[:start])
+    start = prose = 0
+    if options.skip_rows is None:
+        prose = _end_of_prose(records, numbers_from, used, fields)
+        start = prose + header_place(records[prose:], measured, used, fields)
+    has_header = options.header
+    if has_header is None:
+        has_header = is_header(records[start], records[start + 1 :], measured)
+    if has_header:
+        first = Record(records[start].line, _lined_up(records[start].cells, body, dialect))
+        top = [first, *further_rows(first, records[start + 1 :], measured)]
+        if start and _names_the_rest(records[start - 1], first, used):
+            start -= 1
+            top.insert(0, records[start])
+    else:  # without a header to mark where the table starts, only prose and lone words are titles
+        lone = (r.filled == 1 and not is_measure("".join(r.cells)) for r in records[prose:start])
+        start = prose + len(list(itertools.takewhile(bool, lone)))
+        top = [records[start]]
+    ends = (max(j for j, cell in enumerate(r.cells) if cell) for r in [*top, *regular])
+    width = min(max(ends) + 1, len(top[0].cells) if has_header else fields)
+    return Layout(dialect, top, bool(has_header), width, max(fields, width), records[:start])
 
 
-def _header_place(records: list[Record], measured: dict[int, Test], used: int, fields: int) -> int:
-    """The header is the first of the last run of well-filled rows above the data."""
+def _end_of_prose(records: list[Record], numbers_from: int, used: int, fields: int) -> int:
+    """Prose has lines of every length, where the header and the rows have about one."""
+    above = [record for record in records if record.line < numbers_from]
+    fits = [len(r.cells) >= used - 1 and not any(r.cells[fields + 1 :]) for r in above[:-1]]
+    end = max((k + 1 for k, is_fitting in enumerate(fits) if not is_fitting), default=0)
+    # One odd line among rows that fit is a fault in the table, which must be reported.
+    is_mostly_table = 2 * sum(fits[:end]) >= end and fits[:1] == [True] and above[0].filled >= used
+    return 0 if is_mostly_table else end
 
-    def is_data(record: Record) -> bool:
-        found = sum(measured[j](record.cells[j]) for j in measured if j < len(record.cells))
-        is_full = 2 * record.filled > used and (record.filled > 1 or fields == 1)
-        return is_full and 2 * found > len(measured)
 
-    above = list(itertools.takewhile(lambda record: not is_data(record), records))
-    start = next((k for k, record in enumerate(records) if 2 * record.filled > used), 0)
-    if measured and len(above) < len(records):
-        for k in range(start + 1, len(above)):
-            apart = above[k].line > above[k - 1].line + 1 or len(above[start].cells) != fields
-            wordy = not any(map(_is_measure, above[k].cells))
-            if apart and wordy and above[k].filled >= max(above[start].filled, used):
-                start = k
-    return start
+def _names_the_rest(above: Record, header: Record, used: int) -> bool:
+    """A sparse row just above the header is part of it if it has the names that are lacking."""
+    lacking = [j for j, name in enumerate(header.cells[:used]) if not name]
+    is_near = line_after(above) == header.line and len(above.cells) == len(header.cells)
+    return is_near and above.filled > 1 and bool(lacking) and all(above.cells[j] for j in lacking)
 
 
 def _is_column_of_decimal_commas(records: list[Record]) -> bool:
     """One name, right above numbers that a comma has split in two."""
     top, *rows = records
-    named = len(top.cells) == 1 and not _is_measure(top.cells[0])
+    named = len(top.cells) == 1 and not is_measure(top.cells[0])
     texts = [",".join(row.cells) for row in rows]
     numbers = all(re.fullmatch(r"[-+]?[\d.]+(,\d+)?%?", t) or is_missing(t) for t in texts)
     return named and numbers and "," in "".join(texts) and rows[0].line == top.line + 1
@@ -229,42 +271,7 @@ def _lined_up(names: list[str], body: list[list[str]], dialect: Dialect) -> list
     starts = [cells[0] for cells in body]
     short = len(names) == len(body[0]) - 1 and any(cells[-1] for cells in body)
     if short and len(set(starts)) == len(starts) > 1:
-        words = not any(map(_is_measure, starts))
+        words = not any(map(is_measure, starts))
         if words or (all(map(str.isdecimal, starts)) and starts == sorted(starts, key=int)):
             return ["", *names]
     return names
-
-
-def _is_measure(cell: str) -> bool:
-    return looks_like_number(cell) or looks_like_date(cell)
-
-
-def _measure_test(cells: tuple[str, ...]) -> Test | None:
-    """What most of a column's cells pass. So a date above numbers is a name, not a value."""
-    present = [cell for cell in cells if not is_missing(cell)]
-    tests = (looks_like_number, _is_measure)
-    return next((test for test in tests if 2 * sum(map(test, present)) > len(present)), None)
-
-
-def _is_header(first: Record, rest: list[Record], measured: dict[int, Test]) -> bool:
-    cells = first.cells
-    if not rest:
-        return not any(map(_is_measure, cells))
-    if not measured:  # all text: a name does not turn up again in its own column
-        return not any(a == b != "" for record in rest for a, b in zip(cells, record.cells))
-    above = [j for j in measured if j < len(cells) and not is_missing(cells[j])]
-    numbers = [cells[j] for j in above if measured[j](cells[j])]
-    if not numbers:
-        return bool(above) or not any(cell in rest[0].cells for cell in cells if cell)
-    if not all(map(str.isdecimal, numbers)):
-        return len(above) > 2 * len(numbers)
-    return len(above) > len(numbers) or _are_numbered_names(numbers, rest, measured)
-
-
-def _are_numbered_names(numbers: list[str], rest: list[Record], measured: dict[int, Test]) -> bool:
-    """Years, and the 0, 1, 2 of an unnamed frame, are names if the rows below are nothing like."""
-    low, count = int(numbers[0]), len(numbers)
-    in_a_row = count > 1 and [int(cell) for cell in numbers] == list(range(low, low + count))
-    below = [r.cells[j] for r in rest[:20] for j in measured if j < len(r.cells)]
-    alike = sum(c.isdecimal() and abs(int(c) - low) < 100 for c in below) / max(1, len(below))
-    return in_a_row and (low == 0 or 1900 < low < 2100) and alike < 0.2

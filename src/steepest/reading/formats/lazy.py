@@ -1,4 +1,4 @@
-"""Rows that another library makes on demand: an Arrow stream, a pipe, or a Dask frame.
+"""Rows that another library makes on demand: an Arrow stream, a pipe, or a lazy frame.
 
 A table is read more than once, and these can be read only once, or in a new order each time. So
 they are copied to a temporary file, a batch at a time, or else are held by their cluster.
@@ -19,7 +19,7 @@ from pyarrow import ipc
 
 from steepest.errors import InputError
 from steepest.reading.formats.arrow import Arrow
-from steepest.reading.formats.columnar import Columnar, Frame, as_arrow
+from steepest.reading.formats.columnar import Columnar, Frame, as_arrow, has_numbered_columns
 from steepest.reading.formats.part import Part
 
 _DASK = "the Dask frame"
@@ -64,6 +64,17 @@ def from_stream(source: Any) -> Part:
     return Arrow("the Arrow stream", [copy.open])
 
 
+def from_lazy_frame(frame: Any) -> Part:
+    from polars.exceptions import PolarsError
+
+    copy = Copy()
+    try:
+        frame.sink_ipc(copy.path)
+    except (PolarsError, OSError) as error:
+        raise InputError(f"The lazy frame could not be computed: {error}") from error
+    return Arrow("the lazy frame", [copy.open])
+
+
 def from_dask(frame: Any) -> Part:
     import dask
 
@@ -71,10 +82,13 @@ def from_dask(frame: Any) -> Part:
         raise InputError("Give fit_table a Dask frame with named columns, not an array or series.")
     tables = [dask.delayed(as_arrow)(each) for each in frame.to_delayed()]
     if client := _client():
-        return OnCluster(client.persist(tables))
-    copies = [Copy() for _ in tables]
-    dask.compute(*(dask.delayed(_write)(table, c.path) for table, c in zip(tables, copies)))
-    return Arrow(_DASK, [copy.open for copy in copies])
+        part: Part = OnCluster(client.persist(tables))
+    else:
+        copies = [Copy() for _ in tables]
+        dask.compute(*(dask.delayed(_write)(table, c.path) for table, c in zip(tables, copies)))
+        part = Arrow(_DASK, [copy.open for copy in copies])
+    part.has_numbered_columns = has_numbered_columns(frame)
+    return part
 
 
 def _client() -> Any:

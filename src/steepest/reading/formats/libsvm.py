@@ -37,7 +37,8 @@ def _is_libsvm(head: str) -> bool:
 
 
 class Libsvm(Part):
-    is_sparse = is_typed = True
+    is_sparse = True
+    is_typed = True
 
     def __init__(self, stream: Stream, options: ReadOptions) -> None:
         self.stream, self.name, self.names, self.options = stream, stream.name, ["label"], options

@@ -27,13 +27,13 @@ class Parquet(Columnar):
         with self._opened() as file:
             groups = range(file.num_row_groups)
             self.groups = {k: file.metadata.row_group(k).num_rows for k in groups}
-            self.stored = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
+            names = file.schema_arrow.names
+            self.stored = [names[j] for j in self.take_columns(file.schema_arrow)]
             # Arrow restores a pandas category only if its levels are text.
             described = (file.schema_arrow.pandas_metadata or {}).get("columns", ())
             self.categories = {
                 c.get("field_name") for c in described if c.get("pandas_type") == "categorical"
             }
-        self.name_columns(self.stored)
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -51,14 +51,12 @@ class Parquet(Columnar):
         with self._opened() as file:
             for group in self.groups:
                 for batch in file.iter_batches(rows, [group], self.stored):
-                    columns = [
-                        self._typed(*pair) for pair in zip(batch.column_names, batch.columns)
-                    ]
-                    yield pa.RecordBatch.from_arrays(columns, batch.column_names)
+                    columns = [self._typed(name, batch.column(name)) for name in self.stored]
+                    yield pa.RecordBatch.from_arrays(columns, self.stored)
 
     def _typed(self, name: str, column: pa.Array) -> pa.Array:
-        is_lost = name in self.categories and pa.types.is_primitive(column.type)
-        if not is_lost:
+        is_plain = pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type)
+        if not (is_plain and name in self.categories):
             return column
         levels = column.unique().drop_null().sort()
         return pa.DictionaryArray.from_arrays(pc.index_in(column, levels), levels)

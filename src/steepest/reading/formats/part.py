@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import codecs
+import re
+import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -67,6 +70,9 @@ def listed(items: object) -> list[str]:
     return [text for item in each if (text := str(item).strip())]
 
 
+ValueLabels = Mapping[Any, str]  # the name of each code, as Stata, SPSS and SAS keep them
+
+
 @dataclass(frozen=True)
 class Cells:
     columns: dict[int, pa.Array]  # by their place in the part
@@ -74,13 +80,33 @@ class Cells:
     origin: str  # "data.csv, line"
     blank: Sequence[int] = ()  # the lines of empty rows, which were passed over
     sparse: Storage | None = None  # the values of a LIBSVM file
+    is_typed: bool = False  # whether a program wrote each cell with its type, so none is a slip
+    value_labels: Mapping[int, ValueLabels] = field(default_factory=dict)  # by place
 
     def place(self, row: int) -> str:
         return f"{self.origin} {self.lines[row]}"
 
+    def texts(self, place: int) -> list[str]:
+        """Return the column as a user would see it, with any value labels."""
+        names = self.value_labels.get(place, {})
+        cells = self.columns[place].to_pylist()
+        if names and all(cell is None or cell in names for cell in cells):
+            cells = [names.get(cell) for cell in cells]
+        return ["" if cell is None else str(cell) for cell in cells]
+
     def only(self, place: int) -> Cells:
         """Just this column, at place 0."""
-        return Cells({0: self.columns[place]}, self.lines, self.origin)
+        return self.moved({0: place})
+
+    def moved(self, places: Mapping[int, int]) -> Cells:
+        """`places` has the present place of the column that is wanted at each new one."""
+        labels = self.value_labels
+        return replace(
+            self,
+            columns={new: self.columns[old] for new, old in places.items()},
+            value_labels={new: labels[old] for new, old in places.items() if old in labels},
+            sparse=None,
+        )
 
     def rows(self, kept: np.ndarray) -> Cells:
         columns = {j: column.filter(kept) for j, column in self.columns.items()}
@@ -106,9 +132,17 @@ class Part(ABC):
     is_typed = False  # whether a program wrote it, so that it has no titles or totals
     separator = ","
     row_word = "line"  # what a message calls the place of a row
+    stored_names: Mapping[str, str] = {}  # how the source itself spells a name that was tidied
+    value_labels: Mapping[int, ValueLabels] = {}  # by the column's place
+    labelled_names: Sequence[str] = ()  # the columns in which every value has a label
+    index_names: Sequence[str] = ()  # columns that a frame was indexed by, which are not features
+    has_numbered_columns = False  # whether they are labelled by integers, as a frame's may be
 
-    def read_as_trained(self, was_text: Mapping[str, bool]) -> None:  # noqa: B027
-        """For a format that can give a column either as codes or as their labels."""
+    def keep_as_numbers(self, names: Collection[str]) -> None:  # noqa: B027
+        """Give these columns as the numbers that are stored, even if they are shown as dates."""
+
+    def prefer_names(self, names: Collection[str]) -> None:  # noqa: B027
+        """Of several header rows, take the one that has these names."""
 
     @abstractmethod
     def chunks(self) -> Iterator[Chunk]: ...
@@ -124,12 +158,23 @@ class Part(ABC):
         return [self]
 
     def name_columns(self, names: Iterable[str]) -> None:
+        names = list(names)
         given = [" ".join(name.split()) or f"column{j}" for j, name in enumerate(names, 1)]
         require_few_columns(len(given), self.name)
         self.names = distinct(given)
+        self.stored_names = {
+            new: old
+            for old, tidy, new in zip(names, given, self.names)
+            if old and old != tidy == new
+        }
         for old, new in zip(given, self.names):
             if old != new:
                 self.notes = [*self.notes, f"A second column named {old!r} is called {new!r}."]
+
+
+def loose_name(name: str) -> str:
+    """Columns are matched without regard to letter case, spaces and the like."""
+    return re.sub(r"^# (?=.)|[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def require_few_columns(count: int, name: str) -> None:

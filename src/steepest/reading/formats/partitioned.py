@@ -30,6 +30,9 @@ class Partitioned(Part):
     def __init__(self, part: Part, values: Mapping[str, str]) -> None:
         self.part, self.values, self.names = part, values, [*values, *part.names]
         self.name, self.notes, self.doubts = part.name, part.notes, part.doubts
+        self.stored_names, self.index_names = part.stored_names, part.index_names
+        self.labelled_names = part.labelled_names
+        self.value_labels = {j + len(values): own for j, own in part.value_labels.items()}
         self.is_typed, self.separator, self.row_word = part.is_typed, part.separator, part.row_word
 
     def chunks(self) -> Iterator[Chunk]:
@@ -38,7 +41,8 @@ class Partitioned(Part):
     def _cells(self, chunk: Chunk, wanted: Mapping[int, bool]) -> Cells:
         count = len(self.values)
         cells = chunk({j - count: each for j, each in wanted.items() if j >= count} or {0: False})
-        columns = {j + count: column for j, column in cells.columns.items()}
+        cells = cells.moved({j + count: j for j in cells.columns})
+        columns = dict(cells.columns)
         for j, value in enumerate(self.values.values()):
             columns[j] = pa.repeat("" if value == _NULL else value, len(cells.lines))
         return replace(cells, columns={j: columns[j] for j in wanted})

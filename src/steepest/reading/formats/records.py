@@ -1,117 +1,146 @@
-"""JSON with an object for each row: one on each line, or all in one list."""
+"""JSON: an object on each line, or a document with a table somewhere in it.
+
+Any row may bring a new key, so the rows are parsed once, into batches in a temporary file.
+"""
 
 from __future__ import annotations
 
-import json
+import itertools
 import re
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import json as arrow_json
+from pyarrow import ipc
 
-from steepest.errors import InputError
-from steepest.reading.formats.columnar import Frame
-from steepest.reading.formats.part import Cells, Chunk, Part
-from steepest.reading.formats.stream import File, Run, Stream
+from steepest.errors import InputError, listing
+from steepest.reading.formats.columnar import column_of
+from steepest.reading.formats.json_tables import Document, Row
+from steepest.reading.formats.json_text import JsonText
+from steepest.reading.formats.lazy import Copy
+from steepest.reading.formats.part import Cells, Chunk, Part, require_few_columns
+from steepest.reading.formats.stream import File, Stream
 
-MAX_LIST = 1 << 29  # characters, since a list is parsed whole
-_RESAVE = "Save it with an object on each line, as to_json(orient='records', lines=True) does."
+_PLAIN = {str, int, float, bool, type(None)}
+_BATCH_CELLS = 1 << 17
+_MOST_INNER_KEYS = 200  # an inner object with more, of which each row has few, is no set of columns
+_SPARSEST, _SMALL = 50, 4_000_000  # cells for each value, in a table of over that many cells
 
 
 def recognise(file: File) -> Part | None:
-    if re.match(r'\s*\{\s*"', file.opening):
-        return Lines(file.text)
-    if not re.match(r'\s*\[\s*\{\s*"', file.opening):
+    if not re.match(r'\s*(\{\s*"|\[\s*(\{\s*["}]|\[))', file.opening):
         return None
-    text = next(file.text.pieces(MAX_LIST))
-    if len(text) == MAX_LIST:
-        raise InputError(f"{file.name} is a JSON list of over {MAX_LIST:,} characters. {_RESAVE}")
-    records = _parsed(text, file.name)
-    table = _table_of(records, file.name)
-    return Frame(table.select(_ending_as(records[0], table.column_names)), file.name)
+    document = Document.of(file.text, file.options.sheet)
+    if document is None:
+        return Records(file.name, "line", _lines(file.text))
+    part = Records(file.name, "row", enumerate(document.rows(), 1))
+    part.notes = [*document.notes, *part.notes]
+    return part
 
 
-def _ending_as(first: dict[str, Any] | None, keys: list[str]) -> list[str]:
-    """The last column is the default target, so a key that only later rows have must not be it."""
-    last = list(dict(_flattened(first or {})))[-1:]
-    return sorted(keys, key=lambda key: key in last)
+def _lines(stream: Stream) -> Iterator[tuple[int, Any]]:
+    text = JsonText(stream)
+    while text.peek():
+        yield text.line, text.value()
 
 
-class Lines(Part):
-    """Any line may bring a new key, so the whole file is read once just to find the columns."""
-
+class Records(Part):
     is_typed = True
 
-    def __init__(self, stream: Stream) -> None:
-        self.stream, self.name = stream, stream.name
-        keys, rows, first = dict[str, None](), 0, None
-        for run in stream.runs(quote=""):
-            table, lines = self._table(run)
-            if first is None and len(table):
-                first = json.loads(
-                    run.data.split(b"\n", lines[0] - run.first + 1)[lines[0] - run.first]
+    def __init__(self, name: str, row_word: str, rows: Iterator[tuple[int, Any]]) -> None:
+        self.name, self.row_word, self.copy = name, row_word, Copy()
+        self.keys: dict[str, None] = {}
+        self.inner_keys: dict[str, set[str]] = {}  # by the key of the object that has them
+        self.varying: list[str] = []  # the inner objects whose keys differ from row to row
+        self.last_of_first_row: list[str] = []
+        self.starts: list[int] = []  # of the batches in the file
+        self.rows = self.values = 0
+        with open(self.copy.path, "wb") as spill:
+            for lines, batch in self._batches(rows):
+                self._write(spill, lines, batch)
+        # The last column is the default target, so a key that only later rows have must not be it.
+        self.stored = sorted(self.keys, key=lambda key: key in self.last_of_first_row)
+        self.name_columns(self.stored)
+        if self.varying:
+            self.notes = [*self.notes, f"Left out {listing(self.varying)}: its keys vary by row."]
+
+    def _batches(self, rows: Iterator[tuple[int, Any]]) -> Iterator[tuple[list[int], list[Row]]]:
+        """A batch is cut short if its rows have many different keys, since each is a column."""
+        lines: list[int] = []
+        batch: list[Row] = []
+        keys: set[str] = set()
+        characters = 0
+        for line, row in rows:
+            if not isinstance(row, dict):
+                raise InputError(
+                    f"{self.name}, {self.row_word} {line} is not a JSON object, nor a list like "
+                    "the first. Correct it."
                 )
-            keys = keys | dict.fromkeys(table.column_names)
-            rows = rows + len(table)
-        if rows == 1 and any(key.endswith(".0") or key == "data" for key in keys):
-            raise InputError(f"{self.name} is one JSON object that holds a whole table. {_RESAVE}")
-        self.keys = _ending_as(first, list(keys))
-        self.name_columns(self.keys)
+            if not _PLAIN.issuperset(map(type, row.values())):
+                row = dict(self._flattened(row, ""))
+            keys.update(row)
+            lines.append(line)
+            batch.append(row)
+            if len(batch) % 16 == 1:
+                characters += 16 * sum(len(value) for value in row.values() if type(value) is str)
+            if len(batch) * max(4, len(keys)) >= _BATCH_CELLS or characters > 64 * _BATCH_CELLS:
+                yield lines, batch
+                lines, batch, keys, characters = [], [], set(), 0
+        if batch:
+            yield lines, batch
+
+    def _flattened(self, record: Row, prefix: str, depth: int = 0) -> Iterator[tuple[str, Any]]:
+        for key, value in record.items():
+            name = prefix + key
+            if not isinstance(value, dict) or depth > 50:
+                yield name, [] if isinstance(value, list | dict) else value
+            elif name not in self.varying:
+                seen = self.inner_keys.setdefault(name, set())
+                seen.update(value)
+                if len(seen) > max(_MOST_INNER_KEYS, _SPARSEST * len(value)) and value:
+                    self.varying.append(name)
+                else:
+                    yield from self._flattened(value, f"{name}.", depth + 1)
+
+    def _write(self, spill: BinaryIO, lines: list[int], batch: list[Row]) -> None:
+        left_out = tuple(f"{name}." for name in self.varying)
+        keys = dict.fromkeys(itertools.chain.from_iterable(batch))
+        self.keys = {key: None for key in self.keys | keys if not key.startswith(left_out)}
+        if not self.rows:
+            self.last_of_first_row = [key for key in batch[0] if key in self.keys][-1:]
+        self.rows, self.values = self.rows + len(batch), self.values + sum(map(len, batch))
+        require_few_columns(len(self.keys), self.name)
+        if self.rows * len(self.keys) > max(_SMALL, _SPARSEST * self.values):
+            raise InputError(
+                f"The first {self.rows:,} rows of {self.name} have {len(self.keys):,} different "
+                f"keys, and each has under 1 in {_SPARSEST} of them, which is the limit. Give the "
+                "rows the same keys, or save them in LIBSVM format."
+            )
+        names = [key for key in keys if key in self.keys]
+        try:
+            columns = [column_of([row.get(name) for row in batch]) for name in names]
+            table = pa.Table.from_arrays([pa.array(lines), *columns], ["", *names])
+        except UnicodeError:
+            raise InputError(
+                f"{self.name} has text that cannot be decoded. Name its encoding with --encoding."
+            ) from None
+        self.starts.append(spill.tell())
+        with ipc.new_stream(spill, table.schema) as writer:
+            writer.write_table(table)
 
     def chunks(self) -> Iterator[Chunk]:
-        return (partial(self._cells, run) for run in self.stream.runs(quote=""))
+        step = max(16, 4 * _BATCH_CELLS // max(1, len(self.stored)))
+        with self.copy.open() as spill:
+            for start in self.starts:
+                spill.seek(start)
+                for batch in ipc.open_stream(spill).read_all().to_batches(step):
+                    yield partial(self._cells, batch)
 
-    def _cells(self, run: Run, wanted: Mapping[int, bool]) -> Cells:
-        table, lines = self._table(run)
-        found = dict(zip(table.column_names, table.columns))
-        absent = pa.chunked_array([pa.nulls(len(table))])
-        columns = {j: found.get(self.keys[j], absent).combine_chunks() for j in wanted}
-        return Cells(columns, lines, f"{self.name}, line")
-
-    def _table(self, run: Run) -> tuple[pa.Table, np.ndarray]:
-        """Arrow is quick, but refuses a key whose values mix text and numbers."""
-        try:
-            options = arrow_json.ReadOptions(use_threads=False, block_size=len(run.data) + 1)
-            table = arrow_json.read_json(pa.py_buffer(run.data), options)
-            while any(map(pa.types.is_struct, table.schema.types)):
-                table = table.flatten()
-            if len(table) == run.count:
-                return table, run.first + np.arange(run.count)
-        except pa.ArrowException:
-            pass
-        lines = {k: line for k, line in enumerate(run.data.split(b"\n"), run.first) if line.strip()}
-        records = [_parsed(line, f"{self.name}, line {k}") for k, line in lines.items()]
-        return _table_of(records, self.name), np.array(list(lines), np.intp)
-
-
-def _parsed(text: str | bytes, place: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{place} is not whole JSON ({error}). {_RESAVE}") from None
-
-
-def _table_of(records: list[Any], name: str) -> pa.Table:
-    if not all(isinstance(each, dict) for each in records):
-        raise InputError(f"{name} has a row that is not a JSON object. {_RESAVE}")
-    rows = [dict(_flattened(each)) for each in records]
-    keys = dict.fromkeys(key for row in rows for key in row)
-    return pa.table({key: _column([row.get(key) for row in rows]) for key in keys})
-
-
-def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
-
-
-def _column(values: list[Any]) -> pa.Array:
-    try:
-        return pa.array(values)
-    except (pa.ArrowException, OverflowError):
-        return pa.array([v if v is None or isinstance(v, str) else json.dumps(v) for v in values])
+    def _cells(self, batch: pa.RecordBatch, wanted: Mapping[int, bool]) -> Cells:
+        lines, *present = batch.columns
+        by_key = dict(zip(batch.schema.names[1:], present))
+        absent = pa.nulls(len(batch))
+        columns = {j: by_key.get(self.stored[j], absent) for j in wanted}
+        return Cells(columns, np.from_dlpack(lines), f"{self.name}, {self.row_word}", is_typed=True)

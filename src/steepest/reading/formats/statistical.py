@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from steepest.errors import InputError, listing, needing
-from steepest.reading.cells import label_of
 from steepest.reading.formats.columnar import Frame
-from steepest.reading.formats.part import Part
+from steepest.reading.formats.part import Part, ValueLabels
+from steepest.reading.formats.stored_times import as_times
 from steepest.reading.formats.stream import File
+from steepest.reading.labels import label_of, name_of
 
 # How each one starts, with its name and the function of pyreadstat that reads it.
 _SIGNATURES = {
@@ -36,9 +40,11 @@ def recognise(file: File) -> Part | None:
             if function == "read_xport" and stream.seek(0, os.SEEK_END) % 80:
                 raise ValueError("it ends in the middle of a record")  # nothing else would show it
             stream.seek(0)
-            frame, about = getattr(pyreadstat, function)(stream, encoding=encoding)
+            # Its own conversion wraps a duration at 24 hours, and knows few formats of date.
+            read = getattr(pyreadstat, function)
+            frame, about = read(stream, encoding=encoding, disable_datetime_conversion=True)
         label_sets = about.value_labels
-        if program == "SAS" and (catalogue := _catalogue_beside(Path(file.name))):
+        if program == "SAS" and file.path and (catalogue := _catalogue_beside(file.path)):
             label_sets = pyreadstat.read_sas7bcat(catalogue, encoding=encoding)[1].value_labels
     except (
         pyreadstat.ReadstatError,
@@ -50,52 +56,68 @@ def recognise(file: File) -> Part | None:
             f"Cannot read {file.name} as a {program} file: {error}. Copy it again, or if its text "
             "is at fault, name the encoding with --encoding."
         ) from error
-    labels = {name: label_sets.get(each) for name, each in about.variable_to_label.items()}
-    return Labelled(frame, file.name, {name: each for name, each in labels.items() if each})
+    labels = {name: label_sets.get(key, {}) for name, key in about.variable_to_label.items()}
+    return Labelled(frame, file.name, program, about.original_variable_types, labels)
 
 
 class Labelled(Frame):
-    """Codes, with the labels of their values."""
+    """Its columns hold codes. The labels of their values go beside them, in `value_labels`."""
 
-    def __init__(self, codes: Any, name: str, labels: dict[str, dict[Any, str]]) -> None:
-        self.codes, self.name, self.labels = codes, name, labels
-        self.read_as_trained({})
+    def __init__(
+        self,
+        frame: Any,
+        name: str,
+        program: str,
+        displays: Mapping[str, str | None],
+        labels: Mapping[str, ValueLabels],
+    ) -> None:
+        super().__init__(frame, name)
+        self.stored = self.table
+        self.times: dict[int, pa.Array] = {}
+        self.value_labels = {}
+        for j, (column, values) in enumerate(frame.items()):
+            if values.dtype.kind in "fi":
+                times = as_times(values.to_numpy(float), program, displays.get(column) or "")
+                self.times |= {} if times is None else {j: times}
+            if labels.get(column) and j not in self.times:
+                self.value_labels[j] = _with_distinct_names(labels[column])
+        self.notes = [*self.notes, *self._notes_on_labels()]
+        self.keep_as_numbers(())
 
-    def read_as_trained(self, was_text: Mapping[str, bool]) -> None:
-        frame = self.codes.copy(deep=False)
-        notes = _apply_labels(frame, self.labels, was_text)
-        super().__init__(frame, self.name)
-        self.notes = notes
+    def keep_as_numbers(self, names: Collection[str]) -> None:
+        self.table = self.stored
+        for j, times in self.times.items():
+            if self.names[j] not in names:
+                self.table = self.table.set_column(j, self.names[j], times)
+
+    def _notes_on_labels(self) -> Iterator[str]:
+        labelled = []
+        for j, labels in self.value_labels.items():
+            values = self.stored.column(j).unique().drop_null().to_pylist()
+            known = sorted(value for value in values if value in labels)
+            if known and len(known) == len(values):
+                labelled.append(self.names[j])
+            elif known:
+                pairs = [f"{name_of(label_of(value))} = {labels[value]}" for value in known]
+                yield (
+                    f"{self.names[j]!r} keeps its values, since only some have labels: "
+                    f"{listing(pairs)}. If any of those mean missing, pass --na-values."
+                )
+        self.labelled_names = labelled
+        if labelled:
+            yield f"The values of {listing(labelled, 12)} have labels, which name their levels."
+
+
+def _with_distinct_names(labels: ValueLabels) -> ValueLabels:
+    """Two codes with one label stay two values, each named with its code."""
+    uses = Counter(labels.values())
+    return {
+        code: name if uses[name] == 1 and name else f"{name} ({name_of(label_of(code))})".strip()
+        for code, name in labels.items()
+    }
 
 
 def _catalogue_beside(path: Path) -> Path | None:
     """SAS keeps value labels in a file of their own."""
     places = path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")
     return next(filter(Path.is_file, places), None)
-
-
-def _apply_labels(
-    frame: Any, labels: dict[str, dict[Any, str]], was_text: Mapping[str, bool]
-) -> list[str]:
-    """Labels on only some values, such as the ends of a scale, leave a column a quantity."""
-    import pandas as pd
-
-    notes, labelled = [], []
-    for name, own in labels.items():
-        values = sorted(frame[name].dropna().unique())
-        known = [value for value in values if value in own]
-        if was_text.get(name, known and len(known) == len(values)):
-            levels = {v: own.get(v, v if isinstance(v, str) else label_of(v)) for v in values}
-            frame[name] = pd.Categorical(
-                frame[name].map(levels), list(dict.fromkeys(levels.values()))
-            )
-            labelled.append(name)
-        elif known and name not in was_text:
-            pairs = [f"{v:g} = {own[v]}" if not isinstance(v, str) else v for v in known]
-            notes.append(
-                f"{name!r} keeps its values, since only some have labels: {listing(pairs)}. If "
-                "any of those mean missing, pass --na-values."
-            )
-    if labelled:
-        notes.append(f"The value labels of {listing(labelled, 12)} are used as levels.")
-    return notes

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -123,6 +124,9 @@ class File:
     name: str
     opener: Opener
     options: ReadOptions
+    path: Path | None = (
+        None  # `name` leaves out its folder, since a model keeps notes that quote it
+    )
 
     @cached_property
     def magic(self) -> bytes:

@@ -75,10 +75,9 @@ def _sheet_of(data: bytes, name: str, options: ReadOptions) -> Part:
     out = io.StringIO()
     csv.writer(out, lineterminator="\n").writerows(zip(*columns))
     stream = Stream(name, partial(io.BytesIO, out.getvalue().encode()), "utf-8")
-    part = Delimited(stream, out.getvalue(), replace(options, separator=","))
-    if options.sheet is None and len(book.sheet_names) > 1:
-        note = f"Read the sheet {sheet!r}, of {listing(book.sheet_names)}. --sheet chooses another."
-        part.notes = [note, *part.notes]
+    note = f"Read the sheet {sheet!r}, of {listing(book.sheet_names)}. --sheet chooses another."
+    notes = [note] if options.sheet is None and len(book.sheet_names) > 1 else []
+    part = Delimited(stream, out.getvalue(), replace(options, separator=","), notes)
     part.doubts = list(_doubts(name, markup, options))
     return part
 

@@ -1,0 +1,148 @@
+"""Finds the rows that head a text table, and makes one name for each column out of them."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from steepest.reading.cells import is_missing, looks_like_date, looks_like_number
+
+_MOST_ROWS = 8  # in a header
+_OF_PROSE = re.compile(r"^[#%]$|\w[,;:)]?[,;:]$")  # a cell that is part of a comment or sentence
+Test = Callable[[str], bool]
+Measured = Mapping[int, Test]  # for each column of numbers or dates, what its cells pass
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+
+def is_measure(cell: str) -> bool:
+    return looks_like_number(cell) or looks_like_date(cell)
+
+
+def measure_test(cells: tuple[str, ...]) -> Test | None:
+    """Return what most of a column's cells pass. So a date above numbers is a name, not a value."""
+    present = [cell for cell in cells if not is_missing(cell)]
+    tests = (looks_like_number, is_measure)
+    return next((test for test in tests if 2 * sum(map(test, present)) > len(present)), None)
+
+
+def header_place(records: list[Record], measured: Measured, used: int, fields: int) -> int:
+    """The header starts the last run of well-filled rows above the data."""
+
+    def is_data(record: Record) -> bool:
+        passed = sum(measured[j](record.cells[j]) for j in measured if j < len(record.cells))
+        is_full = 2 * record.filled > used and (record.filled > 1 or fields == 1)
+        return is_full and 2 * passed > len(measured)
+
+    above = list(itertools.takewhile(lambda record: not is_data(record), records))
+    start = next((k for k, record in enumerate(records) if 2 * record.filled > used), 0)
+    if measured and len(above) < len(records):
+        for k in range(start + 1, len(above)):
+            is_apart = above[k].line > above[k - 1].line + 1 + _line_breaks(above[k - 1])
+            is_wordy = not any(map(is_measure, above[k].cells))
+            is_full = above[k].filled >= max(min(above[start].filled, fields), used)
+            if (is_apart or len(above[start].cells) != fields) and is_wordy and is_full:
+                start = k
+    return start
+
+
+def _line_breaks(record: Record) -> int:
+    return "".join(record.cells).count("\n")
+
+
+def line_after(record: Record) -> int:
+    return record.line + 1 + _line_breaks(record)
+
+
+def is_header(first: Record, rest: list[Record], measured: Measured) -> bool:
+    cells = first.cells
+    if not rest:
+        return not any(map(is_measure, cells))
+    if not measured:  # all text: a name does not turn up again in its own column
+        others = (record for record in rest if record.cells != cells or len(rest) < 10)
+        return not any(a == b != "" for record in others for a, b in zip(cells, record.cells))
+    above = [j for j in measured if j < len(cells) and not is_missing(cells[j])]
+    numbers = [cells[j] for j in above if measured[j](cells[j])]
+    if not numbers:
+        return bool(above) or not any(cell in rest[0].cells for cell in cells if cell)
+    if not all(map(str.isdecimal, numbers)):
+        return len(above) > 2 * len(numbers)
+    return len(above) > len(numbers) or _are_numbered_names(numbers, rest, measured)
+
+
+def _are_numbered_names(numbers: list[str], rest: list[Record], measured: Measured) -> bool:
+    """Years, and the 0, 1, 2 of an unnamed frame, are names if the rows below are nothing like."""
+    values = [int(cell[:18]) for cell in numbers]
+    steps = {later - earlier for earlier, later in itertools.pairwise(values)}
+    are_years = all(1900 < value < 2100 for value in values) and len(steps) == 1 and 0 not in steps
+    below = [r.cells[j] for r in rest[:20] for j in measured if j < len(r.cells)]
+    alike = sum(c.isdecimal() and abs(int(c[:18]) - values[0]) < 100 for c in below)
+    return (are_years or (values[0] == 0 and steps == {1})) and alike < 0.2 * max(1, len(below))
+
+
+def further_rows(top: Record, rest: list[Record], measured: Measured) -> list[Record]:
+    """Return the rows of questions, units and the like that come between `top` and the data."""
+    for count, record in enumerate(rest[: min(_MOST_ROWS, len(rest) - 1)]):
+        if not _continues_header(
+            top, record, rest[max(count + 1, min(_MOST_ROWS, len(rest) // 2)) :], measured
+        ):
+            return rest[:count]
+    return rest[: min(_MOST_ROWS, len(rest) - 1)] if len(rest) <= _MOST_ROWS else []
+
+
+def _continues_header(top: Record, record: Record, body: list[Record], measured: Measured) -> bool:
+    """It has no number where the rows have them, and no label that the rows have."""
+    in_measures, in_labels = [], []
+    for j, cell in enumerate(record.cells):
+        if is_missing(cell):
+            continue
+        below = Counter(row.cells[j] for row in body if j < len(row.cells) and row.cells[j])
+        # A survey has a column for each choice, in which every answer is that choice's own name.
+        is_choice = list(below) == [cell] and not all(top.cells[j : j + 2])
+        if (j in measured and measured[j](cell)) or (cell in below and not is_choice):
+            return False
+        if j in measured:
+            in_measures.append(cell)
+        elif is_choice or (below.total() >= 10 and 2 * len(below) <= below.total()):
+            in_labels.append(cell)
+    if in_measures:
+        is_unit = in_measures[0].startswith(("(", "["))
+        return len(in_measures) + len(in_labels) > 1 or record.filled == 1 or is_unit
+    is_repeated = len(set(in_labels)) < len(in_labels)
+    return len(in_labels) > 1 and (is_repeated or not all(top.cells[: len(record.cells)]))
+
+
+def choices_of_names(rows: Sequence[Record], width: int) -> list[Record]:
+    """Return each row that could name the columns, the likeliest first, and then all joined."""
+    rows = [Record(row.line, [*row.cells, *[""] * width][:width]) for row in rows]
+    if len(rows) == 1:
+        return list(rows)
+    # The first name may be empty, as that of a frame's index is.
+    whole = [row for row in rows if len(set(row.cells)) == width and all(row.cells[1:])]
+    whole = [row for row in whole if row.cells[0] or not any(other.cells[0] for other in rows[:-1])]
+    whole.sort(key=lambda row: any(map(_OF_PROSE.search, row.cells)))
+    return [*whole, Record(rows[0].line, _joined(rows)), *(row for row in rows if row not in whole)]
+
+
+def _joined(rows: Sequence[Record]) -> list[str]:
+    """A name that several columns share is told apart by the rows below it."""
+    names: list[str] = []
+    for cell in rows[0].cells:  # a name that spans several columns is written above the first
+        names.append(cell or "".join(names[-1:]))
+    for row in rows[1:]:
+        uses = Counter(names)
+        names = [
+            f"{name} {cell}".strip() if uses[name] > 1 or not name else name
+            for name, cell in zip(names, row.cells)
+        ]
+    return names
