@@ -23,7 +23,8 @@ import pytest
 # The servers refuse to run as root.
 USER = "nobody" if os.geteuid() == 0 else None
 ZONE = "Asia/Kolkata"  # of every connection, so that no query can rely on its being UTC
-# The type that each kind of value gets in DuckDB, PostgreSQL and MariaDB. The collations ignore case.
+# The type that each kind of value gets in DuckDB, PostgreSQL and MariaDB.
+# Where a collation can ignore letter case, it does.
 TYPES = {
     "bool": ("BOOLEAN",) * 3,
     "int": ("BIGINT",) * 3,

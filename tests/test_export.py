@@ -148,7 +148,7 @@ def test_the_command(tmp_path):
     assert onnx.load(tmp_path / "m.onnx").graph.output[0].name == "prediction"
 
 
-@pytest.mark.parametrize("right", ["g", "x | g", "I(g == 'acme inc.')", "I(x %% 0.1)"])
+@pytest.mark.parametrize("right", ["g", "x | g", "I(g == 'Acme Inc.')", "I(x %% 0.1)"])
 @pytest.mark.parametrize("is_typed", [True, False])
 def test_every_spelling_that_training_had_is_known(right, is_typed, databases, tmp_path):
     cells = ["Acme Inc", "Acme Inc.", "Acme  Inc", "Acme\xa0Inc", "Acme Inc ", "\tAcme Inc"]

@@ -69,7 +69,7 @@ ORDINARY = {
         *['Sold "as is", in 2023, and 2024; see "notes.', "", "More"] * 40, HEAD, *ROWS
     ),
     "comments": lines(*[f"# sensor {k}, 12, 5, 7, 9" for k in range(90)], HEAD, *ROWS),
-    "prose above spaces": "Sales of houses in the three towns (2023)\ntown, area, day, rooms, price\n"
+    "prose above spaces": "Sales of houses in the three towns (2023)\na, b, c, d, e\n"
     + CLEAN.replace(",", " ").replace("Elm Row", '"Elm Row"'),
     "the header again": lines(HEAD, *ROWS[:20], HEAD, *ROWS[20:]),
     "flags": formatted(lambda x: f"{x} {['', 'p', 'e', 'bu'][int(x) % 4]}"),

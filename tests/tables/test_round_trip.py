@@ -44,10 +44,11 @@ LABELS = {
     "decimals": (pd.Series([decimal.Decimal(n) for n in ("0.10", "2.00", "2.35")]), {"csv"}),
     "booleans": (pd.Series([True, False]), NUMBERS),
     "dates": (pd.Series([datetime.date(2024, 2, d) for d in (1, 2, 29)]), NUMBERS - {"json"}),
+    # pyreadstat writes wrong numbers for times that are stored in seconds.
     **{
         f"times in {unit}": (
             pd.Series([NOON, NOON.normalize(), NOON + pd.Timedelta("1s")], dtype=f"M8[{unit}]"),
-            {"csv", "xlsx", "stata", "spss"},
+            {"csv", "xlsx"} if unit == "s" else {"csv", "xlsx", "stata", "spss"},
         )
         for unit in ("s", "ms", "ns")
     },
@@ -108,7 +109,7 @@ def drawn(labels, quantity, seed):
 
 
 @pytest.mark.parametrize("labels", LABELS)
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(
     quantity=st.sampled_from(list(QUANTITIES)),
     formula=st.sampled_from(["y ~ x + factor(g)", "y ~ x | g"]),

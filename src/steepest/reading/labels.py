@@ -92,7 +92,8 @@ def _number(value: float | Decimal) -> int | float:
     if math.isfinite(value) and value == int(value):
         return int(value)
     number = float(value)
-    if abs(number) < EXACT and float(narrow := np.float32(number)) == number:
+    # A spreadsheet keeps only 15 digits of a float32 that was widened.
+    if abs(number) < EXACT and math.isclose(narrow := np.float32(number), number, rel_tol=1e-14):
         is_widened = len(Decimal(repr(number)).as_tuple().digits) > _LONGEST_FLOAT32
         return float(str(narrow)) if is_widened else number
     return number

@@ -167,7 +167,7 @@ class TextSymbol(Symbol):
         keys = dict.fromkeys(self._gaps(), len(names)) if tells_gaps else {}
         for value, k in _places_of(vocabulary.by_spelt_value, labelling, places).items():
             keys |= dict.fromkeys(_as_databases_write(value), k)
-        for cell in (*self.spellings, *names):
+        for cell in (*self.spellings, *self.reader.levels, *names):
             if labelling.label(cell) in places and not labelling.is_gap(cell, is_typed=True):
                 keys[cell] = places[labelling.label(cell)]
         by_text = Cases("labels", self.value, keys, size)

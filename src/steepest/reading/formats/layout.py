@@ -242,6 +242,7 @@ def _end_of_prose(records: list[Record], numbers_from: int, used: int, fields: i
     """Prose has lines of every length, where the header and the rows have about one."""
     above = [record for record in records if record.line < numbers_from]
     fits = [len(r.cells) >= used - 1 and not any(r.cells[fields + 1 :]) for r in above[:-1]]
+    fits = [fit and not r.cells[0].startswith(("#", "%")) for fit, r in zip(fits, above)]
     end = max((k + 1 for k, is_fitting in enumerate(fits) if not is_fitting), default=0)
     # One odd line among rows that fit is a fault in the table, which must be reported.
     is_mostly_table = 2 * sum(fits[:end]) >= end and fits[:1] == [True] and above[0].filled >= used
