@@ -106,7 +106,7 @@ def test_every_target_agrees_with_predict(name, databases):
 
 def test_a_wide_model_and_a_confident_one(databases):
     rng = np.random.default_rng(0)
-    wide = pd.DataFrame(rng.normal(size=(30, 1000)).round()).add_prefix("x").astype(int)
+    wide = pd.DataFrame(rng.normal(size=(30, 899)).round()).add_prefix("x").astype(int)
     assert_agrees(fit_table(wide, cv=0, alpha=1.0), wide[:2], databases)
     model = fit_table(TRAINING, "kind", features=["x"], cv=0)
     assert_agrees(model, pd.DataFrame({"x": [-1e6, 1e6]}), databases)

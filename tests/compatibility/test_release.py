@@ -112,9 +112,8 @@ def test_a_checkpoint_resumes_where_it_stopped(commit, name, tmp_path):
 def test_a_file_of_each_later_version_keeps_its_predictions():
     expected = json.loads((FIXTURES / "expected-v2.json").read_text())
     table = folder_of("319286c") / "table.csv"
-    assert load(FIXTURES / "model-v2.json").predict(table).tolist() == near(
-        expected["model"], 1e-12
-    )
+    for name in ("model-v2.json", "model-v3.json"):
+        assert load(FIXTURES / name).predict(table).tolist() == near(expected["model"], 1e-12)
     estimator = pickle.loads((FIXTURES / "estimator-v1.pickle").read_bytes())
     X, _ = release.rows(folder_of("319286c"), "price")
     assert estimator.predict(X).tolist() == near(expected["estimator"], 1e-12)

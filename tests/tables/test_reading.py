@@ -58,6 +58,7 @@ ORDINARY = {
     "title": lines("Sales, 2024", "", HEAD, *ROWS),
     "padded titles": lines("Sales,,,,", "Exported,2024-05-01,,,", ",,,,", HEAD, *ROWS),
     "units under the names": lines(HEAD, ",m2,,n,EUR", *ROWS),
+    "one unit under the names": lines(HEAD, ",-,,-,$", *ROWS),
     "groups above the names": lines("Place,Inputs,,,Output", HEAD, *ROWS),
     "groups, names and units": lines("a,b,b,b,c", HEAD, ",(m2),,-,[EUR]", *ROWS),
     "other names above": lines("c1,c2,c3,c4,c5", HEAD, *ROWS),

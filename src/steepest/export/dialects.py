@@ -191,12 +191,16 @@ class MySql(Dialect):
     """This serves MariaDB too."""
 
     title = "MySQL and MariaDB"
-    most_columns, most_steps = 1017, 61  # InnoDB's limit, and that on the tables of one query
+    # A step's row must fit in InnoDB's 8,126 bytes, and a query may use 61 tables.
+    most_columns, most_steps = 900, 61
     fence = "LIMIT 18446744073709551615"
     text = "CONVERT({0} USING utf8mb4)"
     bytewise = "CAST({} AS BINARY)"
     number = number_in_text = f"CASE WHEN {text} <> '' THEN CAST({{0}} AS DOUBLE) END"
-    date = f"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', NULLIF({text}, '')) / 1e6 / 86400"
+    date = (
+        f"CASE WHEN {text} <> '' THEN TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', "
+        "CAST({0} AS DATETIME(6))) END / 1e6 / 86400"
+    )
     clock = (
         f"IF(LEFT({text}, 1) = '-', -1, 1) * (3600 * ABS(SUBSTRING_INDEX({text}, ':', 1)) "
         f"+ 60 * SUBSTR({text}, INSTR({text}, ':') + 1, 2) "

@@ -116,8 +116,9 @@ def _continues_header(top: Record, record: Record, body: list[Record], measured:
         elif is_choice or (below.total() >= 10 and 2 * len(below) <= below.total()):
             in_labels.append(cell)
     if in_measures:
+        is_alone = sum(not is_missing(cell) for cell in record.cells) == 1
         is_unit = in_measures[0].startswith(("(", "["))
-        return len(in_measures) + len(in_labels) > 1 or record.filled == 1 or is_unit
+        return len(in_measures) + len(in_labels) > 1 or is_alone or is_unit
     is_repeated = len(set(in_labels)) < len(in_labels)
     return len(in_labels) > 1 and (is_repeated or not all(top.cells[: len(record.cells)]))
 
