@@ -8,7 +8,7 @@ from support import ROOT
 import steepest
 from steepest import plot
 from steepest.cli import app
-from steepest.families import FAMILIES
+from steepest.options import FAMILIES
 
 EXAMPLES = runpy.run_path(str(ROOT / "docs" / "examples.py"))
 each_page = pytest.mark.parametrize("page", EXAMPLES["PAGES"], ids=lambda page: page.name)

@@ -16,17 +16,28 @@ from steepest.errors import (
     SeparationWarning,
     SteepestWarning,
 )
-from steepest.families import FAMILIES
+from steepest.options import FAMILIES
 from steepest.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from steepest import plot, textbook
     from steepest.checking.review import check
     from steepest.estimators.analysis import largest_stable_rate, separability
-    from steepest.estimators.models import Adaline, LinearRegression, LogisticRegression, Perceptron
+    from steepest.estimators.models import (
+        Adaline,
+        BinomialRegression,
+        GammaRegression,
+        HuberRegression,
+        LinearRegression,
+        LogisticRegression,
+        NegativeBinomialRegression,
+        Perceptron,
+        PoissonRegression,
+        TweedieRegression,
+    )
     from steepest.solvers.descent import GradientDescent
     from steepest.tables.estimators import AutoClassifier, AutoRegressor
-    from steepest.tables.model import load
+    from steepest.tables.model import TableModel, load
     from steepest.tables.pipeline import fit_table
     from steepest.teaching.explanation import explain
 
@@ -40,6 +51,7 @@ _HOMES = {
     "AutoRegressor": "tables.estimators",
     "AutoClassifier": "tables.estimators",
     "load": "tables.model",
+    "TableModel": "tables.model",
     "check": "checking.review",
     "explain": "teaching.explanation",
 }
@@ -48,18 +60,25 @@ __all__ = [
     "Adaline",
     "AutoClassifier",
     "AutoRegressor",
+    "BinomialRegression",
     "CollinearityWarning",
     "ConvergenceWarning",
     "DataWarning",
     "DivergenceError",
+    "GammaRegression",
     "GradientDescent",
+    "HuberRegression",
     "InputError",
     "LinearRegression",
     "LogisticRegression",
+    "NegativeBinomialRegression",
     "Perceptron",
+    "PoissonRegression",
     "SelectionWarning",
     "SeparationWarning",
     "SteepestWarning",
+    "TableModel",
+    "TweedieRegression",
     "check",
     "explain",
     "fit_table",
@@ -69,17 +88,20 @@ __all__ = [
     "separability",
     "textbook",
 ]
-__all__ += [name for name in FAMILIES.values() if name not in __all__]
 
 legacy.install()
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name in _HOMES:
         return getattr(importlib.import_module(f"steepest.{_HOMES[name]}"), name)
     if name in ("plot", "textbook"):
         return importlib.import_module(f"steepest.{name}")
     raise AttributeError(f"module 'steepest' has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

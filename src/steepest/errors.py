@@ -6,11 +6,20 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from steepest.notes import Note
+from steepest.notes import Note, as_flag
+from steepest.options import in_python
 
 
 class InputError(ValueError):
     """The data or an option cannot be used. The message gives the cause and the remedy."""
+
+    @property
+    def with_flags(self) -> str:
+        """The message as it was written, which is for the command line."""
+        return str(self.args[0]) if self.args else ""
+
+    def __str__(self) -> str:
+        return in_python(self.with_flags)
 
 
 class DivergenceError(ArithmeticError):
@@ -23,6 +32,10 @@ class DivergenceError(ArithmeticError):
         super().__init__(message, largest_stable_rate, trace)
         self.largest_stable_rate = largest_stable_rate
         self.trace = trace
+
+    @property
+    def with_flags(self) -> str:
+        return self.note.worded(as_flag) if self.note else str(self)
 
     def __str__(self) -> str:
         return str(self.args[0])

@@ -20,8 +20,13 @@ def as_keyword(option: Option) -> str:
     return option.name if option.value is None else f"{option.name}={json.dumps(option.value)}"
 
 
+def as_table_keyword(option: Option) -> str:
+    """`epochs=100`, for `fit_table`, whose keywords are named as the flags are."""
+    return as_keyword(option._replace(name=_FLAGS.get(option.name, option.name)))
+
+
 def as_flag(option: Option) -> str:
-    """`--solver newton`, for tables and the command line."""
+    """`--solver newton`, for the command line and a model's notes."""
     flag = "--" + _FLAGS.get(option.name, option.name).replace("_", "-")
     return flag if option.value is None else f"{flag} {option.value}"
 

@@ -15,9 +15,9 @@ from steepest.data.moments import moments_of
 from steepest.data.storages.codes import Codes
 from steepest.data.storages.csr import Csr
 from steepest.data.storages.dense import Dense
-from steepest.families import FAMILIES
 from steepest.families.linear import SquaredError
 from steepest.kernels import passes
+from steepest.options import FAMILIES
 
 
 def stored(kind, seed, n):

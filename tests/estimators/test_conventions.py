@@ -16,7 +16,7 @@ from support import flat, problem
 
 import steepest
 from steepest import Adaline, GradientDescent, LinearRegression, LogisticRegression, Perceptron
-from steepest.families import FAMILIES
+from steepest.options import FAMILIES
 
 
 def excused(model):

@@ -14,8 +14,9 @@ from support import flat, problem
 import steepest
 from steepest import fit_table, load
 from steepest.data.storages.dense import Dense
-from steepest.families import FAMILIES, family_named
+from steepest.families import family_named
 from steepest.kernels import passes
+from steepest.options import FAMILIES
 
 VARIANTS = {name: family_named(name) for name in FAMILIES}
 VARIANTS["logistic, squared"] = family_named("logistic", "squared")

@@ -84,6 +84,7 @@ WRITERS = {
     "json under keys": as_json(
         lambda rows: {"links": [{"a": 1}], "result": {"n": 9, "rows": rows}}
     ),
+    "json after its description": as_json(lambda rows: [{"page": 1}, rows]),
     "json lists by column": as_json(lambda rows: {key: [r[key] for r in rows] for key in rows[0]}),
     "json lists by row": as_json(lambda rows: [list(rows[0]), *(list(r.values()) for r in rows)]),
     "json rows by name": as_json(lambda rows: {f"h{k}": row for k, row in enumerate(rows)}),

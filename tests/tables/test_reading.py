@@ -72,6 +72,7 @@ ORDINARY = {
     "comments": lines(*[f"# sensor {k}, 12, 5, 7, 9" for k in range(90)], HEAD, *ROWS),
     "prose above spaces": "Sales of houses in the three towns (2023)\na, b, c, d, e\n"
     + CLEAN.replace(",", " ").replace("Elm Row", '"Elm Row"'),
+    "a marked header": "Data: " + CLEAN.replace(",", " ").replace("Elm Row", '"Elm Row"'),
     "the header again": lines(HEAD, *ROWS[:20], HEAD, *ROWS[20:]),
     "flags": formatted(lambda x: f"{x} {['', 'p', 'e', 'bu'][int(x) % 4]}"),
     "footnotes": formatted(lambda x: f"{x}{['', '', '*', ' (p)', '[1]'][int(x) % 5]}"),
@@ -149,9 +150,46 @@ def test_a_first_row_with_one_stray_word_is_not_a_header(saved):
         fit_table(saved(lines(HEAD, "Oak,ask,,,", *ROWS)), "area")
 
 
-def test_a_letter_that_could_scale_a_number_is_no_flag(saved):
-    with pytest.raises(InputError, match="'5 k' is not a finite number"):
-        fit_table(saved(CLEAN + "Oak,5 k,2024-01-01,2,3\n"))
+@pytest.mark.parametrize("cell", ["5 k", "2 bn", "20 in", "5 cr"])
+def test_letters_that_could_scale_a_number_are_no_flag(cell, saved):
+    with pytest.raises(InputError, match=f"'{cell}' is not a finite number"):
+        fit_table(saved(CLEAN + f"Oak,{cell},2024-01-01,2,3\n"))
+
+
+BODY = [f"{'AB'[k % 2]},{k * 7 % 11},{k * 5 % 13}" for k in range(20)]
+
+
+@pytest.mark.parametrize(
+    ("top", "options", "target", "rows"),
+    [
+        (["C,NA,NA"], {}, "column3", 20),
+        (["class,400,410"], {}, "410", 20),
+        (["#t,x,y", "#tag,m/s,degC"], {}, "y", 20),
+        (["t,x,y", "C,tbd,rare"], {"na_values": "tbd,rare"}, "y", 20),
+        (["t,x,y", "C,low,high"], {"header": True, "categorical": "x,y", "alpha": 1}, "y", 21),
+    ],
+)
+def test_where_the_header_ends(top, options, target, rows, saved):
+    model = fit_table(saved(lines(*top, *BODY)), cv=0, **options)
+    assert (model.target, model.rows) == (target, rows)
+    assert any("are its header" in note for note in model.notes) == top[0].startswith("#")
+
+
+def test_a_censored_first_row_is_not_a_header(saved):
+    with pytest.raises(InputError, match="line 2, column 'y': '<0.01'"):
+        fit_table(saved(lines("t,x,y", "blank,ND,<0.01", *BODY)))
+
+
+def test_a_first_row_of_one_label_gets_its_prediction(saved):
+    model = fit_table(saved(lines("t,x,y", *BODY)), cv=0)
+    with pytest.warns(DataWarning):
+        assert len(model.predict(saved(lines("C,", "A,3", "B,4")))) == 3
+
+
+def test_questions_above_answers_that_are_all_text(saved):
+    rows = [f"{'AB'[k % 2]},{['yes', 'no', 'no'][k % 3]}" for k in range(30)]
+    path = saved(lines("Q1,Q2", "Which team?,Happy?", "{id:1},{id:2}", *rows))
+    assert fit_table(path, cv=0).classes == ["no", "yes"]
 
 
 def test_no_header(saved):

@@ -76,7 +76,7 @@ def main() -> None:
         finally:
             sys.stdout.flush()
     except (InputError, DivergenceError) as error:
-        say("Error", str(error))
+        say("Error", error.with_flags)
         sys.exit(2 if isinstance(error, InputError) else 1)
     except MemoryError:
         say(

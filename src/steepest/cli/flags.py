@@ -9,136 +9,41 @@ from typing import Annotated, Any
 
 import typer
 
-from steepest.families import FAMILIES
+from steepest import options as declared
+from steepest.options import Flag, flags_of
 
 
-def _flag(
-    name: str, kind: Any, shown: str, text: str, panel: str, spelt: str = ""
-) -> inspect.Parameter:
-    spelling = spelt or "--" + name.replace("_", "-")
-    option = typer.Option(
-        spelling, metavar=shown, help=text, rich_help_panel=panel, show_default=False
-    )
-    annotation = Annotated[kind | None, option]
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-    )
+def _parameters(flags: dict[str, Flag], *panels: str) -> list[inspect.Parameter]:
+    """Make those of the flags that are in these panels of the help, or else all of them."""
+    parameters = []
+    for name, flag in flags.items():
+        option = typer.Option(
+            "/".join(flag.spellings),
+            metavar=flag.shown,
+            help=flag.help,
+            rich_help_panel=flag.panel,
+            show_default=False,
+        )
+        annotation = Annotated[flag.kind | None, option]  # type: ignore[name-defined]
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        if flag.panel in panels or not panels:
+            parameters.append(inspect.Parameter(name, keyword, default=None, annotation=annotation))
+    return parameters
 
 
-def _panel(title: str, *flags: tuple[Any, ...]) -> list[inspect.Parameter]:
-    return [
-        _flag(name, kind, shown, text, title, *rest) for name, kind, shown, text, *rest in flags
-    ]
-
-
-MODEL = (
-    _panel(
-        "Model",
-        ("auto", bool, "", "Find a curve for each column, and the pairs that matter."),
-        ("formula", str, "TEXT", "As in R: 'log(price) ~ area + town*rooms | agent'."),
-        (
-            "model",
-            str,
-            "KIND",
-            f"{', '.join(FAMILIES)}. By default, linear for a numeric target with over two values.",
-        ),
-        (
-            "alpha",
-            str,
-            "N|cv",
-            "The penalty's strength, on standardised columns: a number, a list or cv.",
-        ),
-        ("l1_ratio", str, "N", "The penalty's L1 share: 0 is ridge and 1 is the lasso. Or a list."),
-        ("degree", str, "N|cv", "Fit every product of the columns up to this degree."),
-        ("fit_intercept", bool, "", "Whether to fit an intercept.", "--intercept/--no-intercept"),
-        ("power", float, "P", "For tweedie: from 1 to 2 (default 1.5)."),
-        ("firth", bool, "", "Logistic regression that stays finite when classes are separated."),
-        ("loss", str, "log|squared", "The loss of logistic regression."),
-    )
-    + _panel(
-        "Solver",
-        ("solver", str, "NAME", "auto, exact, newton, lbfgs, batch, sgd or minibatch."),
-        (
-            "learning_rate",
-            str,
-            "N|auto",
-            "A number is the textbook's rate, on the columns as given.",
-        ),
-        ("epochs", int, "N", "The most epochs or iterations."),
-        ("batch_size", int, "N", "Rows in each step of gradient descent."),
-        ("momentum", float, "N", "The share of each step that is added to the next."),
-        ("schedule", str, "NAME", "constant, inverse_time or inverse_sqrt."),
-        ("shuffle", bool, "", "Whether each epoch has a new order.", "--shuffle/--no-shuffle"),
-        ("tol", float, "N", "How near its minimum the objective must come, relatively."),
-        ("seed", int, "N", "Seeds the shuffling and the folds (default 0)."),
-    )
-    + _panel(
-        "Columns, by name or by number from 1",
-        ("features", str, "A,B", "Use only these."),
-        ("drop", str, "A,B", "Leave these out."),
-        ("categorical", str, "A,B", "Treat these as labels."),
-        ("weight", str, "COL", "Each row's weight."),
-        ("weight_kind", str, "KIND", "What weights mean: count, precision or sampling."),
-        ("exposure", str, "COL", "For counts: the time or size over which each was counted."),
-        (
-            "trials",
-            str,
-            "COL",
-            "For logistic regression: how many trials each row's target is out of.",
-        ),
-        ("where", str, "TEXT", "Use only rows like \"age >= 18 and town != 'Oak'\"."),
-        ("missing", str, "RULE", "impute (default), drop (default with a formula) or error."),
-        (
-            "keep_case",
-            bool,
-            "",
-            "Whether letter case tells labels apart (default: go by the rows).",
-            "--keep-case/--ignore-case",
-        ),
-        ("keep_na", bool, "", "Read NA among labels as a label, such as North America."),
-        ("keep_totals", bool, "", "Use rows even if they look like totals."),
-    )
+# In Python, `select` takes the method itself.
+_SELECT_BY = Flag(
+    declared.JUDGING,
+    str,
+    "METHOD",
+    "Select by forward steps or by the lasso: forward or lasso.",
+    ("--select-by",),
 )
-JUDGING = _panel(
-    "Judging",
-    ("cv", int, "K", "Folds of cross-validation (default 5; 0 for none)."),
-    (
-        "cv_group",
-        str,
-        "COL",
-        "Hold out together the rows that share this value, such as a subject.",
-    ),
-    ("cv_time", str, "COL", "Predict later rows from earlier ones. 'order' means the file's."),
-    ("test", str, "FILE|SHARE", "Test rows: another file, or a share such as 0.2 or 20%."),
-    ("select", bool, "", "Keep only the columns that earn their place."),
-    ("select_by", str, "METHOD", "Select by forward steps or by the lasso: forward or lasso."),
-    ("robust", bool, "", "Standard errors that allow for unequal variance."),
-    ("cluster", str, "A[,B]", "Standard errors that allow rows in a cluster to be alike."),
-    ("hac", int, "LAGS", "Newey and West's standard errors, for rows in time order."),
-    ("margins", bool, "", "Show each column's average marginal effect."),
-) + _panel(
-    "Large data",
-    ("memory", str, "SIZE", "Stream from disk past this budget (default: half the machine's)."),
-    ("checkpoint", str, "DIR", "Save progress here, and resume from it."),
-    ("scheduler", str, "ADDRESS", "Have this Dask cluster read and fit the files."),
-)
-READING = _panel(
-    "Reading, where the file leaves a doubt",
-    ("separator", str, "CHAR", "Between cells: a character, tab or space."),
-    ("quote", str, "CHAR|none", "The mark around cells. With none, quotes are ordinary letters."),
-    ("decimal", str, ".|,", "The decimal mark."),
-    ("encoding", str, "NAME", "Such as cp1252 or utf-16 (default utf-8)."),
-    ("header", bool, "", "Whether the first row is names.", "--header/--no-header"),
-    ("skip_rows", int, "N", "Lines above the table."),
-    ("drop_lines", str, "N,M", "Lines to leave out, such as units or totals."),
-    ("sheet", str, "NAME", "The workbook's sheet, or the file to read from a zip."),
-    ("date_format", str, "FORMAT", "Such as %d/%m/%Y."),
-    ("na_values", str, "A,B", "More ways in which a value is missing."),
-)
-GAPS = _panel(
-    "Rows with gaps",
-    ("missing", str, "RULE", "impute (default), drop or error."),
-)
+_FITTING = flags_of(declared.Fitting) | {"select_by": _SELECT_BY}
+MODEL = _parameters(_FITTING, declared.MODEL, declared.SOLVER, declared.COLUMNS)
+JUDGING = _parameters(_FITTING, declared.JUDGING, declared.LARGE)
+READING = _parameters(flags_of(declared.Reading))
+GAPS = _parameters(flags_of(declared.Scoring))
 
 
 def taking(

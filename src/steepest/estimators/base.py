@@ -30,10 +30,11 @@ from steepest.inference.inference import ErrorOptions, Inference
 from steepest.inference.summary import Summary
 from steepest.model import incremental
 from steepest.model.origin import expanded
-from steepest.model.outcome import Fit
+from steepest.model.outcome import Fit, Outcome
 from steepest.model.prediction import Predictor, unlabelled
 from steepest.model.recipe import Recipe
 from steepest.solvers.descent import GradientDescent
+from steepest.solvers.history import Trace
 from steepest.solvers.state import WarmStart
 from steepest.validation.curves import FoldError
 from steepest.validation.plans import shuffled
@@ -45,45 +46,30 @@ _LEARNT = ("_fit", "_labels", "_categories")
 class LinearModel(ConvertsInput):
     _kind: str
     _seen: incremental.Kept
+    # scikit-learn reads parameters from a signature, so each estimator writes its own out.
+    alpha: Any
+    l1_ratio: Any
+    degree: Any
+    fit_intercept: bool
+    standardize: bool
+    solver: str | GradientDescent
+    max_iter: int | None
+    tol: float | str | None
+    random_state: Any
     loss = "log"
     power: float | None = None
+    link: str | None = None
     firth = positive = warm_start = False  # these also serve a pickle that is older than they are
     cv: Any = None
     scoring: Any = None
     _candidate: Predictor | None = None  # set only while a scorer judges it
 
-    def __init__(
-        self,
-        *,
-        alpha: Any = 0.0,
-        l1_ratio: float = 0.0,
-        degree: Any = 1,
-        fit_intercept: bool = True,
-        standardize: bool = False,
-        solver: str | GradientDescent = "auto",
-        max_iter: int | None = None,
-        tol: float | str | None = "auto",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        positive: bool = False,
-        warm_start: bool = False,
-        cv: Any = None,
-        scoring: Any = None,
-    ) -> None:
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.degree = degree
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.solver = solver
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.positive = positive
-        self.warm_start = warm_start
-        self.cv = cv
-        self.scoring = scoring
+    intercept_: Any
+    outcome_: Outcome
+    trace_: Trace
+    n_iter_: int
+    n_features_in_: int
+    feature_names_in_: Array
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -283,7 +269,7 @@ class LinearModel(ConvertsInput):
             seed = check_random_state(seed).randint(2**31)
         solver = replace(self.solver) if isinstance(self.solver, GradientDescent) else self.solver
         shared = ("loss", "alpha", "l1_ratio", "degree", "fit_intercept", "standardize", "tol")
-        options = {name: getattr(self, name) for name in (*shared, "max_iter", "positive")}
+        options = {name: getattr(self, name) for name in (*shared, "max_iter", "positive", "link")}
         return Recipe(
             self._kind, solver=solver, seed=seed, shape=self.power, firth=self.firth, **options
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, Self
 
@@ -18,10 +19,11 @@ from steepest.estimators.labels import accuracy
 from steepest.estimators.partial import IncrementalModel
 from steepest.estimators.rows import Given
 from steepest.estimators.targets import SeveralTargets
-from steepest.families import FAMILIES, family_named
+from steepest.families import family_named
 from steepest.families.base import Family
 from steepest.families.classifier import Classifier
 from steepest.inference.summary import Summary
+from steepest.options import FAMILIES
 from steepest.solvers.descent import GradientDescent
 
 _PARAMETERS = """
@@ -56,6 +58,10 @@ _PARAMETERS = """
 """
 _REGRESSION_PARAMETERS = f"""{_PARAMETERS}    positive : bool
         Keep every coefficient at zero or above.
+"""
+_LINK = """    link : str or None
+        "log" or "identity"; or for probabilities also "logit", "probit" or "cloglog". None is the
+        model's own.
 """
 _CLASSIFIER_PARAMETERS = f"""{_PARAMETERS}    class_weight : dict, "balanced" or None
         Multiplies the weight of each row by its class's.
@@ -118,6 +124,39 @@ class LinearRegression(_Scored, RegressorMixin, SeveralTargets, _Summarized):
     __doc__ = f"""Least squares, ridge, the lasso and the elastic net: loss (z − y)² / 2.
     {_REGRESSION_PARAMETERS}"""
     _kind = "linear"
+
+    def __init__(
+        self,
+        *,
+        positive: bool = False,
+        alpha: float | str | ArrayLike = 0.0,
+        l1_ratio: float | ArrayLike = 0.0,
+        degree: int | str | Iterable[int] = 1,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        solver: str | GradientDescent = "auto",
+        max_iter: int | None = None,
+        tol: float | str | None = "auto",
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        cv: Any = None,
+        scoring: str | Callable[..., float] | None = None,
+    ) -> None:
+        self.positive = positive
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.degree = degree
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.solver = solver
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.cv = cv
+        self.scoring = scoring
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -213,8 +252,111 @@ class _GeneralizedRegression(RegressorMixin, IncrementalModel):
         )
 
 
+class _LinkedRegression(_GeneralizedRegression):
+    def __init__(
+        self,
+        *,
+        link: str | None = None,
+        positive: bool = False,
+        alpha: float | str | ArrayLike = 0.0,
+        l1_ratio: float | ArrayLike = 0.0,
+        degree: int | str | Iterable[int] = 1,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        solver: str | GradientDescent = "auto",
+        max_iter: int | None = None,
+        tol: float | str | None = "auto",
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        cv: Any = None,
+        scoring: str | Callable[..., float] | None = None,
+    ) -> None:
+        self.link = link
+        self.positive = positive
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.degree = degree
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.solver = solver
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.cv = cv
+        self.scoring = scoring
+
+
+class PoissonRegression(_LinkedRegression):
+    __doc__ = f"""Poisson regression, for counts: the prediction is exp(z).
+    {_REGRESSION_PARAMETERS}{_LINK}"""
+    _kind = "poisson"
+
+
+class NegativeBinomialRegression(_LinkedRegression):
+    __doc__ = f"""For counts that vary more than Poisson's: the prediction is exp(z).
+
+    The shape `theta_` is estimated by maximum likelihood.
+    {_REGRESSION_PARAMETERS}{_LINK}"""
+    _kind = "negbin"
+    theta_: float
+
+
+class GammaRegression(_LinkedRegression):
+    __doc__ = f"""Gamma regression, for positive and skewed amounts: the prediction is exp(z).
+    {_REGRESSION_PARAMETERS}{_LINK}"""
+    _kind = "gamma"
+
+
+class BinomialRegression(_LinkedRegression):
+    __doc__ = f"""Logistic regression of proportions. Give the trials as `sample_weight`.
+    {_REGRESSION_PARAMETERS}{_LINK}"""
+    _kind = "binomial"
+
+
+class HuberRegression(_GeneralizedRegression):
+    __doc__ = f"""{family_named("huber").__doc__}{_REGRESSION_PARAMETERS}"""
+    _kind = "huber"
+    scale_: float
+
+    def __init__(
+        self,
+        *,
+        positive: bool = False,
+        alpha: float | str | ArrayLike = 0.0,
+        l1_ratio: float | ArrayLike = 0.0,
+        degree: int | str | Iterable[int] = 1,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        solver: str | GradientDescent = "auto",
+        max_iter: int | None = None,
+        tol: float | str | None = "auto",
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        cv: Any = None,
+        scoring: str | Callable[..., float] | None = None,
+    ) -> None:
+        self.positive = positive
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.degree = degree
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.solver = solver
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.cv = cv
+        self.scoring = scoring
+
+
 class TweedieRegression(_GeneralizedRegression):
-    __doc__ = f"""{family_named("tweedie").__doc__}{_REGRESSION_PARAMETERS}    power : float
+    __doc__ = f"""{family_named("tweedie").__doc__}{_REGRESSION_PARAMETERS}{_LINK}    power : float
         The variance goes as the mean to this power.
     """
     _kind = "tweedie"
@@ -223,44 +365,73 @@ class TweedieRegression(_GeneralizedRegression):
         self,
         *,
         power: float = 1.5,
+        link: str | None = None,
         positive: bool = False,
-        alpha: Any = 0.0,
-        l1_ratio: float = 0.0,
-        degree: Any = 1,
+        alpha: float | str | ArrayLike = 0.0,
+        l1_ratio: float | ArrayLike = 0.0,
+        degree: int | str | Iterable[int] = 1,
         fit_intercept: bool = True,
         standardize: bool = False,
         solver: str | GradientDescent = "auto",
         max_iter: int | None = None,
         tol: float | str | None = "auto",
-        random_state: Any = 0,
+        random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
         warm_start: bool = False,
         cv: Any = None,
-        scoring: Any = None,
+        scoring: str | Callable[..., float] | None = None,
     ) -> None:
-        self.__dict__.update(_arguments(locals()))
+        self.power = power
+        self.link = link
+        self.positive = positive
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.degree = degree
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.solver = solver
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.cv = cv
+        self.scoring = scoring
 
 
 class _Classifier(_Scored, ClassifierMixin, IncrementalModel):
     def __init__(
         self,
         *,
-        alpha: Any = 0.0,
-        l1_ratio: float = 0.0,
-        degree: Any = 1,
+        class_weight: Mapping[Any, float] | str | None = None,
+        alpha: float | str | ArrayLike = 0.0,
+        l1_ratio: float | ArrayLike = 0.0,
+        degree: int | str | Iterable[int] = 1,
         fit_intercept: bool = True,
         standardize: bool = False,
         solver: str | GradientDescent = "auto",
         max_iter: int | None = None,
         tol: float | str | None = "auto",
-        class_weight: Any = None,
-        random_state: Any = 0,
+        random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
         warm_start: bool = False,
         cv: Any = None,
-        scoring: Any = None,
+        scoring: str | Callable[..., float] | None = None,
     ) -> None:
-        self.__dict__.update(_arguments(locals()))
+        self.class_weight = class_weight
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.degree = degree
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.solver = solver
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.cv = cv
+        self.scoring = scoring
 
     def partial_fit(
         self,
@@ -280,11 +451,6 @@ class _Classifier(_Scored, ClassifierMixin, IncrementalModel):
         return self._apply(X, partial(_labelled, getattr(self, "classes_", np.empty(0))))
 
 
-def _arguments(given: dict[str, Any]) -> dict[str, Any]:
-    """scikit-learn reads parameters from the signature, so each class spells its own out."""
-    return {name: value for name, value in given.items() if name != "self"}
-
-
 class _ProbabilityClassifier(_Classifier, _Summarized):
     def predict_proba(self, X: Any) -> Any:
         """A column for each of `classes_`."""
@@ -296,7 +462,7 @@ class _ProbabilityClassifier(_Classifier, _Summarized):
 
 class LogisticRegression(_ProbabilityClassifier):
     __doc__ = f"""Cross-entropy of σ(z), or of the softmax when there are more than two classes.
-    {_CLASSIFIER_PARAMETERS}    loss : "log" or "squared"
+    {_CLASSIFIER_PARAMETERS}{_LINK}    loss : "log" or "squared"
         "squared" is (σ(z) − y)² / 2, which is not convex.
     firth : bool
         Firth's penalty, which gives finite coefficients even if the classes are separated.
@@ -307,23 +473,40 @@ class LogisticRegression(_ProbabilityClassifier):
         self,
         *,
         loss: str = "log",
+        link: str | None = None,
         firth: bool = False,
-        alpha: Any = 0.0,
-        l1_ratio: float = 0.0,
-        degree: Any = 1,
+        class_weight: Mapping[Any, float] | str | None = None,
+        alpha: float | str | ArrayLike = 0.0,
+        l1_ratio: float | ArrayLike = 0.0,
+        degree: int | str | Iterable[int] = 1,
         fit_intercept: bool = True,
         standardize: bool = False,
         solver: str | GradientDescent = "auto",
         max_iter: int | None = None,
         tol: float | str | None = "auto",
-        class_weight: Any = None,
-        random_state: Any = 0,
+        random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
         warm_start: bool = False,
         cv: Any = None,
-        scoring: Any = None,
+        scoring: str | Callable[..., float] | None = None,
     ) -> None:
-        self.__dict__.update(_arguments(locals()))
+        self.loss = loss
+        self.link = link
+        self.firth = firth
+        self.class_weight = class_weight
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.degree = degree
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.solver = solver
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.cv = cv
+        self.scoring = scoring
 
 
 class Adaline(_Classifier, _Summarized):
@@ -338,17 +521,5 @@ class Perceptron(_Classifier):
     _kind = "perceptron"
 
 
-def _estimator_for(kind: str, name: str) -> type[LinearModel]:
-    """For a family that has no parameters of its own, and so needs no class written out here."""
-    family = family_named(kind)
-    base: type = _GeneralizedRegression
-    if family.classifies:
-        base = _ProbabilityClassifier if family.gives_probabilities else _Classifier
-    parameters = _CLASSIFIER_PARAMETERS if family.classifies else _REGRESSION_PARAMETERS
-    return type(name, (base,), {"_kind": kind, "__doc__": f"{family.__doc__}\n{parameters}"})
-
-
-for _kind, _name in FAMILIES.items():
-    if _name not in globals():
-        globals()[_name] = _estimator_for(_kind, _name)
+for _name in FAMILIES.values():
     globals()[_name].__module__ = "steepest"  # so that pickles name only its public home

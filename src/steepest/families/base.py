@@ -101,6 +101,8 @@ class Family(ABC):
     classifies = False
     gives_probabilities = False
     n_scores = 1
+    link_name = ""  # "logit", "log" or "identity", if another link may take its place
+    predicts_probability = False  # or a proportion
     takes_exposure = False  # whether the link is the log, so that an exposure multiplies the mean
 
     default_solver = "auto"
@@ -111,7 +113,7 @@ class Family(ABC):
     can_separate = False  # whether the minimum can lie at infinity
 
     estimates_dispersion = False  # if so, tests use t and not z
-    ratio: str | None = None  # what exp(coefficient) is a ratio of: "odds" or "rate"
+    ratio: str | None = None  # what exp(coefficient) is a ratio of: "odds", "rate" or "risk"
     why_no_errors: str | None = None
     extra_parameters = 0  # besides the weights, for AIC and BIC
     takes_firth = False

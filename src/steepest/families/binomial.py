@@ -44,6 +44,7 @@ class Binomial(Regression):
     )
     accepted = "a proportion from 0 to 1, or at most its number of trials"
     ratio, default_weight_kind = "odds", "precision"
+    link_name, predicts_probability = "logit", True
     can_separate = has_bounded_slope = takes_firth = True
 
     def link(self, mean: Array) -> Array:

@@ -74,7 +74,7 @@ class ProbabilityClassifier(Classifier):
     """One whose activation is the probability of the second class."""
 
     error_name = "log loss"
-    gives_probabilities = can_separate = True
+    gives_probabilities = predicts_probability = can_separate = True
 
     @abstractmethod
     def log_probability(self, z: Array, y: Array) -> Array:

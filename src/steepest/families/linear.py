@@ -68,6 +68,7 @@ class LeastSquares(Family):
 class Linear(LeastSquares, Regression):
     title = "Linear regression"
     main_metric = "rmse"
+    link_name = "identity"
 
     def _misses(self, scores: Array, y: Array) -> list[Array]:
         """The deviance is left out, since it is just the squared error."""

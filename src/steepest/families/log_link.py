@@ -12,6 +12,7 @@ from steepest.families.regression import Regression
 
 
 class LogLink(Regression):
+    link_name = "log"
     takes_exposure = True
     ratio: str | None = "rate"
     is_discrete = False

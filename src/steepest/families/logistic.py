@@ -31,6 +31,7 @@ class CrossEntropy(NamedTuple):
 
 class Logistic(Sigmoid):
     loss = CrossEntropy()
+    link_name = "logit"
     takes_firth = True
     formulas = Formulas(
         "h = 1/(1 + e⁻ᶻ)",

@@ -64,6 +64,7 @@ class Summary:
     influence: tuple[Influential, ...] = ()  # the most influential rows, largest first
     margins: dict[str, Margin] | None = None  # by column, if they were asked for
     _root: Array | None = None  # of `covariance`
+    risk_ratios: Array | None = None
 
     @property
     def _table(self) -> Coefficients:
@@ -115,6 +116,7 @@ class Summary:
             "high": None if intervals is None else intervals[..., 1],
             "odds_ratio": self.odds_ratios,
             "rate_ratio": self.rate_ratios,
+            "risk_ratio": self.risk_ratios,
         }
         flat = {name: values.ravel() for name, values in columns.items() if values is not None}
         return pd.DataFrame(flat, pd.Index(self._table.names, name="term"))
@@ -161,7 +163,11 @@ class Summary:
         return predictor.scores(unlabelled(Dense(rows))) + reach * [-1, 1]
 
     def _cells(self) -> list[list[str]]:
-        ratios = {"odds ratio": self.odds_ratios, "rate ratio": self.rate_ratios}
+        ratios = {
+            "odds ratio": self.odds_ratios,
+            "rate ratio": self.rate_ratios,
+            "risk ratio": self.risk_ratios,
+        }
         extra = {name: values for name, values in ratios.items() if values is not None}
         return self._table.cells(interval_digits=5, with_statistics=True, extra=extra)
 

@@ -17,6 +17,14 @@ Function = TypeVar("Function", bound=Callable[..., object])
 to_register: list[tuple[Callable[..., object], Callable[..., object]]] = []
 
 
+methods_to_register: list[tuple[str, Callable[..., object]]] = []
+
+
+def callable_in_kernels(example: type, *names: str) -> None:
+    """Let a loss call these methods on any NamedTuple that has them, as the example does."""
+    methods_to_register.extend((name, getattr(example, name)) for name in names)
+
+
 def compilable(function: Function) -> Function:
     """Let a loss call this function. The same lines run on arrays and on single numbers."""
     to_register.append((function, function))

@@ -89,6 +89,8 @@ def register_elementary() -> None:
         function, scalar_form = elementary.to_register.pop()
         chooser = functools.wraps(scalar_form)(lambda *_, form=scalar_form: form)
         overload(function, jit_options=INLINED, strict=False)(chooser)
+    while elementary.methods_to_register:
+        _expose_method(*elementary.methods_to_register.pop())
 
 
 def expose(*classes: type) -> None:
@@ -104,13 +106,16 @@ def expose(*classes: type) -> None:
         if callable(member) and not name.startswith("_")
     }
     for name, example in methods.items():
+        _expose_method(name, example)
 
-        def choose(self: Any, *_: Any, name: str = name) -> Any:
-            return getattr(self.instance_class, name, None)
 
-        overload_method(NAMED_TUPLE, name, jit_options=INLINED, strict=False)(
-            functools.wraps(example)(choose)
-        )
+def _expose_method(name: str, example: Callable[..., Any]) -> None:
+    def choose(self: Any, *_: Any) -> Any:
+        return getattr(self.instance_class, name, None)
+
+    overload_method(NAMED_TUPLE, name, jit_options=INLINED, strict=False)(
+        functools.wraps(example)(choose)
+    )
 
 
 class _Announcer(event.Listener):

@@ -28,10 +28,11 @@ class Predictor:
     origin: tuple[float, ...] = ()  # of the monomials that the weights multiply
     sources: Sources = ()
     shape: float | None = None
+    link: str | None = None
 
     @property
     def family(self) -> Family:
-        return family_named(self.kind, self.loss, len(self.weights), self.shape)
+        return family_named(self.kind, self.loss, len(self.weights), self.shape, self.link)
 
     def features(self, n_columns: int) -> Monomials:
         return Monomials(n_columns, self.degree, self.origin, self.sources)

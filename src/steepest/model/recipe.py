@@ -13,9 +13,10 @@ import numpy as np
 from steepest.arguments import is_count, is_flag, is_number, is_word, require
 from steepest.data.design import Design
 from steepest.errors import InputError
-from steepest.families import FAMILIES, family_named
+from steepest.families import family_named
 from steepest.families.base import Family
 from steepest.objective import Objective, Penalty, objective_for
+from steepest.options import FAMILIES
 from steepest.solvers import catalogue, descent
 from steepest.solvers.base import Solver, Tolerance
 from steepest.solvers.descent import GradientDescent
@@ -40,6 +41,7 @@ class Recipe:
     shape: float | None = None  # the family's own number, if it is given or has been estimated
     firth: bool = False
     positive: bool = False
+    link: str | None = None  # None is the family's own
 
     def __post_init__(self) -> None:
         alpha, degree, tol = self.alpha, self.degree, self.tol
@@ -61,6 +63,10 @@ class Recipe:
         require(usable, "tol", tol, '"auto", None or a number from 0')
         usable = isinstance(self.seed, Integral) and 0 <= self.seed < 2**32
         require(usable, "The seed", self.seed, "a whole number from 0 to 2**32 - 1")
+        require(
+            self.link is None or isinstance(self.link, str), "link", self.link, "a name or None"
+        )
+        self.family_for(0)  # which refuses a link that the family cannot have
         if self.positive and not is_word(self.solver, "auto", "newton"):
             raise InputError('positive=True is fitted by Newton\'s method. Use solver="auto".')
         if self.firth and not (
@@ -91,7 +97,7 @@ class Recipe:
         return self.family_for(0)
 
     def family_for(self, n_classes: int) -> Family:
-        family = family_named(self.kind, self.loss, n_classes, self.shape)
+        family = family_named(self.kind, self.loss, n_classes, self.shape, self.link)
         if self.firth:
             if n_classes > 2:
                 raise InputError(

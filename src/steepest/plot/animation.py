@@ -50,7 +50,9 @@ def animate(
         labels = np.unique(np.ravel(y)) if classes else None
 
         def predict_with(weights: Array) -> Predict:
-            predictor = Predictor(recipe.kind, recipe.loss, int(recipe.degree), weights)
+            predictor = Predictor(
+                recipe.kind, recipe.loss, int(recipe.degree), weights, link=recipe.link
+            )
 
             def predict(rows: Array) -> Array:
                 found = predictor.family.predict(predictor.scores(unlabelled(Dense(rows))))

@@ -17,8 +17,8 @@ _NO_NUMBER |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spi
 TRUTHS = {"true": True, "false": False}
 
 # Statistical offices flag a number as provisional, estimated and so on. Letters that could scale
-# it, such as the k of "5 k", are not among the flags.
-_FLAGS = r"[bcdefinprsuz]{1,3}"
+# it, such as those of "5 k" and "2 bn", are not among the flags.
+_FLAGS = r"(?:[cfinrsz]|(?=[bdepu])b?d?e?p?u?)"
 _FLAG = re.compile(rf"(?<=[\d%])( {_FLAGS}| ?\({_FLAGS}\)| ?[*†‡]{{1,4}}| ?\[\w{{1,3}}\])$")
 _ONLY_MARKS = re.compile(rf"[-–—−.…:*#_/]+( {_FLAGS})?")
 _CURRENCY = "[$€£¥₹₩₽]"

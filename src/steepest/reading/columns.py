@@ -47,9 +47,6 @@ class UnreadableCell(InputError):
         super().__init__(message, column, cells)
         self.column, self.cells = column, cells
 
-    def __str__(self) -> str:
-        return str(self.args[0])
-
 
 def stored_kind(column: pa.Array) -> str:
     kind, types = column.type, pa.types

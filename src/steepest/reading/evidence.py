@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steepest.errors import InputError
+from steepest.errors import InputError, listing
 from steepest.reading.cells import (
     DATE_FORMATS,
     days_in,
@@ -198,7 +198,11 @@ def _numbers(cells: Counter[str], unit: str) -> Evidence | None:
     found.unit = unit
     if flagged := [text for text in flagged if values[text] is not None]:
         found.example = flagged[0]
-        found.remark = f"is read as {values[flagged[0]]:.15g}, without the flag after it"
+        flags = dict.fromkeys(text[len(bare[text]) :].strip() for text in flagged)
+        found.remark = (
+            f"is read as {values[flagged[0]]:.15g}. Numbers lose the flags {listing(flags)}, in "
+            f"{sum(cells[text] for text in flagged):,} of the first {cells.total():,} cells"
+        )
     signs = {signs_in(text): text for text, value in values.items() if value}
     if "%" in signs:
         found.example, found.remark = signs["%"], f"is read as {values[signs['%']]:.15g}"

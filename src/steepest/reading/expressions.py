@@ -21,7 +21,7 @@ from scipy import special
 from steepest.data.block import Array
 from steepest.errors import InputError, listing
 from steepest.reading import calendar
-from steepest.reading.cells import days_in, moment_in
+from steepest.reading.cells import days_in, moment_in, span_in
 from steepest.reading.columns import AS_WRITTEN, DateReader, Reader
 from steepest.reading.label_reader import LabelReader
 from steepest.reading.labellings import number_label
@@ -114,8 +114,11 @@ FUNCTIONS: dict[tuple[str, int], Callable[..., Any]] = {
     **{(name, 1): getattr(np, name) for name in _AS_IN_NUMPY.split()},
     **{(name, 1): np.positive for name in ("I", "as.numeric")},
     **{(name, 1): special.logit for name in ("logit", "qlogis")},
-    **{(name, 2): np.minimum for name in ("pmin", "minimum")},
-    **{(name, 2): np.maximum for name in ("pmax", "maximum")},
+    **{("pmin", n): lambda *parts: functools.reduce(np.minimum, parts) for n in range(2, 11)},
+    **{("pmax", n): lambda *parts: functools.reduce(np.maximum, parts) for n in range(2, 11)},
+    ("minimum", 2): np.minimum,
+    ("maximum", 2): np.maximum,
+    ("round", 2): lambda x, digits: np.rint(x * 10.0**digits) / 10.0**digits,
     **{(name, 3): _if for name in ("ifelse", "where")},
     **{(name, 1): function for name, function in CALENDAR.items()},
     ("round", 1): np.rint,
@@ -214,7 +217,7 @@ class _Evaluator:
         reader = operand.reader
         if isinstance(reader, LabelReader) and not reader.labelling.counts_as_number:
             raise InputError(
-                f"{reader.name!r} is labels, which have no arithmetic and no order. Test it with "
+                f"{reader.name!r} is labels, which take no arithmetic, < or >. Test it with "
                 "==, != or in; or if it is a quantity with words among its numbers, pass "
                 "--na-values."
             )
@@ -289,7 +292,7 @@ class _Evaluator:
         if node.kind != "text":
             return self.number(node)
         try:
-            return np.float64(node.value)
+            return np.float64(node.value if (days := span_in(node.value)) is None else days)
         except ValueError:
             raise InputError(
                 f"{node.value!r} cannot be compared with {other.written or other}, which is a "

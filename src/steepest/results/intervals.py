@@ -57,7 +57,7 @@ class Intervals:
 
     def _meaning(self) -> list[str]:
         saved = self.saved
-        if saved.predictor.family.ratio == "odds":
+        if saved.predictor.family.predicts_probability:
             whose = f" of {saved.target.classes[1]!r}" if saved.target.classes else ""
             return [f"low and high bound the probability{whose}, and not a single outcome."]
         if type(saved.predictor.family).quantiles is Family.quantiles:

@@ -11,10 +11,11 @@ import numpy as np
 
 from steepest.data.block import Array
 from steepest.data.features import MAX_DEGREE, Monomials
-from steepest.families import FAMILIES, family_named
+from steepest.families import family_named
 from steepest.inference.covariance import Covariance
 from steepest.model.levels import Effects
 from steepest.model.prediction import Predictor
+from steepest.options import FAMILIES
 from steepest.reading.cells import number_in
 from steepest.reading.columns import DateReader, NumberReader, Reader
 from steepest.reading.expressions import require_known, undone
@@ -225,6 +226,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     centred: Centred | None = None
     has_every_product: bool = False  # whether `degree` keeps even the square of an indicator
     shape: float | None = None
+    link: str | None = None
     products: Products | None = None
     computed: dict[str, str] = {}  # the expression of each feature or role that is not a column
     inputs: list[Input] = []
@@ -293,6 +295,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             origin,
             self.monomials.sources,
             self.shape,
+            self.link,
         )
 
     def faults(self) -> Iterator[str]:
@@ -323,6 +326,8 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             yield "its centred weights do not match its features"
 
     def _faults_of_formula(self) -> Iterator[str]:
+        if not self.products and any(term.is_penalised for term in self.features):
+            yield "it has penalised terms, but no products"
         if self.shape is not None and not 0 < self.shape < np.inf:
             yield "its shape is not above zero"
         if not all(each.is_complete for each in self.inputs):
@@ -349,7 +354,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     def _faults_of_target(self) -> Iterator[str]:
         target = self.target
         classes = self.target.classes or []
-        family = family_named(self.model)
+        family = family_named(self.model, self.loss, len(classes), link=self.link)
         if not target.is_complete:
             yield f"its target is of an unknown kind, {target.kind!r}"
         if (len(classes) > 1) != family.classifies or len(target.baseline) != max(1, len(classes)):

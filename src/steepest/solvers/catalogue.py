@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from steepest.solvers.adaptive import Adaptive
 from steepest.solvers.base import Solver
 from steepest.solvers.batch import Batch
 from steepest.solvers.descent import GradientDescent
@@ -17,4 +18,6 @@ NAMES = ("auto", *DIRECT, *BATCH_SIZES)
 
 
 def gradient_solver(options: GradientDescent, seed: int) -> GradientSolver:
+    if options.rule != "plain":
+        return Adaptive(options, int(seed))
     return (Batch if options.batch_size is None else Stochastic)(options, int(seed))

@@ -13,6 +13,7 @@ import numpy as np
 from steepest.arguments import is_count, is_flag, is_number, is_word, require
 from steepest.data.block import Array
 from steepest.errors import InputError
+from steepest.solvers.rules import RULES
 
 SCHEDULES: dict[str, Callable[[int], float]] = {
     "constant": lambda epoch: 1.0,
@@ -47,6 +48,9 @@ class GradientDescent:
         "zeros", "random", or coefficients, which may be followed by the intercept.
     patience
         Stop after this many epochs without a better validation loss, and keep the best weights.
+    rule
+        "plain" is the step above. "adagrad" and "adam" divide each weight's step by the size of its
+        past gradients.
     """
 
     learning_rate: float | str = "auto"
@@ -58,6 +62,7 @@ class GradientDescent:
     shuffle: bool = True
     init: Any = "zeros"
     patience: int | None = None
+    rule: str = "plain"
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """With `set_params`, this lets scikit-learn clone and search over the fields."""
@@ -94,6 +99,12 @@ def validate(options: GradientDescent) -> None:
     require(is_flag(average) or is_word(average, "auto"), "average", average, 'a bool or "auto"')
     require(is_flag(options.shuffle), "shuffle", options.shuffle, "True or False")
     require(patience is None or is_count(patience), "patience", patience, "None, or 1 or more")
+    rules = ["plain", *RULES]
+    require(is_word(options.rule, *rules), "rule", options.rule, f"one of {rules}")
+    if momentum and options.rule != "plain":
+        raise InputError(
+            "--momentum is for the plain rule. For both, use --rule adam, which has its own."
+        )
     if not is_word(options.init, "zeros", "random"):
         given = np.asarray(options.init)
         usable = given.dtype.kind in "iuf" and given.ndim in (1, 2) and np.isfinite(given).all()

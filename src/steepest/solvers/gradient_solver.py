@@ -36,6 +36,11 @@ def converted(state: State, convert: Callable[[Array], Array]) -> State:
     return replace(state, weights=convert(state.weights), memory=state.memory | memory)
 
 
+def measured(objective: Objective, state: State) -> State:
+    here = objective.measure(state.weights)
+    return replace(state, value=here.value, mistakes=here.mistakes)
+
+
 class GradientSolver(Solver):
     step_name = "epoch"
     bounds_its_gap = False
@@ -46,6 +51,11 @@ class GradientSolver(Solver):
         self.is_automatic = is_automatic(options)
         self.keeps_its_path = not self.is_automatic  # a numeric rate is the textbook's descent
         self.observer: Observer | None = None
+
+    @property
+    def step_in_words(self) -> str | None:
+        """For `explain`, if the step is not simply the rate times the gradient."""
+        return None
 
     def refusal(self, family: Family, has_l1: bool) -> str | None:
         return None

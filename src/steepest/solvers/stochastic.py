@@ -7,7 +7,7 @@ away (Polyak and Ruppert), and the rate falls whenever the average stops improvi
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -20,7 +20,7 @@ from steepest.families.base import Loss
 from steepest.objective import Objective
 from steepest.objective.stability import row_curvature, steepest_curvature
 from steepest.solvers.descent import GradientDescent, scheduled
-from steepest.solvers.gradient_solver import GradientSolver
+from steepest.solvers.gradient_solver import GradientSolver, measured
 from steepest.solvers.line_search import shrink
 from steepest.solvers.observer import Observer, Update
 from steepest.solvers.state import State
@@ -54,7 +54,7 @@ class Stochastic(GradientSolver):
         options, gain = self.options, self.gain(objective)
         smoothed = self.is_automatic and objective.family.is_smooth
         adapting = smoothed and options.schedule == "auto"
-        yield (state := _measured(objective, state))
+        yield (state := measured(objective, state))
 
         base = 1.0 if self.is_automatic else float(options.learning_rate)
         if smoothed:  # partial_fit may have seen a longer row before
@@ -69,9 +69,9 @@ class Stochastic(GradientSolver):
             if measuring:
                 yield measuring.result()
             if overlaps and state.epoch < stopping.max_iter:
-                measuring = in_background(partial(_measured, objective, state))
+                measuring = in_background(partial(measured, objective, state))
                 continue
-            measuring, state = None, _measured(objective, state)
+            measuring, state = None, measured(objective, state)
             if adapting:
                 state.memory["decay"] = self._decay(objective, before, state)
             yield state
@@ -186,11 +186,6 @@ class Stochastic(GradientSolver):
             sweep=sweep,
         )
         return settings, is_lazy
-
-
-def _measured(objective: Objective, state: State) -> State:
-    here = objective.measure(state.weights)
-    return replace(state, value=here.value, mistakes=here.mistakes)
 
 
 @dataclass(frozen=True)

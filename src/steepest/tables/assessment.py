@@ -113,9 +113,8 @@ def _fit_folds(
     try:
         fitted = folds.fit(learn, "folds", checkpoints)
     except (DivergenceError, InputError) as error:
-        notes.append(
-            Note(f"There is no cross-validation, because one fold could not be fitted: {error}")
-        )
+        cause = "There is no cross-validation, because one fold could not be fitted"
+        notes.append(Note(f"{cause}: {error.with_flags}"))
         return []
     unfinished = sum(status == "max_iter" for _, status in fitted)
     if unfinished and dataset.options.tol is not None:

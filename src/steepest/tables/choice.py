@@ -19,7 +19,7 @@ def choose_recipe(
 ) -> tuple[Recipe, list[Note]]:
     roles, targets, notes = loaded.roles, loaded.counts.targets, []
     is_few = loaded.parser.roles["target"].holds_labels or len(targets) <= 2
-    kind = options.model or ("logistic" if is_few or options.firth else "linear")
+    kind = options.model or ("logistic" if is_few or options.needs_classes else "linear")
     if "trials" in roles.special or (
         kind == "logistic" and not is_few and _has_proportions(source)
     ):

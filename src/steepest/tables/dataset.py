@@ -14,7 +14,6 @@ from steepest.data.design import Design
 from steepest.data.folds import TEST, FoldPlan
 from steepest.data.source import Source
 from steepest.errors import InputError, counted
-from steepest.families import family_named
 from steepest.families.classifier import MAX_CLASSES
 from steepest.inference.inference import ErrorOptions
 from steepest.model.recipe import Recipe
@@ -237,7 +236,7 @@ class Dataset:
         if not (self.options.model or self.classes) and values <= min(5, profile.rows / 5):
             cause = f"The target has only {values} values, and is fitted as a quantity."
             yield Note(cause, "If they are classes, pass --model logistic.")
-        if self.recipe.loss != "log" and self.recipe.family is family_named(self.recipe.kind):
+        if self.recipe.loss != "log" and self.recipe.kind != "logistic":
             yield Note(f"--loss is not used by {self.recipe.family.title}.")
         yield from encoder.describe(self.columns, profile)
         if self.copies:

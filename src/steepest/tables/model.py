@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Unpack
 
 import msgspec
 import numpy as np
@@ -14,12 +14,14 @@ from steepest.data.block import Array
 from steepest.errors import DataWarning, InputError
 from steepest.families.metrics import Metrics
 from steepest.files import FileId, file_ids, replacing, require_writable
+from steepest.options import in_python
 from steepest.reading.formats.part import listed
 from steepest.results import file, legacy
 from steepest.results.intervals import Intervals
 from steepest.results.presentation import as_text, coefficients_of, worst_cautions
 from steepest.results.record import FitRecord
 from steepest.results.schema import Saved
+from steepest.tables.keywords import ScoreKeywords
 from steepest.tables.new_rows import NewRows
 from steepest.text import for_terminal, printable
 
@@ -143,13 +145,13 @@ class TableModel:
         data = legacy.as_json(state["_saved"]) if "_saved" in state else state["model"]
         TableModel.__init__(self, file.from_json(data, "The pickle"))
 
-    def _scores(self, source: object, options: dict[str, Any]) -> Array:
+    def _scores(self, source: object, options: ScoreKeywords) -> Array:
         rows = NewRows(self._saved, source, options, with_target=False)
         scores = np.concatenate([scores for _, scores in rows.scored()])
         _warn(rows.notes)
         return scores
 
-    def predict(self, source: object, **options: Any) -> Array:
+    def predict(self, source: object, **options: Unpack[ScoreKeywords]) -> Array:
         """A number or a label for each row, in order."""
         predictions = self._saved.predictor.family.predict(self._scores(source, options))
         if not self.classes:
@@ -162,7 +164,9 @@ class TableModel:
             labels = labels if (labels % 1).any() else labels.astype(np.int64)
         return np.asarray(labels[predictions])
 
-    def predict_interval(self, source: object, level: float = 0.95, **options: Any) -> Array:
+    def predict_interval(
+        self, source: object, level: float = 0.95, **options: Unpack[ScoreKeywords]
+    ) -> Array:
         """The low and high ends for a new observation in each row; or for its probability."""
         intervals = Intervals(self._saved, level)
         rows = NewRows(self._saved, source, options, with_target=False)
@@ -172,7 +176,7 @@ class TableModel:
         _warn(rows.notes)
         return ends
 
-    def explain(self, source: object, **options: Any) -> Any:
+    def explain(self, source: object, **options: Unpack[ScoreKeywords]) -> Any:
         """A pandas frame of each term's part of each row's score. The parts add up to it."""
         import pandas as pd
 
@@ -181,14 +185,14 @@ class TableModel:
         _warn(rows.notes)
         return pd.concat(frames, ignore_index=True)
 
-    def predict_proba(self, source: object, **options: Any) -> Array:
+    def predict_proba(self, source: object, **options: Unpack[ScoreKeywords]) -> Array:
         """A column for each of `classes`."""
         family = self._saved.predictor.family
         if not family.gives_probabilities:
             raise InputError(f'{family.title} gives no probabilities. Use model="logistic".')
         return family.probabilities(self._scores(source, options))
 
-    def evaluate(self, source: object, **options: Any) -> Metrics:
+    def evaluate(self, source: object, **options: Unpack[ScoreKeywords]) -> Metrics:
         """r2, rmse and mae, with deviance for counts; or accuracy, log_loss and auc."""
         rows = NewRows(self._saved, source, options, with_target=True)
         metrics = rows.tally().metrics()
@@ -206,7 +210,7 @@ class TableModel:
         *,
         dialect: str | None = None,
         table: str | None = None,
-        keep: object = None,
+        keep: str | Sequence[str] | None = None,
     ) -> str | bytes:
         """The whole path from raw columns to predictions: a query, or an ONNX model's bytes.
 
@@ -235,7 +239,7 @@ class TableModel:
 
 def _warn(notes: list[str]) -> None:
     for note in notes:
-        warnings.warn(note, DataWarning, stacklevel=4)
+        warnings.warn(in_python(note), DataWarning, stacklevel=4)
 
 
 def load(path: str | os.PathLike[str]) -> TableModel:

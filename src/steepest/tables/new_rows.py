@@ -216,7 +216,7 @@ class NewRows:
                     announce("pass", f"Read {rows:,} rows")
                     yield replace(parsed, block=self._with_classes(parsed))
         except UnreadableCell as error:
-            message = str(error).replace(IF_LABELS, "")
+            message = error.with_flags.replace(IF_LABELS, "")
             target = self.saved.target
             if target.classes and error.column == target.name:
                 message += f" The model's classes are {listing(target.classes)}."

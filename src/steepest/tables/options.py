@@ -1,10 +1,8 @@
-"""The options of `fit_table`, which are the flags of `steepest fit`."""
+"""Checks the options of a table's fit, and turns them into the recipe of a model."""
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any
@@ -15,18 +13,15 @@ from steepest.data.spill import default_budget
 from steepest.errors import InputError, listing
 from steepest.inference.weights import WEIGHT_KINDS
 from steepest.model.recipe import Recipe
+from steepest.options import Fitting, Scoring
 from steepest.reading.formats.part import ReadOptions
 from steepest.solvers.catalogue import BATCH_SIZES, DIRECT
 from steepest.solvers.descent import GradientDescent
 from steepest.validation.subsets import METHODS
 
-Names = str | int | Sequence[str | int] | None  # of columns
-
 
 @dataclass(frozen=True)
-class GapOptions:
-    missing: str | None = None
-
+class GapOptions(Scoring):
     def __post_init__(self) -> None:
         rules = ("impute", "drop", "error")
         require(
@@ -38,51 +33,7 @@ class GapOptions:
 
 
 @dataclass(frozen=True)
-class FitOptions:
-    formula: str | None = None
-    auto: bool = False
-    where: str | None = None
-    model: str | None = None
-    power: float | None = None
-    firth: bool = False
-    trials: str | int | None = None
-    loss: str = "log"
-    solver: str | GradientDescent = "auto"
-    alpha: Any = 0.0
-    l1_ratio: Any = 0.0
-    degree: Any = 1
-    fit_intercept: bool = True
-    seed: int = 0
-    learning_rate: float | str | None = None
-    epochs: int | None = None
-    batch_size: int | None = None
-    momentum: float | None = None
-    schedule: str | None = None
-    shuffle: bool | None = None
-    tol: float | str | None = "auto"
-    features: Names = None
-    drop: Names = None
-    categorical: Names = None
-    weight: str | int | None = None
-    weight_kind: str | None = None
-    exposure: str | int | None = None
-    missing: str | None = None
-    keep_case: bool | None = None
-    keep_na: bool = False
-    keep_totals: bool = False
-    cv: int = 5
-    cv_group: str | int | None = None
-    cv_time: str | int | None = None
-    test: Any = None
-    select: bool | str = False
-    robust: bool | str = False
-    cluster: Names = None
-    hac: int | None = None
-    margins: bool = False
-    memory: int | str | None = None
-    checkpoint: str | os.PathLike[str] | None = None
-    scheduler: str | None = None
-
+class FitOptions(Fitting):
     def __post_init__(self) -> None:
         GapOptions(self.missing)
         usable = isinstance(self.cv, Integral) and (self.cv == 0 or 2 <= self.cv <= MOST_FOLDS)
@@ -119,10 +70,15 @@ class FitOptions:
                 "--trials is for logistic regression. For counts over a time or a size, use "
                 "--exposure."
             )
-        family = self.recipe(self.model or ("logistic" if self.firth else "linear")).family
+        family = self.recipe(self.model or ("logistic" if self.needs_classes else "linear")).family
         if self.exposure is not None and not family.takes_exposure:
             raise InputError("--exposure is for a model of counts. Add --model poisson.")
         budget_of(self.memory)
+
+    @property
+    def needs_classes(self) -> bool:
+        """Whether these options make sense only for classes or proportions."""
+        return bool(self.firth) or is_word(self.link, "logit", "probit", "cloglog")
 
     @property
     def rule_for_gaps(self) -> str:
@@ -142,9 +98,10 @@ class FitOptions:
             max_iter=self.epochs,
             shape=self.power,
             firth=bool(self.firth),
+            link=self.link,
             **shared,
         )
-        pacing = ("learning_rate", "batch_size", "momentum", "schedule", "shuffle")
+        pacing = ("learning_rate", "batch_size", "momentum", "schedule", "shuffle", "rule")
         given = {name: value for name in pacing if (value := getattr(self, name)) is not None}
         if not given:
             return recipe

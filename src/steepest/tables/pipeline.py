@@ -6,7 +6,7 @@ import contextlib
 import warnings
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, Unpack
 
 import msgspec
 import numpy as np
@@ -14,7 +14,8 @@ import numpy as np
 from steepest.data.threads import computing
 from steepest.errors import DivergenceError, counted, listing
 from steepest.files import file_ids
-from steepest.notes import Note, as_flag
+from steepest.notes import Note, as_flag, as_table_keyword
+from steepest.options import in_python
 from steepest.reading.formats.part import ReadOptions
 from steepest.reading.table import Table
 from steepest.results import ranking
@@ -26,6 +27,7 @@ from steepest.tables.assessment import Assessment, assess
 from steepest.tables.dataset import Dataset
 from steepest.tables.encoded import Encoded
 from steepest.tables.job import checkpoints_for, has_untyped_labels
+from steepest.tables.keywords import FitKeywords
 from steepest.tables.model import TableModel
 from steepest.tables.new_rows import NewRows
 from steepest.tables.options import FitOptions, sorted_out
@@ -38,20 +40,22 @@ from steepest.tables.trainer import train
 from steepest.terms.encoder import Encoder
 
 
-def fit_table(source: Any, target: str | int | None = None, **options: Any) -> TableModel:
+def fit_table(
+    source: Any, target: str | int | None = None, **options: Unpack[FitKeywords]
+) -> TableModel:
     """Read a table, encode it, fit it and cross-validate: `steepest fit`, in Python.
 
     `source` is a path, a list of paths, a pandas, Polars or Dask frame, or an Arrow stream.
     `target` is a column's name or its number from 1, and is the last by default. The options are
     the command's flags with underscores, such as `model="logistic"`, `alpha="cv"` or `drop=["id"]`.
     """
-    fitting, reading = sorted_out(options, FitOptions, ReadOptions)
+    fitting, reading = sorted_out(dict(options), FitOptions, ReadOptions)
     with open_dataset(source, target, fitting, reading) as dataset:
         saved, record, notes = _fit(dataset, checkpoints_for(dataset.loaded, fitting))
         dataset.loaded.table.require_unchanged()
     for note in notes:
         if note.severity:
-            warnings.warn(note.warning(as_flag), stacklevel=2)
+            warnings.warn(in_python(note.worded(as_table_keyword)), note.severity, stacklevel=2)
     return TableModel(saved, record, file_ids(source, fitting.test))
 
 
@@ -70,8 +74,8 @@ def open_dataset(
             yield Dataset(load_table(table, target, options, has_untyped_labels(options)), options)
         except DivergenceError as error:
             assert error.note
-            message = error.note.worded(as_flag)
-            raise DivergenceError(message, error.largest_stable_rate, error.trace) from None
+            error.args = error.note.worded(as_table_keyword), *error.args[1:]
+            raise
 
 
 def _fit(dataset: Dataset, checkpoints: Checkpoints) -> tuple[Saved, FitRecord, list[Note]]:

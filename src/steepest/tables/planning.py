@@ -133,7 +133,7 @@ class _Planner:
             try:
                 rows = self._load(parser)
             except UnreadableCell as error:
-                refused.append((parser, str(error)))
+                refused.append((parser, error.with_flags))
                 self._learn_from(error, parser.column_readers)
                 continue
             if self.labellings.hold_for(rows[1]):

@@ -52,6 +52,7 @@ def saved_form(
         na_values=list(table.options.na_values),
         features=list(encoder.terms),  # type: ignore[arg-type]
         shape=recipe.shape,
+        link=recipe.link,
         products=schema.Products([list(each) for each in encoder.products], list(encoder.omitted))
         if dataset.loaded.roles.formula or dataset.options.auto
         else None,

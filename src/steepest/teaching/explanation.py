@@ -292,7 +292,9 @@ def _step(
 ) -> Section:
     words = f"Go downhill: step = −rate × gradient, with rate {number(found.rate)}."
     columns = {"weight": found.weights, "gradient": found.gradient}
-    if solver.is_automatic:
+    if solver.step_in_words:
+        words = f"By {solver.name}, {solver.step_in_words}. The rate is {number(found.rate)}."
+    elif solver.is_automatic:
         words = (
             f"The rate, {number(found.rate)}, is automatic, so it acts on centred and scaled "
             "columns: step = −rate × gain × (gradient − centre × the intercept's gradient), where "

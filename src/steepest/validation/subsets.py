@@ -33,7 +33,13 @@ def select(
     # Columns are judged by a likelihood, so logistic regression stands in for a model without one.
     family = recipe.family
     kind = "logistic" if family.classifies and not family.gives_probabilities else recipe.kind
-    plain = Recipe(kind, fit_intercept=recipe.fit_intercept, standardize=True, seed=recipe.seed)
+    plain = Recipe(
+        kind,
+        fit_intercept=recipe.fit_intercept,
+        standardize=True,
+        seed=recipe.seed,
+        link=recipe.link,
+    )
     narrow = plain.objective_on(design).n_weights <= MOST_FORWARD
     if method == "forward" and not narrow:
         raise InputError(

@@ -71,8 +71,8 @@ class Delimited(Part):
             self.notes = [
                 *self.notes,
                 f"Lines {layout.top[0].line} to {layout.first_line - 1} of {self.name} are its "
-                f"header, which names the columns {listing(self.first_row(), 4)}. --skip-rows "
-                "starts it lower.",
+                f"header, which names the columns {listing(self.first_row(), 4)}. --header "
+                "keeps it to one line.",
             ]
         if not (layout.dialect.quote or self.options.quote):
             stray = f"{self.name} has stray quotes, so quotes are read as ordinary letters."

@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from steepest.reading.cells import is_missing, looks_like_date, looks_like_number
+from steepest.reading.cells import is_missing, looks_like_date, looks_like_number, number_in
 
 _MOST_ROWS = 8  # in a header
-_OF_PROSE = re.compile(r"^[#%]$|\w[,;:)]?[,;:]$")  # a cell that is part of a comment or sentence
+_OF_PROSE = re.compile(r"^#.|\w\)?[,;:]$")  # a cell that is part of a comment or sentence
+_CENSORED = re.compile(r"[<>≤≥~]=? ?[\d.,]+")  # a value, though it is no number
 Test = Callable[[str], bool]
 Measured = Mapping[int, Test]  # for each column of numbers or dates, what its cells pass
 
@@ -74,10 +75,30 @@ def is_header(first: Record, rest: list[Record], measured: Measured) -> bool:
     above = [j for j in measured if j < len(cells) and not is_missing(cells[j])]
     numbers = [cells[j] for j in above if measured[j](cells[j])]
     if not numbers:
-        return bool(above) or not any(cell in rest[0].cells for cell in cells if cell)
+        # "Na" may be sodium, but NA and ? above numbers are gaps in a row.
+        has_gaps = any(cells[j] and not cells[j].istitle() for j in measured if j < len(cells))
+        return bool(above) or not (has_gaps or any(cell in rest[0].cells for cell in cells if cell))
+    if _are_steps_of_a_scale(first, rest, measured):
+        return True
     if not all(map(str.isdecimal, numbers)):
         return len(above) > 2 * len(numbers)
     return len(above) > len(numbers) or _are_numbered_names(numbers, rest, measured)
+
+
+def _are_steps_of_a_scale(first: Record, rest: list[Record], measured: Measured) -> bool:
+    """Wavelengths and the like rise along a header, far from the values, beside a word."""
+    steps, has_name = [], False
+    for j, cell in enumerate(first.cells[:50]):
+        below = [record.cells[j] for record in rest[:100] if j < len(record.cells)]
+        if j not in measured:
+            has_name |= bool(cell) and cell not in below and 2 * len(set(below)) <= len(below)
+            continue
+        step, *values = (number_in(text, ".") for text in (cell, *below))
+        known = [value for value in values if value is not None]
+        if step is None or len(known) < 10 or step <= 3 * max(known) - 2 * min(known):
+            return False
+        steps.append(step)
+    return has_name and len(steps) > 1 and steps == sorted(set(steps))
 
 
 def _are_numbered_names(numbers: list[str], rest: list[Record], measured: Measured) -> bool:
@@ -90,19 +111,21 @@ def _are_numbered_names(numbers: list[str], rest: list[Record], measured: Measur
     return (are_years or (values[0] == 0 and steps == {1})) and alike < 0.2 * max(1, len(below))
 
 
-def further_rows(top: Record, rest: list[Record], measured: Measured) -> list[Record]:
+def further_rows(
+    top: Record, rest: list[Record], measured: Measured, na_values: Sequence[str]
+) -> list[Record]:
     """Return the rows of questions, units and the like that come between `top` and the data."""
-    for count, record in enumerate(rest[: min(_MOST_ROWS, len(rest) - 1)]):
-        if not _continues_header(
-            top, record, rest[max(count + 1, min(_MOST_ROWS, len(rest) // 2)) :], measured
-        ):
+    for count, record in enumerate(rest[:_MOST_ROWS]):
+        body = rest[max(count + 1, min(_MOST_ROWS, len(rest) // 2)) :]
+        has_values = any(cell in na_values or _CENSORED.fullmatch(cell) for cell in record.cells)
+        if has_values or not body or not _continues_header(top, record, body, measured):
             return rest[:count]
-    return rest[: min(_MOST_ROWS, len(rest) - 1)] if len(rest) <= _MOST_ROWS else []
+    return []
 
 
 def _continues_header(top: Record, record: Record, body: list[Record], measured: Measured) -> bool:
     """It has no number where the rows have them, and no label that the rows have."""
-    in_measures, in_labels = [], []
+    in_measures, in_labels, are_long = [], [], True
     for j, cell in enumerate(record.cells):
         if is_missing(cell):
             continue
@@ -115,12 +138,14 @@ def _continues_header(top: Record, record: Record, body: list[Record], measured:
             in_measures.append(cell)
         elif is_choice or (below.total() >= 10 and 2 * len(below) <= below.total()):
             in_labels.append(cell)
+            are_long &= cell.endswith(("?", "}")) or len(cell) > 2 * max(map(len, below))
     if in_measures:
         is_alone = sum(not is_missing(cell) for cell in record.cells) == 1
         is_unit = in_measures[0].startswith(("(", "["))
         return len(in_measures) + len(in_labels) > 1 or is_alone or is_unit
     is_repeated = len(set(in_labels)) < len(in_labels)
-    return len(in_labels) > 1 and (is_repeated or not all(top.cells[: len(record.cells)]))
+    has_unnamed = not all(top.cells[: len(record.cells)])
+    return len(in_labels) > 1 and (is_repeated or are_long or has_unnamed)
 
 
 def choices_of_names(rows: Sequence[Record], width: int) -> list[Record]:
@@ -131,7 +156,7 @@ def choices_of_names(rows: Sequence[Record], width: int) -> list[Record]:
     # The first name may be empty, as that of a frame's index is.
     whole = [row for row in rows if len(set(row.cells)) == width and all(row.cells[1:])]
     whole = [row for row in whole if row.cells[0] or not any(other.cells[0] for other in rows[:-1])]
-    whole.sort(key=lambda row: any(map(_OF_PROSE.search, row.cells)))
+    whole.sort(key=lambda row: any(_OF_PROSE.search(cell) for cell in row.cells))
     return [*whole, Record(rows[0].line, _joined(rows)), *(row for row in rows if row not in whole)]
 
 

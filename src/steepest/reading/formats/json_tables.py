@@ -29,6 +29,7 @@ class Outline:
     length: int = 0
     size: int = 0  # about how many values it holds
     first: Any = None  # of a list, its first member
+    has_rows_last: bool = False  # as in [what the rows are about, the rows]
     has_numbered_keys: bool = True
     key_digest: int = 0
     inner: dict[str, Outline] = field(default_factory=dict)  # the members that are lists or objects
@@ -69,6 +70,8 @@ def _outline(text: JsonText, depth: int = 0) -> Outline:
     is_whole = outline.is_list or depth > _DEEPEST
     for key, value in text.whole_members() if is_whole else text.members():
         outline.first = outline.first if outline.length else value
+        is_rows = isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+        outline.has_rows_last = outline.is_list and is_rows and outline.length == 1
         outline.length += 1
         outline.size += len(value) if isinstance(value, dict | list) else 1
         if key is not None:
@@ -147,6 +150,8 @@ class Document:
         if self.table.holds_columns:
             return _transposed(text, self.table)
         rows = (row for _, row in text.whole_members())
+        if self.table.has_rows_last:
+            return iter(list(rows)[1])
         return self._named(rows) if isinstance(self.table.first, list) else rows
 
     def _named(self, rows: Iterator[Any]) -> Iterator[Any]:

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from steepest.errors import InputError
 from steepest.reading.cells import is_missing, looks_like_number
 from steepest.reading.formats.header import (
+    Measured,
     Record,
     further_rows,
     header_place,
@@ -225,12 +226,14 @@ def _arranged(
         has_header = is_header(records[start], records[start + 1 :], measured)
     if has_header:
         first = Record(records[start].line, _lined_up(records[start].cells, body, dialect))
-        top = [first, *further_rows(first, records[start + 1 :], measured)]
-        if start and _names_the_rest(records[start - 1], first, used):
+        below = [] if options.header else records[start + 1 :]
+        top = [first, *further_rows(first, below, measured, options.na_values)]
+        if start and not options.header and _names_the_rest(records[start - 1], first, used):
             start -= 1
             top.insert(0, records[start])
     else:  # without a header to mark where the table starts, only prose and lone words are titles
-        lone = (r.filled == 1 and not is_measure("".join(r.cells)) for r in records[prose:start])
+        pairs = itertools.pairwise(records[prose : start + 1])
+        lone = (_is_title(*pair, measured, fields) for pair in pairs)
         start = prose + len(list(itertools.takewhile(bool, lone)))
         top = [records[start]]
     ends = (max(j for j, cell in enumerate(r.cells) if cell) for r in [*top, *regular])
@@ -238,15 +241,28 @@ def _arranged(
     return Layout(dialect, top, bool(has_header), width, max(fields, width), records[:start])
 
 
+def _is_title(record: Record, below: Record, measured: Measured, fields: int) -> bool:
+    """A lone label with all its cells, right above the rows, is a row whose others are gaps."""
+    if record.filled > 1 or is_measure("".join(record.cells)):
+        return False
+    is_label = not any(record.cells[j] for j in measured if j < len(record.cells))
+    return not (is_label and len(record.cells) == fields and line_after(record) == below.line)
+
+
 def _end_of_prose(records: list[Record], numbers_from: int, used: int, fields: int) -> int:
     """Prose has lines of every length, where the header and the rows have about one."""
     above = [record for record in records if record.line < numbers_from]
     fits = [len(r.cells) >= used - 1 and not any(r.cells[fields + 1 :]) for r in above[:-1]]
-    fits = [fit and not r.cells[0].startswith(("#", "%")) for fit, r in zip(fits, above)]
+    fits = [fit and not _is_comment(r) for fit, r in zip(fits, above)]
     end = max((k + 1 for k, is_fitting in enumerate(fits) if not is_fitting), default=0)
     # One odd line among rows that fit is a fault in the table, which must be reported.
     is_mostly_table = 2 * sum(fits[:end]) >= end and fits[:1] == [True] and above[0].filled >= used
     return 0 if is_mostly_table else end
+
+
+def _is_comment(record: Record) -> bool:
+    """A header may be marked as a comment too, but it has no numbers."""
+    return record.cells[0].startswith(("#", "%")) and any(map(is_measure, record.cells))
 
 
 def _names_the_rest(above: Record, header: Record, used: int) -> bool:
@@ -267,7 +283,8 @@ def _is_column_of_decimal_commas(records: list[Record]) -> bool:
 
 def _lined_up(names: list[str], body: list[list[str]], dialect: Dialect) -> list[str]:
     """NumPy marks its header as a comment, and R gives no name to the names of its rows."""
-    if dialect.separator in _SPACED and names[0] == "#" and len(names) == len(body[0]) + 1:
+    is_marked = names[0] in ("#", "%") or names[0].endswith(":")
+    if dialect.separator in _SPACED and is_marked and len(names) == len(body[0]) + 1:
         return names[1:]
     starts = [cells[0] for cells in body]
     short = len(names) == len(body[0]) - 1 and any(cells[-1] for cells in body)

@@ -17,26 +17,14 @@ import pyarrow as pa
 from steepest.arguments import is_flag, is_word, require
 from steepest.data.storages.base import Storage
 from steepest.errors import InputError
+from steepest.options import Reading
 
 MAX_COLUMNS = 50_000
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
 @dataclass
-class ReadOptions:
-    """None leaves a matter to be worked out from the file."""
-
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str = "utf-8"
-    header: bool | None = None
-    skip_rows: int | None = None
-    drop_lines: Sequence[int] = ()
-    sheet: str | int | None = None
-    date_format: str | None = None
-    na_values: Sequence[str] = ()
-    quote: str | None = None
-
+class ReadOptions(Reading):
     def __post_init__(self) -> None:
         mark = self.separator = _SEPARATORS.get(str(self.separator), self.separator)
         usable = mark is None or (isinstance(mark, str) and len(mark) == 1 and mark not in '"\n\r')
