@@ -61,10 +61,10 @@ model.predict("b.csv", cv=3)  # wrong
 """
 
 
-def test_a_type_checker_finds_just_the_mistakes():
+def test_a_type_checker_finds_just_the_mistakes(tmp_path):
     api = pytest.importorskip("mypy.api")
-    report = api.run(
-        ["-c", PROGRAM, "--follow-imports", "silent", "--cache-dir", str(ROOT / ".mypy_cache")]
-    )[0]
+    (program := tmp_path / "program.py").write_text(PROGRAM)
+    options = ["--follow-imports", "silent", "--cache-dir", str(ROOT / ".mypy_cache")]
+    report = api.run([str(program), *options])[0]
     wrong = {k for k, line in enumerate(PROGRAM.split("\n"), 1) if line.endswith("# wrong")}
-    assert set(map(int, re.findall(r"<string>:(\d+): error", report))) == wrong
+    assert set(map(int, re.findall(r"program.py:(\d+): error", report))) == wrong

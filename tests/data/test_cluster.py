@@ -196,8 +196,9 @@ def test_formulas_give_the_answers_that_memory_does(client, options, tmp_path):
     assert there.metrics["cv"] == pytest.approx(here.metrics["cv"])
 
 
-def test_a_categorical_column_of_a_dask_frame_is_refused_by_name():
+def test_a_categorical_column_of_a_dask_frame_is_fitted_as_in_pandas():
     frame = pd.DataFrame({"x": np.arange(6.0), "town": pd.Categorical(list("aabbcc"))})
-    lazy = dd.from_pandas(frame, npartitions=2)
-    with pytest.raises(InputError, match=r"such as 'town'\. Use fit_table"):
-        LinearRegression().fit(lazy, lazy.x)
+    lazy = dd.from_pandas(frame.assign(y=frame.x**2), npartitions=2)
+    model = LinearRegression().fit(lazy[["x", "town"]], lazy.y)
+    assert model.coef_ == pytest.approx(LinearRegression().fit(frame, frame.x**2).coef_)
+    assert model.predict(frame) == pytest.approx([-2, 3, 4, 9, 18, 23])

@@ -171,7 +171,7 @@ def test_faults_in_a_table_are_placed():
     with pytest.warns(DataWarning, match="each prediction is a rate"):
         rates = fit_table(rows, **options).predict(rows.drop(columns="years"))
     assert rates * rows.years.to_numpy() == pytest.approx(fit_table(rows, **options).predict(rows))
-    with pytest.raises(InputError, match="Add --model poisson"):
+    with pytest.raises(InputError, match='Add model="poisson"'):
         fit_table(rows, exposure="years")
     with pytest.raises(InputError, match="row 1: for Poisson regression, the target 'claims' must"):
         fit_table(rows.assign(claims=-1), **options)

@@ -20,7 +20,11 @@ def fitted(case, tmp_path, **more):
 
 
 def listed(model, by_term):
-    return [each for name, each in by_term.items() if model.standard_errors[name] is not None]
+    names = [name for name in by_term if model.standard_errors[name] is not None]
+    if "alcgp=120+" in names:  # R sorts bands as text, where they follow their numbers here
+        names.remove("alcgp=120+")
+        names.insert(names.index("alcgp=40-79"), "alcgp=120+")
+    return [by_term[name] for name in names]
 
 
 @pytest.mark.parametrize("memory", [None, "4kB"], ids=["in memory", "streamed"])

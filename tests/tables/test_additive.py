@@ -180,10 +180,45 @@ def test_the_parts_of_any_model_add_up(options):
     [
         ({"formula": "price ~ s(area):town"}, "cannot be crossed"),
         ({"formula": "price ~ s(area, by=town)"}, "not understood"),
-        ({"formula": "price ~ s(area) | town"}, "fixed effects"),
+        ({"formula": "price ~ area | town", "auto": True}, "fixed effects"),
         ({"auto": True, "alpha": 1.0}, "their own penalties"),
     ],
 )
 def test_refusals(options, said):
     with pytest.raises(InputError, match=said):
         fit_table(houses(), **options)
+
+
+@pytest.mark.parametrize("right", ["ns(z, 4)", "bs(z, 5)", "s(z)"])
+def test_a_count_weight_places_knots_as_copies_do(right):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"z": rng.normal(size=300)})
+    table = table.assign(y=np.sin(2 * table.z) + rng.normal(size=300), w=1 + 30 * (table.z > 0))
+    weighted = fit_table(table, formula=f"y ~ {right}", weight="w", cv=0)
+    copies = fit_table(table.loc[table.index.repeat(table.w)], formula=f"y ~ {right}", cv=0)
+    assert weighted.predict(table) == pytest.approx(copies.predict(table), abs=1e-5)
+
+
+@pytest.mark.parametrize("options", [{"model": "huber"}, {"model": "gamma"}])
+@pytest.mark.parametrize("robust", [False, True])
+def test_a_curve_that_is_straight_leaves_the_other_errors_alone(options, robust):
+    rng = np.random.default_rng(18)
+    table = pd.DataFrame(rng.normal(size=(3000, 2)), columns=["x", "z"])
+    score = (table.x + table.z) / 2
+    is_gamma = options["model"] == "gamma"
+    table["y"] = rng.gamma(0.5, np.exp(score)) if is_gamma else score + rng.standard_t(2, 3000)
+    plain, curved = (
+        fit_table(table, formula=f"y ~ x + {z}", robust=robust, cv=0, **options)
+        for z in ("z", "s(z)")
+    )
+    assert curved.standard_errors["x"] == pytest.approx(plain.standard_errors["x"], rel=0.01)
+
+
+def test_messages_that_classify_well_are_no_leak():
+    rng = np.random.default_rng(0)
+    words, is_junk = [f"w{k}" for k in range(60)], rng.integers(0, 2, 300)
+    bodies = [" ".join(rng.choice(words[:40] if junk else words[20:], 7)) for junk in is_junk]
+    table = pd.DataFrame({"kind": np.where(is_junk, "junk", "mail"), "body": bodies})
+    model = fit_table(table, "kind", auto=True, cv=0)
+    assert model.metrics["train"]["accuracy"] > 0.9
+    assert "leak" not in " ".join(model.notes)

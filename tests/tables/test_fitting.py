@@ -236,6 +236,6 @@ def test_selection_says_when_nothing_helps():
     assert "No column beats the baseline" in " ".join(notes)
 
 
-def test_advice_names_flags():
-    with pytest.warns(ConvergenceWarning, match="Raise --epochs, or use --solver newton"):
+def test_advice_names_keywords():
+    with pytest.warns(ConvergenceWarning, match='Raise epochs, or use solver="newton"'):
         fit_table("sample:diabetes", solver="batch", epochs=2, cv=0)

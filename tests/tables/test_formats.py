@@ -183,7 +183,7 @@ def test_stray_quotes(tmp_path):
     (tmp_path / "t").write_text(f"text\ty\n{rows}")
     assert 'text="Yes" he said' in fit_table(tmp_path / "t", cv=0).coefficients
     (tmp_path / "t").write_text(f"text\ty\n{rows}".replace("\t", ","))
-    with pytest.raises(InputError, match="--quote none"):
+    with pytest.raises(InputError, match='quote="none"'):
         fit_table(tmp_path / "t")
     assert fit_table(tmp_path / "t", cv=0, quote="none").rows == 12
 

@@ -135,7 +135,7 @@ def test_a_label_that_was_left_out_is_not_called_absent():
 
 
 def test_a_filter_that_leaves_no_row_of_a_categorical_column_says_why():
-    with pytest.raises(InputError, match=r"left out by --where.*compared with 1, which no row"):
+    with pytest.raises(InputError, match=r"left out by `where`.*compared with 1, which no row"):
         fit_table(houses().astype({"town": "category"}), formula="price ~ town", where="town == 1")
 
 

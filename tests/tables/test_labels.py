@@ -127,7 +127,7 @@ def test_what_only_a_late_row_shows_about_labels(csv, monkeypatch):
 def test_a_region_called_na(csv):
     frame, formula = evenly("NA", "EU", "APAC"), "y ~ x + g"
     assert levels(fit_table(csv(frame), cv=0)) == ["EU", "NA"]
-    with pytest.raises(InputError, match=r"'NA' could be a label or a gap.*--keep-na"):
+    with pytest.raises(InputError, match=r"'NA' could be a label or a gap.*keep_na=True"):
         fit_table(csv(frame), formula=formula)
     assert fit_table(csv(frame), formula=formula, keep_na=True, cv=0).rows == 90
     assert fit_table(csv(frame), formula=formula, na_values="NA", cv=0).rows == 60

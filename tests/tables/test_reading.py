@@ -176,7 +176,7 @@ def test_where_the_header_ends(top, options, target, rows, saved):
 
 
 def test_a_censored_first_row_is_not_a_header(saved):
-    with pytest.raises(InputError, match="line 2, column 'y': '<0.01'"):
+    with pytest.raises(InputError, match=r"line 2, column 'y': '<0\.01'"):
         fit_table(saved(lines("t,x,y", "blank,ND,<0.01", *BODY)))
 
 
@@ -214,7 +214,7 @@ FIRST_NINE = TABLE[["area", "rooms", "price"]][:9].sum()
 DOUBTFUL = [
     (
         CLEAN + "Total,1,,2,3\n",
-        "line 62 looks like a row of totals.*--drop-lines 62",
+        "line 62 looks like a row of totals.*drop_lines=62",
         {"drop_lines": "62"},
     ),
     (
@@ -224,7 +224,7 @@ DOUBTFUL = [
     ),
     (
         CLEAN + "Oak,ask,2024-01-01,2,3\n",
-        "line 62, column 'area': 'ask'.*--na-values",
+        "line 62, column 'area': 'ask'.*na_values",
         {"na_values": "ask", "missing": "drop"},
     ),
     (
@@ -245,7 +245,7 @@ DOUBTFUL = [
         {"drop_lines": 7},
     ),
     (CLEAN + "Oak,inf,2024-01-01,2,3\n", "line 62, column 'area'", {"drop_lines": 62}),
-    (CLEAN.encode("utf-16"), "line 1 is not utf-8.*--encoding", {"encoding": "utf-16"}),
+    (CLEAN.encode("utf-16"), "line 1 is not utf-8.*encoding", {"encoding": "utf-16"}),
 ]
 
 
@@ -260,11 +260,11 @@ def test_a_doubt_is_named_and_its_flag_settles_it(text, message, remedy, saved):
 
 def test_ambiguous_numbers_and_dates(saved):
     numbers = saved("x;y\n1.000;1\n2.000;3\n3.000;8\n")
-    with pytest.raises(InputError, match=r"line 2, column 'x': '1.000'.*--decimal"):
+    with pytest.raises(InputError, match=r"line 2, column 'x': '1.000'.*decimal="):
         fit_table(numbers)
     assert fit_table(numbers, decimal=",").coefficients == {"x": pytest.approx(0.0035)}
     dates = saved("x,y\n01/02/2024,1\n02/02/2024,3\n03/02/2024,8\n")
-    with pytest.raises(InputError, match=r"line 2, column 'x': '01/02/2024'.*--date-format"):
+    with pytest.raises(InputError, match=r"line 2, column 'x': '01/02/2024'.*date_format"):
         fit_table(dates)
     assert fit_table(dates, date_format="%d/%m/%Y").coefficients == {"x": pytest.approx(3.5)}
 

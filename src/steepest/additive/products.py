@@ -56,6 +56,13 @@ class Span(NamedTuple):
     def is_text(self) -> bool:
         return bool(self.slots.start == self.slots.stop)
 
+    def filled(self) -> Span:
+        """Return the same span for rows that have an entry in every column."""
+        is_label = self.mixing is None and self.sizes
+        return self._replace(
+            slots=self.columns, mixing=np.eye(self.width) if is_label else self.mixing
+        )
+
     def reduced(self, values: Array) -> Array:
         """From a row for each of its columns of X, to one for each entry of u."""
         return values if self.mixing is None else self.mixing.T @ values

@@ -7,6 +7,7 @@ used as an update (MacKay's). Outside least squares, it is applied to each step'
 
 from __future__ import annotations
 
+import copy
 import math
 from dataclasses import replace
 
@@ -271,6 +272,18 @@ class Reml:
             self.freedoms = np.where(
                 self.layout.by_component(is_apart[None]) > 0, found, self.freedoms
             )
+
+    def for_errors(self, is_sandwich: bool) -> Reml:
+        """Return the same fit, with the curvatures that its family's standard errors need."""
+        family = self.problem.family.for_errors(is_sandwich)
+        if family is self.problem.family:
+            return self
+        other = copy.copy(self)
+        other.problem = copy.copy(self.problem)
+        other.problem.family = family
+        other.here = other.problem.at(self.here.u)
+        other.systems = [System(self.layout, own, self.precision) for own in other.here.curvatures]
+        return other
 
     def evidence(self) -> tuple[float, Array]:
         """Twice the log of how much likelier the rows are with all the components, and with each.

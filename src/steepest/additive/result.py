@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from steepest.inference.covariance import Covariance
 from steepest.inference.hypotheses import Test
 from steepest.inference.inference import ErrorOptions, Inference
 from steepest.inference.sandwich import Gradients
+from steepest.model.absorbed import Absorbed
 from steepest.model.outcome import Fit, Outcome
 from steepest.notes import Note
 from steepest.solvers.history import Trace
@@ -119,14 +121,20 @@ class AdditiveInference(Inference):
         classes: list[str] | None,
         options: ErrorOptions,
         state: Reml,
+        absorbed: Absorbed | None,
     ) -> None:
         self.state = state
-        super().__init__(design, fit, classes, options)
+        super().__init__(design, fit, classes, options, absorbed)
 
     def _find_covariance(self) -> str | None:
-        state, layout, shape = self.state, self.state.layout, self.fit.weights.shape
-        self.rank, self.dispersion = state.freedom, state.dispersion
+        state = self.state = copy.copy(self.state.for_errors(self.sandwich is not None))
+        layout, shape = state.layout, self.fit.weights.shape
+        self.rank = state.freedom + (self.absorbed.rank if self.absorbed else 0)
         self.residual_df = max(self.weighting.observations - self.rank, 1.0)
+        if self.fitted and self.family.estimates_dispersion and not self.family.is_quadratic:
+            count = self.weighting.information
+            state.dispersion = self.family.dispersion(self.fitted, count, self.residual_df)
+        self.dispersion = state.dispersion
         self.freedom = self.residual_df if self.family.estimates_dispersion else math.inf
         if not self.family.estimates_dispersion:
             self.dispersion = 1.0 if self.sandwich else self.dispersion
@@ -180,7 +188,7 @@ class AdditiveInference(Inference):
             inverse,
             self.weighting,
         )
-        meat = self.sandwich.meat(gradients, problem.rows.total, round(self.rank))[0]
+        meat = self.sandwich.meat(gradients, problem.rows.total, round(self.state.freedom))[0]
         self.freedom = self.sandwich.freedom(self.freedom)
         return meat
 

@@ -190,6 +190,10 @@ class Family(ABC):
     def curvatures(self, scores: Array, y: Array) -> Array:
         return self.loss.curvature(scores, y[:, None])
 
+    def working_curvatures(self, scores: Array, y: Array) -> Array:
+        """Return the weights for a step by least squares, which divides each slope by its own."""
+        return self.curvatures(scores, y)
+
     def hessian(self, scores: Array, y: Array, products: Products) -> Array:
         return products.weighted_by(self.curvatures(scores, y)[:, 0])
 

@@ -170,6 +170,10 @@ class Relinked(Family):
         own = self.base.information(self.change.own_score(scores), y)
         return own * self.change.own_slope(scores) ** 2
 
+    def working_curvatures(self, scores: Array, y: Array) -> Array:
+        """A row may have a slope but no curvature, and then borrows from what is expected."""
+        return np.maximum(self.curvatures(scores, y), 0.1 * self.information(scores, y))
+
     def typical_curvature(self, targets: Targets) -> float:
         mean = np.array([[targets.mean]])
         mean = np.clip(mean, 1e-6, 1 - 1e-6) if self.predicts_probability else mean

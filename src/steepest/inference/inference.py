@@ -47,6 +47,8 @@ from steepest.model.prediction import Predictor
 from steepest.notes import Note
 from steepest.sums import merged
 
+_MOST_FOR_LEVERAGE = 50_000_000  # entries of the root of the fixed effects' covariance
+
 
 @dataclass(frozen=True)
 class ErrorOptions:
@@ -135,10 +137,14 @@ class Inference:
             return Clustered(options.clusters, self.absorbed.levels.sizes if self.absorbed else ())
         if options.hac is not None:
             return NeweyWest(int(options.hac), absorbed)
-        if absorbed and self.uses_leverage:
-            raise InputError(
-                "HC2 and HC3 need each row's leverage, which fixed effects hide. Use HC1."
-            )
+        if self.absorbed and self.uses_leverage:
+            if self.absorbed.shared_levels * self.absorbed.levels.count > _MOST_FOR_LEVERAGE:
+                raise InputError(
+                    "HC2 and HC3 need each row's leverage. For that, the number of all levels "
+                    "times the number outside the largest fixed effect can be at most "
+                    f"{_MOST_FOR_LEVERAGE:,}. Use HC1."
+                )
+            return Unequal(str(options.robust), absorbed, self.absorbed.variances)
         if isinstance(options.robust, str):
             return Unequal(options.robust, absorbed)
         if not (options.robust or self.weighting.needs_sandwich):

@@ -18,6 +18,7 @@ from steepest.data.storages.base import Form
 from steepest.errors import InputError, counted
 from steepest.families.base import Family
 from steepest.inference.weights import Weighting
+from steepest.model.projection import LevelVariances
 from steepest.notes import Note
 from steepest.objective.products import CentredProducts
 from steepest.sums import merged
@@ -91,13 +92,14 @@ class Sandwich(Protocol):
 class Unequal(Sandwich):
     kind: str  # one of ROBUST_KINDS
     absorbed: int = 0  # parameters
+    levels: LevelVariances | None = None  # for the part of the leverage that fixed effects have
 
     @property
     def title(self) -> str:
         return f"robust to unequal variance ({self.kind})"
 
     def meat(self, gradients: Gradients, total: Total, rank: int) -> Meat:
-        meat, alone = total(partial(_squares, {"HC2": 1, "HC3": 2}.get(self.kind, 0), gradients))
+        meat, alone = total(partial(_squares, self, gradients))
         return meat * self.correction(gradients.weighting.observations, rank + self.absorbed), alone
 
     @property
@@ -107,21 +109,33 @@ class Unequal(Sandwich):
     def correction(self, count: float, rank: int) -> float:
         return count / (count - rank) if self.kind == "HC1" and count > rank else 1.0
 
+    @property
+    def power(self) -> int:
+        """Each squared gradient is divided by this power of one less its row's leverage."""
+        return {"HC2": 1, "HC3": 2}.get(self.kind, 0)
 
-def _squares(power: int, gradients: Gradients, block: Block) -> Meat:
+    def row_factors(self, gradients: Gradients, chunk: Block, along: Array) -> tuple[Array, Array]:
+        """Return what each row's squared gradient is multiplied by, and its leverage."""
+        copies = gradients.weighting.of_one_observation(chunk)
+        leverage = np.zeros(len(chunk))
+        if len(along) == 1:
+            curvature = gradients.family.curvatures(chunk.scores(gradients.weights), chunk.y)[:, 0]
+            variance = (along[0] ** 2).sum(axis=1)
+            if self.levels and chunk.absorbed is not None:
+                variance += self.levels.of(chunk.absorbed)
+            leverage = copies * curvature * variance
+        return chunk.weights * copies / np.maximum(1 - leverage, 1e-8) ** self.power, leverage
+
+
+def _squares(sandwich: Unequal, gradients: Gradients, block: Block) -> Meat:
     meat = np.zeros((gradients.root.shape[1],) * 2)
     alone = list[Array]()
     if gradients.keeps_zeros_out(block):
-        return _sparse_squares(power, gradients, block.counted())
-    for chunk, along, each in gradients.chunks(block):
-        copies = gradients.weighting.of_one_observation(chunk)
-        factors = chunk.weights * copies
-        if len(along) == 1:
-            curvature = gradients.family.curvatures(chunk.scores(gradients.weights), chunk.y)[:, 0]
-            leverage = copies * curvature * (along[0] ** 2).sum(axis=1)
-            alone += list(along[0][leverage > 1 - 1e-8])
-            factors /= np.maximum(1 - leverage, 1e-8) ** power
-        meat += each.T @ (each * factors[:, None])
+        return _sparse_squares(sandwich.power, gradients, block.counted())
+    for chunk, along, row_gradients in gradients.chunks(block):
+        factors, leverage = sandwich.row_factors(gradients, chunk, along)
+        alone += list(along[0][leverage > 1 - 1e-8])
+        meat += row_gradients.T @ (row_gradients * factors[:, None])
     return meat, alone
 
 

@@ -17,6 +17,9 @@ from steepest.errors import InputError
 from steepest.families.base import Family
 from steepest.solvers.effects import Normal
 
+_LIMIT = 30.0  # a score that stands in for infinity: its chance or rate is about 1e-13
+_UNBOUNDED = 1e6  # the variance of such a score
+
 
 @dataclass(frozen=True)
 class Effects:
@@ -64,6 +67,7 @@ class Levels:
         self.is_kept = np.ones(self.count, bool)
         self.singletons = 0
         self.constant = 0
+        self.limits = np.zeros(self.count)  # the effect of each level whose target does not vary
         while True:
             rows, signs, self.weights = self.rows.total(partial(_counts, family, self.count))
             is_single = rows == 1
@@ -76,6 +80,9 @@ class Levels:
                 )
             if not (is_single.any() or is_constant.any()):
                 return
+            # A level that is constant only without an earlier one must not outweigh that one.
+            size = _LIMIT if self.limits.any() else _LIMIT * len(self.keys)
+            self.limits[is_constant] = size * np.sign(signs[is_constant])
             before = int(rows[: self.largest].sum())
             without = everything.map(partial(_only, self.is_kept | is_single)).total(_rows)
             self.rows = everything.map(partial(_only, self.is_kept))
@@ -84,18 +91,43 @@ class Levels:
 
     def effects(self, values: Array) -> tuple[Effects, float]:
         """From a value for each level. Second is what is left for the intercept."""
-        keys, own, constant = {}, {}, 0.0
-        for k, start, stop in zip(self.order, self.starts, self.starts[1:]):
-            is_kept = self.is_kept[start:stop]
-            mean = np.average(values[start:stop], weights=self.weights[start:stop])
-            keys[k], own[k], constant = (
-                self.keys[k][is_kept],
-                values[start:stop][is_kept] - mean,
-                constant + mean,
-            )
-        return Effects([keys[k] for k in sorted(keys)], [own[k] for k in sorted(own)]), float(
-            constant
-        )
+        keys, centred, constant = [], [], 0.0
+        for own_keys, span in zip(self.keys, self._by_factor()):
+            mean = float(np.average(values[span], weights=self.weights[span]))
+            keys.append(own_keys[self.is_kept[span]])
+            centred.append(values[span][self.is_kept[span]] - mean)
+            constant += mean
+        return Effects(keys, centred), constant
+
+    def _by_factor(self) -> list[slice]:
+        """Return the numbers of each factor's levels, in the order of the formula."""
+        return [slice(self.starts[j], self.starts[j + 1]) for j in np.argsort(self.order)]
+
+    def with_limits(self, effects: Effects) -> Effects:
+        """Add the levels whose target is always at one end, which is then what they predict."""
+        keys, values = [], []
+        for own_keys, estimated, span in zip(self.keys, effects.values, self._by_factor()):
+            own = self.limits[span].copy()
+            own[self.is_kept[span]] = estimated
+            is_known = self.is_kept[span] | (self.limits[span] != 0)
+            keys.append(own_keys[is_known])
+            values.append(own[is_known])
+        return Effects(keys, values)
+
+    def uncertainty(self, effects: Effects, own: Array, loadings: Array) -> list[Array]:
+        """For each factor, give each level of `with_limits` a row: own variance, then loadings.
+
+        A last row is for an unseen level, whose effect could be any of the others.
+        """
+        tables = []
+        for estimated, span in zip(effects.values, self._by_factor()):
+            is_kept, weights = self.is_kept[span], self.weights[span]
+            table = np.column_stack([own[span], loadings[span]])
+            unseen = np.average(table, axis=0, weights=weights)
+            unseen[0] = np.average(estimated**2, weights=weights[is_kept])
+            table[~is_kept] = np.append(_UNBOUNDED, unseen[1:])
+            tables.append(np.vstack([table[is_kept | (self.limits[span] != 0)], unseen]))
+        return tables
 
     @property
     def sizes(self) -> list[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -166,6 +167,8 @@ class Parser:
             if self._drops_incomplete:
                 what = "a cluster" if role == "cluster" else "a level of a fixed effect"
                 rows.drop(np.isnan(rows.arrays[role]).any(axis=1), f"without {what}")
+            elif role == "absorbed":
+                self._note_gaps(rows, keys)
         if "weight" in roles:
             self._read_weight(rows, roles["weight"])
         if "trials" in roles:
@@ -176,6 +179,11 @@ class Parser:
             rows.arrays["time"] = time = rows.read(roles["time"])
             wrong = "is missing. Fill it in, or leave the row out with --drop-lines"
             rows.require(~np.isnan(time), f"the time {roles['time'].name!r} {wrong}")
+
+    def _note_gaps(self, rows: ChunkRows, keys: Sequence[Sequence[Reader]]) -> None:
+        for reader in itertools.chain(*keys):
+            if (gaps := np.isnan(rows.read(reader))).any():
+                rows.counts.first_missing[reader.name] = rows.cells.place(int(gaps.argmax()))
 
     def _read_target(self, rows: ChunkRows, reader: Reader) -> None:
         rows.arrays["y"] = rows.read(reader)

@@ -9,7 +9,7 @@ import numpy as np
 
 from steepest.arguments import is_number, require
 from steepest.data.block import Array, Block
-from steepest.data.storages.base import Form
+from steepest.data.storages.base import Form, Storage
 from steepest.errors import InputError
 from steepest.families.base import Family
 from steepest.results.schema import Saved
@@ -36,7 +36,7 @@ class Intervals:
             return np.empty((0, 2))
         rows = saved.encoder.for_prediction(replace(parsed, offset=None))
         terms = saved.predictor.features(rows.X.shape[1]).expand(rows.X)
-        error = np.sqrt(np.maximum(terms.squared_lengths(self.form), 0))
+        error = np.sqrt(np.maximum(self._variances(parsed, terms), 0))
         freedom = saved.training.degrees_of_freedom or math.inf
         chances = ((1 - self.level) / 2, (1 + self.level) / 2)
         with np.errstate(all="ignore"):
@@ -45,6 +45,17 @@ class Intervals:
                 for chance in chances
             ]
             return saved.in_own_units(np.column_stack(ends))[1]
+
+    def _variances(self, parsed: Block, terms: Storage) -> Array:
+        effects, uncertainty = self.saved.effects, self.saved.uncertainty
+        if not (effects and uncertainty):
+            return terms.squared_lengths(self.form)
+        sizes = np.array([len(keys) + 1 for keys in effects.keys])
+        # An unseen level's place is -1, which wraps round to the last row of its effect.
+        levels = np.column_stack(effects.places(parsed)) % sizes + np.cumsum(sizes) - sizes
+        covariance = uncertainty.covariance()
+        common = (terms.dense() - covariance.centre) @ covariance.root[:-1] + covariance.root[-1]
+        return uncertainty.level_variances(self.saved.absorbed).of(levels, common)
 
     @property
     def notes(self) -> list[str]:
@@ -66,12 +77,15 @@ class Intervals:
 
 
 def _why_not(saved: Saved) -> str:
-    if saved.absorbed:
-        return "the uncertainty of its fixed effects is not known. List them before the | instead"
     if len(saved.scores) > 1:
         return "it has more than two classes"
     if saved.scores[0].standard_errors is None:
         return "it has no standard errors, as after a penalty"
+    if saved.absorbed:
+        return (
+            "its fixed effects have too many levels to keep their uncertainty, or it was saved by "
+            "an earlier steepest. If so, fit it again"
+        )
     return (
         "it has over 1,500 coefficients, or was saved by an earlier steepest. If so, fit it again"
     )

@@ -15,6 +15,7 @@ from steepest.families import family_named
 from steepest.inference.covariance import Covariance
 from steepest.model.levels import Effects
 from steepest.model.prediction import Predictor
+from steepest.model.projection import LevelVariances
 from steepest.options import FAMILIES
 from steepest.reading.cells import number_in
 from steepest.reading.columns import DateReader, NumberReader, Reader
@@ -123,11 +124,30 @@ class Uncertainty(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     root: bytes  # little-endian float64, with a row for each weight
     dispersion: float
     is_exact: bool = True  # if not, every row gets the training rows' mean variance of the score
+    # For each fixed effect, a matrix like `root`. See `Levels.uncertainty`.
+    levels: list[bytes] = []
 
     @classmethod
-    def of(cls, covariance: Covariance, dispersion: float) -> Uncertainty:
-        kept, is_exact = covariance.for_intervals()
-        return cls(kept.centre.tolist(), kept.root.astype("<f8").tobytes(), dispersion, is_exact)
+    def of(
+        cls, centre: Array, root: Array, levels: list[Array], dispersion: float, is_exact: bool
+    ) -> Uncertainty:
+        first, *others = (matrix.astype("<f8").tobytes() for matrix in (root, *levels))
+        return cls(centre.tolist(), first, dispersion, is_exact, others)
+
+    def suits(self, terms: int, effects: list[FixedEffect]) -> bool:
+        width, spare = divmod(len(self.root), 8 * (terms + 1))
+        if len(self.centre) != terms or spare or not width or len(self.levels) != len(effects):
+            return False
+        widths = {
+            len(table) / (8 * (len(effect.keys) + 1)) for table, effect in zip(self.levels, effects)
+        }
+        return len(widths) <= 1 and all(own > width and own.is_integer() for own in widths)
+
+    def level_variances(self, effects: list[FixedEffect]) -> LevelVariances:
+        """The levels of all the effects are in one run, each effect's ending in an unseen one."""
+        rows = sum(len(effect.keys) + 1 for effect in effects)
+        table = np.frombuffer(b"".join(self.levels), "<f8").reshape(rows, -1)
+        return LevelVariances(table[:, 0], table[:, 1:])
 
     def covariance(self) -> Covariance:
         root = np.frombuffer(self.root, "<f8").reshape(len(self.centre) + 1, -1)
@@ -312,10 +332,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
                 yield f"the encoding of {term.name!r} is incomplete"
         yield from self._faults_of_formula()
         names = set(self.coefficient_names)
-        spread, size = self.uncertainty, 8 * (len(names) + 1)
-        if spread and (
-            len(spread.centre) != len(names) or len(spread.root) % size or not spread.root
-        ):
+        if self.uncertainty and not self.uncertainty.suits(len(names), self.absorbed):
             yield "its uncertainty does not match its features"
         if any(score.coefficients.keys() != names for score in self.scores):
             yield "its coefficients do not match its features"

@@ -20,6 +20,7 @@ from steepest.data.block import Array
 _PATIENCE = 25  # iterations, before factorising
 _MOST_ITERATIONS = 5000
 _MOST_FILLED = 3e8  # entries of the reduced matrix, past which it is never formed
+_RANK_TOLERANCE = 1e-10  # of a level's own weight
 Operator = Callable[[Array], Array]
 
 
@@ -65,6 +66,27 @@ def solve_effects(normal: Normal, sums: Array, sizes: Array) -> tuple[Array, boo
             reduced.dot, _factorised(reduced, rest.diagonal()) or jacobi.__mul__
         )
     return np.vstack([first - scaled @ others, others]), is_done
+
+
+def inverse_root(normal: Normal) -> tuple[Array, Array]:
+    """Return d and L, where diag(d) + LLᵀ is an inverse of DᵀWD.
+
+    The effects are not unique, so there are many inverses. All give the same variance to the sum
+    of a row's effects.
+    """
+    diagonal, across, rest = normal
+    inverse = _reciprocal(diagonal)
+    shares = sparse.diags_array(inverse) @ across
+    root = np.zeros((rest.shape[0], 0))
+    if len(root):
+        scale = np.sqrt(_reciprocal(rest.diagonal()))
+        reduced = (rest - across.T @ shares).toarray() * scale * scale[:, None]
+        if reduced.diagonal().max() > _RANK_TOLERANCE:
+            factor, pivots, rank, _ = lapack.dpstrf(reduced, tol=_RANK_TOLERANCE)
+            root = np.zeros((len(scale), rank))
+            root[pivots[:rank] - 1] = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
+            root *= scale[:, None]
+    return np.pad(inverse, (0, len(root))), np.vstack([-(shares @ root), root])
 
 
 def _factorised(reduced: sparse.csr_array, diagonal: Array) -> Operator | None:

@@ -7,7 +7,7 @@ away (Polyak and Ruppert), and the rate falls whenever the average stops improvi
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from steepest.kernels.steps import StepSettings
 
 _NEVER = 1 << 62
+_MOST_RETREATS = 20
 Carried = tuple[Array, ...]  # the weights, their velocity, their sum over the sweeps, and counts
 
 
@@ -62,7 +63,7 @@ class Stochastic(GradientSolver):
         # An epoch uses one core. If the next will run whatever the loss is, another core can
         # work that loss out meanwhile.
         overlaps = stopping.tol is None and not adapting and objective.source.has_spare_thread
-        measuring = None
+        measuring, retreats = None, 0
         while True:
             before = state
             state = self._advanced(objective, state, gain, base, smoothed)
@@ -72,6 +73,13 @@ class Stochastic(GradientSolver):
                 measuring = in_background(partial(measured, objective, state))
                 continue
             measuring, state = None, measured(objective, state)
+            is_lost = smoothed and not state.value <= 1e6 * max(before.value, objective.null_value)
+            if is_lost and retreats < _MOST_RETREATS:
+                # A row left the range of its link, so the epoch is taken again with shorter steps.
+                retreats, base = retreats + 1, base / 2
+                inside = {"iterate": before.weights, "velocity": np.zeros_like(before.weights)}
+                state = replace(before, memory=before.memory | inside)
+                continue
             if adapting:
                 state.memory["decay"] = self._decay(objective, before, state)
             yield state

@@ -108,7 +108,7 @@ def _fit_folds(
             else dataset.learn_encoder(fold.training, is_fold=True)[0]
         )
         trained = train(dataset, encoder, fold.training, design, fold.checkpoints)
-        return trained.scorer, trained.fit.outcome.status
+        return trained.scorer_in_fold, trained.fit.outcome.status
 
     try:
         fitted = folds.fit(learn, "folds", checkpoints)

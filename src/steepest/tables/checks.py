@@ -37,19 +37,22 @@ def rare_classes(dataset: Dataset, design: Design) -> Iterator[Note]:
 
 def leak(dataset: Dataset, trained: Trained, checkpoints: Checkpoints) -> Iterator[Note]:
     """Says so if least squares can work the target out from the terms with no error at all."""
-    design, fit, variance = trained.design, trained.fit, trained.design.targets.variance
+    design, fit = trained.design, trained.fit
     encoder, target = trained.encoder, dataset.target.name
     if encoder.effects:  # the same columns are tried as straight lines, if the fit is near perfect
         if fit.trace.loss[-1] > 0.1 * fit.trace.loss[0]:
             return
         encoder = dataset.plain_encoder(trained.rows)
+        if not encoder.terms:
+            return
         design = dataset.design(encoder, trained.rows)
-    if (
-        not 0 < design.width <= _WIDEST_LEAK
-        or trained.absorbed
-        or design.targets.rows < design.width + 3
-    ):
+    elif trained.absorbed:  # its design has lost what the effects explain of each column
+        if fit.recipe.is_least_squares and not fit.recipe.alpha and _has_errors(trained):
+            return
+        design = dataset.design(encoder, trained.rows)
+    if not 0 < design.width <= _WIDEST_LEAK or design.targets.rows < design.width + 3:
         return
+    variance = design.targets.variance
     could_separate = fit.recipe.family.gives_probabilities and not (
         fit.recipe.alpha or trained.freedoms
     )
@@ -73,6 +76,10 @@ def leak(dataset: Dataset, trained: Trained, checkpoints: Checkpoints) -> Iterat
         columns=names,
         topic="leak",
     )
+
+
+def _has_errors(trained: Trained) -> bool:
+    return bool(2 * trained.fit.trace.loss[-1] > 1e-6 * trained.design.targets.variance)
 
 
 def _is_saturated(design: Design, terms: int) -> bool:

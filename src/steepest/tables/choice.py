@@ -31,13 +31,11 @@ def choose_recipe(
             )
     recipe = options.recipe(kind)
     if _has_penalised_terms(columns):
-        _require_additive(recipe, loaded, options)
-    if roles.absorbed and (
-        recipe.searches or recipe.alpha or recipe.solver != "auto" or recipe.firth
-    ):
+        _require_additive(recipe, loaded, options, columns)
+    if roles.absorbed and recipe.firth:
         raise InputError(
-            "Fixed effects are fitted by their own method, with no penalty. Leave out "
-            "--alpha, --firth and the solver's flags."
+            "Firth's penalty is on every coefficient together, so it cannot leave fixed effects "
+            "out. List them before the |, or leave out --firth."
         )
     if roles.formula and not (roles.formula.has_intercept or roles.absorbed):
         recipe = replace(recipe, fit_intercept=False)
@@ -47,7 +45,7 @@ def choose_recipe(
 def refused_options(loaded: Loaded, options: FitOptions, columns: list[Column]) -> set[str]:
     """Those that notes like to suggest, but that cannot be added to this model."""
     refused = {"degree", "select"} if loaded.roles.formula or options.auto else set()
-    if loaded.roles.absorbed or _has_penalised_terms(columns):
+    if _has_penalised_terms(columns):
         refused.add("alpha")
     return refused
 
@@ -56,12 +54,17 @@ def _has_penalised_terms(columns: list[Column]) -> bool:
     return any(each.call and CALLED[each.call.function].is_penalised for each in columns)
 
 
-def _require_additive(recipe: Recipe, loaded: Loaded, options: FitOptions) -> None:
+def _require_additive(
+    recipe: Recipe, loaded: Loaded, options: FitOptions, columns: list[Column]
+) -> None:
     family, what = recipe.family, "--auto, s(), re() and text()"
     if not (family.is_smooth and family.is_convex and family.default_solver == "auto"):
         raise InputError(f"{what} need a regression, or logistic regression with its usual loss.")
-    if loaded.roles.absorbed:
-        raise InputError(f"{what} cannot be mixed with fixed effects. Write re(g) in place of | g.")
+    if loaded.roles.absorbed and (options.auto or any(c.reader.holds_text for c in columns)):
+        raise InputError(
+            "--auto and text() weigh too many columns to take fixed effects out of each. Write "
+            "re(g) in place of | g."
+        )
     if (
         recipe.searches
         or recipe.alpha

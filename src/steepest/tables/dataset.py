@@ -16,6 +16,7 @@ from steepest.data.source import Source
 from steepest.errors import InputError, counted
 from steepest.families.classifier import MAX_CLASSES
 from steepest.inference.inference import ErrorOptions
+from steepest.inference.weights import Weighting
 from steepest.model.recipe import Recipe
 from steepest.notes import Note, as_flag
 from steepest.reading.columns import Reader
@@ -59,6 +60,8 @@ class Dataset:
             self.source = self.source.map(
                 partial(_number_classes, class_lookup(self.target, self.classes))
             )
+        if self._weights_are_copies():
+            self.columns = [replace(column, counts_copies=True) for column in self.columns]
         self.copies = 0  # rows that repeat an earlier one, and share its fold
         self.folds = self._folds()
 
@@ -142,10 +145,20 @@ class Dataset:
             found = plans.shuffled(
                 self.source,
                 plan,
-                (options.weight_kind or self.recipe.family.default_weight_kind) in (None, "count"),
+                self.weight_kind in (None, "count"),
             )
         self.copies = found.copies
         return Folds(found.source, range(found.count), (TEST,) if share else ())
+
+    @property
+    def weight_kind(self) -> str | None:
+        return self.options.weight_kind or self.recipe.family.default_weight_kind
+
+    def _weights_are_copies(self) -> bool:
+        has_curves = any(column.call for column in self.columns)
+        if not (has_curves and "weight" in self.loaded.parser.roles):
+            return False
+        return Weighting.of(Design(self.source), self.weight_kind, None).kind == "count"
 
     @cached_property
     def refused_options(self) -> set[str]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from steepest.data.block import Array
 from steepest.families.metrics import finite_or_none
+from steepest.inference.effects import joint_root
 from steepest.inference.inference import Inference
 from steepest.notes import as_flag
 from steepest.reading.columns import Reader
@@ -154,16 +155,19 @@ def _absorbed(dataset: Dataset, trained: Trained) -> Iterator[schema.FixedEffect
 
 
 def _uncertainty(trained: Trained, inference: Inference) -> schema.Uncertainty | None:
-    covariance, weights = inference.covariance, trained.fit.weights
+    covariance, weights, absorbed = inference.covariance, trained.fit.weights, trained.absorbed
     if (
         not covariance
         or not covariance.is_complete
-        or trained.absorbed
         or len(weights) > 1
         or covariance.root.shape[1] > MOST_WITH_INTERVALS
     ):
         return None
-    return schema.Uncertainty.of(covariance, float(inference.dispersion))
+    kept, is_exact = covariance.for_intervals()
+    joint = joint_root(inference, absorbed, kept) if absorbed else (kept.centre, kept.root, [])
+    if not joint:
+        return None
+    return schema.Uncertainty.of(*joint, float(inference.dispersion), is_exact)
 
 
 def _formula(dataset: Dataset, trained: Trained) -> str | None:

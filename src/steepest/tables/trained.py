@@ -32,7 +32,17 @@ class Trained:
         if not self.absorbed:
             return Scorer(self.encoder, predictor)
         weights = np.append(predictor.weights[0, :-1], self.absorbed.intercept)[None]
-        return Scorer(self.encoder, replace(predictor, weights=weights), self.absorbed.effects)
+        return Scorer(self.encoder, replace(predictor, weights=weights), self.absorbed.all_effects)
+
+    @property
+    def scorer_in_fold(self) -> Scorer:
+        """A level may be constant in a fold only because the rows that vary are held out."""
+        return replace(self.scorer, effects=self.absorbed.effects if self.absorbed else None)
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients, with any fixed effects in place of the intercept."""
+        return self.fit.weights.size + (self.absorbed.rank - 1 if self.absorbed else 0)
 
     def inference(self, dataset: Dataset) -> Inference:
         return Inference(

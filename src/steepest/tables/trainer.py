@@ -5,9 +5,12 @@ from __future__ import annotations
 from steepest.arguments import is_number
 from steepest.data.design import NARROW, Design
 from steepest.data.source import Source
-from steepest.model.absorbed import fit_absorbed
+from steepest.model.absorbed import FixedEffects
 from steepest.model.diagnosis import aliased_columns
+from steepest.model.outcome import Fit
+from steepest.model.recipe import Recipe
 from steepest.solvers.checkpoint import Checkpoints
+from steepest.solvers.state import WarmStart
 from steepest.tables.additive import train_additive
 from steepest.tables.dataset import Dataset
 from steepest.tables.trained import Trained
@@ -33,12 +36,15 @@ def train(
     formula = dataset.loaded.roles.formula
     aliased = list[str]()
     if formula and formula.absorbed:
-        found = fit_absorbed(design, recipe, dataset.error_options.is_sandwich)
-        aliased = [encoder.names[j] for j in found.omitted]
-        encoder = encoder.without(found.omitted)
-        return Trained(
-            encoder, found.design, found.fit, rows.map(found.effects.only_known), found, aliased
-        )
+
+        def fit_terms(within: Design, recipe: Recipe, start: WarmStart | None, tunes: bool) -> Fit:
+            return fit_model(within, recipe, start=start)
+
+        problem = FixedEffects(design, recipe)
+        absorbed = problem.fit(fit_terms, dataset.error_options.is_sandwich)
+        aliased = [encoder.names[j] for j in problem.determined]
+        encoder, rows = encoder.without(problem.determined), rows.map(absorbed.effects.only_known)
+        return Trained(encoder, absorbed.design, absorbed.fit, rows, absorbed, aliased)
     is_plain = formula and is_number(recipe.alpha, 0, 0) and design.width <= NARROW
     if is_plain and (columns := aliased_columns(recipe.objective_on(design))):
         aliased = [encoder.names[j] for j in columns]

@@ -78,7 +78,7 @@ def _cause(dataset: Dataset, trained: Trained, assessment: Assessment, part: str
             "It did well in cross-validation, so the test rows differ from the training rows.",
             "Check that they are in the same units.",
         )
-    rows, size = trained.design.targets.rows, trained.fit.weights.size
+    rows, size = trained.design.targets.rows, trained.size
     if part == "cv" and rows > 5 * size and (lines := _extreme_rows(dataset, assessment)):
         return Note(
             f"Most of the error comes from {counted(len(lines), 'extreme row')} "

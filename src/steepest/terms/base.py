@@ -62,6 +62,7 @@ class Column:
     spelt: str = ""  # how a formula writes it
     is_told_labels: bool = False  # whether the user said that it is labels
     is_automatic: bool = False  # whether --auto decides what becomes of it
+    counts_copies: bool = False  # whether a row's weight is how many of `values` it gives
 
 
 class Oddity(NamedTuple):

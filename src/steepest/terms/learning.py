@@ -19,6 +19,7 @@ from steepest.terms.interactions import coded
 
 _MOST_VALUES = 10_000_000  # past this, knots come from evenly spaced rows
 _MOST_TEXTS = 200_000  # and past this, words do
+_MOST_COPIES = 200_000  # past this, a small table's count weights are scaled down to place knots
 
 
 def learn_encoder(
@@ -53,6 +54,10 @@ def learn_encoder(
 def learn_term(column: Column, profile: Profile, rows: Source) -> Term:
     def values() -> Array:
         step = 1 + rows.n_rows // _MOST_VALUES
+        if column.counts_copies:
+            weight = rows.total(lambda block: block.weights.sum())
+            unit = max(1.0, weight / max(_MOST_COPIES, min(4 * rows.n_rows, _MOST_VALUES)))
+            return np.concatenate(rows.total(partial(_copies, column.place, unit)))
         return np.concatenate(rows.total(partial(_present, column.place, step)))
 
     def texts() -> list[str]:
@@ -65,6 +70,18 @@ def learn_term(column: Column, profile: Profile, rows: Source) -> Term:
 def _present(place: int, step: int, block: Block) -> list[Array]:
     values = block.X.dense()[::step, place]
     return [values[(block.weights[::step] > 0) & ~np.isnan(values)]]
+
+
+def _copies(place: int, unit: float, block: Block) -> list[Array]:
+    """Repeat each value once for each `unit` of its weight. The extremes are always there."""
+    values = block.X.dense()[:, place]
+    used = (block.weights > 0) & ~np.isnan(values)
+    if not used.any():
+        return [values[used]]
+    order = np.argsort(values[used])
+    counts = np.diff(np.round(np.cumsum(block.weights[used][order]) / unit), prepend=0)
+    counts[[0, -1]] = np.maximum(counts[[0, -1]], 1)
+    return [np.repeat(values[used][order], counts.astype(np.intp))]
 
 
 def _texts(name: str, step: int, block: Block) -> list[str]:

@@ -49,7 +49,8 @@ class Smooth(Penalised, tag="smooth", frozen=True):
             return (Words if reader.holds_text else Shrunk).learn(column, profile)
         assert call
         values, is_axis = np.sort(column.values()), call.is_axis
-        usual = AXIS_KNOTS if is_axis else int(np.clip(math.sqrt(profile.rows) / 2.5, 24, 64))
+        observations = max(profile.rows, len(values))  # which count weights multiply
+        usual = AXIS_KNOTS if is_axis else int(np.clip(math.sqrt(observations) / 2.5, 24, 64))
         knots = _knots(values, call.whole("k", usual, 2, MAX_KNOTS), is_axis)
         gaps = profile.missing / profile.rows
         shares = [*(_shares(values, knots) * (1 - gaps)).tolist(), *[gaps][: gaps > 0]]
