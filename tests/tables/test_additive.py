@@ -222,3 +222,13 @@ def test_messages_that_classify_well_are_no_leak():
     model = fit_table(table, "kind", auto=True, cv=0)
     assert model.metrics["train"]["accuracy"] > 0.9
     assert "leak" not in " ".join(model.notes)
+
+
+def test_a_count_weight_finds_the_pairs_that_copies_do():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(300, 2)), columns=["x", "z"])
+    table = table.assign(y=table.x + rng.normal(size=300), w=1 + 4 * (table.z > 0))
+    weighted = fit_table(table, "y", auto=True, weight="w", cv=0)
+    copies = fit_table(table.loc[table.index.repeat(table.w), :"y"], "y", auto=True, cv=0)
+    assert weighted.formula == copies.formula
+    assert weighted.predict(table) == pytest.approx(copies.predict(table), abs=1e-3)

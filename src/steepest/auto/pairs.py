@@ -50,7 +50,7 @@ class _Candidate:
 
 
 class PairSearch:
-    def __init__(self, axes: AdditiveEncoder, parsed: Block) -> None:
+    def __init__(self, axes: AdditiveEncoder, parsed: Block, counts_copies: bool) -> None:
         """`axes` has each column's side of a surface as a term."""
         self.axes, self.parsed, columns = axes, parsed, []
         for term, place in zip(axes.terms, axes.places):
@@ -61,6 +61,8 @@ class PairSearch:
                 np.einsum("ns,nsk->nk", entries.values.astype(np.float32), mixing[entries.codes])
             )
         self.shapes = np.hstack(columns)
+        # The copies of a row pull apart, so the sum of their squares is the row's over its count.
+        self.copies = parsed.weights if counts_copies else np.ones(len(parsed))
         self.starts = np.cumsum([0, *(each.shape[1] for each in columns[:-1])])
         count = len(axes.terms)
         self.threshold = max(math.log(count * (count - 1) / 2), 2.0) + 2
@@ -83,14 +85,15 @@ class PairSearch:
             _Candidate(pair, span, [], [], []) for pair, span in zip(pairs, encoder.spans)
         ]
         for k, pull, bend in zip(chosen, pulls, bends):
-            _condition(candidates, X, fit, k, block.X, pull, bend)
+            _condition(candidates, X, fit, k, block.X, pull, pull**2 / self.copies, bend)
         return self._forward(candidates, X, bends)
 
     def _shortlist(self, pulls: Array, bends: Array, taken: Sequence[Pair]) -> list[Pair]:
         shapes, squares = self.shapes, self.shapes**2
         statistics = counts = np.zeros(1)
         for pull, bend in zip(pulls.astype(np.float32), bends.astype(np.float32)):
-            variances = (squares * (bend + pull**2)[:, None]).T @ squares / 2
+            observed = pull**2 / self.copies.astype(np.float32)
+            variances = (squares * (bend + observed)[:, None]).T @ squares / 2
             is_seen = variances > 1e-6 * np.outer(*[np.sqrt(variances.diagonal())] * 2)
             sums = (shapes * pull[:, None]).T @ shapes
             statistics = statistics + np.where(is_seen, sums**2 / variances, 0)
@@ -139,6 +142,7 @@ def _condition(
     k: int,
     model: Storage,
     pull: Array,
+    squared_pull: Array,
     bend: Array,
 ) -> None:
     """Give each candidate its score and its matrix for score k, given the model."""
@@ -159,7 +163,7 @@ def _condition(
         system.factor, across[system.active], lower=True, check_finite=False
     )
     # The residuals may be larger just where a pair is, which must not pass for an effect.
-    observed, expected = summed_squares(X, np.column_stack([pull**2, bend])).T
+    observed, expected = summed_squares(X, np.column_stack([squared_pull, bend])).T
     for each, own in zip(candidates, _parts(candidates, through)):
         span = each.span
         assert span.mixing is not None

@@ -38,6 +38,7 @@ def search(
     places: Collection[int],
     rows: Source,
     start: Start,
+    counts_copies: bool,
 ) -> Found:
     """`places` are those of the parsed columns that it may pair or drop."""
     sample = _sample(rows)
@@ -51,7 +52,7 @@ def search(
     paired = _strongest(encoder, fit, places)
     if len(paired) > 1:
         axes = AdditiveEncoder([axis_of(place, rows) for place in paired], paired)
-        pairs = PairSearch(axes, sample.block)
+        pairs = PairSearch(axes, sample.block, counts_copies)
         pairs.threshold += 0 if has_signal else pairs.threshold + 6
         for _ in range(_rounds(sample.n_rows)):
             announce("search", f"Looking for pairs: {len(taken)} so far")

@@ -53,7 +53,8 @@ def train_additive(dataset: Dataset, encoder: AdditiveEncoder, rows: Source) -> 
         def axis_of(place: int, rows: Source) -> Term:
             return learn_term(replace(columns[place], call=Call("", "s", {}, True)), profile, rows)
 
-        found = search(encoder, axis_of, columns, rows, start)
+        counts_copies = any(column.counts_copies for column in columns.values())
+        found = search(encoder, axis_of, columns, rows, start, counts_copies)
         encoder, earlier = found.encoder, found.fit
     state = start(encoder, rows, earlier)
     state.tune(roughly=earlier is not None)
