@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+import msgspec
+
 from steepest.errors import InputError
 from steepest.reading.formats.stream import MAX_LINE, Stream
 
@@ -20,7 +22,7 @@ _SCALARS = {
 }
 _CLOSERS = {"[": "]", "{": "}"}
 _SPACE = re.compile(r"\s*")
-_DECODER = json.JSONDecoder()
+_DECODER, _STRICT = json.JSONDecoder(), msgspec.json.Decoder()
 UNREAD = object()  # stands for a list or an object that comes next in the text
 
 
@@ -66,6 +68,22 @@ class JsonText:
             if end + 3 < len(self.text) or not self._read_more():
                 self.place = end
                 return value
+
+    def numbered_values(self) -> Iterator[tuple[int, Any]]:
+        """Yield each value to the end of the text, with the line that it starts on."""
+        while self.peek():
+            end = max(self.text.rfind("\n"), self.place)
+            first, lines = self.line, self.text[self.place : end].split("\n")
+            try:
+                values = list(map(_STRICT.decode, lines))
+            except (msgspec.DecodeError, ValueError, RecursionError):
+                # Python's own parser is slower, but takes NaN and values that span lines.
+                last = first + len(lines)
+                while self.peek() and self.line < last:
+                    yield self.line, self.value()
+            else:
+                self.place = end
+                yield from enumerate(values, first)
 
     def members(self) -> Iterator[tuple[str | None, Any]]:
         """Yield the key and value of each member of the next list or object.

@@ -21,7 +21,7 @@ from steepest.reading.formats.json_tables import Document, Row
 from steepest.reading.formats.json_text import JsonText
 from steepest.reading.formats.lazy import Copy
 from steepest.reading.formats.part import Cells, Chunk, Part, require_few_columns
-from steepest.reading.formats.stream import File, Stream
+from steepest.reading.formats.stream import File
 
 _PLAIN = {str, int, float, bool, type(None)}
 _BATCH_CELLS = 1 << 17
@@ -34,16 +34,10 @@ def recognise(file: File) -> Part | None:
         return None
     document = Document.of(file.text, file.options.sheet)
     if document is None:
-        return Records(file.name, "line", _lines(file.text))
+        return Records(file.name, "line", JsonText(file.text).numbered_values())
     part = Records(file.name, "row", enumerate(document.rows(), 1))
     part.notes = [*document.notes, *part.notes]
     return part
-
-
-def _lines(stream: Stream) -> Iterator[tuple[int, Any]]:
-    text = JsonText(stream)
-    while text.peek():
-        yield text.line, text.value()
 
 
 class Records(Part):
