@@ -6,7 +6,7 @@ const rules = [
 
 export default [
   {
-    files: ["src/steepest/playground/*.js"],
+    files: ["src/steepest/learning/playground/*.js"],
     languageOptions: { globals: Object.fromEntries(browser.map((name) => [name, "readonly"])) },
     rules: {
       ...Object.fromEntries(rules.map((name) => [name, "error"])),

@@ -21,7 +21,7 @@ from steepest.data.design import Design
 from steepest.data.source import MemorySource
 from steepest.data.storages.dense import Dense
 from steepest.families import family_named
-from steepest.objective import objective_for
+from steepest.fitting.objective import objective_for
 
 _SCRIPT = """
 import sys, pandas, sklearn.linear_model as models, sklearn.model_selection as selection

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from matplotlib import pyplot
 
-from steepest.playground.page import page as playground
+from steepest.learning.playground.page import page as playground
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

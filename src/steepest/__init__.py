@@ -21,9 +21,9 @@ from steepest.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from steepest import plot, textbook
-    from steepest.checking.review import check
-    from steepest.estimators.analysis import largest_stable_rate, separability
-    from steepest.estimators.models import (
+    from steepest.api.estimators.analysis import largest_stable_rate, separability
+    from steepest.api.estimators.auto import AutoClassifier, AutoRegressor
+    from steepest.api.estimators.models import (
         Adaline,
         BinomialRegression,
         GammaRegression,
@@ -35,25 +35,25 @@ if TYPE_CHECKING:
         PoissonRegression,
         TweedieRegression,
     )
-    from steepest.solvers.descent import GradientDescent
-    from steepest.tables.estimators import AutoClassifier, AutoRegressor
-    from steepest.tables.model import TableModel, load
-    from steepest.tables.pipeline import fit_table
-    from steepest.teaching.explanation import explain
+    from steepest.api.fit_table import fit_table
+    from steepest.api.table_model import TableModel, load
+    from steepest.fitting.solvers.descent import GradientDescent
+    from steepest.learning.checking.review import check
+    from steepest.learning.explanation import explain
 
 # Loaded on first use: scikit-learn alone takes over a second to import.
 _HOMES = {
-    **dict.fromkeys(FAMILIES.values(), "estimators.models"),
-    "GradientDescent": "solvers.descent",
-    "largest_stable_rate": "estimators.analysis",
-    "separability": "estimators.analysis",
-    "fit_table": "tables.pipeline",
-    "AutoRegressor": "tables.estimators",
-    "AutoClassifier": "tables.estimators",
-    "load": "tables.model",
-    "TableModel": "tables.model",
-    "check": "checking.review",
-    "explain": "teaching.explanation",
+    **dict.fromkeys(FAMILIES.values(), "api.estimators.models"),
+    "GradientDescent": "fitting.solvers.descent",
+    "largest_stable_rate": "api.estimators.analysis",
+    "separability": "api.estimators.analysis",
+    "fit_table": "api.fit_table",
+    "AutoRegressor": "api.estimators.auto",
+    "AutoClassifier": "api.estimators.auto",
+    "load": "api.table_model",
+    "TableModel": "api.table_model",
+    "check": "learning.checking.review",
+    "explain": "learning.explanation",
 }
 
 __all__ = [

@@ -1,24 +1,39 @@
-"""Lets pickles made by release 319286c find the classes that they name in modules since removed."""
+"""Lets the pickles of earlier releases find the classes that they name in modules since removed."""
 
 from __future__ import annotations
 
 import importlib
 import sys
+from functools import partial
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-# For each removed module: its classes, and the module and name that each has now. None marks a
-# class whose values are only read, by the `__setstate__` of whatever holds it.
-_MOVED: dict[str, dict[str, str | None]] = {
-    "steepest.model.summary": {"Summary": "inference.summary.Summary"},
-    "steepest.model.inference": {"Uncertainty": "inference.covariance.Covariance"},
-    "steepest.model.metrics": {"Tally": None},
-    "steepest.tables.schema": dict.fromkeys(["Saved", "Target", "Score", "Centred", "Training"]),
-    "steepest.tables.encoding": dict.fromkeys(["Number", "Date", "Category", "Encoding"]),
-    "steepest.tables.exhibits": {"Exhibits": None},
-    "steepest.tables.judging": {"Scorer": None},
+# The modules whose classes a pickle may name, and where those classes are now.
+_MOVED = {
+    "checking.findings": "learning.checking.findings",
+    "checking.results": "learning.checking.results",
+    "estimators.analysis": "api.estimators.analysis",
+    "estimators.labels": "api.estimators.labels",
+    "estimators.models": "api.estimators.models",
+    "model.incremental": "fitting.incremental",
+    "model.inference": "inference.covariance",
+    "model.outcome": "fitting.outcome",
+    "model.prediction": "fitting.prediction",
+    "model.recipe": "fitting.recipe",
+    "model.summary": "inference.summary",
+    "solvers.descent": "fitting.solvers.descent",
+    "solvers.history": "fitting.solvers.history",
+    "solvers.state": "fitting.solvers.state",
+    "tables.model": "api.table_model",
+    "teaching.conventions": "learning.conventions",
+    "teaching.explanation": "learning.explanation",
 }
+_RENAMED = {("model.inference", "Uncertainty"): "Covariance"}
+# The values of these modules' classes are only read, by the `__setstate__` of whatever holds them.
+_GONE = ("model.metrics", "tables.schema", "tables.encoding", "tables.exhibits", "tables.judging")
+_MODULES = {f"steepest.{name}" for name in (*_MOVED, *_GONE)}
+_PACKAGES = {name.rpartition(".")[0] for name in _MODULES}
 
 
 class Record:
@@ -28,17 +43,26 @@ class Record:
         self.values = values
 
 
+def _class_in(module: str, name: str) -> type:
+    if not name[:1].isupper():
+        raise AttributeError(name)
+    if module in _GONE:
+        return type(name, (Record,), {})
+    home = importlib.import_module(f"steepest.{_MOVED[module]}")
+    moved: type = getattr(home, _RENAMED.get((module, name), name))
+    return moved
+
+
 class _Finder(MetaPathFinder, Loader):
     def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
-        return ModuleSpec(name, self) if name in _MOVED else None
+        if name not in _MODULES | _PACKAGES:
+            return None
+        return ModuleSpec(name, self, is_package=name in _PACKAGES)
 
     def exec_module(self, module: ModuleType) -> None:
-        for name, home in _MOVED[module.__name__].items():
-            if home is None:
-                setattr(module, name, type(name, (Record,), {}))
-            else:
-                place, _, new_name = f"steepest.{home}".rpartition(".")
-                setattr(module, name, getattr(importlib.import_module(place), new_name))
+        if module.__name__ in _MODULES:
+            former = module.__name__.removeprefix("steepest.")
+            vars(module)["__getattr__"] = partial(_class_in, former)
 
 
 def install() -> None:

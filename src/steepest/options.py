@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from steepest.solvers.descent import GradientDescent
+    from steepest.fitting.solvers.descent import GradientDescent
 
 # Each family's name, which is also its file's in `families/`, and the name of its estimator.
 FAMILIES = {

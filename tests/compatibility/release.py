@@ -313,7 +313,7 @@ def _is_exception(value):
 
 
 def record(folder):
-    from steepest.solvers import checkpoint
+    from steepest.fitting.solvers import checkpoint
 
     table = made_up_table()
     table.to_csv(folder / "table.csv", index=False)

@@ -131,7 +131,7 @@ def test_a_killed_worker_changes_nothing(client):
 
 
 def test_an_unreachable_scheduler(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("steepest.tables.cluster._TIMEOUT", 0.2)
+    monkeypatch.setattr("steepest.table.loading.cluster._TIMEOUT", 0.2)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     (tmp_path / "m.json").write_text("earlier")
     with socket.socket() as closed:  # bound, so that it is ours, but not listening

@@ -39,10 +39,10 @@ def explain(
     ] = "mean",
 ) -> None:
     """Work out one update of gradient descent on your data, forwards and backwards."""
+    from steepest.learning.explanation import explain_design
     from steepest.reading.formats.part import ReadOptions
-    from steepest.tables.options import FitOptions, sorted_out
-    from steepest.tables.pipeline import open_dataset
-    from steepest.teaching.explanation import explain_design
+    from steepest.table.options import FitOptions, sorted_out
+    from steepest.table.pipeline import open_dataset
 
     fitting, reading = sorted_out(options | {"cv": 0}, FitOptions, ReadOptions)
     with working(), open_dataset(files, target, fitting, reading) as dataset:
@@ -70,14 +70,14 @@ def play(
     ] = None,
 ) -> None:
     """Play with gradient descent in the browser. The page is one file that works offline."""
-    from steepest.playground.page import page
+    from steepest.learning.playground.page import page
 
     require_writable([output], file_ids(file))
     table = None
     if file:
-        from steepest.tables.excerpt import excerpt
-        from steepest.tables.options import FitOptions, read_options
-        from steepest.tables.pipeline import open_dataset
+        from steepest.learning.playground.excerpt import excerpt
+        from steepest.table.options import FitOptions, read_options
+        from steepest.table.pipeline import open_dataset
 
         with (
             working(),
@@ -128,7 +128,7 @@ def check(
 ) -> None:
     """Check your own code step by step. This runs the file, so give it only code you trust."""
     if starter:
-        from steepest.checking import starters
+        from steepest.learning.checking import starters
 
         text = starters.starter(starter)
         if not output:
@@ -144,7 +144,7 @@ def check(
         return
     if not code:
         raise InputError("Give a file or a folder to check, or --starter KIND for a skeleton.")
-    from steepest.checking import folder, review
+    from steepest.learning.checking import folder, review
 
     os.environ["MPLBACKEND"] = "Agg"  # or a plt.show() in the file would wait for its window
     spelt = {
@@ -171,7 +171,7 @@ def check(
         text = "\n\n".join(map(str, found))
     print(json.dumps([each.to_dict() for each in found], indent=1) if as_json else text)
     if report:
-        from steepest.checking.report import write_report
+        from steepest.learning.checking.report import write_report
 
         write_report(found, report)
         say("Wrote", report)

@@ -47,8 +47,8 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Fit a model to a table, and judge it."""
-    from steepest.results.presentation import as_text, worst_cautions
-    from steepest.tables.pipeline import fit_table
+    from steepest.api.fit_table import fit_table
+    from steepest.output.presentation import as_text, worst_cautions
 
     require_writable([output, report], file_ids(files, options.get("test")))
     with working():
@@ -89,8 +89,8 @@ def predict(
     """Write CSV with a prediction for each row, in order."""
     import numpy as np
 
-    from steepest.tables.model import load
-    from steepest.tables.predictions import write_predictions
+    from steepest.api.table_model import load
+    from steepest.cli.predictions import write_predictions
 
     require_writable([output], file_ids(model, files))
     if output and output.lower().endswith(_NOT_CSV):
@@ -120,9 +120,9 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Judge a saved model on rows whose target is known."""
-    from steepest.results.presentation import headline, metric_table
-    from steepest.tables.model import load
-    from steepest.tables.new_rows import NewRows
+    from steepest.api.table_model import load
+    from steepest.output.presentation import headline, metric_table
+    from steepest.table.new_rows import NewRows
 
     loaded = load(model)
     with working():
@@ -156,8 +156,9 @@ def compare(
     ] = "text",
 ) -> None:
     """Put models side by side, and test each against the one before."""
+    from steepest.output import comparison
     from steepest.reading.formats.part import distinct
-    from steepest.results import comparison, file
+    from steepest.table.stored import file
 
     names = distinct([Path(each).stem for each in models])
     print(comparison.compare(dict(zip(names, map(file.read, models))), style))
@@ -183,8 +184,8 @@ def export(
     ] = None,
 ) -> None:
     """Write a model as a SQL query or an ONNX graph, to predict without Python."""
-    from steepest.export.targets import EXPECTED
-    from steepest.tables.model import load
+    from steepest.api.table_model import load
+    from steepest.output.export.targets import EXPECTED
 
     require_writable([output], file_ids(model))
     if to == "onnx" and not output and sys.stdout.isatty():

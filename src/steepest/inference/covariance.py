@@ -12,14 +12,14 @@ from steepest.data.block import Array, Block
 from steepest.data.features import Monomials
 from steepest.data.precise import precise_dot, two_sum
 from steepest.data.storages.dense import Dense
+from steepest.fitting.objective import Objective
+from steepest.fitting.objective.curvature import hessian, in_basis, inverse_of
+from steepest.fitting.objective.geometry import Geometry
+from steepest.fitting.objective.products import CentredProducts
+from steepest.fitting.outcome import Fit
 from steepest.inference.limit import Limit
 from steepest.inference.sandwich import Gradients, Sandwich
 from steepest.inference.weights import Weighting
-from steepest.model.outcome import Fit
-from steepest.objective import Objective
-from steepest.objective.curvature import hessian, in_basis, inverse_of
-from steepest.objective.geometry import Geometry
-from steepest.objective.products import CentredProducts
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ import numpy as np
 from scipy import linalg
 
 from steepest.data.block import Array, Block
+from steepest.fitting.absorbed import Absorbed
+from steepest.fitting.projection import indicators
 from steepest.inference.covariance import Covariance
 from steepest.inference.inference import Inference
 from steepest.inference.sandwich import Gradients, Unequal
-from steepest.model.absorbed import Absorbed
-from steepest.model.projection import indicators
 
 MOST_NUMBERS = 1_000_000  # about the levels, which then take 11 MB of a model file
 

@@ -11,7 +11,7 @@ from scipy import linalg, special
 
 from steepest.data.block import Array
 from steepest.errors import InputError, listing
-from steepest.objective.geometry import cholesky
+from steepest.fitting.objective.geometry import cholesky
 
 
 class Test(NamedTuple):

@@ -20,6 +20,9 @@ from steepest.data.storages.dense import Dense
 from steepest.data.threads import computing
 from steepest.errors import InputError, counted, listing
 from steepest.families.base import Goodness
+from steepest.fitting.absorbed import Absorbed
+from steepest.fitting.outcome import Fit
+from steepest.fitting.prediction import Predictor
 from steepest.inference import many_levels
 from steepest.inference.covariance import (
     Covariance,
@@ -41,9 +44,6 @@ from steepest.inference.sandwich import (
 )
 from steepest.inference.summary import Summary, describe_classes
 from steepest.inference.weights import Weighting
-from steepest.model.absorbed import Absorbed
-from steepest.model.outcome import Fit
-from steepest.model.prediction import Predictor
 from steepest.notes import Note
 from steepest.sums import merged
 

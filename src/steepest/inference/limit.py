@@ -14,13 +14,13 @@ from scipy import linalg
 
 from steepest.data.block import Array, Block
 from steepest.families.base import Family
-from steepest.objective import Objective
-from steepest.objective.limit import limit_hessian
-from steepest.solvers.base import TOLERANCE
-from steepest.solvers.loop import train
-from steepest.solvers.newton import Newton
-from steepest.solvers.state import WarmStart
-from steepest.solvers.stopping import Stopping
+from steepest.fitting.objective import Objective
+from steepest.fitting.objective.limit import limit_hessian
+from steepest.fitting.solvers.base import TOLERANCE
+from steepest.fitting.solvers.loop import train
+from steepest.fitting.solvers.newton import Newton
+from steepest.fitting.solvers.state import WarmStart
+from steepest.fitting.solvers.stopping import Stopping
 
 MOST_NAMED = 20  # rows
 

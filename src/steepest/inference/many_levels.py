@@ -17,9 +17,9 @@ from steepest.data.block import Array, Block
 from steepest.data.design import NARROW, Design
 from steepest.data.features import Monomials
 from steepest.families.base import Family
+from steepest.fitting.objective import Objective
 from steepest.inference.covariance import Covariance
 from steepest.inference.weights import Weighting
-from steepest.objective import Objective
 
 MAX_CELLS = 50_000_000  # levels times other terms
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest.data.block import Array, Block
+from steepest.fitting.prediction import Predictor
 from steepest.inference.covariance import Covariance
-from steepest.model.prediction import Predictor
 
 
 class Margin(NamedTuple):

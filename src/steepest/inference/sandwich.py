@@ -17,10 +17,10 @@ from steepest.data.keys import KeyedSums, bits_of, combined, numbered
 from steepest.data.storages.base import Form
 from steepest.errors import InputError, counted
 from steepest.families.base import Family
+from steepest.fitting.objective.products import CentredProducts
+from steepest.fitting.projection import LevelVariances
 from steepest.inference.weights import Weighting
-from steepest.model.projection import LevelVariances
 from steepest.notes import Note
-from steepest.objective.products import CentredProducts
 from steepest.sums import merged
 
 ROBUST_KINDS = ("HC0", "HC1", "HC2", "HC3")

@@ -15,6 +15,7 @@ from steepest.data.features import Monomials
 from steepest.data.storages.dense import Dense
 from steepest.errors import InputError, listing
 from steepest.families.base import Family
+from steepest.fitting.prediction import Predictor, unlabelled
 from steepest.inference.coefficients import Coefficients
 from steepest.inference.covariance import (
     Covariance,
@@ -22,7 +23,6 @@ from steepest.inference.covariance import (
 from steepest.inference.hypotheses import Test, contrasts, wald
 from steepest.inference.influence import Influential
 from steepest.inference.margins import Margin
-from steepest.model.prediction import Predictor, unlabelled
 from steepest.text import aligned, for_terminal, html_table, number
 
 

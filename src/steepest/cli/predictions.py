@@ -1,0 +1,60 @@
+"""Predictions as CSV, a chunk at a time."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterable
+from typing import Any, BinaryIO
+
+from steepest.api.table_model import TableModel
+from steepest.reading.formats.part import distinct
+from steepest.table.intervals import Intervals
+from steepest.table.new_rows import NewRows
+from steepest.text import inert, printable
+
+
+def write_predictions(
+    model: TableModel,
+    source: object,
+    stream: BinaryIO,
+    keep: str | None,
+    interval: float | None,
+    explain: bool,
+    options: dict[str, Any],
+) -> list[str]:
+    """Return the notes on how the rows differed from those of training."""
+    rows = NewRows(model._saved, source, options, with_target=False, keep=keep)
+    intervals = None if interval is None else Intervals(model._saved, interval)
+    family = model._saved.predictor.family
+    on_terminal = stream.isatty()
+
+    def safe(text: str) -> str:
+        return inert(printable(text) if on_terminal else text)
+
+    def write(lines: Iterable[Iterable[object]]) -> None:
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(lines)
+        rest = memoryview(text.getvalue().encode())
+        while rest:  # a stream without a buffer may take only a part
+            rest = rest[stream.write(rest) :]
+
+    labels = [safe(label) for label in model.classes or ()]
+    classes = model.classes if model.classes and family.gives_probabilities else []
+    names = [
+        "prediction",
+        *(f"probability_{label}" for label in classes),
+        *(("low", "high") if intervals else ()),
+    ]
+    for k, (parsed, scores) in enumerate(rows.scored()):
+        predictions = model._saved.in_own_units(family.predict(scores))[1].tolist()
+        columns = [[labels[k] for k in predictions] if labels else predictions]
+        if classes:
+            columns += family.probabilities(scores).T.tolist()
+        if intervals:
+            columns += intervals.of(parsed.block, scores).T.tolist()
+        parts = rows.parts(parsed.block) if explain else {}
+        columns += [each.tolist() for each in parts.values()]
+        header = [] if k else [list(map(safe, distinct([*names, *parts, *rows.carried])))]
+        write([*header, *zip(*columns, *(map(safe, cells) for cells in parsed.carried))])
+    return rows.notes + (intervals.notes if intervals else [])

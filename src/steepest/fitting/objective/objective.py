@@ -1,0 +1,279 @@
+"""The function that every solver minimises:
+
+    Σ s·loss(z, y) / Σ s  +  alpha·(l1_ratio·‖w‖₁ + (1 − l1_ratio)/2·‖w‖²)
+
+Weights are a matrix with a row for each score (one, or one a class for softmax), ending in the
+intercept. Inside, z = w·(x − centre) + b. Centring changes only what the intercept means, and it
+is done by adjusting sums, so X is neither copied nor made dense.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.data.design import NARROW, Design, far_from_zero
+from steepest.families.base import Family, Loss
+from steepest.fitting.objective.geometry import Geometry, geometry_of, plain_geometry
+from steepest.fitting.objective.products import hessian_of
+
+_PERFECT = 1e-12  # a loss below this share of the baseline's counts as a perfect fit
+_MANY_SCORES = 8
+Sums = tuple[float, float, Array]  # of the loss, the mistakes and the gradient
+
+
+@dataclass(frozen=True)
+class Penalty:
+    alpha: float = 0.0
+    l1_ratio: float = 0.0
+    standardize: bool = False
+    positive: bool = False  # whether no coefficient may be below zero
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether it holds some weights at exactly zero."""
+        return self.alpha * self.l1_ratio > 0 or self.positive
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    value: float
+    gradient: Array  # of everything but the L1 part; empty if it was not asked for
+    mistakes: float = -1  # the weight of the rows in the wrong class, or −1 if not counted
+    loss: Evaluation | None = None  # the same without the penalty
+
+
+class Objective:
+    def __init__(
+        self, design: Design, family: Family, penalty: Penalty, fit_intercept: bool
+    ) -> None:
+        self.design, self.family, self.penalty = design, family, penalty
+        self.fit_intercept = fit_intercept
+        self.shape = (family.n_scores, design.width + 1)
+        self.centre = np.zeros(design.width)
+        self.shift = np.zeros(design.width)  # the part of the centre that `source` really subtracts
+        self.source = design.source
+        self.anchor: tuple[Array, float, Array] | None = None  # see `QuadraticObjective`
+        self.stable_rates: dict[int | None, float] = {}  # by batch size, once worked out
+
+    # Other forms of the same function.
+
+    def uncentred(self, design: Design | None = None) -> Self:
+        return type(self)(design or self.design, self.family, self.penalty, self.fit_intercept)
+
+    def on(self, design: Design) -> Self:
+        """The same function of other rows, with this one's centre and penalties."""
+        other = self.uncentred(design)
+        other.centre, other.shift, other.units = self.centre, self.shift, self.units
+        other.source = design.shifted_by(self.shift)
+        return other
+
+    def centred(self, centre: Array, variance: Array) -> Self:
+        """The same function, with the intercept measured at `centre`."""
+        other = self.uncentred()
+        if self.fit_intercept:
+            other.centre = centre
+            # A column far from zero would cancel in w·x − w·centre, so it is really shifted.
+            far = far_from_zero(centre, variance)
+            far &= (variance > 0) | (np.abs(centre) != 1)  # a dummy that is mostly on is harmless
+            other.shift = np.where(far, centre, 0.0)
+            other.source = self.design.shifted_by(other.shift)
+        return other
+
+    def centred_on_mean(self) -> Self:
+        return self.centred(*self.design.spread())
+
+    def with_moments(self) -> Self:
+        """Uncentred, and on the design with its moments."""
+        return self.uncentred(self.design.with_moments())
+
+    def summarised(self) -> Self:
+        """A form that can be evaluated without reading the rows, if the family allows one."""
+        return self
+
+    # Facts about it.
+
+    @property
+    def n_weights(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.n_weights <= NARROW
+
+    @property
+    def is_costly_to_factor(self) -> bool:
+        """Whether a factor of the Hessian costs more than the many passes that could replace it.
+
+        Only a penalty can prove the gap from passes alone.
+        """
+        rows, width = self.source.n_rows, self.design.width
+        is_sparse = self.source.is_sparse and width**3 > 1000 * rows * self.source.row_size
+        return self.penalty.alpha > 0 and width > 500 and (is_sparse or width > 2 * rows)
+
+    @property
+    def can_separate(self) -> bool:
+        """Whether the minimum may lie at infinity."""
+        return self.family.can_separate and self.penalty.alpha == 0
+
+    @property
+    def curvature_scale(self) -> float:
+        """The largest curvature of the loss, or its usual one if it has no bound."""
+        bound = self.family.loss.bound
+        return bound if math.isfinite(bound) else self.family.typical_curvature(self.design.targets)
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        if self.l2.any():
+            return geometry_of(self.design, self.fit_intercept, self.l2[:-1])
+        return plain_geometry(self.design.with_moments(), self.fit_intercept)
+
+    # The penalty.
+
+    @cached_property
+    def units(self) -> Array:
+        """What each weight is multiplied by before it is penalised."""
+        if not self.penalty.standardize:
+            return np.ones(self.design.width)
+        mean, variance = self.design.spread()
+        # A constant column has no spread. Its size keeps the penalty free of its units.
+        return np.where(variance > 0, np.sqrt(variance), np.where(mean == 0, 1.0, np.abs(mean)))
+
+    @cached_property
+    def l1(self) -> Array:
+        """Each weight's own L1 coefficient; the intercept's is zero."""
+        strength = self.penalty.alpha * self.penalty.l1_ratio
+        return np.append(strength * self.units, 0.0) if strength else np.zeros(self.shape[1])
+
+    @cached_property
+    def l2(self) -> Array:
+        strength = self.penalty.alpha * (1 - self.penalty.l1_ratio)
+        return np.append(strength * self.units**2, 0.0) if strength else np.zeros(self.shape[1])
+
+    @cached_property
+    def l1_below(self) -> Array:
+        """The same, for a weight below zero. Infinity keeps it from going there."""
+        return (
+            np.append(np.full(self.design.width, np.inf), 0.0) if self.penalty.positive else self.l1
+        )
+
+    def least_subgradient(self, weights: Array, gradient: Array) -> Array:
+        """The shortest subgradient. It is zero for a weight that the penalty holds at zero."""
+        at_zero = gradient - np.clip(gradient, -self.l1, self.l1_below)
+        return np.where(weights == 0, at_zero, gradient + self.l1 * np.sign(weights))
+
+    def penalty_at(self, weights: Array) -> float:
+        if not self.penalty.alpha:
+            return 0.0
+        ridge = float(np.vdot(weights * self.l2, weights)) / 2
+        return ridge + float((np.abs(weights) @ self.l1).sum()) if self.penalty.is_sparse else ridge
+
+    # Where the intercept is measured.
+
+    def to_user(self, weights: Array, centre: Array | None = None) -> Array:
+        """With the intercept measured at x = 0."""
+        user = weights.copy()
+        user[:, -1] -= weights[:, :-1] @ (self.centre if centre is None else centre)
+        return user
+
+    def from_user(self, weights: Array) -> Array:
+        return self.to_user(weights, -self.centre)
+
+    def for_blocks(self, weights: Array) -> Array:
+        """As they apply to the blocks of `source`."""
+        return self.to_user(weights, self.centre - self.shift)
+
+    # The null model, and the gap.
+
+    def null_weights(self) -> Array:
+        """The best weights that ignore X."""
+        weights = np.zeros(self.shape)
+        weights[:, -1] = self._null_intercepts
+        return weights
+
+    @cached_property
+    def _null_intercepts(self) -> Array:
+        if not self.fit_intercept:
+            return np.zeros(self.shape[0])
+        return self.family.null_intercepts(self.design)
+
+    @cached_property
+    def null_value(self) -> float:
+        return self.family.constant_loss(self._null_intercepts, self.design)
+
+    @cached_property
+    def floor(self) -> float:
+        """The least value that a gap is measured against, since a perfect fit's minimum is 0."""
+        return max(_PERFECT * self.null_value, self._rounding_floor(), 1e-300)
+
+    def _rounding_floor(self) -> float:
+        """The loss of scores that are right to about eleven digits."""
+        return 1e-22 * self.family.typical_curvature(self.design.targets)
+
+    def relative(self, excess: float, value: float) -> float:
+        """The gap of `value`, if it is `excess` above the minimum."""
+        if not excess < math.inf:
+            return math.inf
+        return max(0.0, excess) / max(value - excess, self.floor)
+
+    # Its value and derivatives.
+
+    def evaluate(self, weights: Array, with_gradient: bool = True) -> Evaluation:
+        return self.with_penalty(weights, self.mean_loss(weights, with_gradient))
+
+    def with_penalty(self, weights: Array, loss: Evaluation) -> Evaluation:
+        gradient = loss.gradient
+        if len(gradient):
+            gradient = gradient + self.l2 * weights
+            if not self.fit_intercept:
+                gradient[:, -1] = 0
+        return Evaluation(loss.value + self.penalty_at(weights), gradient, loss.mistakes, loss)
+
+    def mean_loss(self, weights: Array, with_gradient: bool = True) -> Evaluation:
+        """The rows' part of `evaluate`."""
+        plain = self.for_blocks(weights)
+        return self.read(partial(sum_loss, self.family.loss, plain, with_gradient))
+
+    def read(self, work: Callable[[Block], Sums]) -> Evaluation:
+        """Add up `work` over the blocks, and put the gradient in terms of the centred columns."""
+        value, mistakes, gradient = self.design.total(work, self.source)
+        gradient = gradient / self.design.targets.weight
+        gradient[:, :-1] -= gradient[:, -1:] * (self.centre - self.shift)
+        mistakes = mistakes if self.family.classifies else -1
+        return Evaluation(value / self.design.targets.weight, gradient, mistakes)
+
+    def measure(self, weights: Array) -> Evaluation:
+        """Without the gradient, and without reading X if every coefficient is zero."""
+        if weights[:, :-1].any() or self.design.targets.has_offset:
+            return self.evaluate(weights, with_gradient=False)
+        intercepts, mistakes = weights[:, -1], -1.0
+        if self.family.classifies and self.design.n_classes:
+            predicted = self.family.predict(intercepts[None])
+            mistakes = np.delete(self.design.targets.class_weights, predicted).sum()
+        return Evaluation(self.family.constant_loss(intercepts, self.design), weights[:0], mistakes)
+
+    def summed_hessian(
+        self, weights: Array, columns: Array | None = None, basis: Array | None = None
+    ) -> Array:
+        """The rows' part of `curvature.hessian`, not yet divided by their weight."""
+        plain = self.for_blocks(weights)
+        centre = self.centre - self.shift
+        work = partial(hessian_of, self.family, plain, centre, columns, basis)
+        is_large = columns is None and basis is None and self.design.width > 400
+        return self.design.total(work, self.source.coarser() if is_large else self.source)
+
+
+def sum_loss(loss: Loss, weights: Array, with_gradient: bool, block: Block) -> Sums:
+    from steepest.kernels import passes  # here, so that an exact fit never loads Numba
+
+    if len(weights) >= _MANY_SCORES and not block.X.is_sparse:
+        X = block.X.dense()
+        return passes.evaluate_by_blas(loss, X, block.y, block.weights, weights, with_gradient)
+    rows = block.X.for_passes()
+    return passes.evaluate(loss, rows, block.y, block.weights, block.offset, weights, with_gradient)

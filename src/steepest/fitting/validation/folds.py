@@ -1,0 +1,80 @@
+"""The one cross-validation. It chooses options, and it judges a finished fit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+from steepest.data.block import Block
+from steepest.data.moments import Moments, moments_of
+from steepest.data.source import Source
+from steepest.data.splits import Split
+from steepest.fitting.solvers.checkpoint import NO_CHECKPOINTS, Checkpoints
+from steepest.progress import announce
+from steepest.sums import merged
+
+Model = TypeVar("Model")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Fold:
+    """What a model may learn from, while one fold is held out."""
+
+    number: int
+    training: Source
+    moments: Moments | None  # of the training rows' terms, if they are known
+    checkpoints: Checkpoints
+
+
+@dataclass(frozen=True)
+class Folds:
+    source: Source  # whose rows have been assigned to folds
+    numbers: Sequence[int]  # of the folds to hold out, one at a time
+    excluded: tuple[int, ...] = ()  # folds that no model may learn from, such as the test rows
+    moments: Sequence[Moments | None] = ()  # of each fold's own rows, if they are known
+
+    def training(self, *held: int) -> Source:
+        split, held = self.source.split, (*self.excluded, *held)
+        return self.source.map(partial(split.training, held)).with_split(split.within(held))
+
+    def with_moments(self, terms: Source) -> Folds:
+        """For least squares. One pass over `terms`, which are the same rows as the model sees
+        them, gives each fold's moments. Those add up to the moments of every training set."""
+        split = self.source.split
+        if not split.is_partition:
+            return self
+        work = partial(
+            _held_out, split, lambda _, block: moments_of(block), dict.fromkeys(self.numbers)
+        )
+        return replace(self, moments=terms.total(work))
+
+    def fit(
+        self,
+        learn: Callable[[Fold], Model],
+        topic: str = "folds",
+        checkpoints: Checkpoints = NO_CHECKPOINTS,
+    ) -> list[Model]:
+        models, count = [], len(self.numbers)
+        for place, number in enumerate(self.numbers):
+            announce(topic, f"Cross-validating: fold {place + 1} of {count}", place / count)
+            moments = merged([*self.moments[:place], *self.moments[place + 1 :]])
+            place_in_job = checkpoints.within(f"fold{number}")
+            models.append(learn(Fold(number, self.training(number), moments, place_in_job)))
+        return models
+
+    def measure(
+        self, models: Sequence[Model], measure: Callable[[Model, Block], Result | None]
+    ) -> list[Result | None]:
+        """For each fold's model, the sum of `measure` over the rows that it never saw."""
+        by_fold = dict(zip(self.numbers, models))
+        return list(self.source.total(partial(_held_out, self.source.split, measure, by_fold)))
+
+
+def _held_out(
+    split: Split, measure: Callable[[Model, Block], Result], models: dict[int, Model], block: Block
+) -> tuple[Result | None, ...]:
+    parts = ((model, split.held_out(number, block)) for number, model in models.items())
+    return tuple(measure(model, part) if len(part) else None for model, part in parts)

@@ -1,0 +1,108 @@
+"""The encoder of a formula that has penalised terms."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.data.storages.base import Storage
+from steepest.fitting.additive.products import Span
+from steepest.formula.interactions import Factor, FormulaEncoder
+from steepest.formula.terms.base import Term
+from steepest.formula.terms.penalised import Effect, Penalised
+from steepest.formula.terms.pieces import Piece, in_slots
+from steepest.formula.terms.surface import Surface
+from steepest.reading.formats.part import distinct
+
+
+@dataclass(frozen=True)
+class AdditiveEncoder(FormulaEncoder):
+    """Any text must be the last of `products`."""
+
+    @cached_property
+    def _effects(self) -> list[Effect | None]:
+        found = (
+            [term for k, _ in factors if isinstance(term := self.terms[k], Penalised)]
+            for factors in self.products
+        )
+        return [Surface(*each) if len(each) > 1 else next(iter(each), None) for each in found]
+
+    @cached_property
+    def members(self) -> dict[str, list[Term]]:
+        terms = [[self.terms[k] for k, _ in factors] for factors in self.products]
+        titles = (
+            effect.title if effect else ":".join(term.title for term in each)
+            for effect, each in zip(self._effects, terms)
+        )
+        return dict(zip(distinct(list(titles)), terms))
+
+    @property
+    def effects(self) -> dict[str, Effect]:
+        return {title: effect for title, effect in zip(self.members, self._effects) if effect}
+
+    def _widths(self, factors: Sequence[Factor]) -> list[int]:
+        each = (self._term(factor).widths for factor in reversed(factors))
+        return list(map(math.prod, itertools.product(*each)))
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        found, slot, column = [], 0, 0
+        for title, factors, effect in zip(self.members, self.products, self._effects):
+            for width in self._widths(factors):
+                slots, mixings = (effect.slots, effect.mixings()) if effect else (1, None)
+                found.append(
+                    Span.of(
+                        title, slice(slot, slot + slots), slice(column, column + width), mixings
+                    )
+                )
+                slot, column = slot + slots, column + width
+        return found
+
+    @cached_property
+    def groups(self) -> dict[str, Array]:
+        """Unlike the names, these are quick to work out, which a search needs."""
+        ends = np.cumsum([0, *(sum(self._widths(factors)) for factors in self.products)])
+        return {title: np.arange(*ends[k : k + 2]) for k, title in enumerate(self.members)}
+
+    @property
+    def width(self) -> int:
+        return sum(map(len, self.groups.values()))
+
+    @property
+    def uses_codes(self) -> bool:
+        return True
+
+    @cached_property
+    def row_size(self) -> int:
+        return sum(
+            (effect.slots or 100) if effect else len(self._widths(factors))
+            for factors, effect in zip(self.products, self._effects)
+        )
+
+    def _joined(self, pieces: list[Piece], rows: int) -> Storage:
+        return in_slots(pieces, rows)
+
+    def __call__(self, block: Block) -> Block:
+        return replace(block, X=self.encode(block), text=None)
+
+    def with_products(self, products: Sequence[Sequence[Factor]]) -> AdditiveEncoder:
+        """And with only the terms that they use."""
+        used = {
+            k: place
+            for place, k in enumerate(dict.fromkeys(k for each in products for k, _ in each))
+        }
+        renumbered = [[(used[k], is_whole) for k, is_whole in each] for each in products]
+        terms = [self.terms[k] for k in used]
+        places = [self.places[k] for k in used]
+        renumbered.sort(key=lambda factors: terms[factors[0][0]].reads_text)
+        return AdditiveEncoder(terms, places, self.has_gaps, renumbered)
+
+
+def formula_encoder(terms: Sequence[Term]) -> type[FormulaEncoder]:
+    return AdditiveEncoder if any(term.is_penalised for term in terms) else FormulaEncoder

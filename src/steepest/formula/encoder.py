@@ -1,0 +1,218 @@
+"""Turns parsed blocks into the X of a model. An encoder is learnt at fit, and saved."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from steepest.data.block import Array, Block
+from steepest.data.features import Sources
+from steepest.data.source import Source
+from steepest.data.storages.base import Storage
+from steepest.data.storages.csr import Csr, csr_view
+from steepest.errors import counted, listing
+from steepest.formula.terms.base import Column, Term
+from steepest.formula.terms.basis import Basis
+from steepest.formula.terms.penalised import Effect
+from steepest.formula.terms.pieces import Piece, side_by_side, with_averages
+from steepest.notes import Note
+from steepest.reading.columns import NumberReader, Reader
+from steepest.reading.formats.part import distinct
+from steepest.reading.lookup import searched
+from steepest.reading.profile import Profile
+from steepest.reading.symbols import Symbol
+from steepest.symbolic import filled
+
+
+class Encoder(ABC):
+    terms: Sequence[Term] = ()
+    places: Sequence[int] = ()
+    indices: list[int] | None = None  # for LIBSVM rows, which have no terms
+    products: Sequence[Sequence[tuple[int, bool]]] = ()  # these two are for a formula
+    omitted: Sequence[int] = ()
+
+    @property
+    @abstractmethod
+    def names(self) -> list[str]:
+        """Of the columns of X."""
+
+    @property
+    @abstractmethod
+    def groups(self) -> dict[str, Array]:
+        """For each column of the table, the columns of X that come from it."""
+
+    @property
+    def members(self) -> dict[str, list[Term]]:
+        """For each of `groups`, the terms that are multiplied to make it."""
+        return {term.title: [term] for term in self.terms}
+
+    @property
+    def effects(self) -> dict[str, Effect]:
+        """Those of `groups` that have a penalty of their own."""
+        return {}
+
+    @abstractmethod
+    def only(self, kept: Sequence[int]) -> Encoder:
+        """With just these of its `groups`."""
+
+    @abstractmethod
+    def encode(self, parsed: Block) -> Storage: ...
+
+    def for_prediction(self, block: Block) -> Block:
+        """Unlike training rows, these may have levels that the encoder does not know."""
+        return self(block)
+
+    def without(self, columns: Sequence[int]) -> Encoder:
+        """With these columns of X left out, as a formula's aliased ones are."""
+        raise NotImplementedError
+
+    @property
+    def sources(self) -> Sources:
+        """For the monomials of a degree."""
+        return ()
+
+    @abstractmethod
+    def applied_to(self, source: Source) -> Source: ...
+
+    @abstractmethod
+    def describe(self, columns: Sequence[Column], profile: Profile) -> Iterator[Note]: ...
+
+    @abstractmethod
+    def exported(self, read: Callable[[Reader], Symbol]) -> list[tuple[list[Basis], Array]]:
+        """For each of `groups`: the terms that are multiplied, and an array with an axis for each.
+
+        That holds the column of X that each combination fills, or −1 for none.
+        """
+
+    def __call__(self, block: Block) -> Block:
+        return replace(block, X=self.encode(block))
+
+
+@dataclass(frozen=True)
+class TermEncoder(Encoder):
+    terms: Sequence[Term] = ()
+    places: Sequence[int] = ()  # of each term's column in the parsed blocks
+    has_gaps: bool = True  # False promises that no value is missing, which spares looking
+
+    @cached_property
+    def names(self) -> list[str]:
+        return distinct([name for term in self.terms for name in term.names], taken=["intercept"])
+
+    @cached_property
+    def groups(self) -> dict[str, Array]:
+        ends = np.cumsum([0, *(len(term.names) for term in self.terms)])
+        return {term.name: np.arange(*ends[k : k + 2]) for k, term in enumerate(self.terms)}
+
+    @cached_property
+    def sources(self) -> Sources:
+        return tuple((k, each) for k, term in enumerate(self.terms) for each in term.binary_columns)
+
+    @property
+    def uses_codes(self) -> bool:
+        """Whether there are so many levels that X should keep labels as codes, and not dummies."""
+        return len(self.names) > max(200, 8 * self.row_size)
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    @property
+    def row_size(self) -> int:
+        return len(self.terms)
+
+    @property
+    def is_identity(self) -> bool:
+        return not self.has_gaps and all(term.is_identity for term in self.terms)
+
+    def only(self, kept: Sequence[int]) -> Encoder:
+        terms = [self.terms[k] for k in kept]
+        places = [self.places[k] for k in kept]
+        return replace(self, terms=terms, places=places)
+
+    def applied_to(self, source: Source) -> Source:
+        row_size = self.row_size if self.uses_codes else None
+        return source.map(self, self.width, row_size, self.uses_codes)
+
+    def encode(self, parsed: Block) -> Storage:
+        if self.is_identity:
+            is_whole = len(self.places) == parsed.X.shape[1]
+            return parsed.X if is_whole else parsed.X.columns(np.array(self.places))
+        return self._joined(self._pieces(parsed), len(parsed))
+
+    def for_prediction(self, block: Block) -> Block:
+        if self.is_identity:
+            return self(block)
+        pieces = self._pieces(block)
+        return replace(block, X=with_averages(self._joined(pieces, len(block)), pieces))
+
+    def _pieces(self, parsed: Block) -> list[Piece]:
+        return [
+            p
+            for term, j in zip(self.terms, self.places)
+            for p in term.encode(term.cells(parsed, j))
+        ]
+
+    def exported(self, read: Callable[[Reader], Symbol]) -> list[tuple[list[Basis], Array]]:
+        return [([t.exported(read(t.reader()))], self.groups[t.name]) for t in self.terms]
+
+    def _joined(self, pieces: list[Piece], rows: int) -> Storage:
+        return side_by_side(pieces, rows, self.uses_codes)
+
+    def describe(self, columns: Sequence[Column], profile: Profile) -> Iterator[Note]:
+        unused = {each.place: each for each in columns}
+        used = [unused.pop(place) for place in self.places]
+        if names := tuple(each.reader.name for each in unused.values()):
+            text = f"Left out {listing(names, 20)}: constant in all {profile.rows:,} rows."
+            yield Note(text, columns=names, topic="left out")
+        for term, column in zip(self.terms, used):
+            yield from term.describe(column, profile.column(column.place))
+
+
+class IndexEncoder(Encoder):
+    """For LIBSVM rows. X has a column for each index that the training rows use."""
+
+    indices: list[int]
+
+    def __init__(self, indices: list[int]) -> None:
+        self.indices, self.known = indices, np.array(indices)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [f"column{index}" for index in self.indices]
+
+    @cached_property
+    def groups(self) -> dict[str, Array]:
+        return dict(zip(self.names, np.arange(len(self.indices))[:, None]))
+
+    def only(self, kept: Sequence[int]) -> Encoder:
+        return IndexEncoder([self.indices[k] for k in kept])
+
+    def applied_to(self, source: Source) -> Source:
+        return source.map(self, len(self.indices))
+
+    def encode(self, parsed: Block) -> Storage:
+        X, known = parsed.X.csr(), self.known
+        if known[-1] <= 4 * len(X.indices):  # a table is quicker than a search, if it is small
+            table = np.full(known[-1] + 2, -1, np.int32)
+            table[known] = np.arange(len(known))
+            columns = table.take(X.indices, mode="clip")
+        else:
+            columns = searched(X.indices, known).astype(np.int32)
+        if (stored := columns >= 0).all():
+            return Csr(csr_view(X.data, columns, X.indptr, len(known)))
+        starts = np.append(0, stored.cumsum())[X.indptr]
+        shape = (X.shape[0], len(known))
+        return Csr(sparse.csr_array((X.data[stored], columns[stored], starts), shape))
+
+    def exported(self, read: Callable[[Reader], Symbol]) -> list[tuple[list[Basis], Array]]:
+        values = (filled(read(NumberReader(name)).value, 0) for name in self.names)
+        return [([Basis.of([each])], np.array([j])) for j, each in enumerate(values)]
+
+    def describe(self, columns: Sequence[Column], profile: Profile) -> Iterator[Note]:
+        if (unused := self.indices[-1] - len(self.indices)) > 0:
+            yield Note(f"Left out {counted(unused, 'column')} that no row uses.")

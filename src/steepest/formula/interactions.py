@@ -1,0 +1,171 @@
+"""The encoder of a formula, whose terms are products of variables."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.data.features import MAX_TERMS, Sources
+from steepest.data.storages.base import Storage
+from steepest.errors import InputError
+from steepest.formula.encoder import Encoder, TermEncoder
+from steepest.formula.terms.base import Term
+from steepest.formula.terms.basis import Basis
+from steepest.formula.terms.pieces import Piece, product
+from steepest.reading.columns import Reader
+from steepest.reading.formats.part import distinct
+from steepest.reading.symbols import Symbol
+
+# A variable's place in `terms`, and whether it keeps its baseline's column.
+Factor = tuple[int, bool]
+
+
+def coded(
+    terms: Sequence[Term], products: Sequence[Sequence[int]], has_intercept: bool
+) -> list[list[Factor]]:
+    """R's rule: labels lose their baseline only if the rest of the term is in the model."""
+    found: list[list[Factor]] = []
+    earlier: dict[int, list[set[int]]] = {}  # the products so far that hold each variable
+    is_label = [term.without_baseline() is not None for term in terms]
+    for members in products:
+        factors = []
+        for k in members:
+            rest = set(members) - {k}
+            is_spanned = (
+                has_intercept
+                if not rest
+                else any(rest <= each for each in earlier.get(min(rest), ()))
+            )
+            factors.append((k, is_label[k] and not is_spanned))
+            has_intercept |= is_label[k] and not rest
+        for k in members:
+            earlier.setdefault(k, []).append(set(members))
+        found.append(factors)
+    return found
+
+
+@dataclass(frozen=True)
+class FormulaEncoder(TermEncoder):
+    products: Sequence[Sequence[Factor]] = ()
+    omitted: Sequence[int] = ()  # columns of X that earlier ones determine
+
+    def _term(self, factor: Factor) -> Term:
+        term = self.terms[factor[0]]
+        return (factor[1] and term.without_baseline()) or term
+
+    @cached_property
+    def _names_by_product(self) -> list[list[str]]:
+        sizes = (
+            math.prod(len(self._term(each).names) for each in factors) for factors in self.products
+        )
+        if sum(sizes) > MAX_TERMS:
+            raise InputError(
+                f"The formula makes over {MAX_TERMS:,} coefficients, which is the limit. Cross "
+                "fewer levels, or absorb them after |."
+            )
+        return [
+            [
+                ":".join(reversed(parts))
+                for pieces in itertools.product(
+                    *(_names_by_piece(self._term(each)) for each in reversed(factors))
+                )
+                for parts in itertools.product(*pieces)
+            ]
+            for factors in self.products
+        ]
+
+    @cached_property
+    def every_name(self) -> list[str]:
+        """With the omitted ones."""
+        return distinct(list(itertools.chain(*self._names_by_product)), taken=["intercept"])
+
+    @cached_property
+    def _kept(self) -> Array:
+        return np.setdiff1d(np.arange(len(self.every_name)), self.omitted)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [self.every_name[j] for j in self._kept]
+
+    @cached_property
+    def groups(self) -> dict[str, Array]:
+        ends = np.searchsorted(self._kept, np.cumsum([0, *map(len, self._names_by_product)]))
+        return {title: np.arange(*ends[k : k + 2]) for k, title in enumerate(self.members)}
+
+    @cached_property
+    def members(self) -> dict[str, list[Term]]:
+        terms = [[self.terms[k] for k, _ in factors] for factors in self.products]
+        return dict(zip(distinct([":".join(term.title for term in each) for each in terms]), terms))
+
+    @property
+    def sources(self) -> Sources:
+        return ()
+
+    @cached_property
+    def row_size(self) -> int:
+        return sum(
+            math.prod(len(self._term(each).widths) for each in factors) for factors in self.products
+        )
+
+    @property
+    def is_identity(self) -> bool:
+        return False
+
+    def without(self, columns: Sequence[int]) -> Encoder:
+        return replace(self, omitted=sorted([*self.omitted, *self._kept[list(columns)].tolist()]))
+
+    def encode(self, parsed: Block) -> Storage:
+        return self._only_kept(super().encode(parsed))
+
+    def for_prediction(self, block: Block) -> Block:
+        return replace(block, X=self._only_kept(super().for_prediction(block).X))
+
+    def exported(self, read: Callable[[Reader], Symbol]) -> list[tuple[list[Basis], Array]]:
+        @functools.cache
+        def basis_of(factor: Factor) -> Basis:
+            return self._term(factor).exported(read(self._term(factor).reader()))
+
+        columns = np.full(len(self.every_name), -1)
+        found = []
+        start = 0
+        columns[self._kept] = np.arange(len(self._kept))
+        for factors in self.products:
+            widths = [self._term(each).widths for each in reversed(factors)]
+            places = np.empty(list(map(sum, widths)), np.intp)
+            # In the order of `_pieces`: a piece of each term, with the first term varying fastest.
+            spans = (itertools.pairwise(np.cumsum([0, *each])) for each in widths)
+            for pieces in itertools.product(*spans):
+                part = places[tuple(slice(*span) for span in pieces)]
+                part[...], start = (
+                    columns[start : start + part.size].reshape(part.shape),
+                    start + part.size,
+                )
+            found.append((list(map(basis_of, factors)), places.T))
+        return found
+
+    def _only_kept(self, X: Storage) -> Storage:
+        return X.columns(self._kept) if self.omitted else X
+
+    def _pieces(self, parsed: Block) -> list[Piece]:
+        @functools.cache
+        def pieces_of(factor: Factor) -> list[Piece]:
+            term = self._term(factor)
+            return term.encode(term.cells(parsed, self.places[factor[0]]))
+
+        return [
+            functools.reduce(product, reversed(pieces))
+            for factors in self.products
+            for pieces in itertools.product(*map(pieces_of, reversed(factors)))
+        ]
+
+
+def _names_by_piece(term: Term) -> list[list[str]]:
+    names = iter(term.names)
+    return [list(itertools.islice(names, width)) for width in term.widths]

@@ -1,0 +1,275 @@
+"""What a formula means: R's algebra of terms, and fixest's fixed effects."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from steepest.errors import InputError, listing
+from steepest.formula.terms import CALLED
+from steepest.formula.terms.base import Call
+from steepest.formula.terms.category import Category
+from steepest.reading.expressions import constant, require_known
+from steepest.reading.syntax import Node
+
+MAX_TERMS = 10_000
+_AXIS = Node("keyword", "(axis)")  # which no formula can spell
+Product = frozenset[Node]  # a term, as the variables that it multiplies
+
+
+@dataclass(frozen=True)
+class Variable:
+    expression: Node  # that gives its values
+    call: Call | None = None  # and what is made of them, as by `poly`
+    is_listed: bool = True  # False if only "." brought it in
+    is_label: bool = False  # whether the formula says that it is labels
+
+
+@dataclass
+class Formula:
+    target: Node
+    variables: list[Variable] = field(default_factory=list)
+    products: list[list[int]] = field(default_factory=list)  # in R's order: by how many variables
+    has_intercept: bool = True
+    offsets: list[Node] = field(default_factory=list)
+    absorbed: list[list[str]] = field(default_factory=list)  # the columns of each fixed effect
+    idle_powers: list[str] = field(default_factory=list)  # such as x^2, which is just x
+
+    @classmethod
+    def of(cls, tree: Node, resolve: Callable[[Node], Node], others: Sequence[str]) -> Formula:
+        """`resolve` matches a name with its column, and "." stands for `others`."""
+        if not tree.is_operator("~") or tree.parts[0].is_operator("~"):
+            raise InputError(
+                "--formula needs one ~, as in 'price ~ area + town'. Instruments are not supported."
+            )
+        left, right = tree.parts
+        formula = cls(left.bare.with_names(resolve))
+        if right.is_operator("|"):
+            right, effects = right.parts
+            formula.absorbed = [_columns_of(each, resolve) for each in _added(effects)]
+        taken = {*formula.target.columns, *itertools.chain(*formula.absorbed)}
+        algebra = _Algebra(formula, resolve, [name for name in others if name not in taken])
+        products = sorted(algebra.with_sides(algebra.terms(right)), key=len)
+        _require_few(len(products))
+        used = set().union(*products)
+        order = {node: k for k, node in enumerate(each for each in algebra.seen if each in used)}
+        formula.variables = [_variable(node, algebra.seen[node]) for node in order]
+        formula.products = [sorted(order[node] for node in product) for product in products]
+        for product in formula.products:
+            _require_uncrossed([formula.variables[k].call for k in product])
+        return formula
+
+
+def _require_uncrossed(calls: list[Call | None]) -> None:
+    penalised = [call for call in calls if call and CALLED[call.function].is_penalised]
+    is_surface = len(calls) == sum(call.is_axis for call in penalised) == 2
+    if penalised and len(calls) > 1 and not is_surface:
+        raise InputError(
+            f"{penalised[0].written} cannot be crossed with another term. For a pair, write s(x, "
+            "z)."
+        )
+
+
+def _added(node: Node) -> Sequence[Node]:
+    return node.parts if node.kind == "sum" and "-" not in node.value else [node]
+
+
+def _columns_of(node: Node, resolve: Callable[[Node], Node]) -> list[str]:
+    node = node.bare
+    if node.is_operator("^", ":"):
+        return [name for part in node.parts for name in _columns_of(part, resolve)]
+    if node.is_call("factor", "as.factor", "C") and len(node.parts) == 1:
+        return _columns_of(node.parts[0], resolve)
+    if node.kind != "name":
+        raise InputError(
+            f"{node.written!r} is not understood after |. Name columns there, as in '| firm + "
+            "year' or '| firm^year'."
+        )
+    return resolve(node).columns
+
+
+class _Algebra:
+    def __init__(
+        self, formula: Formula, resolve: Callable[[Node], Node], others: list[str]
+    ) -> None:
+        self.formula, self.resolve, self.others = formula, resolve, others
+        self.seen: dict[Node, bool] = {}  # each variable in order, and whether it was listed
+
+    def terms(self, node: Node, is_added: bool = True) -> list[Product]:
+        if node.kind == "brackets":
+            return self.terms(node.parts[0], is_added)
+        if node.kind == "sum":
+            return self._sum(node, is_added)
+        if node.kind == "operator":
+            return self._operation(node, is_added)
+        if node.kind == "number" and float(node.value) in (0, 1):
+            self.formula.has_intercept = bool(float(node.value)) == is_added
+            return []
+        if node.is_call("offset") and len(node.parts) == 1:
+            self.formula.offsets.append(node.parts[0].with_names(self.resolve))
+            return []
+        if node.kind in ("number", "text"):
+            raise InputError(
+                f"{node.written!r} is not a term. Put arithmetic inside I(), and a column's name "
+                "in `backticks`."
+            )
+        if node.kind == "name" and node.written == ".":
+            nodes = [Node("name", name, written=name) for name in self.others]
+            self.seen |= {each: False for each in nodes if each not in self.seen}
+            return [frozenset([each]) for each in nodes]
+        if node.is_call("s", "te"):
+            return self._smooth(node)
+        return self._single(node)
+
+    def _single(self, node: Node) -> list[Product]:
+        node = _with_columns(node, self.resolve)
+        self.seen[node] = True
+        return [frozenset([node])]
+
+    def _smooth(self, node: Node) -> list[Product]:
+        columns = [part for part in node.parts if part.kind != "keyword"]
+        settings = [part for part in node.parts if part.kind == "keyword"]
+        if len(columns) not in (1, 2) or len(set(columns)) < len(columns):
+            raise InputError(
+                f"{node.written!r} is not understood: s takes one column, or two different ones."
+            )
+        if any(part.value == "bs" and constant(part) == "re" for part in settings):
+            return self._single(Node("call", "re", tuple(columns), node.written))
+        if len(columns) == 1:
+            return self._single(replace(node, value="s"))
+        sides = (Node("call", "s", (each, *settings, _AXIS), node.written) for each in columns)
+        return [frozenset().union(*(self._single(side)[0] for side in sides))]
+
+    def with_sides(self, products: list[Product]) -> list[Product]:
+        """A surface brings the effect of each of its columns alone, as it does in mgcv."""
+        used = set().union(*products)
+        nodes = [node for node in self.seen if node in used]
+        alone = {
+            _unlabelled(n.parts[0])
+            for n in nodes
+            if n.is_call("s", "re") and n.parts and _AXIS not in n.parts
+        }
+        for side in (node for node in nodes if _AXIS in node.parts):
+            if (column := _unlabelled(side.parts[0])) not in alone:
+                alone.add(column)
+                main = Node(
+                    "call", "s" if column == side.parts[0] else "re", (column,), side.written
+                )
+                products, self.seen[main] = [*products, frozenset([main])], True
+        return products
+
+    def _sum(self, node: Node, is_added: bool) -> list[Product]:
+        found: dict[Product, None] = {}
+        for sign, part in zip(node.value, node.parts):
+            if sign == "+":
+                found |= dict.fromkeys(self.terms(part, is_added))
+            else:
+                for product in self.terms(part, not is_added):
+                    found.pop(product, None)
+            _require_few(len(found))
+        return list(found)
+
+    def _operation(self, node: Node, is_added: bool) -> list[Product]:
+        if len(node.parts) == 1 and node.value in "+-":
+            found = self.terms(node.parts[0], is_added == (node.value == "+"))
+            return found if node.value == "+" else []
+        if node.is_operator("|"):
+            if node.parts[0] == Node("number", "1") and node.parts[1].kind == "name":  # from lme4
+                return self._single(Node("call", "re", node.parts[1:], node.written))
+            raise InputError(
+                f"{node.written!r} is not understood: there are no random slopes. Write re(group) "
+                "for shrunk levels, or end the formula with '| group' for fixed effects."
+            )
+        if not node.is_operator(":", "*", "/", "%in%", "^"):
+            raise InputError(
+                f"{node.written!r} is not understood as terms. If it is a test or arithmetic, "
+                f"write I({node.written})."
+            )
+        left = self.terms(node.parts[0], is_added)
+        if node.value == "^":
+            return self._power(node, left)
+        right = self.terms(node.parts[1], is_added)
+        if node.value == "%in%":
+            return _crossed(left, [frozenset().union(*right)])
+        if node.value == "/":
+            return _joined(left, _crossed([frozenset().union(*left)], right))
+        both = _crossed(left, right)
+        return both if node.value == ":" else _joined(left, right, both)
+
+    def _power(self, node: Node, base: list[Product]) -> list[Product]:
+        power = node.parts[1].bare
+        if power.kind != "number" or float(power.value) % 1 or float(power.value) < 1:
+            raise InputError(
+                f"In {node.written!r}, ^ crosses terms, and needs a whole number. For a power, "
+                f"write I({node.written})."
+            )
+        if len(base) == 1:
+            self.formula.idle_powers.append(node.written)
+        found = base
+        for _ in range(min(int(float(power.value)), len(base)) - 1):
+            found = _crossed(base, found)
+        return found
+
+
+def _unlabelled(node: Node) -> Node:
+    return node.parts[0] if node.is_call("C", "factor", "as.factor") and node.parts else node
+
+
+def _crossed(left: list[Product], right: list[Product]) -> list[Product]:
+    _require_few(len(left) * len(right) // 100)
+    return _joined(a | b for a in left for b in right)
+
+
+def _joined(*groups: Iterable[Product]) -> list[Product]:
+    products: dict[Product, None] = {}
+    for product in itertools.chain(*groups):
+        products[product] = None
+        _require_few(len(products))
+    return list(products)
+
+
+def _require_few(count: int) -> None:
+    if count > MAX_TERMS:
+        raise InputError(
+            f"--formula has over {MAX_TERMS:,} terms, which is the limit. Cross fewer of them."
+        )
+
+
+def _with_columns(node: Node, resolve: Callable[[Node], Node]) -> Node:
+    """The settings of a call such as `C(x, ref='a')` are constants, and not columns."""
+    if not (node.is_call(*CALLED) and node.parts):
+        return node.with_names(resolve)
+    return Node(
+        "call", node.value, (_with_columns(node.parts[0], resolve), *node.parts[1:]), node.written
+    )
+
+
+def _variable(node: Node, is_listed: bool) -> Variable:
+    if not (node.is_call(*CALLED) and node.parts):
+        require_known(node)
+        return Variable(node, None, is_listed)
+    inner = _variable(node.parts[0].bare, True)
+    names = CALLED[node.value].functions[node.value]
+    kind = CALLED[node.value]
+    is_label = bool(inner.call and CALLED[inner.call.function] is Category)
+    if inner.call and not (is_label and (kind.reads_labels or node.value == "s")):
+        raise InputError(
+            f"{node.written!r} is not understood: {inner.call.function} cannot be inside "
+            f"{node.value}."
+        )
+    settings = dict(inner.call.settings) if inner.call else {}
+    unnamed = iter(names)
+    for part in filter(_AXIS.__ne__, node.parts[1:]):
+        name = part.value if part.kind == "keyword" else next(unnamed, None)
+        if name not in names:
+            takes = (
+                f"takes only {listing(names)} after its column" if names else "takes only a column"
+            )
+            raise InputError(
+                f"In {node.written!r}, {part.written!r} is not understood: {node.value} {takes}."
+            )
+        if part.written not in ("Treatment", "Treatment()"):  # which is the default
+            settings[str(name)] = constant(part)
+    call = Call(node.written, node.value, settings, _AXIS in node.parts)
+    return Variable(inner.expression, call, is_label=is_label or kind.reads_labels)

@@ -1,0 +1,168 @@
+"""What the rest of steepest may ask of a term.
+
+A term stands for one column of the table, and may fill several columns of X. Its fields are what
+it learnt from the training rows, and are saved in the model file as they are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from steepest.arguments import is_number, require
+from steepest.data.block import Array, Block
+from steepest.errors import InputError
+from steepest.formula.terms.basis import Basis
+from steepest.formula.terms.pieces import Piece
+from steepest.notes import Note
+from steepest.reading.columns import Reader
+from steepest.reading.profile import ColumnProfile
+from steepest.reading.spellings import Spellings
+from steepest.reading.symbols import Symbol
+
+MISSING = "(missing)"
+
+
+@dataclass(frozen=True)
+class Call:
+    """Such as `ns(age, df=4)` in a formula."""
+
+    written: str
+    function: str
+    settings: Mapping[str, Any]
+    is_axis: bool = False  # whether it is one side of a surface
+
+    def whole(self, name: str, default: int | None, least: int, most: int) -> int:
+        value = self.settings.get(name, default)
+        usable = is_number(value, least, most) and value % 1 == 0
+        require(
+            usable, f"In {self.written}, {name}", value, f"a whole number from {least} to {most}"
+        )
+        return int(value)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the table, and what is known of it from all the rows."""
+
+    reader: Reader
+    place: int  # in the parsed blocks
+    spellings: Spellings
+    labels: Mapping[float, str]  # the usual spelling of each code, if it holds labels
+    is_chosen: bool  # whether the user asked for it by name
+    call: Call | None = None  # if a formula says what to make of it
+    order: Sequence[str] = ()  # its levels, in the order that was declared or that they sort in
+    set_aside: Sequence[Array] = ()  # its values in the rows that were dropped for a gap
+    values: Callable[[], Array] = lambda: np.empty(0)  # those of the training rows, without gaps
+    texts: Callable[[], list[str]] = list  # the same, if it holds free text
+    spelt: str = ""  # how a formula writes it
+    is_told_labels: bool = False  # whether the user said that it is labels
+    is_automatic: bool = False  # whether --auto decides what becomes of it
+    counts_copies: bool = False  # whether a row's weight is how many of `values` it gives
+
+
+class Oddity(NamedTuple):
+    """New rows that differ from the training rows in one way."""
+
+    kind: str
+    rows: int
+    examples: tuple[str, ...] = ()
+
+
+class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unknown_fields=True):
+    name: str
+    has_missing: bool  # whether a column of X marks the rows that lack a value
+
+    # The functions by which a formula asks for it, each with the names of its settings in order.
+    functions: ClassVar[dict[str, tuple[str, ...]]] = {}
+    reads_labels: ClassVar[bool] = False
+    reads_text: ClassVar[bool] = False
+    is_penalised: ClassVar[bool] = False
+
+    @property
+    def title(self) -> str:
+        """What a formula calls it. `name` is that of the column which it reads."""
+        return self.name
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """Its levels, if it has any."""
+        return ()
+
+    def spans(self, other: Term) -> bool:
+        """Whether its columns can make any effect that those of `other` can."""
+        return other.title == self.title and type(other) is type(self)
+
+    @classmethod
+    def learn(cls, column: Column, profile: ColumnProfile) -> Term:
+        raise NotImplementedError
+
+    def reader(self) -> Reader:
+        """How to read its column from new rows."""
+        raise NotImplementedError
+
+    @property
+    def own_names(self) -> list[str]:
+        """Of its columns in X, without the one that marks gaps."""
+        raise NotImplementedError
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.own_names, f"{self.name}={MISSING}"] if self.has_missing else self.own_names
+
+    @property
+    def widths(self) -> list[int]:
+        """Of the pieces that `encode` gives."""
+        return [piece.width for piece in self.encode(np.zeros(1))]
+
+    @property
+    def binary_columns(self) -> list[bool]:
+        """For each of `names`, whether it takes only two values."""
+        return [True] * len(self.names)
+
+    def without_baseline(self) -> Self | None:
+        """With columns that add up to 1, to stand in for an intercept, if it can have them."""
+        return None
+
+    @property
+    def is_identity(self) -> bool:
+        """Whether values with no gaps go into X just as they are."""
+        return False
+
+    def cells(self, parsed: Block, place: int) -> Array:
+        """What `encode` takes."""
+        return parsed.X.dense()[:, place]
+
+    def encode(self, values: Array) -> list[Piece]:
+        """Its columns of X, in the order of `names`. A gap in `values` is NaN."""
+        raise NotImplementedError
+
+    def exported(self, column: Symbol) -> Basis:
+        """The same columns of X, as expressions."""
+        raise InputError(
+            f"The term {self.title} cannot be exported. Fit without it, by --drop or a --formula."
+        )
+
+    def describe(self, column: Column, profile: ColumnProfile) -> Iterator[Note]:
+        """The decisions that the user should know about."""
+        return iter(())
+
+    def oddities(self, values: Array, spellings: Spellings) -> Iterator[Oddity]:
+        if not self.has_missing:
+            yield Oddity("missing", int(np.isnan(values).sum()))
+
+    def describe_oddity(self, oddity: Oddity) -> str:
+        raise NotImplementedError
+
+    def mentions(self, cells: set[str]) -> bool:
+        """Whether any of these cells is plainly one of its values, and so not a column's name."""
+        return False
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the fields make sense. In a damaged file, they may not."""
+        return bool(self.names)

@@ -1,0 +1,110 @@
+"""`re(g)`: an effect for every level, shrunk towards zero the more, the fewer rows it has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import ClassVar
+
+import msgspec
+import numpy as np
+
+from steepest.data.block import Array
+from steepest.errors import listing
+from steepest.formula.terms.base import Column, Oddity, Term
+from steepest.formula.terms.basis import Basis
+from steepest.formula.terms.category import Category
+from steepest.formula.terms.penalised import Penalised
+from steepest.formula.terms.pieces import Piece, as_entries
+from steepest.notes import Note
+from steepest.reading.columns import Reader
+from steepest.reading.labellings import AnyLabelling
+from steepest.reading.profile import ColumnProfile
+from steepest.reading.spellings import Spellings
+from steepest.reading.symbols import Symbol
+
+AXIS_LEVELS = 16  # a surface tells apart only the commonest
+
+
+class Shrunk(Penalised, tag="shrunk", frozen=True):
+    levels: list[str]
+    labelling: AnyLabelling
+
+    functions: ClassVar = {"re": ()}
+    reads_labels: ClassVar = True
+
+    @classmethod
+    def learn(cls, column: Column, profile: ColumnProfile) -> Term:
+        assert column.call
+        plain = Category.learn(column, profile).without_baseline()
+        levels, shares, is_axis = plain.levels, plain.shares or [], column.call.is_axis
+        if is_axis:
+            kept = np.sort(
+                np.argsort(-np.array(shares[: len(levels)]), kind="stable")[:AXIS_LEVELS]
+            )
+            levels, shares = (
+                [levels[k] for k in kept],
+                [shares[k] for k in kept] + shares[len(levels) :],
+            )
+        spelt = f"C({column.spelt})" if is_axis and column.is_told_labels else column.spelt
+        return cls(plain.name, plain.has_missing, spelt, is_axis, shares, levels, plain.labelling)
+
+    @cached_property
+    def _plain(self) -> Category:
+        return Category(
+            self.name, self.has_missing, self.levels, self.labelling, self.shares, False
+        )
+
+    @property
+    def title(self) -> str:
+        return f"re({self.spelt})"
+
+    @property
+    def labels(self) -> list[str]:
+        return self.levels
+
+    def reader(self) -> Reader:
+        return self._plain.reader()
+
+    @property
+    def own_names(self) -> list[str]:
+        return self._plain.own_names
+
+    def encode(self, values: Array) -> list[Piece]:
+        """An unseen level has no effect, which is the average over levels."""
+        return list(map(as_entries, self._plain.encode(values)))
+
+    def exported(self, column: Symbol) -> Basis:
+        return msgspec.structs.replace(self._plain, shares=None).exported(column)
+
+    def contrasts(self) -> Array:
+        shares = np.array(self.shares)
+        centred = np.eye(len(shares)) - shares / shares.sum()
+        turn = np.linalg.eigh(centred.T @ (shares[:, None] * centred))[1]
+        return self.normalised(centred @ turn[:, :0:-1])
+
+    def shape(self, coefficients: Array) -> str:
+        names = [*self.levels, "missing"]
+        order = np.argsort(-coefficients, kind="stable")
+        shown = 1 + (len(coefficients) > 5)
+        high, low = ([names[k] for k in end[:shown]] for end in (order, order[::-1]))
+        return f"highest for {listing(high)}, lowest for {listing(low)}"
+
+    def describe(self, column: Column, profile: ColumnProfile) -> Iterator[Note]:
+        if not self.is_axis:
+            yield from self._plain.stray_words(column)
+
+    def oddities(self, values: Array, spellings: Spellings) -> Iterator[Oddity]:
+        return iter(()) if self.is_axis else self._plain.oddities(values, spellings)
+
+    def describe_oddity(self, oddity: Oddity) -> str:
+        return self._plain.describe_oddity(oddity).replace(
+            "the training rows' average", "the average"
+        )
+
+    def mentions(self, cells: set[str]) -> bool:
+        return self._plain.mentions(cells)
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.shares) and self._plain.is_complete

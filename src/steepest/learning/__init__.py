@@ -1,0 +1,1 @@
+"""For learners: one update in numbers, a review of their code, and the playground."""

@@ -1,0 +1,249 @@
+"""Finds the rule that reproduces what someone's code did."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from steepest.data.block import Array
+from steepest.learning.checking.problems import Learnt, Problem
+from steepest.learning.checking.rules import GIVEN, Rule, epoch, mistakes, orders
+
+OUTPUTS = {
+    "regression": ["linear"],
+    "adaline": ["linear"],
+    "logistic": ["sigmoid", "sigmoid, squared"],
+    "perceptron": ["step"],
+}
+_DRAWS = (
+    "drawn with replacement",
+    "drawn in whole batches",
+    "drawn in full batches that cover the epoch",
+    "one random batch for each iteration",
+)
+
+
+@dataclass(frozen=True)
+class Course:
+    """What the code had learnt at the start, and after each of a few epochs."""
+
+    problem: Problem
+    seen: list[Learnt]
+
+    def weights(self, bias: str) -> list[Array]:
+        """Each with the bias last."""
+        flat = [(each.weights.ravel(), each.bias) for each in self.seen]
+        if bias in ("apart", "none"):
+            found = [np.append(w, b if bias == "apart" and b is not None else 0) for w, b in flat]
+        else:
+            found = [np.roll(w, -1 if bias == "first" else 0) for w, _ in flat]
+        return [np.where(np.abs(found[0]) < 1e-20, 0, found[0]), *found[1:]]
+
+    def biases(self) -> list[str]:
+        last, width = self.seen[-1], self.problem.X.shape[1]
+        if last.weights.size == width + 1:
+            return ["first", "last"] if last.bias is None else []
+        # A lone number that a function returns may be its final loss.
+        if last.bias is None:
+            return ["none"]
+        may_be_a_loss = not last.is_bias_certain and (self.seen[0].bias or 0) > 1e-9
+        return ["apart", "none"] if may_be_a_loss else ["apart"]
+
+
+@dataclass(frozen=True)
+class Difference:
+    step: int
+    epoch: int
+    place: int  # of the weight; the bias is last
+    yours: float
+    expected: float
+
+
+def _errors(found: Array, seen: Array) -> Array:
+    return np.asarray(np.abs(found - seen).max(axis=-1) / (1e-3 + np.abs(seen).max()))
+
+
+def visits_of(rule: Rule, course: Course) -> list[tuple[Array, Array]] | None:
+    """The order of each epoch, if the rule can reproduce them all."""
+    weights = course.weights(rule.bias)
+    rows = len(course.problem.X)
+    every = orders(rule.order, rows, rule.size_in(course.problem))
+    held, visits = np.zeros_like(weights[0]), []
+    for before, after in itertools.pairwise(weights):
+        path, left = epoch(rule, course.problem, before, held, every)
+        errors = _errors(path[-1], after)
+        best = int(np.argmin(errors))
+        if not errors[best] < 2e-6:  # room for float32, and for an epsilon inside a logarithm
+            return None
+        held = left[best]
+        visits.append((every[0][[best]], every[1][[best]]))
+    return visits
+
+
+def fits(rule: Rule, courses: Sequence[Course]) -> bool:
+    # The fewer the rows, the fewer the orders to try, and most rules fail on any course.
+    ordered = sorted(courses, key=lambda course: len(course.problem.y))
+    return all(visits_of(rule, course) is not None for course in ordered)
+
+
+def conventions(
+    kind: str, course: Course, sizes: Sequence[int | None], penalised: bool
+) -> Iterator[Rule]:
+    """Every valid rule, with the rows in order."""
+    signed = bool((course.problem.y == -1).any())
+    codings = [signed, not signed] if kind == "adaline" else [signed and kind == "regression"]
+    ties = ["≥", ">", "wrong", "half"] if kind == "perceptron" else ["≥"]
+    decays = (
+        list(itertools.product((1.0, 2.0), ("one", "batch", "rows")))
+        if penalised
+        else [(0.0, "one")]
+    )
+    for size, output, bias, factor, coding, tie, decay in itertools.product(
+        sizes, OUTPUTS[kind], course.biases(), (1, 2), codings, ties, decays
+    ):
+        for evened, divisor, spared in itertools.product(
+            ("", "up", "down") if size == GIVEN else [""],
+            ("batch", "one") if size != 1 else ["batch"],
+            (False, True) if penalised and bias == "none" else [False],
+        ):
+            yield Rule(output, size, factor, divisor, bias, coding, tie, decay, spared, evened)
+
+
+def valid_rule(
+    rules: Sequence[tuple[str, Rule]], courses: Sequence[Course], may_shuffle: bool
+) -> tuple[str, Rule] | None:
+    for order in ("in order", "shuffled", *_DRAWS) if may_shuffle else ["in order"]:
+        for kind, rule in rules:
+            tried = replace(rule, order=order)
+            if (order != "in order" and not rule.size) or (order in _DRAWS and rule.evened):
+                continue
+            if fits(tried, courses) and (order not in _DRAWS or _is_really_drawn(tried, courses)):
+                return kind, tried
+    return None
+
+
+def _is_really_drawn(rule: Rule, courses: Sequence[Course]) -> bool:
+    """Random draws can imitate a dropped batch, a single row, and code that stands still."""
+    drawn = [
+        {frozenset(rows[0].tolist()) for rows, _ in visits_of(rule, course) or ()}
+        for course in courses
+    ]
+    if all(len(each) == 1 for each in drawn):
+        return False
+    if rule.output != "step":
+        # NumPy's randint(n - 1) is a common slip, which never draws the last row.
+        lasts = (len(course.problem.y) - 1 for course in courses)
+        has_last = any(last in rows for last, each in zip(lasts, drawn) for rows in each)
+        if rule.order != _DRAWS[-1] and not has_last:
+            return False
+        return not fits(replace(rule, order="shuffled", drops_last=True), courses)
+    moved = [np.diff(course.weights(rule.bias), axis=0).any(axis=1) for course in courses]
+    return rule.order == _DRAWS[-1] and bool(np.mean(moved) >= 0.5)
+
+
+def falling_rule(
+    rules: Sequence[tuple[str, Rule]], courses: Sequence[Course]
+) -> tuple[str, Rule] | None:
+    """One whose every step the code takes, at a rate that falls alike on each problem."""
+    for kind, rule in rules:
+        first = _shares_of_steps(rule, courses[0])
+        others = (_shares_of_steps(rule, each) for each in courses[1:])
+        is_falling = first[-1] > 0 and (np.diff(first) < -1e-9 * first[0]).all()
+        if is_falling and all(np.allclose(each, first, rtol=1e-3, atol=0) for each in others):
+            return kind, rule
+    return None
+
+
+def _shares_of_steps(rule: Rule, course: Course) -> Array:
+    """NaN if an epoch goes in another direction."""
+    visits = orders("in order", len(course.problem.X), 1)
+    found = []
+    for before, after in itertools.pairwise(course.weights(rule.bias)):
+        step = epoch(rule, course.problem, before, 0 * before, visits)[0][-1][0] - before
+        share = step @ (after - before) / (step @ step)
+        if not np.allclose(after - before, share * step, rtol=1e-4, atol=1e-9):
+            return np.array([np.nan])
+        found.append(share)
+    return np.array(found)
+
+
+def mistaken_rule(
+    rules: Sequence[tuple[str, Rule]], courses: Sequence[Course], may_shuffle: bool
+) -> tuple[str, Rule, str, Rule] | None:
+    """The kind, the rule that was meant, the cause, and the rule that was written."""
+    meant: dict[Rule, tuple[str, Rule, str]] = {}
+    for kind, rule in rules:
+        for cause, wrong in mistakes(rule, kind):
+            meant.setdefault(wrong, (kind, rule, cause))
+    tries = [(*each, wrong) for wrong, each in meant.items()]
+    causes = list(dict.fromkeys(cause for _, _, cause, _ in tries))
+    tries.sort(key=lambda each: causes.index(each[2]))
+    for order in ("in order", "shuffled") if may_shuffle else ["in order"]:
+        for kind, rule, cause, wrong in tries:
+            if (order == "in order" or rule.size) and fits(replace(wrong, order=order), courses):
+                return kind, rule, cause, replace(wrong, order=order)
+    for kind, rule in rules if may_shuffle else ():
+        if fits(replace(rule, order="apart"), courses):
+            return kind, rule, "shuffled apart", replace(rule, order="apart")
+    return None
+
+
+def first_difference(right: Rule, wrong: Rule, course: Course) -> Difference | None:
+    """`wrong` reproduces the code, so it also shows the steps inside an epoch."""
+    weights, steps = course.weights(wrong.bias), 0
+    held = np.zeros_like(weights[0])
+    for k, visit in enumerate(visits_of(wrong, course) or ()):
+        theirs, left = epoch(wrong, course.problem, weights[k], held, visit)
+        ours = epoch(right, course.problem, weights[k], 0 * held, (visit[0], visit[0]))[0]
+        if wrong.last_only:
+            theirs = theirs[:1] * (len(ours) - len(theirs)) + theirs
+        for step, expected in enumerate(ours):
+            yours = theirs[min(step, len(theirs) - 1)][0]
+            if _errors(yours, expected[0]) > 2e-6:
+                j = int(
+                    np.argmax(
+                        np.abs(yours - expected[0]) > 0.01 * np.abs(yours - expected[0]).max()
+                    )
+                )
+                return Difference(steps + step, k + 1, j, yours[j], expected[0, j])
+        held, steps = left[0], steps + len(ours) - 1
+    return None
+
+
+def nearest(
+    rules: Sequence[tuple[str, Rule]], courses: Sequence[Course]
+) -> tuple[str, Rule, Course, Difference]:
+    """The valid rule that follows the code furthest, and where they part.
+
+    Being less far off is no evidence unless it is close, so otherwise the first rule wins.
+    """
+
+    def parting(kind: str, rule: Rule) -> tuple[Any, str, Rule, Course, Difference]:
+        followed = 0
+        for course in courses:
+            weights = course.weights(rule.bias)
+            rows = len(course.problem.X)
+            every = orders("shuffled" if rule.size else "in order", rows, 1)
+            for k, (before, after) in enumerate(itertools.pairwise(weights), 1):
+                path = epoch(rule, course.problem, before, 0 * before, every)[0]
+                errors = np.nan_to_num(_errors(path[-1], after), nan=np.inf)
+                if errors.min() >= 2e-6:
+                    expected = path[-1][0]
+                    j = int(np.argmax(np.nan_to_num(np.abs(after - expected), nan=np.inf)))
+                    found = Difference(k * (len(path) - 1), k, j, after[j], expected[j])
+                    agreed = np.isclose(after, expected, 1e-5, 0) & (after != before)
+                    return (
+                        (-followed, -agreed.sum(), min(errors[0], 0.03)),
+                        kind,
+                        rule,
+                        course,
+                        found,
+                    )
+                followed += 1
+        raise AssertionError("a rule that fits is valid")
+
+    return min((parting(*each) for each in rules), key=lambda each: each[0])[1:]

@@ -1,0 +1,100 @@
+"""Tells a crash that is the code's own fault from one that our call may have caused."""
+
+from __future__ import annotations
+
+import re
+
+from steepest.errors import counted, listing
+from steepest.learning.checking.code import REQUIRED, Code
+from steepest.learning.checking.findings import Finding, Review
+from steepest.learning.checking.sandbox import Crash
+from steepest.learning.checking.search import Search
+
+_FROM_ARGUMENTS = (
+    "Make it learn from the X and y that it is given, with a row for each example, and not from "
+    "globals or files."
+)
+
+
+def is_its_own_fault(crash: Crash, code: Code) -> bool:
+    """Whatever it had been given."""
+    if re.match("NotImplementedError", crash.said):
+        return True
+    if name := re.match(r"NameError: name '(\w+)'", crash.said):
+        script = code.script
+        return not script or not (
+            script.faults or {name[1], "*"} & script.bound or script.is_notebook
+        )
+    if name := re.match(
+        rf"AttributeError: '{code.name}' object has no attribute '(\w+)'", crash.said
+    ):
+        return name[1] not in code.instructions("STORE_ATTR") and len(code.target.__mro__) == 2
+    return False
+
+
+def review_of_crashes(search: Search) -> Review:
+    """For code that no call could be followed through."""
+    code, crashes = search.code, search.crashes
+    if not search.tried:
+        unknown = [
+            name for name, default in (code.making | code.fitting).items() if default is REQUIRED
+        ]
+        return Review.unchecked(
+            code.name,
+            "not called",
+            f"Cannot tell what to pass as {listing(unknown)}. Take X and y, and give the rest "
+            "defaults.",
+        )
+    if search.ran and not any(
+        crash.cause == "never ends" and "epochs" in call.roles for call, crash in crashes
+    ):
+        message = (
+            "It ran, but one weight for each column could not be found among its results. Return "
+            "the weights, or name them with --weights and --bias. Only two classes, and straight "
+            "lines, can be checked."
+        )
+        return Review.unchecked(code.name, "no weights", message)
+    for call, crash in crashes:
+        if crash.cause == "never ends" and "epochs" in call.roles and not call.roles.doubt:
+            cure = "Stop after the given number of epochs, even if the data cannot be fitted."
+            message = f"{crash} It was asked for only a few epochs, so a loop never ends. {cure}"
+            return Review(
+                code.name, None, findings=[Finding(crash.cause, message, line=crash.line)]
+            )
+        if is_its_own_fault(crash, code):
+            return Review(
+                code.name, None, findings=[Finding(crash.cause, str(crash), line=crash.line)]
+            )
+    if old := next((crash for _, crash in crashes if "gone from NumPy" in str(crash)), None):
+        return Review.unchecked(code.name, old.cause, f"{old} Then check it again.", old.line)
+    call, crash = max(crashes[:40], key=lambda each: each[1].line is not None)
+    # Arrays that do not meet in any layout are a mistake, if we chose nothing but their layout.
+    sizes = set(
+        re.findall(r"\d+", "".join(re.findall(r"\([\d, ]*\)|size \d+|from \d+", crash.said)))
+    )
+    is_plain = (
+        not (
+            call.roles.doubt > 0.5
+            or call.functions
+            or (code.script and code.read_globals & code.script.values)
+        )
+        and "X" in call.roles
+    )
+    if (
+        is_plain
+        and not search.ran
+        and {"3", "5"} <= sizes <= {"1", "3", "4", "5"}
+        and "weights" not in call.roles
+    ):
+        return Review(code.name, None, findings=[Finding(crash.cause, str(crash), line=crash.line)])
+    absent = [
+        str(each)
+        for each in (code.script.faults if code.script else ())
+        if "NameError" in crash.said
+    ][:1]
+    cure = "Pass --timeout to wait longer." if crash.cause == "never ends" else _FROM_ARGUMENTS
+    message = (
+        f"It was called in {counted(search.tried, 'way')}, with arrays, frames and lists in each "
+        f"layout, and none ran. With the plainest: {crash} {' '.join(absent)} {cure}"
+    )
+    return Review.unchecked(code.name, crash.cause, " ".join(message.split()), crash.line)

@@ -1,0 +1,189 @@
+"""What `check` found, and the words for it."""
+
+from __future__ import annotations
+
+import html
+import math
+import textwrap
+from dataclasses import dataclass, field
+from typing import Any
+
+from steepest.data.block import Array
+from steepest.families.metrics import finite_or_none
+from steepest.learning.checking.comparison import Course, Difference
+from steepest.learning.checking.problems import Problem
+from steepest.learning.checking.rules import CAUSES, Rule
+from steepest.text import for_terminal, number, printable
+
+_KINDS = {
+    "regression": "linear regression",
+    "adaline": "Adaline",
+    "logistic": "logistic regression",
+    "perceptron": "the perceptron",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`cause` is a short fixed name, and `message` says it all in words."""
+
+    cause: str
+    message: str
+    step: int | None = None
+    quantity: str | None = None
+    yours: float | None = None
+    expected: float | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return self.message
+
+
+PASSED, FAILED, NOT_CHECKED = "passed", "failed", "not checked"
+
+
+@dataclass(frozen=True)
+class Paths:
+    """The weights at the start and after each epoch, with the bias last."""
+
+    problem: Problem
+    rule: Rule
+    yours: Array
+    right: Array
+
+
+@dataclass(frozen=True, repr=False)
+class Review:
+    """`verdict` is "passed", "failed" or "not checked". `conventions` names valid choices."""
+
+    name: str
+    kind: str | None
+    conventions: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # on what was assumed, or not tried
+    is_checked: bool = True  # if not, its findings say why, and are no evidence of a mistake
+    file: str | None = None
+    _paths: Paths | None = None
+
+    @classmethod
+    def unchecked(cls, name: str, cause: str, message: str, line: int | None = None) -> Review:
+        return cls(name, None, findings=[Finding(cause, message, line=line)], is_checked=False)
+
+    @property
+    def verdict(self) -> str:
+        return NOT_CHECKED if not self.is_checked else FAILED if self.findings else PASSED
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict == PASSED
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `steepest check --json` prints."""
+        findings = [
+            {
+                key: finite_or_none(value) if isinstance(value, float) else value
+                for key, value in vars(each).items()
+            }
+            for each in self.findings
+        ]
+        names = ("file", "name", "verdict", "kind", "conventions", "remarks")
+        return {name: getattr(self, name) for name in names} | {"findings": findings}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Review:
+        rest = {key: value for key, value in data.items() if key not in ("verdict", "findings")}
+        findings = [Finding(**each) for each in data["findings"]]
+        return cls(findings=findings, is_checked=data["verdict"] != NOT_CHECKED, **rest)
+
+    @property
+    def headline(self) -> str:
+        kind = f" as {_KINDS.get(self.kind, self.kind)}" if self.kind and self.is_checked else ""
+        verb = {PASSED: "passes", FAILED: "fails", NOT_CHECKED: "was not checked"}[self.verdict]
+        return f"{self.name} {verb}{kind}." + (
+            "" if self.is_checked else " That says nothing about whether it is right."
+        )
+
+    def __repr__(self) -> str:
+        lines = [printable(self.headline)]
+        for each in self.findings:
+            lines += ["", textwrap.fill(printable(each.message), 100)]
+        if self.conventions:
+            lines += [
+                "",
+                "Its conventions, all valid:",
+                *(f"  - {each}" for each in self.conventions),
+            ]
+        for remark in self.remarks:
+            lines += ["", textwrap.fill(printable(remark), 100)]
+        return for_terminal("\n".join(lines))
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def differing(cause: str, found: Difference, course: Course) -> Finding:
+    problem = course.problem
+    quantity = "the bias" if found.place == problem.X.shape[1] else f"weight {found.place}"
+    wrong = f"{number(found.yours, 6)} but should be {number(found.expected, 6)}. {CAUSES[cause]}"
+    if math.isnan(found.yours):
+        wrong = "NaN. Look for a division by zero, as in the mean of an empty batch, or a log of 0."
+    message = (
+        f"At step {found.step} (epoch {found.epoch}), {quantity} is {wrong} To see it, fit X = "
+        f"{problem.X.tolist()} and y = {problem.y.tolist()} at rate {problem.rate}."
+    )
+    return Finding(cause, message, found.step, quantity, float(found.yours), float(found.expected))
+
+
+def named_conventions(kind: str, rule: Rule, course: Course) -> list[str]:
+    said = [
+        {
+            None: "batch descent: all rows in each step",
+            1: "stochastic descent: one row in each step",
+        }.get(rule.size, "mini-batch descent")
+    ]
+    if kind == "perceptron":
+        said.append(
+            "a mistake moves the weights by " + ("2 × rate × x" if rule.factor == 2 else "rate × x")
+        )
+    else:
+        said.append(
+            "the factor 2 is "
+            + ("kept in the gradient" if rule.factor == 2 else "folded into the rate")
+        )
+    if rule.size != 1:
+        said.append(
+            f"the gradient is a {'mean' if rule.divisor == 'batch' else 'sum'} over the rows"
+        )
+    if kind != "regression":
+        said.append(
+            f"labels are {'±1' if rule.signed or (course.problem.y == -1).any() else '0/1'}"
+        )
+    if kind == "logistic":
+        said.append("the loss is " + ("squared error" if "squared" in rule.output else "log loss"))
+    said.append(
+        {"apart": "a separate bias", "none": "no bias"}.get(
+            rule.bias, f"the bias is the {rule.bias} weight"
+        )
+    )
+    said.append(
+        "a start " + ("away from zero" if course.weights(rule.bias)[0].any() else "at zero")
+    )
+    if rule.size:
+        said.append(f"rows: {rule.order}" + (", in batches of even size" if rule.evened else ""))
+    if rule.decay[0]:
+        over = {"one": "", "batch": ", over the batch's rows", "rows": ", over the number of rows"}[
+            rule.decay[1]
+        ]
+        said.append(
+            f"the penalty's gradient is {'2' if rule.decay[0] == 2 else ''}λ·w{over}"
+            + (", sparing a first column of ones" if rule.spares_first else "")
+        )
+    return said
+
+
+def worst(reviews: list[Review]) -> Review:
+    """The one that speaks for a file: a mistake if there is any, and else what passed."""
+    return min(reviews, key=lambda each: (FAILED, PASSED, NOT_CHECKED).index(each.verdict))

@@ -1,0 +1,96 @@
+"""Marks a folder of work, with each file in a process of its own."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from steepest.data.threads import in_order, thread_count
+from steepest.errors import InputError
+from steepest.learning.checking.findings import Review, worst
+from steepest.text import aligned
+
+_SECONDS = 240  # for one file
+
+
+def scripts_in(folder: str) -> list[Path]:
+    """List the scripts and notebooks at any depth, in order."""
+    root = Path(folder)
+    files = [
+        each
+        for each in sorted(root.rglob("*"))
+        if each.suffix.lower() in (".py", ".ipynb")
+        and each.is_file()
+        and not any(
+            part.startswith((".", "__")) or part in ("venv", "site-packages")
+            for part in each.relative_to(root).parts
+        )
+    ]
+    if not files:
+        raise InputError(f"{folder} has no .py or .ipynb file. Check the path.")
+    return files
+
+
+def check_scripts(files: Sequence[Path], flags: Sequence[str]) -> Iterator[Review]:
+    return in_order(partial(_in_process, flags), files, thread_count(None))
+
+
+def _in_process(flags: Sequence[str], file: Path) -> Review:
+    # -P keeps the folder off the path, or a learner's random.py would be imported in place of
+    # Python's.
+    line = [
+        sys.executable,
+        "-P",
+        "-m",
+        "steepest",
+        "check",
+        "--json",
+        *flags,
+        "--",
+        str(file.resolve()),
+    ]
+    try:
+        done = subprocess.run(
+            line,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_SECONDS,
+            encoding="utf-8",
+            errors="replace",
+        )
+        found = worst(
+            list(map(Review.from_dict, json.loads(done.stdout[done.stdout.rfind("[\n {") :])))
+        )
+    except subprocess.TimeoutExpired:
+        found = Review.unchecked(
+            file.name, "too slow", f"It took over {_SECONDS} seconds. Check it alone."
+        )
+    except ValueError:
+        said = (
+            done.stderr.strip().rpartition("\n")[2] or "It ended the process that was checking it."
+        )
+        found = Review.unchecked(file.name, "stopped", said)
+    return replace(found, file=str(file))
+
+
+def as_table(reviews: Sequence[Review], folder: str) -> str:
+    rows = [
+        [
+            str(Path(each.file or "").relative_to(folder)),
+            each.name,
+            each.verdict,
+            each.findings[0].cause if each.findings else each.kind or "",
+        ]
+        for each in reviews
+    ]
+    verdicts = [each.verdict for each in reviews]
+    counts = ", ".join(
+        f"{verdicts.count(each)} {each}" for each in ("passed", "failed", "not checked")
+    )
+    table = aligned([["file", "code", "verdict", "as, or why"], *rows], last_is_text=True)
+    return f"{table}\n\n{counts}. Check a file alone to read its findings."

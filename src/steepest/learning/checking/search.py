@@ -1,0 +1,208 @@
+"""Finds the ways of calling the code that run and give weights, likeliest first."""
+
+from __future__ import annotations
+
+import contextlib
+import heapq
+import inspect
+import itertools
+import re
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from steepest.errors import InputError, listing
+from steepest.learning.checking.call import Call, Pace
+from steepest.learning.checking.code import REQUIRED, Code
+from steepest.learning.checking.problems import Problem, forms
+from steepest.learning.checking.results import readings
+from steepest.learning.checking.roles import Roles, guesses, plain
+from steepest.learning.checking.sandbox import Crash
+
+STILL = 1e-30  # a rate too small to move anything
+_MOST_TRIED = 2500
+_KINDS_OF_FUNCTION = (
+    "grad|deriv|slope|df",
+    "cost|loss|objective|error|mse|^j$|^f$",
+    "activ|sigm|hypoth",
+)
+
+
+class Search:
+    def __init__(self, code: Code, told: Mapping[str, str], seconds: float) -> None:
+        self.code, self.told, self.seconds = code, told, seconds
+        self.crashes: list[tuple[Call, Crash]] = []
+        self.tried = self.ran = 0
+        self.passed = {role: name for role, name in told.items() if role not in ("weights", "bias")}
+        if unknown := set(self.passed.values()) - {*code.making, *code.fitting}:
+            raise InputError(
+                f"{code.name} has no parameter {listing(unknown)}. It has "
+                f"{listing(code.making | code.fitting)}."
+            )
+
+    def calls(self) -> Iterator[list[Call]]:
+        """Those in one list differ only in where they look for the weights."""
+        end = time.monotonic() + 3 * self.seconds
+        seen = set[bytes]()
+        for call in itertools.islice(self._every_call(), _MOST_TRIED):
+            if time.monotonic() > end:
+                return
+            self.tried += 1
+            try:
+                found = self._paced(call, seen)
+            except Crash as crash:
+                self.crashes.append((call, crash))
+                if crash.cause == "never ends" and (self.tried == 1 or self.ran):
+                    return
+                continue
+            if found:
+                yield found
+
+    def _every_call(self) -> Iterator[Call]:
+        code, runs = self.code, []
+        for roles in guesses(code.making, code.fitting, self.passed):
+            for k, functions in enumerate(itertools.islice(self._functions(roles), 8)):
+                runs.append(self._in_each_form(roles, functions, k))
+        return (call for _, call in heapq.merge(*runs, key=lambda each: each[0]))
+
+    def _in_each_form(
+        self, roles: Roles, functions: dict[str, Any], doubt: int
+    ) -> Iterator[tuple[float, Call]]:
+        for form in forms("weights" in roles):
+            yield (
+                2 * roles.doubt + doubt + form.oddness,
+                Call(self.code, roles, form, self.seconds, functions),
+            )
+
+    def _functions(self, roles: Roles) -> Iterator[dict[str, Any]]:
+        """For parameters that take a function: those beside the code whose names are most alike."""
+        code = self.code
+        used = {*roles.names.values(), *roles.fixed}
+        wanted = [
+            name
+            for name, default in (code.making | code.fitting).items()
+            if default is REQUIRED and name not in used
+        ]
+        others = {name: each for name, each in code.siblings.items() if each is not code.target}
+
+        def candidates(name: str) -> list[Any]:
+            kind = next((each for each in _KINDS_OF_FUNCTION if re.search(each, plain(name))), ".")
+            if kind == _KINDS_OF_FUNCTION[0] and not ("X" in roles or "table" in roles):
+                return [None]  # it is given the gradient of least squares
+            alike = [
+                each
+                for other, each in others.items()
+                if re.search(kind, plain(other)) and "descent" not in other
+            ]
+            return alike or [*others.values(), lambda *_: 0.0]
+
+        return (dict(zip(wanted, each)) for each in itertools.product(*map(candidates, wanted)))
+
+    def _paced(self, call: Call, seen: set[bytes]) -> list[Call]:
+        problem = call.form.problems[0]
+        has_loop = "_another_epoch" in self.code.read_globals
+        if has_loop and "epochs" not in call.roles and not self._counts:
+            call = replace(call, pace=Pace(loop="while"))
+        try:
+            first = call.observe(problem, 1)[0]
+        except Crash as crash:
+            if crash.cause == "never ends" and has_loop and "epochs" not in call.roles:
+                call = replace(call, pace=Pace(loop="while"))
+            elif self._may_take_a_row(call):
+                call = replace(call, pace=Pace(loop="row"))
+            else:
+                raise
+            try:
+                first = call.observe(problem, 1)[0]
+            except Crash:
+                raise crash from None
+        self.ran += 1
+        if not first and inspect.isfunction(self.code.target):
+            call = replace(call, reads_locals=True)
+            first = call.observe(problem, 1)[0]
+        form, roles = call.form, call.roles
+        traits = form.widths, form.has_ones, form.is_signed, sorted(roles.names.items())
+        key = repr(
+            (traits, [each.round(9).ravel().tolist() for each in first.values() if each.size <= 30])
+        ).encode()
+        if key in seen:
+            return []
+        seen.add(key)
+        call = self._with_epochs(call, problem)
+        short, long = (call.observe(problem, k)[0] for k in (1, 3))
+        other = call.observe(replace(problem, y=problem.y[::-1]), 3)[0]
+        found = readings(short, long, other, problem.X.shape[1], self.told)
+        return [_with_rate(replace(call, reading=each), problem) for each in found[:4]]
+
+    @property
+    def _counts(self) -> list[int]:
+        return sorted(
+            (int(each) for each in self.code.numbers if isinstance(each, int) and each >= 5),
+            reverse=True,
+        )
+
+    def _may_take_a_row(self, call: Call) -> bool:
+        return (
+            "epochs" not in call.roles
+            and "X" in call.roles
+            and not call.pace.loop
+            and call.form.oddness <= 2
+            and "rate" in call.roles
+        )
+
+    def _with_epochs(self, call: Call, problem: Problem) -> Call:
+        """The first way to set them under which three epochs differ from one."""
+        if "epochs" in call.roles or call.pace.loop:
+            return call
+        paces = [Pace(epochs=count) for count in self._counts[:5] if count != 42]  # that is a seed
+        paces += [Pace(loop="while")] * ("_another_epoch" in self.code.read_globals)
+        for pace in paces:
+            with contextlib.suppress(Crash):
+                one, three = (replace(call, pace=pace).observe(problem, k)[0] for k in (1, 3))
+                if any(
+                    p in one and one[p].shape == each.shape and not np.array_equal(one[p], each)
+                    for p, each in three.items()
+                ):
+                    return replace(call, pace=pace)
+        has_rate = "rate" in call.roles or any(0 < each < 1 for each in self.code.numbers)
+        can_go_on = "weights" in call.roles or self.code.is_class
+        return replace(call, pace=Pace(loop="epoch")) if has_rate and can_go_on else call
+
+
+def _is_still(call: Call, problem: Problem, *epochs: int) -> bool:
+    first, second = (call.run(problem, k).weights for k in epochs)
+    return first.shape == second.shape and np.allclose(first, second, rtol=0, atol=1e-12)
+
+
+def _with_rate(call: Call, problem: Problem) -> Call:
+    """A fixed rate is the number in the code without which nothing moves."""
+    if call.pace.loop == "epoch" and "weights" not in call.roles and _is_still(call, problem, 1, 3):
+        return replace(call, pace=Pace())  # each call starts afresh
+    if not call.has_epochs:
+        return call
+    still = replace(problem, rate=STILL)
+    numbers = sorted(
+        each for each in call.code.numbers if isinstance(each, float) and 1e-9 < each < 1
+    )
+    for number in [] if call.has_rate else numbers[:8]:
+        with contextlib.suppress(Crash):
+            tried = replace(call, pace=replace(call.pace, rate=number))
+            if _is_still(tried, still, 1, 3) and not _is_still(tried, problem, 1, 3):
+                call = tried
+                break
+    return replace(call, pace=replace(call.pace, lag=_lag(call, problem, still)))
+
+
+def _lag(call: Call, problem: Problem, still: Problem) -> int:
+    """A loop that runs once too often or too seldom does no harm, and is allowed for."""
+    if call.pace.loop in ("epoch", "row") or not call.has_rate or not _is_still(call, still, 1, 3):
+        return 0
+    start = call.run(still, 1).weights
+    if np.allclose(call.run(problem, 1).weights, start, rtol=0, atol=1e-12):
+        return int(not _is_still(call, problem, 1, 2))
+    with contextlib.suppress(Crash):
+        return -int(not np.allclose(call.run(problem, 0).weights, start, rtol=0, atol=1e-12))
+    return 0

@@ -1,0 +1,414 @@
+"""Follows one way of calling the code step by step, and compares it with the rules."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import re
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from steepest.errors import listing
+from steepest.learning.checking import comparison
+from steepest.learning.checking.call import Call
+from steepest.learning.checking.comparison import Course
+from steepest.learning.checking.crashes import is_its_own_fault
+from steepest.learning.checking.endings import ending_of
+from steepest.learning.checking.findings import Finding, Paths, Review, differing, named_conventions
+from steepest.learning.checking.outputs import (
+    loss_convention,
+    loss_fault,
+    one_row_remarks,
+    prediction_fault,
+    scaling_fault,
+)
+from steepest.learning.checking.probes import (
+    course_of,
+    is_shaped,
+    labellings,
+    likely_kinds,
+    moves,
+    scalings,
+)
+from steepest.learning.checking.problems import Problem
+from steepest.learning.checking.rules import CAUSES, GIVEN, Rule, epoch, orders
+from steepest.learning.checking.sandbox import Crash
+
+_SIZES: dict[str, list[Any]] = {"batch": [None], "stochastic": [1]}
+_OTHER_MODELS = (
+    r"(?i)svm|svc|hinge|huber|lasso|elastic|mae|absolute|quantile|softmax|multi|poisson|net"
+    r"|mlp|poly|kernel|pocket|averag|vot|local|bayes|pegasos"
+)
+_ADALINE_OR_PERCEPTRON = (
+    "It learns from an output that is thresholded at 0.5. As a perceptron that works, since the "
+    "bias makes up for any threshold, but the usual one is 0: use that to have its steps checked. "
+    "As Adaline it is a mistake, which --kind adaline shows."
+)
+Rules = list[tuple[str, Rule]]
+
+
+class Steps:
+    def __init__(self, call: Call, asked: str | None) -> None:
+        self.call, self.asked, problems = call, asked, call.form.problems
+        if not call.has_rate:  # from a zero start, a perceptron predicts alike at every rate
+            problems = [replace(each, rate=1.0) for each in problems]
+        if "batch_size" in call.roles:  # at one size, different ways to batch can look alike
+            problems.append(replace(problems[0], batch_size=2))
+        self.kinds = likely_kinds(call, asked, problems[0])
+        if (
+            not call.has_rate
+            and asked is None
+            and len(self.kinds) > 1
+            and "perceptron" not in self.kinds
+        ):
+            self.kinds.append("perceptron")
+        if (
+            "perceptron" in self.kinds
+        ):  # its steps are so coarse that a mistake can pass for a shuffle
+            # With round numbers a score can be exactly 0, and rounding would then decide the class.
+            problems = [
+                replace(p, X=(p.X + np.sin(np.arange(p.X.size)).reshape(p.X.shape) / 40).round(3))
+                for p in problems
+            ]
+            problems[1:1] = [replace(problems[0], y=np.roll(problems[0].y, k)) for k in range(1, 5)]
+        scaled = scalings(call, problems) if is_shaped(course_of(call, problems[0])) else []
+        self.is_scaling = bool(scaled)
+        self.problems = [
+            each for own in scaled or [problems] for each in labellings(call, self.kinds, own)
+        ]
+
+    @cached_property
+    def courses(self) -> list[list[Course]]:
+        """For each way of labelling and scaling that it takes."""
+        found, crashes = [], []
+        for problems in self.problems:
+            try:
+                found.append([course_of(self.call, each) for each in problems])
+            except Crash as crash:
+                crashes.append(crash)
+        if not found:
+            raise crashes[0]
+        return found
+
+    @property
+    def shaped(self) -> list[list[Course]]:
+        return [each for each in self.courses if all(map(is_shaped, each)) and each[0].biases()]
+
+    def _rules(self, first: Course, sizes: list[Any] | None = None) -> Rules:
+        call, kinds = self.call, self.kinds
+        by_row = kinds[0] == "perceptron" or re.search("sgd|stoch|online", call.name.lower())
+        usual = (
+            [GIVEN]
+            if "batch_size" in call.roles
+            else _SIZES.get(str(self.asked), [1, None] if by_row else [None, 1])
+        )
+        return [
+            (kind, rule)
+            for kind in kinds
+            for rule in comparison.conventions(
+                kind,
+                first,
+                sizes or ([1] if kind == "perceptron" and kind != kinds[0] else usual),
+                "penalty" in call.roles,
+            )
+            if not call.form.has_ones or rule.bias == "first"
+        ]
+
+    def valid(self) -> Review | None:
+        """If its steps follow a correct rule. Its predictions may still be wrong."""
+        reviews, shuffles = [], self.call.code.may_shuffle
+        for courses in (each for each in self.shaped if any(map(moves, each))):
+            is_free = "batch_size" not in self.call.roles and self.asked not in _SIZES
+            rules = self._rules(courses[0])
+            fixed = [
+                (k, replace(r, size=n))
+                for k, r in rules
+                if r.size is None and is_free
+                for n in (2, 3, 4)
+            ]
+            while valid := comparison.valid_rule(rules, courses, shuffles) or comparison.valid_rule(
+                fixed, courses, shuffles
+            ):
+                reviews.append(self._concluded(*valid, courses[0]))
+                if reviews[-1].ok:
+                    fault = (
+                        self._on_any_targets(valid[1], courses)
+                        if valid[0] == "regression"
+                        else None
+                    )
+                    return reviews[-1] if fault is None else fault
+                # The same steps may be those of another kind, whose predictions differ.
+                rules, fixed = (
+                    [each for each in own if each[0] != valid[0]] for own in (rules, fixed)
+                )
+        return reviews[0] if reviews else None
+
+    def _on_any_targets(self, rule: Rule, courses: list[Course]) -> Review | None:
+        """Code that rounds or clips can be right on labels, and on targets that are positive."""
+        problems = [
+            replace(c.problem, y=(c.problem.y + np.linspace(-7.3, 2.6, len(c.problem.y))).round(1))
+            for c in courses
+        ]
+        with contextlib.suppress(Crash):
+            own = [course_of(self.call, each) for each in problems]
+            rules, shuffles = [("regression", rule)], self.call.code.may_shuffle
+            if all(map(is_shaped, own)) and comparison.valid_rule(rules, own, shuffles):
+                return None
+        message = (
+            "Its steps are right for some targets, but not when y has negative numbers and "
+            "fractions. Look for a line that rounds y, or that clips y or the prediction."
+        )
+        review = self._failed("regression", Finding("targets changed", message))
+        return replace(review, is_checked=len(self.kinds) == 1)
+
+    def falling(self) -> Review | None:
+        """A rate that falls can be told from the steps only if each epoch is one step."""
+        for courses, rows in itertools.product(
+            [each for each in self.shaped if moves(each[0])], (None, 1)
+        ):
+            problems = [
+                replace(
+                    each.problem,
+                    X=each.problem.X[:rows],
+                    y=each.problem.y[:rows],
+                    rate=0.07,
+                    batch_size=5,
+                )
+                for each in {len(c.problem.y): c for c in courses[::-1]}.values()
+            ]
+            try:
+                own = [course_of(self.call, each) for each in problems]
+            except Crash:
+                continue
+            rules = self._rules(own[0], [rows]) if all(map(is_shaped, own)) else []
+            found = comparison.falling_rule(
+                [each for each in rules if each[0] != "perceptron"], own
+            )
+            ending = found and ending_of(self.call, [found[0]], own[0].biases())
+            if found and ending and ending.left < 0.5:
+                review = self._concluded(*found, own[0])
+                kept = [
+                    each
+                    for each in review.conventions
+                    if not re.search("factor 2|over the rows|rows: ", each)
+                ]
+                return replace(
+                    review, conventions=[*kept, "the rate falls as it goes"], _paths=None
+                )
+        return None
+
+    def _concluded(self, kind: str, rule: Rule, course: Course) -> Review:
+        call, remarks = self.call, list[str]()
+        said = [
+            *named_conventions(kind, rule, course),
+            *call.form.described,
+            *_fixed_settings(call),
+        ]
+        try:
+            fault = prediction_fault(call, kind, rule, course)
+            fault = fault or (scaling_fault(call, course.problem) if self.is_scaling else None)
+        except Crash as crash:
+            finding = Finding(
+                crash.cause,
+                f"The training is right, but its predictions could not be tried. {crash}",
+                line=crash.line,
+            )
+            return Review(
+                call.name, kind, said, [finding], is_checked=is_its_own_fault(crash, call.code)
+            )
+        if self.asked == "ridge" and "penalty" not in call.roles:
+            fault = Finding(
+                "penalty ignored",
+                f"{CAUSES['penalty ignored']} If it has one, name it with --penalty.",
+            )
+        recorded = loss_convention(kind, rule, course)
+        if not (fault or recorded or kind == "perceptron"):
+            fault = loss_fault(kind, rule, course)
+        losses = course.seen[-1].losses
+        is_comparable = not (rule.size or "penalty" in call.roles or kind == "perceptron")
+        if (
+            losses is not None
+            and losses.size == len(course.seen) - 1
+            and is_comparable
+            and not (recorded or fault)
+        ):
+            remarks.append(
+                "The losses that it records are not squared error or log loss. Check them."
+            )
+        remarks += one_row_remarks(call, course)
+        remarks += ["It standardises the columns, so it was given such columns."] * self.is_scaling
+        if call.untried:
+            remarks.append(
+                f"{listing(call.untried)} stayed at the default. If that is a penalty or a batch "
+                "size, name it with --penalty or --batch-size."
+            )
+        return Review(
+            call.name,
+            kind,
+            said + recorded,
+            [fault] if fault else [],
+            remarks,
+            _paths=_paths(rule, rule, course),
+        )
+
+    def _failed(
+        self, kind: str, finding: Finding, paths: Paths | None = None, *remarks: str
+    ) -> Review:
+        guessed = ["Its kind was guessed from what it does. If it is another, pass --kind."] * (
+            len(self.kinds) > 1
+        )
+        return Review(self.call.name, kind, [], [finding], [*remarks, *guessed], _paths=paths)
+
+    def mistaken(self) -> Review | None:
+        """If one known mistake reproduces every step, which also proves that the call is right."""
+        for courses in self.shaped:
+            if moves(courses[0]) and (
+                found := comparison.mistaken_rule(
+                    self._rules(courses[0]), courses, self.call.code.may_shuffle
+                )
+            ):
+                kind, right, cause, wrong = found
+                if wrong.output == "threshold" and kind == "adaline" and "perceptron" in self.kinds:
+                    return Review.unchecked(self.call.name, "unknown kind", _ADALINE_OR_PERCEPTRON)
+                for course in courses:
+                    if parting := comparison.first_difference(right, wrong, course):
+                        return self._failed(
+                            kind, differing(cause, parting, course), _paths(right, wrong, course)
+                        )
+        return None
+
+    def by_symptoms(self) -> Review | None:
+        """The last resort, which holds only if the call is right."""
+        call = self.call
+        if not self.shaped:
+            course = next((course for course in self.courses[0] if not is_shaped(course)), None)
+            last = course and course.seen[-1]
+            sizes = (*last.weights.shape, *np.shape(last.bias)) if last else ()  # type: ignore[arg-type]
+            return (
+                self._failed(self.kinds[0], _misshapen(course))
+                if course and len(course.problem.y) in sizes and course.problem.X.shape[1] == 3
+                else None
+            )
+        courses = next((each for each in self.shaped if moves(each[0])), self.shaped[0])
+        if not (rules := self._rules(courses[0])):
+            return None
+        kind, rule, course, difference = comparison.nearest(rules, courses)
+        first, paths = courses[0], _paths(rule, rule, course)
+        if not moves(first):
+            many = Problem(np.tile(first.problem.X, (60, 1)), np.tile(first.problem.y, 60), 0.001)
+            cause = "dropped last batch" if moves(course_of(call, many)) else "never updated"
+            return self._failed(kind, differing(cause, difference, course), paths)
+        ending = ending_of(call, self.kinds, first.biases())
+        if (
+            "rate" in call.roles
+            and not moves(Course(first.problem, first.seen[:2]))
+            and moves(Course(first.problem, first.seen[1:]))
+        ):
+            message = (
+                "The rate has no effect: the first epoch ends at the same weights with a rate of "
+                f"{first.problem.rate} as with one of next to nothing. Multiply each step by "
+                f"{call.roles.names['rate']}."
+            )
+            return self._failed(self.kinds[0], Finding("rate ignored", message, 1, "the weights"))
+        is_stalled = not any(np.ptp(each.weights(rule.bias)[1:], axis=0).any() for each in courses)
+        if is_stalled and difference.epoch == 2:
+            return self._failed(kind, differing("one epoch only", difference, course), paths)
+        assumed = (
+            f"The right number is for: {'; '.join(named_conventions(kind, rule, course)[:3])}."
+        )
+        finding = differing("unknown", difference, course)
+        is_plain = call.has_rate and not (
+            self.is_scaling or call.untried or re.search(_OTHER_MODELS, call.name)
+        )
+        is_far = ending and ending.left > 0.6
+        if ending and is_plain and (is_far or (ending.stops_short and self._takes_one_step(first))):
+            return self._failed(
+                kind,
+                finding,
+                paths,
+                assumed,
+                "Run for longer on a larger problem, it does not reach the least loss.",
+            )
+        # Doing well as another kind spares it a failure, but is no ground to reassure its author.
+        return self._unmatched(finding, ending is not None and kind in ending.right_as, assumed)
+
+    def _takes_one_step(self, course: Course) -> bool:
+        """Stochastic descent at a fixed rate also comes to rest short of the minimum."""
+        problem = course.problem
+        backwards = replace(problem, X=problem.X[::-1], y=problem.y[::-1])
+        return np.allclose(self.call.run(backwards, 2).weights, course.seen[2].weights)
+
+    def _unmatched(self, finding: Finding, ends_right: bool, assumed: str) -> Review:
+        message = "Its steps are not those of plain gradient descent, nor of a known mistake"
+        message += (
+            ", and on a larger problem it does reach the least loss. " if ends_right else ". "
+        )
+        message += (
+            "If it has momentum, an adaptive rate, a penalty or another loss, switch that off to "
+            "have its steps checked."
+        )
+        if self.call.untried:
+            message += (
+                f" If {listing(self.call.untried)} is a penalty or a batch size, name it with "
+                "--penalty or --batch-size."
+            )
+        first = finding.message.replace(" but should be ", " where the plain step gives ").replace(
+            f" {CAUSES['unknown']}", ""
+        )
+        return Review(
+            self.call.name,
+            None,
+            [],
+            [replace(finding, message=message)],
+            [first, assumed],
+            is_checked=False,
+        )
+
+
+def _fixed_settings(call: Call) -> list[str]:
+    pace = call.pace
+    said = {
+        f"its rate is fixed at {pace.rate}, and others were put in its place": pace.rate,
+        f"its epochs are fixed at {pace.epochs}, and fewer were put in their place": pace.epochs,
+        "its loop has no count, and was stopped early": pace.loop == "while",
+        f"one call does one {pace.loop}": pace.loop in ("epoch", "row"),
+    }
+    return [words for words, holds in said.items() if holds]
+
+
+def _paths(right: Rule, written: Rule, course: Course) -> Paths:
+    """The right path visits the rows in the same order as the code did, if that is known."""
+    yours = course.weights(right.bias)
+    rows = len(course.problem.X)
+    visits = comparison.visits_of(written, course) or [orders("in order", rows, 1)] * (
+        len(yours) - 1
+    )
+    path = [yours[0]]
+    for order, _ in visits:
+        path.append(epoch(right, course.problem, path[-1], 0 * path[-1], (order, order))[0][-1][0])
+    return Paths(course.problem, right, np.array(yours), np.array(path))
+
+
+def _misshapen(course: Course) -> Finding:
+    last, width = course.seen[-1], course.problem.X.shape[1]
+    if last.weights.size in (width, width + 1) and last.bias is not None:
+        message = (
+            f"The bias has shape {last.bias.shape}, but should be one number. Sum or average the "
+            "errors for it. "
+        )
+        if last.bias.ndim > 1:
+            message += CAUSES["broadcast"]
+        return Finding("broadcast", message, 1, "the bias")
+    message = (
+        f"After step 1 the weights have shape {last.weights.shape}, but X has {width} columns. "
+    )
+    square = last.weights.ndim > 1
+    return Finding(
+        "broadcast" if square else "unknown",
+        message + (CAUSES["broadcast"] if square else "Keep one for each."),
+        1,
+        "the weights",
+    )

@@ -1,0 +1,150 @@
+"""Gives the verdict on a class or function that trains a model."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Mapping
+from dataclasses import replace
+
+from steepest.learning.checking.call import Call
+from steepest.learning.checking.closed import review_closed_form
+from steepest.learning.checking.code import Code
+from steepest.learning.checking.crashes import review_of_crashes
+from steepest.learning.checking.findings import Review
+from steepest.learning.checking.probes import uses_every_column
+from steepest.learning.checking.sandbox import Crash
+from steepest.learning.checking.search import Search
+from steepest.learning.checking.steps import Steps
+
+_MOST_FOLLOWED = 12  # ways of calling it that run
+_MOST_DIAGNOSED = 3
+_DEPEND_ON_THE_CALL = ("broadcast", "never updated")  # as do faults in predicting
+
+
+def review_training(
+    code: Code, asked: str | None, told: Mapping[str, str], seconds: float
+) -> Review:
+    """It passes if some way of calling it is right. It fails only on evidence of a mistake."""
+    search, trial = Search(code, told, seconds), _Trial(asked)
+    for calls in itertools.islice(filter(trial.admits, search.calls()), _MOST_FOLLOWED):
+        for call in calls:
+            try:
+                if (review := trial.follow(call)) is not None:
+                    return _trusted(review, code)
+            except Crash as crash:
+                search.crashes.append((call, crash))
+            except (ValueError, TypeError, IndexError):  # results of a shape that no rule has
+                pass
+    if trial.faults:
+        return _trusted(trial.faults[0], code)
+    followed = [each for each in trial.followed if trial.admits([each.call])]
+    for steps in sorted(followed, key=trial.doubt_about)[:1]:
+        with contextlib.suppress(Crash):
+            if (review := steps.by_symptoms()) is not None:
+                return (
+                    _trusted(review, code)
+                    if _is_sure(steps.call)
+                    else replace(review, is_checked=False)
+                )
+    if trial.has_no_steps and not followed:
+        message = (
+            "Its steps could not be followed, and its answer is not that of least squares or "
+            "ridge. If it descends, give it parameters for the rate and the epochs, or name them "
+            "with --rate and --epochs."
+        )
+        return Review.unchecked(code.name, "no steps", message)
+    return review_of_crashes(search)
+
+
+class _Trial:
+    """What the calls so far have shown."""
+
+    def __init__(self, asked: str | None) -> None:
+        self.asked = asked
+        self.followed = list[Steps]()
+        self.faults = list[Review]()
+        self.is_general = self.has_own_bias = self.has_no_steps = False
+
+    def admits(self, calls: list[Call]) -> bool:
+        """A mistake can vanish with a single column, or with ones in place of the bias."""
+        form = calls[0].form
+        return not (
+            (self.is_general and form.widths != (3, 2)) or (self.has_own_bias and form.has_ones)
+        )
+
+    def doubt_about(self, steps: Steps) -> tuple[float, bool, bool]:
+        """Code for a single x may also run on several columns, by mere broadcasting."""
+        is_idly_wide = not (self.is_general or steps.call.form.is_flat)
+        return steps.call.roles.doubt, not steps.shaped, is_idly_wide
+
+    def follow(self, call: Call) -> Review | None:
+        """The verdict, if this call settles it."""
+        if (
+            not (call.has_rate and call.has_epochs)
+            and (review := review_closed_form(call)) is not None
+        ):
+            return review
+        if not call.has_epochs:
+            self.has_no_steps = True
+            return None
+        steps = Steps(call, self.asked)
+        review = steps.valid()
+        if review is None and sum(bool(each.shaped) for each in self.followed) < _MOST_DIAGNOSED:
+            review = steps.mistaken()
+            review = steps.falling() if review is None else review
+        self.followed.append(steps)
+        if steps.shaped and call.form.widths == (3, 2) and not call.form.has_ones:
+            self.is_general |= uses_every_column(call, call.form.problems[0])
+            self.has_own_bias |= steps.shaped[0][0].biases() == ["apart"]
+        if review is None or review.ok:
+            return review
+        cause = review.findings[0].cause
+        if cause == "penalty ignored" and call.roles.doubt and "ridge" not in call.name.lower():
+            return None  # that parameter may be something else
+        if cause in _DEPEND_ON_THE_CALL or not review.is_checked or review.findings[0].step is None:
+            self.faults.append(review)
+            return None
+        return review
+
+
+def _is_sure(call: Call) -> bool:
+    """Whether a symptom can be blamed on the code, and not on a guess of ours."""
+    return (
+        call.roles.doubt <= 1.5
+        and not call.functions
+        and call.pace.loop not in ("row", "epoch")
+        and (call.has_rate or "epochs" in call.roles)
+    )
+
+
+def _trusted(review: Review, code: Code) -> Review:
+    """A count or an array that was set for the author's own data need not suit ours."""
+    script = code.script
+    names = sorted(
+        name
+        for name in (code.read_globals & script.values if script else ())
+        if name not in code.globals
+        or not (
+            callable(value := code.globals[name])
+            or isinstance(value, float)
+            or hasattr(value, "permutation")
+        )
+    )
+    if (
+        review.ok
+        or not names
+        or review.findings[0].cause
+        not in (
+            "wrong count",
+            "unknown",
+            "never updated",
+            "broadcast",
+        )
+    ):
+        return review
+    remark = (
+        f"It reads {', '.join(names)} from outside, which may be the only reason. Pass that in, "
+        "or work it out from X."
+    )
+    return replace(review, remarks=[*review.remarks, remark], is_checked=False)

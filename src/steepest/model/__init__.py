@@ -1,1 +1,0 @@
-"""Fits one model, with every option settled, and gives the verdict on it."""

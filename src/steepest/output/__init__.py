@@ -1,0 +1,1 @@
+"""What is made from a fitted model: text, pictures, the report and exports."""

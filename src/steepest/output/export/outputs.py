@@ -1,0 +1,119 @@
+"""The columns that `predict` writes, as expressions of a row's raw cells."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from steepest import symbolic
+from steepest.errors import InputError
+from steepest.formula.terms.basis import columns_of, effect_of
+from steepest.reading.columns import NumberReader, Reader
+from steepest.reading.expressions import evaluate
+from steepest.reading.formats.part import distinct
+from steepest.reading.label_reader import LabelReader
+from steepest.reading.symbols import Symbol, cases_of_codes, symbol_of
+from steepest.symbolic import MISSING, Expression, choose, either, is_missing, lifted
+from steepest.table.stored.schema import FixedEffect, Saved
+
+
+def outputs_of(saved: Saved) -> dict[str, Expression]:
+    """Where `predict` would refuse a row, they are missing."""
+    columns = _Columns(saved)
+    family = saved.predictor.family
+    classes = saved.target.classes
+    parts = _parts(saved, columns)
+    shared = [_fixed_effect(each, columns) for each in saved.absorbed]
+    if saved.offset:
+        shared.append(columns.read(NumberReader(saved.offset)).value)
+    names = [f"score of {each}" for each in classes or ()] if len(parts) > 1 else ["score"]
+    scores = [
+        symbolic.total([*own, *shared, *columns.guards]).named(name)
+        for own, name in zip(parts, names)
+    ]
+    prediction: Any = family.exported_prediction(scores)
+    if not classes:
+        if saved.exposure:
+            exposure = columns.read(NumberReader(saved.exposure)).value
+            prediction = prediction * choose((exposure >= 0, exposure))
+        prediction = saved.in_own_units(prediction)[1]
+        return {"prediction": prediction}
+    labels = list(map(float, classes)) if saved.target.reader().holds_amounts else classes
+    values = [symbolic.class_named(prediction, labels), *family.exported_probabilities(scores)]
+    return dict(zip(distinct(["prediction", *(f"probability_{c}" for c in classes)]), values))
+
+
+class _Columns:
+    def __init__(self, saved: Saved) -> None:
+        self.saved = saved
+        self.inputs = {each.name: each.reader() for each in saved.inputs}
+        self.symbols: dict[Reader, Symbol] = {}
+        self.computed: dict[str, Expression] = {}
+        self.guards: list[Expression] = []  # each is 0, or is missing for a row with no prediction
+
+    def read(self, reader: Reader) -> Symbol:
+        name = reader.name
+        if name in self.saved.expressions:
+            return Symbol(reader, self.computed.get(name) or self._computed(name))
+        reader = replace(reader, na_values=tuple(self.saved.na_values))
+        if reader not in self.symbols:
+            self.symbols[reader] = symbol_of(reader, self.saved.spellings.get(name, ()))
+        return self.symbols[reader]
+
+    def _input(self, name: str) -> Symbol:
+        return self.read(self.inputs[name])
+
+    def _computed(self, name: str) -> Expression:
+        """The log of a negative number is an error, and must not be filled in like a gap."""
+        node = self.saved.expressions[name]
+        value = self.computed[name] = lifted(evaluate(node, self._input)).named(name)
+        partial_calls = ("log", "log1p", "log2", "log10", "sqrt", "logit", "qlogis", "power")
+        if node.columns and any(
+            part.is_call(*partial_calls) or part.is_operator("/", "^", "%%", "%/%")
+            for part in node.walk()
+        ):
+            gaps = either(*(self._input(column).is_gap for column in node.columns))
+            guard = choose((gaps, 0), (is_missing(value), MISSING), otherwise=0)
+            self.guards.append(guard.named(f"null unless {name} is defined"))
+        return value
+
+
+def _parts(saved: Saved, columns: _Columns) -> list[list[symbolic.Operand]]:
+    """For each score, the parts that add up to it."""
+    groups = saved.encoder.exported(columns.read)
+    predictor = saved.predictor
+    if predictor.degree == 1:
+        return [
+            [w[-1], *(effect_of(bases, np.append(w[:-1], 0.0)[places]) for bases, places in groups)]
+            for w in predictor.weights
+        ]
+    plain = [each for (basis,), _ in groups for each in columns_of(basis)]
+    origin = predictor.origin or [0.0] * len(plain)
+    moved = [(x - at).named(name) for x, at, name in zip(plain, origin, saved.encoder.names)]
+    monomials = [[moved[j] for j in each] for each in predictor.features(len(plain)).factors()]
+    return [
+        [w[-1], *(symbolic.product([c, *each]) for c, each in zip(w, monomials) if c)]
+        for w in predictor.weights
+    ]
+
+
+def _fixed_effect(effect: FixedEffect, columns: _Columns) -> Expression:
+    if effect.labels is None:
+        raise InputError(
+            f"The fixed effect {effect.name!r} cannot be exported, since the model keeps only "
+            "hashes of its levels. Number them in one column, and fit again."
+        )
+    (reader,) = effect.readers()
+    effects = dict(zip(effect.keys, effect.effects))
+    named = {label: effects.pop(key) for label, key in zip(effect.labels, effect.keys) if label}
+    parts = []
+    if named:
+        cases = columns.read(reader).among(list(named), tells_gaps=False)
+        parts.append(symbolic.table([cases], np.array([*named.values(), 0.0])))
+    if effects:  # these keys have no label, since they are the numbers themselves
+        value = columns.read(LabelReader(effect.name, is_key=True)).value
+        cases = cases_of_codes(value, effects, tells_gaps=False)
+        parts.append(symbolic.table([cases], np.array([*effects.values(), 0.0])))
+    return symbolic.total(parts)

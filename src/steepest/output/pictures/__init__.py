@@ -1,0 +1,1 @@
+"""Draws the pictures that `steepest.plot` offers and the report shows."""

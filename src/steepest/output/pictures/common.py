@@ -1,0 +1,94 @@
+"""The look of every picture, and the rows that one is drawn from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from steepest.data.design import Design
+from steepest.errors import InputError
+from steepest.fitting.recipe import Recipe
+from steepest.fitting.solvers.descent import GradientDescent
+from steepest.fitting.validation.search import settle
+from steepest.text import printable
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ as well.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+MARKERS = "os^DvP*X"
+GREY = "#6b6b6b"
+MOST_ROWS = 3000
+
+
+def colour(k: int) -> str:
+    return COLOURS[k % len(COLOURS)]
+
+
+def literal(text: object) -> str:
+    """Matplotlib would read $...$ as a formula, and hide a label that starts with _."""
+    shown = printable(str(text))
+    shown = shown if len(shown) <= 40 else shown[:39] + "…"
+    return (f" {shown}" if shown.startswith("_") else shown).replace("$", r"\$")
+
+
+def axes(ax: Axes | None, xlabel: str, ylabel: str, title: str = "") -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=(6.4, 4.4), layout="constrained")[1]
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def legend(ax: Axes) -> None:
+    if 0 < len(ax.get_legend_handles_labels()[0]) <= 14:
+        ax.legend(fontsize="small", framealpha=0.85, edgecolor="none")
+
+
+def log_if_wide(ax: Axes, values: ArrayLike) -> None:
+    values = np.asarray(values)
+    positive = values[np.isfinite(values) & (values > 0)]
+    if len(positive) and values.min() > 0 and positive.max() > 50 * positive.min():
+        ax.set_yscale("log")
+
+
+def labelled(models: Any) -> dict[str, Any]:
+    """From one model, a list of them, or a dict by label."""
+    if isinstance(models, Mapping):
+        return {literal(label): model for label, model in models.items()}
+    models = list(models) if isinstance(models, list | tuple) else [models]
+    names = [getattr(getattr(m, "outcome_", None), "solver", type(m).__name__) for m in models]
+    if len(set(names)) < len(names):
+        names = [f"{k}: {name}" for k, name in enumerate(names, 1)]
+    return dict(zip(names, models))
+
+
+def sampled(
+    model: object, X: object, y: ArrayLike, rows: int = MOST_ROWS
+) -> tuple[Design, Recipe, list[str] | None]:
+    """Some of the rows, and the model's recipe with anything that it leaves open settled."""
+    if not hasattr(model, "_problem"):
+        raise InputError("This picture needs one of steepest's estimators, such as Adaline().")
+    design, recipe, classes = model._problem(X, y)
+    if design.inputs.n_rows > 2 * rows:
+        design = design.sample(rows)
+    design.require_clean()
+    if recipe.descent:
+        recipe = replace(recipe, solver=replace(recipe.descent, patience=None))
+    if recipe.searches:
+        recipe = settle(design, recipe)[0]
+    return design.at_degree(int(recipe.degree)), recipe, classes
+
+
+def slowed(recipe: Recipe) -> Recipe:
+    """Automatic batch descent arrives in a step or two, which leaves nothing to watch."""
+    options = recipe.descent or GradientDescent()
+    if repr(options) == repr(GradientDescent()):
+        options = GradientDescent(schedule=lambda epoch: 0.3)
+    return replace(recipe, solver=options)

@@ -1,0 +1,136 @@
+"""Puts the verdict in plain words, and fills in the page."""
+
+from __future__ import annotations
+
+import os
+from importlib import resources
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from steepest.data.threads import computing
+from steepest.families.metrics import ClassTally
+from steepest.files import replacing
+from steepest.output import presentation
+from steepest.output.report import diagnostics, effects, training
+from steepest.table.record import FitRecord
+from steepest.table.stored.schema import Saved
+from steepest.text import number
+from steepest.version import __version__
+
+_STATUS = {
+    "converged": "The fit finished: no other coefficients would match these rows better.",
+    "early_stopped": "The fit was stopped where it did best on validation rows.",
+    "max_iter": "The fit ran out of steps before it finished, so better coefficients may exist.",
+    "separated": (
+        "Some rows can be predicted perfectly. The predictions are usable, but the size of some "
+        "coefficients means nothing."
+    ),
+    "not_separable": (
+        "No straight boundary divides these classes, so the best one that was seen is kept."
+    ),
+}
+_MOST_RANKED, _MOST_CLASSES = 25, 15
+
+
+def _performance(saved: Saved) -> str:
+    metrics: Any = saved.training.metrics
+    part = next(name for name in ("test", "cv", "train") if metrics.get(name))
+    where = (
+        "On the rows that it was fitted to" if part == "train" else "On rows that it had not seen"
+    )
+    own = metrics[part]
+    naive = metrics["test_baseline" if part == "test" else "baseline"]
+    if saved.target.classes:
+        return (
+            f"{where}, the model picks the right class {own['accuracy']:.1%} of the time. Always "
+            f"picking the commonest would be right {naive['accuracy']:.1%} of the time."
+        )
+    baseline = presentation.baseline_name(saved)
+    share = f"does no better than guessing {baseline}"
+    if "deviance" in own:
+        if own["deviance"] is not None and own["deviance"] < (naive["deviance"] or 0):
+            explained = 1 - own["deviance"] / naive["deviance"]
+            share = f"explains {explained:.1%} of the deviance of {saved.target.name}"
+    elif (own["r2"] or 0) > 0:
+        share = f"explains {own['r2']:.1%} of the variation in {saved.target.name}"
+    elif (own["rmse"] or 0) < (naive["rmse"] or 0):
+        share = "beats guessing the mean, but does not explain how these rows differ"
+    return (
+        f"{where}, the model {share}. It is off by {_plain(own['mae'])} on average, against "
+        f"{_plain(naive['mae'])} for always guessing {baseline}."
+    )
+
+
+def _plain(value: float | None) -> str:
+    return f"{value:,.0f}" if value and 100 <= value < 1e15 else number(value, 3)
+
+
+def _importance(saved: Saved) -> list[tuple[str, str, float]]:
+    """The strongest columns, each with its figure and the length of its bar from 0 to 100."""
+    found = [each for each in saved.training.importance.items() if each[1]][:_MOST_RANKED]
+    return [(name, number(value, 3), 100 * value / found[0][1]) for name, value in found]
+
+
+def _shown(saved: Saved, record: FitRecord) -> dict[str, Any]:
+    part = next(name for name in ("test", "cv", "train") if name in record.tallies)
+    classes, tally, confusion = saved.target.classes or [], record.tallies[part], None
+    if not isinstance(tally, ClassTally):
+        fit = diagnostics.residuals(record, saved)
+    else:
+        fit = diagnostics.discrimination(tally, classes)
+    if isinstance(tally, ClassTally) and len(classes) <= _MOST_CLASSES:
+        shares = tally.confusion / np.maximum(tally.confusion.sum(axis=1, keepdims=True), 1e-300)
+        confusion = [
+            [(f"{n:,.6g}", s) for n, s in zip(*row)] for row in zip(tally.confusion, shares)
+        ]
+    return {
+        "effect_pictures": list(effects.effects(saved, record)),
+        "confusion": confusion,
+        "judged_on": {
+            "test": "test rows",
+            "cv": "rows held out by cross-validation",
+            "train": "training rows",
+        }[part],
+        "fit_pictures": [*fit, *diagnostics.influence(record, saved)],
+        "training_pictures": [
+            *training.steps(record),
+            *training.folds(record, saved.training.metrics),
+        ],
+    }
+
+
+def write_report(saved: Saved, record: FitRecord | None, path: str | os.PathLike[str]) -> None:
+    template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
+    table, remark = presentation.coefficient_table(saved, digits=4)
+    about = saved.training
+    status = _STATUS.get(saved.training.status, "")
+    if not saved.predictor.family.is_smooth and saved.training.status == "converged":
+        status = "The fit finished: every training row is on the right side of the boundary."
+    with computing():
+        page = (
+            jinja2.Environment(autoescape=True, trim_blocks=True)
+            .from_string(template)
+            .render(
+                saved=saved,
+                score_is_prediction=saved.predictor.family.is_quadratic
+                and not saved.target.classes,
+                version=__version__,
+                title=presentation.headline(saved),
+                description=presentation.description(saved),
+                status=status,
+                performance=_performance(saved),
+                metrics=presentation.metric_table(saved, saved.training.metrics, digits=4),
+                coefficients=table,
+                remark=remark,
+                importance=_importance(saved),
+                penalised=presentation.penalised_table(saved),
+                more_tables=list(filter(None, presentation.further_tables(saved))),
+                figures=presentation.figures(saved),
+                notes=[each for each in about.notes + about.warnings if each not in about.cautions],
+                **(_shown(saved, record) if record else {}),
+            )
+        )
+    with replacing(path) as stream:
+        stream.write(page.encode(errors="backslashreplace"))

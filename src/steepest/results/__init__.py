@@ -1,1 +1,0 @@
-"""What a fitted table model holds: its file, and the tables of text that show it."""

@@ -1,0 +1,124 @@
+"""Judges a fit on rows that it never saw. Each fold repeats every step that learns anything."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from steepest.data.block import Array, Block
+from steepest.data.design import Design
+from steepest.data.folds import TEST
+from steepest.errors import DivergenceError, InputError, counted
+from steepest.families.metrics import Metrics, Tally
+from steepest.fitting.prediction import Predictor
+from steepest.fitting.solvers.checkpoint import Checkpoints
+from steepest.fitting.validation.folds import Fold, Folds
+from steepest.notes import Note
+from steepest.sums import merged
+from steepest.table.dataset import Dataset
+from steepest.table.encoded import Encoded
+from steepest.table.scorer import Scorer
+from steepest.table.trained import Trained
+from steepest.table.trainer import train
+
+_WITHOUT_OPTIMUM = 199  # iterations, which is just short of where Newton's method takes over
+
+
+@dataclass
+class Assessment:
+    baseline: Array
+    tallies: dict[str, Tally] = field(default_factory=dict)  # by "train", "cv" and "test"
+    by_fold: list[Tally] = field(default_factory=list)
+    scorers: list[Scorer] = field(default_factory=list)  # the model of each fold
+    notes: list[Note] = field(default_factory=list)
+
+    def metrics(self) -> dict[str, Metrics | None]:
+        tallies = self.tallies
+        own = {n: tallies[n].metrics() if n in tallies else None for n in ("train", "cv", "test")}
+        tested = tallies["test"].baseline_metrics() if "test" in tallies else None
+        return own | {"baseline": tallies["train"].baseline_metrics(), "test_baseline": tested}
+
+
+def assess(
+    dataset: Dataset,
+    folds: Folds,
+    encoded: Encoded | None,
+    trained: Trained,
+    checkpoints: Checkpoints,
+) -> Assessment:
+    design, predictor = trained.design, trained.fit.predictor
+    if trained.absorbed or "offset" in dataset.loaded.parser.roles:  # the design's y may differ
+        found = Assessment(predictor.family.baseline(Design(trained.rows, design.n_classes)))
+        found.tallies["train"] = trained.rows.total(partial(trained.scorer.tally, found.baseline))
+    else:
+        found = Assessment(predictor.family.baseline(design))
+        found.tallies["train"] = design.inputs.total(partial(predictor.tally, found.baseline))
+    fit = trained.fit
+    if fit.outcome.status == "separated" and len(fit.weights) > 1 and fit.weights.size > 400:
+        # No fold has an optimum either, and proving that five more times would take long.
+        dataset = dataset.with_recipe(
+            replace(dataset.recipe, max_iter=dataset.recipe.max_iter or _WITHOUT_OPTIMUM)
+        )
+    if scorers := _fit_folds(dataset, folds, encoded, checkpoints, found.notes):
+        tally = partial(_tally, found.baseline)
+        has_offset = "offset" in dataset.loaded.parser.roles
+        if encoded and not has_offset and all(s.encoder is encoded.encoder for s in scorers):
+            tallies = encoded.folds.measure([each.predictor for each in scorers], tally)
+        else:
+            judged = folds
+            if trained.absorbed:  # so that training, folds and baseline are of the same rows
+                judged = replace(
+                    folds, source=folds.source.map(trained.absorbed.effects.only_known)
+                )
+            tallies = judged.measure(scorers, tally)
+        found.by_fold = list(filter(None, tallies))
+        found.tallies["cv"], found.scorers = merged(found.by_fold), scorers
+    if folds.excluded:
+        (test,) = Folds(folds.source, [TEST]).measure(
+            [trained.scorer], partial(_tally, found.baseline)
+        )
+        if test:
+            found.tallies["test"] = test
+            found.notes.append(Note(f"Held out {counted(test.rows, 'row')} for the test."))
+        else:
+            found.notes.append(Note("The test share came to no rows, so there is no test."))
+    return found
+
+
+def _tally(baseline: Array, scorer: Scorer | Predictor, block: Block) -> Tally | None:
+    return scorer.tally(baseline, block)
+
+
+def _fit_folds(
+    dataset: Dataset,
+    folds: Folds,
+    encoded: Encoded | None,
+    checkpoints: Checkpoints,
+    notes: list[Note],
+) -> list[Scorer]:
+    if folds.numbers and dataset.profile.rows < 3:
+        notes.append(Note("There are too few rows to cross-validate."))
+        return []
+
+    def learn(fold: Fold) -> tuple[Scorer, str]:
+        design = encoded.without(fold.number) if encoded else None
+        encoder = (
+            encoded.encoder
+            if encoded and design
+            else dataset.learn_encoder(fold.training, is_fold=True)[0]
+        )
+        trained = train(dataset, encoder, fold.training, design, fold.checkpoints)
+        return trained.scorer_in_fold, trained.fit.outcome.status
+
+    try:
+        fitted = folds.fit(learn, "folds", checkpoints)
+    except (DivergenceError, InputError) as error:
+        cause = "There is no cross-validation, because one fold could not be fitted"
+        notes.append(Note(f"{cause}: {error.with_flags}"))
+        return []
+    unfinished = sum(status == "max_iter" for _, status in fitted)
+    if unfinished and dataset.options.tol is not None:
+        notes.append(
+            Note(f"{unfinished} of the {len(fitted)} folds ran out of epochs before converging.")
+        )
+    return [scorer for scorer, _ in fitted]

@@ -1,0 +1,191 @@
+"""Chooses pairs of columns to add to an additive model.
+
+A score test of the residuals makes a shortlist. From that, pairs are taken one at a time by how
+much they would raise the marginal likelihood, given the model and the pairs already taken.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from steepest.data.block import Array, Block
+from steepest.data.storages.base import Storage
+from steepest.fitting.additive.products import Span, cross_products, summed_squares
+from steepest.fitting.additive.reml import Reml
+from steepest.fitting.additive.system import System
+from steepest.formula.additive import AdditiveEncoder
+from steepest.formula.terms.penalised import Penalised
+from steepest.formula.terms.pieces import as_entries
+
+Pair = tuple[int, int]
+_SHORTLIST, _MOST_TAKEN = 30, 10
+_LEAST_SIZE = 0.0  # of a score test, in standard deviations above chance
+_MOST_SCORES = 4  # with more classes, those with the most left to explain stand for the others
+
+
+@dataclass
+class _Candidate:
+    pair: Pair
+    span: Span
+    # Each of these has an entry for each score, given the model and the pairs taken so far.
+    scores: list[Array]
+    matrices: list[Array]
+    throughs: list[Array]  # its cross-products with those, whitened
+
+    def gain(self) -> tuple[float, float]:
+        """Twice the rise in the log marginal likelihood, and the penalty that gives it."""
+        parts = [linalg.eigh(matrix, driver="evd") for matrix in self.matrices]
+        values = np.maximum(np.concatenate([each[0] for each in parts]), 0)[:, None]
+        turned = np.concatenate([score @ each[1] for score, each in zip(self.scores, parts)])
+        penalties = max(values.max(), 1e-300) * np.geomspace(1e-5, 10, 25)
+        gains = (turned[:, None] ** 2 / (values + penalties) - np.log1p(values / penalties)).sum(
+            axis=0
+        )
+        return float(gains.max()), float(penalties[gains.argmax()])
+
+
+class PairSearch:
+    def __init__(self, axes: AdditiveEncoder, parsed: Block, counts_copies: bool) -> None:
+        """`axes` has each column's side of a surface as a term."""
+        self.axes, self.parsed, columns = axes, parsed, []
+        for term, place in zip(axes.terms, axes.places):
+            assert isinstance(term, Penalised)
+            entries = as_entries(term.encode(term.cells(parsed, place))[0])
+            mixing = term.sorted_contrasts[0][:, : 12 if term.labels else 4].astype(np.float32)
+            columns.append(
+                np.einsum("ns,nsk->nk", entries.values.astype(np.float32), mixing[entries.codes])
+            )
+        self.shapes = np.hstack(columns)
+        # The copies of a row pull apart, so the sum of their squares is the row's over its count.
+        self.copies = parsed.weights if counts_copies else np.ones(len(parsed))
+        self.starts = np.cumsum([0, *(each.shape[1] for each in columns[:-1])])
+        count = len(axes.terms)
+        self.threshold = max(math.log(count * (count - 1) / 2), 2.0) + 2
+
+    def next_pairs(self, fit: Reml, block: Block, taken: Sequence[Pair]) -> dict[Pair, float]:
+        """Each with a variance to start from. `block` is the same rows, as `fit` sees them."""
+        family = fit.problem.family
+        scores = block.scores(fit.layout.to_weights(fit.here.u))
+        pulls = -family.slopes(scores, block.y) * block.weights[:, None] / math.sqrt(fit.dispersion)
+        bends = family.own_curvatures(scores, block.y) * block.weights[:, None]
+        chosen = np.argsort(-bends.sum(axis=0))[:_MOST_SCORES]
+        pulls = np.ascontiguousarray(pulls.T[chosen])
+        bends = np.ascontiguousarray(bends.T[chosen])
+        pairs = self._shortlist(pulls, bends, taken)
+        if not pairs:
+            return {}
+        encoder = self.axes.with_products([[(a, False), (b, False)] for a, b in pairs])
+        X = encoder.encode(self.parsed)
+        candidates = [
+            _Candidate(pair, span, [], [], []) for pair, span in zip(pairs, encoder.spans)
+        ]
+        for k, pull, bend in zip(chosen, pulls, bends):
+            _condition(candidates, X, fit, k, block.X, pull, pull**2 / self.copies, bend)
+        return self._forward(candidates, X, bends)
+
+    def _shortlist(self, pulls: Array, bends: Array, taken: Sequence[Pair]) -> list[Pair]:
+        shapes, squares = self.shapes, self.shapes**2
+        statistics = counts = np.zeros(1)
+        for pull, bend in zip(pulls.astype(np.float32), bends.astype(np.float32)):
+            observed = pull**2 / self.copies.astype(np.float32)
+            variances = (squares * (bend + observed)[:, None]).T @ squares / 2
+            is_seen = variances > 1e-6 * np.outer(*[np.sqrt(variances.diagonal())] * 2)
+            sums = (shapes * pull[:, None]).T @ shapes
+            statistics = statistics + np.where(is_seen, sums**2 / variances, 0)
+            counts = counts + is_seen
+        statistics, counts = (
+            np.add.reduceat(np.add.reduceat(each, self.starts, 0), self.starts, 1)
+            for each in (statistics, counts)
+        )
+        sizes = np.triu((statistics - counts) / np.sqrt(2 * np.maximum(counts, 1)), 1)
+        for pair in taken:
+            sizes[pair] = 0
+        best = np.argsort(-sizes, None, "stable")[:_SHORTLIST]
+        return [divmod(int(k), len(sizes)) for k in best if sizes.flat[k] > _LEAST_SIZE]
+
+    def _forward(self, candidates: list[_Candidate], X: Storage, bends: Array) -> dict[Pair, float]:
+        taken: dict[Pair, float] = {}
+        while len(taken) < _MOST_TAKEN:
+            gains = [(*each.gain(), each) for each in candidates]
+            gains = [each for each in gains if each[0] > self.threshold]
+            if not gains:
+                break
+            _, penalty, best = max(gains, key=lambda each: each[0])
+            taken[best.pair], candidates = (
+                1 / penalty,
+                [each[2] for each in gains if each[2] is not best],
+            )
+            for k, bend in enumerate(bends if candidates else ()):
+                _allow_for(
+                    best,
+                    penalty,
+                    k,
+                    candidates,
+                    cross_products(X, [best.span], X, [each.span for each in candidates], bend),
+                )
+        return taken
+
+
+def _parts(candidates: Sequence[_Candidate], matrix: Array) -> list[Array]:
+    return np.hsplit(matrix, np.cumsum([each.span.size for each in candidates[:-1]]))
+
+
+def _condition(
+    candidates: list[_Candidate],
+    X: Storage,
+    fit: Reml,
+    k: int,
+    model: Storage,
+    pull: Array,
+    squared_pull: Array,
+    bend: Array,
+) -> None:
+    """Give each candidate its score and its matrix for score k, given the model."""
+    layout = fit.layout
+    spans = [each.span for each in candidates]
+    precision = np.where(np.arange(layout.size) < layout.n_factored, fit.precision, np.inf)
+    system = (
+        System(layout, fit.here.curvatures[k], precision) if layout.eliminated else fit.systems[k]
+    )
+    sums, ones = X.transposed_times(np.column_stack([pull, bend])).T
+    across = np.vstack(
+        [
+            np.concatenate([s.reduced(ones[s.columns]) for s in spans]),
+            cross_products(model, layout.factored, X, spans, bend),
+        ]
+    )
+    through = linalg.solve_triangular(
+        system.factor, across[system.active], lower=True, check_finite=False
+    )
+    # The residuals may be larger just where a pair is, which must not pass for an effect.
+    observed, expected = summed_squares(X, np.column_stack([squared_pull, bend])).T
+    for each, own in zip(candidates, _parts(candidates, through)):
+        span = each.span
+        assert span.mixing is not None
+        sizes = (span.mixing**2).sum(axis=1)
+        excess = max(
+            1.0, sizes @ observed[span.columns] / max(sizes @ expected[span.columns], 1e-300)
+        )
+        each.scores.append(span.reduced(sums[span.columns]) / math.sqrt(excess))
+        each.matrices.append(cross_products(X, [span], X, [span], bend) - own.T @ own)
+        each.throughs.append(own)
+
+
+def _allow_for(
+    best: _Candidate, penalty: float, k: int, others: list[_Candidate], across: Array
+) -> None:
+    factor = linalg.cholesky(best.matrices[k] + penalty * np.eye(best.span.size), lower=True)
+    whitened = linalg.solve_triangular(factor, np.eye(len(factor)), lower=True)
+    score = whitened @ best.scores[k]
+    for each, part in zip(others, _parts(others, across)):
+        own = whitened @ (part - best.throughs[k].T @ each.throughs[k])
+        each.scores[k], each.matrices[k] = (
+            each.scores[k] - score @ own,
+            each.matrices[k] - own.T @ own,
+        )
+        each.throughs[k] = np.vstack([each.throughs[k], own])

@@ -1,0 +1,135 @@
+"""Fits every column, adds pairs in rounds, and drops whatever turns out to do nothing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from steepest.data.block import Block, joined
+from steepest.data.folds import mixed
+from steepest.data.source import MemorySource, Source
+from steepest.fitting.additive.reml import Reml
+from steepest.formula.additive import AdditiveEncoder
+from steepest.formula.terms.base import Term
+from steepest.progress import announce
+from steepest.table.auto.pairs import Pair, PairSearch
+
+SEARCHED_ROWS = 60_000
+_MOST_PAIRED = 100  # columns
+_LEAST_FREEDOM = 0.1  # of a term that is worth listing
+
+# From the terms, the parsed rows and an earlier fit to start from.
+Start = Callable[[AdditiveEncoder, Source, Reml | None], Reml]
+
+
+@dataclass(frozen=True)
+class Found:
+    encoder: AdditiveEncoder
+    fit: Reml  # to the rows that were searched, from which a fit to all of them can start
+
+
+def search(
+    encoder: AdditiveEncoder,
+    axis_of: Callable[[int, Source], Term],
+    places: Collection[int],
+    rows: Source,
+    start: Start,
+    counts_copies: bool,
+) -> Found:
+    """`places` are those of the parsed columns that it may pair or drop."""
+    sample = _sample(rows)
+    whole = encoder
+    encoder = encoder.with_products(
+        [p for p in encoder.products if not encoder.terms[p[0][0]].reads_text]
+    )
+    fit = start(encoder, sample, None)
+    fit.tune(roughly=True)
+    has_signal, taken = _has_signal(fit), list[Pair]()
+    paired = _strongest(encoder, fit, places)
+    if len(paired) > 1:
+        axes = AdditiveEncoder([axis_of(place, rows) for place in paired], paired)
+        pairs = PairSearch(axes, sample.block, counts_copies)
+        pairs.threshold += 0 if has_signal else pairs.threshold + 6
+        for _ in range(_rounds(sample.n_rows)):
+            announce("search", f"Looking for pairs: {len(taken)} so far")
+            found = pairs.next_pairs(
+                fit, joined(fit.problem.rows.total(lambda block: [block])), taken
+            )
+            if not found:
+                break
+            taken += found
+            encoder, whole = (_with_pairs(each, axes, list(found)) for each in (encoder, whole))
+            fit = start(encoder, sample, fit)
+            for title, variance in zip(list(encoder.members)[-len(found) :], found.values()):
+                fit.variances[fit.layout.components.index((title, 0))] = variance
+            fit.tune(roughly=True)
+            if len(found) < 3:
+                break
+    kept = {place for pair in taken for place in (paired[pair[0]], paired[pair[1]])}
+    idle = _idle(fit, has_signal or bool(taken))
+    products = [
+        factors
+        for title, factors in zip(whole.members, whole.products)
+        if title not in idle
+        or whole.places[factors[0][0]] in kept
+        or whole.places[factors[0][0]] not in places
+    ]
+    return Found(whole.with_products(products), fit)
+
+
+def _rounds(rows: int) -> int:
+    return 2 if rows < 5000 else 4
+
+
+def _sample(rows: Source) -> MemorySource:
+    """It goes by their lines, so it is the same however the rows are stored."""
+    return MemorySource(joined(rows.total(partial(_drawn, SEARCHED_ROWS / rows.n_rows))))
+
+
+def _drawn(share: float, block: Block) -> list[Block]:
+    assert block.line is not None
+    is_drawn = (mixed(block.line.view(np.uint64)) >> np.uint64(11)) < share * 2.0**53
+    return [replace(block, text=None)[is_drawn & (block.weights > 0)]]
+
+
+def _has_signal(fit: Reml) -> bool:
+    """On pure noise, each component gains a little by chance, and some gain a good deal."""
+    together, each = fit.evidence()
+    count = max(1, len(fit.layout.components))
+    return bool(
+        together > 0.4 * count + 2.5 * math.sqrt(count) + 4
+        or each.max(initial=0) > 2 * math.log(count) + 6
+    )
+
+
+def _idle(fit: Reml, has_signal: bool) -> set[str]:
+    freedoms = fit.by_term()
+    return {
+        title for title, freedom in freedoms.items() if freedom < _LEAST_FREEDOM or not has_signal
+    }
+
+
+def _strongest(encoder: AdditiveEncoder, fit: Reml, places: Collection[int]) -> list[int]:
+    freedoms = fit.by_term()
+    found = {
+        place: freedoms[term.title]
+        for term, place in zip(encoder.terms, encoder.places)
+        if place in places and term.title in freedoms
+    }
+    return sorted(sorted(found, key=lambda place: -found[place])[:_MOST_PAIRED])
+
+
+def _with_pairs(
+    encoder: AdditiveEncoder, axes: AdditiveEncoder, pairs: Sequence[Pair]
+) -> AdditiveEncoder:
+    count = len(encoder.terms)
+    both = replace(
+        encoder, terms=[*encoder.terms, *axes.terms], places=[*encoder.places, *axes.places]
+    )
+    return both.with_products(
+        [*encoder.products, *([(count + a, False), (count + b, False)] for a, b in pairs)]
+    )

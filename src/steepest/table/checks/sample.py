@@ -1,0 +1,42 @@
+"""Some of the training rows with their residuals, in which the checks look for patterns."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from steepest.data.block import Array, Block, joined
+from steepest.table.dataset import Dataset
+from steepest.table.trained import Trained
+
+_VALUES = 400_000
+_MOST_ROWS = 20_000
+_RUN = 50  # neighbouring rows are taken together, so that their order can be studied
+
+
+class Sample:
+    def __init__(self, dataset: Dataset, trained: Trained) -> None:
+        self.trained, source = trained, trained.rows
+        size = max(500, min(_MOST_ROWS, _VALUES / max(1, source.row_size)))
+        step = max(1, int(source.n_rows // size))
+        self.is_whole = step == 1
+        self.rows: Block = joined(source.total(partial(_runs, step)))
+        used = {term.name for term in trained.encoder.terms}
+        self.columns = [each for each in dataset.columns if each.reader.name in used]
+        scores = trained.scorer.scores(self.rows)
+        family = trained.fit.predictor.family
+        y = self.rows.y
+        if scores.shape[1] == 1:
+            self.residuals: Array = y - family.activation(scores[:, 0])
+        else:  # with many classes, whether each row was missed
+            missed = family.predict(scores) != y
+            self.residuals = missed - missed.mean()
+
+    def values(self, place: int) -> Array:
+        return np.asarray(self.rows.X.dense()[:, place])
+
+
+def _runs(step: int, block: Block) -> list[Block]:
+    assert block.line is not None
+    return [block[np.flatnonzero((block.line // _RUN % step == 0) & (block.weights > 0))]]

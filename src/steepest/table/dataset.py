@@ -1,0 +1,294 @@
+"""Settles which rows, columns and classes take part in a fit, and notes each decision."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.data.design import Design
+from steepest.data.folds import TEST, FoldPlan
+from steepest.data.source import Source
+from steepest.errors import InputError, counted
+from steepest.families.classifier import MAX_CLASSES
+from steepest.fitting.recipe import Recipe
+from steepest.fitting.validation import plans
+from steepest.fitting.validation.folds import Folds
+from steepest.formula.encoder import Encoder, IndexEncoder
+from steepest.formula.learning import learn_encoder
+from steepest.formula.terms.base import Column
+from steepest.inference.inference import ErrorOptions
+from steepest.inference.weights import Weighting
+from steepest.notes import Note, as_flag
+from steepest.reading.columns import Reader
+from steepest.reading.labellings import plain_spelling
+from steepest.reading.lookup import Lookup
+from steepest.reading.profile import Profile, profile_of
+from steepest.reading.rows import MOST_SET_ASIDE
+from steepest.table.choice import choose_recipe, refused_options
+from steepest.table.loading.planning import Loaded
+from steepest.table.loading.usable import UsableColumns
+from steepest.table.options import FitOptions, budget_of
+
+
+class Dataset:
+    """The parsed rows, with classes numbered and folds assigned. Training sets are made from it."""
+
+    def __init__(self, loaded: Loaded, options: FitOptions) -> None:
+        assert loaded.counts.profile
+        self.loaded, self.options, self.counts = loaded, options, loaded.counts
+        self.source, self.profile = loaded.source, loaded.counts.profile
+        self.target = loaded.parser.roles["target"]
+        self.notes = list(loaded.notes)
+        if not self.profile.rows:
+            raise InputError("Every row has weight zero. Give at least one a weight above zero.")
+        self.usable = UsableColumns(loaded, self.profile, self.notes)
+        self.columns, self.identifiers = self.usable.columns, self.usable.identifiers
+        self.has_gaps = self._apply_rule_for_gaps()
+        self.recipe, notes = choose_recipe(loaded, options, self.columns, self.source)
+        self.notes += notes
+        roles = loaded.roles
+        self.error_options = ErrorOptions(
+            options.robust, options.weight_kind, options.hac, roles.clusters
+        )
+        self.classes = self._classes()
+        if self.classes:
+            self.source = self.source.map(
+                partial(_number_classes, class_lookup(self.target, self.classes))
+            )
+        if self._weights_are_copies():
+            self.columns = [replace(column, counts_copies=True) for column in self.columns]
+        self.copies = 0  # rows that repeat an earlier one, and share its fold
+        self.folds = self._folds()
+
+    def _apply_rule_for_gaps(self) -> bool:
+        """Return whether there are any."""
+        gappy = [each for each in self.columns if self.profile.missing[each.place]]
+        if gappy and self.options.rule_for_gaps == "error":
+            name = gappy[0].reader.name
+            raise InputError(
+                f"{self.counts.first_missing[name]}, column {name!r} has no value, one of "
+                f"{self.profile.missing[gappy[0].place]:,} in it. Fill them in, or pass --missing "
+                "impute or drop."
+            )
+        if gappy and self.options.rule_for_gaps == "drop":
+            places = [column.place for column in gappy]
+            self.columns = [self._with_values_set_aside(column, places) for column in self.columns]
+            self.source = self.source.map(partial(_complete_rows, places))
+            before = self.profile.rows
+            self.profile = self._profile(self.source)
+            dropped = counted(before - self.profile.rows, "row")
+            self.notes.append(Note(f"Dropped {dropped} with a missing value."))
+            if not self.profile.rows:
+                raise InputError(
+                    "Every row has a missing value. Pass --missing impute, or --drop a column."
+                )
+        return bool(gappy)
+
+    def _with_values_set_aside(self, column: Column, gappy: list[int]) -> Column:
+        if column.place not in self.loaded.parser.curves:
+            return column
+        step = 1 + self.source.n_rows // MOST_SET_ASIDE
+        values = self.source.total(partial(_in_incomplete_rows, gappy, column.place, step))
+        return replace(column, set_aside=[*column.set_aside, *values])
+
+    def _classes(self) -> list[str] | None:
+        name, targets = self.target.name, self.counts.targets
+        if not self.recipe.family.classifies:
+            if self.target.holds_labels:
+                raise InputError(
+                    f"The target {name!r} is labels, not numbers. Use --model logistic, or another "
+                    "--target."
+                )
+            return None
+        if len(targets) > MAX_CLASSES or len(targets) > max(20, self.profile.rows / 2):
+            count = f"over {MAX_CLASSES:,}" if len(targets) > MAX_CLASSES else len(targets)
+            raise InputError(
+                f"The target {name!r} has {count} different values, too many to be classes. "
+                "Choose another --target, or --model linear if it is a quantity."
+            )
+        if self.source is not self.loaded.source or "weight" in self.loaded.parser.roles:
+            targets = set(self.source.total(_targets))  # some rows may no longer count
+        labels = self.usable.labels(self.target) if self.target.holds_labels else {}
+        names = [labels[code] if labels else plain_spelling(repr(code + 0.0)) for code in targets]
+        # Letter case is ignored, so that "Yes" follows "no" and is the positive class.
+        classes = self.usable.in_order(self.target, names, str.casefold)
+        if len(classes) < 2:
+            raise InputError(
+                f"The target {name!r} has only one value, {classes[0]!r}. Choose another --target."
+            )
+        return classes
+
+    def _folds(self) -> Folds:
+        options = self.options
+        count = min(options.cv, self.profile.rows)
+        share = options.test_share
+        if not (
+            count
+            or share
+            or options.select
+            or self.recipe.searches
+            or any(each.reader.holds_text for each in self.columns)
+        ):
+            return Folds(self.source, ())
+        plan = FoldPlan(options.seed, bool(self.classes), count, share)
+        roles = self.loaded.parser.roles
+        if options.cv_group is not None:
+            found = plans.by_group(self.source, plan, roles["group"].name)
+        elif options.cv_time is not None:
+            found = plans.forward(self.source, plan, str(options.cv_time))
+        else:
+            found = plans.shuffled(
+                self.source,
+                plan,
+                self.weight_kind in (None, "count"),
+            )
+        self.copies = found.copies
+        return Folds(found.source, range(found.count), (TEST,) if share else ())
+
+    @property
+    def weight_kind(self) -> str | None:
+        return self.options.weight_kind or self.recipe.family.default_weight_kind
+
+    def _weights_are_copies(self) -> bool:
+        has_curves = any(column.call for column in self.columns)
+        if not (has_curves and "weight" in self.loaded.parser.roles):
+            return False
+        return Weighting.of(Design(self.source), self.weight_kind, None).kind == "count"
+
+    @cached_property
+    def refused_options(self) -> set[str]:
+        return refused_options(self.loaded, self.options, self.columns)
+
+    def profile_of(self, training: Source) -> Profile:
+        is_whole = not (self.folds.numbers or self.folds.excluded)
+        return self.profile if is_whole else self._profile(training)
+
+    def _profile(self, source: Source) -> Profile:
+        found: Profile = source.total(partial(profile_of, self.loaded.parser.label_columns))
+        return found
+
+    # Training sets.
+
+    def with_recipe(self, recipe: Recipe) -> Dataset:
+        other = copy.copy(self)
+        other.recipe = recipe
+        return other
+
+    def learn_encoder(self, training: Source, is_fold: bool = False) -> tuple[Encoder, Profile]:
+        """From the training rows alone."""
+        is_part = self.folds.excluded or is_fold
+        profile = self._profile(training) if is_part else self.profile
+        formula, products = self.loaded.roles.formula, None
+        if formula:
+            places = {k: place for place, k in enumerate(self.loaded.features)}
+            products = [[places.get(k, -1) for k in each] for each in formula.products]
+            products += [
+                [places[k]]
+                for k in range(len(formula.variables), len(self.loaded.roles.features))
+                if k in places
+            ]
+        elif self.options.auto:
+            products = [[each.place] for each in self.columns]
+        encoder = (
+            IndexEncoder(profile.used.tolist())
+            if self.loaded.table.is_sparse
+            else learn_encoder(
+                self.columns, profile, training, self.has_gaps, self.recipe.fit_intercept, products
+            )
+        )
+        if not encoder.terms and not encoder.names and not (formula and not formula.products):
+            said = " ".join(note.worded(as_flag) for note in self.notes)
+            raise InputError(f"No column varies, so there is nothing to learn from. {said}")
+        return encoder, profile
+
+    def plain_encoder(self, training: Source) -> Encoder:
+        """Each column as a fit with no formula would have it."""
+        columns = {
+            c.reader.name: replace(c, call=None) for c in self.columns if not c.reader.holds_text
+        }
+        return learn_encoder(
+            list(columns.values()), self.profile_of(training), training, self.has_gaps, True, None
+        )
+
+    def design(self, encoder: Encoder, training: Source) -> Design:
+        return self.unnamed_design(encoder, training).named(encoder.names)
+
+    def unnamed_design(self, encoder: Encoder, training: Source) -> Design:
+        return self.design_of(encoder, self.encoded(encoder, training))
+
+    def encoded(self, encoder: Encoder, rows: Source) -> Source:
+        source = encoder.applied_to(rows)
+        if "offset" in self.loaded.parser.roles:
+            if len(self.classes or ()) > 2:
+                raise InputError("An offset is for a regression, or for two classes. Leave it out.")
+            source = source.map(_less_offset) if self.recipe.is_least_squares else source
+        if source.n_rows * source.row_size * 12 < budget_of(self.options.memory) / 8:
+            source = source.computed()
+        return source
+
+    def design_of(self, encoder: Encoder, source: Source) -> Design:
+        design = Design(source, len(self.classes or ()), sources=encoder.sources)
+        if np.count_nonzero(design.targets.class_rows) == 1:
+            raise InputError("The rows to train on are all of one class. Give more of the others.")
+        return design
+
+    def describe(self, encoder: Encoder, profile: Profile) -> Iterator[Note]:
+        yield from self.notes
+        formula = self.loaded.roles.formula
+        for written in formula.idle_powers if formula else ():
+            cause = f"In a formula, ^ crosses terms, so {written} is just that term itself."
+            yield Note(f"{cause} For a power, write I({written}).", topic="formula")
+        if self.target.scale:
+            yield Note(f"The target is {self.target.scale}.")
+        values = len(self.counts.targets)
+        if not (self.options.model or self.classes) and values <= min(5, profile.rows / 5):
+            cause = f"The target has only {values} values, and is fitted as a quantity."
+            yield Note(cause, "If they are classes, pass --model logistic.")
+        if self.recipe.loss != "log" and self.recipe.kind != "logistic":
+            yield Note(f"--loss is not used by {self.recipe.family.title}.")
+        yield from encoder.describe(self.columns, profile)
+        if self.copies:
+            yield Note(
+                f"{self.copies:,} of the {self.profile.rows:,} rows are duplicates of earlier "
+                "ones. Cross-validation keeps copies in one fold, but standard errors count each "
+                "as a new observation.",
+                "If they are not, remove them.",
+                topic="duplicates" if self.copies > self.profile.rows / 5 else "",
+            )
+        if self.source.is_spilled:
+            yield Note("The rows were streamed from disk, to stay within the memory budget.")
+
+
+def class_lookup(target: Reader, classes: Sequence[str]) -> Lookup:
+    return Lookup(np.array([target.code(name) for name in classes]))
+
+
+def _number_classes(classes: Lookup, block: Block) -> Block:
+    """A row of weight zero may be of no class, and then gets the first."""
+    return replace(block, y=np.maximum(classes.places(block.y), 0).astype(np.float64))
+
+
+def _less_offset(block: Block) -> Block:
+    """Least squares works from the moments of X and y alone."""
+    assert block.offset is not None
+    return replace(block, y=block.y - block.offset, offset=None)
+
+
+def _complete_rows(columns: list[int], block: Block) -> Block:
+    has_gap = np.isnan(block.X.dense()[:, columns]).any(axis=1)
+    return replace(block, weight=np.where(has_gap, 0.0, block.weights))
+
+
+def _in_incomplete_rows(gappy: list[int], place: int, step: int, block: Block) -> list[Array]:
+    X = block.X.dense()[::step]
+    values = X[np.isnan(X[:, gappy]).any(axis=1), place]
+    return [values[~np.isnan(values)]]
+
+
+def _targets(block: Block) -> list[float]:
+    return list(np.unique(block.y[block.weights > 0]).tolist())

@@ -1,0 +1,91 @@
+"""Intervals on a saved model's predictions."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from steepest.arguments import is_number, require
+from steepest.data.block import Array, Block
+from steepest.data.storages.base import Form, Storage
+from steepest.errors import InputError
+from steepest.families.base import Family
+from steepest.table.stored.schema import Saved
+
+
+class Intervals:
+    def __init__(self, saved: Saved, level: float) -> None:
+        require(
+            is_number(level, 0, 1) and 0 < level < 1,
+            "--interval",
+            level,
+            "between 0 and 1, such as 0.95",
+        )
+        if not saved.uncertainty:
+            raise InputError(f"This model gives no intervals, because {_why_not(saved)}.")
+        self.saved, self.level, self.dispersion = saved, level, saved.uncertainty.dispersion
+        covariance = saved.uncertainty.covariance()
+        self.form = Form(covariance.centre, covariance.root)
+
+    def of(self, parsed: Block, scores: Array) -> Array:
+        """The low and the high end for each row."""
+        saved, family = self.saved, self.saved.predictor.family
+        if not len(parsed):
+            return np.empty((0, 2))
+        rows = saved.encoder.for_prediction(replace(parsed, offset=None))
+        terms = saved.predictor.features(rows.X.shape[1]).expand(rows.X)
+        error = np.sqrt(np.maximum(self._variances(parsed, terms), 0))
+        freedom = saved.training.degrees_of_freedom or math.inf
+        chances = ((1 - self.level) / 2, (1 + self.level) / 2)
+        with np.errstate(all="ignore"):
+            ends = [
+                family.quantiles(chance, scores[:, 0], error, self.dispersion, freedom)
+                for chance in chances
+            ]
+            return saved.in_own_units(np.column_stack(ends))[1]
+
+    def _variances(self, parsed: Block, terms: Storage) -> Array:
+        effects, uncertainty = self.saved.effects, self.saved.uncertainty
+        if not (effects and uncertainty):
+            return terms.squared_lengths(self.form)
+        sizes = np.array([len(keys) + 1 for keys in effects.keys])
+        # An unseen level's place is -1, which wraps round to the last row of its effect.
+        levels = np.column_stack(effects.places(parsed)) % sizes + np.cumsum(sizes) - sizes
+        covariance = uncertainty.covariance()
+        common = (terms.dense() - covariance.centre) @ covariance.root[:-1] + covariance.root[-1]
+        return uncertainty.level_variances(self.saved.absorbed).of(levels, common)
+
+    @property
+    def notes(self) -> list[str]:
+        rough = (
+            "The intervals give every row the average uncertainty of the fit, so they are too "
+            "narrow for unusual rows."
+        )
+        assert self.saved.uncertainty
+        return self._meaning() + ([] if self.saved.uncertainty.is_exact else [rough])
+
+    def _meaning(self) -> list[str]:
+        saved = self.saved
+        if saved.predictor.family.predicts_probability:
+            whose = f" of {saved.target.classes[1]!r}" if saved.target.classes else ""
+            return [f"low and high bound the probability{whose}, and not a single outcome."]
+        if type(saved.predictor.family).quantiles is Family.quantiles:
+            return ["low and high bound the mean, and not a single observation."]
+        return ["The intervals are for an observation of ordinary weight."] if saved.weight else []
+
+
+def _why_not(saved: Saved) -> str:
+    if len(saved.scores) > 1:
+        return "it has more than two classes"
+    if saved.scores[0].standard_errors is None:
+        return "it has no standard errors, as after a penalty"
+    if saved.absorbed:
+        return (
+            "its fixed effects have too many levels to keep their uncertainty, or it was saved by "
+            "an earlier steepest. If so, fit it again"
+        )
+    return (
+        "it has over 1,500 coefficients, or was saved by an earlier steepest. If so, fit it again"
+    )

@@ -1,0 +1,364 @@
+"""Decides how to read each column, and loads the rows."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steepest.data.keys import Numbering
+from steepest.data.source import Source
+from steepest.errors import InputError, counted, listing
+from steepest.formula.terms import CALLED
+from steepest.formula.terms.category import levels_asked_for
+from steepest.formula.terms.curve import Curve
+from steepest.notes import Note
+from steepest.reading.columns import (
+    AS_WRITTEN,
+    ClockReader,
+    DateReader,
+    NumberReader,
+    Reader,
+    TextReader,
+    UnreadableCell,
+)
+from steepest.reading.expressions import is_test, literal, sought_labels
+from steepest.reading.label_reader import READERS, LabelReader
+from steepest.reading.order import sorted_levels
+from steepest.reading.parser import Parser
+from steepest.reading.rows import Counts
+from steepest.reading.spellings import usual_spellings
+from steepest.reading.survey import Survey
+from steepest.reading.table import Table, places_of
+from steepest.table.loading.labellings import Labellings
+from steepest.table.loading.loader import Rows, load_locally
+from steepest.table.loading.roles import Feature, Roles
+from steepest.table.options import FitOptions
+
+_IDENTIFIER = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid|key)|id[\W_].*|index|idx|#|no\.?|row([\W_]?(id|no|num|number))?)"
+    r"|.*[a-z]I[dD]|Unnamed: \d+"
+)
+
+
+_SEASONS = {"yday": False, "weekday": True, "hour": False}  # and whether each is labels
+
+
+@dataclass(frozen=True)
+class Loaded:
+    table: Table
+    parser: Parser
+    source: Source
+    counts: Counts
+    digest: int
+    roles: Roles
+    features: dict[int, Feature]  # those that were read, by their places in `roles.features`
+    survey: Survey
+    labellings: Labellings
+    numbering: Numbering
+    notes: list[Note]
+
+
+def load_table(table: Table, target: object, options: FitOptions, is_untyped: bool) -> Loaded:
+    """`is_untyped` reads labels as the checkpoints of version 2 did."""
+    roles = Roles(table, target, options)
+    notes = list(dict.fromkeys(_notes_on_files(table)))
+    name = roles.special["target"]
+    if target is None and not table.is_sparse and not roles.formula:
+        notes.append(f"The target is the last column, {name!r}. --target chooses another.")
+    planner = _Planner(table, roles, options, is_untyped)
+    parser, (source, counts, digest) = planner.load()
+    table.require_unchanged()
+    absent = list(_absent_labels(parser, counts))
+    if not source.n_rows:
+        empty = f"No row has a value for the target {name!r}. Choose another --target."
+        if set(counts.dropped) - {"without a target"}:
+            empty = f"Every row is {' or '.join(counts.dropped)}. Check the columns that you named."
+        raise InputError(" ".join([empty, *itertools.chain(*absent), *table.parts[0].notes]))
+    said = [Note(text) for text in notes + planner.notes + planner.survey.notes]
+    # A model keeps its notes, so they do not list a column that was only tested.
+    said += [Note(text, "Check its spelling.", topic="formula") for text, _ in absent]
+    said += [
+        Note(f"Left out {c!r}: {why}.", columns=(c,), topic="left out")
+        for c, why in planner.useless().items()
+    ]
+    said += [Note(text, topic="unread cells") for part in table.parts for text in part.doubts]
+    if counts.blank:
+        said.append(Note(f"Passed over {counted(counts.blank, 'blank row')}."))
+    said += [Note(f"Dropped {counted(n, 'row')} {why}.") for why, n in counts.dropped.items()]
+    numbering = Numbering.of(source, list(parser.keys))
+    source = source.map(numbering).computed() if parser.keys else source
+    plan = planner.used(), planner.survey, planner.labellings
+    return Loaded(table, parser, source, counts, digest, roles, *plan, numbering, said)
+
+
+class _Planner:
+    """Plans how to read each column from the first rows, and again if later rows disagree."""
+
+    def __init__(self, table: Table, roles: Roles, options: FitOptions, is_untyped: bool) -> None:
+        self.table, self.roles, self.options = table, roles, options
+        self.survey = Survey(table, roles.columns)
+        self.survey.unquoted = roles.only_tested
+        self.labellings = Labellings(self.survey, roles, options, is_untyped)
+        if (
+            options.cv_group is None
+            and "group" in roles.special
+            and self.survey.evidence[roles.special["group"]].kind not in READERS
+        ):
+            del roles.special["group"]  # it was only a guess, and it cannot be read
+        if "trials" in roles.special and not self._has_fractions(roles.special["target"]):
+            roles.count_successes()
+        for each in [
+            each
+            for each in roles.features
+            if each.is_automatic and each.name in self.survey.evidence
+        ]:
+            if self.survey.evidence[each.name].kind == DateReader.kind and not each.is_label:
+                roles.add_seasons(each.name, _SEASONS)
+        model = "binomial" if "trials" in roles.special else options.model
+        self.family = options.recipe(model).family if model else None
+        self.own_forms: dict[tuple[str, str], str] = {}
+        self.notes: list[str] = []
+
+    def load(self) -> tuple[Parser, Rows]:
+        refused: list[tuple[Parser, str]] = []
+        while True:
+            parser = self._parser()
+            for earlier, refusal in refused:
+                if earlier == parser:  # the cell that could not be read has changed nothing
+                    raise InputError(refusal)
+            try:
+                rows = self._load(parser)
+            except UnreadableCell as error:
+                refused.append((parser, error.with_flags))
+                self._learn_from(error, parser.column_readers)
+                continue
+            if self.labellings.hold_for(rows[1]):
+                return parser, rows
+            del rows  # so that two copies of the table are never held
+
+    def _load(self, parser: Parser) -> Rows:
+        if not (self.options.scheduler or any(part.is_on_cluster for part in self.table.parts)):
+            return load_locally(self.table, parser, self.options)
+        from steepest.table.loading.cluster import load_on_cluster
+
+        return load_on_cluster(self.table, parser, bool(self.options.checkpoint))
+
+    def _learn_from(self, error: UnreadableCell, readers: list[Reader]) -> None:
+        reader = next(each for each in readers if each.name == error.column)
+        file, usual = key = error.cells.origin.rpartition(", ")[0], reader.form
+        if key not in self.own_forms and (form := self.survey.own_form(reader, error.cells)):
+            self.own_forms = self.own_forms | {key: form}
+            self.notes.append(f"{file} is read with {form!r} where the others have {usual!r}.")
+        else:
+            self.survey.add(error.column, error.cells)
+
+    def _has_fractions(self, name: str) -> bool:
+        """It goes by the first rows. A column of successes has only whole numbers."""
+        if name in self.roles.computed:
+            return self.roles.computed[name].is_operator("/") or self.roles.computed[name].is_call(
+                "I"
+            )
+        (reader,) = self.survey.readers([NumberReader(name)])
+        return bool((reader.read(self.survey.seen[name][0], 0)[0] % 1 > 0).any())
+
+    def used(self) -> dict[int, Feature]:
+        useless = self.useless()
+        return {
+            k: each
+            for k, each in enumerate(self.roles.features)
+            if each.is_chosen or each.name not in useless
+        }
+
+    def _parser(self) -> Parser:
+        roles, used = self.roles, list(self.used().values())
+        if not used and not self.table.is_sparse and not roles.formula:
+            raise InputError(
+                f"{self.table.name} has no column to learn from besides "
+                f"{roles.special['target']!r}. Check --separator, --features and --drop."
+            )
+        inputs = [self._reader(name) for name in roles.inputs]
+        features = [self._feature_reader(each) for each in used]
+        # The inputs of a computed feature are kept too, so that their effects can be worked out.
+        needed = {
+            name
+            for each in used
+            if each.name in roles.computed
+            for name in roles.computed[each.name].columns
+        }
+        features += [each for each in inputs if each.name in needed and each not in features]
+        features += [
+            ClockReader(reader.name)
+            for reader in inputs
+            if isinstance(reader, DateReader)
+            and reader.zone == AS_WRITTEN
+            and reader.name in needed
+        ]
+        curves = [
+            j
+            for j, feature in enumerate(used)
+            if feature.call and issubclass(CALLED[feature.call.function], Curve)
+        ]
+        special = {role: self._role_reader(role, name) for role, name in roles.special.items()}
+        keys = {
+            role: [[self._key_reader(name) for name in key] for key in each]
+            for role, each in (
+                ("absorbed", roles.absorbed),
+                ("cluster", [[name] for name in roles.clusters]),
+            )
+            if each
+        }
+        parser = Parser(
+            features,
+            special,
+            self.family,
+            (),
+            self.options.keep_totals,
+            self.own_forms,
+            roles.computed,
+            inputs,
+            roles.where,
+            keys,
+            () if self.labellings.is_untyped else curves,
+            drops_gaps=self.options.rule_for_gaps == "drop",
+        )
+        return parser.settled(self.survey)
+
+    def _key_reader(self, name: str) -> Reader:
+        return LabelReader(name, labelling=self.labellings.of(name, is_key=True), is_key=True)
+
+    def _role_reader(self, role: str, name: str) -> Reader:
+        if role == "group":
+            return self._key_reader(name)
+        if role not in ("target", "time"):
+            return NumberReader(name)
+        reader = self._reader(name, role == "target" and name in self.roles.labels)
+        if role == "time" or (self.family and not self.family.classifies):
+            reader = self._as_quantity(reader)
+        if role == "time" and reader.holds_labels:
+            raise InputError(
+                f"--cv-time needs numbers or dates, but {name!r} is labels. Choose another column, "
+                "or pass --cv-time order if the rows are in time order."
+            )
+        return reader
+
+    def _is_text(self, feature: Feature) -> bool:
+        if feature.call and CALLED[feature.call.function].reads_text:
+            if feature.name in self.roles.computed:
+                raise InputError(f"{feature.call.written} needs a column's name.")
+            return True
+        evidence = self.survey.evidence.get(feature.name)
+        return bool(
+            feature.is_automatic and not feature.is_label and evidence and evidence.is_free_text
+        )
+
+    def _feature_reader(self, feature: Feature) -> Reader:
+        if self._is_text(feature):
+            return TextReader(feature.name)
+        reader = self._reader(feature.name, feature.is_label)
+        call = feature.call
+        if isinstance(reader, LabelReader) and (levels := levels_asked_for(call)) is not None:
+            return replace(reader, labelling=reader.labelling.with_only(levels))
+        if not call or feature.is_label or call.function == "s":
+            return reader
+        reader = self._as_quantity(reader)
+        if reader.holds_labels:
+            raise InputError(
+                f"{call.written} needs numbers, but {feature.name!r} is labels. If it has "
+                "words among its numbers, pass --na-values."
+            )
+        return reader
+
+    def _reader(self, name: str, is_label: bool = False) -> Reader:
+        if node := self.roles.computed.get(name):
+            return LabelReader(name) if is_label or is_test(node) else NumberReader(name)
+        evidence = self.survey.evidence[name]
+        is_label = is_label or name in self.roles.labels
+        if is_label or self._is_labelled(name) or evidence.kind not in ("number", "date"):
+            return LabelReader(name, labelling=self.labellings.of(name))
+        if evidence.version and not self.table.options.decimal:
+            raise InputError(
+                f"{name!r} has both {evidence.version[:-1]!r} and {evidence.version!r}, which are "
+                f"one number but two versions. Pass --categorical {name!r} if they are labels, or "
+                "--decimal . if they are numbers."
+            )
+        if evidence.kind == DateReader.kind:
+            return DateReader(name, zone=evidence.zone)
+        return NumberReader(name, unit=evidence.unit)
+
+    def _is_labelled(self, name: str) -> bool:
+        return name in self.table.parts[0].labelled_names
+
+    def _as_quantity(self, reader: Reader) -> Reader:
+        """Booleans and labelled codes are numbers too, wherever only a number will do."""
+        is_coded = isinstance(reader, LabelReader) and reader.labelling.counts_as_number
+        return (
+            NumberReader(reader.name)
+            if is_coded and reader.name not in self.roles.labels
+            else reader
+        )
+
+    def useless(self) -> dict[str, str]:
+        """The columns that need not be read at all, each with the reason."""
+        names = (
+            each.name for each in self.roles.features if not (each.is_chosen or self._is_text(each))
+        )
+        return {name: why for name in names if (why := _why_useless(self.survey, name))}
+
+
+def _absent_labels(parser: Parser, counts: Counts) -> Iterator[tuple[str, str]]:
+    """A test for a label that no row has is nearly always a slip. Each comes with the levels."""
+    readers = {reader.name: reader for reader in parser.inputs if isinstance(reader, LabelReader)}
+    nodes = [*filter(None, [parser.where]), *parser.computed.values()]
+    levels = {name: usual_spellings(counts.spellings.get(name, {})) for name in readers}
+    for name, value in dict.fromkeys(pair for node in nodes for pair in sought_labels(node)):
+        is_counted = levels.get(name) and name not in counts.too_many_levels
+        if is_counted and readers[name].code(literal(value)) not in levels[name]:
+            yield (
+                f"{name!r} is compared with {value.written or value}, which no row has.",
+                f"Its levels are {listing(sorted_levels(levels[name].values()), 8)}.",
+            )
+
+
+def _notes_on_files(table: Table) -> Iterator[str]:
+    first, seen = table.parts[0], set()
+    for part in table.parts:
+        yield from part.notes
+        if part.name in seen and part.name in table.short_names.values():
+            yield f"{part.name} is given more than once, so its rows count more than once."
+        seen.add(part.name)
+        if len(part.names) > len(first.names):
+            shared = set(places_of(first.names, part.names))
+            extra = [name for j, name in enumerate(part.names) if j not in shared]
+            yield f"Left out {listing(extra)}: the first file, {first.name}, has no such column."
+    if not first.has_header:
+        yield "There is no header, so the columns are column1, column2... --header changes that."
+
+
+def _why_useless(survey: Survey, name: str) -> str | None:
+    """It goes by the first rows alone."""
+    evidence = survey.evidence[name]
+    if evidence.kind not in READERS:
+        return "its cells are lists, records or bytes"
+    if evidence.rows >= 1000 and evidence.distinct >= 0.995 * evidence.rows:
+        return (
+            f"{evidence.distinct:,} of its first {evidence.rows:,} values differ, as in an "
+            "identifier or free text"
+        )
+    is_unnamed = survey.table.parts[0].has_header and name == "column1"
+    if not (is_unnamed or _IDENTIFIER.fullmatch(name)):
+        return None
+    if name in survey.table.parts[0].labelled_names:
+        return None
+    if not READERS[evidence.kind].holds_amounts or evidence.forms == [","]:
+        return None
+    try:
+        values = NumberReader(name).read(survey.seen[name][0], 0)[0]
+    except UnreadableCell:
+        return None
+    if len(values) > 2 and len(np.unique(values)) == len(values) and not (values % 1).any():
+        return "it is an identifier, with a different number in each row (--features keeps it)"
+    return None

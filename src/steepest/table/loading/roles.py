@@ -1,0 +1,237 @@
+"""Gives each column its role, from the options and any formula."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from steepest.errors import InputError
+from steepest.formula.language import Formula
+from steepest.formula.terms.base import Call
+from steepest.reading.expressions import CONSTANTS, is_test, require_known, used_as_numbers
+from steepest.reading.formats.part import listed
+from steepest.reading.syntax import Node, parse
+from steepest.reading.table import Table, find
+from steepest.table.options import FitOptions
+
+# A name that says that rows with the same value are measurements of one subject.
+SUBJECT = re.compile(
+    r"(?i:(.*[\W_])?(id|subj(ect)?|patient|person|participant|individual|respondent|user|customer"
+    r"|client|household|student|child|animal|firm|company|speaker|player)([\W_]?(id|no|num|number))?)"
+    r"|.*[a-z]I[dD]"
+)
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str  # of a column, or of an expression in `Roles.computed`
+    is_chosen: bool  # whether the user asked for it, so that no rule of ours leaves it out
+    is_label: bool  # whether the user said that it is labels
+    call: Call | None = None
+    is_automatic: bool = False  # whether --auto decides what becomes of it
+
+
+class Roles:
+    def __init__(self, table: Table, target: object, options: FitOptions) -> None:
+        self.table, self.computed = table, dict[str, Node]()
+        table.prefer_names(_names_in(target, options))
+        # The name of the "target", and of whatever has another role. One may also be a feature.
+        self.special = {
+            role: table.column(given, f"--{flag.replace('_', '-')}")
+            for role, flag in (
+                ("weight", "weight"),
+                ("exposure", "exposure"),
+                ("trials", "trials"),
+                ("group", "cv_group"),
+            )
+            if (given := getattr(options, flag)) is not None
+        }
+        asked, dropped, self.labels, self.clusters = (
+            table.columns(getattr(options, flag), f"--{flag}")
+            for flag in ("features", "drop", "categorical", "cluster")
+        )
+        if options.auto and table.is_sparse:
+            raise InputError(
+                "--auto needs a table with named columns. For LIBSVM rows, use --alpha cv."
+            )
+        self.where = None if options.where is None else self._expression(options.where, "--where")
+        keys = {*self.clusters, self.special.get("group")} - {*asked, *self.labels}
+        measures = [name for role, name in self.special.items() if role != "group"]
+        columns = [name for name in table.names if name not in table.parts[0].index_names]
+        columns += [name for name in self.labels if name not in columns]
+        others = [name for name in asked or columns if name not in {*measures, *keys, *dropped}]
+        self.formula = (
+            None if options.formula is None else self._formula(options.formula, target, others)
+        )
+        if not self.formula:
+            name = self.special["target"] = (
+                table.names[-1] if target is None else table.column(target, "--target")
+            )
+            if name in (*asked, *dropped, *measures):
+                raise InputError(
+                    f"{name!r} is the target. Name it in no other role, or pass --target."
+                )
+            self.given_target, chosen = name, {*asked, *self.labels}
+            self.features = [
+                Feature(each, each in chosen, each in self.labels, None, bool(options.auto))
+                for each in others
+                if each != name
+            ]
+        elif options.auto:
+            self._leave_to_auto(self.formula)
+        self._add_fold_columns(options)
+
+    def _leave_to_auto(self, formula: Formula) -> None:
+        """The columns that "." stands for. Without one, all that are written plainly and alone."""
+        has_dot = not all(each.is_listed for each in formula.variables)
+        crossed = {k for product in formula.products if len(product) > 1 for k in product}
+        for k, each in enumerate(self.features):
+            if not (each.call or k in crossed or (has_dot and each.is_chosen)):
+                self.features[k] = replace(each, is_automatic=True)
+
+    def add_seasons(self, name: str, functions: Mapping[str, bool]) -> None:
+        """Of a column of dates. Each function comes with whether its values are labels."""
+        for function, is_label in functions.items():
+            season = self._named(Node("call", function, (Node("name", name),)))
+            self.features.append(Feature(season, True, is_label, None, True))
+
+    def _resolver(self, flag: str) -> Callable[[Node], Node]:
+        if self.table.is_sparse:
+            raise InputError(f"{flag} needs a table with named columns, and LIBSVM rows have none.")
+        names = set(self.table.names)
+
+        def resolve(node: Node) -> Node:
+            if node.value in CONSTANTS and node.value not in names:
+                return Node("number", CONSTANTS[node.value], written=node.written)
+            return (
+                node
+                if node.value in names
+                else replace(node, value=self.table.column(node.value, flag))
+            )
+
+        return resolve
+
+    def _expression(self, text: str, flag: str) -> Node:
+        node = parse(text, flag).with_names(self._resolver(flag))
+        require_known(node)
+        return node
+
+    def _named(self, node: Node) -> str:
+        """Its column's name, or a name under which it will be worked out."""
+        node = node.bare
+        if node.kind == "name":
+            return node.value
+        require_known(node)
+        name = node.written or str(node)
+        while name in self.table.names or self.computed.setdefault(name, node) != node:
+            name += "'"
+        return name
+
+    def _formula(self, text: str, target: object, others: list[str]) -> Formula:
+        formula = Formula.of(parse(text, "--formula"), self._resolver("--formula"), others)
+        left = formula.target
+        if target is not None and self.table.column(target, "--target") not in left.columns:
+            raise InputError("--formula names the target, before its ~. Leave out --target.")
+        if left.is_call("cbind") and len(left.parts) == 2:  # successes and failures
+            trials = Node(
+                "sum",
+                "++",
+                tuple(Node("brackets", "", (part,)) if part.parts else part for part in left.parts),
+            )
+            left, self.special["trials"] = left.parts[0], self._named(trials)
+        elif left.kind == "sum" and len(left.columns) > 1:
+            raise InputError(
+                f"{left.written!r} is not understood as one target. If it is a sum, write "
+                f"I({left.written})."
+            )
+        elif left.is_call("factor", "as.factor", "C") and len(left.parts) == 1:
+            left = left.parts[0]
+            self.labels = [*self.labels, self._named(left)]
+        self.special["target"] = self._named(left)
+        if offsets := formula.offsets:
+            parts = tuple(Node("brackets", "", (each,)) for each in offsets)
+            self.special["offset"] = self._named(
+                offsets[0] if len(parts) == 1 else Node("sum", "+" * len(parts), parts)
+            )
+        self.features = []
+        for each in formula.variables:
+            name, call = self._named(each.expression), each.call
+            is_plain = not call or call.function == "s"
+            is_label = each.is_label or (
+                is_plain and (name in self.labels or is_test(each.expression))
+            )
+            self.features.append(Feature(name, each.is_listed, is_label, call))
+        if any(each.name == self.special["target"] for each in self.features):
+            raise InputError(
+                f"{self.special['target']!r} is on both sides of the ~. Take it off the right."
+            )
+        return formula
+
+    def count_successes(self) -> None:
+        """The target is a count out of the trials, and what is fitted is their ratio."""
+        parts = (
+            Node("brackets", "", (self.computed[name],))
+            if name in self.computed
+            else Node("name", name)
+            for name in (self.special["target"], self.special["trials"])
+        )
+        self.special["target"] = self._named(Node("operator", "/", tuple(parts)))
+
+    def _add_fold_columns(self, options: FitOptions) -> None:
+        if options.cv_time is not None:
+            if options.cv_time != "order" or find("order", self.table.names) is not None:
+                self.special["time"] = self.table.column(options.cv_time, "--cv-time")
+        elif options.cv and options.cv_group is None:
+            # An unused column that names a subject is read too, to check the folds against.
+            used = {
+                *self.special.values(),
+                *(each.name for each in self.features),
+                *itertools.chain(*self.absorbed),
+            }
+            unused = (
+                name
+                for name in [*self.clusters[:1], *filter(SUBJECT.fullmatch, self.table.names)]
+                if name not in used
+            )
+            if name := next(unused, None):
+                self.special["group"] = name
+
+    @property
+    def absorbed(self) -> list[list[str]]:
+        return self.formula.absorbed if self.formula else []
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that expressions are worked out from."""
+        nodes = [*self.computed.values(), *filter(None, [self.where])]
+        return list(dict.fromkeys(name for node in nodes for name in node.columns))
+
+    @property
+    def only_tested(self) -> set[str]:
+        """The columns that are just tested for gaps or for given values, and must stay private."""
+        nodes = self.computed.values()
+        used = {name for node in nodes for name in used_as_numbers(node)}
+        used |= {*(feature.name for feature in self.features), *self.special.values()}
+        return set(self.inputs) - used
+
+    @property
+    def columns(self) -> list[str]:
+        """All those of the table that may have to be read."""
+        names = [
+            *(each.name for each in self.features),
+            *self.special.values(),
+            *self.inputs,
+            *self.clusters,
+            *itertools.chain(*self.absorbed),
+        ]
+        return [name for name in dict.fromkeys(names) if name not in self.computed]
+
+
+def _names_in(target: object, options: FitOptions) -> list[str]:
+    """List the columns that the user has named, before any is looked for."""
+    names = [] if target is None else [str(target)]
+    for text, flag in ((options.formula, "--formula"), (options.where, "--where")):
+        names += [] if text is None else parse(text, flag).columns
+    return [*names, *listed(options.features), *listed(options.drop), *listed(options.categorical)]

@@ -1,0 +1,384 @@
+"""The fields of a model file. A change to them needs a step in `migrations`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Any, Self, TypedDict
+
+import msgspec
+import numpy as np
+
+from steepest.data.block import Array
+from steepest.data.features import MAX_DEGREE, Monomials
+from steepest.families import family_named
+from steepest.fitting.levels import Effects
+from steepest.fitting.prediction import Predictor
+from steepest.fitting.projection import LevelVariances
+from steepest.formula.additive import formula_encoder
+from steepest.formula.encoder import Encoder, IndexEncoder, TermEncoder
+from steepest.formula.terms import AnyTerm
+from steepest.inference.covariance import Covariance
+from steepest.options import FAMILIES
+from steepest.reading.cells import number_in
+from steepest.reading.columns import DateReader, NumberReader, Reader
+from steepest.reading.expressions import require_known, undone
+from steepest.reading.formats.part import distinct
+from steepest.reading.label_reader import READERS, LabelReader
+from steepest.reading.labellings import AnyLabelling
+from steepest.reading.syntax import Node, parse
+
+FORMAT = "steepest model"
+
+
+class Input(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How to read a column that is no term: the target, or one that a formula works from."""
+
+    name: str
+    kind: str
+    form: str
+    unit: str
+    zone: str = ""
+    labelling: AnyLabelling | None = None
+    levels: list[str] = []  # those that an expression tests for
+
+    @classmethod
+    def of(cls, reader: Reader, **fields: Any) -> Self:
+        fields |= {name: getattr(reader, name) for name in ("name", "kind", "form", "unit")}
+        if isinstance(reader, LabelReader):
+            fields.setdefault("labelling", reader.labelling)
+        return cls(zone=reader.zone if isinstance(reader, DateReader) else "", **fields)
+
+    @property
+    def known_levels(self) -> list[str]:
+        return self.levels
+
+    def reader(self) -> Reader:
+        if self.labelling:
+            return LabelReader(self.name, labelling=self.labelling, levels=tuple(self.known_levels))
+        if self.kind == DateReader.kind:
+            return DateReader(self.name, self.form, self.unit, zone=self.zone)
+        return NumberReader(self.name, self.form, self.unit)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.kind in READERS and (self.kind == LabelReader.kind) == bool(self.labelling)
+
+
+class Target(Input, frozen=True, kw_only=True):
+    classes: list[str] | None
+    baseline: list[float]  # the training mean, or each class's share
+
+    @property
+    def known_levels(self) -> list[str]:
+        return self.classes or []
+
+
+class Score(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One for each class, or a single one for regression and for two classes."""
+
+    intercept: float
+    coefficients: dict[str, float]
+    standard_errors: dict[str, float | None] | None
+
+
+class Centred(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The scores again, in monomials of x − origin, which lose no digits to a far column."""
+
+    origin: list[float]
+    weights: list[list[float]]  # for each score: its coefficients in order, then its intercept
+
+
+class Products(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The terms of a formula."""
+
+    factors: list[list[tuple[int, bool]]]
+    omitted: list[int]
+
+
+class FixedEffect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    columns: list[str]
+    labellings: list[AnyLabelling]
+    keys: list[float]
+    effects: list[float]
+    # For export: each key's label, or "" for a number. None if the keys are of several columns,
+    # or if there were too many labels to keep. It is empty if all are numbers.
+    labels: list[str] | None = None
+
+    @property
+    def name(self) -> str:
+        return "^".join(self.columns)
+
+    def readers(self) -> list[LabelReader]:
+        levels = tuple(filter(None, self.labels or ()))
+        return [
+            LabelReader(name, labelling=labelling, levels=levels, is_key=True)
+            for name, labelling in zip(self.columns, self.labellings)
+        ]
+
+
+class Uncertainty(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What intervals on predictions need."""
+
+    centre: list[float]
+    root: bytes  # little-endian float64, with a row for each weight
+    dispersion: float
+    is_exact: bool = True  # if not, every row gets the training rows' mean variance of the score
+    # For each fixed effect, a matrix like `root`. See `Levels.uncertainty`.
+    levels: list[bytes] = []
+
+    @classmethod
+    def of(
+        cls, centre: Array, root: Array, levels: list[Array], dispersion: float, is_exact: bool
+    ) -> Uncertainty:
+        first, *others = (matrix.astype("<f8").tobytes() for matrix in (root, *levels))
+        return cls(centre.tolist(), first, dispersion, is_exact, others)
+
+    def suits(self, terms: int, effects: list[FixedEffect]) -> bool:
+        width, spare = divmod(len(self.root), 8 * (terms + 1))
+        if len(self.centre) != terms or spare or not width or len(self.levels) != len(effects):
+            return False
+        widths = {
+            len(table) / (8 * (len(effect.keys) + 1)) for table, effect in zip(self.levels, effects)
+        }
+        return len(widths) <= 1 and all(own > width and own.is_integer() for own in widths)
+
+    def level_variances(self, effects: list[FixedEffect]) -> LevelVariances:
+        """The levels of all the effects are in one run, each effect's ending in an unseen one."""
+        rows = sum(len(effect.keys) + 1 for effect in effects)
+        table = np.frombuffer(b"".join(self.levels), "<f8").reshape(rows, -1)
+        return LevelVariances(table[:, 0], table[:, 1:])
+
+    def covariance(self) -> Covariance:
+        root = np.frombuffer(self.root, "<f8").reshape(len(self.centre) + 1, -1)
+        return Covariance(np.array(self.centre), root, np.ones(len(root), bool), root.shape[1])
+
+
+Figures = dict[str, float | None]
+
+
+class _Test(TypedDict):
+    statistic: float | None
+    df: int
+    p: float | None
+
+
+class _Margin(TypedDict):
+    effect: float | None
+    standard_error: float | None
+
+
+class _Influential(TypedDict):
+    line: int
+    cook: float
+
+
+class _PenalisedTerm(TypedDict):
+    columns: str
+    df: float
+    shape: str
+
+
+class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A record of the fit. Predictions do not depend on it."""
+
+    source: str
+    rows: int
+    solver: str
+    alpha: float
+    l1_ratio: float
+    status: str
+    gap: float | None
+    message: str
+    folds: int
+    degrees_of_freedom: float | None  # of the t statistics; None for z
+    metrics: dict[str, dict[str, float | None] | None]
+    notes: list[str]
+    warnings: list[str]
+    routine: list[str]  # these two are the same notes and warnings, as a terminal shows them
+    cautions: list[str]
+    split: str = ""  # how the folds were made, if not by shuffling
+    infinite_terms: list[str] = []
+    formula: str | None = None
+    errors: str = ""  # completes "Standard errors are ...", unless they are the ordinary ones
+    fit: dict[str, float | None] = {}
+    tests: dict[str, dict[str, float | int | None]] = {}
+    margins: dict[str, Figures] | None = None
+    influence: list[dict[str, float | int | str]] = []
+    importance: dict[str, float] = {}
+    penalised_terms: dict[str, dict[str, float | str]] = {}
+    digest: str = ""  # of the targets and weights, by which two models know that they share rows
+
+    def faults(self, is_classifier: bool) -> Iterator[str]:
+        """Yield what is lacking from the entries that are kept as plain dictionaries."""
+        needed = {"accuracy"} if is_classifier else {"r2", "rmse", "mae"}
+        parts = ["train", "baseline", *(["test_baseline"] if self.metrics.get("test") else [])]
+        measured = [self.metrics.get(part) for part in parts]
+        measured += filter(None, self.metrics.values())
+        if not all(own and own.keys() == (measured[0] or {}).keys() >= needed for own in measured):
+            yield "its metrics are incomplete"
+        if is_classifier and any(own and own["accuracy"] is None for own in measured):
+            yield "its metrics are incomplete"
+        try:
+            msgspec.convert(self.tests, dict[str, _Test])
+            msgspec.convert(self.margins, dict[str, _Margin] | None)
+            msgspec.convert(self.influence, list[_Influential])
+            msgspec.convert(self.penalised_terms, dict[str, _PenalisedTerm])
+        except msgspec.ValidationError as error:
+            yield f"its record of training is incomplete ({error})"
+
+
+class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
+    format: str
+    version: int
+    model: str
+    loss: str
+    degree: Annotated[int, msgspec.Meta(ge=1, le=MAX_DEGREE)]
+    target: Target
+    weight: str | None
+    exposure: str | None
+    columns: list[str]  # of the training file, by which one without a header is matched
+    na_values: list[str]
+    features: list[AnyTerm]
+    indices: list[Annotated[int, msgspec.Meta(ge=0, lt=2**31)]] | None
+    scores: list[Score]
+    training: Training
+    centred: Centred | None = None
+    has_every_product: bool = False  # whether `degree` keeps even the square of an indicator
+    shape: float | None = None
+    link: str | None = None
+    products: Products | None = None
+    computed: dict[str, str] = {}  # the expression of each feature or role that is not a column
+    inputs: list[Input] = []
+    offset: str | None = None
+    trials: str | None = None
+    absorbed: list[FixedEffect] = []
+    uncertainty: Uncertainty | None = None
+    spellings: dict[str, list[str]] = {}  # by column: other ways in which training spelt its levels
+    stored_names: dict[str, str] = {}  # for export: how the source spelt a name that was tidied
+
+    @cached_property
+    def expressions(self) -> dict[str, Node]:
+        return {
+            name: parse(text, "An expression in the model") for name, text in self.computed.items()
+        }
+
+    @cached_property
+    def effects(self) -> Effects | None:
+        keys, values = (
+            [np.array(getattr(each, name)) for each in self.absorbed]
+            for name in ("keys", "effects")
+        )
+        return Effects(keys, values) if self.absorbed else None
+
+    def in_own_units(self, predictions: Array) -> tuple[str, Array]:
+        """After `log(y) ~`, the name and the values of y."""
+        node = self.expressions.get(self.target.name)
+        if node is None or self.target.classes:
+            return self.target.name, predictions
+        inner, values = undone(node, predictions)
+        return self.target.name if values is predictions else str(inner).strip("`"), values
+
+    @cached_property
+    def monomials(self) -> Monomials:
+        sources = () if self.has_every_product else self.encoder.sources
+        return Monomials(len(self.encoder.names), self.degree, sources=sources)
+
+    @cached_property
+    def coefficient_names(self) -> list[str]:
+        return distinct(self.monomials.names(self.encoder.names))
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        if self.indices:
+            return IndexEncoder(self.indices)
+        places = range(len(self.features))
+        if self.products:
+            return formula_encoder(self.features)(
+                self.features, places, True, self.products.factors, self.products.omitted
+            )
+        return TermEncoder(self.features, places)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        if self.centred:
+            rows = self.centred.weights
+            origin = tuple(self.centred.origin)
+        else:
+            names, origin = self.coefficient_names, ()
+            rows = [[*(s.coefficients[name] for name in names), s.intercept] for s in self.scores]
+        return Predictor(
+            self.model,
+            self.loss,
+            self.degree,
+            np.array(rows),
+            origin,
+            self.monomials.sources,
+            self.shape,
+            self.link,
+        )
+
+    def faults(self) -> Iterator[str]:
+        """How the fields contradict each other. Take only the first: later tests rely on it."""
+        if self.model not in FAMILIES or self.loss not in ("log", "squared"):
+            yield f"its model, {self.model!r}, or its loss is not one that this steepest has"
+        yield from self._faults_of_target()
+        yield from self.training.faults(bool(self.target.classes))
+        indices = self.indices or []
+        if bool(self.features or self.products) == bool(indices) or sorted(set(indices)) != indices:
+            yield "it needs either features or rising indices"
+        for term in self.features:
+            if not term.is_complete:
+                yield f"the encoding of {term.name!r} is incomplete"
+        yield from self._faults_of_formula()
+        names = set(self.coefficient_names)
+        if self.uncertainty and not self.uncertainty.suits(len(names), self.absorbed):
+            yield "its uncertainty does not match its features"
+        if any(score.coefficients.keys() != names for score in self.scores):
+            yield "its coefficients do not match its features"
+        if self.centred and (
+            len(self.centred.origin) != len(self.encoder.names)
+            or list(map(len, self.centred.weights)) != [len(names) + 1] * len(self.scores)
+        ):
+            yield "its centred weights do not match its features"
+
+    def _faults_of_formula(self) -> Iterator[str]:
+        if not self.products and any(term.is_penalised for term in self.features):
+            yield "it has penalised terms, but no products"
+        if self.shape is not None and not 0 < self.shape < np.inf:
+            yield "its shape is not above zero"
+        if not all(each.is_complete for each in self.inputs):
+            yield "one of its inputs is of an unknown kind"
+        for node in self.expressions.values():
+            require_known(node)
+            if not set(node.columns) <= {each.name for each in self.inputs}:
+                yield f"it does not say how to read the columns of {node.written!r}"
+        for factors in self.products.factors if self.products else ():
+            if not factors or not all(0 <= k < len(self.features) for k, _ in factors):
+                yield "its products do not match its features"
+            kinds = [self.features[k].is_penalised for k, _ in factors]
+            if any(kinds) and (len(kinds) > 2 or not all(kinds)):
+                yield "its products cross a penalised term"
+        for each in self.absorbed:
+            if (
+                not 0 < len(each.columns) == len(each.labellings)
+                or not 0 < len(each.keys) == len(each.effects)
+                or len(each.labels or each.keys) != len(each.keys)
+                or (np.diff(each.keys) <= 0).any()
+            ):
+                yield f"the fixed effect {each.name!r} is incomplete"
+
+    def _faults_of_target(self) -> Iterator[str]:
+        target = self.target
+        classes = self.target.classes or []
+        family = family_named(self.model, self.loss, len(classes), link=self.link)
+        if not target.is_complete:
+            yield f"its target is of an unknown kind, {target.kind!r}"
+        if (len(classes) > 1) != family.classifies or len(target.baseline) != max(1, len(classes)):
+            yield "its classes do not suit its model"
+        if self.exposure and not family.takes_exposure:
+            yield "its model takes no exposure"
+        if not target.reader().holds_labels and None in (number_in(name, ".") for name in classes):
+            yield "its classes are not numbers"
+        if len(self.scores) != (len(classes) if len(classes) > 2 else 1):
+            yield "it has the wrong number of scores"

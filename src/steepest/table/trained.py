@@ -1,0 +1,55 @@
+"""A model that has been trained on some of a dataset's rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steepest.data.design import Design
+from steepest.data.source import Source
+from steepest.fitting.absorbed import Absorbed
+from steepest.fitting.outcome import Fit
+from steepest.formula.encoder import Encoder
+from steepest.inference.inference import Inference
+from steepest.table.dataset import Dataset
+from steepest.table.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Trained:
+    encoder: Encoder
+    design: Design
+    fit: Fit
+    rows: Source  # the parsed rows that took part
+    absorbed: Absorbed | None = None
+    aliased: Sequence[str] = ()  # the terms that were left out because earlier ones determine them
+
+    @property
+    def scorer(self) -> Scorer:
+        predictor = self.fit.predictor
+        if not self.absorbed:
+            return Scorer(self.encoder, predictor)
+        weights = np.append(predictor.weights[0, :-1], self.absorbed.intercept)[None]
+        return Scorer(self.encoder, replace(predictor, weights=weights), self.absorbed.all_effects)
+
+    @property
+    def scorer_in_fold(self) -> Scorer:
+        """A level may be constant in a fold only because the rows that vary are held out."""
+        return replace(self.scorer, effects=self.absorbed.effects if self.absorbed else None)
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients, with any fixed effects in place of the intercept."""
+        return self.fit.weights.size + (self.absorbed.rank - 1 if self.absorbed else 0)
+
+    def inference(self, dataset: Dataset) -> Inference:
+        return Inference(
+            self.design, self.fit, dataset.classes, dataset.error_options, self.absorbed
+        )
+
+    @property
+    def freedoms(self) -> dict[str, float]:
+        """The effective degrees of freedom of each term that has a penalty of its own."""
+        return {}

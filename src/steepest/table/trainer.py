@@ -1,0 +1,65 @@
+"""Trains a model on some of a dataset's rows: all of them, or those outside one fold."""
+
+from __future__ import annotations
+
+from steepest.arguments import is_number
+from steepest.data.design import NARROW, Design
+from steepest.data.source import Source
+from steepest.fitting.absorbed import FixedEffects
+from steepest.fitting.diagnosis import aliased_columns
+from steepest.fitting.outcome import Fit
+from steepest.fitting.recipe import Recipe
+from steepest.fitting.solvers.checkpoint import Checkpoints
+from steepest.fitting.solvers.state import WarmStart
+from steepest.fitting.validation.search import fit_model
+from steepest.fitting.validation.subsets import select
+from steepest.formula.additive import AdditiveEncoder
+from steepest.formula.encoder import Encoder
+from steepest.table.additive import train_additive
+from steepest.table.dataset import Dataset
+from steepest.table.trained import Trained
+
+
+def train(
+    dataset: Dataset,
+    encoder: Encoder,
+    rows: Source,
+    design: Design | None,
+    checkpoints: Checkpoints,
+) -> Trained:
+    """`design` is of the encoded rows, if that has been made already."""
+    if isinstance(encoder, AdditiveEncoder):
+        return train_additive(dataset, encoder, rows)
+    design = design or dataset.design(encoder, rows)
+    options = dataset.options
+    recipe = dataset.recipe
+    formula = dataset.loaded.roles.formula
+    aliased = list[str]()
+    if formula and formula.absorbed:
+
+        def fit_terms(within: Design, recipe: Recipe, start: WarmStart | None, tunes: bool) -> Fit:
+            return fit_model(within, recipe, start=start)
+
+        problem = FixedEffects(design, recipe)
+        absorbed = problem.fit(fit_terms, dataset.error_options.is_sandwich)
+        aliased = [encoder.names[j] for j in problem.determined]
+        encoder, rows = encoder.without(problem.determined), rows.map(absorbed.effects.only_known)
+        return Trained(encoder, absorbed.design, absorbed.fit, rows, absorbed, aliased)
+    is_plain = formula and is_number(recipe.alpha, 0, 0) and design.width <= NARROW
+    if is_plain and (columns := aliased_columns(recipe.objective_on(design))):
+        aliased = [encoder.names[j] for j in columns]
+        encoder = encoder.without(columns)
+        design = dataset.design(encoder, rows)
+    if options.select:
+        groups = list(encoder.groups.values())
+        method = options.select if isinstance(options.select, str) else "auto"
+        encoder = encoder.only(select(design, recipe, groups, method, checkpoints))
+        design = dataset.design(encoder, rows)
+    return Trained(
+        encoder,
+        design,
+        fit_model(design, recipe, None, dataset.classes, checkpoints),
+        rows,
+        None,
+        aliased,
+    )

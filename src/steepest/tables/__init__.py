@@ -1,1 +1,0 @@
-"""`fit_table` and its model. `pipeline` has the steps in order."""

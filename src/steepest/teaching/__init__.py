@@ -1,1 +1,0 @@
-"""For learners: one update of gradient descent, worked out in numbers."""
