@@ -23,22 +23,24 @@ from steepest.reading.formats.part import distinct
 
 @dataclass(frozen=True)
 class AdditiveEncoder(FormulaEncoder):
-    """Any text must be the last of `products`."""
+    """Encodes a formula that has penalised terms. Any text must be the last of `products`."""
 
     @cached_property
     def _effects(self) -> list[Effect | None]:
-        found = (
+        penalised = (
             [term for k, _ in factors if isinstance(term := self.terms[k], Penalised)]
             for factors in self.products
         )
-        return [Surface(*each) if len(each) > 1 else next(iter(each), None) for each in found]
+        return [
+            Surface(*terms) if len(terms) > 1 else next(iter(terms), None) for terms in penalised
+        ]
 
     @cached_property
     def members(self) -> dict[str, list[Term]]:
         terms = [[self.terms[k] for k, _ in factors] for factors in self.products]
         titles = (
-            effect.title if effect else ":".join(term.title for term in each)
-            for effect, each in zip(self._effects, terms)
+            effect.title if effect else ":".join(term.title for term in multiplied)
+            for effect, multiplied in zip(self._effects, terms)
         )
         return dict(zip(distinct(list(titles)), terms))
 
@@ -47,26 +49,29 @@ class AdditiveEncoder(FormulaEncoder):
         return {title: effect for title, effect in zip(self.members, self._effects) if effect}
 
     def _widths(self, factors: Sequence[Factor]) -> list[int]:
-        each = (self._term(factor).widths for factor in reversed(factors))
-        return list(map(math.prod, itertools.product(*each)))
+        piece_widths = (self._term(factor).widths for factor in reversed(factors))
+        return list(map(math.prod, itertools.product(*piece_widths)))
 
     @cached_property
     def spans(self) -> list[Span]:
-        found, slot, column = [], 0, 0
+        spans, slot, column = [], 0, 0
         for title, factors, effect in zip(self.members, self.products, self._effects):
             for width in self._widths(factors):
                 slots, mixings = (effect.slots, effect.mixings()) if effect else (1, None)
-                found.append(
+                spans.append(
                     Span.of(
                         title, slice(slot, slot + slots), slice(column, column + width), mixings
                     )
                 )
                 slot, column = slot + slots, column + width
-        return found
+        return spans
 
     @cached_property
     def groups(self) -> dict[str, Array]:
-        """Unlike the names, these are quick to work out, which a search needs."""
+        """Return each term's columns of X.
+
+        They come from the widths and not the names, which are too slow to work out in a search.
+        """
         ends = np.cumsum([0, *(sum(self._widths(factors)) for factors in self.products)])
         return {title: np.arange(*ends[k : k + 2]) for k, title in enumerate(self.members)}
 
@@ -92,12 +97,12 @@ class AdditiveEncoder(FormulaEncoder):
         return replace(block, X=self.encode(block), text=None)
 
     def with_products(self, products: Sequence[Sequence[Factor]]) -> AdditiveEncoder:
-        """And with only the terms that they use."""
+        """Return an encoder of these products, with only the terms that they use."""
         used = {
             k: place
-            for place, k in enumerate(dict.fromkeys(k for each in products for k, _ in each))
+            for place, k in enumerate(dict.fromkeys(k for factors in products for k, _ in factors))
         }
-        renumbered = [[(used[k], is_whole) for k, is_whole in each] for each in products]
+        renumbered = [[(used[k], is_whole) for k, is_whole in factors] for factors in products]
         terms = [self.terms[k] for k in used]
         places = [self.places[k] for k in used]
         renumbered.sort(key=lambda factors: terms[factors[0][0]].reads_text)

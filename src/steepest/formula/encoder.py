@@ -39,41 +39,44 @@ class Encoder(ABC):
     @property
     @abstractmethod
     def names(self) -> list[str]:
-        """Of the columns of X."""
+        """Return the names of the columns of X."""
 
     @property
     @abstractmethod
     def groups(self) -> dict[str, Array]:
-        """For each column of the table, the columns of X that come from it."""
+        """Map each column of the table to the columns of X that come from it."""
 
     @property
     def members(self) -> dict[str, list[Term]]:
-        """For each of `groups`, the terms that are multiplied to make it."""
+        """Map each of `groups` to the terms that are multiplied to make it."""
         return {term.title: [term] for term in self.terms}
 
     @property
     def effects(self) -> dict[str, Effect]:
-        """Those of `groups` that have a penalty of their own."""
+        """Return those of `groups` that have a penalty of their own."""
         return {}
 
     @abstractmethod
     def only(self, kept: Sequence[int]) -> Encoder:
-        """With just these of its `groups`."""
+        """Return an encoder with just these of its `groups`."""
 
     @abstractmethod
     def encode(self, parsed: Block) -> Storage: ...
 
     def for_prediction(self, block: Block) -> Block:
-        """Unlike training rows, these may have levels that the encoder does not know."""
+        """Encode new rows, which may have levels that the encoder does not know."""
         return self(block)
 
     def without(self, columns: Sequence[int]) -> Encoder:
-        """With these columns of X left out, as a formula's aliased ones are."""
+        """Return an encoder that leaves out these columns of X, such as aliased ones."""
         raise NotImplementedError
 
     @property
     def sources(self) -> Sources:
-        """For the monomials of a degree."""
+        """Return, for each column of X, its term and whether it takes only two values.
+
+        The monomials of a degree need this.
+        """
         return ()
 
     @abstractmethod
@@ -84,9 +87,10 @@ class Encoder(ABC):
 
     @abstractmethod
     def exported(self, read: Callable[[Reader], Symbol]) -> list[tuple[list[Basis], Array]]:
-        """For each of `groups`: the terms that are multiplied, and an array with an axis for each.
+        """Return the bases that are multiplied to make each of `groups`, with an array.
 
-        That holds the column of X that each combination fills, or −1 for none.
+        The array has an axis for each basis. It holds the column of X that each combination fills,
+        or −1 for none.
         """
 
     def __call__(self, block: Block) -> Block:
@@ -110,11 +114,13 @@ class TermEncoder(Encoder):
 
     @cached_property
     def sources(self) -> Sources:
-        return tuple((k, each) for k, term in enumerate(self.terms) for each in term.binary_columns)
+        return tuple(
+            (k, is_binary) for k, term in enumerate(self.terms) for is_binary in term.binary_columns
+        )
 
     @property
     def uses_codes(self) -> bool:
-        """Whether there are so many levels that X should keep labels as codes, and not dummies."""
+        """Return whether there are so many levels that X should hold codes, and not dummies."""
         return len(self.names) > max(200, 8 * self.row_size)
 
     @property
@@ -164,9 +170,9 @@ class TermEncoder(Encoder):
         return side_by_side(pieces, rows, self.uses_codes)
 
     def describe(self, columns: Sequence[Column], profile: Profile) -> Iterator[Note]:
-        unused = {each.place: each for each in columns}
+        unused = {column.place: column for column in columns}
         used = [unused.pop(place) for place in self.places]
-        if names := tuple(each.reader.name for each in unused.values()):
+        if names := tuple(column.reader.name for column in unused.values()):
             text = f"Left out {listing(names, 20)}: constant in all {profile.rows:,} rows."
             yield Note(text, columns=names, topic="left out")
         for term, column in zip(self.terms, used):
@@ -174,7 +180,7 @@ class TermEncoder(Encoder):
 
 
 class IndexEncoder(Encoder):
-    """For LIBSVM rows. X has a column for each index that the training rows use."""
+    """Encodes LIBSVM rows. X has a column for each index that the training rows use."""
 
     indices: list[int]
 
@@ -211,7 +217,7 @@ class IndexEncoder(Encoder):
 
     def exported(self, read: Callable[[Reader], Symbol]) -> list[tuple[list[Basis], Array]]:
         values = (filled(read(NumberReader(name)).value, 0) for name in self.names)
-        return [([Basis.of([each])], np.array([j])) for j, each in enumerate(values)]
+        return [([Basis.of([value])], np.array([j])) for j, value in enumerate(values)]
 
     def describe(self, columns: Sequence[Column], profile: Profile) -> Iterator[Note]:
         if (unused := self.indices[-1] - len(self.indices)) > 0:

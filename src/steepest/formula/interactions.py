@@ -30,8 +30,11 @@ Factor = tuple[int, bool]
 def coded(
     terms: Sequence[Term], products: Sequence[Sequence[int]], has_intercept: bool
 ) -> list[list[Factor]]:
-    """R's rule: labels lose their baseline only if the rest of the term is in the model."""
-    found: list[list[Factor]] = []
+    """Decide which variables of each product keep their baseline's column.
+
+    By R's rule, labels lose their baseline only if the rest of the term is in the model.
+    """
+    coded_products: list[list[Factor]] = []
     earlier: dict[int, list[set[int]]] = {}  # the products so far that hold each variable
     is_label = [term.without_baseline() is not None for term in terms]
     for members in products:
@@ -41,14 +44,14 @@ def coded(
             is_spanned = (
                 has_intercept
                 if not rest
-                else any(rest <= each for each in earlier.get(min(rest), ()))
+                else any(rest <= product_so_far for product_so_far in earlier.get(min(rest), ()))
             )
             factors.append((k, is_label[k] and not is_spanned))
             has_intercept |= is_label[k] and not rest
         for k in members:
             earlier.setdefault(k, []).append(set(members))
-        found.append(factors)
-    return found
+        coded_products.append(factors)
+    return coded_products
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,8 @@ class FormulaEncoder(TermEncoder):
     @cached_property
     def _names_by_product(self) -> list[list[str]]:
         sizes = (
-            math.prod(len(self._term(each).names) for each in factors) for factors in self.products
+            math.prod(len(self._term(factor).names) for factor in factors)
+            for factors in self.products
         )
         if sum(sizes) > MAX_TERMS:
             raise InputError(
@@ -74,7 +78,7 @@ class FormulaEncoder(TermEncoder):
             [
                 ":".join(reversed(parts))
                 for pieces in itertools.product(
-                    *(_names_by_piece(self._term(each)) for each in reversed(factors))
+                    *(_names_by_piece(self._term(factor)) for factor in reversed(factors))
                 )
                 for parts in itertools.product(*pieces)
             ]
@@ -83,7 +87,7 @@ class FormulaEncoder(TermEncoder):
 
     @cached_property
     def every_name(self) -> list[str]:
-        """With the omitted ones."""
+        """Return the names of the columns of X, including the omitted ones."""
         return distinct(list(itertools.chain(*self._names_by_product)), taken=["intercept"])
 
     @cached_property
@@ -102,7 +106,12 @@ class FormulaEncoder(TermEncoder):
     @cached_property
     def members(self) -> dict[str, list[Term]]:
         terms = [[self.terms[k] for k, _ in factors] for factors in self.products]
-        return dict(zip(distinct([":".join(term.title for term in each) for each in terms]), terms))
+        return dict(
+            zip(
+                distinct([":".join(term.title for term in multiplied) for multiplied in terms]),
+                terms,
+            )
+        )
 
     @property
     def sources(self) -> Sources:
@@ -111,7 +120,8 @@ class FormulaEncoder(TermEncoder):
     @cached_property
     def row_size(self) -> int:
         return sum(
-            math.prod(len(self._term(each).widths) for each in factors) for factors in self.products
+            math.prod(len(self._term(factor).widths) for factor in factors)
+            for factors in self.products
         )
 
     @property
@@ -133,22 +143,22 @@ class FormulaEncoder(TermEncoder):
             return self._term(factor).exported(read(self._term(factor).reader()))
 
         columns = np.full(len(self.every_name), -1)
-        found = []
+        groups = []
         start = 0
         columns[self._kept] = np.arange(len(self._kept))
         for factors in self.products:
-            widths = [self._term(each).widths for each in reversed(factors)]
+            widths = [self._term(factor).widths for factor in reversed(factors)]
             places = np.empty(list(map(sum, widths)), np.intp)
-            # In the order of `_pieces`: a piece of each term, with the first term varying fastest.
-            spans = (itertools.pairwise(np.cumsum([0, *each])) for each in widths)
+            # This must match `_pieces`, which takes a piece of each term, the first fastest.
+            spans = (itertools.pairwise(np.cumsum([0, *piece_widths])) for piece_widths in widths)
             for pieces in itertools.product(*spans):
                 part = places[tuple(slice(*span) for span in pieces)]
                 part[...], start = (
                     columns[start : start + part.size].reshape(part.shape),
                     start + part.size,
                 )
-            found.append((list(map(basis_of, factors)), places.T))
-        return found
+            groups.append((list(map(basis_of, factors)), places.T))
+        return groups
 
     def _only_kept(self, X: Storage) -> Storage:
         return X.columns(self._kept) if self.omitted else X

@@ -38,7 +38,10 @@ class Formula:
 
     @classmethod
     def of(cls, tree: Node, resolve: Callable[[Node], Node], others: Sequence[str]) -> Formula:
-        """`resolve` matches a name with its column, and "." stands for `others`."""
+        """Build the formula that a parsed tree stands for.
+
+        `resolve` matches a name with its column, and "." stands for `others`.
+        """
         if not tree.is_operator("~") or tree.parts[0].is_operator("~"):
             raise InputError(
                 "--formula needs one ~, as in 'price ~ area + town'. Instruments are not supported."
@@ -47,13 +50,13 @@ class Formula:
         formula = cls(left.bare.with_names(resolve))
         if right.is_operator("|"):
             right, effects = right.parts
-            formula.absorbed = [_columns_of(each, resolve) for each in _added(effects)]
+            formula.absorbed = [_columns_of(effect, resolve) for effect in _added(effects)]
         taken = {*formula.target.columns, *itertools.chain(*formula.absorbed)}
         algebra = _Algebra(formula, resolve, [name for name in others if name not in taken])
         products = sorted(algebra.with_sides(algebra.terms(right)), key=len)
         _require_few(len(products))
         used = set().union(*products)
-        order = {node: k for k, node in enumerate(each for each in algebra.seen if each in used)}
+        order = {node: k for k, node in enumerate(seen for seen in algebra.seen if seen in used)}
         formula.variables = [_variable(node, algebra.seen[node]) for node in order]
         formula.products = [sorted(order[node] for node in product) for product in products]
         for product in formula.products:
@@ -116,8 +119,8 @@ class _Algebra:
             )
         if node.kind == "name" and node.written == ".":
             nodes = [Node("name", name, written=name) for name in self.others]
-            self.seen |= {each: False for each in nodes if each not in self.seen}
-            return [frozenset([each]) for each in nodes]
+            self.seen |= {column: False for column in nodes if column not in self.seen}
+            return [frozenset([column]) for column in nodes]
         if node.is_call("s", "te"):
             return self._smooth(node)
         return self._single(node)
@@ -138,11 +141,11 @@ class _Algebra:
             return self._single(Node("call", "re", tuple(columns), node.written))
         if len(columns) == 1:
             return self._single(replace(node, value="s"))
-        sides = (Node("call", "s", (each, *settings, _AXIS), node.written) for each in columns)
+        sides = (Node("call", "s", (column, *settings, _AXIS), node.written) for column in columns)
         return [frozenset().union(*(self._single(side)[0] for side in sides))]
 
     def with_sides(self, products: list[Product]) -> list[Product]:
-        """A surface brings the effect of each of its columns alone, as it does in mgcv."""
+        """Add the effect of each column of a surface alone, as mgcv does."""
         used = set().union(*products)
         nodes = [node for node in self.seen if node in used]
         alone = {
@@ -160,20 +163,20 @@ class _Algebra:
         return products
 
     def _sum(self, node: Node, is_added: bool) -> list[Product]:
-        found: dict[Product, None] = {}
+        products: dict[Product, None] = {}
         for sign, part in zip(node.value, node.parts):
             if sign == "+":
-                found |= dict.fromkeys(self.terms(part, is_added))
+                products |= dict.fromkeys(self.terms(part, is_added))
             else:
                 for product in self.terms(part, not is_added):
-                    found.pop(product, None)
-            _require_few(len(found))
-        return list(found)
+                    products.pop(product, None)
+            _require_few(len(products))
+        return list(products)
 
     def _operation(self, node: Node, is_added: bool) -> list[Product]:
         if len(node.parts) == 1 and node.value in "+-":
-            found = self.terms(node.parts[0], is_added == (node.value == "+"))
-            return found if node.value == "+" else []
+            products = self.terms(node.parts[0], is_added == (node.value == "+"))
+            return products if node.value == "+" else []
         if node.is_operator("|"):
             if node.parts[0] == Node("number", "1") and node.parts[1].kind == "name":  # from lme4
                 return self._single(Node("call", "re", node.parts[1:], node.written))
@@ -206,10 +209,10 @@ class _Algebra:
             )
         if len(base) == 1:
             self.formula.idle_powers.append(node.written)
-        found = base
+        products = base
         for _ in range(min(int(float(power.value)), len(base)) - 1):
-            found = _crossed(base, found)
-        return found
+            products = _crossed(base, products)
+        return products
 
 
 def _unlabelled(node: Node) -> Node:
@@ -237,7 +240,10 @@ def _require_few(count: int) -> None:
 
 
 def _with_columns(node: Node, resolve: Callable[[Node], Node]) -> Node:
-    """The settings of a call such as `C(x, ref='a')` are constants, and not columns."""
+    """Match the names in a node with their columns.
+
+    The settings of a call such as `C(x, ref='a')` are constants, so they are left alone.
+    """
     if not (node.is_call(*CALLED) and node.parts):
         return node.with_names(resolve)
     return Node(

@@ -30,17 +30,20 @@ def learn_encoder(
     has_intercept: bool,
     products: Sequence[Sequence[int]] | None,
 ) -> Encoder:
-    """`products` are those of a formula, by the columns' places.
+    """Learn a term for each column, and return the encoder of those terms.
 
-    A column that is empty or constant in these rows is left out, with any product that it is in.
+    `products` are those of a formula, by the columns' places. A column that is empty or constant in
+    these rows is left out, with any product that it is in.
     """
-    varying = [each for each in columns if profile.column(each.place).varies]
-    terms = [learn_term(each, profile, rows) for each in varying]
-    places = [each.place for each in varying]
+    varying = [column for column in columns if profile.column(column.place).varies]
+    terms = [learn_term(column, profile, rows) for column in varying]
+    places = [column.place for column in varying]
     if products is not None:
         numbers = {place: k for k, place in enumerate(places)}
         kept = [
-            [numbers[place] for place in each] for each in products if numbers.keys() >= set(each)
+            [numbers[place] for place in product]
+            for product in products
+            if numbers.keys() >= set(product)
         ]
         kept.sort(key=lambda members: terms[members[0]].reads_text)
         return formula_encoder(terms)(terms, places, has_gaps, coded(terms, kept, has_intercept))

@@ -34,9 +34,11 @@ class Assessment:
 
     def metrics(self) -> dict[str, Metrics | None]:
         tallies = self.tallies
-        own = {n: tallies[n].metrics() if n in tallies else None for n in ("train", "cv", "test")}
+        by_part = {
+            n: tallies[n].metrics() if n in tallies else None for n in ("train", "cv", "test")
+        }
         tested = tallies["test"].baseline_metrics() if "test" in tallies else None
-        return own | {"baseline": tallies["train"].baseline_metrics(), "test_baseline": tested}
+        return by_part | {"baseline": tallies["train"].baseline_metrics(), "test_baseline": tested}
 
 
 def assess(
@@ -48,22 +50,26 @@ def assess(
 ) -> Assessment:
     design, predictor = trained.design, trained.fit.predictor
     if trained.absorbed or "offset" in dataset.loaded.parser.roles:  # the design's y may differ
-        found = Assessment(predictor.family.baseline(Design(trained.rows, design.n_classes)))
-        found.tallies["train"] = trained.rows.total(partial(trained.scorer.tally, found.baseline))
+        assessment = Assessment(predictor.family.baseline(Design(trained.rows, design.n_classes)))
+        assessment.tallies["train"] = trained.rows.total(
+            partial(trained.scorer.tally, assessment.baseline)
+        )
     else:
-        found = Assessment(predictor.family.baseline(design))
-        found.tallies["train"] = design.inputs.total(partial(predictor.tally, found.baseline))
+        assessment = Assessment(predictor.family.baseline(design))
+        assessment.tallies["train"] = design.inputs.total(
+            partial(predictor.tally, assessment.baseline)
+        )
     fit = trained.fit
     if fit.outcome.status == "separated" and len(fit.weights) > 1 and fit.weights.size > 400:
         # No fold has an optimum either, and proving that five more times would take long.
         dataset = dataset.with_recipe(
             replace(dataset.recipe, max_iter=dataset.recipe.max_iter or _WITHOUT_OPTIMUM)
         )
-    if scorers := _fit_folds(dataset, folds, encoded, checkpoints, found.notes):
-        tally = partial(_tally, found.baseline)
+    if scorers := _fit_folds(dataset, folds, encoded, checkpoints, assessment.notes):
+        tally = partial(_tally, assessment.baseline)
         has_offset = "offset" in dataset.loaded.parser.roles
         if encoded and not has_offset and all(s.encoder is encoded.encoder for s in scorers):
-            tallies = encoded.folds.measure([each.predictor for each in scorers], tally)
+            tallies = encoded.folds.measure([scorer.predictor for scorer in scorers], tally)
         else:
             judged = folds
             if trained.absorbed:  # so that training, folds and baseline are of the same rows
@@ -71,18 +77,18 @@ def assess(
                     folds, source=folds.source.map(trained.absorbed.effects.only_known)
                 )
             tallies = judged.measure(scorers, tally)
-        found.by_fold = list(filter(None, tallies))
-        found.tallies["cv"], found.scorers = merged(found.by_fold), scorers
+        assessment.by_fold = list(filter(None, tallies))
+        assessment.tallies["cv"], assessment.scorers = merged(assessment.by_fold), scorers
     if folds.excluded:
         (test,) = Folds(folds.source, [TEST]).measure(
-            [trained.scorer], partial(_tally, found.baseline)
+            [trained.scorer], partial(_tally, assessment.baseline)
         )
         if test:
-            found.tallies["test"] = test
-            found.notes.append(Note(f"Held out {counted(test.rows, 'row')} for the test."))
+            assessment.tallies["test"] = test
+            assessment.notes.append(Note(f"Held out {counted(test.rows, 'row')} for the test."))
         else:
-            found.notes.append(Note("The test share came to no rows, so there is no test."))
-    return found
+            assessment.notes.append(Note("The test share came to no rows, so there is no test."))
+    return assessment
 
 
 def _tally(baseline: Array, scorer: Scorer | Predictor, block: Block) -> Tally | None:

@@ -43,7 +43,7 @@ def choose_recipe(
 
 
 def refused_options(loaded: Loaded, options: FitOptions, columns: list[Column]) -> set[str]:
-    """Those that notes like to suggest, but that cannot be added to this model."""
+    """Return the options that notes like to suggest, but that cannot be added to this model."""
     refused = {"degree", "select"} if loaded.roles.formula or options.auto else set()
     if _has_penalised_terms(columns):
         refused.add("alpha")
@@ -51,7 +51,7 @@ def refused_options(loaded: Loaded, options: FitOptions, columns: list[Column]) 
 
 
 def _has_penalised_terms(columns: list[Column]) -> bool:
-    return any(each.call and CALLED[each.call.function].is_penalised for each in columns)
+    return any(column.call and CALLED[column.call.function].is_penalised for column in columns)
 
 
 def _require_additive(

@@ -66,8 +66,8 @@ class Dataset:
         self.folds = self._folds()
 
     def _apply_rule_for_gaps(self) -> bool:
-        """Return whether there are any."""
-        gappy = [each for each in self.columns if self.profile.missing[each.place]]
+        """Refuse, drop or keep the rows with gaps, and return whether there were any."""
+        gappy = [column for column in self.columns if self.profile.missing[column.place]]
         if gappy and self.options.rule_for_gaps == "error":
             name = gappy[0].reader.name
             raise InputError(
@@ -132,23 +132,23 @@ class Dataset:
             or share
             or options.select
             or self.recipe.searches
-            or any(each.reader.holds_text for each in self.columns)
+            or any(column.reader.holds_text for column in self.columns)
         ):
             return Folds(self.source, ())
         plan = FoldPlan(options.seed, bool(self.classes), count, share)
         roles = self.loaded.parser.roles
         if options.cv_group is not None:
-            found = plans.by_group(self.source, plan, roles["group"].name)
+            assigned = plans.by_group(self.source, plan, roles["group"].name)
         elif options.cv_time is not None:
-            found = plans.forward(self.source, plan, str(options.cv_time))
+            assigned = plans.forward(self.source, plan, str(options.cv_time))
         else:
-            found = plans.shuffled(
+            assigned = plans.shuffled(
                 self.source,
                 plan,
                 self.weight_kind in (None, "count"),
             )
-        self.copies = found.copies
-        return Folds(found.source, range(found.count), (TEST,) if share else ())
+        self.copies = assigned.copies
+        return Folds(assigned.source, range(assigned.count), (TEST,) if share else ())
 
     @property
     def weight_kind(self) -> str | None:
@@ -169,10 +169,10 @@ class Dataset:
         return self.profile if is_whole else self._profile(training)
 
     def _profile(self, source: Source) -> Profile:
-        found: Profile = source.total(partial(profile_of, self.loaded.parser.label_columns))
-        return found
+        profile: Profile = source.total(partial(profile_of, self.loaded.parser.label_columns))
+        return profile
 
-    # Training sets.
+    # The methods below make training sets.
 
     def with_recipe(self, recipe: Recipe) -> Dataset:
         other = copy.copy(self)
@@ -180,20 +180,20 @@ class Dataset:
         return other
 
     def learn_encoder(self, training: Source, is_fold: bool = False) -> tuple[Encoder, Profile]:
-        """From the training rows alone."""
+        """Learn an encoder from the training rows alone, and return it with their profile."""
         is_part = self.folds.excluded or is_fold
         profile = self._profile(training) if is_part else self.profile
         formula, products = self.loaded.roles.formula, None
         if formula:
             places = {k: place for place, k in enumerate(self.loaded.features)}
-            products = [[places.get(k, -1) for k in each] for each in formula.products]
+            products = [[places.get(k, -1) for k in product] for product in formula.products]
             products += [
                 [places[k]]
                 for k in range(len(formula.variables), len(self.loaded.roles.features))
                 if k in places
             ]
         elif self.options.auto:
-            products = [[each.place] for each in self.columns]
+            products = [[column.place] for column in self.columns]
         encoder = (
             IndexEncoder(profile.used.tolist())
             if self.loaded.table.is_sparse
@@ -207,7 +207,7 @@ class Dataset:
         return encoder, profile
 
     def plain_encoder(self, training: Source) -> Encoder:
-        """Each column as a fit with no formula would have it."""
+        """Return an encoder of each column as a fit with no formula would have it."""
         columns = {
             c.reader.name: replace(c, call=None) for c in self.columns if not c.reader.holds_text
         }
@@ -269,12 +269,15 @@ def class_lookup(target: Reader, classes: Sequence[str]) -> Lookup:
 
 
 def _number_classes(classes: Lookup, block: Block) -> Block:
-    """A row of weight zero may be of no class, and then gets the first."""
+    """Replace each target by its class's number.
+
+    A row of weight zero may be of no class, and then gets the first.
+    """
     return replace(block, y=np.maximum(classes.places(block.y), 0).astype(np.float64))
 
 
 def _less_offset(block: Block) -> Block:
-    """Least squares works from the moments of X and y alone."""
+    """Subtract the offset from y, since least squares works from the moments of X and y alone."""
     assert block.offset is not None
     return replace(block, y=block.y - block.offset, offset=None)
 

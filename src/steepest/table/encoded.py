@@ -23,7 +23,7 @@ class Encoded:
 
     @classmethod
     def of(cls, dataset: Dataset, encoder: Encoder) -> Encoded | None:
-        """None if each fold must learn its own terms."""
+        """Encode the rows once, or return None if each fold must learn its own terms."""
         folds, roles = dataset.folds, dataset.loaded.roles
         learns = dataset.has_gaps or roles.formula or dataset.options.auto or not dataset.columns
         has_labels = any(term.labels for term in encoder.terms)
@@ -38,9 +38,9 @@ class Encoded:
         return self._design(self.folds.training(), merged(self.folds.moments))
 
     def without(self, number: int) -> Design | None:
-        """None if some level is only in that fold."""
+        """Return the design without one fold, or None if some level is only in that fold."""
         folds = self.folds
-        others = (each for k, each in zip(folds.numbers, folds.moments) if k != number)
+        others = (moments for k, moments in zip(folds.numbers, folds.moments) if k != number)
         design = self._design(folds.training(number), merged(others))
         for term in (term for term in self.encoder.terms if term.labels):
             shares = design.spread()[0][self.encoder.groups[term.name]]

@@ -30,7 +30,7 @@ class Intervals:
         self.form = Form(covariance.centre, covariance.root)
 
     def of(self, parsed: Block, scores: Array) -> Array:
-        """The low and the high end for each row."""
+        """Return the low and the high end of each row's interval."""
         saved, family = self.saved, self.saved.predictor.family
         if not len(parsed):
             return np.empty((0, 2))

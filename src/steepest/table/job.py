@@ -18,7 +18,10 @@ VERSION = 3
 
 
 def has_untyped_labels(options: FitOptions) -> bool:
-    """An earlier job's weights belong to its own levels, so it must resume with those."""
+    """Return whether the checkpoint is from before labels had types.
+
+    Such a job's weights belong to its own levels, so it must resume with those.
+    """
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         if options.checkpoint is not None:
             return bool(

@@ -33,7 +33,7 @@ from steepest.table.stored.schema import Saved
 
 
 class NewRows:
-    """`notes` is complete once all the rows have been scored."""
+    """Rows for a saved model to score. `notes` is complete once all of them have been scored."""
 
     def __init__(
         self,
@@ -44,7 +44,10 @@ class NewRows:
         keep: object = None,
         like: Parser | None = None,
     ) -> None:
-        """Only rows that meet the condition of `like` are read. `given` has the user's options."""
+        """Open the rows. Only those that meet the condition of `like` are read.
+
+        `given` has the user's options.
+        """
         gaps, options = sorted_out(dict(given), GapOptions, ReadOptions)
         self.rule_for_gaps = gaps.missing or "impute"
         self.saved = saved
@@ -93,7 +96,7 @@ class NewRows:
         saved, where = self.saved, like.where if like else None
         features = [term.reader() for term in self.saved.features]
         needed = [
-            *self._columns_of([each.name for each in (*features, *roles.values())]),
+            *self._columns_of([reader.name for reader in (*features, *roles.values())]),
             *(where.columns if where else ()),
         ]
         known = [*(like.inputs if like else ()), *(column.reader() for column in saved.inputs)]
@@ -114,7 +117,8 @@ class NewRows:
         )
         survey = Survey(
             self.table,
-            list(dict.fromkeys(each.name for each in parser.column_readers)) or self.table.names,
+            list(dict.fromkeys(reader.name for reader in parser.column_readers))
+            or self.table.names,
         )
         parser = parser.settled(survey, as_trained=True)
         self.said += survey.notes
@@ -124,14 +128,17 @@ class NewRows:
         nodes = self.saved.expressions
         return list(
             dict.fromkeys(
-                each
+                column
                 for name in names
-                for each in (nodes[name].columns if name in nodes else [name])
+                for column in (nodes[name].columns if name in nodes else [name])
             )
         )
 
     def _name_columns(self, part: Part) -> None:
-        """Without a header, columns are the training file's, with or without its target."""
+        """Decide whether a file has a header, and name its columns if it has none.
+
+        They are then the training file's, with or without its target.
+        """
         columns = self.saved.columns
         terms = self.saved.features
         top = part.first_row()
@@ -148,7 +155,7 @@ class NewRows:
             columns,
             [name for name in columns if name not in self._columns_of([self.saved.target.name])],
         ]
-        names = next((each for each in fitting if len(each) == len(part.names)), None)
+        names = next((layout for layout in fitting if len(layout) == len(part.names)), None)
         if names is None:
             raise InputError(
                 f"{part.name} has {counted(len(part.names), 'column')} and no header, but the "
@@ -162,7 +169,7 @@ class NewRows:
         part.names = names
 
     def scored(self) -> Iterator[tuple[Parsed, Array]]:
-        """Each chunk in order, with its scores."""
+        """Yield each chunk in order, with its scores."""
         for parsed in self._parsed():
             with computing():
                 scores = self.scorer.scores(parsed.block)
@@ -176,15 +183,15 @@ class NewRows:
             yield parsed, scores
 
     def parts(self, block: Block) -> dict[str, Array]:
-        """Of the score, by term; or with several scores, by class and term."""
+        """Return the parts of the score by term or, with several scores, by class and term."""
         parts = self.scorer.parts(block)
         classes = self.saved.target.classes or []
         if len(self.saved.scores) == 1:
-            return {title: each[:, 0] for title, each in parts.items()}
+            return {title: part[:, 0] for title, part in parts.items()}
         return {
-            f"{label}: {title}": each[:, k]
+            f"{label}: {title}": part[:, k]
             for k, label in enumerate(classes)
-            for title, each in parts.items()
+            for title, part in parts.items()
         }
 
     def tally(self) -> Tally:
@@ -234,7 +241,7 @@ class NewRows:
             )
         kept = ~np.isnan(parsed.block.X.dense()).any(axis=1)
         self.dropped["with a missing value"] += int(np.count_nonzero(~kept))
-        carried = [list(itertools.compress(each, kept)) for each in parsed.carried]
+        carried = [list(itertools.compress(cells, kept)) for cells in parsed.carried]
         return replace(
             parsed, block=parsed.block[kept], cells=parsed.cells.rows(kept), carried=carried
         )
@@ -264,8 +271,8 @@ class NewRows:
             kept = self.scorer.encoder.encode(parsed.block)
             self.unknown_indices += int(np.count_nonzero(X.values) - np.count_nonzero(kept.values))
         if effects := self.scorer.effects:
-            for each, places in zip(self.saved.absorbed, effects.places(parsed.block)):
-                self.unseen[each.name] += int(np.count_nonzero(places < 0))
+            for effect, places in zip(self.saved.absorbed, effects.places(parsed.block)):
+                self.unseen[effect.name] += int(np.count_nonzero(places < 0))
         for j, term in enumerate(self.saved.features):
             for new in term.oddities(X.dense()[:, j], parsed.counts.spellings.get(term.name, {})):
                 old = self.oddities.get((j, new.kind), Oddity(new.kind, 0))
@@ -274,25 +281,27 @@ class NewRows:
 
     @property
     def notes(self) -> list[str]:
-        found = [f"Left out {counted(count, 'row')} {why}." for why, count in self.dropped.items()]
+        notes = [f"Left out {counted(count, 'row')} {why}." for why, count in self.dropped.items()]
         if self.unknown_indices:
             values = counted(self.unknown_indices, "value")
-            found.append(f"Ignored {values} at indices that training never saw.")
+            notes.append(f"Ignored {values} at indices that training never saw.")
         terms = self.saved.features
-        found += [
-            terms[j].describe_oddity(each) for (j, _), each in self.oddities.items() if each.rows
+        notes += [
+            terms[j].describe_oddity(oddity)
+            for (j, _), oddity in self.oddities.items()
+            if oddity.rows
         ]
-        found += [
+        notes += [
             f"The fixed effect {name!r} has a level with no estimate in {counted(rows, 'row')}, "
             "given the training rows' average effect."
             for name, rows in (+self.unseen).items()
         ]
         if self.blank_rows:
-            found.append(
+            notes.append(
                 f"Passed over {counted(self.blank_rows, 'blank row')} between the others. Write NA "
                 "in one that should count."
             )
-        return list(dict.fromkeys([*self.said, *found]))
+        return list(dict.fromkeys([*self.said, *notes]))
 
 
 def _columns_of_numbers(saved: Saved) -> set[str]:

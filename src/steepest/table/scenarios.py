@@ -35,31 +35,37 @@ class Scenarios:
 
     def variables(self) -> list[Variable]:
         return list(
-            {(each.reader.name, each.reader.kind): each for each in self._variables()}.values()
+            {
+                (variable.reader.name, variable.reader.kind): variable
+                for variable in self._variables()
+            }.values()
         )
 
     def columns_of(self, term: Term) -> list[str]:
-        """A curve of a season, or of a log, is shown along that, and not along its column."""
-        is_own = term.is_penalised or term.name not in self.computed
-        return [term.name] if is_own else self.computed[term.name].columns
+        """Return the columns along which a term's effect is shown.
+
+        A curve of a season, or of a log, is shown along that, and not along its column.
+        """
+        is_shown_itself = term.is_penalised or term.name not in self.computed
+        return [term.name] if is_shown_itself else self.computed[term.name].columns
 
     @cached_property
     def groups(self) -> dict[str, list[str]]:
-        """The columns of each term, by the name under which `importance` lists them."""
-        found: dict[frozenset[str], list[str]] = {}
+        """Return the columns of each term, by the name under which `importance` lists them."""
+        by_columns: dict[frozenset[str], list[str]] = {}
         for terms in self.scorer.encoder.members.values():
             names = list(dict.fromkeys(name for term in terms for name in self.columns_of(term)))
-            found.setdefault(frozenset(names), names)
-        return {":".join(names): names for names in found.values()}
+            by_columns.setdefault(frozenset(names), names)
+        return {":".join(names): names for names in by_columns.values()}
 
     def keys_of(self, name: str) -> list[str]:
-        """The `groups` that a variable takes part in."""
-        own = (
+        """Return the `groups` that a variable takes part in."""
+        columns = (
             {name}
             if name in self.groups
             else {name, *(self.computed[name].columns if name in self.computed else ())}
         )
-        return [key for key, names in self.groups.items() if own.intersection(names)]
+        return [key for key, names in self.groups.items() if columns.intersection(names)]
 
     def _variables(self) -> Iterator[Variable]:
         for term in self.scorer.encoder.terms:
@@ -74,17 +80,25 @@ class Scenarios:
                     yield Variable(self.readers[place], place)
 
     def _place(self, name: str, as_labels: bool) -> int:
-        places = [j for j, each in enumerate(self.readers) if each.name == name]
+        places = [j for j, reader in enumerate(self.readers) if reader.name == name]
         return max(places, key=lambda j: self.readers[j].holds_labels == as_labels)
 
     @cached_property
     def _clocks(self) -> dict[str, int]:
-        return {own.name: j for j, own in enumerate(self.readers) if isinstance(own, ClockReader)}
+        return {
+            reader.name: j
+            for j, reader in enumerate(self.readers)
+            if isinstance(reader, ClockReader)
+        }
 
     def changed(
         self, block: Block, variable: Variable, values: Array | float, with_tests: bool = True
     ) -> Block:
-        """Tests such as `I(age >= 65)` jump, so a derivative leaves them as they are."""
+        """Return the block with a variable set to `values`, and what depends on it recomputed.
+
+        Tests such as `I(age >= 65)` jump, so a derivative turns off `with_tests` to leave them as
+        they are.
+        """
         X, name = block.X.dense().copy(), variable.reader.name
 
         apart = {
@@ -109,7 +123,7 @@ class Scenarios:
         return replace(block, X=Dense(X))
 
     def total_at(self, variable: Variable, value: float, block: Block) -> Array:
-        """See `summed_predictions`."""
+        """Return the block's `summed_predictions` with a variable set to `value` in every row."""
         return self._summed(self.changed(block, variable, value), block.weights)
 
     def total_slope(self, variable: Variable, spread: float, block: Block) -> Array:

@@ -25,7 +25,7 @@ class Scorer:
     effects: Effects | None = None
 
     def encoded(self, block: Block) -> Block:
-        """With any fixed effects added to its offset."""
+        """Return the block encoded, with any fixed effects added to its offset."""
         block = self.encoder.for_prediction(block)
         if not self.effects:
             return block
@@ -38,29 +38,33 @@ class Scorer:
 
     @cached_property
     def groups(self) -> dict[str, Array]:
-        """The coefficients of each term. A `degree` adds the products of terms."""
+        """Return the places of each term's coefficients. A `degree` adds products of terms."""
         encoder = self.encoder
         if self.predictor.degree == 1:
             return encoder.groups
         owners = {j: title for title, columns in encoder.groups.items() for j in columns.tolist()}
-        found: dict[str, list[int]] = {}
+        by_title: dict[str, list[int]] = {}
         for k, factors in enumerate(self.predictor.features(len(encoder.names)).factors()):
-            found.setdefault(":".join(dict.fromkeys(owners[j] for j in factors)), []).append(k)
-        return {title: np.array(columns) for title, columns in found.items()}
+            by_title.setdefault(":".join(dict.fromkeys(owners[j] for j in factors)), []).append(k)
+        return {title: np.array(columns) for title, columns in by_title.items()}
 
     def parts(self, block: Block) -> dict[str, Array]:
-        """By term, with a column for each score. They add up to `scores`."""
+        """Return each term's part, with a column for each score. The parts add up to `scores`."""
         weights = self.predictor.weights
         rows = self.encoder.for_prediction(block)
         X = self.predictor.features(rows.X.shape[1]).expand(rows.X)
-        each = np.array([parts_of(X, own, list(self.groups.values())) for own in weights]).T
+        by_term = np.array(
+            [parts_of(X, coefficients, list(self.groups.values())) for coefficients in weights]
+        ).T
         others = {
             "offset": block.offset,
             "fixed effects": self.effects.of(block) if self.effects else None,
         }
         extra = {name: values[:, None] for name, values in others.items() if values is not None}
         names = distinct(["intercept", *self.groups, *extra])
-        return dict(zip(names, [np.tile(weights[:, -1], (len(block), 1)), *each, *extra.values()]))
+        return dict(
+            zip(names, [np.tile(weights[:, -1], (len(block), 1)), *by_term, *extra.values()])
+        )
 
     def tally(self, baseline: Array, block: Block) -> Tally | None:
         block = block.counted()
@@ -72,7 +76,7 @@ class Scorer:
 
 
 def parts_of(X: Storage, coefficients: Array, groups: Sequence[Array]) -> Array:
-    """What each group of columns adds to each row's score."""
+    """Return what each group of columns adds to each row's score."""
     columns = np.concatenate([np.empty(0, np.intp), *groups])
     owners = np.repeat(np.arange(len(groups)), list(map(len, groups)))
     spread = sparse.csr_array((coefficients[columns], (columns, owners)), (X.shape[1], len(groups)))

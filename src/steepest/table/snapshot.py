@@ -32,7 +32,7 @@ MOST_WITH_INTERVALS = 1500  # coefficients, whose covariance then takes 24 MB of
 def saved_form(
     dataset: Dataset, trained: Trained, inference: Inference, baseline: Array
 ) -> schema.Saved:
-    """Its metrics and notes are still empty."""
+    """Return a trained model as it is saved, with its metrics and notes still empty."""
     fit, encoder, target, table = trained.fit, trained.encoder, dataset.target, dataset.loaded.table
     recipe, outcome, origin = fit.recipe, fit.outcome, fit.features.origin
     parser = dataset.loaded.parser
@@ -54,7 +54,9 @@ def saved_form(
         features=list(encoder.terms),  # type: ignore[arg-type]
         shape=recipe.shape,
         link=recipe.link,
-        products=schema.Products([list(each) for each in encoder.products], list(encoder.omitted))
+        products=schema.Products(
+            [list(factors) for factors in encoder.products], list(encoder.omitted)
+        )
         if dataset.loaded.roles.formula or dataset.options.auto
         else None,
         computed={name: str(node) for name, node in parser.computed.items()},
@@ -108,7 +110,10 @@ def _scores(trained: Trained, inference: Inference) -> Iterator[schema.Score]:
 
 
 def _inputs(dataset: Dataset) -> Iterator[schema.Input]:
-    """Of a column that is only tested, nothing is kept but the labels that it is tested for."""
+    """Yield how to read each column that an expression uses.
+
+    Of a column that is only tested, nothing is kept but the labels that it is tested for.
+    """
     parser = dataset.loaded.parser
     nodes = parser.computed.values()
     used = {name for node in nodes for name in node.columns}
@@ -137,7 +142,7 @@ def _spellings(dataset: Dataset, readers: Iterable[Reader]) -> dict[str, list[st
                 if spelling.code in codes:
                     cells.setdefault(reader.name, set()).update(spelling.untidy, [name])
             cells.get(reader.name, set()).difference_update(reader.levels)
-    return {name: sorted(own) for name, own in cells.items() if own}
+    return {name: sorted(spellings) for name, spellings in cells.items() if spellings}
 
 
 def _absorbed(dataset: Dataset, trained: Trained) -> Iterator[schema.FixedEffect]:
@@ -145,7 +150,7 @@ def _absorbed(dataset: Dataset, trained: Trained) -> Iterator[schema.FixedEffect
     for k, readers in enumerate(loaded.parser.keys["absorbed"] if effects else ()):
         assert effects
         columns = [reader.name for reader in readers]
-        labellings = [own.labelling for own in readers if isinstance(own, LabelReader)]
+        labellings = [reader.labelling for reader in readers if isinstance(reader, LabelReader)]
         keys = loaded.numbering.keys_of("absorbed", k, effects.keys[k]).tolist()
         labels = None
         if len(columns) == 1 and columns[0] not in dataset.counts.too_many_levels:
@@ -171,7 +176,7 @@ def _uncertainty(trained: Trained, inference: Inference) -> schema.Uncertainty |
 
 
 def _formula(dataset: Dataset, trained: Trained) -> str | None:
-    """One that fits the same terms, if there is one."""
+    """Return a formula that fits the same terms, if there is one."""
     if dataset.options.auto:
         return _chosen_formula(dataset, trained)
     if dataset.options.formula is not None:
@@ -196,6 +201,6 @@ def _chosen_formula(dataset: Dataset, trained: Trained) -> str:
         else ":".join(spelt[encoder.places[k]] for k, _ in factors)
         for title, factors in zip(encoder.members, encoder.products)
     ]
-    terms += [f"offset({each})" for each in (formula.offsets if formula else ())]
+    terms += [f"offset({offset})" for offset in (formula.offsets if formula else ())]
     left = formula.target.written if formula else quoted(dataset.loaded.roles.given_target)
     return f"{left} ~ {' + '.join(terms) or 1}{'' if trained.fit.recipe.fit_intercept else ' - 1'}"

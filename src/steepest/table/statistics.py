@@ -26,7 +26,7 @@ _MOST_CONTRASTS = 200  # levels
 
 
 def statistics_of(dataset: Dataset, trained: Trained, inference: Inference) -> dict[str, Any]:
-    """Fields of `schema.Training`."""
+    """Return the figures that go with the coefficients, as fields of `schema.Training`."""
     encoder = trained.encoder
     recipe = trained.fit.recipe
     figures = inference.figures()
@@ -65,7 +65,7 @@ def statistics_of(dataset: Dataset, trained: Trained, inference: Inference) -> d
 
 
 def _penalised(dataset: Dataset, trained: Trained) -> dict[str, dict[str, float | str]]:
-    found: dict[str, dict[str, float | str]] = {}
+    summaries: dict[str, dict[str, float | str]] = {}
     freedoms = trained.freedoms
     for title, effect in trained.encoder.effects.items():
         weights = trained.fit.weights[:, trained.encoder.groups[title]]
@@ -75,8 +75,8 @@ def _penalised(dataset: Dataset, trained: Trained) -> dict[str, dict[str, float 
             f"for {(dataset.classes or ())[k]!r}: " if len(weights) > 1 and weights.any() else ""
         )
         key = ":".join(dict.fromkeys(term.name for term in trained.encoder.members[title]))
-        found[title] = {"columns": key, "df": freedoms[title], "shape": whose + shape}
-    return found
+        summaries[title] = {"columns": key, "df": freedoms[title], "shape": whose + shape}
+    return summaries
 
 
 def _digest(block: Block) -> int:
@@ -92,7 +92,7 @@ def scenarios_of(dataset: Dataset, trained: Trained) -> Scenarios:
 def _margins(
     dataset: Dataset, trained: Trained, inference: Inference
 ) -> dict[str, dict[str, float | None]]:
-    """The mean slope for a number, and the mean change from the baseline for a level."""
+    """Return the mean slope for each number, and mean change from the baseline for each level."""
     fit = trained.fit
     scenarios = scenarios_of(dataset, trained)
     weight = trained.design.targets.weight
@@ -119,16 +119,20 @@ def _margins(
                 for level in variable.levels
             )
             sums |= {
-                f"{name}={level}": each - first for level, each in zip(variable.levels[1:], others)
+                f"{name}={level}": total - first
+                for level, total in zip(variable.levels[1:], others)
             }
-    found = {name: margin_of(each / weight, inference.covariance) for name, each in sums.items()}
+    margins = {
+        name: margin_of(total / weight, inference.covariance) for name, total in sums.items()
+    }
     return {
-        name: dict(zip(each._fields, map(finite_or_none, each))) for name, each in found.items()
+        name: dict(zip(margin._fields, map(finite_or_none, margin)))
+        for name, margin in margins.items()
     }
 
 
 def _importance(dataset: Dataset, trained: Trained, inference: Inference) -> dict[str, float]:
-    """The standard deviation of each column's whole part of the score, largest first."""
+    """Return the standard deviation of each column's whole part of the score, largest first."""
     encoder = trained.encoder
     fit = trained.fit
     scenarios = scenarios_of(dataset, trained)
@@ -145,29 +149,36 @@ def _importance(dataset: Dataset, trained: Trained, inference: Inference) -> dic
         names = list(dict.fromkeys(name for j in factors for name in owners[j]))
         groups.setdefault(frozenset(names), (":".join(names), []))[1].append(k)
     variances = _variances(design, weights, [np.array(columns) for _, columns in groups.values()])
-    found = zip(
+    deviations = zip(
         (title for title, _ in groups.values()),
         np.sqrt(np.maximum(variances, 0) / len(weights)).tolist(),
     )
-    return dict(sorted(found, key=lambda each: -each[1]))
+    return dict(sorted(deviations, key=lambda pair: -pair[1]))
 
 
 def _variances(design: Design, weights: Array, groups: list[Array]) -> Array:
     if moments := design.moments:
-        parts = ((weights[:, each], moments.scatter[np.ix_(each, each)]) for each in groups)
-        return np.array([np.vdot(own @ scatter, own) for own, scatter in parts]) / moments.weight
+        parts = (
+            (weights[:, columns], moments.scatter[np.ix_(columns, columns)]) for columns in groups
+        )
+        return (
+            np.array(
+                [np.vdot(coefficients @ scatter, coefficients) for coefficients, scatter in parts]
+            )
+            / moments.weight
+        )
     several = [k for k, columns in enumerate(groups) if len(columns) > 1]
-    found = np.zeros(len(groups))
+    variances = np.zeros(len(groups))
     if len(several) < len(groups):
-        each = (weights**2).sum(axis=0) * design.spread()[1]
-        found = np.array([each[columns[0]] for columns in groups])
+        by_column = (weights**2).sum(axis=0) * design.spread()[1]
+        variances = np.array([by_column[columns[0]] for columns in groups])
     if several:
         work = partial(_summed_parts, weights, [groups[k] for k in several])
         sums, squares = design.total(work) / design.targets.weight
-        found[several] = (squares - sums**2).sum(axis=0)
-    return found
+        variances[several] = (squares - sums**2).sum(axis=0)
+    return variances
 
 
 def _summed_parts(weights: Array, groups: list[Array], block: Block) -> Array:
-    parts = [parts_of(block.X, own, groups) for own in weights]
-    return np.array([[block.weights @ each**power for each in parts] for power in (1, 2)])
+    parts = [parts_of(block.X, coefficients, groups) for coefficients in weights]
+    return np.array([[block.weights @ part**power for part in parts] for power in (1, 2)])

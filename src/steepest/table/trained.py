@@ -36,12 +36,15 @@ class Trained:
 
     @property
     def scorer_in_fold(self) -> Scorer:
-        """A level may be constant in a fold only because the rows that vary are held out."""
+        """Return a scorer with only the fixed effects that were estimated.
+
+        A level may be constant in a fold only because the rows that vary are held out.
+        """
         return replace(self.scorer, effects=self.absorbed.effects if self.absorbed else None)
 
     @property
     def size(self) -> int:
-        """The number of coefficients, with any fixed effects in place of the intercept."""
+        """Return the number of coefficients, with any fixed effects in place of the intercept."""
         return self.fit.weights.size + (self.absorbed.rank - 1 if self.absorbed else 0)
 
     def inference(self, dataset: Dataset) -> Inference:
@@ -51,5 +54,5 @@ class Trained:
 
     @property
     def freedoms(self) -> dict[str, float]:
-        """The effective degrees of freedom of each term that has a penalty of its own."""
+        """Return the effective degrees of freedom of each term that has a penalty of its own."""
         return {}

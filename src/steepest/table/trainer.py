@@ -27,7 +27,7 @@ def train(
     design: Design | None,
     checkpoints: Checkpoints,
 ) -> Trained:
-    """`design` is of the encoded rows, if that has been made already."""
+    """Train a model on these rows. `design` is of the encoded rows, if it is already made."""
     if isinstance(encoder, AdditiveEncoder):
         return train_additive(dataset, encoder, rows)
     design = design or dataset.design(encoder, rows)

@@ -18,7 +18,7 @@ AnyTerm = (
     | words.Words
 )
 
-# By the `kind` that marks it in a model file. A column becomes the term of its reader's kind.
-TERMS: dict[str, type[Term]] = {each.__struct_config__.tag: each for each in get_args(AnyTerm)}
-# By the function that asks for it in a formula.
-CALLED: dict[str, type[Term]] = {name: each for each in TERMS.values() for name in each.functions}
+# A model file marks each term by its `kind`. A column becomes the term of its reader's kind.
+TERMS: dict[str, type[Term]] = {term.__struct_config__.tag: term for term in get_args(AnyTerm)}
+# A formula asks for each term by the name of a function.
+CALLED: dict[str, type[Term]] = {name: term for term in TERMS.values() for name in term.functions}

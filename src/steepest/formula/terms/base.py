@@ -29,7 +29,7 @@ MISSING = "(missing)"
 
 @dataclass(frozen=True)
 class Call:
-    """Such as `ns(age, df=4)` in a formula."""
+    """A call of a function in a formula, such as `ns(age, df=4)`."""
 
     written: str
     function: str
@@ -85,16 +85,16 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
 
     @property
     def title(self) -> str:
-        """What a formula calls it. `name` is that of the column which it reads."""
+        """Return what a formula calls the term. `name` is that of the column which it reads."""
         return self.name
 
     @property
     def labels(self) -> Sequence[str]:
-        """Its levels, if it has any."""
+        """Return the term's levels, if it has any."""
         return ()
 
     def spans(self, other: Term) -> bool:
-        """Whether its columns can make any effect that those of `other` can."""
+        """Return whether the term's columns can make any effect that those of `other` can."""
         return other.title == self.title and type(other) is type(self)
 
     @classmethod
@@ -102,12 +102,12 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
         raise NotImplementedError
 
     def reader(self) -> Reader:
-        """How to read its column from new rows."""
+        """Return the reader of the term's column in new rows."""
         raise NotImplementedError
 
     @property
     def own_names(self) -> list[str]:
-        """Of its columns in X, without the one that marks gaps."""
+        """Return the names of the term's columns in X, without the one that marks gaps."""
         raise NotImplementedError
 
     @property
@@ -116,39 +116,42 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
 
     @property
     def widths(self) -> list[int]:
-        """Of the pieces that `encode` gives."""
+        """Return the width of each piece that `encode` gives."""
         return [piece.width for piece in self.encode(np.zeros(1))]
 
     @property
     def binary_columns(self) -> list[bool]:
-        """For each of `names`, whether it takes only two values."""
+        """Return, for each of `names`, whether it takes only two values."""
         return [True] * len(self.names)
 
     def without_baseline(self) -> Self | None:
-        """With columns that add up to 1, to stand in for an intercept, if it can have them."""
+        """Return the term with columns that add up to 1, to stand in for an intercept.
+
+        Return None if it cannot have such columns.
+        """
         return None
 
     @property
     def is_identity(self) -> bool:
-        """Whether values with no gaps go into X just as they are."""
+        """Return whether values with no gaps go into X just as they are."""
         return False
 
     def cells(self, parsed: Block, place: int) -> Array:
-        """What `encode` takes."""
+        """Return the term's column of a parsed block, in the form that `encode` takes."""
         return parsed.X.dense()[:, place]
 
     def encode(self, values: Array) -> list[Piece]:
-        """Its columns of X, in the order of `names`. A gap in `values` is NaN."""
+        """Return the term's columns of X, in the order of `names`. A gap in `values` is NaN."""
         raise NotImplementedError
 
     def exported(self, column: Symbol) -> Basis:
-        """The same columns of X, as expressions."""
+        """Return the columns of X that `encode` gives, as expressions."""
         raise InputError(
             f"The term {self.title} cannot be exported. Fit without it, by --drop or a --formula."
         )
 
     def describe(self, column: Column, profile: ColumnProfile) -> Iterator[Note]:
-        """The decisions that the user should know about."""
+        """Yield the decisions about this column that the user should know about."""
         return iter(())
 
     def oddities(self, values: Array, spellings: Spellings) -> Iterator[Oddity]:
@@ -159,10 +162,10 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
         raise NotImplementedError
 
     def mentions(self, cells: set[str]) -> bool:
-        """Whether any of these cells is plainly one of its values, and so not a column's name."""
+        """Return whether any cell is plainly one of its values, and so not a column's name."""
         return False
 
     @property
     def is_complete(self) -> bool:
-        """Whether the fields make sense. In a damaged file, they may not."""
+        """Return whether the fields make sense. In a damaged file, they may not."""
         return bool(self.names)

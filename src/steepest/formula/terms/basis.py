@@ -14,7 +14,7 @@ from steepest.symbolic import Cases, Expression, between, choose, filled, is_mis
 
 
 class Basis(NamedTuple):
-    """In each case, every column of X is some mixture of a few factors."""
+    """A term's columns of X, each of which is some mixture of a few factors in each case."""
 
     cases: Cases | None
     factors: list[Expression]
@@ -26,7 +26,7 @@ class Basis(NamedTuple):
 
     @classmethod
     def piecewise(cls, name: str, x: Expression, knots: Sequence[float], powers: Array) -> Basis:
-        """Polynomials in the distance past the last knot, or before the first.
+        """Make a basis of polynomials in the distance past the last knot, or before the first.
 
         `powers` is indexed by [case of `between`, power, column of X].
         """
@@ -42,13 +42,16 @@ def gap_mark(x: Expression) -> Expression:
 
 
 def effect_of(bases: Sequence[Basis], coefficients: Array) -> Expression:
-    """Of the product of some terms. `coefficients` has an axis for the columns of each."""
+    """Return the effect of a product of terms, as an expression.
+
+    `coefficients` has an axis for the columns of each term.
+    """
     numbers = coefficients
     for basis in bases:  # each turn replaces the first axis by two at the end
         mixed = basis.mixing @ numbers.reshape(len(numbers), -1)
         numbers = mixed.T.reshape(*numbers.shape[1:], -1, len(basis.factors))
     numbers = numbers.transpose(*range(0, numbers.ndim, 2), *range(1, numbers.ndim, 2))
-    factors = [product(each) for each in itertools.product(*(basis.factors for basis in bases))]
+    factors = [product(chosen) for chosen in itertools.product(*(basis.factors for basis in bases))]
     return table([basis.cases for basis in bases if basis.cases], numbers, factors)
 
 

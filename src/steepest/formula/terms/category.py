@@ -54,9 +54,9 @@ class Category(Term, tag="category", frozen=True):
 
     @classmethod
     def learn(cls, column: Column, profile: ColumnProfile) -> Self:
-        found = profile.levels
+        seen = profile.levels
         weights = dict(
-            zip(map(column.labels.__getitem__, found.codes.tolist()), found.weight.tolist())
+            zip(map(column.labels.__getitem__, seen.codes.tolist()), seen.weight.tolist())
         )
         levels = _with_baseline_first([name for name in column.order if name in weights], column)
         shares = [weights[level] / profile.weight for level in levels]
@@ -131,7 +131,10 @@ class Category(Term, tag="category", frozen=True):
             )
 
     def _rare_levels(self, column: Column, profile: ColumnProfile) -> Iterator[Note]:
-        """In a small experiment every level has few rows, which is no news."""
+        """Yield a note of any levels with few rows, and far fewer than the others.
+
+        In a small experiment every level has few rows, which is no news.
+        """
         sizes = np.maximum(profile.levels.rows, profile.levels.weight)
         is_rare = (sizes < _FEW) & (sizes < sizes.mean() / 3)
         if rare := sorted_levels(
@@ -180,7 +183,7 @@ class Category(Term, tag="category", frozen=True):
 
 
 def _with_baseline_first(levels: list[str], column: Column) -> list[str]:
-    """The baseline is a formula's `ref`, or else the first of its `levels`."""
+    """Put the baseline first. It is a formula's `ref`, or else the first of its `levels`."""
     call, reader = column.call, column.reader
     settings = call.settings if call else {}
     if "levels" in settings:

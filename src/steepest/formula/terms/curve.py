@@ -24,17 +24,17 @@ class Curve(Number, frozen=True):
         assert column.call
         plain = Number.learn(column, profile)
         # R learns a curve from its column before it drops the rows that have a gap in another.
-        own = cls.own_fields(column.call, np.concatenate([column.values(), *column.set_aside]))
-        fields: list[Any] = [*msgspec.structs.astuple(plain), column.call.written, *own]
+        learnt = cls.own_fields(column.call, np.concatenate([column.values(), *column.set_aside]))
+        fields: list[Any] = [*msgspec.structs.astuple(plain), column.call.written, *learnt]
         return cls(*fields)
 
     @classmethod
     def own_fields(cls, call: Call, values: Array) -> tuple[Any, ...]:
-        """What it learns from the training values."""
+        """Return the fields that this kind of curve learns from the training values."""
         raise NotImplementedError
 
     def basis(self, values: Array) -> Array:
-        """A column for each of its terms. `values` has no gaps."""
+        """Return a column for each of the curve's coefficients. `values` has no gaps."""
         raise NotImplementedError
 
     def reader(self) -> Reader:

@@ -44,8 +44,8 @@ class Number(Term, tag="number", frozen=True):
 
     @property
     def binary_columns(self) -> list[bool]:
-        own = [self.is_binary and not self.has_missing for _ in self.own_names]
-        return [*own, True] if self.has_missing else own
+        is_binary = [self.is_binary and not self.has_missing for _ in self.own_names]
+        return [*is_binary, True] if self.has_missing else is_binary
 
     @property
     def is_identity(self) -> bool:
@@ -63,11 +63,11 @@ class Number(Term, tag="number", frozen=True):
     def exported(self, column: Symbol) -> Basis:
         is_flag = self.is_binary and (self.low, self.high) == (0, 1)
         value = column.zero_or_one if is_flag else column.value
-        own = self.own_expressions(symbolic.filled(value, self.mean))
-        return Basis.of([*own, gap_mark(value)] if self.has_missing else own)
+        expressions = self.own_expressions(symbolic.filled(value, self.mean))
+        return Basis.of([*expressions, gap_mark(value)] if self.has_missing else expressions)
 
     def own_expressions(self, x: symbolic.Expression) -> list[symbolic.Expression]:
-        """For each of `own_names`. `x` has no gaps."""
+        """Return an expression for each of `own_names`. `x` has no gaps."""
         return [x for _ in self.own_names]
 
     def describe(self, column: Column, profile: ColumnProfile) -> Iterator[Note]:

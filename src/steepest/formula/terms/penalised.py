@@ -16,20 +16,23 @@ from steepest.formula.terms.base import Term
 
 
 class Effect(Protocol):
-    """A penalised term of the formula: of one column, or of a pair."""
+    """A penalised term of the formula, which is of one column or of a pair."""
 
     @property
     def title(self) -> str: ...
 
     @property
     def slots(self) -> int:
-        """How many entries it has in each row; or 0 if that varies."""
+        """Return how many entries the term has in each row, or 0 if that varies."""
 
     def mixings(self) -> list[Array]:
-        """One for each variance. There are none if the coefficients are independent as they are."""
+        """Return a mixing for each variance.
+
+        There are none if the coefficients are independent as they are.
+        """
 
     def shape(self, coefficients: Array) -> str:
-        """Its effect, in a few words."""
+        """Describe the term's effect in a few words."""
 
 
 class Penalised(Term, frozen=True):
@@ -55,12 +58,12 @@ class Penalised(Term, frozen=True):
         return []
 
     def contrasts(self) -> Array:
-        """The mixing that it has as one side of a surface."""
+        """Return the mixing that the term has as one side of a surface."""
         raise NotImplementedError
 
     @cached_property
     def sorted_contrasts(self) -> tuple[Array, Array]:
-        """Those, with the variance of each, largest first."""
+        """Return the contrasts and the variance of each, largest first."""
         mixing = self.contrasts()
         variances = np.array(self.shares) @ mixing**2
         order = np.argsort(-variances, kind="stable")
@@ -70,7 +73,7 @@ class Penalised(Term, frozen=True):
         raise NotImplementedError
 
     def normalised(self, mixing: Array) -> Array:
-        """Centred on the training rows, over which its variances then add up to about 1."""
+        """Centre a mixing on the training rows, and scale its variances to add up to about 1."""
         shares = np.array(self.shares)
         mixing = mixing - shares @ mixing
         return np.asarray(mixing / (np.sqrt(shares @ (mixing**2).sum(axis=1)) or 1.0))

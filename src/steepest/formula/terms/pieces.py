@@ -35,17 +35,19 @@ class Indicators(NamedTuple):
     averaged: sparse.csr_array | None = None  # in place of `shares`: each such row's own values
 
     def matrix(self, rows: Array) -> sparse.csr_array:
-        """Those rows, which must include all the unknown ones."""
+        """Return these rows as a sparse matrix. They must include all the unknown ones."""
         codes = self.codes[rows]
         values = np.ones(len(rows)) if self.values is None else self.values[rows]
         known = np.flatnonzero(codes >= 0)
-        found = sparse.csr_array((values[known], (known, codes[known])), (len(rows), self.width))
+        indicators = sparse.csr_array(
+            (values[known], (known, codes[known])), (len(rows), self.width)
+        )
         if not (filling := self.filling()):
-            return found
-        return sparse.csr_array(found + filling[0][rows] @ filling[1])
+            return indicators
+        return sparse.csr_array(indicators + filling[0][rows] @ filling[1])
 
     def filling(self) -> tuple[sparse.csr_array, sparse.csr_array] | None:
-        """Two matrices whose product has the values of the unknown rows, if there are any."""
+        """Return two matrices whose product has the values of the unknown rows, if any."""
         rows = np.flatnonzero(self.codes == UNKNOWN)
         if not len(rows) or (self.shares is None and self.averaged is None):
             return None
@@ -64,7 +66,7 @@ class Entries(NamedTuple):
     width: int
 
     def times(self, other: Entries) -> Entries:
-        """Each column of this times each of the other. This one varies faster."""
+        """Multiply each column of this by each of the other. This one varies faster."""
         shape = len(self.codes), self.codes.shape[1] * other.codes.shape[1]
         codes = self.codes[:, None] + self.width * other.codes[..., None]
         values = self.values[:, None] * other.values[..., None]
@@ -82,7 +84,7 @@ Piece = Numbers | Indicators | Entries | Bag
 
 
 def as_entries(piece: Piece) -> Entries:
-    """An unknown level is left as zeros."""
+    """Convert a piece to `Entries`. An unknown level is left as zeros."""
     if isinstance(piece, Numbers):
         return Entries(np.zeros((len(piece.values), 1), np.int32), piece.values[:, None], 1)
     if isinstance(piece, Indicators):
@@ -93,25 +95,25 @@ def as_entries(piece: Piece) -> Entries:
 
 
 def in_slots(pieces: Sequence[Piece], rows: int) -> Csr:
-    """Each piece's entries are at the same places in every row, even if they are zero.
+    """Join pieces so that each one's entries, even zeros, are at the same places in every row.
 
     That is the layout that `additive.products` works on. Any bags must come last.
     """
-    bags = [each.matrix for each in pieces if isinstance(each, Bag)]
-    entries = [as_entries(each) for each in pieces[: len(pieces) - len(bags)]]
-    slots = np.cumsum([0, *(each.codes.shape[1] for each in entries)])
+    bags = [piece.matrix for piece in pieces if isinstance(piece, Bag)]
+    entries = [as_entries(piece) for piece in pieces[: len(pieces) - len(bags)]]
+    slots = np.cumsum([0, *(piece.codes.shape[1] for piece in entries)])
     width = 0
     codes = np.empty((slots[-1], rows), np.int32)
     values = np.empty((slots[-1], rows))
-    for each, start, stop in zip(entries, slots, slots[1:]):
-        np.add(each.codes.T, width, out=codes[start:stop], casting="unsafe")
-        values[start:stop], width = each.values.T, width + each.width
+    for piece, start, stop in zip(entries, slots, slots[1:]):
+        np.add(piece.codes.T, width, out=codes[start:stop], casting="unsafe")
+        values[start:stop], width = piece.values.T, width + piece.width
     X = csr_view(values.T.ravel(), codes.T.ravel(), np.arange(rows + 1) * slots[-1], width)
     return Csr(sparse.hstack([X, *bags], "csr") if bags else X)
 
 
 def product(first: Piece, second: Piece) -> Piece:
-    """Each column of one times each of the other. The first varies faster, as in R."""
+    """Multiply each column of one piece by each of the other. The first varies faster, as in R."""
     if isinstance(first, Numbers) and isinstance(second, Numbers):
         return Numbers(first.values * second.values)
     if isinstance(first, Entries):
@@ -139,7 +141,7 @@ def _as_indicators(piece: Piece) -> Indicators:
 
 
 def side_by_side(pieces: Sequence[Piece], rows: int, as_codes: bool) -> Storage:
-    """An unknown level is left as zeros."""
+    """Join the pieces into one X. An unknown level is left as zeros."""
     numbers, places, codes, scaled, width = [], [], [], [], 0
     for piece in pieces:
         if isinstance(piece, Numbers):
@@ -167,7 +169,7 @@ def side_by_side(pieces: Sequence[Piece], rows: int, as_codes: bool) -> Storage:
 
 
 def with_averages(X: Storage, pieces: Sequence[Piece]) -> Storage:
-    """X with each unknown level filled in."""
+    """Return X with each unknown level filled in by the average of the known ones."""
     marks, averages, start = [], [], 0
     for piece in pieces:
         if isinstance(piece, Indicators) and (filling := piece.filling()):

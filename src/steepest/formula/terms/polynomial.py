@@ -15,7 +15,10 @@ MAX_DEGREE = 25
 
 
 class Polynomial(Curve, tag="polynomial", frozen=True):
-    """p₀ = 1, and pₖ₊₁ = ((x − centres[k])·pₖ − backs[k]·pₖ₋₁) / sizes[k]."""
+    """Polynomials of a column, which are worked out by a recurrence.
+
+    p₀ = 1, and pₖ₊₁ = ((x − centres[k])·pₖ − backs[k]·pₖ₋₁) / sizes[k].
+    """
 
     centres: list[float]
     backs: list[float]
@@ -53,7 +56,9 @@ class Polynomial(Curve, tag="polynomial", frozen=True):
         return np.array(self._polynomials(values)).T
 
     def own_expressions(self, x: symbolic.Expression) -> list[symbolic.Expression]:
-        return [each.named(name) for each, name in zip(self._polynomials(x), self.own_names)]
+        return [
+            polynomial.named(name) for polynomial, name in zip(self._polynomials(x), self.own_names)
+        ]
 
     def _polynomials(self, x: Any) -> list[Any]:
         columns: list[Any] = [0.0, 1.0]

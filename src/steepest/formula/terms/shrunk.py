@@ -71,7 +71,7 @@ class Shrunk(Penalised, tag="shrunk", frozen=True):
         return self._plain.own_names
 
     def encode(self, values: Array) -> list[Piece]:
-        """An unseen level has no effect, which is the average over levels."""
+        """Encode the levels. An unseen one has no effect, which is the average over levels."""
         return list(map(as_entries, self._plain.encode(values)))
 
     def exported(self, column: Symbol) -> Basis:

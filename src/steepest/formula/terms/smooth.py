@@ -43,7 +43,7 @@ class Smooth(Penalised, tag="smooth", frozen=True):
 
     @classmethod
     def learn(cls, column: Column, profile: ColumnProfile) -> Term:
-        """As in mgcv, `s` also serves for other kinds of column."""
+        """Learn a curve, or a term for labels or text, since `s` serves for those as in mgcv."""
         reader, call = column.reader, column.call
         if reader.holds_labels or reader.holds_text:
             return (Words if reader.holds_text else Shrunk).learn(column, profile)
@@ -83,7 +83,10 @@ class Smooth(Penalised, tag="smooth", frozen=True):
         return np.array(self.knots)
 
     def encode(self, values: Array) -> list[Piece]:
-        """Without a height for gaps, a gap gets none, and so the average."""
+        """Encode each value as its shares of the knots on either side.
+
+        Without a height for gaps, a gap gets no share, and so the average effect.
+        """
         knots, gaps = self._knots, np.isnan(values)
         position = np.interp(values, knots, np.arange(len(knots), dtype=np.float64))
         position[gaps] = len(knots)
@@ -98,14 +101,14 @@ class Smooth(Penalised, tag="smooth", frozen=True):
 
     def exported(self, column: Symbol) -> Basis:
         count = len(self.knots)
-        own = np.eye(len(self.knots) + 1, len(self.shares))
-        heights = own[[0, *range(count + 1)]]
+        at_knots = np.eye(len(self.knots) + 1, len(self.shares))
+        heights = at_knots[[0, *range(count + 1)]]
         slopes = np.zeros_like(heights)
-        slopes[1:count] = np.diff(own[:count], axis=0) / np.diff(self.knots)[:, None]
+        slopes[1:count] = np.diff(at_knots[:count], axis=0) / np.diff(self.knots)[:, None]
         return Basis.piecewise(self.name, column.value, self.knots, np.stack([heights, slopes], 1))
 
     def _padded(self, mixing: Array) -> Array:
-        """With the average as the height for a gap."""
+        """Centre and normalise a mixing of the knots, with the average as the height for a gap."""
         shares = np.array(self.shares[: len(mixing)])
         mixing = mixing - shares @ mixing / shares.sum()
         return self.normalised(
@@ -125,7 +128,7 @@ class Smooth(Penalised, tag="smooth", frozen=True):
         return [*line, *bends, *self._gap()]
 
     def contrasts(self) -> Array:
-        gap = [each * 2 * min(0.5, self.shares[-1]) ** 0.5 for each in self._gap()]
+        gap = [mixing * 2 * min(0.5, self.shares[-1]) ** 0.5 for mixing in self._gap()]
         return self.normalised(np.hstack([self._padded(_cosines(len(self.knots))), *gap]))
 
     def shape(self, coefficients: Array) -> str:
@@ -183,7 +186,10 @@ class Smooth(Penalised, tag="smooth", frozen=True):
 
 
 def _knots(ordered: Array, count: int, is_axis: bool) -> Array:
-    """At quantiles, where a tied value counts for no more than one knot's share of the rows."""
+    """Place knots at quantiles.
+
+    A tied value counts for no more than one knot's share of the rows.
+    """
     firsts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
     if len(firsts) <= count:
         return ordered[firsts]
@@ -203,13 +209,13 @@ def _shares(ordered: Array, knots: Array) -> Array:
 
 @functools.cache
 def _cosines(count: int) -> Array:
-    """The shapes that make up a walk of independent steps, each scaled by its spread."""
+    """Return the shapes that make up a walk of independent steps, each scaled by its spread."""
     angles = np.pi * np.arange(1, count) / count
     return np.cos(np.outer(np.arange(count) + 0.5, angles)) / np.sqrt(2 - 2 * np.cos(angles))
 
 
 def _shape(heights: Array, knots: Array) -> str:
-    """With {0} for where it is highest, and {1} for where it is lowest."""
+    """Describe a curve in words, with {0} for where it is highest and {1} for where lowest."""
     if not (size := np.ptp(heights)):
         return "flat"
     heights = (heights - heights.min()) / size
@@ -229,7 +235,7 @@ def _is_rising(heights: Array) -> bool:
 
 
 def _pace(heights: Array, knots: Array) -> str:
-    """Of a curve that rises from 0 to 1."""
+    """Say where a curve that rises from 0 to 1 does most of its rising."""
     thirds = np.diff(np.interp(np.linspace(knots[0], knots[-1], 4), knots, heights))
     if len(knots) < 4 or thirds.min() > thirds.max() / 2.5:
         return "" if len(knots) < 3 else " steadily"

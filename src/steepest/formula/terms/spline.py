@@ -85,7 +85,7 @@ class Spline(Curve, tag="spline", frozen=True):
         )
 
     def exported(self, column: Symbol) -> Basis:
-        """Each piece is its Taylor series about the knot that it starts from."""
+        """Export each piece as its Taylor series about the knot that it starts from."""
         knots = np.unique(self.knots)
         orders = range(self.degree + 1)
         starts = np.append(knots[0], knots)

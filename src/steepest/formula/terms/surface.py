@@ -29,7 +29,7 @@ class Surface:
         return self.first.slots * self.second.slots
 
     def mixings(self) -> list[Array]:
-        """The products of the two sides' shapes that have the most variance."""
+        """Return the products of the two sides' shapes that have the most variance."""
         (a, of_a), (b, of_b) = self.first.sorted_contrasts, self.second.sorted_contrasts
         variances = np.outer(of_b, of_a)
         j, i = np.unravel_index(np.argsort(-variances, None, "stable")[:_SHAPES], variances.shape)

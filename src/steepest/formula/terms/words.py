@@ -23,14 +23,17 @@ MAX_WORDS = 200_000
 
 
 def _counter(**settings: Any) -> Any:
-    """A saved model depends on these settings, so none is left to a default that could change."""
+    """Make a counter of words and pairs of words.
+
+    A saved model depends on these settings, so none is left to a default that could change.
+    """
     from sklearn.feature_extraction.text import CountVectorizer
 
     return CountVectorizer(lowercase=True, token_pattern=r"\w\w+", ngram_range=(1, 2), **settings)
 
 
 class Words(Penalised, tag="words", frozen=True):
-    """Here `shares` are of the training texts that have each word."""
+    """A term for free text. Its `shares` are those of the training texts that have each word."""
 
     words: list[str]
 

@@ -38,10 +38,10 @@ class _Candidate:
     throughs: list[Array]  # its cross-products with those, whitened
 
     def gain(self) -> tuple[float, float]:
-        """Twice the rise in the log marginal likelihood, and the penalty that gives it."""
+        """Return twice the rise in the log marginal likelihood, and the penalty that gives it."""
         parts = [linalg.eigh(matrix, driver="evd") for matrix in self.matrices]
-        values = np.maximum(np.concatenate([each[0] for each in parts]), 0)[:, None]
-        turned = np.concatenate([score @ each[1] for score, each in zip(self.scores, parts)])
+        values = np.maximum(np.concatenate([eigen[0] for eigen in parts]), 0)[:, None]
+        turned = np.concatenate([score @ eigen[1] for score, eigen in zip(self.scores, parts)])
         penalties = max(values.max(), 1e-300) * np.geomspace(1e-5, 10, 25)
         gains = (turned[:, None] ** 2 / (values + penalties) - np.log1p(values / penalties)).sum(
             axis=0
@@ -51,7 +51,7 @@ class _Candidate:
 
 class PairSearch:
     def __init__(self, axes: AdditiveEncoder, parsed: Block, counts_copies: bool) -> None:
-        """`axes` has each column's side of a surface as a term."""
+        """Prepare to search. The terms of `axes` are the columns, each as a side of a surface."""
         self.axes, self.parsed, columns = axes, parsed, []
         for term, place in zip(axes.terms, axes.places):
             assert isinstance(term, Penalised)
@@ -63,12 +63,15 @@ class PairSearch:
         self.shapes = np.hstack(columns)
         # The copies of a row pull apart, so the sum of their squares is the row's over its count.
         self.copies = parsed.weights if counts_copies else np.ones(len(parsed))
-        self.starts = np.cumsum([0, *(each.shape[1] for each in columns[:-1])])
+        self.starts = np.cumsum([0, *(shapes.shape[1] for shapes in columns[:-1])])
         count = len(axes.terms)
         self.threshold = max(math.log(count * (count - 1) / 2), 2.0) + 2
 
     def next_pairs(self, fit: Reml, block: Block, taken: Sequence[Pair]) -> dict[Pair, float]:
-        """Each with a variance to start from. `block` is the same rows, as `fit` sees them."""
+        """Return the next pairs to add, each with a variance to start from.
+
+        `block` holds the same rows as `parsed`, as `fit` sees them.
+        """
         family = fit.problem.family
         scores = block.scores(fit.layout.to_weights(fit.here.u))
         pulls = -family.slopes(scores, block.y) * block.weights[:, None] / math.sqrt(fit.dispersion)
@@ -99,8 +102,8 @@ class PairSearch:
             statistics = statistics + np.where(is_seen, sums**2 / variances, 0)
             counts = counts + is_seen
         statistics, counts = (
-            np.add.reduceat(np.add.reduceat(each, self.starts, 0), self.starts, 1)
-            for each in (statistics, counts)
+            np.add.reduceat(np.add.reduceat(by_shape, self.starts, 0), self.starts, 1)
+            for by_shape in (statistics, counts)
         )
         sizes = np.triu((statistics - counts) / np.sqrt(2 * np.maximum(counts, 1)), 1)
         for pair in taken:
@@ -111,14 +114,14 @@ class PairSearch:
     def _forward(self, candidates: list[_Candidate], X: Storage, bends: Array) -> dict[Pair, float]:
         taken: dict[Pair, float] = {}
         while len(taken) < _MOST_TAKEN:
-            gains = [(*each.gain(), each) for each in candidates]
-            gains = [each for each in gains if each[0] > self.threshold]
+            gains = [(*candidate.gain(), candidate) for candidate in candidates]
+            gains = [gain for gain in gains if gain[0] > self.threshold]
             if not gains:
                 break
-            _, penalty, best = max(gains, key=lambda each: each[0])
+            _, penalty, best = max(gains, key=lambda gain: gain[0])
             taken[best.pair], candidates = (
                 1 / penalty,
-                [each[2] for each in gains if each[2] is not best],
+                [gain[2] for gain in gains if gain[2] is not best],
             )
             for k, bend in enumerate(bends if candidates else ()):
                 _allow_for(
@@ -126,13 +129,15 @@ class PairSearch:
                     penalty,
                     k,
                     candidates,
-                    cross_products(X, [best.span], X, [each.span for each in candidates], bend),
+                    cross_products(
+                        X, [best.span], X, [candidate.span for candidate in candidates], bend
+                    ),
                 )
         return taken
 
 
 def _parts(candidates: Sequence[_Candidate], matrix: Array) -> list[Array]:
-    return np.hsplit(matrix, np.cumsum([each.span.size for each in candidates[:-1]]))
+    return np.hsplit(matrix, np.cumsum([candidate.span.size for candidate in candidates[:-1]]))
 
 
 def _condition(
@@ -147,7 +152,7 @@ def _condition(
 ) -> None:
     """Give each candidate its score and its matrix for score k, given the model."""
     layout = fit.layout
-    spans = [each.span for each in candidates]
+    spans = [candidate.span for candidate in candidates]
     precision = np.where(np.arange(layout.size) < layout.n_factored, fit.precision, np.inf)
     system = (
         System(layout, fit.here.curvatures[k], precision) if layout.eliminated else fit.systems[k]
@@ -164,16 +169,18 @@ def _condition(
     )
     # The residuals may be larger just where a pair is, which must not pass for an effect.
     observed, expected = summed_squares(X, np.column_stack([squared_pull, bend])).T
-    for each, own in zip(candidates, _parts(candidates, through)):
-        span = each.span
+    for candidate, through_model in zip(candidates, _parts(candidates, through)):
+        span = candidate.span
         assert span.mixing is not None
         sizes = (span.mixing**2).sum(axis=1)
         excess = max(
             1.0, sizes @ observed[span.columns] / max(sizes @ expected[span.columns], 1e-300)
         )
-        each.scores.append(span.reduced(sums[span.columns]) / math.sqrt(excess))
-        each.matrices.append(cross_products(X, [span], X, [span], bend) - own.T @ own)
-        each.throughs.append(own)
+        candidate.scores.append(span.reduced(sums[span.columns]) / math.sqrt(excess))
+        candidate.matrices.append(
+            cross_products(X, [span], X, [span], bend) - through_model.T @ through_model
+        )
+        candidate.throughs.append(through_model)
 
 
 def _allow_for(
@@ -182,10 +189,10 @@ def _allow_for(
     factor = linalg.cholesky(best.matrices[k] + penalty * np.eye(best.span.size), lower=True)
     whitened = linalg.solve_triangular(factor, np.eye(len(factor)), lower=True)
     score = whitened @ best.scores[k]
-    for each, part in zip(others, _parts(others, across)):
-        own = whitened @ (part - best.throughs[k].T @ each.throughs[k])
-        each.scores[k], each.matrices[k] = (
-            each.scores[k] - score @ own,
-            each.matrices[k] - own.T @ own,
+    for candidate, part in zip(others, _parts(others, across)):
+        through_best = whitened @ (part - best.throughs[k].T @ candidate.throughs[k])
+        candidate.scores[k], candidate.matrices[k] = (
+            candidate.scores[k] - score @ through_best,
+            candidate.matrices[k] - through_best.T @ through_best,
         )
-        each.throughs[k] = np.vstack([each.throughs[k], own])
+        candidate.throughs[k] = np.vstack([candidate.throughs[k], through_best])

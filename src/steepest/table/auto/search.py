@@ -40,7 +40,10 @@ def search(
     start: Start,
     counts_copies: bool,
 ) -> Found:
-    """`places` are those of the parsed columns that it may pair or drop."""
+    """Add the pairs that help, and drop the terms that do nothing.
+
+    `places` are those of the parsed columns that may be paired or dropped.
+    """
     sample = _sample(rows)
     whole = encoder
     encoder = encoder.with_products(
@@ -56,18 +59,22 @@ def search(
         pairs.threshold += 0 if has_signal else pairs.threshold + 6
         for _ in range(_rounds(sample.n_rows)):
             announce("search", f"Looking for pairs: {len(taken)} so far")
-            found = pairs.next_pairs(
+            new_pairs = pairs.next_pairs(
                 fit, joined(fit.problem.rows.total(lambda block: [block])), taken
             )
-            if not found:
+            if not new_pairs:
                 break
-            taken += found
-            encoder, whole = (_with_pairs(each, axes, list(found)) for each in (encoder, whole))
+            taken += new_pairs
+            encoder, whole = (
+                _with_pairs(terms, axes, list(new_pairs)) for terms in (encoder, whole)
+            )
             fit = start(encoder, sample, fit)
-            for title, variance in zip(list(encoder.members)[-len(found) :], found.values()):
+            for title, variance in zip(
+                list(encoder.members)[-len(new_pairs) :], new_pairs.values()
+            ):
                 fit.variances[fit.layout.components.index((title, 0))] = variance
             fit.tune(roughly=True)
-            if len(found) < 3:
+            if len(new_pairs) < 3:
                 break
     kept = {place for pair in taken for place in (paired[pair[0]], paired[pair[1]])}
     idle = _idle(fit, has_signal or bool(taken))
@@ -86,7 +93,7 @@ def _rounds(rows: int) -> int:
 
 
 def _sample(rows: Source) -> MemorySource:
-    """It goes by their lines, so it is the same however the rows are stored."""
+    """Draw the rows to search by their lines, so that it does not matter how they are stored."""
     return MemorySource(joined(rows.total(partial(_drawn, SEARCHED_ROWS / rows.n_rows))))
 
 
@@ -97,12 +104,15 @@ def _drawn(share: float, block: Block) -> list[Block]:
 
 
 def _has_signal(fit: Reml) -> bool:
-    """On pure noise, each component gains a little by chance, and some gain a good deal."""
-    together, each = fit.evidence()
+    """Return whether the fit explains more than chance would.
+
+    On pure noise, each component gains a little by chance, and some gain a good deal.
+    """
+    together, by_component = fit.evidence()
     count = max(1, len(fit.layout.components))
     return bool(
         together > 0.4 * count + 2.5 * math.sqrt(count) + 4
-        or each.max(initial=0) > 2 * math.log(count) + 6
+        or by_component.max(initial=0) > 2 * math.log(count) + 6
     )
 
 
@@ -115,12 +125,12 @@ def _idle(fit: Reml, has_signal: bool) -> set[str]:
 
 def _strongest(encoder: AdditiveEncoder, fit: Reml, places: Collection[int]) -> list[int]:
     freedoms = fit.by_term()
-    found = {
+    strengths = {
         place: freedoms[term.title]
         for term, place in zip(encoder.terms, encoder.places)
         if place in places and term.title in freedoms
     }
-    return sorted(sorted(found, key=lambda place: -found[place])[:_MOST_PAIRED])
+    return sorted(sorted(strengths, key=lambda place: -strengths[place])[:_MOST_PAIRED])
 
 
 def _with_pairs(

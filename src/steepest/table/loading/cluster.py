@@ -81,7 +81,10 @@ def _check_totals(*pieces: TotalsCheck) -> None:
 
 
 def load_on_cluster(table: Table, parser: Parser, has_checkpoint: bool) -> Rows:
-    """A checkpoint knows its data by a digest of each text file, so those then stay whole."""
+    """Read the table in pieces on the workers.
+
+    A checkpoint knows its data by a digest of each text file, so with one those stay whole.
+    """
     by_part = [[p] if has_checkpoint and not p.is_typed else p.pieces() for p in table.parts]
     read = Partitions(
         [
@@ -91,14 +94,14 @@ def load_on_cluster(table: Table, parser: Parser, has_checkpoint: bool) -> Rows:
         ]
     )
     counts, digests, tasks = Counts(), [], iter(read.parts)
-    for each, digest in read.each(_facts):
-        counts.include(each)
+    for piece_counts, digest in read.each(_facts):
+        counts.include(piece_counts)
         digests.append(digest)
     checked = []
     for part, pieces in zip(table.parts, by_part):
-        own = list(itertools.islice(tasks, len(pieces)))
+        part_tasks = list(itertools.islice(tasks, len(pieces)))
         if parser.totals_check(part):
-            checks = [read.submit(operator.attrgetter("check"), each) for each in own]
+            checks = [read.submit(operator.attrgetter("check"), task) for task in part_tasks]
             checked.append(read.submit(_check_totals, *checks))
     read.gather(checked)
     read.parts = [part for part, digest in zip(read.parts, digests) if digest is not None]

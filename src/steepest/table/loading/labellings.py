@@ -19,7 +19,7 @@ from steepest.table.options import FitOptions
 
 class Labellings:
     def __init__(self, survey: Survey, roles: Roles, options: FitOptions, is_untyped: bool) -> None:
-        """`is_untyped` reads labels as the checkpoints of version 2 did."""
+        """Start with no labellings. `is_untyped` reads labels as version 2's checkpoints did."""
         self.survey, self.roles, self.options, self.is_untyped = survey, roles, options, is_untyped
         is_typed = all(part.is_typed for part in survey.table.parts)
         na_values = survey.options.na_values
@@ -38,7 +38,10 @@ class Labellings:
         return self.by_name[name]
 
     def hold_for(self, counts: Counts) -> bool:
-        """Return False, having revised them, if the table must be read again."""
+        """Return whether the labellings suit all the rows.
+
+        If not, they are revised, and the table must be read again.
+        """
         settled, doubts = {}, []
         for name, labelling in self.by_name.items():
             spellings = counts.spellings.get(name, {})
@@ -62,16 +65,24 @@ class Labellings:
         return {gap for evidence in self.survey.evidence.values() for gap in evidence.gaps}
 
     def _is_compared(self, name: str, spellings: Spellings) -> bool:
-        """A doubt is idle in a column that is only tested for gaps, or is left out as unique."""
+        """Return whether it matters which of a column's labels are the same.
+
+        It does not in a column that is only tested for gaps, or is left out as unique.
+        """
         sought = {column for node in self.expressions for column, _ in sought_labels(node)}
         if name in (*self._keys, *sought, self.roles.special["target"]):
             return True
-        is_unique = 2 * len(spellings) > max(40, sum(own.rows for own in spellings.values()))
+        is_unique = 2 * len(spellings) > max(
+            40, sum(spelling.rows for spelling in spellings.values())
+        )
         features = (feature for feature in self.roles.features if feature.name == name)
         return any(feature.is_chosen or not is_unique for feature in features)
 
     def _loses_rows_with_gaps(self, name: str) -> bool:
-        """Otherwise a gap is a level like any other, and either reading gives the same fit."""
+        """Return whether a gap in this column would cost its row.
+
+        Otherwise a gap is a level like any other, and either reading gives the same fit.
+        """
         if name in (*self._keys, *self.roles.inputs, self.roles.special["target"]):
             return True
         is_feature = any(feature.name == name for feature in self.roles.features)
@@ -89,12 +100,14 @@ class Labellings:
         levels: Iterable[str],
         key: Callable[[str], str] = str,
     ) -> list[str]:
-        """Levels go in the order that was declared, or that of their values, or else by `key`."""
+        """Sort levels in the order that was declared, or by their values, or else by `key`."""
         declared = self.survey.declared_levels(name)
         if self.is_untyped:
             levels = sorted_by_text(levels, key)
             named = [
-                level for own in self.survey.value_labels(name) for _, level in sorted(own.items())
+                level
+                for labels in self.survey.value_labels(name)
+                for _, level in sorted(labels.items())
             ]
             declared = (declared or [*named]) if self.roles.formula else []
         elif labelling.is_text:

@@ -63,7 +63,10 @@ class Loaded:
 
 
 def load_table(table: Table, target: object, options: FitOptions, is_untyped: bool) -> Loaded:
-    """`is_untyped` reads labels as the checkpoints of version 2 did."""
+    """Plan how to read a table, and read it.
+
+    `is_untyped` reads labels as the checkpoints of version 2 did.
+    """
     roles = Roles(table, target, options)
     notes = list(dict.fromkeys(_notes_on_files(table)))
     name = roles.special["target"]
@@ -111,13 +114,13 @@ class _Planner:
             del roles.special["group"]  # it was only a guess, and it cannot be read
         if "trials" in roles.special and not self._has_fractions(roles.special["target"]):
             roles.count_successes()
-        for each in [
-            each
-            for each in roles.features
-            if each.is_automatic and each.name in self.survey.evidence
+        for feature in [
+            feature
+            for feature in roles.features
+            if feature.is_automatic and feature.name in self.survey.evidence
         ]:
-            if self.survey.evidence[each.name].kind == DateReader.kind and not each.is_label:
-                roles.add_seasons(each.name, _SEASONS)
+            if self.survey.evidence[feature.name].kind == DateReader.kind and not feature.is_label:
+                roles.add_seasons(feature.name, _SEASONS)
         model = "binomial" if "trials" in roles.special else options.model
         self.family = options.recipe(model).family if model else None
         self.own_forms: dict[tuple[str, str], str] = {}
@@ -148,7 +151,7 @@ class _Planner:
         return load_on_cluster(self.table, parser, bool(self.options.checkpoint))
 
     def _learn_from(self, error: UnreadableCell, readers: list[Reader]) -> None:
-        reader = next(each for each in readers if each.name == error.column)
+        reader = next(candidate for candidate in readers if candidate.name == error.column)
         file, usual = key = error.cells.origin.rpartition(", ")[0], reader.form
         if key not in self.own_forms and (form := self.survey.own_form(reader, error.cells)):
             self.own_forms = self.own_forms | {key: form}
@@ -157,7 +160,10 @@ class _Planner:
             self.survey.add(error.column, error.cells)
 
     def _has_fractions(self, name: str) -> bool:
-        """It goes by the first rows. A column of successes has only whole numbers."""
+        """Return whether a column holds proportions, going by the first rows.
+
+        A column of successes has only whole numbers.
+        """
         if name in self.roles.computed:
             return self.roles.computed[name].is_operator("/") or self.roles.computed[name].is_call(
                 "I"
@@ -168,9 +174,9 @@ class _Planner:
     def used(self) -> dict[int, Feature]:
         useless = self.useless()
         return {
-            k: each
-            for k, each in enumerate(self.roles.features)
-            if each.is_chosen or each.name not in useless
+            k: feature
+            for k, feature in enumerate(self.roles.features)
+            if feature.is_chosen or feature.name not in useless
         }
 
     def _parser(self) -> Parser:
@@ -181,15 +187,17 @@ class _Planner:
                 f"{roles.special['target']!r}. Check --separator, --features and --drop."
             )
         inputs = [self._reader(name) for name in roles.inputs]
-        features = [self._feature_reader(each) for each in used]
+        features = [self._feature_reader(feature) for feature in used]
         # The inputs of a computed feature are kept too, so that their effects can be worked out.
         needed = {
             name
-            for each in used
-            if each.name in roles.computed
-            for name in roles.computed[each.name].columns
+            for feature in used
+            if feature.name in roles.computed
+            for name in roles.computed[feature.name].columns
         }
-        features += [each for each in inputs if each.name in needed and each not in features]
+        features += [
+            reader for reader in inputs if reader.name in needed and reader not in features
+        ]
         features += [
             ClockReader(reader.name)
             for reader in inputs
@@ -204,12 +212,12 @@ class _Planner:
         ]
         special = {role: self._role_reader(role, name) for role, name in roles.special.items()}
         keys = {
-            role: [[self._key_reader(name) for name in key] for key in each]
-            for role, each in (
+            role: [[self._key_reader(name) for name in key] for key in role_keys]
+            for role, role_keys in (
                 ("absorbed", roles.absorbed),
                 ("cluster", [[name] for name in roles.clusters]),
             )
-            if each
+            if role_keys
         }
         parser = Parser(
             features,
@@ -293,7 +301,7 @@ class _Planner:
         return name in self.table.parts[0].labelled_names
 
     def _as_quantity(self, reader: Reader) -> Reader:
-        """Booleans and labelled codes are numbers too, wherever only a number will do."""
+        """Read booleans and labelled codes as numbers, for a place where only a number will do."""
         is_coded = isinstance(reader, LabelReader) and reader.labelling.counts_as_number
         return (
             NumberReader(reader.name)
@@ -302,15 +310,20 @@ class _Planner:
         )
 
     def useless(self) -> dict[str, str]:
-        """The columns that need not be read at all, each with the reason."""
+        """Return the columns that need not be read at all, each with the reason."""
         names = (
-            each.name for each in self.roles.features if not (each.is_chosen or self._is_text(each))
+            feature.name
+            for feature in self.roles.features
+            if not (feature.is_chosen or self._is_text(feature))
         )
         return {name: why for name in names if (why := _why_useless(self.survey, name))}
 
 
 def _absent_labels(parser: Parser, counts: Counts) -> Iterator[tuple[str, str]]:
-    """A test for a label that no row has is nearly always a slip. Each comes with the levels."""
+    """Yield two sentences for each label that is tested for but that no row has.
+
+    Such a test is nearly always a slip. The first names the test, and the second lists the levels.
+    """
     readers = {reader.name: reader for reader in parser.inputs if isinstance(reader, LabelReader)}
     nodes = [*filter(None, [parser.where]), *parser.computed.values()]
     levels = {name: usual_spellings(counts.spellings.get(name, {})) for name in readers}
@@ -339,7 +352,7 @@ def _notes_on_files(table: Table) -> Iterator[str]:
 
 
 def _why_useless(survey: Survey, name: str) -> str | None:
-    """It goes by the first rows alone."""
+    """Return why a column need not be read, or None. This goes by the first rows alone."""
     evidence = survey.evidence[name]
     if evidence.kind not in READERS:
         return "its cells are lists, records or bytes"

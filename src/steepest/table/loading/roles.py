@@ -37,7 +37,7 @@ class Roles:
     def __init__(self, table: Table, target: object, options: FitOptions) -> None:
         self.table, self.computed = table, dict[str, Node]()
         table.prefer_names(_names_in(target, options))
-        # The name of the "target", and of whatever has another role. One may also be a feature.
+        # These name the "target" and whatever has another role. One may also be a feature.
         self.special = {
             role: table.column(given, f"--{flag.replace('_', '-')}")
             for role, flag in (
@@ -75,24 +75,31 @@ class Roles:
                 )
             self.given_target, chosen = name, {*asked, *self.labels}
             self.features = [
-                Feature(each, each in chosen, each in self.labels, None, bool(options.auto))
-                for each in others
-                if each != name
+                Feature(column, column in chosen, column in self.labels, None, bool(options.auto))
+                for column in others
+                if column != name
             ]
         elif options.auto:
             self._leave_to_auto(self.formula)
         self._add_fold_columns(options)
 
     def _leave_to_auto(self, formula: Formula) -> None:
-        """The columns that "." stands for. Without one, all that are written plainly and alone."""
-        has_dot = not all(each.is_listed for each in formula.variables)
+        """Mark the features that --auto decides about.
+
+        They are the columns that "." stands for or, without one, all that are written plainly and
+        alone.
+        """
+        has_dot = not all(variable.is_listed for variable in formula.variables)
         crossed = {k for product in formula.products if len(product) > 1 for k in product}
-        for k, each in enumerate(self.features):
-            if not (each.call or k in crossed or (has_dot and each.is_chosen)):
-                self.features[k] = replace(each, is_automatic=True)
+        for k, feature in enumerate(self.features):
+            if not (feature.call or k in crossed or (has_dot and feature.is_chosen)):
+                self.features[k] = replace(feature, is_automatic=True)
 
     def add_seasons(self, name: str, functions: Mapping[str, bool]) -> None:
-        """Of a column of dates. Each function comes with whether its values are labels."""
+        """Add the seasons of a column of dates as features.
+
+        Each function comes with whether its values are labels.
+        """
         for function, is_label in functions.items():
             season = self._named(Node("call", function, (Node("name", name),)))
             self.features.append(Feature(season, True, is_label, None, True))
@@ -119,7 +126,7 @@ class Roles:
         return node
 
     def _named(self, node: Node) -> str:
-        """Its column's name, or a name under which it will be worked out."""
+        """Return the name of a node's column, or a name under which it will be worked out."""
         node = node.bare
         if node.kind == "name":
             return node.value
@@ -151,26 +158,26 @@ class Roles:
             self.labels = [*self.labels, self._named(left)]
         self.special["target"] = self._named(left)
         if offsets := formula.offsets:
-            parts = tuple(Node("brackets", "", (each,)) for each in offsets)
+            parts = tuple(Node("brackets", "", (offset,)) for offset in offsets)
             self.special["offset"] = self._named(
                 offsets[0] if len(parts) == 1 else Node("sum", "+" * len(parts), parts)
             )
         self.features = []
-        for each in formula.variables:
-            name, call = self._named(each.expression), each.call
+        for variable in formula.variables:
+            name, call = self._named(variable.expression), variable.call
             is_plain = not call or call.function == "s"
-            is_label = each.is_label or (
-                is_plain and (name in self.labels or is_test(each.expression))
+            is_label = variable.is_label or (
+                is_plain and (name in self.labels or is_test(variable.expression))
             )
-            self.features.append(Feature(name, each.is_listed, is_label, call))
-        if any(each.name == self.special["target"] for each in self.features):
+            self.features.append(Feature(name, variable.is_listed, is_label, call))
+        if any(feature.name == self.special["target"] for feature in self.features):
             raise InputError(
                 f"{self.special['target']!r} is on both sides of the ~. Take it off the right."
             )
         return formula
 
     def count_successes(self) -> None:
-        """The target is a count out of the trials, and what is fitted is their ratio."""
+        """Replace the target, which is a count out of the trials, by its ratio to them."""
         parts = (
             Node("brackets", "", (self.computed[name],))
             if name in self.computed
@@ -187,7 +194,7 @@ class Roles:
             # An unused column that names a subject is read too, to check the folds against.
             used = {
                 *self.special.values(),
-                *(each.name for each in self.features),
+                *(feature.name for feature in self.features),
                 *itertools.chain(*self.absorbed),
             }
             unused = (
@@ -204,13 +211,13 @@ class Roles:
 
     @property
     def inputs(self) -> list[str]:
-        """The columns that expressions are worked out from."""
+        """Return the columns that expressions are worked out from."""
         nodes = [*self.computed.values(), *filter(None, [self.where])]
         return list(dict.fromkeys(name for node in nodes for name in node.columns))
 
     @property
     def only_tested(self) -> set[str]:
-        """The columns that are just tested for gaps or for given values, and must stay private."""
+        """Return the columns that are only tested, for gaps or values, and must stay private."""
         nodes = self.computed.values()
         used = {name for node in nodes for name in used_as_numbers(node)}
         used |= {*(feature.name for feature in self.features), *self.special.values()}
@@ -218,9 +225,9 @@ class Roles:
 
     @property
     def columns(self) -> list[str]:
-        """All those of the table that may have to be read."""
+        """Return all the columns of the table that may have to be read."""
         names = [
-            *(each.name for each in self.features),
+            *(feature.name for feature in self.features),
             *self.special.values(),
             *self.inputs,
             *self.clusters,

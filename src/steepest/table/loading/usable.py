@@ -18,10 +18,10 @@ from steepest.table.loading.roles import Feature
 
 class UsableColumns:
     def __init__(self, loaded: Loaded, profile: Profile, notes: list[Note]) -> None:
-        """What it decides is added to `notes`."""
+        """Choose the usable columns, and add each decision to `notes`."""
         self.loaded, self.counts, self.profile, self.notes = loaded, loaded.counts, profile, notes
         self.identifiers: list[Column] = []  # left out, but they may say which rows belong together
-        self.columns = [self._column(*each) for each in list(self._usable())]
+        self.columns = [self._column(*usable) for usable in list(self._usable())]
 
     def _usable(self) -> Iterator[tuple[int, Reader, Feature]]:
         if len(self.profile.used) > MAX_SPARSE_COLUMNS:
@@ -84,7 +84,7 @@ class UsableColumns:
         return self.loaded.labellings.in_order(reader.name, reader.labelling, levels, key)
 
     def labels(self, reader: Reader) -> dict[float, str]:
-        """The usual spelling of each code, with a note of any others that were merged into it."""
+        """Return the usual spelling of each code, and note any that were merged into it."""
         spellings = without_gaps(self.counts.spellings.get(reader.name, {}))
         usual = usual_spellings(spellings)
         if odd := [name for name, spelling in spellings.items() if usual[spelling.code] != name]:

@@ -22,8 +22,8 @@ _FIELDS = {
 
 def as_json(record: Record) -> Json:
     name = type(record).__name__
-    found = dict(zip(_FIELDS[name].split(), map(_plain, record.values)))
-    return found | {"kind": name.lower()} if "has_missing" in found else found
+    fields = dict(zip(_FIELDS[name].split(), map(_plain, record.values)))
+    return fields | {"kind": name.lower()} if "has_missing" in fields else fields
 
 
 def _plain(value: object) -> object:

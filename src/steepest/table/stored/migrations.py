@@ -14,7 +14,7 @@ Json = dict[str, Any]
 
 
 def _from_version_1(model: Json) -> None:
-    """Each field that version 2 adds gets the value that keeps the predictions as they were."""
+    """Give each field that version 2 adds the value that keeps the predictions as they were."""
     keep_case = model.pop("keep_case")
     for column in [model["target"], *(f for f in model["features"] if f["kind"] == "category")]:
         column["keep_case"] = keep_case
@@ -26,7 +26,7 @@ def _from_version_1(model: Json) -> None:
 
 
 def _from_version_2(model: Json) -> None:
-    """Labels gain their types, and expressions are written so that they mean what they did."""
+    """Give labels their types, and rewrite expressions so that they mean what they did."""
     trees = {
         name: parse(text, "An expression in the model", has_chains=False)
         for name, text in model.get("computed", {}).items()
@@ -54,7 +54,7 @@ def _labelling(keep_case: bool) -> Json:
 
 
 def _with_gaps_missing(node: Node) -> Node:
-    """`%in%` was missing for a gap, as == still is."""
+    """Rewrite `%in%` so that it is missing for a gap, as it was in version 2 and as == is."""
     node = replace(node, parts=tuple(map(_with_gaps_missing, node.parts)))
     if not (node.is_operator("%in%") and (members := members_of(node.parts[1]))):
         return node

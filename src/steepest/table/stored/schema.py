@@ -32,7 +32,7 @@ FORMAT = "steepest model"
 
 
 class Input(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """How to read a column that is no term: the target, or one that a formula works from."""
+    """Says how to read a column that is no term: the target, or one that a formula works from."""
 
     name: str
     kind: str
@@ -75,7 +75,10 @@ class Target(Input, frozen=True, kw_only=True):
 
 
 class Score(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """One for each class, or a single one for regression and for two classes."""
+    """The coefficients of one score.
+
+    There is a score for each class, or a single one for regression and for two classes.
+    """
 
     intercept: float
     coefficients: dict[str, float]
@@ -83,7 +86,7 @@ class Score(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Centred(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The scores again, in monomials of x − origin, which lose no digits to a far column."""
+    """The scores in monomials of x − origin, which lose no digits to a column far from zero."""
 
     origin: list[float]
     weights: list[list[float]]  # for each score: its coefficients in order, then its intercept
@@ -118,7 +121,7 @@ class FixedEffect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Uncertainty(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """What intervals on predictions need."""
+    """Holds what is needed to put intervals on predictions."""
 
     centre: list[float]
     root: bytes  # little-endian float64, with a row for each weight
@@ -141,10 +144,15 @@ class Uncertainty(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         widths = {
             len(table) / (8 * (len(effect.keys) + 1)) for table, effect in zip(self.levels, effects)
         }
-        return len(widths) <= 1 and all(own > width and own.is_integer() for own in widths)
+        return len(widths) <= 1 and all(
+            level_width > width and level_width.is_integer() for level_width in widths
+        )
 
     def level_variances(self, effects: list[FixedEffect]) -> LevelVariances:
-        """The levels of all the effects are in one run, each effect's ending in an unseen one."""
+        """Return the variances of the fixed effects' levels.
+
+        The levels of all the effects are in one run, with an unseen level last for each effect.
+        """
         rows = sum(len(effect.keys) + 1 for effect in effects)
         table = np.frombuffer(b"".join(self.levels), "<f8").reshape(rows, -1)
         return LevelVariances(table[:, 0], table[:, 1:])
@@ -215,9 +223,12 @@ class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         parts = ["train", "baseline", *(["test_baseline"] if self.metrics.get("test") else [])]
         measured = [self.metrics.get(part) for part in parts]
         measured += filter(None, self.metrics.values())
-        if not all(own and own.keys() == (measured[0] or {}).keys() >= needed for own in measured):
+        if not all(
+            metrics and metrics.keys() == (measured[0] or {}).keys() >= needed
+            for metrics in measured
+        ):
             yield "its metrics are incomplete"
-        if is_classifier and any(own and own["accuracy"] is None for own in measured):
+        if is_classifier and any(metrics and metrics["accuracy"] is None for metrics in measured):
             yield "its metrics are incomplete"
         try:
             msgspec.convert(self.tests, dict[str, _Test])
@@ -266,13 +277,13 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     @cached_property
     def effects(self) -> Effects | None:
         keys, values = (
-            [np.array(getattr(each, name)) for each in self.absorbed]
+            [np.array(getattr(effect, name)) for effect in self.absorbed]
             for name in ("keys", "effects")
         )
         return Effects(keys, values) if self.absorbed else None
 
     def in_own_units(self, predictions: Array) -> tuple[str, Array]:
-        """After `log(y) ~`, the name and the values of y."""
+        """Return the target's name and the predictions, undoing a function as in `log(y) ~`."""
         node = self.expressions.get(self.target.name)
         if node is None or self.target.classes:
             return self.target.name, predictions
@@ -319,7 +330,10 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
         )
 
     def faults(self) -> Iterator[str]:
-        """How the fields contradict each other. Take only the first: later tests rely on it."""
+        """Yield the ways in which the fields contradict each other.
+
+        Take only the first, since later tests rely on the earlier ones having passed.
+        """
         if self.model not in FAMILIES or self.loss not in ("log", "squared"):
             yield f"its model, {self.model!r}, or its loss is not one that this steepest has"
         yield from self._faults_of_target()
@@ -347,11 +361,11 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             yield "it has penalised terms, but no products"
         if self.shape is not None and not 0 < self.shape < np.inf:
             yield "its shape is not above zero"
-        if not all(each.is_complete for each in self.inputs):
+        if not all(column.is_complete for column in self.inputs):
             yield "one of its inputs is of an unknown kind"
         for node in self.expressions.values():
             require_known(node)
-            if not set(node.columns) <= {each.name for each in self.inputs}:
+            if not set(node.columns) <= {column.name for column in self.inputs}:
                 yield f"it does not say how to read the columns of {node.written!r}"
         for factors in self.products.factors if self.products else ():
             if not factors or not all(0 <= k < len(self.features) for k, _ in factors):
@@ -359,14 +373,14 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             kinds = [self.features[k].is_penalised for k, _ in factors]
             if any(kinds) and (len(kinds) > 2 or not all(kinds)):
                 yield "its products cross a penalised term"
-        for each in self.absorbed:
+        for effect in self.absorbed:
             if (
-                not 0 < len(each.columns) == len(each.labellings)
-                or not 0 < len(each.keys) == len(each.effects)
-                or len(each.labels or each.keys) != len(each.keys)
-                or (np.diff(each.keys) <= 0).any()
+                not 0 < len(effect.columns) == len(effect.labellings)
+                or not 0 < len(effect.keys) == len(effect.effects)
+                or len(effect.labels or effect.keys) != len(effect.keys)
+                or (np.diff(effect.keys) <= 0).any()
             ):
-                yield f"the fixed effect {each.name!r} is incomplete"
+                yield f"the fixed effect {effect.name!r} is incomplete"
 
     def _faults_of_target(self) -> Iterator[str]:
         target = self.target
