@@ -232,3 +232,20 @@ def test_a_count_weight_finds_the_pairs_that_copies_do():
     copies = fit_table(table.loc[table.index.repeat(table.w), :"y"], "y", auto=True, cv=0)
     assert weighted.formula == copies.formula
     assert weighted.predict(table) == pytest.approx(copies.predict(table), abs=1e-3)
+
+
+@pytest.mark.parametrize("rows", [60, 2000])
+def test_hc3_beside_a_curve_is_the_jackknife_of_the_smoother(rows):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"x": rng.lognormal(size=rows), "g": rng.choice(list("abcdefgh"), rows)})
+    effect = table.g.map(dict(zip("abcdefgh", rng.normal(size=8))))
+    table["y"] = table.x + effect + rng.normal(size=rows)
+    model = fit_table(table, formula="y ~ x + re(g)", robust="HC3", cv=0)
+    X = np.column_stack([table.x, np.ones(rows), pd.get_dummies(table.g)])
+    residuals = (table.y - model.predict(table)).to_numpy()
+    # At the minimum, each level's residuals sum to the penalty times its effect.
+    effects = np.array([value for name, value in model.coefficients.items() if name != "x"])
+    penalty = residuals @ X[:, 2:] @ effects / (effects @ effects)
+    pulls = np.linalg.solve(X.T @ X + np.diag([0, 0, *[penalty] * 8]), X.T)
+    changes = pulls[0] * residuals / (1 - (X * pulls.T).sum(axis=1))
+    assert model.standard_errors["x"] == pytest.approx(np.linalg.norm(changes), rel=1e-6)

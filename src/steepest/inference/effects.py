@@ -73,8 +73,8 @@ def _meat(sandwich: Unequal, gradients: Gradients, count: int, block: Block) -> 
     meat = np.zeros((width + count, width + count))
     for chunk, along, _ in gradients.chunks(block):
         assert chunk.absorbed is not None
-        factors, _ = sandwich.row_factors(gradients, chunk, along)
-        sizes = np.abs(gradients.slopes(chunk)) * np.sqrt(factors)
+        factors, _ = sandwich.row_factors(gradients, chunk, gradients.variance(chunk, along))
+        sizes = np.abs(gradients.slopes(chunk)) * np.sqrt(chunk.weights * factors)
         terms, levels = along[0] * sizes[:, None], indicators(chunk.absorbed, count, sizes)
         across, among = levels.T @ terms, (levels.T @ levels).tocoo()
         meat[:width, :width] += terms.T @ terms

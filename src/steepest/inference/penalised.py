@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg
 
 from steepest.data.block import Array
-from steepest.data.design import Design
+from steepest.data.design import NARROW, Design
 from steepest.errors import InputError, listing
 from steepest.fitting.absorbed import Absorbed
 from steepest.fitting.additive.reml import Reml
@@ -136,9 +136,18 @@ class AdditiveInference(Inference):
         )
         return None
 
+    def _hessian_root(self) -> Array:
+        """Return a root of the inverse of the penalised Hessian, which gives the leverages."""
+        layout = self.state.layout
+        if not self.state.problem.is_exact or layout.width > NARROW:
+            raise InputError(
+                "HC2 and HC3 need each row's leverage, which is worked out for one score and at "
+                f"most {NARROW:,} knots, levels and other terms. Use HC1."
+            )
+        along = layout.from_gradient(np.eye(layout.width + 1))
+        return _root(along @ np.array([self.state.systems[0].solve(row) for row in along]).T)
+
     def _meat(self, inverse: Array) -> Array:
-        if self.uses_leverage:
-            raise InputError("HC2 and HC3 are not worked out beside penalised terms. Use HC1.")
         assert self.sandwich
         problem, layout = self.state.problem, self.state.layout
         gradients = Gradients(
@@ -147,6 +156,7 @@ class AdditiveInference(Inference):
             np.zeros(layout.width),
             inverse,
             self.weighting,
+            self._hessian_root() if self.uses_leverage else None,
         )
         meat = self.sandwich.meat(gradients, problem.rows.total, round(self.state.freedom))[0]
         self.freedom = self.sandwich.freedom(self.freedom)

@@ -39,10 +39,19 @@ class Gradients:
     centre: Array
     root: Array
     weighting: Weighting
+    hessian_root: Array | None = None  # of the inverse Hessian, if `root` is another basis
 
     @cached_property
     def form(self) -> Form:
-        return Form(self.centre, self.root)
+        return Form(self.centre, self.root if self.hessian_root is None else self.hessian_root)
+
+    def variance(self, chunk: Block, along: Array) -> Array:
+        """Return xᵀH⁻¹x for each row of one of the `chunks`, or zero with several scores."""
+        if len(along) > 1:
+            return np.zeros(len(chunk))
+        if self.hessian_root is None:
+            return np.asarray((along[0] ** 2).sum(axis=1))
+        return chunk.X.squared_lengths(self.form)
 
     def keeps_zeros_out(self, block: Block) -> bool:
         """Whether to sum the sparse rows first, and only then change their basis."""
@@ -114,42 +123,43 @@ class Unequal(Sandwich):
         """Each squared gradient is divided by this power of one less its row's leverage."""
         return {"HC2": 1, "HC3": 2}.get(self.kind, 0)
 
-    def row_factors(self, gradients: Gradients, chunk: Block, along: Array) -> tuple[Array, Array]:
-        """Return what each row's squared gradient is multiplied by, and its leverage."""
-        copies = gradients.weighting.of_one_observation(chunk)
-        leverage = np.zeros(len(chunk))
-        if len(along) == 1:
-            curvature = gradients.family.curvatures(chunk.scores(gradients.weights), chunk.y)[:, 0]
-            variance = (along[0] ** 2).sum(axis=1)
-            if self.levels and chunk.absorbed is not None:
-                variance += self.levels.of(chunk.absorbed)
-            leverage = copies * curvature * variance
-        return chunk.weights * copies / np.maximum(1 - leverage, 1e-8) ** self.power, leverage
+    def row_factors(
+        self, gradients: Gradients, block: Block, variance: Array
+    ) -> tuple[Array, Array]:
+        """Return what each row's squared gradient is multiplied by, and the row's leverage.
+
+        `variance` is xᵀH⁻¹x for each row of a model with one score, and otherwise zero.
+        """
+        leverage = copies = gradients.weighting.of_one_observation(block)
+        if self.levels and block.absorbed is not None:
+            variance = variance + self.levels.of(block.absorbed)
+        if len(gradients.weights) == 1:
+            leverage = (
+                copies * gradients.family.curvatures(block.scores(gradients.weights), block.y)[:, 0]
+            )
+        leverage = leverage * variance
+        return copies / np.maximum(1 - leverage, 1e-8) ** self.power, leverage
 
 
 def _squares(sandwich: Unequal, gradients: Gradients, block: Block) -> Meat:
+    if gradients.keeps_zeros_out(block):
+        return _sparse_squares(sandwich, gradients, block.counted())
     meat = np.zeros((gradients.root.shape[1],) * 2)
     alone = list[Array]()
-    if gradients.keeps_zeros_out(block):
-        return _sparse_squares(sandwich.power, gradients, block.counted())
     for chunk, along, row_gradients in gradients.chunks(block):
-        factors, leverage = sandwich.row_factors(gradients, chunk, along)
+        factors, leverage = sandwich.row_factors(gradients, chunk, gradients.variance(chunk, along))
         alone += list(along[0][leverage > 1 - 1e-8])
-        meat += row_gradients.T @ (row_gradients * factors[:, None])
+        meat += row_gradients.T @ (row_gradients * (chunk.weights * factors)[:, None])
     return meat, alone
 
 
-def _sparse_squares(power: int, gradients: Gradients, block: Block) -> Meat:
-    copies = gradients.weighting.of_one_observation(block)
-    root = gradients.root
-    curvature = gradients.family.curvatures(block.scores(gradients.weights), block.y)[:, 0]
-    leverage = copies * curvature * block.X.squared_lengths(gradients.form)
-    factors = copies * gradients.slopes(block) ** 2 / np.maximum(1 - leverage, 1e-8) ** power
-    products = CentredProducts(block.X, block.weights, gradients.centre).weighted_by(factors)
-    alone = (block.X.rows(np.flatnonzero(leverage > 1 - 1e-8)).dense() - gradients.centre) @ root[
-        :-1
-    ]
-    return root.T @ products @ root, list(alone + root[-1])
+def _sparse_squares(sandwich: Unequal, gradients: Gradients, block: Block) -> Meat:
+    root, variance = gradients.root, block.X.squared_lengths(gradients.form)
+    factors, leverage = sandwich.row_factors(gradients, block, variance)
+    squares = factors * gradients.slopes(block) ** 2
+    products = CentredProducts(block.X, block.weights, gradients.centre).weighted_by(squares)
+    alone = block.X.rows(np.flatnonzero(leverage > 1 - 1e-8)).dense() - gradients.centre
+    return root.T @ products @ root, list(alone @ root[:-1] + root[-1])
 
 
 @dataclass
