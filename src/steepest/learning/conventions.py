@@ -23,7 +23,7 @@ class Conventions:
         )
 
     def translated(self, recipe: Recipe, design: Design, step: int) -> tuple[Recipe, float]:
-        """The recipe with which the engine takes the same steps, and the factor between losses."""
+        """Return a recipe that makes the engine take the same steps, and the ratio of losses."""
         descent, rows = recipe.descent, design.targets.rows
         size = min(rows, (descent and descent.batch_size) or rows)
         scale = self.factor * (size if self.reduction == "sum" else 1)

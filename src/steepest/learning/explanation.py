@@ -25,13 +25,13 @@ from steepest.fitting.solvers.observer import Update
 from steepest.learning.conventions import Conventions
 from steepest.text import aligned, for_terminal, html_table, number, printable
 
-_ROWS, _TERMS = 6, 12  # shown
-Section = tuple[str, str, list[list[str]]]  # a heading, some words and a table
+_ROWS, _TERMS = 6, 12  # No more than this many rows and terms are shown.
+Section = tuple[str, str, list[list[str]]]  # A section has a heading, some words and a table.
 
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """Print it, or read its arrays.
+    """One update of gradient descent is worked out here. Print it, or read its arrays.
 
     `weights`, `gradient`, `finite_difference`, `change` and `new_weights` have an entry for each
     term and then the intercept. `scores`, `activations`, `errors` and `slopes` have one for each
@@ -112,8 +112,8 @@ def explain_design(
     scores = shown.scores(before)
     h, inner, y = family.first_score(scores, shown.y)
     values, slopes = (
-        factor * each
-        for each in (family.values(scores, shown.y), family.slopes(scores, shown.y)[:, 0])
+        factor * per_row
+        for per_row in (family.values(scores, shown.y), family.slopes(scores, shown.y)[:, 0])
     )
     gradient = batch.gradient(before)
     terms = np.sort(np.argsort(-np.abs(after - before)[0, :-1], kind="stable")[:_TERMS])
@@ -124,7 +124,7 @@ def explain_design(
         f"{family.title}: update {step:,}, in epoch {update.epoch:,}, on "
         f"{counted(batch.rows, 'row')}"
     )
-    found = Explanation(
+    explanation = Explanation(
         title,
         step,
         update.rate / scale,
@@ -142,15 +142,18 @@ def explain_design(
     )
     names = [[*design.names, "intercept"][j] for j in places]
     sections = [
-        _forwards(found, objective, classes, y, values, batch.rows, style),
-        _backwards(found, objective, inner, X[:, terms[:3]], names, style),
-        _gradient(found, objective, names, places, style),
-        _step(found, objective, solver, recipe, names, places),
+        _forwards(explanation, objective, classes, y, values, batch.rows, style),
+        _backwards(explanation, objective, inner, X[:, terms[:3]], names, style),
+        _gradient(explanation, objective, names, places, style),
+        _step(explanation, objective, solver, recipe, names, places),
         _result(
-            found, objective, update, factor * (design.targets.rows if reduction == "sum" else 1)
+            explanation,
+            objective,
+            update,
+            factor * (design.targets.rows if reduction == "sum" else 1),
         ),
     ]
-    return replace(found, _sections=sections)
+    return replace(explanation, _sections=sections)
 
 
 def _first_rows(design: Design) -> Block:
@@ -158,12 +161,12 @@ def _first_rows(design: Design) -> Block:
 
 
 class _Batch:
-    """The objective as one update sees it, in the user's units."""
+    """A batch gives the objective as one update sees it, in the user's units."""
 
     def __init__(
         self, objective: Objective, solver: GradientSolver, update: Update, scale: float
     ) -> None:
-        self.scale = scale  # from the engine's conventions to the learner's
+        self.scale = scale  # The scale converts from the engine's conventions to the learner's.
         design, self.whole, self.share = objective.design, objective, 1.0
         if update.rows is not None:
             rows, targets = update.rows, design.targets
@@ -181,11 +184,11 @@ class _Batch:
         self.rows = design.targets.rows
 
     def value(self, weights: Array) -> float:
-        own = self.share * self.objective.evaluate(weights).value
-        return self.scale * (own + self.whole.penalty_at(weights))
+        data_loss = self.share * self.objective.evaluate(weights).value
+        return self.scale * (data_loss + self.whole.penalty_at(weights))
 
     def gradient(self, weights: Array) -> Array:
-        """The L1 part is left to the proximal step."""
+        """Return the gradient without the L1 part, which is left to the proximal step."""
         data = self.objective.evaluate(weights).gradient
         return np.asarray(self.scale * (self.share * data + self.whole.l2 * weights)[0])
 
@@ -251,7 +254,7 @@ def _backwards(
     names: list[str],
     style: Conventions,
 ) -> Section:
-    """`through` is ∂h/∂z for each row."""
+    """Return the section on the chain rule. `through` is ∂h/∂z for each row."""
     outer, inner = style.formulas(objective.family.formulas)[2:]
     words = (
         f"By the chain rule, ∂loss/∂w = ∂loss/∂h · ∂h/∂z · ∂z/∂w. Here ∂loss/∂h = {outer} and "

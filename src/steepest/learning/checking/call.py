@@ -30,7 +30,10 @@ _GLOBAL_DATA = {
 
 
 class _Epochs(int):
-    """So that a progress line every `epochs // 10` does not divide by zero in our short runs."""
+    """This count of epochs never gives less than 1 when it is divided.
+
+    Otherwise a progress line every `epochs // 10` would divide by zero in our short runs.
+    """
 
     def __floordiv__(self, other: int) -> int:
         return max(1, int(self) // other)
@@ -41,12 +44,14 @@ class _Epochs(int):
 
 @dataclass(frozen=True)
 class Pace:
-    """How the rate and the epochs are set, where no parameter does that."""
+    """A pace says how the rate and the epochs are set, where no parameter does that."""
 
-    rate: float | None = None  # the numbers in the code that stand for them
+    # These two are the numbers in the code that stand for the rate and the epochs.
+    rate: float | None = None
     epochs: int | None = None
-    loop: str = ""  # "while" to stop its loop; "epoch" or "row" if a call is only that much
-    lag: int = 0  # what to add to the epochs, for a loop such as range(1, epochs)
+    # This is "while" to stop the code's loop, or "epoch" or "row" if a call does only that much.
+    loop: str = ""
+    lag: int = 0  # The lag is added to the epochs, to allow for a loop such as range(1, epochs).
 
 
 @dataclass(frozen=True)
@@ -55,10 +60,11 @@ class Call:
     roles: Roles
     form: Form
     seconds: float
-    functions: Mapping[str, Any] = field(default_factory=dict)  # for parameters that take one
+    # These are passed to the parameters that take a function.
+    functions: Mapping[str, Any] = field(default_factory=dict)
     pace: Pace = field(default_factory=Pace)
     reading: Reading | None = None
-    reads_locals: bool = False  # for a function that only prints what it has learnt
+    reads_locals: bool = False  # Locals are read if the function only prints what it has learnt.
 
     @property
     def name(self) -> str:
@@ -74,7 +80,7 @@ class Call:
 
     @property
     def untried(self) -> list[str]:
-        """The numeric parameters that stay at their defaults."""
+        """List the numeric parameters that stay at their defaults."""
         used = {*self.roles.names.values(), *self.roles.fixed}
         return [
             name
@@ -95,7 +101,8 @@ class Call:
             and len(self.code.column_names) == table.shape[1]
         ):
             table.columns = self.code.column_names
-        is_inverse = self.roles.names.get("penalty") == "C"  # by custom
+        # By custom, a parameter called C is the inverse of the penalty.
+        is_inverse = self.roles.names.get("penalty") == "C"
         return {
             "X": form.X_of(problem.X),
             "y": form.y_of(problem.y),
@@ -113,7 +120,7 @@ class Call:
 
     @contextlib.contextmanager
     def _prepared(self, values: dict[str, Any], epochs: int) -> Iterator[None]:
-        """With our settings in place of its fixed ones, and our data in place of any global."""
+        """Put our settings in place of the code's fixed ones, and our data in place of globals."""
         code = self.code
         pace = self.pace
         turns = itertools.count()
@@ -122,7 +129,8 @@ class Call:
             for old, new in ((pace.rate, values["rate"]), (pace.epochs, _Epochs(epochs)))
             if old
         ]
-        changes += [(each, math.e) for each in code.numbers if 2.7 < each < 2.73]  # e, rounded
+        # A number this close to e is e, rounded.
+        changes += [(number, math.e) for number in code.numbers if 2.7 < number < 2.73]
         names: dict[str, Any] = (
             {"_another_epoch": lambda: next(turns) < epochs} if pace.loop == "while" else {}
         )
@@ -130,8 +138,8 @@ class Call:
             names |= {
                 n: values[role]
                 for n in code.script.bound
-                for each, role in _GLOBAL_DATA.items()
-                if re.fullmatch(each, plain(n))
+                for pattern, role in _GLOBAL_DATA.items()
+                if re.fullmatch(pattern, plain(n))
             }
             arrays = {
                 n: v
@@ -147,7 +155,7 @@ class Call:
                 yield
 
     def observe(self, problem: Problem, epochs: int) -> tuple[Found, Any]:
-        """Every number that it gives back or keeps, and the object that it made."""
+        """Run the code, and return every number that it gives back or keeps, and its model."""
         epochs = max(0, epochs + self.pace.lag)
         code = self.code
         values = self._values(problem, epochs)
@@ -156,7 +164,8 @@ class Call:
             dict(self.roles.fixed)
         )
         given |= {
-            name: each or _gradient_on(problem, self.form) for name, each in self.functions.items()
+            name: function or _gradient_on(problem, self.form)
+            for name, function in self.functions.items()
         }
 
         def train() -> tuple[Found, Any]:
@@ -166,7 +175,7 @@ class Call:
                 else None
             )
             method = getattr(model, str(code.trainer)) if code.is_class else code.target
-            found = Found()
+            numbers = Found()
             for part in self._parts(values, epochs):
                 returned = _called(
                     method,
@@ -179,18 +188,20 @@ class Call:
                     if "weights" in names and returned is None
                     else {}
                 )
-                found = {
-                    p: each for place, value in kept.items() for p, each in numbers_in(value, place)
+                numbers = {
+                    p: array
+                    for place, value in kept.items()
+                    for p, array in numbers_in(value, place)
                 }
-                given.update(self._carried(found, given))
-            has_methods = hasattr(returned, "predict") if found else False
-            return found, returned if model is None and has_methods else model
+                given.update(self._carried(numbers, given))
+            has_methods = hasattr(returned, "predict") if numbers else False
+            return numbers, returned if model is None and has_methods else model
 
         with self._prepared(values, epochs):
             return guarded(train, self.seconds)
 
     def _parts(self, values: dict[str, Any], epochs: int) -> Iterator[dict[str, Any]]:
-        """For each call of the code, the arguments that differ."""
+        """Yield, for each call of the code, the arguments that differ."""
         names = self.roles.names
         for _ in range(epochs if self.pace.loop in ("epoch", "row") else 1):
             if self.pace.loop == "row":
@@ -201,7 +212,7 @@ class Call:
                 yield {}
 
     def _carried(self, found: Found, given: dict[str, Any]) -> dict[str, Any]:
-        """The weights that one step returned, for the next."""
+        """Return the weights that one step gave back, as arguments for the next."""
         learnt = (
             self.reading and self.pace.loop in ("epoch", "row") and self.reading.of(found, None)
         )
@@ -225,29 +236,29 @@ class Call:
         raise Crash("What it learnt is not in the same place each time.", None, "lost")
 
     def predictor(self, learnt: Learnt, method: str | None = None) -> Any:
-        """None if it has no such method that takes only rows."""
+        """Return the model's method that predicts, or None if it has none that takes only rows."""
         function: Any = getattr(learnt.model, method or self.code.predictor or "predict", None)
         takes_rows = callable(function) and [*parameters_of(function).values()].count(REQUIRED) == 1
         return function if takes_rows else None
 
     def predict_at_once(self, learnt: Learnt, X: Array) -> Any:
-        """Whatever its predictor returns for all the rows."""
+        """Return whatever the predictor gives when it is passed all the rows together."""
         with self._prepared(self._values(self.form.problems[0], 1), 1):
             return guarded(lambda: self.predictor(learnt)(self.form.X_of(X)), self.seconds)
 
     def predict(self, learnt: Learnt, X: Array, method: str | None = None) -> Array | None:
-        """None if it has no `predictor`, or if that gives no numbers."""
+        """Predict each row. Return None if there is no `predictor`, or it gives no numbers."""
         if not (function := self.predictor(learnt, method)):
             return None
         form = self.form
 
         def each() -> Array | None:
-            with contextlib.suppress(
-                ValueError, TypeError, IndexError, AttributeError
-            ):  # it may take one row at a time
+            # The predictor may take only one row at a time.
+            with contextlib.suppress(ValueError, TypeError, IndexError, AttributeError):
                 given = function(form.X_of(X))
                 whole = _labels(given)
-                if whole is None and np.shape(given) == (len(X),):  # such as the classes' names
+                # It gave something other than numbers, such as the classes' names.
+                if whole is None and np.shape(given) == (len(X),):
                     return None
                 if (
                     whole is not None
@@ -259,37 +270,37 @@ class Call:
             return _labels([function(row[0] if form.is_flat else form.held(row)) for row in rows])
 
         with self._prepared(self._values(form.problems[0], 1), 1):
-            found = guarded(each, self.seconds)
-        return None if found is None else np.asarray(found.reshape(len(X), -1)[:, -1])
+            predictions = guarded(each, self.seconds)
+        return None if predictions is None else np.asarray(predictions.reshape(len(X), -1)[:, -1])
 
 
 def _called(function: Any, arguments: dict[str, Any], reads_locals: bool) -> Any:
     if not reads_locals:
         return function(**arguments)
-    found: dict[str, Any] = {}
+    final_locals: dict[str, Any] = {}
 
     def watch(frame: FrameType, event: str, _: object) -> None:
         if event == "return" and frame.f_code is function.__code__:
-            found.update(
+            final_locals.update(
                 (name, value) for name, value in frame.f_locals.items() if name not in arguments
             )
 
-    sys.setprofile(watch)  # for this thread alone
+    sys.setprofile(watch)  # The profiler is set for this thread alone.
     try:
         function(**arguments)
     finally:
         sys.setprofile(None)
-    return found
+    return final_locals
 
 
 def _labels(value: Any) -> Array | None:
-    """True and False are labels here."""
+    """Convert predictions to numbers, counting True and False in a list as labels."""
     if isinstance(value, list):
-        value = [float(each) if isinstance(each, bool) else each for each in value]
+        value = [float(label) if isinstance(label, bool) else label for label in value]
     return as_numbers(value)
 
 
 def _gradient_on(problem: Problem, form: Form) -> Callable[[Any], Array]:
-    """For code that minimises whatever it is given."""
+    """Return the gradient function of least squares, for code that minimises what it is given."""
     X, y = problem.X, problem.y
     return lambda w: (X.T @ (X @ np.ravel(w) - y) / len(y)).reshape(np.shape(w))

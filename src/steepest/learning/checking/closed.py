@@ -19,20 +19,21 @@ from steepest.text import number
 
 
 def review_closed_form(call: Call) -> Review | None:
-    """None if it is nothing like least squares or ridge."""
+    """Review the code by its answer. Return None if it is nothing like least squares or ridge."""
     small = call.form.problems[0]
     rng = np.random.default_rng(0)
     X = rng.normal(0.3, 1, (200, small.X.shape[1]))
     large = replace(small, X=X, y=X.sum(axis=1) + rng.normal(2, 1, len(X)))
     courses = [
-        Course(each, [call.run(each, 1)])
-        for each in (replace(small, y=small.y + small.X[:, 0] ** 2), large)
+        Course(problem, [call.run(problem, 1)])
+        for problem in (replace(small, y=small.y + small.X[:, 0] ** 2), large)
     ]
     if not all(map(is_shaped, courses)):
         return None
     for on_bias, bias, cost in itertools.product((False, True), courses[0].biases(), _COSTS):
         answers = [
-            list(_answers(each, bias, cost, "penalty" in call.roles, on_bias)) for each in courses
+            list(_answers(course, bias, cost, "penalty" in call.roles, on_bias))
+            for course in courses
         ]
         if not all(
             np.allclose(seen, written, rtol=1e-5, atol=1e-8) for seen, written, _ in answers
@@ -58,7 +59,7 @@ def review_closed_form(call: Call) -> Review | None:
     return None
 
 
-# What each multiplies the penalty by, and whether by the number of rows too.
+# Each cost has a factor for the penalty, and says whether the number of rows multiplies it too.
 _COSTS = {
     "the summed squared error": (1, False),
     "the mean squared error": (1, True),
@@ -70,7 +71,7 @@ _COSTS = {
 def _answers(
     course: Course, bias: str, cost: str, is_penalised: bool, on_bias: bool
 ) -> Iterator[Array]:
-    """The code's, the one for these choices, and the right one."""
+    """Yield the code's weights, then those that these choices give, then the right ones."""
     X, y, (factor, is_mean) = course.problem.X, course.problem.y, _COSTS[cost]
     rows = X if bias == "none" else np.column_stack([X, np.ones(len(X))])
     strength = course.problem.penalty * factor * len(y) ** is_mean * is_penalised

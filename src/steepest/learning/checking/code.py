@@ -27,18 +27,20 @@ _PREDICTORS = ("predict|classify", r"(get_?|make_?)?(pred|classif|guess|infer)(?
 
 
 def parameters_of(function: Any, skip: int = 0) -> dict[str, Any]:
-    """With their defaults."""
-    found = list(inspect.signature(function).parameters.values())[skip:]
-    return {p.name: p.default for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+    """Return the default of each parameter, by name."""
+    parameters = list(inspect.signature(function).parameters.values())[skip:]
+    return {
+        p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    }
 
 
 def methods_of(kind: type) -> dict[str, types.FunctionType]:
-    """Those written beside it, and not those of a library's base class."""
-    own = (each for each in reversed(kind.__mro__) if each.__module__ == kind.__module__)
+    """Return the methods written in the class's own module, and not those of a library's base."""
+    bases = (base for base in reversed(kind.__mro__) if base.__module__ == kind.__module__)
     members = {
         name: getattr(member, "__func__", member)
-        for each in own
-        for name, member in vars(each).items()
+        for base in bases
+        for name, member in vars(base).items()
     }
     return {name: member for name, member in members.items() if inspect.isfunction(member)}
 
@@ -48,16 +50,19 @@ def _named(patterns: tuple[str, ...], names: Mapping[str, Any]) -> Iterator[str]
 
 
 def trainer_of(kind: type) -> str | None:
-    """Failing a usual name, it is the only method that has a loop and stores something."""
+    """Return the name of the method that trains.
+
+    Failing a usual name, it is the only method that has a loop and stores something.
+    """
     methods = {
-        name: each
-        for name, each in methods_of(kind).items()
+        name: method
+        for name, method in methods_of(kind).items()
         if not re.match("__|plot|show|pred", name)
     }
     loops = [
         name
-        for name, each in methods.items()
-        if {"FOR_ITER", "STORE_ATTR"} <= {step.opname for step in dis.get_instructions(each)}
+        for name, method in methods.items()
+        if {"FOR_ITER", "STORE_ATTR"} <= {step.opname for step in dis.get_instructions(method)}
     ]
     inherited = "fit" if callable(getattr(kind, "fit", None)) else None
     return next(_named(_TRAINERS, methods), loops[0] if len(loops) == 1 else inherited)
@@ -65,9 +70,9 @@ def trainer_of(kind: type) -> str | None:
 
 def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
     yield code
-    for each in code.co_consts:
-        if isinstance(each, types.CodeType):
-            yield from _nested(each)
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _nested(constant)
 
 
 class Code:
@@ -80,7 +85,7 @@ class Code:
         self.methods = methods_of(target) if self.is_class else {}
         self.predictor = next(_named(_PREDICTORS, self.methods), None)
         roots = list(self.methods.values()) or [inspect.unwrap(target)]
-        self.roots = [each for each in roots if inspect.isfunction(each)]
+        self.roots = [root for root in roots if inspect.isfunction(root)]
         self.globals: dict[str, Any] = self.roots[0].__globals__ if self.roots else {}
         self.making = parameters_of(target) if self.is_class else {}
         self.fitting = parameters_of(target) if not self.is_class else {}
@@ -90,25 +95,29 @@ class Code:
 
     @cached_property
     def siblings(self) -> dict[str, types.FunctionType]:
-        """The functions that are written beside it."""
+        """Return the functions that are written beside the code, by name."""
         return {
-            name: each
-            for name, each in self.globals.items()
-            if inspect.isfunction(each) and each.__globals__ is self.globals
+            name: value
+            for name, value in self.globals.items()
+            if inspect.isfunction(value) and value.__globals__ is self.globals
         }
 
     @cached_property
     def functions(self) -> list[types.FunctionType]:
-        """Its own, and the helpers that they name."""
-        found = list(self.roots)
-        for function in found:
+        """List the code's own functions, and the helpers that they name."""
+        reached = list(self.roots)
+        for function in reached:
             for name in (name for code in _nested(function.__code__) for name in code.co_names):
-                found += [each] if (each := self.siblings.get(name)) and each not in found else []
-        return found
+                reached += (
+                    [helper]
+                    if (helper := self.siblings.get(name)) and helper not in reached
+                    else []
+                )
+        return reached
 
     def instructions(self, *kinds: str) -> set[str]:
-        """The names that it uses in one of these ways."""
-        codes = (code for each in self.functions for code in _nested(each.__code__))
+        """Return the names that the code uses in any of these kinds of instruction."""
+        codes = (code for function in self.functions for code in _nested(function.__code__))
         return {
             step.argval
             for code in codes
@@ -119,26 +128,29 @@ class Code:
     @property
     def has_loop(self) -> bool:
         return any(
-            "BACKWARD" in step.opname for each in self.roots for step in dis.get_instructions(each)
+            "BACKWARD" in step.opname for root in self.roots for step in dis.get_instructions(root)
         )
 
     @cached_property
     def may_shuffle(self) -> bool:
-        """If not, there is no need to try every order of the rows, which is slow."""
+        """Say whether the code may shuffle the rows.
+
+        If not, there is no need to try every order of the rows, which is slow.
+        """
         names = self.instructions(
             "LOAD_GLOBAL", "LOAD_ATTR", "LOAD_METHOD", "LOAD_DEREF", "LOAD_CONST"
         )
-        words = " ".join(each for each in names if isinstance(each, str)).lower()
+        words = " ".join(name for name in names if isinstance(name, str)).lower()
         return bool(
             re.search("rand|rng|shuff|permut|sample|choice|batch|loader|revers|sort|order", words)
         )
 
     @cached_property
     def column_names(self) -> list[str]:
-        """Words that may be those of its author's own table, in the order in which it uses them."""
+        """List the words that may name columns of the author's own table, in order of use."""
         import pandas as pd
 
-        steps = (step for each in self.functions for step in dis.get_instructions(each))
+        steps = (step for function in self.functions for step in dis.get_instructions(function))
         words = (
             s.argval
             for s in steps
@@ -155,7 +167,7 @@ class Code:
         return self.instructions("LOAD_GLOBAL")
 
     def _holders(self) -> Iterator[tuple[Any, str, Any]]:
-        """Each place outside its functions' bodies that may hold a setting, and what is there."""
+        """Yield each place outside the functions' bodies that may hold a setting, and its value."""
         yield from (
             (self.globals, name, self.globals.get(name)) for name in sorted(self.read_globals)
         )
@@ -166,22 +178,24 @@ class Code:
 
     @cached_property
     def numbers(self) -> list[float]:
-        """Those that are written in it, among which a fixed rate or count of epochs must be."""
-        found = [value for _, _, value in self._holders()]
-        for each in self.functions:
-            found += [
-                *(each.__defaults__ or ()),
-                *(c for code in _nested(each.__code__) for c in code.co_consts),
+        """List the numbers written in the code, which must include any fixed rate or epochs."""
+        constants = [value for _, _, value in self._holders()]
+        for function in self.functions:
+            constants += [
+                *(function.__defaults__ or ()),
+                *(c for code in _nested(function.__code__) for c in code.co_consts),
             ]
         return list(
             {
-                (type(each), abs(each)): abs(each) for each in found if type(each) in (int, float)
+                (type(number), abs(number)): abs(number)
+                for number in constants
+                if type(number) in (int, float)
             }.values()
         )
 
     @contextlib.contextmanager
     def with_numbers(self, changes: list[tuple[float, Any]]) -> Iterator[None]:
-        """For a while, each of these numbers is another, wherever it is written."""
+        """Replace each old number with its new one, wherever it is written, inside the block."""
 
         def changed(value: Any) -> Any:
             if isinstance(value, types.CodeType):
@@ -193,12 +207,12 @@ class Code:
             return value if new is None else new if value > 0 else -new
 
         with contextlib.ExitStack() as stack:
-            for each in self.functions if changes else ():
-                stack.callback(setattr, each, "__code__", each.__code__)
-                stack.callback(setattr, each, "__defaults__", each.__defaults__)
-                each.__code__, each.__defaults__ = (
-                    changed(each.__code__),
-                    tuple(map(changed, each.__defaults__ or ())),
+            for function in self.functions if changes else ():
+                stack.callback(setattr, function, "__code__", function.__code__)
+                stack.callback(setattr, function, "__defaults__", function.__defaults__)
+                function.__code__, function.__defaults__ = (
+                    changed(function.__code__),
+                    tuple(map(changed, function.__defaults__ or ())),
                 )
             for holder, name, value in list(self._holders()) if changes else ():
                 if (new := changed(value)) is not value:

@@ -29,19 +29,19 @@ _DRAWS = (
 
 @dataclass(frozen=True)
 class Course:
-    """What the code had learnt at the start, and after each of a few epochs."""
+    """A course holds what the code had learnt at the start, and after each of a few epochs."""
 
     problem: Problem
     seen: list[Learnt]
 
     def weights(self, bias: str) -> list[Array]:
-        """Each with the bias last."""
-        flat = [(each.weights.ravel(), each.bias) for each in self.seen]
+        """Return the weights at the start and after each epoch, with the bias last."""
+        flat = [(learnt.weights.ravel(), learnt.bias) for learnt in self.seen]
         if bias in ("apart", "none"):
-            found = [np.append(w, b if bias == "apart" and b is not None else 0) for w, b in flat]
+            vectors = [np.append(w, b if bias == "apart" and b is not None else 0) for w, b in flat]
         else:
-            found = [np.roll(w, -1 if bias == "first" else 0) for w, _ in flat]
-        return [np.where(np.abs(found[0]) < 1e-20, 0, found[0]), *found[1:]]
+            vectors = [np.roll(w, -1 if bias == "first" else 0) for w, _ in flat]
+        return [np.where(np.abs(vectors[0]) < 1e-20, 0, vectors[0]), *vectors[1:]]
 
     def biases(self) -> list[str]:
         last, width = self.seen[-1], self.problem.X.shape[1]
@@ -58,7 +58,7 @@ class Course:
 class Difference:
     step: int
     epoch: int
-    place: int  # of the weight; the bias is last
+    place: int  # This is the index of the weight, where the bias comes last.
     yours: float
     expected: float
 
@@ -68,7 +68,7 @@ def _errors(found: Array, seen: Array) -> Array:
 
 
 def visits_of(rule: Rule, course: Course) -> list[tuple[Array, Array]] | None:
-    """The order of each epoch, if the rule can reproduce them all."""
+    """Return the order of the rows in each epoch, if the rule can reproduce every epoch."""
     weights = course.weights(rule.bias)
     rows = len(course.problem.X)
     every = orders(rule.order, rows, rule.size_in(course.problem))
@@ -77,7 +77,8 @@ def visits_of(rule: Rule, course: Course) -> list[tuple[Array, Array]] | None:
         path, left = epoch(rule, course.problem, before, held, every)
         errors = _errors(path[-1], after)
         best = int(np.argmin(errors))
-        if not errors[best] < 2e-6:  # room for float32, and for an epsilon inside a logarithm
+        # The tolerance leaves room for float32, and for an epsilon inside a logarithm.
+        if not errors[best] < 2e-6:
             return None
         held = left[best]
         visits.append((every[0][[best]], every[1][[best]]))
@@ -93,7 +94,7 @@ def fits(rule: Rule, courses: Sequence[Course]) -> bool:
 def conventions(
     kind: str, course: Course, sizes: Sequence[int | None], penalised: bool
 ) -> Iterator[Rule]:
-    """Every valid rule, with the rows in order."""
+    """Yield every valid rule, with the rows in order."""
     signed = bool((course.problem.y == -1).any())
     codings = [signed, not signed] if kind == "adaline" else [signed and kind == "regression"]
     ties = ["≥", ">", "wrong", "half"] if kind == "perceptron" else ["≥"]
@@ -127,17 +128,20 @@ def valid_rule(
 
 
 def _is_really_drawn(rule: Rule, courses: Sequence[Course]) -> bool:
-    """Random draws can imitate a dropped batch, a single row, and code that stands still."""
+    """Say whether the code really draws its rows at random.
+
+    Random draws can imitate a dropped batch, a single row, and code that stands still.
+    """
     drawn = [
         {frozenset(rows[0].tolist()) for rows, _ in visits_of(rule, course) or ()}
         for course in courses
     ]
-    if all(len(each) == 1 for each in drawn):
+    if all(len(draws) == 1 for draws in drawn):
         return False
     if rule.output != "step":
         # NumPy's randint(n - 1) is a common slip, which never draws the last row.
         lasts = (len(course.problem.y) - 1 for course in courses)
-        has_last = any(last in rows for last, each in zip(lasts, drawn) for rows in each)
+        has_last = any(last in rows for last, draws in zip(lasts, drawn) for rows in draws)
         if rule.order != _DRAWS[-1] and not has_last:
             return False
         return not fits(replace(rule, order="shuffled", drops_last=True), courses)
@@ -148,40 +152,40 @@ def _is_really_drawn(rule: Rule, courses: Sequence[Course]) -> bool:
 def falling_rule(
     rules: Sequence[tuple[str, Rule]], courses: Sequence[Course]
 ) -> tuple[str, Rule] | None:
-    """One whose every step the code takes, at a rate that falls alike on each problem."""
+    """Find a rule whose every step the code takes, at a rate that falls alike on each problem."""
     for kind, rule in rules:
         first = _shares_of_steps(rule, courses[0])
-        others = (_shares_of_steps(rule, each) for each in courses[1:])
+        others = (_shares_of_steps(rule, course) for course in courses[1:])
         is_falling = first[-1] > 0 and (np.diff(first) < -1e-9 * first[0]).all()
-        if is_falling and all(np.allclose(each, first, rtol=1e-3, atol=0) for each in others):
+        if is_falling and all(np.allclose(shares, first, rtol=1e-3, atol=0) for shares in others):
             return kind, rule
     return None
 
 
 def _shares_of_steps(rule: Rule, course: Course) -> Array:
-    """NaN if an epoch goes in another direction."""
+    """Return the share of the rule's step that each epoch takes, or NaN if one goes elsewhere."""
     visits = orders("in order", len(course.problem.X), 1)
-    found = []
+    shares = []
     for before, after in itertools.pairwise(course.weights(rule.bias)):
         step = epoch(rule, course.problem, before, 0 * before, visits)[0][-1][0] - before
         share = step @ (after - before) / (step @ step)
         if not np.allclose(after - before, share * step, rtol=1e-4, atol=1e-9):
             return np.array([np.nan])
-        found.append(share)
-    return np.array(found)
+        shares.append(share)
+    return np.array(shares)
 
 
 def mistaken_rule(
     rules: Sequence[tuple[str, Rule]], courses: Sequence[Course], may_shuffle: bool
 ) -> tuple[str, Rule, str, Rule] | None:
-    """The kind, the rule that was meant, the cause, and the rule that was written."""
+    """Return the kind, the rule that was meant, the cause, and the rule that was written."""
     meant: dict[Rule, tuple[str, Rule, str]] = {}
     for kind, rule in rules:
         for cause, wrong in mistakes(rule, kind):
             meant.setdefault(wrong, (kind, rule, cause))
-    tries = [(*each, wrong) for wrong, each in meant.items()]
+    tries = [(*diagnosis, wrong) for wrong, diagnosis in meant.items()]
     causes = list(dict.fromkeys(cause for _, _, cause, _ in tries))
-    tries.sort(key=lambda each: causes.index(each[2]))
+    tries.sort(key=lambda attempt: causes.index(attempt[2]))
     for order in ("in order", "shuffled") if may_shuffle else ["in order"]:
         for kind, rule, cause, wrong in tries:
             if (order == "in order" or rule.size) and fits(replace(wrong, order=order), courses):
@@ -193,7 +197,10 @@ def mistaken_rule(
 
 
 def first_difference(right: Rule, wrong: Rule, course: Course) -> Difference | None:
-    """`wrong` reproduces the code, so it also shows the steps inside an epoch."""
+    """Find the first step at which the two rules part.
+
+    `wrong` reproduces the code, so it also shows the steps inside an epoch.
+    """
     weights, steps = course.weights(wrong.bias), 0
     held = np.zeros_like(weights[0])
     for k, visit in enumerate(visits_of(wrong, course) or ()):
@@ -217,7 +224,7 @@ def first_difference(right: Rule, wrong: Rule, course: Course) -> Difference | N
 def nearest(
     rules: Sequence[tuple[str, Rule]], courses: Sequence[Course]
 ) -> tuple[str, Rule, Course, Difference]:
-    """The valid rule that follows the code furthest, and where they part.
+    """Return the valid rule that follows the code furthest, and where they part.
 
     Being less far off is no evidence unless it is close, so otherwise the first rule wins.
     """
@@ -234,16 +241,16 @@ def nearest(
                 if errors.min() >= 2e-6:
                     expected = path[-1][0]
                     j = int(np.argmax(np.nan_to_num(np.abs(after - expected), nan=np.inf)))
-                    found = Difference(k * (len(path) - 1), k, j, after[j], expected[j])
+                    difference = Difference(k * (len(path) - 1), k, j, after[j], expected[j])
                     agreed = np.isclose(after, expected, 1e-5, 0) & (after != before)
                     return (
                         (-followed, -agreed.sum(), min(errors[0], 0.03)),
                         kind,
                         rule,
                         course,
-                        found,
+                        difference,
                     )
                 followed += 1
         raise AssertionError("a rule that fits is valid")
 
-    return min((parting(*each) for each in rules), key=lambda each: each[0])[1:]
+    return min((parting(*candidate) for candidate in rules), key=lambda ranked: ranked[0])[1:]

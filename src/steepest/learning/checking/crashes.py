@@ -17,7 +17,7 @@ _FROM_ARGUMENTS = (
 
 
 def is_its_own_fault(crash: Crash, code: Code) -> bool:
-    """Whatever it had been given."""
+    """Say whether the code would have crashed whatever it had been given."""
     if re.match("NotImplementedError", crash.said):
         return True
     if name := re.match(r"NameError: name '(\w+)'", crash.said):
@@ -33,7 +33,7 @@ def is_its_own_fault(crash: Crash, code: Code) -> bool:
 
 
 def review_of_crashes(search: Search) -> Review:
-    """For code that no call could be followed through."""
+    """Review code that could not be followed to the end by any way of calling it."""
     code, crashes = search.code, search.crashes
     if not search.tried:
         unknown = [
@@ -67,7 +67,7 @@ def review_of_crashes(search: Search) -> Review:
             )
     if old := next((crash for _, crash in crashes if "gone from NumPy" in str(crash)), None):
         return Review.unchecked(code.name, old.cause, f"{old} Then check it again.", old.line)
-    call, crash = max(crashes[:40], key=lambda each: each[1].line is not None)
+    call, crash = max(crashes[:40], key=lambda attempt: attempt[1].line is not None)
     # Arrays that do not meet in any layout are a mistake, if we chose nothing but their layout.
     sizes = set(
         re.findall(r"\d+", "".join(re.findall(r"\([\d, ]*\)|size \d+|from \d+", crash.said)))
@@ -88,8 +88,8 @@ def review_of_crashes(search: Search) -> Review:
     ):
         return Review(code.name, None, findings=[Finding(crash.cause, str(crash), line=crash.line)])
     absent = [
-        str(each)
-        for each in (code.script.faults if code.script else ())
+        str(fault)
+        for fault in (code.script.faults if code.script else ())
         if "NameError" in crash.said
     ][:1]
     cure = "Pass --timeout to wait longer." if crash.cause == "never ends" else _FROM_ARGUMENTS

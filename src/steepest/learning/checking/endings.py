@@ -21,39 +21,44 @@ _ROWS, _EPOCHS, _RATES = 40, 150, (0.3, 0.1, 0.01, 0.002)
 
 @dataclass(frozen=True)
 class Ending:
-    left: float  # the share of the possible fall in the loss that it fails to make, at best
-    stops_short: (
-        bool  # whether it comes to rest where the gradient is not zero, and no penalty pulls
-    )
-    right_as: tuple[str, ...] = ()  # the kinds of model whose least loss it reaches
+    # This is the share of the possible fall in the loss that the code fails to make, at best.
+    left: float
+    # It stops short if it comes to rest where the gradient is not zero, and no penalty pulls.
+    stops_short: bool
+    right_as: tuple[str, ...] = ()  # These are the kinds of model whose least loss it reaches.
 
 
 def ending_of(call: Call, kinds: list[str], biases: list[str]) -> Ending | None:
-    """None if it cannot be run for long. `biases` are the places where its bias may be."""
-    found: dict[str, list[Ending]] = {}
+    """Return where the code ends up, or None if it cannot be run for long.
+
+    `biases` are the places where its bias may be.
+    """
+    by_kind: dict[str, list[Ending]] = {}
     for kind, is_signed in itertools.product(kinds, (False, True)):
         if kind != "regression" or not is_signed:
             problem = _problem(kind, call.form.widths[0], is_signed)
             for rate in _RATES if call.has_rate else _RATES[:1]:
                 with contextlib.suppress(Crash):
-                    found.setdefault(kind, []).extend(
+                    by_kind.setdefault(kind, []).extend(
                         _endings(call, kind, replace(problem, rate=rate), biases)
                     )
-    least = {kind: min(each.left for each in own) for kind, own in found.items() if own}
+    least = {
+        kind: min(ending.left for ending in endings) for kind, endings in by_kind.items() if endings
+    }
     stops = [
-        any(each.stops_short and each.left < 1.01 * least[kind] for each in found[kind])
+        any(ending.stops_short and ending.left < 1.01 * least[kind] for ending in by_kind[kind])
         for kind in least
         if kind != "perceptron"
     ]
     if not least:
         return None
     left = min(least.values())
-    right_as = tuple(kind for kind, own in least.items() if own < 0.03)
+    right_as = tuple(kind for kind, share in least.items() if share < 0.03)
     return Ending(left, left > 1e-5 and bool(stops) and all(stops), right_as)
 
 
 def _problem(kind: str, width: int, is_signed: bool) -> Problem:
-    """Its columns and its target have unit spread, so that scaling them changes nothing."""
+    """Make a problem whose columns and target have unit spread, so scaling changes nothing."""
     rng = np.random.default_rng(1)
     X = rng.standard_normal((_ROWS, width))
     X = (X - X.mean(axis=0)) / X.std(axis=0)
@@ -67,12 +72,12 @@ def _problem(kind: str, width: int, is_signed: bool) -> Problem:
 
 def _endings(call: Call, kind: str, problem: Problem, biases: list[str]) -> list[Ending]:
     course = Course(problem, [call.run(problem, k * _EPOCHS) for k in (1, 2)])
-    found = []
+    endings = []
     for bias in sorted({*biases} & {*course.biases()}) if is_shaped(course) else ():
         rows = np.column_stack([problem.X, np.full(_ROWS, bias != "none")])
         earlier, last = course.weights(bias)
         y = np.maximum(problem.y, 0) if kind in ("logistic", "perceptron") else problem.y
-        null, own = (
+        null, reached = (
             _loss(kind, rows @ w, y) if np.isfinite(w).all() else np.inf for w in (0 * last, last)
         )
         best = 0.0 if kind == "perceptron" else _loss(kind, rows @ _best(kind, rows, y), y)
@@ -80,20 +85,22 @@ def _endings(call: Call, kind: str, problem: Problem, biases: list[str]) -> list
         is_at_rest = kind != "perceptron" and np.allclose(earlier, last, rtol=0, atol=1e-4)
         pull = -gradient[:-1] / np.linalg.norm(gradient[:-1])
         is_shrunk = any(
-            pull @ each > 0.95 * np.linalg.norm(each) for each in (last[:-1], np.sign(last[:-1]))
+            pull @ direction > 0.95 * np.linalg.norm(direction)
+            for direction in (last[:-1], np.sign(last[:-1]))
         )
-        found.append(
+        endings.append(
             Ending(
-                float(np.nan_to_num((own - best) / (null - best), nan=np.inf)),
+                float(np.nan_to_num((reached - best) / (null - best), nan=np.inf)),
                 is_at_rest and not is_shrunk,
             )
         )
-    return found
+    return endings
 
 
 def _loss(kind: str, z: Array, y: Array) -> float:
     if kind == "perceptron":
-        return min(1.0, 6 * float(np.mean((2 * y - 1) * z <= 0)))  # so a tenth wrong is far off
+        # The factor of 6 makes a tenth of the rows wrong count as far off.
+        return min(1.0, 6 * float(np.mean((2 * y - 1) * z <= 0)))
     return float(np.mean(np.logaddexp(0, z) - y * z if kind == "logistic" else (z - y) ** 2))
 
 
@@ -101,7 +108,7 @@ def _best(kind: str, rows: Array, y: Array) -> Array:
     if kind != "logistic":
         return np.asarray(np.linalg.lstsq(rows, y)[0])
     w = np.zeros(rows.shape[1])
-    for _ in range(12):  # Newton's method
+    for _ in range(12):  # This is Newton's method.
         h = sigmoid(rows @ w)
         w -= np.linalg.lstsq(rows.T @ (rows * (h * (1 - h))[:, None]), rows.T @ (h - y))[0]
     return w

@@ -25,7 +25,7 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class Finding:
-    """`cause` is a short fixed name, and `message` says it all in words."""
+    """A finding reports one fault. `cause` is a short fixed name, and `message` explains it."""
 
     cause: str
     message: str
@@ -44,7 +44,7 @@ PASSED, FAILED, NOT_CHECKED = "passed", "failed", "not checked"
 
 @dataclass(frozen=True)
 class Paths:
-    """The weights at the start and after each epoch, with the bias last."""
+    """The paths hold the weights at the start and after each epoch, with the bias last."""
 
     problem: Problem
     rule: Rule
@@ -54,14 +54,19 @@ class Paths:
 
 @dataclass(frozen=True, repr=False)
 class Review:
-    """`verdict` is "passed", "failed" or "not checked". `conventions` names valid choices."""
+    """A review says what checking one class or function showed.
+
+    `verdict` is "passed", "failed" or "not checked". `conventions` names valid choices.
+    """
 
     name: str
     kind: str | None
     conventions: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)  # on what was assumed, or not tried
-    is_checked: bool = True  # if not, its findings say why, and are no evidence of a mistake
+    # The remarks say what was assumed, or not tried.
+    remarks: list[str] = field(default_factory=list)
+    # If the code was not checked, the findings say why, and are no evidence of a mistake.
+    is_checked: bool = True
     file: str | None = None
     _paths: Paths | None = None
 
@@ -81,13 +86,13 @@ class Review:
         return self.ok
 
     def to_dict(self) -> dict[str, Any]:
-        """What `steepest check --json` prints."""
+        """Return the review as `steepest check --json` prints it."""
         findings = [
             {
                 key: finite_or_none(value) if isinstance(value, float) else value
-                for key, value in vars(each).items()
+                for key, value in vars(finding).items()
             }
-            for each in self.findings
+            for finding in self.findings
         ]
         names = ("file", "name", "verdict", "kind", "conventions", "remarks")
         return {name: getattr(self, name) for name in names} | {"findings": findings}
@@ -95,7 +100,7 @@ class Review:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Review:
         rest = {key: value for key, value in data.items() if key not in ("verdict", "findings")}
-        findings = [Finding(**each) for each in data["findings"]]
+        findings = [Finding(**fields) for fields in data["findings"]]
         return cls(findings=findings, is_checked=data["verdict"] != NOT_CHECKED, **rest)
 
     @property
@@ -108,13 +113,13 @@ class Review:
 
     def __repr__(self) -> str:
         lines = [printable(self.headline)]
-        for each in self.findings:
-            lines += ["", textwrap.fill(printable(each.message), 100)]
+        for finding in self.findings:
+            lines += ["", textwrap.fill(printable(finding.message), 100)]
         if self.conventions:
             lines += [
                 "",
                 "Its conventions, all valid:",
-                *(f"  - {each}" for each in self.conventions),
+                *(f"  - {convention}" for convention in self.conventions),
             ]
         for remark in self.remarks:
             lines += ["", textwrap.fill(printable(remark), 100)]
@@ -185,5 +190,5 @@ def named_conventions(kind: str, rule: Rule, course: Course) -> list[str]:
 
 
 def worst(reviews: list[Review]) -> Review:
-    """The one that speaks for a file: a mistake if there is any, and else what passed."""
-    return min(reviews, key=lambda each: (FAILED, PASSED, NOT_CHECKED).index(each.verdict))
+    """Return the review that speaks for a file: a mistake if there is any, or else a pass."""
+    return min(reviews, key=lambda review: (FAILED, PASSED, NOT_CHECKED).index(review.verdict))

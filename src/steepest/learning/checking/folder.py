@@ -22,13 +22,13 @@ def scripts_in(folder: str) -> list[Path]:
     """List the scripts and notebooks at any depth, in order."""
     root = Path(folder)
     files = [
-        each
-        for each in sorted(root.rglob("*"))
-        if each.suffix.lower() in (".py", ".ipynb")
-        and each.is_file()
+        path
+        for path in sorted(root.rglob("*"))
+        if path.suffix.lower() in (".py", ".ipynb")
+        and path.is_file()
         and not any(
             part.startswith((".", "__")) or part in ("venv", "site-packages")
-            for part in each.relative_to(root).parts
+            for part in path.relative_to(root).parts
         )
     ]
     if not files:
@@ -63,34 +63,34 @@ def _in_process(flags: Sequence[str], file: Path) -> Review:
             encoding="utf-8",
             errors="replace",
         )
-        found = worst(
+        review = worst(
             list(map(Review.from_dict, json.loads(done.stdout[done.stdout.rfind("[\n {") :])))
         )
     except subprocess.TimeoutExpired:
-        found = Review.unchecked(
+        review = Review.unchecked(
             file.name, "too slow", f"It took over {_SECONDS} seconds. Check it alone."
         )
     except ValueError:
         said = (
             done.stderr.strip().rpartition("\n")[2] or "It ended the process that was checking it."
         )
-        found = Review.unchecked(file.name, "stopped", said)
-    return replace(found, file=str(file))
+        review = Review.unchecked(file.name, "stopped", said)
+    return replace(review, file=str(file))
 
 
 def as_table(reviews: Sequence[Review], folder: str) -> str:
     rows = [
         [
-            str(Path(each.file or "").relative_to(folder)),
-            each.name,
-            each.verdict,
-            each.findings[0].cause if each.findings else each.kind or "",
+            str(Path(review.file or "").relative_to(folder)),
+            review.name,
+            review.verdict,
+            review.findings[0].cause if review.findings else review.kind or "",
         ]
-        for each in reviews
+        for review in reviews
     ]
-    verdicts = [each.verdict for each in reviews]
+    verdicts = [review.verdict for review in reviews]
     counts = ", ".join(
-        f"{verdicts.count(each)} {each}" for each in ("passed", "failed", "not checked")
+        f"{verdicts.count(verdict)} {verdict}" for verdict in ("passed", "failed", "not checked")
     )
     table = aligned([["file", "code", "verdict", "as, or why"], *rows], last_is_text=True)
     return f"{table}\n\n{counts}. Check a file alone to read its findings."

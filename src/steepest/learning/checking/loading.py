@@ -26,36 +26,43 @@ _READS_OR_WRITES = re.compile(r"(?i)(read|load|fetch|open|input|save|to_|url|dow
 
 @dataclass
 class Script:
-    names: dict[str, Any]  # its globals
-    bound: set[str] = field(default_factory=set)  # every name that it assigns, run or not
-    sizes: list[types.CodeType] = field(default_factory=list)  # such as m = len(y)
-    faults: list[Crash] = field(default_factory=list)  # in imports, definitions and syntax
-    values: set[str] = field(default_factory=set)  # those of them that are data or settings
-    is_notebook: bool = False  # whose cells may rely on others that are gone
-    has_loop: bool = False  # at its top level
+    names: dict[str, Any]  # These are the script's globals.
+    # This holds every name that the script assigns, whether or not that line is run.
+    bound: set[str] = field(default_factory=set)
+    # These are the assignments that measure the data, such as m = len(y).
+    sizes: list[types.CodeType] = field(default_factory=list)
+    # These are the faults in its imports, definitions and syntax.
+    faults: list[Crash] = field(default_factory=list)
+    # These are the bound names that hold data or settings.
+    values: set[str] = field(default_factory=set)
+    is_notebook: bool = False  # A notebook's cells may rely on others that are gone.
+    has_loop: bool = False  # Only a loop at the script's top level counts.
 
 
 def load(cells: list[str], file: str, seconds: float) -> Script:
     text = "".join(cells)
-    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)  # for messages
+    # Messages about a crash quote their line from this cache.
+    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
     module = sys.modules[MODULE] = types.ModuleType(MODULE)
     script = Script(vars(module))
     script.names |= {"__file__": file, "xrange": range, "_another_epoch": lambda: True}
-    statements = [each for tree in _trees(cells, file, script) for each in _top_level(tree.body)]
-    script.bound = {name for each in statements for name in _assigned(each)}
-    script.has_loop = any(isinstance(each, ast.For | ast.While) for each in statements)
+    statements = [
+        statement for tree in _trees(cells, file, script) for statement in _top_level(tree.body)
+    ]
+    script.bound = {name for statement in statements for name in _assigned(statement)}
+    script.has_loop = any(isinstance(statement, ast.For | ast.While) for statement in statements)
     script.values = {
         name
-        for each in statements
-        for name in _names(each, ast.Store)
-        if not isinstance(each, _DEFINITIONS)
+        for statement in statements
+        for name in _names(statement, ast.Store)
+        if not isinstance(statement, _DEFINITIONS)
     }
     script.is_notebook = len(cells) > 1
     needed = _needed(statements)
     sys.path.insert(0, str(Path(file).parent))
     try:
-        for each in statements:
-            _run(each, needed, file, script, seconds)
+        for statement in statements:
+            _run(statement, needed, file, script, seconds)
     finally:
         del sys.path[0]
     return script
@@ -102,44 +109,44 @@ def _trees(cells: list[str], file: str, script: Script) -> Iterator[ast.Module]:
 
 
 def _top_level(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-    for each in body:
-        yield each
-        if isinstance(each, ast.If | ast.With):
-            yield from _top_level(each.body)
+    for statement in body:
+        yield statement
+        if isinstance(statement, ast.If | ast.With):
+            yield from _top_level(statement.body)
 
 
 def _assigned(node: ast.stmt) -> set[str]:
     if isinstance(node, _DEFINITIONS):
         return {node.name}
     imported = {
-        (each.asname or each.name).partition(".")[0]
-        for each in ast.walk(node)
-        if isinstance(each, ast.alias)
+        (alias.asname or alias.name).partition(".")[0]
+        for alias in ast.walk(node)
+        if isinstance(alias, ast.alias)
     }
     return imported | _names(node, ast.Store)
 
 
 def _names(node: ast.AST, use: type) -> set[str]:
     return {
-        each.id
-        for each in ast.walk(node)
-        if isinstance(each, ast.Name) and isinstance(each.ctx, use)
+        part.id
+        for part in ast.walk(node)
+        if isinstance(part, ast.Name) and isinstance(part.ctx, use)
     }
 
 
 def _needed(statements: list[ast.stmt]) -> set[str]:
-    """The globals that definitions read, and those that their values come from."""
+    """Return the globals that definitions read, and those that their values come from."""
     needed = set[str]()
-    for node in (part for each in statements for part in ast.walk(each)):
+    for node in (part for statement in statements for part in ast.walk(statement)):
         if isinstance(node, ast.FunctionDef | ast.Lambda):
-            local = {each.arg for each in ast.walk(node) if isinstance(each, ast.arg)} | _names(
-                node, ast.Store
-            )
+            local = {
+                argument.arg for argument in ast.walk(node) if isinstance(argument, ast.arg)
+            } | _names(node, ast.Store)
             local -= {
                 name
-                for each in ast.walk(node)
-                if isinstance(each, ast.Global)
-                for name in each.names
+                for declaration in ast.walk(node)
+                if isinstance(declaration, ast.Global)
+                for name in declaration.names
             }
             needed |= (_names(node, ast.Load) - local) | _names(node.args, ast.Load)
         elif isinstance(node, ast.ClassDef):
@@ -149,9 +156,9 @@ def _needed(statements: list[ast.stmt]) -> set[str]:
                 if isinstance(part, ast.Assign)
                 for name in _names(part, ast.Load)
             }
-    for each in reversed(statements):
-        if isinstance(each, ast.Assign) and _assigned(each) & needed:
-            needed |= _names(each, ast.Load)
+    for statement in reversed(statements):
+        if isinstance(statement, ast.Assign) and _assigned(statement) & needed:
+            needed |= _names(statement, ast.Load)
     return needed
 
 
@@ -179,9 +186,9 @@ def _run(node: ast.stmt, needed: set[str], file: str, script: Script, seconds: f
 
 def _is_wanted(node: ast.stmt, needed: set[str]) -> bool:
     calls = (
-        ast.unparse(each.func).rpartition(".")[2]
-        for each in ast.walk(node)
-        if isinstance(each, ast.Call)
+        ast.unparse(part.func).rpartition(".")[2]
+        for part in ast.walk(node)
+        if isinstance(part, ast.Call)
     )
     is_function = isinstance(getattr(node, "value", None), ast.Lambda)
     return is_function or (
@@ -190,20 +197,23 @@ def _is_wanted(node: ast.stmt, needed: set[str]) -> bool:
 
 
 def _stood_in_for(node: ast.stmt, script: Script) -> bool:
-    """Pictures and progress bars are slow, and their packages may be absent."""
+    """Bind stand-ins if this imports pictures or progress bars, and say whether it did.
+
+    They are slow, and their packages may be absent.
+    """
     if not isinstance(node, ast.Import | ast.ImportFrom) or "*" in _assigned(node):
         return False
     modules = (
         [node.module or ""]
         if isinstance(node, ast.ImportFrom)
-        else [each.name for each in node.names]
+        else [alias.name for alias in node.names]
     )
-    if all(each.startswith("tqdm") for each in modules):
+    if all(module.startswith("tqdm") for module in modules):
         bar = mock.MagicMock(side_effect=_Bar)
         bar.tqdm, bar.trange = _Bar, lambda *ends, **_: _Bar(range(*ends))
         script.names |= {
-            each.asname or each.name: bar.trange if each.name == "trange" else bar
-            for each in node.names
+            alias.asname or alias.name: bar.trange if alias.name == "trange" else bar
+            for alias in node.names
         }
     elif all(map(_DRAWING.match, modules)):
         script.names |= {name: _Nothing() for name in _assigned(node)}
@@ -213,7 +223,7 @@ def _stood_in_for(node: ast.stmt, script: Script) -> bool:
 
 
 class _Nothing:
-    """Whatever is asked of it, it does nothing."""
+    """This stand-in does nothing, whatever is asked of it."""
 
     def __getattr__(self, name: str) -> _Nothing:
         if name.startswith("__"):
@@ -229,7 +239,7 @@ class _Nothing:
         pass
 
     def __iter__(self) -> Iterator[Any]:
-        return iter((self, self))  # as in `figure, ax = plt.subplots()`
+        return iter((self, self))  # There are two, so that `figure, ax = plt.subplots()` works.
 
 
 class _Bar(_Nothing):
@@ -241,10 +251,10 @@ class _Bar(_Nothing):
 
 
 class _Pacing(ast.NodeTransformer):
-    """Lets a loop with no count be stopped after some epochs, and keeps a result's digits."""
+    """This rewrite lets an uncounted loop stop after some epochs, and keeps a result's digits."""
 
     def visit_For(self, node: ast.For) -> ast.For:
-        return node  # the loops inside one are not over epochs
+        return node  # The loops inside a `for` are not over epochs.
 
     def visit_While(self, node: ast.While) -> ast.While:
         node.test = ast.BoolOp(
@@ -254,7 +264,7 @@ class _Pacing(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        digits = [*node.args, *(each.value for each in node.keywords)][-1:]
+        digits = [*node.args, *(keyword.value for keyword in node.keywords)][-1:]
         if (
             re.search(r"\ba?round$", ast.unparse(node.func))
             and digits

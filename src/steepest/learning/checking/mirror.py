@@ -52,8 +52,9 @@ _REDIRECTED = {
 class Mirror:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.bystanders = set(threading.enumerate())  # the threads that are not the learner's
-        self.busy = threading.local()  # the mirror's own copying raises audit events too
+        self.bystanders = set(threading.enumerate())  # These threads are not the learner's.
+        # The mirror's own copying raises audit events too, so it marks itself as busy.
+        self.busy = threading.local()
 
     def place_of(self, path: str | os.PathLike[str]) -> Path:
         absolute = Path(os.path.abspath(path))
@@ -76,7 +77,7 @@ class Mirror:
                     shutil.copyfile(real, step)
 
     def working_folder(self, folder: Path) -> Path:
-        """It shows what is in `folder`, and then whatever else is in the current one."""
+        """Return a folder that shows what is in `folder`, and whatever else the current one has."""
         place = self.place_of(folder)
         self.detach(place)
         _fill(place, Path.cwd())
@@ -131,14 +132,17 @@ def _fill(folder: Path, real: Path) -> None:
 
 
 def _is_file_path(path: object) -> bool:
-    """Handles, devices and SQLite's databases in memory are not files that could be lost."""
+    """Say whether this is the path of a file that could be lost.
+
+    Handles, devices and SQLite's databases in memory are not.
+    """
     if not isinstance(path, str | os.PathLike):
         return False
     name = os.fsdecode(path)
     return name not in ("", ":memory:", os.devnull) and not name.startswith("/dev/std")
 
 
-_mirrors: list[Mirror] = []  # the one in use, if there is one
+_mirrors: list[Mirror] = []  # This holds the mirror in use, if there is one.
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -157,7 +161,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 @functools.cache
 def _listen() -> None:
-    """An audit hook can never be removed, so it is added only once."""
+    """Add the audit hook, and only once, because a hook can never be removed."""
     sys.addaudithook(_audit)
 
 

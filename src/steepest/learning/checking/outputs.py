@@ -24,7 +24,7 @@ _SCORES = np.arange(-299.5, 300) / 100
 
 
 def prediction_fault(call: Call, kind: str, rule: Rule, course: Course) -> Finding | None:
-    """Predicts rows whose scores sweep through every likely threshold."""
+    """Look for a fault by predicting rows whose scores sweep through every likely threshold."""
     learnt = course.seen[-1]
     *w, bias = course.weights(rule.bias)[-1]
     if not 0 < np.dot(w, w) < np.inf:
@@ -42,29 +42,29 @@ def prediction_fault(call: Call, kind: str, rule: Rule, course: Course) -> Findi
             sigmoid(_SCORES),
             "It should be the sigmoid of the score w·x + b.",
         )
-    found = call.predict(learnt, X)
-    if found is None:
+    predicted = call.predict(learnt, X)
+    if predicted is None:
         return _lost_prediction(call, course)
     if kind == "regression":
-        if np.allclose(found, _SCORES, atol=1e-5):
+        if np.allclose(predicted, _SCORES, atol=1e-5):
             return None
-        forgot = np.allclose(found, _SCORES - bias, atol=1e-5)
+        forgot = np.allclose(predicted, _SCORES - bias, atol=1e-5)
         return _fault(
             "wrong prediction",
             "predict",
-            found,
+            predicted,
             _SCORES,
             "It leaves out the bias." if forgot else "It should be w·x + b.",
         )
-    if kind == "logistic" and np.allclose(found, sigmoid(_SCORES), atol=1e-5):
+    if kind == "logistic" and np.allclose(predicted, sigmoid(_SCORES), atol=1e-5):
         return None
     threshold = 0.5 if kind == "adaline" and not rule.signed else 0.0
     expected = np.where(threshold <= _SCORES, 1, course.problem.y.min())
     # The other labels do as well, unless they would change what Adaline aims at.
     others = np.where(expected > 0, 1, -1 if rule.signed or kind != "adaline" else 0)
     if any(
-        np.array_equal(found, each)
-        for each in (expected, others, *[np.maximum(expected, 0)] * (kind != "adaline"))
+        np.array_equal(predicted, labels)
+        for labels in (expected, others, *[np.maximum(expected, 0)] * (kind != "adaline"))
     ):
         return None
     where = f"the score w·x + b reaches {threshold:g}"
@@ -72,19 +72,19 @@ def prediction_fault(call: Call, kind: str, rule: Rule, course: Course) -> Findi
         "adaline": ", midway between the two targets",
         "logistic": ", where the sigmoid is 0.5",
     }.get(kind, "")
-    if len(np.unique(found)) > 2:
+    if len(np.unique(predicted)) > 2:
         return _fault(
             "wrong prediction",
             "predict",
-            found,
+            predicted,
             expected,
             f"It should give a label: the second class once {where}.",
         )
-    switches = np.flatnonzero(np.diff(found))
+    switches = np.flatnonzero(np.diff(predicted))
     theirs = "never switches class"
     if len(switches):
         theirs = f"switches at {_SCORES[switches[0]] + 0.005:.2f}"
-        if found[0] > found[-1]:
+        if predicted[0] > predicted[-1]:
             theirs += ", the wrong way round"
     words = (
         f"The threshold in predict is wrong: it {theirs}, but the second class begins where "
@@ -92,11 +92,11 @@ def prediction_fault(call: Call, kind: str, rule: Rule, course: Course) -> Findi
     )
     if len(switches) and abs(_SCORES[switches[0]] - threshold - bias) < 0.011:
         words += " It may leave out the bias."
-    return _fault("wrong threshold", "predict", found, expected, words)
+    return _fault("wrong threshold", "predict", predicted, expected, words)
 
 
 def _lost_prediction(call: Call, course: Course) -> Finding | None:
-    """A predict that returns nothing, and neither prints nor stores anything."""
+    """Report a predict that returns nothing, and neither prints nor stores anything."""
     code = getattr(call.predictor(course.seen[-1]), "__code__", None)
     if not code or call.predict_at_once(course.seen[-1], course.problem.X) is not None:
         return None
@@ -104,13 +104,16 @@ def _lost_prediction(call: Call, course: Course) -> Finding | None:
     if any(step.opname == "STORE_ATTR" or step.argval in ("print", "append") for step in steps):
         return None
     if not any(step.opname == "BINARY_OP" or step.opname.startswith("CALL") for step in steps):
-        return None  # it has not been written yet
+        return None  # It has not been written yet.
     message = "The training is right, but predict gives None. Put `return` before its result."
     return Finding("wrong prediction", message, None, "predict")
 
 
 def one_row_remarks(call: Call, course: Course) -> list[str]:
-    """Such a predict is right for one row, so it does not fail, but it misleads on many."""
+    """Remark on a predict that returns one number for many rows.
+
+    Such a predict is right for one row, so it does not fail, but it misleads on many.
+    """
     learnt, X = course.seen[-1], course.problem.X
     with contextlib.suppress(Crash):
         if call.predictor(learnt) and isinstance(call.predict_at_once(learnt, X), float):
@@ -133,7 +136,10 @@ def _fault(cause: str, method: str, found: Array, expected: Array, words: str) -
 
 
 def _recorded_as(forms: dict[str, Array], course: Course) -> tuple[str, str, str] | None:
-    """Which form the code records, "mean" or "summed", and when. A form has a loss for each row."""
+    """Return which form of loss the code records, whether "mean" or "summed", and when.
+
+    A form has a loss for each row.
+    """
     if (recorded := course.seen[-1].losses) is None:
         return None
     times = {"before": slice(-1), "after": slice(1, None), "before and after": slice(None)}
@@ -146,7 +152,7 @@ def _recorded_as(forms: dict[str, Array], course: Course) -> tuple[str, str, str
 
 
 def _outputs(kind: str, rule: Rule, course: Course) -> tuple[Array, Array, Array]:
-    """The scores and the errors, with a row for each epoch; and the targets."""
+    """Return the scores and the errors, each with a row for each epoch, and then the targets."""
     problem = course.problem
     scores = np.array(course.weights(rule.bias)) @ np.vstack([problem.X.T, np.ones(len(problem.X))])
     y = np.where(problem.y == -1, 0, problem.y)
@@ -155,16 +161,19 @@ def _outputs(kind: str, rule: Rule, course: Course) -> tuple[Array, Array, Array
 
 
 def loss_convention(kind: str, rule: Rule, course: Course) -> list[str]:
-    """A record that is not recognised is no fault: there are too many fair things to record."""
+    """Describe the loss that the code records, if it is recognised.
+
+    A record that is not recognised is no fault: there are too many fair things to record.
+    """
     scores, errors, y = _outputs(kind, rule, course)
     log_loss = CrossEntropy().value(scores, y)
     forms = {"squared error": errors**2, "half squared error": errors**2 / 2, "log loss": log_loss}
-    found = kind != "perceptron" and _recorded_as(forms | {"log-likelihood": -log_loss}, course)
-    return [f"the {found[1]} {found[0]} is recorded {found[2]} the step"] if found else []
+    record = kind != "perceptron" and _recorded_as(forms | {"log-likelihood": -log_loss}, course)
+    return [f"the {record[1]} {record[0]} is recorded {record[2]} the step"] if record else []
 
 
 def loss_fault(kind: str, rule: Rule, course: Course) -> Finding | None:
-    """A recorded loss that a known mistake reproduces."""
+    """Report a recorded loss that a known mistake reproduces."""
     scores, errors, y = _outputs(kind, rule, course)
     summed = errors * errors.sum(axis=1, keepdims=True)
     wrong = [(SQUARED_SUM, summed), (SQUARED_SUM, summed / 2)]
@@ -178,18 +187,18 @@ def loss_fault(kind: str, rule: Rule, course: Course) -> Finding | None:
 
 
 def scaling_fault(call: Call, problem: Problem) -> Finding | None:
-    """Code that standardises as it fits must predict the same in any units."""
+    """Check that code which standardises as it fits predicts the same in any units."""
     X = np.random.default_rng(0).standard_normal((200, problem.X.shape[1]))
-    expected, found = (
+    expected, given = (
         call.predict(call.run(replace(problem, X=a * problem.X + b), 4), a * X + b)
         for a, b in ((1, 0), (3, 5))
     )
-    if expected is None or found is None or np.allclose(found, expected, atol=1e-4):
+    if expected is None or given is None or np.allclose(given, expected, atol=1e-4):
         return None
-    k = np.argmax(np.abs(found - expected))
+    k = np.argmax(np.abs(given - expected))
     message = (
         f"The training is right, but with the columns in other units, predict gives "
-        f"{number(found[k], 6)} for a row that should get {number(expected[k], 6)}. Keep the means "
+        f"{number(given[k], 6)} for a row that should get {number(expected[k], 6)}. Keep the means "
         "and spreads that fit standardised by, and apply those same ones in predict."
     )
-    return Finding("unscaled prediction", message, None, "predict", found[k], expected[k])
+    return Finding("unscaled prediction", message, None, "predict", given[k], expected[k])

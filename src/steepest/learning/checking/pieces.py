@@ -53,11 +53,12 @@ class _Case:
         return np.asarray(self.X @ self.w + self.b)
 
 
-Formulas = Mapping[str, Any]  # what the piece would give, by the words for that
+# Formulas map the words for a form to what the piece would give in that form.
+Formulas = Mapping[str, Any]
 
 
 def _costs(y: Array, z: Array, h: Array) -> tuple[Formulas, Formulas]:
-    """The right ones, and the wrong ones. z is the prediction of a line, and h a probability."""
+    """Return the right costs and the wrong ones. z is a line's prediction, and h a probability."""
     losses = {
         "squared error": (z - y) ** 2,
         "absolute error": abs(z - y),
@@ -65,14 +66,14 @@ def _costs(y: Array, z: Array, h: Array) -> tuple[Formulas, Formulas]:
     }
     losses |= {"log loss": -np.log(np.where(y > 0, h, 1 - h))}
     right = {"the root mean squared error": np.mean((z - y) ** 2) ** 0.5}
-    for (name, each), (total, size) in itertools.product(
+    for (name, loss), (total, size) in itertools.product(
         losses.items(), {"mean": len(y), "summed": 1}.items()
     ):
         right |= {
-            f"the {total} {name}": each.sum() / size,
-            f"half the {total} {name}": each.sum() / size / 2,
+            f"the {total} {name}": loss.sum() / size,
+            f"half the {total} {name}": loss.sum() / size / 2,
         }
-        right |= {f"the {total} log-likelihood": -each.sum() / size} if name == "log loss" else {}
+        right |= {f"the {total} log-likelihood": -loss.sum() / size} if name == "log loss" else {}
     wrong: dict[str, float] = {}
     for k, size in enumerate((1, 2, len(y), 2 * len(y))):
         wrong |= {
@@ -100,7 +101,7 @@ def _cost_formulas(case: _Case) -> tuple[Formulas, Formulas]:
     return right, {
         **wrong,
         **{
-            f"It leaves the bias out of the score ({name}).": each for name, each in without.items()
+            f"It leaves the bias out of the score ({name}).": cost for name, cost in without.items()
         },
     }
 
@@ -134,12 +135,14 @@ def _gradient_formulas(case: _Case) -> tuple[Formulas, Formulas]:
 
 def _prediction_formulas(case: _Case) -> tuple[Formulas, Formulas]:
     def of(z: Array) -> dict[str, Array]:
-        found = {"the score": z, "the sigmoid of the score": sigmoid(z)}
-        found |= {f"the class, from a score of {at:g}": (z >= at) * 1.0 for at in (0, 0.5)}
-        return found | {"the sign of the score": np.sign(z)}
+        outputs = {"the score": z, "the sigmoid of the score": sigmoid(z)}
+        outputs |= {f"the class, from a score of {at:g}": (z >= at) * 1.0 for at in (0, 0.5)}
+        return outputs | {"the sign of the score": np.sign(z)}
 
     without = of(case.z - case.b) if case.b else {}
-    return of(case.z), {f"It leaves out the bias ({name}).": each for name, each in without.items()}
+    return of(case.z), {
+        f"It leaves out the bias ({name}).": output for name, output in without.items()
+    }
 
 
 _FORMULAS: dict[str, Callable[[_Case], tuple[Formulas, Formulas]]] = {
@@ -154,20 +157,23 @@ def review_piece(code: Code, kind: str, seconds: float) -> Review:
     crashes, fault = list[Crash](), None
     for arguments, (right, wrong), described in itertools.islice(trials, 600):
         try:
-            found = _flattened(guarded(lambda given=arguments: code.target(**given), seconds), kind)  # type: ignore[misc]
+            vectors = _flattened(
+                guarded(lambda given=arguments: code.target(**given), seconds),  # type: ignore[misc]
+                kind,
+            )
         except Crash as crash:
             crashes.append(crash)
             if crash.cause == "never ends":
                 break
             continue
-        if words := _matching(found, right):
+        if words := _matching(vectors, right):
             return Review(code.name, kind, [f"it gives {words}", *described])
         if (
             not fault
-            and (words := _matching(found, wrong))
+            and (words := _matching(vectors, wrong))
             and not re.search(_OTHER_LOSSES, code.name.lower())
         ):
-            shown = ", ".join(number(each, 4) for each in found[0][:6])
+            shown = ", ".join(number(value, 4) for value in vectors[0][:6])
             fault = Finding("wrong value", f"{words.strip()} On a small problem it gives {shown}.")
             break
     if fault:
@@ -177,8 +183,12 @@ def review_piece(code: Code, kind: str, seconds: float) -> Review:
             findings=[fault],
             is_checked="unless the step adds" not in fault.message,
         )
-    if own := next((each for each in crashes if is_its_own_fault(each, code)), None):
-        return Review(code.name, kind, findings=[Finding(own.cause, str(own), line=own.line)])
+    if own_fault := next((raised for raised in crashes if is_its_own_fault(raised, code)), None):
+        return Review(
+            code.name,
+            kind,
+            findings=[Finding(own_fault.cause, str(own_fault), line=own_fault.line)],
+        )
     message = (
         f"It was tried as {kind} of linear or logistic regression, with its arguments in each "
         "likely order and layout, and matched no right or wrong form that is known. Name them X, "
@@ -188,13 +198,13 @@ def review_piece(code: Code, kind: str, seconds: float) -> Review:
 
 
 def _flattened(value: Any, kind: str) -> list[Array]:
-    """Each way in which its parts could make one vector."""
+    """List each way in which the value's parts could make one vector."""
     whole = as_numbers(float(value) if isinstance(value, bool | int) else value)
     if whole is not None and not isinstance(value, tuple):
         return [whole.ravel(), *([np.roll(whole.ravel(), -1)] if kind == "a gradient" else ())]
-    parts = [each.ravel() for _, each in numbers_in(value, "")][:4]
+    parts = [part.ravel() for _, part in numbers_in(value, "")][:4]
     orders = itertools.chain(itertools.permutations(parts, 2), itertools.permutations(parts, 1))
-    return [np.concatenate(each) for each in orders]
+    return [np.concatenate(order) for order in orders]
 
 
 def _matching(found: list[Array], formulas: Formulas) -> str | None:
@@ -202,14 +212,14 @@ def _matching(found: list[Array], formulas: Formulas) -> str | None:
         (
             words
             for words, wanted in formulas.items()
-            for each in found
-            if each.size == np.size(wanted) and np.allclose(each, wanted, rtol=1e-4, atol=1e-7)
+            for vector in found
+            if vector.size == np.size(wanted) and np.allclose(vector, wanted, rtol=1e-4, atol=1e-7)
         ),
         None,
     )
 
 
-# The arguments, the right and the wrong formulas, and what is unusual in the form of the data.
+# A trial has the arguments, the right and wrong formulas, and what is unusual in the data's form.
 Trial = tuple[dict[str, Any], tuple[Formulas, Formulas], list[str]]
 
 
@@ -252,15 +262,15 @@ def _on_rows(code: Code, kind: str) -> Iterator[Trial]:
         else {"y": REQUIRED}
     )
     roles = [
-        each
-        for each in guesses({}, required | extra, {})
-        if {"X", "weights"} <= each.names.keys() and not {"rate", "epochs"} & each.names.keys()
+        guess
+        for guess in guesses({}, required | extra, {})
+        if {"X", "weights"} <= guess.names.keys() and not {"rate", "epochs"} & guess.names.keys()
     ][:12]
     pairs = sorted(
-        itertools.product(roles, forms(True)), key=lambda each: 2 * each[0].doubt + each[1].oddness
+        itertools.product(roles, forms(True)), key=lambda pair: 2 * pair[0].doubt + pair[1].oddness
     )
-    for each, form in pairs:
-        case = _case(form, "bias" in each or form.start_has_bias or form.has_ones, kind)
+    for guess, form in pairs:
+        case = _case(form, "bias" in guess or form.start_has_bias or form.has_ones, kind)
         values = {
             "X": form.X_of(case.X),
             "y": form.y_of(2 * case.y - 1 if form.is_signed else case.y),
@@ -269,8 +279,8 @@ def _on_rows(code: Code, kind: str) -> Iterator[Trial]:
         values |= {"bias": case.b, "penalty": 0.0, "rows": len(case.y), "width": len(case.w)}
         with contextlib.suppress(KeyError):
             yield (
-                {name: values[role] for role, name in each.names.items() if name in required}
-                | dict(each.fixed),
+                {name: values[role] for role, name in guess.names.items() if name in required}
+                | dict(guess.fixed),
                 _FORMULAS[kind](case),
                 form.described,
             )
@@ -279,7 +289,7 @@ def _on_rows(code: Code, kind: str) -> Iterator[Trial]:
 def _case(form: Form, has_bias: bool, kind: str) -> _Case:
     problem = replace(form, is_signed=False).problems[0]
     X = problem.X
-    if kind == "a prediction":  # enough rows to show where any threshold is
+    if kind == "a prediction":  # There must be enough rows to show where any threshold is.
         X = np.random.default_rng(0).standard_normal((60, X.shape[1]))
     return _Case(
         X,

@@ -45,10 +45,14 @@ def is_shaped(course: Course) -> bool:
 
 
 def course_of(call: Call, problem: Problem) -> Course:
-    """Much code fails with no epochs, so the start is one epoch at a rate too small to matter."""
+    """Record what the code has learnt at the start and after each epoch.
+
+    Much code fails with no epochs, so the start is one epoch at a rate too small to matter.
+    """
     still = replace(problem, rate=STILL)
     start = call.run(still, int(call.has_rate))
-    if start.bias is not None and np.abs(start.bias).max() > 1e-9:  # its step may lack the rate
+    # The bias's step may lack the rate.
+    if start.bias is not None and np.abs(start.bias).max() > 1e-9:
         with contextlib.suppress(Crash):
             before = call.run(still, 0)
             start = start if before.bias is None else replace(start, bias=before.bias)
@@ -59,14 +63,17 @@ def _predictions(call: Call, problem: Problem) -> set[float] | None:
     X = 30 * np.random.default_rng(0).standard_normal((40, problem.X.shape[1]))
     learnt = call.run(problem, 2)
     try:
-        found = call.predict(learnt, X) if is_shaped(Course(problem, [learnt])) else None
-    except Crash:  # that is reported once the training has been judged
+        predictions = call.predict(learnt, X) if is_shaped(Course(problem, [learnt])) else None
+    except Crash:  # A crash here is reported once the training has been judged.
         return None
-    return None if found is None else set(found.tolist())
+    return None if predictions is None else set(predictions.tolist())
 
 
 def likely_kinds(call: Call, asked: str | None, problem: Problem) -> list[str]:
-    """Only a name can say what was meant: Adaline with a threshold behaves as a perceptron."""
+    """List the kinds of model that the code may be meant as.
+
+    Only a name can say what was meant: Adaline with a threshold behaves as a perceptron.
+    """
     if asked in comparison.OUTPUTS:
         return [asked]
     named = [kind for pattern, kind in _NAMES.items() if re.search(pattern, call.name.lower())]
@@ -98,7 +105,10 @@ def likely_kinds(call: Call, asked: str | None, problem: Problem) -> list[str]:
 
 
 def labellings(call: Call, kinds: list[str], problems: list[Problem]) -> list[list[Problem]]:
-    """With the labels that it predicts, or each kind in turn if it has no predict."""
+    """Return the problems with the labels that the code predicts.
+
+    If it has no predict, return them with each kind of label in turn.
+    """
     if kinds == ["regression"]:
         return [[replace(p, y=p.y + np.linspace(0.5, 2.5, len(p.y)).round(1)) for p in problems]]
     signed = [replace(p, y=np.where(p.y > 0, 1, -1)) for p in problems]
@@ -117,7 +127,7 @@ def moves(course: Course) -> bool:
 
 
 def scalings(call: Call, problems: list[Problem]) -> list[list[Problem]]:
-    """The problems as each usual scaling would leave them, if the code scales the columns."""
+    """Return the problems as each usual scaling leaves them, if the code scales the columns."""
     problem = problems[0]
     plain, larger = (
         call.run(replace(problem, X=problem.X * size), 2).weights.ravel() for size in (1, 3)
@@ -125,7 +135,8 @@ def scalings(call: Call, problems: list[Problem]) -> list[list[Problem]]:
     if plain.shape != larger.shape or not moves(course_of(call, problem)):
         return []
     is_kept = np.isclose(plain, larger, rtol=1e-5, atol=0)
-    is_undone = np.isclose(plain, 3 * larger, rtol=1e-5, atol=0)  # they are in the columns' units
+    # The code may give its weights back in the columns' own units.
+    is_undone = np.isclose(plain, 3 * larger, rtol=1e-5, atol=0)
     return (
         [[replace(p, X=scaling(p.X)) for p in problems] for scaling in _SCALINGS]
         if (is_kept | is_undone).all()
@@ -134,10 +145,12 @@ def scalings(call: Call, problems: list[Problem]) -> list[list[Problem]]:
 
 
 def uses_every_column(call: Call, problem: Problem) -> bool:
-    """Whether its last column changes the weights of the others."""
+    """Say whether the last column changes the weights that the code learns for the others."""
     other: Array = problem.X.copy()
     other[:, -1] = other[::-1, -1]
-    first, second = (call.run(each, 3).weights for each in (problem, replace(problem, X=other)))
+    first, second = (
+        call.run(variant, 3).weights for variant in (problem, replace(problem, X=other))
+    )
     others = slice(-1 if first.size == problem.X.shape[1] else None)
     return first.shape == second.shape and not np.allclose(
         first.ravel()[others], second.ravel()[others]

@@ -25,11 +25,11 @@ class Problem:
 
 @dataclass(frozen=True)
 class Learnt:
-    weights: Array  # in whatever shape the code left them
+    weights: Array  # The weights are in whatever shape the code left them.
     bias: Array | None
     losses: Array | None
     model: Any
-    is_bias_certain: bool = True  # if not, that number may be a loss
+    is_bias_certain: bool = True  # If the bias is not certain, that number may be a loss.
 
 
 # Columns are off centre, so that weights and bias interact. Counts of rows, columns and batches
@@ -66,28 +66,32 @@ _PROBLEMS = [
 
 @dataclass(frozen=True)
 class Form:
-    """How the code wants its arrays."""
+    """A form says how the code wants its arrays."""
 
-    widths: tuple[int, int] = (3, 2)  # of the two problems
-    is_flat: bool = False  # a single column, as a vector
+    widths: tuple[int, int] = (3, 2)  # These are the numbers of columns in the two problems.
+    is_flat: bool = False  # A flat X is a single column, given as a vector.
     container: str = "array"
     y_axis: str = "flat"  # or "column" or "row"
-    is_transposed: bool = False  # an example in each column
-    has_ones: bool = False  # a first column of ones, which the caller is expected to add
-    is_signed: bool = False  # labels of ±1, as it refuses others
+    is_transposed: bool = False  # A transposed X has an example in each column.
+    has_ones: bool = False  # The code may expect its caller to add a first column of ones.
+    is_signed: bool = False  # The labels are ±1 if the code refuses others.
     start_axis: str = "flat"
     start_has_bias: bool = False
 
     @property
     def problems(self) -> list[Problem]:
         return [
-            replace(each, X=each.X[:, :width], y=2 * each.y - 1 if self.is_signed else each.y)
-            for each, width in zip(_PROBLEMS, self.widths)
+            replace(
+                problem,
+                X=problem.X[:, :width],
+                y=2 * problem.y - 1 if self.is_signed else problem.y,
+            )
+            for problem, width in zip(_PROBLEMS, self.widths)
         ]
 
     @property
     def oddness(self) -> int:
-        """Forms are tried from the least odd."""
+        """Score how unusual the form is. Forms are tried from the least odd."""
         narrow = {(3, 2): 0, (1, 1): 3, (2, 2): 3}.get(self.widths, 4) - self.is_flat
         flags = self.y_axis != "flat", self.start_axis != "flat", self.start_has_bias
         return (
@@ -120,7 +124,7 @@ class Form:
         return self.held(_along(y, self.y_axis))
 
     def start_of(self, values: Array) -> Any:
-        """From the weights, and then the bias."""
+        """Return a start in the code's form, from `values`: the weights and then the bias."""
         if self.is_flat and not self.start_has_bias and self.start_axis == "flat":
             return float(values[0])
         values = np.roll(values, 1) if self.start_has_bias or self.has_ones else values[:-1]
@@ -138,7 +142,7 @@ class Form:
         return {
             "array": np.asarray,
             "list": np.ndarray.tolist,
-            "matrix": lambda each: np.atleast_2d(each).view(np.matrix),
+            "matrix": lambda array: np.atleast_2d(array).view(np.matrix),
         }[self.container](values)  # type: ignore[operator]
 
 
@@ -167,7 +171,7 @@ def forms(takes_start: bool) -> list[Form]:
 def _forms(takes_start: bool, has_torch: bool) -> Iterator[Form]:
     axes, both = ("flat", "column", "row"), (False, True)
     shapes = [((3, 2), False), ((1, 1), True), *(((k, k), False) for k in (1, 2, 3, 4))]
-    containers = [each for each in _CONTAINERS if each != "tensor" or has_torch]
+    containers = [container for container in _CONTAINERS if container != "tensor" or has_torch]
     starts = itertools.product(axes, both) if takes_start else [("flat", False)]
     for shape, *rest, start in itertools.product(
         shapes, containers, axes, both, both, both, starts

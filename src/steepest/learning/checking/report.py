@@ -28,17 +28,23 @@ def write_report(reviews: Sequence[Review], path: str | os.PathLike[str]) -> Non
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>steepest check</title>',
         f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>',
     ]
-    for each in reviews:
-        parts.append(f"<h2>{html.escape(each.headline)}</h2>")
-        texts = [each.file or "", *(finding.message for finding in each.findings), *each.remarks]
+    for review in reviews:
+        parts.append(f"<h2>{html.escape(review.headline)}</h2>")
+        texts = [
+            review.file or "",
+            *(finding.message for finding in review.findings),
+            *review.remarks,
+        ]
         parts += [f"<p>{html.escape(text)}</p>" for text in texts]
-        if each._paths and np.isfinite(each._paths.yours).all():
-            png, caption = _drawn(each._paths)
+        if review._paths and np.isfinite(review._paths.yours).all():
+            png, caption = _drawn(review._paths)
             parts.append(
                 f'<figure><img alt="{caption}" src="data:image/png;base64,{png}">'
                 f"<figcaption>{caption}</figcaption></figure>"
             )
-        parts.append(f"<ul>{''.join(f'<li>{html.escape(text)}' for text in each.conventions)}</ul>")
+        parts.append(
+            f"<ul>{''.join(f'<li>{html.escape(text)}' for text in review.conventions)}</ul>"
+        )
     with replacing(path) as stream:
         stream.write("\n".join(parts).encode(errors="backslashreplace"))
 
@@ -47,16 +53,20 @@ def _losses(paths: Paths, weights: Array) -> Array:
     X, rule = paths.problem.X, paths.rule
     z = weights[..., :-1] @ X.T + weights[..., -1:]
     y = np.where(paths.problem.y == -1, 0, paths.problem.y)
-    each = {
+    row_losses = {
         "linear": (z - (2 * y - 1 if rule.signed else y)) ** 2 / 2,
         "sigmoid": np.logaddexp(0, z) - y * z,
         "step": np.maximum(0, (1 - 2 * y) * z),
     }.get(rule.output, (sigmoid(z) - y) ** 2 / 2)
-    return np.asarray(each.mean(axis=-1))
+    return np.asarray(row_losses.mean(axis=-1))
 
 
 def _drawn(paths: Paths) -> Picture:
-    """In the plane of the right path's whole move, and of the widest departure from that line."""
+    """Draw both paths on a slice of the loss surface.
+
+    The slice is the plane of the right path's whole move, and of the widest departure from that
+    line.
+    """
     start = paths.right[0]
     both = np.vstack([paths.right, paths.yours])
     is_apart = ~np.isclose(paths.yours, paths.right, rtol=1e-4, atol=1e-6).all(axis=1)
@@ -72,7 +82,7 @@ def _drawn(paths: Paths) -> Picture:
             ],
         ]
     )
-    right, yours = ((each - start) @ plane.T for each in (paths.right, paths.yours))
+    right, yours = ((path - start) @ plane.T for path in (paths.right, paths.yours))
     low = np.vstack([right, yours]).min(axis=0)
     high = np.vstack([right, yours]).max(axis=0)
     margin = 0.25 * np.maximum(high - low, 0.05 * (high - low).max())

@@ -14,7 +14,7 @@ from steepest.data.block import Array
 from steepest.learning.checking.problems import Learnt
 from steepest.learning.checking.roles import plain
 
-Found = dict[str, Array]  # by where each was, such as "returned.0" or "self.w_"
+Found = dict[str, Array]  # Each array is keyed by where it was, such as "returned.0" or "self.w_".
 _WEIGHTS = (
     r"w|weights?|coefs?|coefficients?|thetas?|betas?|param(eter)?s|slope|m(curr.*)?|w1|b1|.*(weight"
     r"|theta|coef).*"
@@ -32,8 +32,10 @@ def as_numbers(value: Any) -> Array | None:
         return None
     try:
         if isinstance(value, list | tuple):
-            parts = [as_numbers(each) for each in value[:5000]]
-            return None if any(each is None for each in parts) else np.array(parts, np.float64)
+            parts = [as_numbers(element) for element in value[:5000]]
+            return (
+                None if any(numbers is None for numbers in parts) else np.array(parts, np.float64)
+            )
         return np.array(value.detach() if hasattr(value, "detach") else value, np.float64)
     except (TypeError, ValueError, RuntimeError):
         return None
@@ -42,7 +44,9 @@ def as_numbers(value: Any) -> Array | None:
 def numbers_in(value: Any, place: str, depth: int = 0) -> Iterator[tuple[str, Array]]:
     whole = as_numbers(value)
     if whole is not None and not (
-        isinstance(value, tuple) and len({np.shape(each) for each in value}) == 1 and whole.ndim > 1
+        isinstance(value, tuple)
+        and len({np.shape(element) for element in value}) == 1
+        and whole.ndim > 1
     ):
         if not isinstance(value, tuple):
             yield place, whole
@@ -50,8 +54,8 @@ def numbers_in(value: Any, place: str, depth: int = 0) -> Iterator[tuple[str, Ar
             return
     if hasattr(value, "named_parameters"):
         yield from (
-            (f"{place}.{name}", each.detach().numpy().astype(np.float64))
-            for name, each in value.named_parameters()
+            (f"{place}.{name}", parameter.detach().numpy().astype(np.float64))
+            for name, parameter in value.named_parameters()
         )
     if hasattr(value, "_asdict") or isinstance(value, Mapping):
         parts = dict(value._asdict() if hasattr(value, "_asdict") else value)
@@ -76,19 +80,19 @@ def _is(pattern: str, place: str) -> bool:
 
 @dataclass(frozen=True)
 class Reading:
-    """One guess at where things are."""
+    """A reading is one guess at where the code keeps its weights, bias and losses."""
 
-    weights: tuple[str, ...]  # one array, or a number for each weight
+    weights: tuple[str, ...]  # There is one array, or a number for each weight.
     bias: str | None
     losses: str | None
-    is_history: bool = False  # whether `weights` has a row for each epoch
+    is_history: bool = False  # In a history, `weights` has a row for each epoch.
     is_bias_certain: bool = True
 
     def of(self, found: Found, model: Any) -> Learnt | None:
         if not all(place in found for place in self.weights):
             return None
         parts = [found[place] for place in self.weights]
-        weights = parts[0] if len(parts) == 1 else np.array([each.ravel()[0] for each in parts])
+        weights = parts[0] if len(parts) == 1 else np.array([part.ravel()[0] for part in parts])
         bias = None if self.bias is None else found.get(self.bias, np.zeros(()))
         if self.is_history and not len(weights):
             return None
@@ -104,7 +108,10 @@ class Reading:
 def readings(
     short: Found, long: Found, other: Found, width: int, told: Mapping[str, str]
 ) -> list[Reading]:
-    """Likeliest first. The runs are of one epoch, of three, and of three with other targets."""
+    """List the possible readings, likeliest first.
+
+    The runs are of one epoch, of three, and of three with other targets.
+    """
     steady = [p for p in long if p in short and short[p].shape == long[p].shape]
     is_learnt = {
         p: p not in other or not np.array_equal(long[p], other[p], equal_nan=True) for p in long
@@ -115,7 +122,10 @@ def readings(
     )
 
     def may_be_learnt(place: str) -> bool:
-        """A perceptron's steps can cancel, and leave its bias at zero in each of these runs."""
+        """Say whether the value here depends on the targets, or is zero.
+
+        A perceptron's steps can cancel, and leave its bias at zero in each of these runs.
+        """
         return is_learnt[place] or not long[place].any()
 
     def likeliest(role: str, pattern: str, places: list[str]) -> list[str]:
@@ -144,7 +154,7 @@ def readings(
         _WEIGHTS,
         [p for p in steady if long[p].size in (width, width + 1) and (long[p].ndim or width == 1)],
     )
-    found = []
+    candidates = []
     for place in arrays[:3]:
         others = [
             p for p in biases if p != place and not (p.startswith("given") and not is_learnt[p])
@@ -159,27 +169,27 @@ def readings(
                 if all(long[p].size == 1 for p in others)
                 else []
             )
-        found += [Reading((place,), p, losses, False, _is(_BIAS, p)) for p in others[:2]]
+        candidates += [Reading((place,), p, losses, False, _is(_BIAS, p)) for p in others[:2]]
         # An attribute that stays at zero may be only a setting.
         if all(p.startswith("self") and not (is_learnt[p] or _is(_BIAS, p)) for p in others):
-            found.insert(len(found) - len(others[:2]), Reading((place,), None, losses))
+            candidates.insert(len(candidates) - len(others[:2]), Reading((place,), None, losses))
     numbers = (
         likeliest("weights", ".*", [p for p in singles if is_learnt[p] or p.startswith("returned")])
         if "weights" not in told
         else []
     )
-    if len(numbers) > width > 1 and not found:
-        found += [
+    if len(numbers) > width > 1 and not candidates:
+        candidates += [
             Reading(tuple(numbers[k : k + width + 1]), None, losses)
             for k in range(min(2, len(numbers) - width))
         ]
-    found += [
+    candidates += [
         Reading((p,), None, losses, True)
         for p in grown
         if long[p].ndim > 1 and long[p][0].size in (width, width + 1)
     ][:1]
     misshapen = (p for p in steady if _is(_WEIGHTS, p) or p in ("returned", "returned.0"))
-    return found or [
+    return candidates or [
         Reading((p,), next((b for b in biases if b != p), None), losses)
         for p in itertools.islice(misshapen, 1)
     ]

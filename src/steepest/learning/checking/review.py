@@ -106,27 +106,29 @@ def check_each(
 def _in_script(
     script: loading.Script, name: str, kind: str | None, told: Mapping[str, str], seconds: float
 ) -> list[Review]:
-    own = {
+    defined = {
         key: Code(value, script)
         for key, value in script.names.items()
         if (inspect.isclass(value) or inspect.isfunction(value))
         and (value.__module__ == loading.MODULE or key == name)
     }
-    if name in own:
-        return [replace(_review(own[name], kind, told, seconds), name=name)]
+    if name in defined:
+        return [replace(_review(defined[name], kind, told, seconds), name=name)]
     if name and not script.faults:
         raise InputError(
-            f"There is no class or function {name!r} in it. It has {listing(own) or 'none'}."
+            f"There is no class or function {name!r} in it. It has {listing(defined) or 'none'}."
         )
-    trainers = [code for code in own.values() if _trains(code)] if not name else []
+    trainers = [code for code in defined.values() if _trains(code)] if not name else []
     # A function that only calls another trainer, or is only its helper, adds nothing.
-    helpers = {each for code in trainers for each in code.functions if each is not code.target}
+    helpers = {
+        function for code in trainers for function in code.functions if function is not code.target
+    }
     outer = [
         _review(code, kind, told, seconds)
         for code in trainers[:_MOST_PARTS]
         if code.target not in helpers
     ]
-    if not any(each.is_checked for each in outer):
+    if not any(review.is_checked for review in outer):
         outer += [
             _review(code, kind, told, seconds)
             for code in trainers[:_MOST_PARTS]
@@ -134,10 +136,10 @@ def _in_script(
         ]
     pieces = {
         key: code
-        for key, code in own.items()
+        for key, code in defined.items()
         if not (name or code.is_class or code in trainers) and piece_named(key)
     }
-    if outer:  # its other pieces were checked by being used
+    if outer:  # The other pieces were checked by being used.
         pieces = {
             key: code
             for key, code in pieces.items()
@@ -148,13 +150,13 @@ def _in_script(
         for key, code in list(pieces.items())[:_MOST_PARTS]
     ]
     if outer:
-        checked = [each for each in outer if each.is_checked]
+        checked = [review for review in outer if review.is_checked]
         return (checked or outer[:1]) + [
-            each for each in alone if each.is_checked and (checked or not each.ok)
+            review for review in alone if review.is_checked and (checked or not review.ok)
         ]
-    if script.has_loop and all(each.verdict != "failed" for each in alone):
+    if script.has_loop and all(review.verdict != "failed" for review in alone):
         return [_nothing(script, name)]
-    return [each for each in alone if each.is_checked] or alone or [_nothing(script, name)]
+    return [review for review in alone if review.is_checked] or alone or [_nothing(script, name)]
 
 
 def _nothing(script: loading.Script, name: str) -> Review:
@@ -212,7 +214,8 @@ def _review(
             )
     except InputError:
         raise
-    except Exception as error:  # code can give back anything at all, and that is no fault of its
+    except Exception as error:
+        # Code can give back anything at all, and that is no fault of its own.
         message = (
             f"What it gave back could not be understood ({type(error).__name__}: {error}). Return "
             "the weights as an array, and the bias as a number."

@@ -61,7 +61,8 @@ _SPELLINGS = {
     "rows": (r"(n|num)(samples|examples|rows|points)", r"m|n"),
     "seed": (r"(random)?(state|seed)", ""),
 }
-_ALWAYS = {"X", "y", "table", "weights", "bias", "width", "rows"}  # passed only where they must be
+# These roles are passed only where they must be.
+_ALWAYS = {"X", "y", "table", "weights", "bias", "width", "rows"}
 _SETTINGS = {
     r"(fit|use|add|include)(intercept|bias)": True,
     r"tol(erance)?|.*thresh(old)?(conv|stop).*|stop(ping)?(threshold|criteri.*)|precision"
@@ -78,17 +79,19 @@ def plain(name: str) -> str:
 
 @dataclass(frozen=True)
 class Roles:
-    names: Mapping[str, str]  # of the parameter that has each role
-    fixed: Mapping[str, Any]  # what the others are given, if not their defaults
-    doubt: float  # 0 if every name is plain
+    names: Mapping[str, str]  # This gives the name of the parameter that has each role.
+    fixed: Mapping[str, Any]  # This is what the other parameters are given, if not their defaults.
+    doubt: float  # The doubt is 0 if every name is plain.
 
     def __contains__(self, role: str) -> bool:
         return role in self.names
 
 
 def _cost(role: str, name: str, default: Any, place: int | None) -> float | None:
-    """Of giving this parameter this role; or None if it cannot have it."""
-    sure, likely = (bool(each and re.fullmatch(each, plain(name))) for each in _SPELLINGS[role])
+    """Return the cost of giving this parameter this role, or None if it cannot have it."""
+    sure, likely = (
+        bool(pattern and re.fullmatch(pattern, plain(name))) for pattern in _SPELLINGS[role]
+    )
     if default is not REQUIRED:
         kinds = {"epochs": (int, float), "batch_size": (int,), "seed": (int,)}.get(
             role, (int, float)
@@ -116,12 +119,12 @@ def _cost(role: str, name: str, default: Any, place: int | None) -> float | None
 
 
 def _choices(name: str, default: Any, place: int | None) -> list[tuple[float, str | None]]:
-    found: list[tuple[float, str | None]] = [
+    choices: list[tuple[float, str | None]] = [
         (cost, role)
         for role in _SPELLINGS
         if (cost := _cost(role, name, default, place)) is not None
     ]
-    if sure := [each for each in found if not each[0]]:
+    if sure := [choice for choice in choices if not choice[0]]:
         # The weights of a line are often x0 or b1, and a table is often called `inputs`.
         return [
             *sure,
@@ -133,14 +136,14 @@ def _choices(name: str, default: Any, place: int | None) -> list[tuple[float, st
             ),
         ][: 1 + (sure[0][1] in ("X", "weights", "penalty"))]
     if default is not REQUIRED:
-        found.append((1.0 if found else 0.0, None))
-    return sorted(found, key=lambda each: each[0])
+        choices.append((1.0 if choices else 0.0, None))
+    return sorted(choices, key=lambda choice: choice[0])
 
 
 def guesses(
     making: Mapping[str, Any], fitting: Mapping[str, Any], told: Mapping[str, str]
 ) -> Iterator[Roles]:
-    """Likeliest first. `told` has the roles that the user has named."""
+    """Yield guesses at the roles, likeliest first. `told` has those that the user has named."""
     defaults, fixed = {**making, **fitting}, {}
     options: dict[str, list[tuple[float, str | None]]] = {}
     for name, default in defaults.items():
@@ -167,7 +170,10 @@ def guesses(
 
 
 def _cheapest(options: Mapping[str, Any]) -> Iterator[tuple[float, dict[str, str]]]:
-    """No role is given twice. It is a best-first search through the parameters in order."""
+    """Yield the ways to assign roles, with no role given twice.
+
+    It is a best-first search through the parameters in order.
+    """
     names, turn = list(options), itertools.count()
     queue: list[tuple[float, int, tuple[str | None, ...]]] = [(0.0, 0, ())]
     while queue and next(turn) < 200_000:

@@ -13,12 +13,15 @@ from steepest.data.block import Array
 from steepest.kernels.elementary import sigmoid
 from steepest.learning.checking.problems import Problem
 
-GIVEN = -1  # as a size: whatever batch size the problem asks for
+GIVEN = -1  # As a size, this stands for whatever batch size the problem asks for.
 
 
 @dataclass(frozen=True)
 class Rule:
-    """The first fields are conventions. The defaults of the others are the correct code."""
+    """A rule describes one way to write the update.
+
+    The first fields are conventions. The defaults of the others are the correct code.
+    """
 
     output: str  # "linear", "sigmoid", "sigmoid, squared" or "step"
     size: int | None  # rows in a step; None for all
@@ -53,22 +56,22 @@ class Rule:
         if self.evened:
             count = -(-length // size) if self.evened == "up" else length // size
             return np.array_split(places, count)
-        found = [places[k : k + size] for k in range(0, length, size)]
+        batches = [places[k : k + size] for k in range(0, length, size)]
         if self.repeats:
-            return [found[0] if self.repeats == "first batch" else places] * len(found)
-        found = found[: length // size] if self.drops_last else found
-        return found[-1:] if self.last_only else found
+            return [batches[0] if self.repeats == "first batch" else places] * len(batches)
+        batches = batches[: length // size] if self.drops_last else batches
+        return batches[-1:] if self.last_only else batches
 
 
 @functools.cache
 def orders(name: str, rows: int, size: int) -> tuple[Array, Array]:
-    """Each sequence in which an epoch might visit the rows of X, and those of y."""
+    """Return each sequence in which an epoch might visit the rows of X, and those of y."""
     every = range(rows)
     if name == "apart":
         pairs = np.array(list(itertools.product(itertools.permutations(every), repeat=2)))
         pairs = pairs[: len(pairs) if size < rows else len(orders("shuffled", rows, 1)[0])]
         return pairs[:, 0], pairs[:, 1]
-    found = {
+    sequences = {
         "in order": lambda: [tuple(every)],
         "shuffled": lambda: itertools.permutations(every),
         "drawn with replacement": lambda: itertools.product(every, repeat=rows),
@@ -78,7 +81,7 @@ def orders(name: str, rows: int, size: int) -> tuple[Array, Array]:
         ),
         "one random batch for each iteration": lambda: itertools.product(every, repeat=size),
     }[name]()
-    table = np.array(list(found))
+    table = np.array(list(sequences))
     return table, table
 
 
@@ -102,7 +105,7 @@ def _slopes(rule: Rule, X: Array, y: Array, w: Array) -> Array:
 def epoch(
     rule: Rule, problem: Problem, w: Array, held: Array, visits: tuple[Array, Array]
 ) -> tuple[list[Array], Array]:
-    """The weights after each step, with a row for each order; and the gradient left over."""
+    """Return the weights after each step, with a row for each order, and the gradient left over."""
     (n, d), size = problem.X.shape, rule.size_in(problem)
     rows = np.column_stack([problem.X, np.full(n, rule.bias != "none")])[visits[0]]
     targets = np.where(problem.y == -1, 0, problem.y)[visits[1]]
@@ -136,10 +139,10 @@ def epoch(
             "squared": count**2,
             "rate": problem.rate,
         }
-        own = rule.bias_scale or (rule.factor, rule.divisor)
+        bias_scale = rule.bias_scale or (rule.factor, rule.divisor)
         scale = np.append(
             np.full(d, rule.factor / over[rule.divisor] * rule.sign[0]),
-            own[0] / over[own[1]] * rule.sign[1],
+            bias_scale[0] / over[bias_scale[1]] * rule.sign[1],
         )
         w, total = w.copy(), np.zeros_like(w)
         for part in parts:
@@ -165,7 +168,7 @@ def epoch(
 
 
 def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
-    """The ways to get `rule` wrong, by cause. Where two look alike, the likelier comes first."""
+    """Yield the ways to get `rule` wrong, by cause. Of two alike, the likelier comes first."""
     biased, batched = rule.bias != "none", rule.size not in (None, 1)
 
     def ways(cause: str, field: str, *values: object) -> Iterator[tuple[str, Rule]]:
@@ -188,8 +191,8 @@ def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
             [rule.decay, (rule.decay[0], divisor)] if rule.decay[1] == "batch" else [rule.decay]
         )
         bias_scales = [None, (rule.factor, rule.divisor)] if biased else [None]
-        for decay, own in itertools.product(decays, bias_scales):
-            yield "wrong count", replace(rule, divisor=divisor, decay=decay, bias_scale=own)
+        for decay, bias_scale in itertools.product(decays, bias_scales):
+            yield "wrong count", replace(rule, divisor=divisor, decay=decay, bias_scale=bias_scale)
     scopes = ["", ", weights only"]
     if biased:
         scopes.append(", bias only")
@@ -313,6 +316,6 @@ CAUSES = {
     ),
 }
 
-# Mistakes in a loss, whether it is checked alone or as training records it.
+# These mistakes in a loss apply whether it is checked alone or as training records it.
 SQUARED_SUM = "It squares the sum of the errors. Square each error, and then add."
 ONE_CLASS_ONLY = "It leaves out the rows of class 0: add −(1 − y)·log(1 − h)."

@@ -63,7 +63,7 @@ class Crash(Exception):
 
     def __init__(self, message: str, line: int | None, cause: str, said: str = "") -> None:
         super().__init__(message)
-        self.line, self.cause, self.said = line, cause, said  # the last is Python's own message
+        self.line, self.cause, self.said = line, cause, said  # `said` is Python's own message.
 
 
 class _Stopped(BaseException):
@@ -72,7 +72,7 @@ class _Stopped(BaseException):
 
 @contextlib.contextmanager
 def _repeatable() -> Iterator[None]:
-    """Unseeded generators get the same seed each time, so two runs share their first epochs."""
+    """Give unseeded generators the same seed each time, so two runs share their first epochs."""
     states = random.getstate(), np.random.get_state()
     random.seed(0)
     np.random.seed(0)
@@ -128,7 +128,10 @@ def guarded(function: Callable[[], Any], seconds: float) -> Any:
 
 
 def _waited_for(thread: threading.Thread, seconds: float) -> FrameType | None:
-    """Where it is, if it has not ended. A package's time to load or start does not count."""
+    """Wait for the thread, and return the frame that it is in if it has not ended in time.
+
+    A package's time to load or start does not count.
+    """
     left = seconds
     end = time.monotonic() + seconds + _IMPORT_SECONDS
     frame = None
@@ -138,7 +141,7 @@ def _waited_for(thread: threading.Thread, seconds: float) -> FrameType | None:
         frame = sys._current_frames().get(thread.ident or 0)
         if not (frame and thread.is_alive()):
             return None
-        files = [each.f_code.co_filename for each, _ in traceback.walk_stack(frame)]
+        files = [caller.f_code.co_filename for caller, _ in traceback.walk_stack(frame)]
         is_starting = frame is earlier and "site-packages" in files[0]
         left -= 0 if is_starting or any("importlib" in file for file in files) else _GLANCE
         if left <= 0 or time.monotonic() > end:
@@ -146,15 +149,18 @@ def _waited_for(thread: threading.Thread, seconds: float) -> FrameType | None:
 
 
 def _place(stack: traceback.StackSummary) -> tuple[str, int | None]:
-    own = [
+    learner_frames = [
         f
         for f in stack
         if not f.filename.startswith(_LIBRARIES) and "site-packages" not in f.filename
     ]
-    if not own:
+    if not learner_frames:
         return "", None
-    code = f" (`{own[-1].line}`)" if own[-1].line else ""
-    return f" at {Path(own[-1].filename).name}, line {own[-1].lineno}{code}", own[-1].lineno
+    code = f" (`{learner_frames[-1].line}`)" if learner_frames[-1].line else ""
+    return (
+        f" at {Path(learner_frames[-1].filename).name}, line {learner_frames[-1].lineno}{code}",
+        learner_frames[-1].lineno,
+    )
 
 
 def described(error: BaseException) -> Crash:

@@ -44,7 +44,7 @@ class Search:
             )
 
     def calls(self) -> Iterator[list[Call]]:
-        """Those in one list differ only in where they look for the weights."""
+        """Yield lists of calls. Those in one list differ only in where they look for weights."""
         end = time.monotonic() + 3 * self.seconds
         seen = set[bytes]()
         for call in itertools.islice(self._every_call(), _MOST_TRIED):
@@ -52,21 +52,21 @@ class Search:
                 return
             self.tried += 1
             try:
-                found = self._paced(call, seen)
+                variants = self._paced(call, seen)
             except Crash as crash:
                 self.crashes.append((call, crash))
                 if crash.cause == "never ends" and (self.tried == 1 or self.ran):
                     return
                 continue
-            if found:
-                yield found
+            if variants:
+                yield variants
 
     def _every_call(self) -> Iterator[Call]:
         code, runs = self.code, []
         for roles in guesses(code.making, code.fitting, self.passed):
             for k, functions in enumerate(itertools.islice(self._functions(roles), 8)):
                 runs.append(self._in_each_form(roles, functions, k))
-        return (call for _, call in heapq.merge(*runs, key=lambda each: each[0]))
+        return (call for _, call in heapq.merge(*runs, key=lambda ranked: ranked[0]))
 
     def _in_each_form(
         self, roles: Roles, functions: dict[str, Any], doubt: int
@@ -78,7 +78,10 @@ class Search:
             )
 
     def _functions(self, roles: Roles) -> Iterator[dict[str, Any]]:
-        """For parameters that take a function: those beside the code whose names are most alike."""
+        """Yield arguments for the parameters that take a function.
+
+        They are the functions beside the code whose names are most like the parameters'.
+        """
         code = self.code
         used = {*roles.names.values(), *roles.fixed}
         wanted = [
@@ -86,20 +89,28 @@ class Search:
             for name, default in (code.making | code.fitting).items()
             if default is REQUIRED and name not in used
         ]
-        others = {name: each for name, each in code.siblings.items() if each is not code.target}
+        others = {
+            name: sibling for name, sibling in code.siblings.items() if sibling is not code.target
+        }
 
         def candidates(name: str) -> list[Any]:
-            kind = next((each for each in _KINDS_OF_FUNCTION if re.search(each, plain(name))), ".")
+            kind = next(
+                (pattern for pattern in _KINDS_OF_FUNCTION if re.search(pattern, plain(name))), "."
+            )
             if kind == _KINDS_OF_FUNCTION[0] and not ("X" in roles or "table" in roles):
-                return [None]  # it is given the gradient of least squares
+                # None stands for the gradient of least squares, which the call supplies.
+                return [None]
             alike = [
-                each
-                for other, each in others.items()
+                sibling
+                for other, sibling in others.items()
                 if re.search(kind, plain(other)) and "descent" not in other
             ]
             return alike or [*others.values(), lambda *_: 0.0]
 
-        return (dict(zip(wanted, each)) for each in itertools.product(*map(candidates, wanted)))
+        return (
+            dict(zip(wanted, functions))
+            for functions in itertools.product(*map(candidates, wanted))
+        )
 
     def _paced(self, call: Call, seen: set[bytes]) -> list[Call]:
         problem = call.form.problems[0]
@@ -126,7 +137,10 @@ class Search:
         form, roles = call.form, call.roles
         traits = form.widths, form.has_ones, form.is_signed, sorted(roles.names.items())
         key = repr(
-            (traits, [each.round(9).ravel().tolist() for each in first.values() if each.size <= 30])
+            (
+                traits,
+                [array.round(9).ravel().tolist() for array in first.values() if array.size <= 30],
+            )
         ).encode()
         if key in seen:
             return []
@@ -134,13 +148,17 @@ class Search:
         call = self._with_epochs(call, problem)
         short, long = (call.observe(problem, k)[0] for k in (1, 3))
         other = call.observe(replace(problem, y=problem.y[::-1]), 3)[0]
-        found = readings(short, long, other, problem.X.shape[1], self.told)
-        return [_with_rate(replace(call, reading=each), problem) for each in found[:4]]
+        candidates = readings(short, long, other, problem.X.shape[1], self.told)
+        return [_with_rate(replace(call, reading=reading), problem) for reading in candidates[:4]]
 
     @property
     def _counts(self) -> list[int]:
         return sorted(
-            (int(each) for each in self.code.numbers if isinstance(each, int) and each >= 5),
+            (
+                int(number)
+                for number in self.code.numbers
+                if isinstance(number, int) and number >= 5
+            ),
             reverse=True,
         )
 
@@ -154,20 +172,21 @@ class Search:
         )
 
     def _with_epochs(self, call: Call, problem: Problem) -> Call:
-        """The first way to set them under which three epochs differ from one."""
+        """Return the call with the first way to set the epochs that makes three differ from one."""
         if "epochs" in call.roles or call.pace.loop:
             return call
-        paces = [Pace(epochs=count) for count in self._counts[:5] if count != 42]  # that is a seed
+        # The number 42 is a seed.
+        paces = [Pace(epochs=count) for count in self._counts[:5] if count != 42]
         paces += [Pace(loop="while")] * ("_another_epoch" in self.code.read_globals)
         for pace in paces:
             with contextlib.suppress(Crash):
                 one, three = (replace(call, pace=pace).observe(problem, k)[0] for k in (1, 3))
                 if any(
-                    p in one and one[p].shape == each.shape and not np.array_equal(one[p], each)
-                    for p, each in three.items()
+                    p in one and one[p].shape == array.shape and not np.array_equal(one[p], array)
+                    for p, array in three.items()
                 ):
                     return replace(call, pace=pace)
-        has_rate = "rate" in call.roles or any(0 < each < 1 for each in self.code.numbers)
+        has_rate = "rate" in call.roles or any(0 < number < 1 for number in self.code.numbers)
         can_go_on = "weights" in call.roles or self.code.is_class
         return replace(call, pace=Pace(loop="epoch")) if has_rate and can_go_on else call
 
@@ -178,14 +197,19 @@ def _is_still(call: Call, problem: Problem, *epochs: int) -> bool:
 
 
 def _with_rate(call: Call, problem: Problem) -> Call:
-    """A fixed rate is the number in the code without which nothing moves."""
+    """Return the call with any fixed rate identified, and with its lag in epochs.
+
+    A fixed rate is the number in the code without which nothing moves.
+    """
     if call.pace.loop == "epoch" and "weights" not in call.roles and _is_still(call, problem, 1, 3):
-        return replace(call, pace=Pace())  # each call starts afresh
+        return replace(call, pace=Pace())  # Each call starts afresh.
     if not call.has_epochs:
         return call
     still = replace(problem, rate=STILL)
     numbers = sorted(
-        each for each in call.code.numbers if isinstance(each, float) and 1e-9 < each < 1
+        constant
+        for constant in call.code.numbers
+        if isinstance(constant, float) and 1e-9 < constant < 1
     )
     for number in [] if call.has_rate else numbers[:8]:
         with contextlib.suppress(Crash):
@@ -197,7 +221,10 @@ def _with_rate(call: Call, problem: Problem) -> Call:
 
 
 def _lag(call: Call, problem: Problem, still: Problem) -> int:
-    """A loop that runs once too often or too seldom does no harm, and is allowed for."""
+    """Return what to add to the epochs so that the code runs as many as were meant.
+
+    A loop that runs once too often or too seldom does no harm, and is allowed for.
+    """
     if call.pace.loop in ("epoch", "row") or not call.has_rate or not _is_still(call, still, 1, 3):
         return 0
     start = call.run(still, 1).weights

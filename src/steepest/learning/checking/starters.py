@@ -17,7 +17,8 @@ _DESCEND = [
     "the gradient for w is the mean of error·x, and for b the mean error",
     "take rate × gradient off each, using the same errors for both",
 ]
-_STARTERS = {  # name, one more parameter, the inner loop, the update, predict
+# Each starter has a name, one more parameter, the inner loop, the update and the prediction.
+_STARTERS = {
     "batch": ("MyRegression", "", "", _DESCEND, _SCORE),
     "stochastic": (
         "MyStochasticRegression",

@@ -53,9 +53,9 @@ Rules = list[tuple[str, Rule]]
 class Steps:
     def __init__(self, call: Call, asked: str | None) -> None:
         self.call, self.asked, problems = call, asked, call.form.problems
-        if not call.has_rate:  # from a zero start, a perceptron predicts alike at every rate
-            problems = [replace(each, rate=1.0) for each in problems]
-        if "batch_size" in call.roles:  # at one size, different ways to batch can look alike
+        if not call.has_rate:  # From a zero start, a perceptron predicts alike at every rate.
+            problems = [replace(problem, rate=1.0) for problem in problems]
+        if "batch_size" in call.roles:  # At one size, different ways to batch can look alike.
             problems.append(replace(problems[0], batch_size=2))
         self.kinds = likely_kinds(call, asked, problems[0])
         if (
@@ -65,9 +65,8 @@ class Steps:
             and "perceptron" not in self.kinds
         ):
             self.kinds.append("perceptron")
-        if (
-            "perceptron" in self.kinds
-        ):  # its steps are so coarse that a mistake can pass for a shuffle
+        # A perceptron's steps are so coarse that a mistake can pass for a shuffle.
+        if "perceptron" in self.kinds:
             # With round numbers a score can be exactly 0, and rounding would then decide the class.
             problems = [
                 replace(p, X=(p.X + np.sin(np.arange(p.X.size)).reshape(p.X.shape) / 40).round(3))
@@ -77,25 +76,31 @@ class Steps:
         scaled = scalings(call, problems) if is_shaped(course_of(call, problems[0])) else []
         self.is_scaling = bool(scaled)
         self.problems = [
-            each for own in scaled or [problems] for each in labellings(call, self.kinds, own)
+            labelled
+            for unlabelled in scaled or [problems]
+            for labelled in labellings(call, self.kinds, unlabelled)
         ]
 
     @cached_property
     def courses(self) -> list[list[Course]]:
-        """For each way of labelling and scaling that it takes."""
-        found, crashes = [], []
+        """Return the courses for each way of labelling and scaling that the code accepts."""
+        recorded, crashes = [], []
         for problems in self.problems:
             try:
-                found.append([course_of(self.call, each) for each in problems])
+                recorded.append([course_of(self.call, problem) for problem in problems])
             except Crash as crash:
                 crashes.append(crash)
-        if not found:
+        if not recorded:
             raise crashes[0]
-        return found
+        return recorded
 
     @property
     def shaped(self) -> list[list[Course]]:
-        return [each for each in self.courses if all(map(is_shaped, each)) and each[0].biases()]
+        return [
+            courses
+            for courses in self.courses
+            if all(map(is_shaped, courses)) and courses[0].biases()
+        ]
 
     def _rules(self, first: Course, sizes: list[Any] | None = None) -> Rules:
         call, kinds = self.call, self.kinds
@@ -118,9 +123,9 @@ class Steps:
         ]
 
     def valid(self) -> Review | None:
-        """If its steps follow a correct rule. Its predictions may still be wrong."""
+        """Return a review if the steps follow a correct rule. Predictions may still be wrong."""
         reviews, shuffles = [], self.call.code.may_shuffle
-        for courses in (each for each in self.shaped if any(map(moves, each))):
+        for courses in (group for group in self.shaped if any(map(moves, group))):
             is_free = "batch_size" not in self.call.roles and self.asked not in _SIZES
             rules = self._rules(courses[0])
             fixed = [
@@ -142,20 +147,26 @@ class Steps:
                     return reviews[-1] if fault is None else fault
                 # The same steps may be those of another kind, whose predictions differ.
                 rules, fixed = (
-                    [each for each in own if each[0] != valid[0]] for own in (rules, fixed)
+                    [candidate for candidate in candidates if candidate[0] != valid[0]]
+                    for candidates in (rules, fixed)
                 )
         return reviews[0] if reviews else None
 
     def _on_any_targets(self, rule: Rule, courses: list[Course]) -> Review | None:
-        """Code that rounds or clips can be right on labels, and on targets that are positive."""
+        """Return a failure if the steps go wrong on targets with negative numbers and fractions.
+
+        Code that rounds or clips can be right on labels, and on targets that are positive.
+        """
         problems = [
             replace(c.problem, y=(c.problem.y + np.linspace(-7.3, 2.6, len(c.problem.y))).round(1))
             for c in courses
         ]
         with contextlib.suppress(Crash):
-            own = [course_of(self.call, each) for each in problems]
+            new_courses = [course_of(self.call, problem) for problem in problems]
             rules, shuffles = [("regression", rule)], self.call.code.may_shuffle
-            if all(map(is_shaped, own)) and comparison.valid_rule(rules, own, shuffles):
+            if all(map(is_shaped, new_courses)) and comparison.valid_rule(
+                rules, new_courses, shuffles
+            ):
                 return None
         message = (
             "Its steps are right for some targets, but not when y has negative numbers and "
@@ -165,35 +176,42 @@ class Steps:
         return replace(review, is_checked=len(self.kinds) == 1)
 
     def falling(self) -> Review | None:
-        """A rate that falls can be told from the steps only if each epoch is one step."""
+        """Return a review if the steps follow a correct rule at a rate that falls.
+
+        A rate that falls can be told from the steps only if each epoch is one step.
+        """
         for courses, rows in itertools.product(
-            [each for each in self.shaped if moves(each[0])], (None, 1)
+            [group for group in self.shaped if moves(group[0])], (None, 1)
         ):
             problems = [
                 replace(
-                    each.problem,
-                    X=each.problem.X[:rows],
-                    y=each.problem.y[:rows],
+                    course.problem,
+                    X=course.problem.X[:rows],
+                    y=course.problem.y[:rows],
                     rate=0.07,
                     batch_size=5,
                 )
-                for each in {len(c.problem.y): c for c in courses[::-1]}.values()
+                for course in {len(c.problem.y): c for c in courses[::-1]}.values()
             ]
             try:
-                own = [course_of(self.call, each) for each in problems]
+                one_step_courses = [course_of(self.call, problem) for problem in problems]
             except Crash:
                 continue
-            rules = self._rules(own[0], [rows]) if all(map(is_shaped, own)) else []
-            found = comparison.falling_rule(
-                [each for each in rules if each[0] != "perceptron"], own
+            rules = (
+                self._rules(one_step_courses[0], [rows])
+                if all(map(is_shaped, one_step_courses))
+                else []
             )
-            ending = found and ending_of(self.call, [found[0]], own[0].biases())
-            if found and ending and ending.left < 0.5:
-                review = self._concluded(*found, own[0])
+            matched = comparison.falling_rule(
+                [candidate for candidate in rules if candidate[0] != "perceptron"], one_step_courses
+            )
+            ending = matched and ending_of(self.call, [matched[0]], one_step_courses[0].biases())
+            if matched and ending and ending.left < 0.5:
+                review = self._concluded(*matched, one_step_courses[0])
                 kept = [
-                    each
-                    for each in review.conventions
-                    if not re.search("factor 2|over the rows|rows: ", each)
+                    convention
+                    for convention in review.conventions
+                    if not re.search("factor 2|over the rows|rows: ", convention)
                 ]
                 return replace(
                     review, conventions=[*kept, "the rate falls as it goes"], _paths=None
@@ -263,14 +281,17 @@ class Steps:
         return Review(self.call.name, kind, [], [finding], [*remarks, *guessed], _paths=paths)
 
     def mistaken(self) -> Review | None:
-        """If one known mistake reproduces every step, which also proves that the call is right."""
+        """Return a failure if one known mistake reproduces every step.
+
+        That also proves that the call is right.
+        """
         for courses in self.shaped:
             if moves(courses[0]) and (
-                found := comparison.mistaken_rule(
+                diagnosis := comparison.mistaken_rule(
                     self._rules(courses[0]), courses, self.call.code.may_shuffle
                 )
             ):
-                kind, right, cause, wrong = found
+                kind, right, cause, wrong = diagnosis
                 if wrong.output == "threshold" and kind == "adaline" and "perceptron" in self.kinds:
                     return Review.unchecked(self.call.name, "unknown kind", _ADALINE_OR_PERCEPTRON)
                 for course in courses:
@@ -281,7 +302,7 @@ class Steps:
         return None
 
     def by_symptoms(self) -> Review | None:
-        """The last resort, which holds only if the call is right."""
+        """Judge the code by its symptoms: a last resort, which holds only if the call is right."""
         call = self.call
         if not self.shaped:
             course = next((course for course in self.courses[0] if not is_shaped(course)), None)
@@ -292,7 +313,7 @@ class Steps:
                 if course and len(course.problem.y) in sizes and course.problem.X.shape[1] == 3
                 else None
             )
-        courses = next((each for each in self.shaped if moves(each[0])), self.shaped[0])
+        courses = next((group for group in self.shaped if moves(group[0])), self.shaped[0])
         if not (rules := self._rules(courses[0])):
             return None
         kind, rule, course, difference = comparison.nearest(rules, courses)
@@ -313,7 +334,9 @@ class Steps:
                 f"{call.roles.names['rate']}."
             )
             return self._failed(self.kinds[0], Finding("rate ignored", message, 1, "the weights"))
-        is_stalled = not any(np.ptp(each.weights(rule.bias)[1:], axis=0).any() for each in courses)
+        is_stalled = not any(
+            np.ptp(recorded.weights(rule.bias)[1:], axis=0).any() for recorded in courses
+        )
         if is_stalled and difference.epoch == 2:
             return self._failed(kind, differing("one epoch only", difference, course), paths)
         assumed = (
@@ -336,7 +359,10 @@ class Steps:
         return self._unmatched(finding, ending is not None and kind in ending.right_as, assumed)
 
     def _takes_one_step(self, course: Course) -> bool:
-        """Stochastic descent at a fixed rate also comes to rest short of the minimum."""
+        """Say whether an epoch is one step, by whether the order of the rows makes no difference.
+
+        Stochastic descent at a fixed rate also comes to rest short of the minimum.
+        """
         problem = course.problem
         backwards = replace(problem, X=problem.X[::-1], y=problem.y[::-1])
         return np.allclose(self.call.run(backwards, 2).weights, course.seen[2].weights)
@@ -380,7 +406,10 @@ def _fixed_settings(call: Call) -> list[str]:
 
 
 def _paths(right: Rule, written: Rule, course: Course) -> Paths:
-    """The right path visits the rows in the same order as the code did, if that is known."""
+    """Return the code's path and the right one.
+
+    The right path visits the rows in the same order as the code did, if that is known.
+    """
     yours = course.weights(right.bias)
     rows = len(course.problem.X)
     visits = comparison.visits_of(written, course) or [orders("in order", rows, 1)] * (

@@ -17,15 +17,19 @@ from steepest.learning.checking.sandbox import Crash
 from steepest.learning.checking.search import Search
 from steepest.learning.checking.steps import Steps
 
-_MOST_FOLLOWED = 12  # ways of calling it that run
+_MOST_FOLLOWED = 12  # This counts only the ways of calling the code that run.
 _MOST_DIAGNOSED = 3
-_DEPEND_ON_THE_CALL = ("broadcast", "never updated")  # as do faults in predicting
+# These faults depend on how the code is called, as do faults in predicting.
+_DEPEND_ON_THE_CALL = ("broadcast", "never updated")
 
 
 def review_training(
     code: Code, asked: str | None, told: Mapping[str, str], seconds: float
 ) -> Review:
-    """It passes if some way of calling it is right. It fails only on evidence of a mistake."""
+    """Review code that trains a model.
+
+    It passes if some way of calling it is right. It fails only on evidence of a mistake.
+    """
     search, trial = Search(code, told, seconds), _Trial(asked)
     for calls in itertools.islice(filter(trial.admits, search.calls()), _MOST_FOLLOWED):
         for call in calls:
@@ -34,11 +38,12 @@ def review_training(
                     return _trusted(review, code)
             except Crash as crash:
                 search.crashes.append((call, crash))
-            except (ValueError, TypeError, IndexError):  # results of a shape that no rule has
+            except (ValueError, TypeError, IndexError):
+                # The results have a shape that no rule has.
                 pass
     if trial.faults:
         return _trusted(trial.faults[0], code)
-    followed = [each for each in trial.followed if trial.admits([each.call])]
+    followed = [steps for steps in trial.followed if trial.admits([steps.call])]
     for steps in sorted(followed, key=trial.doubt_about)[:1]:
         with contextlib.suppress(Crash):
             if (review := steps.by_symptoms()) is not None:
@@ -58,7 +63,7 @@ def review_training(
 
 
 class _Trial:
-    """What the calls so far have shown."""
+    """A trial keeps what the calls so far have shown."""
 
     def __init__(self, asked: str | None) -> None:
         self.asked = asked
@@ -67,19 +72,25 @@ class _Trial:
         self.is_general = self.has_own_bias = self.has_no_steps = False
 
     def admits(self, calls: list[Call]) -> bool:
-        """A mistake can vanish with a single column, or with ones in place of the bias."""
+        """Say whether these calls are worth following, given what earlier ones have shown.
+
+        A mistake can vanish with a single column, or with ones in place of the bias.
+        """
         form = calls[0].form
         return not (
             (self.is_general and form.widths != (3, 2)) or (self.has_own_bias and form.has_ones)
         )
 
     def doubt_about(self, steps: Steps) -> tuple[float, bool, bool]:
-        """Code for a single x may also run on several columns, by mere broadcasting."""
+        """Return a key that sorts the most trustworthy call first.
+
+        Code for a single x may also run on several columns, by mere broadcasting.
+        """
         is_idly_wide = not (self.is_general or steps.call.form.is_flat)
         return steps.call.roles.doubt, not steps.shaped, is_idly_wide
 
     def follow(self, call: Call) -> Review | None:
-        """The verdict, if this call settles it."""
+        """Return the verdict, if this call settles it."""
         if (
             not (call.has_rate and call.has_epochs)
             and (review := review_closed_form(call)) is not None
@@ -90,7 +101,10 @@ class _Trial:
             return None
         steps = Steps(call, self.asked)
         review = steps.valid()
-        if review is None and sum(bool(each.shaped) for each in self.followed) < _MOST_DIAGNOSED:
+        if (
+            review is None
+            and sum(bool(earlier.shaped) for earlier in self.followed) < _MOST_DIAGNOSED
+        ):
             review = steps.mistaken()
             review = steps.falling() if review is None else review
         self.followed.append(steps)
@@ -101,7 +115,7 @@ class _Trial:
             return review
         cause = review.findings[0].cause
         if cause == "penalty ignored" and call.roles.doubt and "ridge" not in call.name.lower():
-            return None  # that parameter may be something else
+            return None  # That parameter may be something other than a penalty.
         if cause in _DEPEND_ON_THE_CALL or not review.is_checked or review.findings[0].step is None:
             self.faults.append(review)
             return None
@@ -109,7 +123,7 @@ class _Trial:
 
 
 def _is_sure(call: Call) -> bool:
-    """Whether a symptom can be blamed on the code, and not on a guess of ours."""
+    """Say whether a symptom can be blamed on the code, and not on a guess of ours."""
     return (
         call.roles.doubt <= 1.5
         and not call.functions
@@ -119,7 +133,10 @@ def _is_sure(call: Call) -> bool:
 
 
 def _trusted(review: Review, code: Code) -> Review:
-    """A count or an array that was set for the author's own data need not suit ours."""
+    """Return the review, marked as not checked if the script's globals may explain its fault.
+
+    A count or an array that was set for the author's own data need not suit ours.
+    """
     script = code.script
     names = sorted(
         name

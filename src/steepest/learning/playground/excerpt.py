@@ -14,8 +14,8 @@ _ROWS, _COLUMNS = 500, 30
 
 
 def excerpt(dataset: Dataset) -> dict[str, Any]:
-    """Its columns of numbers, and then its target."""
-    columns = [each for each in dataset.columns if not each.reader.holds_labels][:_COLUMNS]
+    """Return some rows of the dataset's columns of numbers, with the target last."""
+    columns = [column for column in dataset.columns if not column.reader.holds_labels][:_COLUMNS]
     if not columns:
         raise InputError("The playground needs a column of numbers besides the target.")
     source = dataset.source
@@ -27,7 +27,7 @@ def excerpt(dataset: Dataset) -> dict[str, Any]:
             rows.X.dense()[:, [c.place for c in columns]].tolist(), rows.y.tolist()
         ):
             target = dataset.classes[int(y)] if dataset.classes else y
-            yield [*(None if math.isnan(each) else each for each in values), target]
+            yield [*(None if math.isnan(value) else value for value in values), target]
 
     return {
         "names": [*(c.reader.name for c in columns), dataset.target.name],

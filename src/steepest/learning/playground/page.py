@@ -16,7 +16,10 @@ def _source(name: str) -> str:
 
 
 def page(table: dict[str, Any] | None = None) -> str:
-    """`table` has the `names` and `rows` of the user's own data, with the target last."""
+    """Return the playground as one page of HTML.
+
+    `table` has the `names` and `rows` of the user's own data, with the target last.
+    """
     # A page opened from disk may not import modules, so they are joined into one.
     script = "\n".join(_source(f"{name}.js") for name in _MODULES)
     parts = {
@@ -25,5 +28,5 @@ def page(table: dict[str, Any] | None = None) -> str:
         "table": json.dumps(table, allow_nan=False).replace("<", "\\u003c"),
     }
     return re.sub(
-        r"/\* (style|script|table) \*/", lambda found: parts[found[1]], _source("page.html")
+        r"/\* (style|script|table) \*/", lambda marker: parts[marker[1]], _source("page.html")
     )
