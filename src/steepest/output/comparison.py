@@ -26,7 +26,7 @@ _LEGEND = "Standard errors are in brackets. *** p < 0.001, ** p < 0.01, * p < 0.
 def compare(models: Mapping[str, Saved], style: str) -> str:
     require(is_word(style, *STYLES), "--format", style, f"one of {list(STYLES)}")
     fits = list(models.values())
-    head = [["", *models], ["target", *(each.target.name for each in fits)]]
+    head = [["", *models], ["target", *(saved.target.name for saved in fits)]]
     tests, notes = _tests(models)
     return STYLES[style]([head, _coefficients(fits), [*_figures(fits), *tests]], [_LEGEND, *notes])
 
@@ -36,8 +36,8 @@ def _coefficients(models: Sequence[Saved]) -> Rows:
     for saved in models:
         table, cells = unpenalised_coefficients(saved), {}
         errors, chances = (
-            [math.nan] * len(table.names) if each is None else each
-            for each in (table.errors, table.p_values)
+            [math.nan] * len(table.names) if column is None else column
+            for column in (table.errors, table.p_values)
         )
         for name, value, error, p in zip(table.names, table.values, errors, chances):
             stars = next((marks for least, marks in _STARS if p < least), "")
@@ -49,8 +49,8 @@ def _coefficients(models: Sequence[Saved]) -> Rows:
                     "" if math.isnan(error) else f"({number(error, 4)})",
                 )
         cells |= {
-            title: (f"{each['df']:.1f} df", "")
-            for title, each in saved.training.penalised_terms.items()
+            title: (f"{term['df']:.1f} df", "")
+            for title, term in saved.training.penalised_terms.items()
         }
         columns.append(cells)
     rows = (
@@ -62,9 +62,9 @@ def _coefficients(models: Sequence[Saved]) -> Rows:
 
 
 def _figures(models: Sequence[Saved]) -> Iterator[list[str]]:
-    absorbed = [[each.name for each in saved.absorbed] for saved in models]
+    absorbed = [[effect.name for effect in saved.absorbed] for saved in models]
     for name in dict.fromkeys(itertools.chain(*absorbed)):
-        yield [f"{name} fixed effects", *("yes" if name in own else "no" for own in absorbed)]
+        yield [f"{name} fixed effects", *("yes" if name in names else "no" for names in absorbed)]
     yield [
         "model",
         *(saved.model + (", penalised" if saved.training.alpha else "") for saved in models),
@@ -83,7 +83,7 @@ def _figures(models: Sequence[Saved]) -> Iterator[list[str]]:
             ),
         ]
     yield ["rows", *(f"{saved.training.rows:,}" for saved in models)]
-    found = [
+    model_figures = [
         saved.training.fit
         | {
             "r2": (saved.training.metrics["train"] or {}).get("r2")
@@ -101,12 +101,14 @@ def _figures(models: Sequence[Saved]) -> Iterator[list[str]]:
         "bic": "BIC",
     }
     for key, title in titles.items():
-        if any(each.get(key) is not None for each in found):
+        if any(figures.get(key) is not None for figures in model_figures):
             yield [
                 title,
                 *(
-                    "" if each.get(key) is None else number(each[key], 4 if "r2" in key else 6)
-                    for each in found
+                    ""
+                    if figures.get(key) is None
+                    else number(figures[key], 4 if "r2" in key else 6)
+                    for figures in model_figures
                 ),
             ]
 
@@ -117,7 +119,7 @@ def _tests(models: Mapping[str, Saved]) -> tuple[Rows, list[str]]:
     notes = []
     for (before, first), (name, second) in itertools.pairwise(models.items()):
         small, large = sorted(
-            (first, second), key=lambda each: -(each.training.fit.get("residual_df") or 0)
+            (first, second), key=lambda saved: -(saved.training.fit.get("residual_df") or 0)
         )
         if why := _why_no_test(small, large):
             notes.append(f"{before} and {name} are not tested against each other: {why}.")
@@ -139,7 +141,7 @@ def _tests(models: Mapping[str, Saved]) -> tuple[Rows, list[str]]:
 
 
 def _wald_test(small: Saved, large: Saved, df: int) -> Test | None:
-    """Of the coefficients that the larger model adds, if that is all that sets the two apart."""
+    """Test the coefficients that the larger model adds, if that is all that sets the two apart."""
     names, kept = large.coefficient_names, set(small.coefficient_names)
     added = [j for j, name in enumerate(names) if name not in kept]
     score = large.scores[0]
@@ -160,9 +162,9 @@ def _wald_test(small: Saved, large: Saved, df: int) -> Test | None:
 
 
 def _why_no_test(small: Saved, large: Saved) -> str | None:
-    figures = [each.training.fit for each in (small, large)]
+    figures = [saved.training.fit for saved in (small, large)]
     if (
-        not all(each.get("deviance") is not None for each in figures)
+        not all(fit.get("deviance") is not None for fit in figures)
         or small.model == "huber"
         or small.training.penalised_terms
         or large.training.penalised_terms
@@ -192,20 +194,20 @@ def _why_no_test(small: Saved, large: Saved) -> str | None:
 
 
 def _is_nested(small: Saved, large: Saved) -> bool:
-    effects = [set(each.columns) for each in large.absorbed]
+    effects = [set(effect.columns) for effect in large.absorbed]
     labels = [
         {term.name for term in terms}
         for terms in large.encoder.members.values()
         if all(term.labels for term in terms)
     ]
     if small.degree > large.degree or not all(
-        any(set(each.columns) <= other for other in effects + labels) for each in small.absorbed
+        any(set(effect.columns) <= other for other in effects + labels) for effect in small.absorbed
     ):
         return False
     if small.indices:
         return set(small.indices) <= set(large.indices or ())
     return all(
-        any({term.name for term in terms} <= each for each in effects)
+        any({term.name for term in terms} <= columns for columns in effects)
         or any(_spans(others, terms) for others in large.encoder.members.values())
         for terms in small.encoder.members.values()
     )
@@ -221,7 +223,7 @@ def _spans(large: Sequence[Term], small: Sequence[Term]) -> bool:
 
 def _test(small: Saved, large: Saved) -> tuple[str, Test]:
     less, more = (
-        {key: value or 0.0 for key, value in each.training.fit.items()} for each in (small, large)
+        {key: value or 0.0 for key, value in saved.training.fit.items()} for saved in (small, large)
     )
     df = round(less["residual_df"] - more["residual_df"])
     if large.predictor.family.estimates_dispersion:
@@ -291,7 +293,10 @@ def _latex(sections: list[Rows], notes: list[str]) -> str:
 
 
 def _csv(sections: list[Rows], notes: list[str]) -> str:
-    """A spreadsheet would read (0.5) as a negative number, and a starred one as text."""
+    """Write the table as CSV, without brackets or stars.
+
+    A spreadsheet would read (0.5) as a negative number, and a starred one as text.
+    """
     rows, out = Rows(), io.StringIO()
     for row in sections[1]:
         title = row[0] or f"{rows[-1][0]} (standard error)"

@@ -33,7 +33,7 @@ def coefficients_of(saved: Saved) -> Coefficients:
 
 
 def unpenalised_coefficients(saved: Saved) -> Coefficients:
-    """Without those of curves and their kin, which mean little one by one."""
+    """Return the coefficients, less those of curves and their kin, which mean little singly."""
     table = coefficients_of(saved)
     is_shown = np.ones(len(saved.scores[0].coefficients) + 1, bool)
     for title in saved.training.penalised_terms and saved.encoder.effects:
@@ -42,9 +42,9 @@ def unpenalised_coefficients(saved: Saved) -> Coefficients:
 
 
 def penalised_table(saved: Saved) -> list[list[str]]:
-    """Most important first."""
+    """Return the table of penalised terms, with the most important first."""
     importance, terms = saved.training.importance, saved.training.penalised_terms
-    sizes = {title: importance.get(str(each["columns"]), 0.0) for title, each in terms.items()}
+    sizes = {title: importance.get(str(term["columns"]), 0.0) for title, term in terms.items()}
     ranked = sorted(sizes, key=lambda title: -sizes[title])
     rows = [
         [title, number(sizes[title], 3), f"{terms[title]['df']:.1f}", str(terms[title]["shape"])]
@@ -56,7 +56,7 @@ def penalised_table(saved: Saved) -> list[list[str]]:
 
 
 def coefficient_table(saved: Saved, digits: int = 7) -> tuple[list[list[str]], str]:
-    """The table, and a remark if it had to be cut."""
+    """Return the table of coefficients, and a remark if it had to be cut."""
     table = unpenalised_coefficients(saved)
     remark = ""
     family = saved.predictor.family
@@ -82,9 +82,12 @@ def p_value(p: float | None) -> str:
 
 
 def test_table(saved: Saved) -> list[list[str]]:
-    """It is empty unless some term has several coefficients."""
+    """Return the tests of whole terms.
+
+    The table is empty unless some term has several coefficients.
+    """
     tests = saved.training.tests
-    if not any((each["df"] or 0) > 1 for each in tests.values()) or len(tests) > MOST_SHOWN:
+    if not any((test["df"] or 0) > 1 for test in tests.values()) or len(tests) > MOST_SHOWN:
         return []
     rows = (
         [name, number(t["statistic"], 4), str(t["df"]), p_value(t["p"])]
@@ -96,19 +99,19 @@ def test_table(saved: Saved) -> list[list[str]]:
 def margin_table(saved: Saved) -> list[list[str]]:
     margins = saved.training.margins or {}
     rows = [
-        [name, number(each["effect"]), number(each["standard_error"])]
-        for name, each in margins.items()
+        [name, number(margin["effect"]), number(margin["standard_error"])]
+        for name, margin in margins.items()
     ]
     return rows and [["average marginal effect of", "effect", "std. error"], *rows]
 
 
 def further_tables(saved: Saved) -> list[list[list[str]]]:
-    """Those that follow the coefficients. Any may be empty."""
+    """Return the tables that follow the coefficients. Any may be empty."""
     return [test_table(saved), margin_table(saved)]
 
 
 def figures(saved: Saved) -> list[str]:
-    """Sentences on the fit as a whole."""
+    """Return sentences on the fit as a whole."""
     training, family = saved.training, saved.predictor.family
     titles = {
         "log_likelihood": "log-likelihood",
@@ -131,11 +134,10 @@ def figures(saved: Saved) -> list[str]:
     ]
     lines = [f"Fit figures: {', '.join(shown)}."] if shown else []
     if rows := [
-        each for each in training.influence[:3] if saved.products or float(each["cook"]) > 0.5
+        row for row in training.influence[:3] if saved.products or float(row["cook"]) > 0.5
     ]:
         listed = (
-            f"{each.get('file', '')} line {each['line']} ({each['cook']:.2g})".strip()
-            for each in rows
+            f"{row.get('file', '')} line {row['line']} ({row['cook']:.2g})".strip() for row in rows
         )
         lines.append(f"Most influential, by Cook's distance: {', '.join(listed)}.")
     return lines
@@ -157,10 +159,13 @@ def metric_table(
         "baseline": f"baseline: always {baseline_name(saved)}",
         "test_baseline": "baseline on the test rows",
     }
-    rows = {titles.get(name, name): each for name, each in metrics.items() if each}
-    shown = [key for key in TITLES if any(each.get(key) is not None for each in rows.values())]
+    rows = {titles.get(name, name): measures for name, measures in metrics.items() if measures}
+    shown = [
+        key for key in TITLES if any(measures.get(key) is not None for measures in rows.values())
+    ]
     figures = (
-        [title, *(number(each.get(key), digits) for key in shown)] for title, each in rows.items()
+        [title, *(number(measures.get(key), digits) for key in shown)]
+        for title, measures in rows.items()
     )
     return [["", *map(TITLES.__getitem__, shown)], *figures]
 
@@ -182,7 +187,7 @@ def description(saved: Saved) -> list[str]:
     if saved.absorbed:
         lines.append(
             "Fixed effects: "
-            f"{', '.join(f'{each.name} ({len(each.keys):,})' for each in saved.absorbed)}."
+            f"{', '.join(f'{effect.name} ({len(effect.keys):,})' for effect in saved.absorbed)}."
         )
     if classes:
         meaning = describe_classes(classes, saved.predictor.family)
@@ -220,8 +225,8 @@ def as_text(saved: Saved) -> str:
 
 
 def worst_cautions(saved: Saved) -> list[str]:
-    found = saved.training.cautions
-    if len(found) <= _MOST_CAUTIONS + 1:
-        return found
-    rest = f"{len(found) - _MOST_CAUTIONS} lesser warnings are in --json and --report."
-    return [*found[:_MOST_CAUTIONS], rest]
+    cautions = saved.training.cautions
+    if len(cautions) <= _MOST_CAUTIONS + 1:
+        return cautions
+    rest = f"{len(cautions) - _MOST_CAUTIONS} lesser warnings are in --json and --report."
+    return [*cautions[:_MOST_CAUTIONS], rest]

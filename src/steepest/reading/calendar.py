@@ -27,7 +27,7 @@ def remainder(a: Any, b: Any) -> Any:
 
 
 def first_day(year: Any) -> Any:
-    """Return its first of January, in days since 1970."""
+    """Return the first of January of the year, in days since 1970."""
     before = year - 1
     leap_days = _quotient(before, 4) - _quotient(before, 100) + _quotient(before, 400)
     return 365 * before + leap_days - 719162
@@ -53,7 +53,7 @@ def day_of_month(days: Any) -> Any:
 
 
 def days_from(year: Any, month: Any, day: Any) -> Any:
-    """Return the days since 1970."""
+    """Return the date as days since 1970."""
     months = 12 * year + month + 9  # counted from a March
     start = first_day(_quotient(months, 12)) - 306
     return start + _quotient(153 * remainder(months, 12) + 2, 5) + day - 1
@@ -68,7 +68,7 @@ def day_of_year(days: Any) -> Any:
 
 
 def weekday_of(days: Any) -> Any:
-    """Monday is 1."""
+    """Return the day of the week, where Monday is 1."""
     return remainder(np.floor(days) + 3, 7) + 1
 
 

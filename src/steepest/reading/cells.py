@@ -70,7 +70,7 @@ def unflagged(text: str) -> str:
 
 
 def number_in(text: str, decimal: str) -> float | None:
-    """Thousands marks, currency signs and an accountant's brackets are allowed.
+    """Parse a number, which may have thousands marks, currency signs or an accountant's brackets.
 
     45% is 0.45, which is what a spreadsheet holds when it shows 45%.
     """
@@ -78,25 +78,25 @@ def number_in(text: str, decimal: str) -> float | None:
         return 0.0
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
-    found = _NUMBER[decimal].fullmatch(text.replace("−", "-"))
-    if not found or not found[3].strip(decimal) or (found[1] and found[2]):
+    match = _NUMBER[decimal].fullmatch(text.replace("−", "-"))
+    if not match or not match[3].strip(decimal) or (match[1] and match[2]):
         return None
-    digits = re.sub(f"[^0-9{decimal}]", "", found[3]).replace(",", ".")
-    power = int((found[4] or "e0")[1:12]) - (2 if text.endswith("%") else 0)
-    return float(f"{found[1]}{found[2]}{digits}e{power}")
+    digits = re.sub(f"[^0-9{decimal}]", "", match[3]).replace(",", ".")
+    power = int((match[4] or "e0")[1:12]) - (2 if text.endswith("%") else 0)
+    return float(f"{match[1]}{match[2]}{digits}e{power}")
 
 
 def span_in(text: str) -> float | None:
-    """A time of day or a duration in days, which is what a spreadsheet holds for 8:30."""
-    if not (found := _SPAN.fullmatch(text)):
+    """Return a time of day or a duration in days, which is what a spreadsheet holds for 8:30."""
+    if not (match := _SPAN.fullmatch(text)):
         return None
-    sign = -1 if found["minus"] else 1
-    hours = int(found["hours"])
-    seconds = found["seconds"] or "0"
-    if found["half"]:
-        hours = hours % 12 + (12 if found["half"] in "pP" else 0)
-    clock = hours * 3600 + int(found["minutes"]) * 60 + float(seconds.replace(",", "."))
-    return (sign * clock + 86400 * int(found["days"] or 0)) / 86400
+    sign = -1 if match["minus"] else 1
+    hours = int(match["hours"])
+    seconds = match["seconds"] or "0"
+    if match["half"]:
+        hours = hours % 12 + (12 if match["half"] in "pP" else 0)
+    clock = hours * 3600 + int(match["minutes"]) * 60 + float(seconds.replace(",", "."))
+    return (sign * clock + 86400 * int(match["days"] or 0)) / 86400
 
 
 def signs_in(text: str) -> str:
@@ -116,28 +116,39 @@ def is_iso(text: str) -> bool:
 
 
 def days_in(text: str, form: str) -> float | None:
-    """Days since 1970-01-01. A time with no zone is taken as UTC, wherever the code runs."""
+    """Return the days since 1970-01-01.
+
+    A time with no zone is taken as UTC, wherever the code runs.
+    """
     moment = moment_in(text, form)
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86400 if moment else None
 
 
 def moment_in(text: str, form: str) -> datetime | None:
-    """An ISO date leaves no doubt, so it may stand among those of any other form."""
+    """Parse a date, and any time after it, in the given form.
+
+    An ISO date leaves no doubt, so it may stand among those of any other form.
+    """
     if not form.startswith(("iso", "%Y-%d")) and is_iso(text):
         return moment_in(text, "iso")
     clock = None if form == "iso" or "%H" in form or "%I" in form else _TIME.search(text)
     if clock:
         text = f"{text[: clock.start()]} {clock[1]}"
-    for each in [f"{form} {time}" for time in _TIMES] if clock else [form]:
+    for layout in [f"{form} {time}" for time in _TIMES] if clock else [form]:
         try:
-            return datetime.fromisoformat(text) if each == "iso" else datetime.strptime(text, each)
+            return (
+                datetime.fromisoformat(text) if layout == "iso" else datetime.strptime(text, layout)
+            )
         except (ValueError, re.error):
             continue
     return None
 
 
 def as_numpy(column: pa.Array) -> np.ndarray:
-    """Numbers, with NaN for null. Arrow's own conversion would import pandas."""
+    """Return the column's numbers, with NaN for null.
+
+    Arrow's own conversion would import pandas.
+    """
     if column.null_count:
         return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
     return np.from_dlpack(column) if len(column) else np.asarray(column.to_numpy())

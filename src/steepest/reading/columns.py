@@ -65,13 +65,13 @@ def stored_kind(column: pa.Array) -> str:
 
 
 def distinct_texts(column: pa.Array) -> tuple[list[str], Array]:
-    """The distinct cells as tidied text, and each row's place among them."""
+    """Return the distinct cells as tidied text, and each row's place among them."""
     cells, places = distinct_cells(column)
     return [tidied(name_of(label_of(cell))) for cell in cells.to_pylist()], places
 
 
 def distinct_cells(column: pa.Array) -> tuple[pa.Array, Array]:
-    """The distinct cells in the order in which they come, and each row's place among them."""
+    """Return the distinct cells in the order that they come, and each row's place among them."""
     if pa.types.is_dictionary(column.type):  # only the levels in use need be looked at
         used = pc.dictionary_encode(column.indices, null_encoding="encode")
         return column.dictionary.take(used.dictionary), as_numpy(used.indices).astype(np.intp)
@@ -82,7 +82,7 @@ def distinct_cells(column: pa.Array) -> tuple[pa.Array, Array]:
 
 
 def plain_numbers(column: pa.Array, decimal: str) -> Array | None:
-    """The quick way, for when every cell is a bare number or empty."""
+    """Parse the column quickly if every cell is a bare number or empty, or else return None."""
     if decimal == ",":
         if pc.any(pc.match_substring(column, ".")).as_py():
             return None
@@ -96,7 +96,7 @@ def plain_numbers(column: pa.Array, decimal: str) -> Array | None:
 
 @dataclass(frozen=True)
 class Reader(ABC):
-    """How to read one column."""
+    """A reader says how one column's cells become numbers."""
 
     name: str
     form: str = "."  # the decimal mark, or the date's format
@@ -113,20 +113,20 @@ class Reader(ABC):
 
     @property
     def is_plain(self) -> bool:
-        """Whether Arrow can parse its cells straight to numbers."""
+        """Return whether Arrow can parse the column's cells straight to numbers."""
         return False
 
     @property
     def is_time(self) -> bool:
-        """Whether the column seems to say when each row was measured."""
+        """Return whether the column seems to say when each row was measured."""
         return False
 
     def given_form(self, options: ReadOptions) -> str | None:
-        """The form that the user chose, if they did."""
+        """Return the form that the user chose, if they did."""
         return None
 
     def read(self, cells: Cells, place: int) -> tuple[Array, Spellings]:
-        """NaN is a missing value."""
+        """Return the column's values, with NaN for a gap, and the spellings of any labels."""
         column = cells.columns[place]
         if stored_kind(column) == "nested":
             raise InputError(f"{self.name!r} holds {column.type}. Leave it out with --drop.")
@@ -136,11 +136,11 @@ class Reader(ABC):
     def _read(self, cells: Cells, place: int) -> tuple[Array, Spellings]: ...
 
     def texts(self, cells: Cells, place: int) -> list[str]:
-        """Of each row, if it `holds_text`."""
+        """Return each row's text. Only a reader that `holds_text` can do this."""
         raise NotImplementedError
 
     def code(self, name: str) -> float:
-        """What `read` gives for a cell of this level or class."""
+        """Return what `read` gives for a cell of this level or class."""
         return float(name)
 
 
@@ -167,7 +167,7 @@ class _Measure(Reader):
 
     @abstractmethod
     def _at_once(self, column: pa.Array) -> Array | None:
-        """The values, if Arrow can convert the whole column."""
+        """Return the values if Arrow can convert the whole column, or else None."""
 
     @abstractmethod
     def _parse(self, text: str) -> float | None: ...
@@ -263,7 +263,7 @@ class DateReader(_Measure):
 
 
 class ClockReader(DateReader):
-    """Reads the time that each cell shows, without regard to its offset from UTC."""
+    """This reads the time that each cell shows, without regard to its offset from UTC."""
 
     def _at_once(self, column: pa.Array) -> Array | None:
         is_zoned = pa.types.is_timestamp(column.type) and column.type.tz
@@ -275,7 +275,7 @@ class ClockReader(DateReader):
 
 
 class TextReader(Reader):
-    """For free text. Its value is only a hash, and the text itself goes in `Block.text`."""
+    """This reads free text. Its value is only a hash, and the text itself goes in `Block.text`."""
 
     kind = "text"
     holds_text = True

@@ -46,7 +46,7 @@ _WITH_UNIT = re.compile(r"(.*\d) ?([^\W\d_][^\s\d]{0,7}\d?|°[CF]?)")
 
 @dataclass
 class Evidence:
-    """What the cells seen so far say about one column."""
+    """This records what the cells seen so far say about one column."""
 
     kind: str = "number"  # or "date", "category" or "nested"
     forms: list[str] = field(default_factory=list)  # those that fit best; none if any would do
@@ -56,7 +56,7 @@ class Evidence:
     version: str = ""  # a cell such as 1.10, which may or may not be the column's 1.1
     doubt: str = ""  # a cell that the forms read differently
     example: str = ""  # a cell that the user should know how we read
-    remark: str = ""  # and what there is to know
+    remark: str = ""  # what the user should know about that cell
     rows: int = 0  # these three are counted only for labels
     distinct: int = 0
     words: float = 0.0  # in the average label
@@ -66,18 +66,18 @@ class Evidence:
         return self.words >= 2.5 and self.distinct > max(20, self.rows / 3)
 
     def plain_form(self, reader: Reader) -> str | None:
-        """The one form that fits, if the column is of this reader's kind."""
+        """Return the one form that fits, if the column is of this reader's kind."""
         return self.forms[0] if self.kind == reader.kind and len(self.forms) == 1 else None
 
 
 def evidence_in(seen: Sequence[Cells], options: ReadOptions) -> Evidence:
-    """Each of `seen` has some of the column's cells, at place 0."""
+    """Work out what a column holds. Each of `seen` has some of its cells, at place 0."""
     columns = [cells.columns[0] for cells in seen]
     if all(stored_kind(column) != "text" for column in columns):
         return _from_type(columns[0])
     if any(pa.types.is_dictionary(c.type) or pa.types.is_boolean(c.type) for c in columns):
         return Evidence("category")
-    column = pa.concat_arrays([each.cast(pa.string()) for each in columns])
+    column = pa.concat_arrays([piece.cast(pa.string()) for piece in columns])
     date_format, is_typed = options.date_format, all(cells.is_typed for cells in seen)
     is_dated = date_format is not None and days_in(_first(column), date_format) is not None
     if is_dated or (numbers := plain_numbers(column, ".")) is None:
@@ -189,31 +189,31 @@ def _numbers(cells: Counter[str], unit: str) -> Evidence | None:
     if 2 * sum(cells[text] for text in flagged) > cells.total() and len(cells) <= 10:
         return None  # a few values such as "1 b" and "2 b" do as well as labels
     read = {mark: {text: number_in(bare[text], mark) for text in cells} for mark in ".,"}
-    found = _best("number", cells, read)
-    if not found:
+    evidence = _best("number", cells, read)
+    if not evidence:
         return None
-    values = read[found.forms[0] if found.forms else "."]
+    values = read[evidence.forms[0] if evidence.forms else "."]
     if _are_labels(cells, values):
         return None
-    found.unit = unit
+    evidence.unit = unit
     if flagged := [text for text in flagged if values[text] is not None]:
-        found.example = flagged[0]
+        evidence.example = flagged[0]
         flags = dict.fromkeys(text[len(bare[text]) :].strip() for text in flagged)
-        found.remark = (
+        evidence.remark = (
             f"is read as {values[flagged[0]]:.15g}. Numbers lose the flags {listing(flags)}, in "
             f"{sum(cells[text] for text in flagged):,} of the first {cells.total():,} cells"
         )
     signs = {signs_in(text): text for text, value in values.items() if value}
     if "%" in signs:
-        found.example, found.remark = signs["%"], f"is read as {values[signs['%']]:.15g}"
+        evidence.example, evidence.remark = signs["%"], f"is read as {values[signs['%']]:.15g}"
         if "" in signs:
-            found.remark += f", but {signs['']!r} as it stands. Add any % that is missing"
+            evidence.remark += f", but {signs['']!r} as it stands. Add any % that is missing"
     elif len(signs.keys() - {""}) > 1:
-        first, found.example, *_ = (text for sign, text in signs.items() if sign)
-        found.remark = f"is in another currency than {first!r}. Neither is converted"
+        first, evidence.example, *_ = (text for sign, text in signs.items() if sign)
+        evidence.remark = f"is in another currency than {first!r}. Neither is converted"
     elif not unit:
-        found.unit = "".join(signs)
-    return found
+        evidence.unit = "".join(signs)
+    return evidence
 
 
 def _are_labels(cells: Counter[str], values: dict[str, float | None]) -> bool:
@@ -238,8 +238,11 @@ def _spans(cells: Counter[str]) -> Evidence | None:
 
 
 def _with_unit(cells: Counter[str]) -> Evidence | None:
-    """Many values such as "12 kg". A few, such as "36 months", do as well as labels."""
-    units = Counter(found[2] for text in cells if (found := _WITH_UNIT.fullmatch(text)))
+    """Read many values such as "12 kg" as numbers.
+
+    A few, such as "36 months", do as well as labels.
+    """
+    units = Counter(match[2] for text in cells if (match := _WITH_UNIT.fullmatch(text)))
     return _numbers(cells, units.most_common(1)[0][0]) if units.total() > 10 else None
 
 
@@ -253,19 +256,21 @@ def _dates(cells: Counter[str], forms: Sequence[str]) -> Evidence | None:
     forms = fitting or (list(forms[:1]) if len(others) < len(texts) else [])
     texts = texts[:: max(1, len(texts) // 5000)]
     read = {form: {text: days_in(text, form) for text in texts} for form in forms}
-    found = _best("date", Counter({text: cells[text] for text in texts}), read) if forms else None
-    if found and not found.forms:
-        found.forms = forms[:1]
+    evidence = (
+        _best("date", Counter({text: cells[text] for text in texts}), read) if forms else None
+    )
+    if evidence and not evidence.forms:
+        evidence.forms = forms[:1]
     moments = (moment_in(text, "iso") for text in texts if _OFFSET.search(text))
-    if found and any(moment and moment.utcoffset() for moment in moments):
-        found.zone = AS_WRITTEN
-    return found
+    if evidence and any(moment and moment.utcoffset() for moment in moments):
+        evidence.zone = AS_WRITTEN
+    return evidence
 
 
 def _best(
     kind: str, cells: Counter[str], read: dict[str, dict[str, float | None]]
 ) -> Evidence | None:
-    """The forms that read the most cells, if that is at least half of them."""
+    """Return evidence for the forms that read the most cells, if that is at least half of them."""
     fits = {
         form: sum(cells[text] for text, value in values.items() if value is not None)
         for form, values in read.items()

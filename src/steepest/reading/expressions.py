@@ -35,7 +35,7 @@ Computed = Mapping[str, Node]  # the columns that are worked out from others, by
 
 
 class Operand(ABC):
-    """A column, as an expression sees it."""
+    """An operand is a column, as an expression sees it."""
 
     reader: Reader
     value: Any  # its numbers, or the codes of its labels
@@ -54,7 +54,7 @@ class Operand(ABC):
 
     @property
     def clock(self) -> Any:
-        """For dates, the time in the column's own zone."""
+        """Return the times that a column of dates shows in its own zone."""
         zone = self.reader.zone if isinstance(self.reader, DateReader) else ""
         return self.written_clock() if zone == AS_WRITTEN else calendar.on_clock(self.value, zone)
 
@@ -178,7 +178,7 @@ def members_of(node: Node) -> tuple[Node, ...]:
 
 
 def evaluate(node: Node, column: Callable[[str], Operand]) -> Any:
-    """A constant comes back as a single number."""
+    """Work out an expression's values. A constant comes back as a single number."""
     with np.errstate(all="ignore"):
         return _Evaluator(column).number(node)
 
@@ -250,7 +250,7 @@ class _Evaluator:
         return choose((either(is_missing(a), is_missing(b)), math.nan), (test, 1.0), otherwise=0.0)
 
     def _same_label(self, left: Node, right: Node) -> Any:
-        """Return None unless the test is one of labels."""
+        """Test two labels for equality, or return None if the test is not one of labels."""
         reader, other = self._reader_of(left), self._reader_of(right)
         if not isinstance(reader, LabelReader):
             return None
@@ -355,7 +355,7 @@ _INVERSES |= {"log10": lambda z: 10**z, "sqrt": lambda z: np.maximum(z, 0) ** 2}
 
 
 def undone(node: Node, values: Array) -> tuple[Node, Array]:
-    """What is inside a log or a square root, and its values. In log(y + 1), that is y."""
+    """Return what is inside a log or a square root, and its values. In log(y + 1), that is y."""
     node = node.bare
     if node.is_call("I") and node.parts[0].bare.is_call(*_INVERSES):
         node = node.parts[0].bare

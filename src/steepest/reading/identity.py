@@ -38,7 +38,7 @@ class Identities:
     def first_guess(
         self, cells: Cells, value_labels: Sequence[Mapping[object, str]]
     ) -> AnyLabelling:
-        """`cells` are the column's first, and `value_labels` has those of each file."""
+        """Guess a column's labelling from its first `cells` and the `value_labels` of each file."""
         column = cells.columns[0]
         stored = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
         if pa.types.is_boolean(stored):
@@ -97,7 +97,10 @@ class Identities:
     def with_na_settled(
         self, name: str, labelling: AnyLabelling, spellings: Spellings, other_gaps: Collection[str]
     ) -> tuple[AnyLabelling, str | None]:
-        """`other_gaps` says how the table's columns of numbers and dates write their gaps."""
+        """Return the labelling with "NA" settled as a label or a gap, and any doubt that is left.
+
+        `other_gaps` says how the table's columns of numbers and dates write their gaps.
+        """
         is_open = isinstance(labelling, Text) and labelling.ignores != "nothing"
         if not is_open or "NA" not in spellings or "NA" in self.na_values:
             return labelling, None
@@ -130,7 +133,10 @@ def _have_one_case(spellings: Spellings) -> bool:
 
 
 def _names_of_codes(files: Sequence[Mapping[object, str]]) -> tuple[tuple[str, float], ...]:
-    """A later file's new label gets a new code if its own is taken."""
+    """Pair each value label with a code.
+
+    A later file's new label gets a new code if its own is taken.
+    """
     codes: dict[str, float] = {}
     for value_labels in files:
         taken = set(codes.values())

@@ -37,7 +37,10 @@ class Labelling(
         return list(map(label_of, cells.to_pylist()))
 
     def label(self, value: Label, date_form: str = "iso") -> Label:
-        """Text that spells nothing of this column's type stays text, and so is a label apart."""
+        """Return the label that a value stands for.
+
+        Text that spells nothing of this column's type stays text, and so is a label apart.
+        """
         if not isinstance(value, str):
             return value
         parsed = self._parsed(tidied(value), date_form)
@@ -58,7 +61,7 @@ class Labelling(
 
     @property
     def counts_as_number(self) -> bool:
-        """Whether arithmetic may use the codes."""
+        """Return whether arithmetic may use the codes."""
         return False
 
     def is_comparable(self, other: Labelling) -> bool:
@@ -100,7 +103,10 @@ class Numbers(Labelling, tag="number", frozen=True):
 
     @cached_property
     def _by_name(self) -> dict[str, float]:
-        """A name in another letter case is known too, unless that is itself a name."""
+        """Map each name to its code.
+
+        A name in another letter case is known too, unless that is itself a name.
+        """
         loose = {folded(tidied(name)): code for name, code in self.names}
         return loose | {tidied(name): code for name, code in self.names}
 
@@ -183,7 +189,10 @@ def folded(name: str) -> str:
 
 
 def number_label(text: str) -> Label | None:
-    """A whole number keeps every digit, even if a float64 could not."""
+    """Parse a number or a truth value.
+
+    A whole number keeps every digit, even if a float64 could not.
+    """
     if text.lower() in TRUTHS:
         return TRUTHS[text.lower()]
     if _BARE_NUMBER.fullmatch(text):

@@ -22,7 +22,7 @@ _LONGEST_FLOAT32 = 10  # digits. A float32 that needs more as a float64 is showi
 
 @dataclass(frozen=True)
 class Moment:
-    """An instant. Its zone changes how it is shown, and not which instant it is."""
+    """A moment is an instant. Its zone changes how it is shown, and not which instant it is."""
 
     nanoseconds: int  # since 1970
     offset: datetime.timedelta | None = field(default=None, compare=False)
@@ -40,7 +40,7 @@ class Moment:
 
 @dataclass(frozen=True)
 class Span:
-    """A duration, or a time of day as the duration since midnight."""
+    """A span is a duration, or a time of day as the duration since midnight."""
 
     nanoseconds: int
 
@@ -115,7 +115,7 @@ def name_of(label: Label | None) -> str:
 
 
 def code_of(label: Label | None) -> float:
-    """A number that is the same on every thread and machine, with nothing shared between them.
+    """Return a number that is the same on every thread and machine, with nothing shared by them.
 
     A number is its own code, and a time's is its count of microseconds. Text, and anything that a
     float64 cannot hold, gets a whole number of 53 bits from a hash of its name. Among 100,000 such

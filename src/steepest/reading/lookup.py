@@ -10,14 +10,14 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # the multiplier of Fibonacci hashing
 
 
 def searched(values: Array, known: Array) -> Array:
-    """Each value's place in `known`, or −1."""
+    """Return each value's place in `known`, or −1."""
     order = np.argsort(known)
     places = order[np.minimum(np.searchsorted(known, values, sorter=order), len(known) - 1)]
     return np.where(known[places] == values, places, -1)
 
 
 class Lookup:
-    """The same as `searched`, for float64, but several times as fast through a hash table.
+    """This does what `searched` does, for float64, but several times as fast through a hash table.
 
     Each slot holds one known value. The few values that are not found in theirs are searched for.
     """

@@ -56,25 +56,28 @@ class Parser:
 
     @property
     def _drops_incomplete(self) -> bool:
-        """Whether a row with no offset, exposure or key is left out. To fit or judge, it is."""
+        """Return whether a row with no offset, exposure or key is left out.
+
+        It always is when the rows are fitted or judged.
+        """
         return "target" in self.roles or self.drops_gaps
 
     @property
     def label_columns(self) -> list[int]:
-        return [j for j, each in enumerate(self.features) if each.holds_labels]
+        return [j for j, reader in enumerate(self.features) if reader.holds_labels]
 
     @property
     def column_readers(self) -> list[Reader]:
-        """Those that read the table's own columns."""
-        keyed = (each for keys in self.keys.values() for key in keys for each in key)
+        """Return the readers of the table's own columns, and not those of computed ones."""
+        keyed = (reader for keys in self.keys.values() for key in keys for reader in key)
         readers = [*self.features, *self.roles.values(), *self.inputs, *keyed]
-        return [each for each in readers if each.name not in self.computed]
+        return [reader for reader in readers if reader.name not in self.computed]
 
     def settled(self, survey: Survey, as_trained: bool = False) -> Parser:
-        """With the forms that the survey finds for its columns."""
+        """Return the parser with the forms that the survey finds for its columns."""
         wanted = list(dict.fromkeys(self.column_readers))
-        found = dict(zip(wanted, survey.readers(wanted, as_trained)))
-        return self._with(lambda reader: found.get(reader, reader))
+        surveyed = dict(zip(wanted, survey.readers(wanted, as_trained)))
+        return self._with(lambda reader: surveyed.get(reader, reader))
 
     def _with(self, change: Callable[[Reader], Reader]) -> Parser:
         return replace(
@@ -100,16 +103,19 @@ class Parser:
 
     def read_piece(self, part: Part, threads: int, check: TotalsCheck | None) -> Iterator[Parsed]:
         here = self._with(
-            lambda each: replace(each, form=self.own_forms.get((part.name, each.form), each.form))
+            lambda reader: replace(
+                reader, form=self.own_forms.get((part.name, reader.form), reader.form)
+            )
         )
         readers = here.column_readers
         names = (
-            list(dict.fromkeys([*(each.name for each in readers), *self.carried])) or part.names[:1]
+            list(dict.fromkeys([*(reader.name for reader in readers), *self.carried]))
+            or part.names[:1]
         )
         places = dict(zip(names, places_in(part, names)))
-        as_text = {*self.carried, *(each.name for each in readers if not each.is_plain)}
+        as_text = {*self.carried, *(reader.name for reader in readers if not reader.is_plain)}
         wanted = dict.fromkeys(places.values(), False)
-        wanted |= {places[each.name]: each.name not in as_text for each in readers}
+        wanted |= {places[reader.name]: reader.name not in as_text for reader in readers}
         chunks = in_order(partial(here._parse, part.number, places, wanted), part.chunks(), threads)
         for parsed in chunks:
             yield parsed
@@ -162,7 +168,7 @@ class Parser:
             )
         for role, keys in self.keys.items():
             rows.arrays[role] = np.column_stack(
-                [combined([rows.read(each) for each in key]) for key in keys]
+                [combined([rows.read(reader) for reader in key]) for key in keys]
             )
             if self._drops_incomplete:
                 what = "a cluster" if role == "cluster" else "a level of a fixed effect"

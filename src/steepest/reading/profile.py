@@ -15,7 +15,7 @@ MAX_SPARSE_COLUMNS = 5_000_000
 
 @dataclass(frozen=True)
 class Levels:
-    """Of a column of labels, up to just past the limit."""
+    """These are the levels of a column of labels, kept up to just past the limit."""
 
     codes: Array
     rows: Array
@@ -25,10 +25,10 @@ class Levels:
     def of(cls, codes: Array, weights: Array) -> Levels:
         present = ~np.isnan(codes)
         if (weights == 1).all():  # counting alone is much quicker
-            found, rows = np.unique(codes[present], return_counts=True)
-            return cls(found, rows, rows.astype(np.float64))
-        found, places, rows = np.unique(codes[present], return_inverse=True, return_counts=True)
-        return cls(found, rows, np.bincount(places, weights[present], len(found)))
+            distinct, rows = np.unique(codes[present], return_counts=True)
+            return cls(distinct, rows, rows.astype(np.float64))
+        distinct, places, rows = np.unique(codes[present], return_inverse=True, return_counts=True)
+        return cls(distinct, rows, np.bincount(places, weights[present], len(distinct)))
 
     def __add__(self, other: Levels) -> Levels:
         codes, places = np.unique(np.concatenate([self.codes, other.codes]), return_inverse=True)
@@ -63,7 +63,10 @@ class ColumnProfile:
 
 @dataclass(frozen=True)
 class Profile:
-    """Arrays have an entry for each column. Sparse rows have none, and only `used`."""
+    """A profile sums up some rows.
+
+    Its arrays have an entry for each column, but for sparse rows only `used` has any.
+    """
 
     rows: int
     total_weight: float

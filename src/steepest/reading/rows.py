@@ -27,7 +27,7 @@ MOST_SET_ASIDE = 10_000_000  # values
 
 @dataclass
 class Counts:
-    """What the parser has seen of some rows."""
+    """This records what the parser has seen of some rows."""
 
     profile: Profile | None = None
     blank: int = 0
@@ -53,14 +53,14 @@ class Counts:
             self.targets |= later.targets
         for name in later.spellings.keys() - self.too_many_levels.keys():
             known = self.spellings.setdefault(name, {})
-            for label, found in later.spellings[name].items():
-                known[label] = known[label].joined(found) if label in known else found
+            for label, spelling in later.spellings[name].items():
+                known[label] = known[label].joined(spelling) if label in known else spelling
             if len(known) > MAX_LEVELS and self.profile:
                 self.too_many_levels[name] = self.profile.rows
 
 
 class ChunkRows:
-    """A chunk's cells, and the arrays that have been read from them so far."""
+    """This holds a chunk's cells, and the arrays that have been read from them so far."""
 
     def __init__(
         self, cells: Cells, places: dict[str, int], computed: Computed, inputs: Iterable[Reader]
@@ -69,7 +69,7 @@ class ChunkRows:
         self.places = places
         self.counts = Counts(blank=len(cells.blank))
         self.computed = computed
-        self.inputs = {each.name: each for each in inputs}
+        self.inputs = {reader.name: reader for reader in inputs}
         self.curves: Sequence[Reader] = ()  # the readers whose values outlast a dropped row
         self.arrays: dict[str, Array] = {"y": np.zeros(len(cells.lines))}
 
@@ -104,16 +104,16 @@ class ChunkRows:
         values = self.evaluate(node)
         if np.isfinite(values).all():
             return values
-        inputs = [self._input(each).value for each in node.columns]
+        inputs = [self._input(column).value for column in node.columns]
         wrong = np.flatnonzero(~np.isfinite(values) & ~np.isnan(sum(inputs, np.zeros(1))))
         if not len(wrong):
             return np.where(np.isfinite(values), values, np.nan)
         first = wrong[0]
         others = ", ".join(map(str, self.cells.lines[wrong[1:6]]))
         given = (
-            f"{each} is {part[first]:g}"
-            for each, part in zip(node.columns, inputs)
-            if not self.inputs[each].holds_labels
+            f"{column} is {part[first]:g}"
+            for column, part in zip(node.columns, inputs)
+            if not self.inputs[column].holds_labels
         )
         also = (
             f" (nor in {self.cells.origin.rpartition(', ')[2]}s "
@@ -153,7 +153,7 @@ class ChunkRows:
         X = np.empty((len(self.cells.lines), len(features)), order="F")
         for j, reader in enumerate(features):
             X[:, j] = self.read(reader)
-        if worded := {each.name: each for each in features if each.holds_text}:
+        if worded := {reader.name: reader for reader in features if reader.holds_text}:
             text = self.arrays["text"] = np.empty(len(X), [(name, object) for name in worded])
             for name, reader in worded.items():
                 text[name] = reader.texts(self.cells, self.places[name])

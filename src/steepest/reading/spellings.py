@@ -72,7 +72,10 @@ def _is_identifier(names: Collection[str]) -> bool:
 def case_verdict(
     group: dict[str, int], varying: int, spellings: Spellings
 ) -> Literal["stray", "distinct", "doubt"]:
-    """`varying` counts the column's groups, since a typist's habit shows in several of them."""
+    """Judge whether names that differ only in letter case are stray spellings or distinct values.
+
+    `varying` counts the column's groups, since a typist's habit shows in several of them.
+    """
     name = next(iter(group))
     odd_rows = sum(group.values()) - max(group.values())
     odd_share = odd_rows / sum(group.values())

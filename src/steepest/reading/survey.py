@@ -58,12 +58,15 @@ class Survey:
         return evidence_in(seen, self.options)
 
     def value_labels(self, name: str) -> list[ValueLabels]:
-        """Return those that each file has for the column."""
+        """Return the value labels that each file has for the column."""
         parts = [part for part in self.table.parts if part.value_labels]
         return [part.value_labels.get(places_in(part, [name])[0], {}) for part in parts]
 
     def declared_levels(self, name: str) -> list[Label]:
-        """Of a categorical column, in its own order. Polars' unordered ones come as they appear."""
+        """Return the levels of a categorical column in its own order, if it declares one.
+
+        Polars' unordered ones come as they appear, which declares nothing.
+        """
         column = self.seen[name][0].columns[0] if name in self.seen else None
         if column is None or not pa.types.is_dictionary(column.type):
             return []
@@ -81,28 +84,33 @@ class Survey:
         self.evidence[name] = self._weigh(self.seen[name])
 
     def readers(self, wanted: Sequence[Reader], as_trained: bool = False) -> list[Reader]:
-        """With their forms filled in. If they are `as_trained`, their own forms settle doubts."""
+        """Return the readers with their forms filled in.
+
+        If they are `as_trained`, their own forms settle doubts.
+        """
         self.notes = [
-            f"{where(found.example, self.seen[each.name])}, column {each.name!r}: "
-            f"{found.example!r} {found.remark}."
-            for each in wanted
-            if each.holds_amounts
-            and each.name not in self.unquoted
-            and (found := self.evidence[each.name]).remark
+            f"{where(evidence.example, self.seen[reader.name])}, column {reader.name!r}: "
+            f"{evidence.example!r} {evidence.remark}."
+            for reader in wanted
+            if reader.holds_amounts
+            and reader.name not in self.unquoted
+            and (evidence := self.evidence[reader.name]).remark
         ]
         na_values = tuple(self.options.na_values)
-        found_here = [
+        readers_here = [
             replace(
-                each, form=self._form(each, each.form if as_trained else None), na_values=na_values
+                reader,
+                form=self._form(reader, reader.form if as_trained else None),
+                na_values=na_values,
             )
-            for each in wanted
+            for reader in wanted
         ]
         if as_trained:
-            self.notes += filter(None, map(self._departure, wanted, found_here))
-        return found_here
+            self.notes += filter(None, map(self._departure, wanted, readers_here))
+        return readers_here
 
     def _departure(self, trained: Reader, here: Reader) -> str | None:
-        """A change from training that may alter what a cell means."""
+        """Describe any change from training that may alter what a cell means."""
         name, unit = here.name, self.evidence[here.name].unit
         if here.form != trained.form and here.form[:2] + trained.form[:2] in ("%d%m", "%m%d"):
             return (
@@ -114,7 +122,7 @@ class Survey:
         return None
 
     def own_form(self, reader: Reader, cells: Cells) -> str | None:
-        """The other form in which a later file plainly writes this column, if there is one."""
+        """Return the other form in which a later file plainly writes this column, if any."""
         if reader.given_form(self.options) or cells.origin == self.seen[reader.name][0].origin:
             return None
         form = self._weigh([cells]).plain_form(reader)
@@ -144,7 +152,9 @@ class Survey:
         return str(usual)
 
     def _form_of_other_columns(self, reader: Reader) -> str | None:
-        forms = set(filter(None, (each.plain_form(reader) for each in self.evidence.values())))
+        forms = set(
+            filter(None, (evidence.plain_form(reader) for evidence in self.evidence.values()))
+        )
         forms &= set(self.evidence[reader.name].forms or forms)
         return forms.pop() if len(forms) == 1 else None
 

@@ -24,7 +24,10 @@ _TEXT_CELLS = {"nothing": "exact_label", "spacing": "label", "case": "any_case"}
 
 
 def symbol_of(reader: Reader, spellings: Sequence[str]) -> Symbol:
-    """`spellings` are the other cells of the training rows that stood for one of its levels."""
+    """Return the symbol of a reader's column.
+
+    `spellings` are the other cells of the training rows that stood for one of its levels.
+    """
     if not isinstance(reader, LabelReader):
         kind = "duration" if reader.unit == DURATION else reader.kind
         return Symbol(reader, _without_na_values(_cell(kind, reader), reader))
@@ -58,7 +61,7 @@ def _with_names(reader: Reader, number: Expression, codes: dict[str, float]) -> 
 
 @dataclass
 class Symbol(Operand):
-    """A column of numbers or dates, or numbers that are worked out from columns."""
+    """A symbol stands for a column of numbers or dates, or numbers worked out from columns."""
 
     reader: Reader
     value: Expression
@@ -80,7 +83,7 @@ class Symbol(Operand):
 
     @cached_property
     def zero_or_one(self) -> Expression:
-        """Its value, for a column that may be stored as booleans."""
+        """Return the value in a form that suits a column which may be stored as booleans."""
         return _cell("flag", self.reader) if self.value.operation == "number" else self.value
 
     def is_among(self, labels: list[Label]) -> Expression:
@@ -129,7 +132,10 @@ class NumberedSymbol(Symbol):
 
 
 class TimedSymbol(Symbol):
-    """Its value is in milliseconds, which is as finely as every database counts."""
+    """This stands for labels that are times.
+
+    Its value is in milliseconds, which is as finely as every database counts.
+    """
 
     def _cases(self, levels: Sequence[Label], tells_gaps: bool) -> Cases:
         labels = map(self.labelling.label, levels)
@@ -189,9 +195,11 @@ class TextSymbol(Symbol):
 def _places_of(
     levels_by_value: dict[Label, list[str]], labelling: Text, places: dict[Label, int]
 ) -> dict[Label, int]:
-    """Leave out a value that could stand for several levels."""
+    """Map each value to its level's place, leaving out any that could stand for several levels."""
     labels = (
-        (value, labelling.label(own[0])) for value, own in levels_by_value.items() if not own[1:]
+        (value, labelling.label(levels[0]))
+        for value, levels in levels_by_value.items()
+        if not levels[1:]
     )
     return {value: places[label] for value, label in labels if label in places}
 

@@ -70,11 +70,11 @@ class Node:
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(each.value for each in self.walk() if each.kind == "name"))
+        return list(dict.fromkeys(node.value for node in self.walk() if node.kind == "name"))
 
     @property
     def bare(self) -> Node:
-        """Without any brackets around it."""
+        """Return the node without any brackets around it."""
         return self.parts[0].bare if self.kind == "brackets" else self
 
     def is_call(self, *names: str) -> bool:
@@ -90,7 +90,7 @@ class Node:
 
     @property
     def _power(self) -> int:
-        """How tightly it holds its parts together, when it is written as R writes it."""
+        """Return how tightly the node holds its parts together, when written as R writes it."""
         if self.kind == "operator":
             return (_PREFIXES if len(self.parts) == 1 else _POWERS)[self.value]
         return _POWERS["+"] if self.kind == "sum" else 100
@@ -121,7 +121,7 @@ class Node:
 
 
 def quoted(name: str) -> str:
-    """A column's name, as a formula must spell it."""
+    """Return a column's name as a formula must spell it."""
     is_plain = re.fullmatch(r"[^\W\d][\w.]*", name) and name not in (*_SAME, "in")
     return name if is_plain else f"`{name.replace('`', '``')}`"
 
@@ -134,7 +134,11 @@ class _Token(NamedTuple):
 
 
 def parse(text: str, flag: str, has_chains: bool = True) -> Node:
-    """`flag` is what a message calls the text. Model files up to version 2 have no chains."""
+    """Parse the text into a tree.
+
+    `flag` is what a message calls the text. Model files up to version 2 have no chains of
+    comparisons.
+    """
     if not isinstance(text, str) or len(text) > MAX_LENGTH:
         raise InputError(f"{flag} must be text of at most {MAX_LENGTH:,} characters.")
     parser = _Parser(text, flag, has_chains)
@@ -145,7 +149,7 @@ def parse(text: str, flag: str, has_chains: bool = True) -> Node:
 
 
 class _Parser:
-    """Pratt's method: an operator takes what follows it, up to one that binds less tightly."""
+    """This is Pratt's method: an operator takes what follows, up to one that binds less tightly."""
 
     def __init__(self, text: str, flag: str, has_chains: bool) -> None:
         self.has_chains = has_chains
@@ -176,7 +180,7 @@ class _Parser:
 
     def refuse(self, wanted: str) -> NoReturn:
         token = self.next
-        found = (
+        instead = (
             "it ends"
             if token.kind == "end"
             else f"it has {self.text[token.start : token.start + 30]!r}"
@@ -187,7 +191,7 @@ class _Parser:
             else ""
         )
         raise InputError(
-            f"{self.flag} needs {wanted} at character {token.start + 1}, where {found}.{hint}"
+            f"{self.flag} needs {wanted} at character {token.start + 1}, where {instead}.{hint}"
         )
 
     def node(self, start: int, kind: str, value: str, *parts: Node) -> Node:
@@ -219,7 +223,7 @@ class _Parser:
         return left
 
     def _infix(self) -> str:
-        """In "not in", the operator is the second word."""
+        """Return the next operator, if there is one. In "not in", it is the second word."""
         if self.next.value == "!" and (after := self.tokens[self.place + 1]).value in (
             "in",
             "%in%",
@@ -246,7 +250,10 @@ class _Parser:
         return functools.reduce(lambda a, b: self.node(start, "operator", "&", a, b), tests)
 
     def sum(self, start: int, first: Node) -> Node:
-        """It is kept flat, so that a formula of thousands of terms is not thousands deep."""
+        """Parse a sum.
+
+        It is kept flat, so that a formula of thousands of terms is not thousands deep.
+        """
         signs, parts = "+", [first]
         while sign := self.take("+", "-"):
             signs += sign

@@ -37,7 +37,7 @@ class Table:
         given = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
         is_folder = isinstance(given, str | os.PathLike) and not os.path.isfile(given)
         self.short_names = _short_names([path for path in sources if isinstance(path, str)])
-        self.parts = [self._open(each, is_folder or len(sources) > 1) for each in sources]
+        self.parts = [self._open(origin, is_folder or len(sources) > 1) for origin in sources]
         if not self.parts:
             raise InputError("No file was given.")
         for number, part in enumerate(self.parts):
@@ -76,15 +76,15 @@ class Table:
             part.prefer_names(self.names)
 
     def places(self, lines: Sequence[int] | np.ndarray) -> str:
-        """In words, from values of `Block.line`."""
+        """Say in words where some rows are, given their values of `Block.line`."""
         by_part: dict[Part, list[str]] = {}
         for line in lines:
             by_part.setdefault(self.parts[line >> LINE_BITS], []).append(str(line_number(line)))
         phrases = []
-        for part, found in by_part.items():
+        for part, numbers in by_part.items():
             file = f"{part.name}, " if len(self.parts) > 1 else ""
-            plural = "s" if len(found) > 1 else ""
-            phrases.append(f"{file}{part.row_word}{plural} {', '.join(found)}")
+            plural = "s" if len(numbers) > 1 else ""
+            phrases.append(f"{file}{part.row_word}{plural} {', '.join(numbers)}")
         return "; ".join(phrases)
 
     def require_unchanged(self) -> None:
@@ -95,7 +95,7 @@ class Table:
                 )
 
     def column(self, given: object, flag: str) -> str:
-        """The name of a column that was given by name, or else by its number from 1."""
+        """Return the name of a column that was given by name, or else by its number from 1."""
         text = str(given).strip()
         place = find(text, self.names)
         is_number = text.isdecimal() and not self.parts[0].has_numbered_columns
@@ -112,7 +112,7 @@ class Table:
         if isinstance(given, str) and given in self.names:  # a name may hold a comma
             return [given]
         items = given if isinstance(given, list | tuple) else listed(given)
-        return list(dict.fromkeys(self.column(each, flag) for each in items))
+        return list(dict.fromkeys(self.column(name, flag) for name in items))
 
 
 def find(name: str, names: Sequence[str]) -> int | None:
@@ -120,7 +120,10 @@ def find(name: str, names: Sequence[str]) -> int | None:
 
 
 def places_of(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
-    """Case, spaces and underscores are ignored, unless they tell two columns apart."""
+    """Return the place of each wanted name, or None if it is absent.
+
+    Case, spaces and underscores are ignored, unless they tell two columns apart.
+    """
     exact = {name: j for j, name in enumerate(names)}
     loose = dict[str, int | None]()
     asked = set(wanted)

@@ -24,7 +24,10 @@ _is_called_total = functools.lru_cache(1 << 14)(re.compile(rf"(?i)\b{_TOTAL}\b")
 
 
 class TotalsCheck:
-    """Is given each chunk of one file in turn. `readers` are the features', then the target's."""
+    """This looks for totals in one file, and is given each chunk in turn.
+
+    `readers` has the readers of the features, and then that of the target.
+    """
 
     def __init__(self, readers: Sequence[Reader], names: Sequence[str]) -> None:
         self.readers, self.names, self.rows = readers, names, 0
@@ -57,7 +60,7 @@ class TotalsCheck:
         if not self.last:
             return
         block, cells, chunk = self.last
-        measures = {each.name for each in self.readers if not each.holds_labels}
+        measures = {reader.name for reader in self.readers if not reader.holds_labels}
         if others := {j: False for j, name in enumerate(self.names) if name not in measures}:
             _refuse_called_total(self.names, chunk(others), cells.lines[-1])
         if self.rows > 4:
@@ -75,14 +78,17 @@ def _refuse_subtotals(
     spellings: Mapping[str, Spellings],
     cells: Cells,
 ) -> None:
-    """Rows called a total that add up their group, or all rows. "Total" alone may be a level."""
+    """Refuse rows that are called a total and add up their group, or all rows.
+
+    The name is not enough, since "Total" may be a level.
+    """
     called = np.zeros(len(y), bool)
     for j, reader in enumerate(readers[:-1]):
         if labels := list(filter(_is_called_total, spellings.get(reader.name, ()))):
             called |= np.isin(X[:, j], list(map(reader.code, labels)))
     if not called.any():
         return
-    numeric = [each.holds_amounts for each in readers]
+    numeric = [reader.holds_amounts for reader in readers]
     values = np.column_stack([X, y])[:, numeric]
     rows = np.flatnonzero(called)
     sums = np.nancumsum(values * ~called[:, None], axis=0)
@@ -98,8 +104,8 @@ def _refuse_subtotals(
 def _refuse_last_total(
     readers: Sequence[Reader], values: Array, above: Array, cells: Cells
 ) -> None:
-    """A last row that equals the sum of those `above` it."""
-    numeric = np.array([each.holds_amounts for each in readers]) & ~np.isnan(values[-1])
+    """Refuse a last row that equals the sum of those `above` it."""
+    numeric = np.array([reader.holds_amounts for reader in readers]) & ~np.isnan(values[-1])
     largest = np.fmax.reduce(np.abs(values[:-1]), axis=0, initial=0.0)
     adds_up = numeric & (np.abs(values[-1]) > largest) & np.isclose(values[-1], above, 1e-4, 0)
     if adds_up.sum() >= max(2 - np.isnan(values[-1]).any(), numeric.sum() / 2):
@@ -108,7 +114,7 @@ def _refuse_last_total(
 
 
 def _refuse_called_total(names: Sequence[str], cells: Cells, line: int) -> None:
-    """The row on `line`, if it alone is called a total or an average."""
+    """Refuse the row on `line` if it alone is called a total or an average."""
     row = int(np.searchsorted(cells.lines, line))
     for j, column in cells.columns.items():
         texts, places = distinct_texts(column)
@@ -118,7 +124,10 @@ def _refuse_called_total(names: Sequence[str], cells: Cells, line: int) -> None:
 
 
 def _refuse_footer(X: Array, gaps: Array, cells: Cells) -> None:
-    """Last rows that are set apart, and empty where no other row is. `gaps` counts by column."""
+    """Refuse last rows that are set apart, and empty where no other row is.
+
+    `gaps` counts the gaps in each column.
+    """
     after = [line for line in cells.blank if cells.lines[0] < line < cells.lines[-1]]
     is_apart = bool(after) and np.count_nonzero(cells.lines > after[-1]) <= _LONGEST_FOOTER
     lines = cells.lines[cells.lines > after[-1]] if is_apart else cells.lines[-1:]

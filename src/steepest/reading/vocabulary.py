@@ -24,15 +24,16 @@ Index = dict[Label, list[str]]
 
 
 class Vocabulary:
-    """The levels of a column of text, by each value that they could also stand for."""
+    """This indexes the levels of a column of text by each value that they could also stand for."""
 
     def __init__(self, labelling: Text, levels: Sequence[str]) -> None:
         self.labelling, self.levels = labelling, levels
 
     def level_for(self, value: Label, is_typed: bool, is_text: bool, column: str) -> Label:
-        """Return the value itself if it is a level already, or is none of them.
+        """Return the level that a value stands for.
 
-        `is_typed` is about the source, and `is_text` about the type of the column that it is in.
+        The value itself comes back if it is a level already, or is none of them. `is_typed` is
+        about the source, and `is_text` about the type of the column that the value is in.
         """
         is_exact = self.labelling.ignores == "nothing"
         if (is_exact and is_typed and is_text) or self.labelling.label(value) in self._labels:
@@ -61,7 +62,10 @@ class Vocabulary:
 
     @cached_property
     def by_number(self) -> Index:
-        """A code such as 007 loses its zeros in a column of numbers, but is no other text."""
+        """Index the levels by the numbers that they spell.
+
+        A code such as 007 loses its zeros in a column of numbers, but is no other text.
+        """
         if all(level.lower() in _ANSWERS for level in self.levels):
             return _index(self.levels, lambda level: _ANSWERS[level.lower()])
         return _index(self.levels, number_label)

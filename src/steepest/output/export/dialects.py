@@ -17,7 +17,10 @@ _ZONED = "':[0-9.]+ ?[-+Z]'"
 
 
 class Dialect:
-    """Each form has {0} for the cell that it reads. A subclass spells what is not standard."""
+    """A dialect holds one database's forms of SQL, each with {0} for the cell that it reads.
+
+    A subclass spells what is not standard.
+    """
 
     title: ClassVar[str]
     most_columns: ClassVar[float] = math.inf  # in one SELECT
@@ -64,14 +67,17 @@ class Dialect:
 
     @property
     def number_in_text(self) -> str:
-        """This form of `number` must be accepted for a column of any type."""
+        """Return a form of `number` that the database must accept for a column of any type."""
         return self.number.format(self.text)
 
     def identifier(self, name: str) -> str:
         return '"' + self._storable(name).replace('"', '""') + '"'
 
     def compared_name(self, name: str) -> str:
-        """Two columns are one to the database if this is the same for both."""
+        """Return the name as the database compares it.
+
+        Two columns are one if this is the same for both.
+        """
         return name.lower()
 
     def literal(self, value: str | float) -> str:

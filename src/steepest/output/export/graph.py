@@ -66,7 +66,7 @@ def to_onnx(outputs: Mapping[str, Expression], stored_names: Mapping[str, str]) 
             value = graph.node("Reshape", value, graph.stored([1, 1], np.int64))
         graph.nodes.append(helper.make_node("Identity", [value], [name]))
         results.append(_described(name, is_text))
-    inputs = [_described(*each) for each in graph.inputs.items()]
+    inputs = [_described(*graph_input) for graph_input in graph.inputs.items()]
     model = helper.make_model(
         helper.make_graph(graph.nodes, "steepest", inputs, results, graph.constants),
         opset_imports=[helper.make_opsetid("", 20), helper.make_opsetid(_ML, 2)],
@@ -92,17 +92,19 @@ class _Graph:
         self.texts: set[Expression] = set()
         self.indexes: dict[int, str] = {}  # by the id of their `Cases`
         self.inputs: dict[str, bool] = {}  # whether each is text
-        for each in topologically_sorted(roots):
-            if each.operation in (*NUMBER_CELLS, *TEXT_CELLS):
-                name = self.label(each)
-                self.inputs[name] = self.inputs.get(name, False) or each.operation in TEXT_CELLS
+        for expression in topologically_sorted(roots):
+            if expression.operation in (*NUMBER_CELLS, *TEXT_CELLS):
+                name = self.label(expression)
+                self.inputs[name] = (
+                    self.inputs.get(name, False) or expression.operation in TEXT_CELLS
+                )
         self.names = (name for k in itertools.count() if (name := f"_{k}") not in self.inputs)
 
     def of(self, expression: Expression) -> str:
-        for each in topologically_sorted([expression]):
-            if each not in self.values:
-                parts = [self.values[part] for part in each.parts]
-                self.values[each] = getattr(self, each.operation, self._operator)(each, *parts)
+        for step in topologically_sorted([expression]):
+            if step not in self.values:
+                parts = [self.values[part] for part in step.parts]
+                self.values[step] = getattr(self, step.operation, self._operator)(step, *parts)
         return self.values[expression]
 
     def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
@@ -162,7 +164,7 @@ class _Graph:
         return self.node("Where", is_cast, self.node("Cast", digits, to=TensorProto.DOUBLE), value)
 
     def _split(self, text: str, mark: str, count: int) -> list[str]:
-        """The first `count` parts. Those that it lacks are empty."""
+        """Split the text at `mark` into its first `count` parts. Those that it lacks are empty."""
         padded = self.node("StringConcat", text, self.stored(mark * count, object))
         parts, sizes = next(self.names), next(self.names)
         self.nodes.append(helper.make_node("StringSplit", [padded], [parts, sizes], delimiter=mark))
@@ -180,10 +182,10 @@ class _Graph:
         # such help, so that casting it fails.
         zero = self.stored("0", object)
         front = self.node("Where", is_iso, zero, self.stored("", object))
-        texts = (self.node("StringConcat", front, each) for each in (year, month, day, *clock))
+        texts = (self.node("StringConcat", front, part) for part in (year, month, day, *clock))
         y, m, d, hours, minutes, seconds = (
-            Expression("value", (), self.node("Cast", each, to=TensorProto.DOUBLE))
-            for each in texts
+            Expression("value", (), self.node("Cast", digits, to=TensorProto.DOUBLE))
+            for digits in texts
         )
         seconds = days_from(y, m, d) * 86400 + hours * 3600 + minutes * 60 + seconds
         return self.of(choose((equal(m, 0), MISSING), otherwise=seconds / 86400))
@@ -193,8 +195,8 @@ class _Graph:
 
     def choose(self, _: Expression, *parts: str) -> str:
         value = parts[-1]
-        for condition, own in reversed(list(zip(parts[::2], parts[1::2]))):
-            value = self.node("Where", condition, own, value)
+        for condition, branch in reversed(list(zip(parts[::2], parts[1::2]))):
+            value = self.node("Where", condition, branch, value)
         return value
 
     def class_named(self, expression: Expression, number: str) -> str:
@@ -208,9 +210,9 @@ class _Graph:
     def table(self, expression: Expression, *parts: str) -> str:
         cases, numbers = expression.detail
         index = self._index(cases[0])
-        for each in cases[1:]:
-            moved = self.node("Mul", index, self.stored(each.size, np.int64))
-            index = self.node("Add", moved, self._index(each))
+        for factor_cases in cases[1:]:
+            moved = self.node("Mul", index, self.stored(factor_cases.size, np.int64))
+            index = self.node("Add", moved, self._index(factor_cases))
         columns = numbers.reshape(-1, numbers.shape[-1]).T
         products = (
             self.node("Mul", self.node("Gather", self.stored(column), index), factor)
@@ -229,11 +231,11 @@ class _Graph:
         if cases.of.operation == "any_case":  # ONNX has no portable way to change letter case
             forms = (str.lower, str.upper, str.title, str.capitalize)
             keys = {form(k): case for form in forms for k, case in keys.items()} | keys
-        found = {"keys_strings": list(keys), "values_int64s": list(keys.values())}
-        return self.node("LabelEncoder", key, domain=_ML, default_int64=cases.size - 1, **found)
+        mapping = {"keys_strings": list(keys), "values_int64s": list(keys.values())}
+        return self.node("LabelEncoder", key, domain=_ML, default_int64=cases.size - 1, **mapping)
 
     def _among_numbers(self, cases: Cases, key: str) -> str:
-        """By a binary search."""
+        """Find the case of each number by a binary search."""
         keys = sorted(cases.keys)
         step = 1 << (len(cases.keys) - 1).bit_length()
         stored = self.stored(np.pad(keys, (0, step - len(keys)), constant_values=np.nan))

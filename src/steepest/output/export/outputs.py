@@ -20,18 +20,18 @@ from steepest.table.stored.schema import FixedEffect, Saved
 
 
 def outputs_of(saved: Saved) -> dict[str, Expression]:
-    """Where `predict` would refuse a row, they are missing."""
+    """Return the expression of each output, which is missing where `predict` would refuse a row."""
     columns = _Columns(saved)
     family = saved.predictor.family
     classes = saved.target.classes
     parts = _parts(saved, columns)
-    shared = [_fixed_effect(each, columns) for each in saved.absorbed]
+    shared = [_fixed_effect(effect, columns) for effect in saved.absorbed]
     if saved.offset:
         shared.append(columns.read(NumberReader(saved.offset)).value)
-    names = [f"score of {each}" for each in classes or ()] if len(parts) > 1 else ["score"]
+    names = [f"score of {label}" for label in classes or ()] if len(parts) > 1 else ["score"]
     scores = [
-        symbolic.total([*own, *shared, *columns.guards]).named(name)
-        for own, name in zip(parts, names)
+        symbolic.total([*score_parts, *shared, *columns.guards]).named(name)
+        for score_parts, name in zip(parts, names)
     ]
     prediction: Any = family.exported_prediction(scores)
     if not classes:
@@ -48,7 +48,7 @@ def outputs_of(saved: Saved) -> dict[str, Expression]:
 class _Columns:
     def __init__(self, saved: Saved) -> None:
         self.saved = saved
-        self.inputs = {each.name: each.reader() for each in saved.inputs}
+        self.inputs = {column.name: column.reader() for column in saved.inputs}
         self.symbols: dict[Reader, Symbol] = {}
         self.computed: dict[str, Expression] = {}
         self.guards: list[Expression] = []  # each is 0, or is missing for a row with no prediction
@@ -66,7 +66,10 @@ class _Columns:
         return self.read(self.inputs[name])
 
     def _computed(self, name: str) -> Expression:
-        """The log of a negative number is an error, and must not be filled in like a gap."""
+        """Return a computed column, and add a guard for the rows in which it is undefined.
+
+        The log of a negative number is an error, and must not be filled in like a gap.
+        """
         node = self.saved.expressions[name]
         value = self.computed[name] = lifted(evaluate(node, self._input)).named(name)
         partial_calls = ("log", "log1p", "log2", "log10", "sqrt", "logit", "qlogis", "power")
@@ -81,7 +84,7 @@ class _Columns:
 
 
 def _parts(saved: Saved, columns: _Columns) -> list[list[symbolic.Operand]]:
-    """For each score, the parts that add up to it."""
+    """Return, for each score, the parts that add up to it."""
     groups = saved.encoder.exported(columns.read)
     predictor = saved.predictor
     if predictor.degree == 1:
@@ -89,12 +92,12 @@ def _parts(saved: Saved, columns: _Columns) -> list[list[symbolic.Operand]]:
             [w[-1], *(effect_of(bases, np.append(w[:-1], 0.0)[places]) for bases, places in groups)]
             for w in predictor.weights
         ]
-    plain = [each for (basis,), _ in groups for each in columns_of(basis)]
+    plain = [column for (basis,), _ in groups for column in columns_of(basis)]
     origin = predictor.origin or [0.0] * len(plain)
     moved = [(x - at).named(name) for x, at, name in zip(plain, origin, saved.encoder.names)]
-    monomials = [[moved[j] for j in each] for each in predictor.features(len(plain)).factors()]
+    monomials = [[moved[j] for j in places] for places in predictor.features(len(plain)).factors()]
     return [
-        [w[-1], *(symbolic.product([c, *each]) for c, each in zip(w, monomials) if c)]
+        [w[-1], *(symbolic.product([c, *factors]) for c, factors in zip(w, monomials) if c)]
         for w in predictor.weights
     ]
 

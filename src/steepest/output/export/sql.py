@@ -82,7 +82,7 @@ def _joined(*pieces: str | Lines) -> Lines:
 
 
 def _block(opening: str, items: Sequence[Lines], closing: str) -> Lines:
-    """On one line if that is short, and otherwise with each item indented."""
+    """Enclose the items, on one line if that is short, and otherwise with each item indented."""
     lines = [line for item in items for line in item]
     if len(lines) == len(items) and sum(map(len, lines)) < _LINE:
         space = " " * closing.isalpha()
@@ -109,7 +109,11 @@ class _Writer:
         self.dialect, self.stored_names = dialect, stored_names
         self.outputs = outputs
         self.order = list(topologically_sorted(outputs))
-        size = sum(each.detail.numbers.size for each in self.order if each.operation == "table")
+        size = sum(
+            expression.detail.numbers.size
+            for expression in self.order
+            if expression.operation == "table"
+        )
         if size > MOST_NUMBERS:
             raise InputError(
                 f"The model has {size:,} numbers in its tables of levels, and the limit for SQL is "
@@ -122,27 +126,32 @@ class _Writer:
         self.aliases = self._aliases()
         self.step: dict[Expression, int] = {}  # the first in which it can be worked out
         self.last_use: dict[Expression, int] = {}
-        for each in self.order:
-            needed = (self.step[part] + (part in self.aliases) for part in each.parts)
-            self.step[each] = max(needed, default=0)
-        self.final = max(self.step[each] + (each in self.aliases) for each in outputs)
+        for node in self.order:
+            needed = (self.step[part] + (part in self.aliases) for part in node.parts)
+            self.step[node] = max(needed, default=0)
+        self.final = max(self.step[output] + (output in self.aliases) for output in outputs)
 
     def _aliases(self) -> dict[Expression, str]:
         uses = Counter(self.outputs)
-        for each in self.order:  # a table and a condition may each write a part many times
-            repeats = each.operation == "table" or each.operation in _CONDITIONS
-            uses.update(each.parts * (2 if repeats else 1))
+        for expression in self.order:  # a table and a condition may each write a part many times
+            repeats = expression.operation == "table" or expression.operation in _CONDITIONS
+            uses.update(expression.parts * (2 if repeats else 1))
         aliases, taken = {}, Counter[str]()
-        for each in self.order:
-            is_named = each.operation in (*_CELLS, "named")
-            is_shared = uses[each] > 1 and each.operation not in ("constant", *_CONDITIONS)
+        for expression in self.order:
+            is_named = expression.operation in (*_CELLS, "named")
+            is_shared = uses[expression] > 1 and expression.operation not in (
+                "constant",
+                *_CONDITIONS,
+            )
             if is_named or is_shared:
                 # Some databases ignore letter case, and PostgreSQL all but the first 63 bytes.
-                name = each.detail.encode()[:48].decode(errors="ignore") if is_named else "value"
+                name = (
+                    expression.detail.encode()[:48].decode(errors="ignore") if is_named else "value"
+                )
                 name = re.sub(r"[#\s\U00010000-\U0010ffff]", " ", name).strip() or "value"
                 taken[name.casefold()] += 1
                 count = taken[name.casefold()]
-                aliases[each] = self.dialect.identifier(name + f" #{count}" * (count > 1))
+                aliases[expression] = self.dialect.identifier(name + f" #{count}" * (count > 1))
         return aliases
 
     def query(self, names: Sequence[str], table: str) -> str:
@@ -155,8 +164,8 @@ class _Writer:
             self.now = now
             passed = [e for e in self.aliases if self.step[e] < self.now < self.last_use.get(e, 0)]
             new = [e for e in self.aliases if self.step[e] == self.now and e in self.last_use]
-            own = [_joined(self._defined(each), f" AS {self.aliases[each]}") for each in new]
-            steps.insert(0, [*([self.aliases[each]] for each in passed), *own])
+            defined = [_joined(self._defined(node), f" AS {self.aliases[node]}") for node in new]
+            steps.insert(0, [*([self.aliases[node]] for node in passed), *defined])
         titles = distinct([f"step_{k + 1}" for k in range(len(steps))], [parts[-1].lower()])
         sources = [".".join(map(quote, parts)), *titles]
         dialect, widest = self.dialect, max(map(len, [*steps, last]))
@@ -269,7 +278,7 @@ class _Writer:
             parts = [_product([[self.dialect.literal(n)], f]) for n, f in mixture if n]
             return _sum(parts or [["0.0"]])
         first, literal = cases[0], self.dialect.literal
-        values = [self._lookup(cases[1:], each, factors) for each in numbers]
+        values = [self._lookup(cases[1:], subtable, factors) for subtable in numbers]
         key = self.write(first.of)
         if first.kind == "below":
             tests = (f" < {literal(k)}" if k < math.inf else " IS NOT NULL" for k in first.keys)
@@ -285,12 +294,12 @@ class _Writer:
         return _case("CASE", branches, values[-1])
 
     def _halved(self, key: Lines, pairs: list[tuple[float, Lines]], otherwise: Lines) -> Lines:
-        """A binary search, since a database tries the branches of a CASE one by one."""
+        """Write a binary search, since a database tries the branches of a CASE one by one."""
         literal, middle = self.dialect.literal, len(pairs) // 2
         if len(pairs) <= _RUN:
             return _case(_joined("CASE ", key), [([literal(k)], v) for k, v in pairs], otherwise)
         low, high = (
-            self._halved(key, each, otherwise) for each in (pairs[:middle], pairs[middle:])
+            self._halved(key, half, otherwise) for half in (pairs[:middle], pairs[middle:])
         )
         return _case("CASE", [(_joined(key, f" < {literal(pairs[middle][0])}"), low)], high)
 
@@ -330,12 +339,12 @@ def _case(opening: str | Lines, branches: Sequence[tuple[Lines, Lines]], otherwi
 
 
 def _select(columns: Sequence[Lines], source: str, hint: str = "") -> Lines:
-    items = [*(_joined(each, ",") for each in columns[:-1]), columns[-1]]
+    items = [*(_joined(column, ",") for column in columns[:-1]), columns[-1]]
     return [f"SELECT{hint}", *(f"  {line}" for item in items for line in item), f"FROM {source}"]
 
 
 def _as_compared(cases: Cases) -> dict[str, int]:
-    """Each label in every form that TRIM, and perhaps LOWER, can leave it in."""
+    """Return each label's case, under every form that TRIM, and perhaps LOWER, can leave it in."""
     if cases.of.operation == "exact_label":
         return cases.keys
     keys = {key.strip(" "): case for key, case in cases.keys.items()}

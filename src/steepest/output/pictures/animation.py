@@ -23,7 +23,7 @@ from steepest.output.pictures.surface import draw_surface, replayed
 
 
 class Animation(FuncAnimation):
-    """Plays in a notebook."""
+    """This animation plays in a notebook."""
 
     def _repr_html_(self) -> str:
         return self.to_jshtml()
@@ -39,13 +39,16 @@ def animate(
     frames: int = 40,
     ax: Any = None,
 ) -> FuncAnimation:
-    """The first `steps` updates of gradient descent. `path` saves a GIF, and `ax` is two axes."""
+    """Animate the first `steps` updates of gradient descent.
+
+    `path` saves a GIF, and `ax` is two axes.
+    """
     with computing():
         design, recipe, classes = sampled(model, X, y)
         recipe = slowed(recipe)
         count = design.n_classes if recipe.is_one_against_rest(design.n_classes) else 1
-        each = [replayed(design, recipe, steps, k) for k in range(count)]
-        course = np.concatenate([part[: min(map(len, each))] for part in each], axis=1)
+        descents = [replayed(design, recipe, steps, k) for k in range(count)]
+        course = np.concatenate([part[: min(map(len, descents))] for part in descents], axis=1)
         points = Points.of(X, y)
         labels = np.unique(np.ravel(y)) if classes else None
 
@@ -55,8 +58,8 @@ def animate(
             )
 
             def predict(rows: Array) -> Array:
-                found = predictor.family.predict(predictor.scores(unlabelled(Dense(rows))))
-                return found if labels is None else labels[found]
+                predicted = predictor.family.predict(predictor.scores(unlabelled(Dense(rows))))
+                return predicted if labels is None else labels[predicted]
 
             return predict
 
@@ -68,7 +71,7 @@ def animate(
         else:
             redraw = scatter_targets(points, predict_with(course[-1]), left)[1]
             legend(left)
-        (track,) = draw_surface(design, recipe, {"descent": each[0][: len(course)]}, right)[1]
+        (track,) = draw_surface(design, recipe, {"descent": descents[0][: len(course)]}, right)[1]
     trail = next(line for line in right.lines if line.get_label() == "descent")
 
     def show(step: int) -> list[Any]:

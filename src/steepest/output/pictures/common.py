@@ -29,7 +29,10 @@ def colour(k: int) -> str:
 
 
 def literal(text: object) -> str:
-    """Matplotlib would read $...$ as a formula, and hide a label that starts with _."""
+    """Make text safe to draw.
+
+    Matplotlib would read $...$ as a formula, and hide a label that starts with _.
+    """
     shown = printable(str(text))
     shown = shown if len(shown) <= 40 else shown[:39] + "…"
     return (f" {shown}" if shown.startswith("_") else shown).replace("$", r"\$")
@@ -59,7 +62,7 @@ def log_if_wide(ax: Axes, values: ArrayLike) -> None:
 
 
 def labelled(models: Any) -> dict[str, Any]:
-    """From one model, a list of them, or a dict by label."""
+    """Return the models by label, given one model, a list of them, or a dict by label."""
     if isinstance(models, Mapping):
         return {literal(label): model for label, model in models.items()}
     models = list(models) if isinstance(models, list | tuple) else [models]
@@ -72,7 +75,7 @@ def labelled(models: Any) -> dict[str, Any]:
 def sampled(
     model: object, X: object, y: ArrayLike, rows: int = MOST_ROWS
 ) -> tuple[Design, Recipe, list[str] | None]:
-    """Some of the rows, and the model's recipe with anything that it leaves open settled."""
+    """Return some of the rows, the model's recipe with anything open settled, and any classes."""
     if not hasattr(model, "_problem"):
         raise InputError("This picture needs one of steepest's estimators, such as Adaline().")
     design, recipe, classes = model._problem(X, y)
@@ -87,7 +90,7 @@ def sampled(
 
 
 def slowed(recipe: Recipe) -> Recipe:
-    """Automatic batch descent arrives in a step or two, which leaves nothing to watch."""
+    """Slow down automatic batch descent, which would arrive in a step or two, too soon to watch."""
     options = recipe.descent or GradientDescent()
     if repr(options) == repr(GradientDescent()):
         options = GradientDescent(schedule=lambda epoch: 0.3)

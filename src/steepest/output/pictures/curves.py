@@ -28,14 +28,14 @@ from steepest.output.pictures.common import (
 
 
 def loss_curves(models: Any, *, ax: Axes | None = None) -> Axes:
-    """The training loss of fitted models, with any validation loss dashed.
+    """Draw the training loss of fitted models, with any validation loss dashed.
 
     `models` is one, a list, or a dict by label. Each may be an estimator, a trace, or anything
     with `losses_`. A perceptron shows its mistakes, since its loss says little.
     """
     traces = {label: getattr(m, "trace_", m) for label, m in labelled(models).items()}
     counts = [getattr(t, "errors_", getattr(t, "mistakes", None)) for t in traces.values()]
-    by_mistakes = all(each is not None for each in counts)
+    by_mistakes = all(mistakes is not None for mistakes in counts)
     drawn = list[float]()
     ax = axes(ax, "epoch", "mistakes in the epoch" if by_mistakes else "loss", "Training")
     for k, (label, trace) in enumerate(traces.items()):
@@ -78,7 +78,7 @@ def rate_sweep(
     epochs: int = 30,
     ax: Axes | None = None,
 ) -> Axes:
-    """The loss that each constant rate reaches in `epochs`, with the stable limit marked."""
+    """Draw the loss that each constant rate reaches in `epochs`, with the stable limit marked."""
     design, recipe, _ = sampled(model, X, y)
     if not recipe.family.is_smooth:
         raise InputError(

@@ -49,16 +49,21 @@ def _with_folds(model: object, X: object, y: ArrayLike) -> tuple[Design, Recipe]
 
 
 def _errors(design: Design, recipe: Recipe, fit: Fitter) -> tuple[Array, Array, Comparison]:
-    """Of the predictors that `fit` gives: on their own rows, and on each fold held out."""
-    comparison, own = Comparison(design, recipe), []
+    """Return the errors of the predictors that `fit` gives, and the comparison that found them.
+
+    The first errors are on their training rows, and the second on each fold held out.
+    """
+    comparison, trained = Comparison(design, recipe), []
 
     def fit_and_measure(training: Design, checkpoints: Checkpoints) -> Candidates:
         fitted = fit(training, checkpoints)
-        own.append(training.inputs.total(partial(summed_errors, fitted)) / training.targets.weight)
+        trained.append(
+            training.inputs.total(partial(summed_errors, fitted)) / training.targets.weight
+        )
         return fitted
 
     held = comparison.errors(fit_and_measure)
-    return np.mean(own, axis=0), held, comparison
+    return np.mean(trained, axis=0), held, comparison
 
 
 def draw_curve(curve: Curve, family: Family, training: Array | None, ax: Axes | None) -> Axes:
@@ -96,22 +101,22 @@ def error_by_degree(
     degrees: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Training and cross-validated error for each degree of the feature map."""
+    """Draw the training and cross-validated error for each degree of the feature map."""
     design, recipe = _with_folds(model, X, y)
     degrees = degrees_to_try(
         design, replace(recipe, degree="cv" if degrees is None else degrees), 100
     )
-    own, held = [], []
+    trained, held = [], []
     degrees = [1, 2] if degrees == [1] and design.inputs.n_columns <= 45 else degrees
     for degree in degrees:
         tried = replace(recipe, degree=degree)
-        found = _errors(
+        errors = _errors(
             expanded(design, tried), tried, partial(predictors_along, tried, [tried.alpha])
         )
-        own.append(found[0][0])
-        held.append(found[1])
+        trained.append(errors[0][0])
+        held.append(errors[1])
     return draw_curve(
-        found[2].curve("degree", degrees, np.hstack(held)), recipe.family, np.array(own), ax
+        errors[2].curve("degree", degrees, np.hstack(held)), recipe.family, np.array(trained), ax
     )
 
 
@@ -130,30 +135,30 @@ def error_by_alpha(
     alphas: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Training and cross-validated error for each strength of the model's penalty."""
+    """Draw the training and cross-validated error for each strength of the model's penalty."""
     design, recipe = _with_folds(model, X, y)
     alphas = _alphas(design, recipe, alphas)
-    own, held, comparison = _errors(design, recipe, partial(predictors_along, recipe, alphas))
-    return draw_curve(comparison.curve("alpha", alphas, held), recipe.family, own, ax)
+    trained, held, comparison = _errors(design, recipe, partial(predictors_along, recipe, alphas))
+    return draw_curve(comparison.curve("alpha", alphas, held), recipe.family, trained, ax)
 
 
 @computing()
 def error_by_epoch(
     model: object, X: object, y: ArrayLike, *, epochs: int = 300, ax: Axes | None = None
 ) -> Axes:
-    """Training and cross-validated error as gradient descent goes on."""
+    """Draw the training and cross-validated error as gradient descent goes on."""
     design, recipe = _with_folds(model, X, y)
     recipe = replace(slowed(recipe), max_iter=epochs, tol=None)
     shown = np.unique(np.geomspace(1, epochs, 45).round().astype(int))
 
     def fit(rows: Design, _: Checkpoints) -> list[Predictor]:
-        found = fit_settled(rows, recipe)
-        at = np.searchsorted(found.trace.epochs, shown, "right") - 1
-        weights = np.concatenate([found.trace.weights, found.trace.intercept[..., None]], -1)[at]
-        return [replace(found.predictor, weights=np.atleast_2d(each)) for each in weights]
+        fitted = fit_settled(rows, recipe)
+        at = np.searchsorted(fitted.trace.epochs, shown, "right") - 1
+        weights = np.concatenate([fitted.trace.weights, fitted.trace.intercept[..., None]], -1)[at]
+        return [replace(fitted.predictor, weights=np.atleast_2d(snapshot)) for snapshot in weights]
 
-    own, held, comparison = _errors(design, recipe, fit)
-    return draw_curve(comparison.curve("epochs", shown.tolist(), held), recipe.family, own, ax)
+    trained, held, comparison = _errors(design, recipe, fit)
+    return draw_curve(comparison.curve("epochs", shown.tolist(), held), recipe.family, trained, ax)
 
 
 @computing()
@@ -165,7 +170,7 @@ def coefficient_path(
     alphas: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each coefficient, times its column's standard deviation, as the penalty grows."""
+    """Draw each coefficient, times its column's standard deviation, as the penalty grows."""
     design, recipe, classes = sampled(model, X, y, _ROWS)
     alphas = _alphas(design, recipe, alphas)
     weights = np.array([fit.weights[-1, :-1] for fit in path(design, recipe, alphas)])

@@ -62,14 +62,17 @@ def _predict_of(model: Any, X: Any, y: ArrayLike, method: str = "predict") -> tu
 
     def predict(rows: Array) -> Array:
         named = hasattr(X, "columns") and hasattr(model, "feature_names_in_")
-        found = getattr(model, method)(type(X)(dict(zip(X.columns, rows.T))) if named else rows)
-        return np.reshape(found, (len(rows), -1))[:, -1]
+        predicted = getattr(model, method)(type(X)(dict(zip(X.columns, rows.T))) if named else rows)
+        return np.reshape(predicted, (len(rows), -1))[:, -1]
 
     return model, predict
 
 
 def fitted_curve(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """A regression's line or curve. With several columns, the target against its prediction."""
+    """Draw a regression's line or curve.
+
+    With several columns, draw the target against its prediction.
+    """
     points, method = Points.of(X, y), "predict"
     if hasattr(model, "predict_proba") and len(classes := np.unique(y)) == 2:
         target = f"probability of {literal(classes[1])}"
@@ -83,7 +86,7 @@ def fitted_curve(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) ->
 def scatter_targets(
     points: Points, predict: Predict, ax: Axes | None
 ) -> tuple[Axes, Callable[[Predict], None]]:
-    """Return the axes, and a way to redraw them for another model."""
+    """Draw the rows and the fit. Return the axes, and a way to redraw them for another model."""
     if points.y.dtype.kind not in "fiub":
         raise InputError("The target is labels. Use decision_regions.")
     single = points.X.shape[1] == 1
@@ -107,7 +110,7 @@ def scatter_targets(
 
 
 def decision_regions(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """Where a classifier predicts each class. Any fitted object with `predict` will do.
+    """Draw where a classifier predicts each class. Any fitted object with `predict` will do.
 
     With more than two columns, it is the plane through the rows' mean that the weights point
     along, onto which the rows are projected.
@@ -117,7 +120,7 @@ def decision_regions(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None
 
 
 def _view(points: Points, coef: Any) -> tuple[Array, Callable[[Array], Array], list[str]]:
-    """The rows on a plane, the way back from it, and the names of its axes."""
+    """Return the rows on a plane, the way back from it, and the names of its axes."""
     X, width = points.X, points.X.shape[1]
     if width == 2:
         return X, lambda grid: grid, points.names

@@ -36,7 +36,7 @@ _GRID = 48
 def loss_surface(
     models: Any, X: Any, y: ArrayLike, *, steps: int = 150, ax: Axes | None = None
 ) -> Axes:
-    """Contours of the loss, and descents across it.
+    """Draw contours of the loss, and descents across it.
 
     Given one model, it draws the first `steps` updates of batch, mini-batch and stochastic
     descent. Given a list or dict of fitted models, it draws the epochs of each. With more than
@@ -68,7 +68,7 @@ def _three_descents(design: Design, recipe: Recipe, steps: int) -> dict[str, Arr
 
 
 def replayed(design: Design, recipe: Recipe, steps: int, k: int = 0) -> Array:
-    """The weights at the start and after each update, up to any blow-up."""
+    """Return the weights at the start and after each update, up to any blow-up."""
     objective, solver = set_up(design, recipe, k)
     seen = updates(objective, solver, most=steps)
     path = np.array([objective.to_user(w) for w in (seen[0].before, *(u.after for u in seen))])
@@ -123,17 +123,17 @@ class Plane:
         base = rows.scores(self.origin)
         first, second = map(rows.X.scores, self.directions)
         y = np.tile(rows.y, len(across))
-        found = np.empty((len(up), len(across)))
+        heights = np.empty((len(up), len(across)))
         for i, b in enumerate(up):
             scores = base + across[:, None, None] * first + b * second
             losses = objective.family.values(scores.reshape(len(y), -1), y).reshape(len(across), -1)
-            found[i] = losses @ rows.weights / rows.weights.sum()
+            heights[i] = losses @ rows.weights / rows.weights.sum()
             if objective.penalty.alpha:
                 points = (
                     self.origin + a * self.directions[0] + b * self.directions[1] for a in across
                 )
-                found[i] += list(map(objective.penalty_at, points))
-        return found
+                heights[i] += list(map(objective.penalty_at, points))
+        return heights
 
 
 def draw_surface(
@@ -143,7 +143,10 @@ def draw_surface(
     ax: Axes | None,
     standardised: bool = False,
 ) -> tuple[Axes, list[Array]]:
-    """Return the axes, and each path in their coordinates."""
+    """Draw the loss and the paths across it.
+
+    Return the axes, and each path in their coordinates.
+    """
     objective = recipe.objective_on(binary_problems(design, recipe)[0])
     plane = Plane.through(objective, list(paths.values()), standardised)
     tracks = [plane.coordinates(path) for path in paths.values()]

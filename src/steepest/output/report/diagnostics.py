@@ -85,9 +85,9 @@ def influence(record: FitRecord, saved: Saved) -> Iterator[Picture]:
         blank(), "leverage: how unusual the row's columns are", "Cook's distance", "Influence"
     )
     ax.scatter(leverage, cook, **dots(len(cook)))
-    for k, each in enumerate(saved.training.influence[:3]):
-        label = literal(f"{each.get('file', '')} line {each['line']}".strip())
-        ax.scatter(each["leverage"], each["cook"], 36, colour(k + 1), marker="sD^"[k], label=label)
+    for k, row in enumerate(saved.training.influence[:3]):
+        label = literal(f"{row.get('file', '')} line {row['line']}".strip())
+        ax.scatter(row["leverage"], row["cook"], 36, colour(k + 1), marker="sD^"[k], label=label)
     legend(ax)
     yield picture(
         ax,
@@ -97,7 +97,10 @@ def influence(record: FitRecord, saved: Saved) -> Iterator[Picture]:
 
 
 def _own_weights(rows: Block, stride: int) -> Block:
-    """A sampled row's weight also counts the rows that were skipped."""
+    """Restore the rows' own weights.
+
+    A sampled row's weight also counts the rows that were skipped.
+    """
     return replace(rows, weight=rows.weights / stride)
 
 

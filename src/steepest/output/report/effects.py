@@ -54,16 +54,16 @@ class _Grid(NamedTuple):
 
     @property
     def places(self) -> Array:
-        """Along an axis."""
+        """Return the position of each value along an axis."""
         return np.arange(len(self.values)) if self.labels else self.values
 
     def mark(self, axis: Axis, longest: int = 24) -> None:
         if self.labels:
             shown = (
-                each
-                if len(each) <= longest
-                else f"{each[: longest // 2]}…{each[1 - longest // 2 :]}"
-                for each in self.labels
+                label
+                if len(label) <= longest
+                else f"{label[: longest // 2]}…{label[1 - longest // 2 :]}"
+                for label in self.labels
             )
             axis.set_ticks(self.places, list(map(literal, shown)), fontsize="small")
         elif self.variable.reader.is_time:  # Matplotlib also counts days from 1970
@@ -74,9 +74,9 @@ class _Grid(NamedTuple):
 
 
 def effects(saved: Saved, record: FitRecord) -> Iterator[Picture]:
-    """In order of importance."""
+    """Yield a picture of each column's effect and then of each pair's, in order of importance."""
     importance, scenarios = saved.training.importance, record.scenarios
-    variables = {each.reader.name: each for each in scenarios.variables()}
+    variables = {variable.reader.name: variable for variable in scenarios.variables()}
     ranks = {name: rank for rank, name in enumerate(importance) if importance[name]}
     columns = {
         name: min(
@@ -95,7 +95,10 @@ def effects(saved: Saved, record: FitRecord) -> Iterator[Picture]:
 
 
 def _averages(saved: Saved, record: FitRecord, grid: _Grid) -> tuple[Array, Array | None]:
-    """The mean prediction at each value, with a column for each score; and its standard error."""
+    """Return the mean prediction at each value, and its standard error if that is known.
+
+    The means have a column for each score.
+    """
     scorer, rows = record.scenarios.scorer, record.rows
     rows = rows[np.random.default_rng(0).permutation(len(rows))[:_AVERAGED]]
     shares = rows.weights / rows.weights.sum()
@@ -107,19 +110,22 @@ def _averages(saved: Saved, record: FitRecord, grid: _Grid) -> tuple[Array, Arra
     family = scorer.predictor.family
     if len(saved.scores) > 1 or not family.is_smooth:
         scores = scorer.predictor.scores(block)
-        each = family.probabilities(scores) if family.gives_probabilities else scores
-        return shares @ each.reshape(count, len(rows), -1), None
+        predictions = family.probabilities(scores) if family.gives_probabilities else scores
+        return shares @ predictions.reshape(count, len(rows), -1), None
     parts = (block[k * len(rows) : (k + 1) * len(rows)] for k in range(count))
-    found = [
+    margins = [
         margin_of(summed_predictions(scorer.predictor, part, shares), record.covariance)
         for part in parts
     ]
-    means, errors = np.array(found).T
+    means, errors = np.array(margins).T
     return means[:, None], None if np.isnan(errors).all() else errors
 
 
 def _ends(saved: Saved, means: Array, errors: Array) -> Array:
-    """Of 95% intervals. They are taken on the scale of the score, so they stay possible."""
+    """Return the ends of 95% intervals.
+
+    They are taken on the scale of the score, so they stay possible.
+    """
     family, freedom = saved.predictor.family, saved.training.degrees_of_freedom or np.inf
     with np.errstate(all="ignore"):
         z = family.link(means)

@@ -40,25 +40,25 @@ def _performance(saved: Saved) -> str:
     where = (
         "On the rows that it was fitted to" if part == "train" else "On rows that it had not seen"
     )
-    own = metrics[part]
+    model = metrics[part]
     naive = metrics["test_baseline" if part == "test" else "baseline"]
     if saved.target.classes:
         return (
-            f"{where}, the model picks the right class {own['accuracy']:.1%} of the time. Always "
+            f"{where}, the model picks the right class {model['accuracy']:.1%} of the time. Always "
             f"picking the commonest would be right {naive['accuracy']:.1%} of the time."
         )
     baseline = presentation.baseline_name(saved)
     share = f"does no better than guessing {baseline}"
-    if "deviance" in own:
-        if own["deviance"] is not None and own["deviance"] < (naive["deviance"] or 0):
-            explained = 1 - own["deviance"] / naive["deviance"]
+    if "deviance" in model:
+        if model["deviance"] is not None and model["deviance"] < (naive["deviance"] or 0):
+            explained = 1 - model["deviance"] / naive["deviance"]
             share = f"explains {explained:.1%} of the deviance of {saved.target.name}"
-    elif (own["r2"] or 0) > 0:
-        share = f"explains {own['r2']:.1%} of the variation in {saved.target.name}"
-    elif (own["rmse"] or 0) < (naive["rmse"] or 0):
+    elif (model["r2"] or 0) > 0:
+        share = f"explains {model['r2']:.1%} of the variation in {saved.target.name}"
+    elif (model["rmse"] or 0) < (naive["rmse"] or 0):
         share = "beats guessing the mean, but does not explain how these rows differ"
     return (
-        f"{where}, the model {share}. It is off by {_plain(own['mae'])} on average, against "
+        f"{where}, the model {share}. It is off by {_plain(model['mae'])} on average, against "
         f"{_plain(naive['mae'])} for always guessing {baseline}."
     )
 
@@ -68,9 +68,9 @@ def _plain(value: float | None) -> str:
 
 
 def _importance(saved: Saved) -> list[tuple[str, str, float]]:
-    """The strongest columns, each with its figure and the length of its bar from 0 to 100."""
-    found = [each for each in saved.training.importance.items() if each[1]][:_MOST_RANKED]
-    return [(name, number(value, 3), 100 * value / found[0][1]) for name, value in found]
+    """Return the strongest columns, each with its figure and its bar's length from 0 to 100."""
+    strongest = [pair for pair in saved.training.importance.items() if pair[1]][:_MOST_RANKED]
+    return [(name, number(value, 3), 100 * value / strongest[0][1]) for name, value in strongest]
 
 
 def _shown(saved: Saved, record: FitRecord) -> dict[str, Any]:
@@ -128,7 +128,7 @@ def write_report(saved: Saved, record: FitRecord | None, path: str | os.PathLike
                 penalised=presentation.penalised_table(saved),
                 more_tables=list(filter(None, presentation.further_tables(saved))),
                 figures=presentation.figures(saved),
-                notes=[each for each in about.notes + about.warnings if each not in about.cautions],
+                notes=[note for note in about.notes + about.warnings if note not in about.cautions],
                 **(_shown(saved, record) if record else {}),
             )
         )

@@ -20,7 +20,7 @@ _NOT_TABLES |= {".py", ".r", ".do", ".ipynb", ".sas7bcat"}
 
 
 def unzipped(file: File) -> File:
-    """The file itself, unless it is such an archive."""
+    """Return the table inside a zip archive, or the file itself if it is not such an archive."""
     if not file.magic.startswith(b"PK\x03\x04"):
         return file
     try:

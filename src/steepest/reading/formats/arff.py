@@ -40,7 +40,7 @@ def _lines(file: File) -> Iterator[Line]:
 
 
 def _unquoted(token: str) -> str | None:
-    """A bare question mark is a gap."""
+    """Return the token without its quotes and escapes. A bare question mark is a gap."""
     if token[0] in "'\"" and token[-1] == token[0] and len(token) > 1:
         return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
     return None if token == "?" else token
@@ -98,7 +98,8 @@ class Arff(Part):
             given = {int(place): _unquoted(token) for place, token in _PAIR.findall(text)}
             width_given = max(width, max(given, default=0) + 1)
             values = [
-                given.get(j, (own.levels or ["0"])[0]) for j, own in enumerate(self.attributes)
+                given.get(j, (attribute.levels or ["0"])[0])
+                for j, attribute in enumerate(self.attributes)
             ]
         else:
             values = _values(text)

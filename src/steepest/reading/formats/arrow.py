@@ -26,7 +26,7 @@ class Arrow(Columnar):
         self.stored = self.take_columns(next(self._read(openers[0])).schema)
 
     def _read(self, opener: Opener) -> Iterator[pa.RecordBatch]:
-        """An empty batch comes first, to give the names."""
+        """Yield the file's batches, after an empty one that gives the names."""
         try:
             with opener() as stream:
                 is_file = stream.read(len(_FILE)) == _FILE

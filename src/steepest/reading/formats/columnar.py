@@ -97,7 +97,10 @@ def as_arrow(frame: Any) -> pa.Table:
 
 
 def column_of(values: Sequence[Any]) -> pa.Array:
-    """Values of mixed types become numbers if they all are, and otherwise text."""
+    """Make an Arrow column.
+
+    Values of mixed types become numbers if they all are, and otherwise text.
+    """
     with suppress(pa.ArrowException, OverflowError):
         return pa.array(values, from_pandas=True)
     labels = list(map(label_of, values))

@@ -175,7 +175,10 @@ class Delimited(Part):
 
 
 def _is_one_row_a_line(columns: list[pa.Array], lines: int) -> bool:
-    """And none of them blank. Arrow would let an unclosed quote swallow the lines after it."""
+    """Return whether each line gave one row, and no row is blank.
+
+    Arrow would let an unclosed quote swallow the lines after it.
+    """
     if len(columns[0]) != lines:
         return False
     blank = np.ones(lines, bool)

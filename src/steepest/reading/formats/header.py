@@ -31,14 +31,17 @@ def is_measure(cell: str) -> bool:
 
 
 def measure_test(cells: tuple[str, ...]) -> Test | None:
-    """Return what most of a column's cells pass. So a date above numbers is a name, not a value."""
+    """Return the test that most of a column's cells pass.
+
+    So a date above numbers is a name, not a value.
+    """
     present = [cell for cell in cells if not is_missing(cell)]
     tests = (looks_like_number, is_measure)
     return next((test for test in tests if 2 * sum(map(test, present)) > len(present)), None)
 
 
 def header_place(records: list[Record], measured: Measured, used: int, fields: int) -> int:
-    """The header starts the last run of well-filled rows above the data."""
+    """Find the header, which starts the last run of well-filled rows above the data."""
 
     def is_data(record: Record) -> bool:
         passed = sum(measured[j](record.cells[j]) for j in measured if j < len(record.cells))
@@ -124,7 +127,10 @@ def further_rows(
 
 
 def _continues_header(top: Record, record: Record, body: list[Record], measured: Measured) -> bool:
-    """It has no number where the rows have them, and no label that the rows have."""
+    """Return whether the record is a further row of the header.
+
+    Such a row has no number where the data have them, and no label that the data have.
+    """
     in_measures, in_labels, are_long = [], [], True
     for j, cell in enumerate(record.cells):
         if is_missing(cell):
@@ -161,7 +167,10 @@ def choices_of_names(rows: Sequence[Record], width: int) -> list[Record]:
 
 
 def _joined(rows: Sequence[Record]) -> list[str]:
-    """A name that several columns share is told apart by the rows below it."""
+    """Join the header's rows into names.
+
+    A name that several columns share is told apart by the rows below it.
+    """
     names: list[str] = []
     for cell in rows[0].cells:  # a name that spans several columns is written above the first
         names.append(cell or "".join(names[-1:]))

@@ -23,7 +23,7 @@ _LISTS_OF_NAMES = ("columns", "fields", "names", "header", "headers")
 
 @dataclass
 class Outline:
-    """The shape of a list or an object, without its values."""
+    """An outline is the shape of a list or an object, without its values."""
 
     is_list: bool
     length: int = 0
@@ -96,11 +96,11 @@ def _tables_in(
 
 
 class Document:
-    """A file that is one JSON value. `notes` says where in it the table was."""
+    """A document is a file that is one JSON value. `notes` says where in it the table was."""
 
     def __init__(self, stream: Stream, outline: Outline, choice: object) -> None:
         self.stream, self.notes = stream, []
-        tables = {".".join(path): (path, own) for path, own in _tables_in(outline, ())}
+        tables = {".".join(path): (path, table) for path, table in _tables_in(outline, ())}
         if choice is not None and str(choice) not in tables:
             raise InputError(
                 f"{stream.name} has no table under {choice!r}. --sheet takes {listing(tables)}."
@@ -118,15 +118,15 @@ class Document:
 
     @classmethod
     def of(cls, stream: Stream, choice: object) -> Document | None:
-        """Return None if the file is a row on each line."""
+        """Open the file as a document, or return None if it has a row on each line."""
         text = JsonText(stream)
         outline = _outline(text)
         if text.peek():
             if outline.is_list and outline.holds_rows:
                 text.refuse("it goes on after its list has ended")
             return None
-        tables = [own for _, own in _tables_in(outline, ())]
-        is_one_row = not outline.is_list and all(own.size <= outline.size / 2 for own in tables)
+        tables = [table for _, table in _tables_in(outline, ())]
+        is_one_row = not outline.is_list and all(table.size <= outline.size / 2 for table in tables)
         if is_one_row and len(tables) < 2:
             return None
         if not tables:
@@ -159,12 +159,15 @@ class Document:
         first = self.table.first
         beside = (
             key
-            for key, own in self.holder.inner.items()
-            if own.is_list and own.length == len(first)
+            for key, member in self.holder.inner.items()
+            if member.is_list and member.length == len(first)
         )
         if key := next((key for key in beside if key.lower() in _LISTS_OF_NAMES), None):
             names = self._at((*self.path[:-1], key)).value()
-            names = [own.get("name", own) if isinstance(own, dict) else own for own in names]
+            names = [
+                heading.get("name", heading) if isinstance(heading, dict) else heading
+                for heading in names
+            ]
         elif all(isinstance(cell, str) for cell in first):
             names = next(rows)
         else:
@@ -177,7 +180,10 @@ class Document:
 
 
 def _transposed(text: JsonText, table: Outline) -> Iterator[Row]:
-    """Each column goes to a temporary file in pieces, so that the whole is never in memory."""
+    """Yield the rows of a table that is stored by column.
+
+    Each column goes to a temporary file in pieces, so that the whole is never in memory.
+    """
     require_few_columns(table.length, text.name)
     step = max(16, _VALUES_HELD // table.length)
     with tempfile.TemporaryFile() as spill:

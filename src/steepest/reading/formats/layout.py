@@ -84,7 +84,7 @@ class Layout:
 
     @property
     def first_line(self) -> int:
-        """Of the data."""
+        """Return the number of the line on which the data start."""
         return line_after(self.top[-1]) if self.has_header else self.top[0].line
 
 
@@ -143,7 +143,10 @@ def _from_line(records: list[Record], line: int) -> list[Record]:
 
 
 def _first_records(dialect: Dialect, text: str, first: int, numbers_from: int) -> list[Record]:
-    """Stop at a faulty quote, which the full reading reports, unless it is in prose at the top."""
+    """Split the first lines into records.
+
+    This stops at a faulty quote, which the full reading reports, unless it is in prose at the top.
+    """
     records: list[Record] = []
     while True:
         done = line_after(records[-1]) if records else first
@@ -158,7 +161,10 @@ def _first_records(dialect: Dialect, text: str, first: int, numbers_from: int) -
 
 
 def _likely_quote(text: str, separator: str | None) -> str:
-    """Many programs separate by tabs just so that they need not quote anything."""
+    """Guess the quote mark, if there is one.
+
+    Many programs separate by tabs just so that they need not quote anything.
+    """
     rows = [line.split("\t") for line in text.split("\n") if line.strip()]
     is_regular = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
     if is_regular and separator in (None, "\t"):
@@ -170,14 +176,17 @@ def _likely_quote(text: str, separator: str | None) -> str:
 
 
 def _is_lone_name(records: list[Record]) -> bool:
-    """One name with a comma in it, such as `Size, m2`, above a single column."""
+    """Return whether one name with a comma in it, such as `Size, m2`, heads a single column."""
     top, *rows = records
     is_name = len(top.cells) > 1 and top.cells[-1] and not any(map(is_measure, top.cells))
     return bool(is_name and rows) and all(len(row.cells) == 1 for row in rows)
 
 
 def _usual_length(records: list[Record]) -> int:
-    """Later rows count for a little more, since a title comes first."""
+    """Return the commonest number of cells in a row.
+
+    Later rows count for a little more, since a title comes first.
+    """
     votes: Counter[int] = Counter()
     for k, record in enumerate(records):
         votes[len(record.cells)] += 1000 + (k > 0) + (record.filled > 1)
@@ -250,7 +259,10 @@ def _is_title(record: Record, below: Record, measured: Measured, fields: int) ->
 
 
 def _end_of_prose(records: list[Record], numbers_from: int, used: int, fields: int) -> int:
-    """Prose has lines of every length, where the header and the rows have about one."""
+    """Return the place of the first record after any prose at the top.
+
+    Prose has lines of every length, where the header and the rows have about one.
+    """
     above = [record for record in records if record.line < numbers_from]
     fits = [len(r.cells) >= used - 1 and not any(r.cells[fields + 1 :]) for r in above[:-1]]
     fits = [fit and not _is_comment(r) for fit, r in zip(fits, above)]
@@ -273,7 +285,7 @@ def _names_the_rest(above: Record, header: Record, used: int) -> bool:
 
 
 def _is_column_of_decimal_commas(records: list[Record]) -> bool:
-    """One name, right above numbers that a comma has split in two."""
+    """Return whether a single name is right above numbers that a comma has split in two."""
     top, *rows = records
     named = len(top.cells) == 1 and not is_measure(top.cells[0])
     texts = [",".join(row.cells) for row in rows]
@@ -282,7 +294,10 @@ def _is_column_of_decimal_commas(records: list[Record]) -> bool:
 
 
 def _lined_up(names: list[str], body: list[list[str]], dialect: Dialect) -> list[str]:
-    """NumPy marks its header as a comment, and R gives no name to the names of its rows."""
+    """Line the names up with the columns below them.
+
+    NumPy marks its header as a comment, and R gives no name to the names of its rows.
+    """
     is_marked = names[0] in ("#", "%") or names[0].endswith(":")
     if dialect.separator in _SPACED and is_marked and len(names) == len(body[0]) + 1:
         return names[1:]

@@ -26,7 +26,7 @@ _DASK = "the Dask frame"
 
 
 class Copy:
-    """A temporary file, which lasts as long as this object does."""
+    """A copy is a temporary file, which lasts as long as this object does."""
 
     def __init__(self) -> None:
         handle, self.path = tempfile.mkstemp(prefix="steepest-")
@@ -80,7 +80,7 @@ def from_dask(frame: Any) -> Part:
 
     if not hasattr(frame, "columns"):
         raise InputError("Give fit_table a Dask frame with named columns, not an array or series.")
-    tables = [dask.delayed(as_arrow)(each) for each in frame.to_delayed()]
+    tables = [dask.delayed(as_arrow)(partition) for partition in frame.to_delayed()]
     if client := _client():
         part: Part = OnCluster(client.persist(tables))
     else:

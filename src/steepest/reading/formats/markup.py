@@ -22,14 +22,16 @@ def markup_of(package: zipfile.ZipFile, sheet: str) -> bytes:
         return b""
     book = ElementTree.fromstring(package.read("xl/workbook.xml"))
     links = ElementTree.fromstring(package.read("xl/_rels/workbook.xml.rels"))
-    entry = next(each for each in book.iterfind(".//{*}sheet") if each.get("name") == sheet)
+    entry = next(
+        element for element in book.iterfind(".//{*}sheet") if element.get("name") == sheet
+    )
     key = next(value for name, value in entry.items() if name.endswith("}id"))
     target = next(link.attrib["Target"] for link in links if link.get("Id") == key)
     return package.read(posixpath.join("xl", target).lstrip("/"))
 
 
 def with_known_errors(package: zipfile.ZipFile) -> bytes:
-    """The workbook with #VALUE! for each of Excel's newer errors, which the reader refuses."""
+    """Copy the workbook with #VALUE! for each of Excel's newer errors, which the reader refuses."""
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w") as copy:
         for name in package.namelist():
@@ -38,24 +40,30 @@ def with_known_errors(package: zipfile.ZipFile) -> bytes:
 
 
 def errors_in(markup: bytes) -> Counter[str]:
-    """#N/A is left out, since that is how people mark a missing value."""
-    return Counter(each.decode() for each in _ERROR.findall(markup) if each != b"#N/A")
+    """Count the cells with each error.
+
+    #N/A is left out, since that is how people mark a missing value.
+    """
+    return Counter(error.decode() for error in _ERROR.findall(markup) if error != b"#N/A")
 
 
 def hidden_rows(markup: bytes) -> list[int]:
     tags = _HIDDEN.findall(markup)
-    return [int(found[1]) for tag in tags if (found := re.search(rb' r="(\d+)"', tag))]
+    return [int(match[1]) for tag in tags if (match := re.search(rb' r="(\d+)"', tag))]
 
 
 def merged_down(markup: bytes) -> Iterator[tuple[int, slice]]:
-    """The column and rows, from 0, of each cell that spans several rows of one column."""
+    """Yield the column and rows, from 0, of each cell that spans several rows of one column."""
     for letters, first, last in _MERGED_DOWN.findall(markup):
         column = sum((letter - 64) * 26**k for k, letter in enumerate(reversed(letters)))
         yield column - 1, slice(int(first) - 1, int(last))
 
 
 def unsaved_formulas(markup: bytes) -> int:
-    """Excel saves a formula's value beside it, but a library that writes a workbook may not."""
+    """Count the formulas that have no saved value.
+
+    Excel saves a formula's value beside it, but a library that writes a workbook may not.
+    """
     # A formula whose value is empty text is marked as text.
-    starts = (markup.rfind(b"<c ", 0, found.start()) for found in _UNSAVED.finditer(markup))
+    starts = (markup.rfind(b"<c ", 0, match.start()) for match in _UNSAVED.finditer(markup))
     return sum(b't="str"' not in markup[at : markup.find(b">", at)] for at in starts)

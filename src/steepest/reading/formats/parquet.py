@@ -62,7 +62,7 @@ class Parquet(Columnar):
         return pa.DictionaryArray.from_arrays(pc.index_in(column, levels), levels)
 
     def pieces(self) -> list[Part]:
-        """Runs of row groups, of a few million values each."""
+        """Split the file into runs of row groups, of a few million values each."""
         pieces: list[Part] = []
         starts = dict(zip(self.groups, itertools.accumulate(self.groups.values(), initial=0)))
         for _, run in itertools.groupby(starts, lambda k: starts[k] * len(self.names) >> 24):

@@ -51,11 +51,11 @@ class ReadOptions(Reading):
 
 
 def listed(items: object) -> list[str]:
-    """From a list, from one item, or from text with commas between the items."""
+    """Make a list of text from a list, from one item, or from items with commas between them."""
     if isinstance(items, str):
         items = items.split(",")
-    each = () if items is None else items if isinstance(items, Iterable) else [items]
-    return [text for item in each if (text := str(item).strip())]
+    entries = () if items is None else items if isinstance(items, Iterable) else [items]
+    return [text for item in entries if (text := str(item).strip())]
 
 
 ValueLabels = Mapping[Any, str]  # the name of each code, as Stata, SPSS and SAS keep them
@@ -83,11 +83,14 @@ class Cells:
         return ["" if cell is None else str(cell) for cell in cells]
 
     def only(self, place: int) -> Cells:
-        """Just this column, at place 0."""
+        """Return just this column, at place 0."""
         return self.moved({0: place})
 
     def moved(self, places: Mapping[int, int]) -> Cells:
-        """`places` has the present place of the column that is wanted at each new one."""
+        """Return the cells with their columns moved.
+
+        `places` maps each new place to the present one.
+        """
         labels = self.value_labels
         return replace(
             self,
@@ -107,7 +110,7 @@ Chunk = Callable[[Mapping[int, bool]], Cells]
 
 
 class Part(ABC):
-    """One file, sheet or frame."""
+    """A part is one file, sheet or frame of a table."""
 
     name: str
     names: list[str]
@@ -142,7 +145,7 @@ class Part(ABC):
         return self.names
 
     def pieces(self) -> Sequence[Part]:
-        """Parts with the same rows between them, for workers to read side by side."""
+        """Return parts with the same rows between them, for workers to read side by side."""
         return [self]
 
     def name_columns(self, names: Iterable[str]) -> None:
@@ -161,7 +164,7 @@ class Part(ABC):
 
 
 def loose_name(name: str) -> str:
-    """Columns are matched without regard to letter case, spaces and the like."""
+    """Return the form in which names are matched, without letter case, spaces and the like."""
     return re.sub(r"^# (?=.)|[\s_.-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
@@ -174,7 +177,7 @@ def require_few_columns(count: int, name: str) -> None:
 
 
 def distinct(names: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
-    """With a number added to each repeat."""
+    """Return the names, with a number added to each that is a repeat or is `taken`."""
     used = set(taken)
     reserved = set(names)
     result = []

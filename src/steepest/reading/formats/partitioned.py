@@ -32,7 +32,7 @@ class Partitioned(Part):
         self.name, self.notes, self.doubts = part.name, part.notes, part.doubts
         self.stored_names, self.index_names = part.stored_names, part.index_names
         self.labelled_names = part.labelled_names
-        self.value_labels = {j + len(values): own for j, own in part.value_labels.items()}
+        self.value_labels = {j + len(values): labels for j, labels in part.value_labels.items()}
         self.is_typed, self.separator, self.row_word = part.is_typed, part.separator, part.row_word
 
     def chunks(self) -> Iterator[Chunk]:
@@ -40,7 +40,9 @@ class Partitioned(Part):
 
     def _cells(self, chunk: Chunk, wanted: Mapping[int, bool]) -> Cells:
         count = len(self.values)
-        cells = chunk({j - count: each for j, each in wanted.items() if j >= count} or {0: False})
+        cells = chunk(
+            {j - count: is_numeric for j, is_numeric in wanted.items() if j >= count} or {0: False}
+        )
         cells = cells.moved({j + count: j for j in cells.columns})
         columns = dict(cells.columns)
         for j, value in enumerate(self.values.values()):

@@ -61,7 +61,10 @@ class Records(Part):
             self.notes = [*self.notes, f"Left out {listing(self.varying)}: its keys vary by row."]
 
     def _batches(self, rows: Iterator[tuple[int, Any]]) -> Iterator[tuple[list[int], list[Row]]]:
-        """A batch is cut short if its rows have many different keys, since each is a column."""
+        """Yield batches of flattened rows, with their lines.
+
+        A batch is cut short if its rows have many different keys, since each is a column.
+        """
         lines: list[int] = []
         batch: list[Row] = []
         keys: set[str] = set()

@@ -32,5 +32,5 @@ def _columns(name: str) -> dict[str, Any]:
     else:
         data = datasets.load_iris() if name == "iris" else datasets.load_breast_cancer()
         target = {"species" if name == "iris" else "diagnosis": data.target_names[data.target]}
-    names = [each.removesuffix(" (cm)").replace(" ", "_") for each in data.feature_names]
+    names = [feature.removesuffix(" (cm)").replace(" ", "_") for feature in data.feature_names]
     return dict(zip(names, data.data.T)) | target

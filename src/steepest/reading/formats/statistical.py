@@ -28,8 +28,8 @@ _SIGNATURES = {
 
 
 def recognise(file: File) -> Part | None:
-    found = (each for start, each in _SIGNATURES.items() if re.match(start, file.magic))
-    program, function = next(found, ("", ""))
+    matching = (reading for start, reading in _SIGNATURES.items() if re.match(start, file.magic))
+    program, function = next(matching, ("", ""))
     if not program:
         return None
     with needing("statistics", f"Reading the {program} file {file.name}"):
@@ -61,7 +61,7 @@ def recognise(file: File) -> Part | None:
 
 
 class Labelled(Frame):
-    """Its columns hold codes. The labels of their values go beside them, in `value_labels`."""
+    """This frame's columns hold codes. The labels of their values go in `value_labels`."""
 
     def __init__(
         self,
@@ -118,6 +118,6 @@ def _with_distinct_names(labels: ValueLabels) -> ValueLabels:
 
 
 def _catalogue_beside(path: Path) -> Path | None:
-    """SAS keeps value labels in a file of their own."""
+    """Find the catalogue, which is the separate file in which SAS keeps value labels."""
     places = path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")
     return next(filter(Path.is_file, places), None)

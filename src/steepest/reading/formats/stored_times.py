@@ -44,7 +44,10 @@ _MONTHS = {"m": 1, "q": 3, "h": 6}
 
 
 def as_times(numbers: np.ndarray, program: str, display: str) -> pa.Array | None:
-    """Return None if the format is not one of times, or the numbers are too large to be times."""
+    """Convert numbers to the times or durations that their display format says they are.
+
+    Return None if the format is not one of times, or the numbers are too large to be times.
+    """
     is_gap = np.isnan(numbers)
     numbers = np.where(is_gap, 0.0, numbers)
     largest = np.abs(numbers).max(initial=0)
@@ -65,7 +68,10 @@ def as_times(numbers: np.ndarray, program: str, display: str) -> pa.Array | None
 
 
 def _starts(periods: np.ndarray, kind: str) -> np.ndarray:
-    """Each of Stata's years has 52 weeks, of which the last is a day or two longer."""
+    """Return the moment at which each of Stata's periods starts.
+
+    Each of its years has 52 weeks, of which the last is a day or two longer.
+    """
     if kind != "w":
         return (np.datetime64("1960-01") + periods * _MONTHS[kind]).astype("M8[us]")
     years, weeks = np.divmod(periods, 52)

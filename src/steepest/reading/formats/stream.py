@@ -93,7 +93,7 @@ class Stream:
             ) from error
 
     def split(self, size: int, quote: str) -> list[Stream]:
-        """Into pieces of about `size` bytes, if it is plain UTF-8 text."""
+        """Split the file into pieces of about `size` bytes, if it is plain UTF-8 text."""
         pieces, start, line, rest = [], 0, 1, b""
         with self.opener() as raw:
             if self.encoding != "utf-8" or _unpacked(raw) is not raw:
@@ -119,7 +119,7 @@ class Stream:
 
 @dataclass(frozen=True)
 class File:
-    """A file whose format is not yet known."""
+    """This is a file whose format is not yet known."""
 
     name: str
     opener: Opener
@@ -143,7 +143,7 @@ class File:
 
     @cached_property
     def head(self) -> str:
-        """Its first few hundred lines."""
+        """Return the file's first few hundred lines."""
         head = b""
         for run in self.text.runs(1 << 18):
             head += run.data
@@ -165,7 +165,7 @@ def _unpacked(raw: BinaryIO) -> Any:
 
 
 def _last_boundary(data: bytes, quote: bytes) -> int:
-    """The last line end that is outside quotes, or the very last if a stray quote hides that."""
+    """Return the last line end outside quotes, or the very last if a stray quote hides that."""
     last = cut = data.rfind(b"\n") + 1
     quotes = data.count(quote, 0, cut) if quote and quote in data else 0
     for _ in range(1000):

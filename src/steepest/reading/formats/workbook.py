@@ -67,8 +67,8 @@ def _sheet_of(data: bytes, name: str, options: ReadOptions) -> Part:
             "Save it again as xlsx or CSV, without a password."
         ) from error
     if merged := list(merged_down(markup)):
-        found = book.load_sheet(sheet, header_row=None, dtypes="string").selected_columns
-        by_place = {each.absolute_index: column for each, column in zip(found, columns)}
+        headings = book.load_sheet(sheet, header_row=None, dtypes="string").selected_columns
+        by_place = {heading.absolute_index: column for heading, column in zip(headings, columns)}
         for place, rows in merged:
             if cells := by_place.get(place, [])[rows]:
                 by_place[place][rows] = cells[:1] * len(cells)
@@ -114,10 +114,10 @@ def _doubts(name: str, markup: bytes, options: ReadOptions) -> Iterator[str]:
 def _chosen(book: fastexcel.ExcelReader, name: str, sheet: str | int | None) -> str:
     names = book.sheet_names
     if sheet is None:
-        loaded = (book.load_sheet(each, header_row=None, dtypes="string") for each in names)
+        loaded = (book.load_sheet(title, header_row=None, dtypes="string") for title in names)
         tables = (s.name for s in loaded if s.height > 1 and s.width > 1 and s.visible == "visible")
         return next(tables, names[0])
-    known = {str(k): each for k, each in enumerate(names, 1)} | {n.casefold(): n for n in names}
+    known = {str(k): title for k, title in enumerate(names, 1)} | {n.casefold(): n for n in names}
     if str(sheet).casefold() not in known:
         raise InputError(f"{name} has no sheet {sheet!r}. Give --sheet one of {listing(names)}.")
     return known[str(sheet).casefold()]
@@ -147,7 +147,10 @@ def _columns(book: fastexcel.ExcelReader, sheet: str, decimal: str | None) -> li
 
 
 def _holds_spans(book: fastexcel.ExcelReader, sheet: str, place: int, column: list[str]) -> bool:
-    """Times of day and durations arrive as dates near 1900, and so do real dates of that time."""
+    """Return whether the column holds times of day or durations.
+
+    They arrive as dates near 1900, and so do real dates of that time.
+    """
     rows = [row for row, cell in enumerate(column) if _MOMENT.match(cell)]
     if not rows or not _EARLY.match(column[rows[0]]):
         return False
@@ -158,7 +161,10 @@ def _holds_spans(book: fastexcel.ExcelReader, sheet: str, place: int, column: li
 
 
 def _with_comma(number: str) -> str:
-    """Three decimals get a fourth, so that they cannot be taken for thousands."""
+    """Write a number with a decimal comma.
+
+    Three decimals get a fourth, so that they cannot be taken for thousands.
+    """
     return re.sub(r"(,\d{3})$", r"\g<1>0", number.replace(".", ","))
 
 
