@@ -11,7 +11,7 @@ from steepest.errors import InputError
 
 
 def is_number(value: object, low: float = -math.inf, high: float = math.inf) -> bool:
-    """A finite real number in [low, high]."""
+    """Say whether the value is a finite real number in [low, high]."""
     if not isinstance(value, Real) or isinstance(value, bool):
         return False
     return math.isfinite(value) and low <= float(value) <= high

@@ -15,7 +15,7 @@ class InputError(ValueError):
 
     @property
     def with_flags(self) -> str:
-        """The message as it was written, which is for the command line."""
+        """Return the message as it was written, which is for the command line."""
         return str(self.args[0]) if self.args else ""
 
     def __str__(self) -> str:
@@ -77,14 +77,14 @@ def listing(names: Iterable[object], most: int = 8) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 row`, `2 rows`."""
+    """Return a count with its noun, such as `1 row` or `2 rows`."""
     plural = "es" if noun.endswith("s") else "s"
     return f"{count:,} {noun}{'' if count == 1 else plural}"
 
 
 @contextlib.contextmanager
 def needing(extra: str, purpose: str) -> Iterator[None]:
-    """Around the import of a library that is installed only with an extra."""
+    """Guard the import of a library that comes only with an extra, and say how to install it."""
     try:
         yield
     except ImportError as error:

@@ -31,7 +31,7 @@ def expanded(source: object) -> Iterator[object]:
 
 
 def is_partition(folder: Path) -> bool:
-    """A folder such as `year=2024` holds one part of a table."""
+    """Say whether a folder holds one part of a table, as one named like `year=2024` does."""
     return "=" in folder.name[1:]
 
 
@@ -54,7 +54,10 @@ def file_ids(*sources: object) -> set[FileId]:
 
 
 def _ids_at(path: str | os.PathLike[str] | int) -> set[FileId]:
-    """The set is empty for a pipe or a device, since writing to one destroys nothing."""
+    """Return a set holding the identity of the file at `path`.
+
+    The set is empty for a pipe or a device, since writing to one destroys nothing.
+    """
     with suppress(OSError, ValueError):
         status = os.stat(path)
         if stat.S_ISREG(status.st_mode):
@@ -63,7 +66,10 @@ def _ids_at(path: str | os.PathLike[str] | int) -> set[FileId]:
 
 
 def require_writable(outputs: Iterable[str | os.PathLike[str] | None], inputs: set[FileId]) -> None:
-    """Call this before any work, so that a long fit is not lost to a slip in a path."""
+    """Refuse any output that is an input, is named twice or has no place to be written.
+
+    Call this before any work, so that a long fit is not lost to a slip in a path.
+    """
     taken = set()
     for path in filter(None, outputs):
         real = os.path.realpath(path)

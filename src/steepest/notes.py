@@ -16,25 +16,26 @@ class Option(NamedTuple):
 
 
 def as_keyword(option: Option) -> str:
-    """`solver="newton"`, for the estimators."""
+    """Spell an option for the estimators, as in `solver="newton"`."""
     return option.name if option.value is None else f"{option.name}={json.dumps(option.value)}"
 
 
 def as_table_keyword(option: Option) -> str:
-    """`epochs=100`, for `fit_table`, whose keywords are named as the flags are."""
+    """Spell an option for `fit_table`, whose keywords are named as the flags are: `epochs=100`."""
     return as_keyword(option._replace(name=_FLAGS.get(option.name, option.name)))
 
 
 def as_flag(option: Option) -> str:
-    """`--solver newton`, for the command line and a model's notes."""
+    """Spell an option for the command line and a model's notes, as in `--solver newton`."""
     flag = "--" + _FLAGS.get(option.name, option.name).replace("_", "-")
     return flag if option.value is None else f"{flag} {option.value}"
 
 
 @dataclass(frozen=True)
 class Note:
-    """For example, Note("It ran out of epochs.", "Raise {}.", (Option("max_iter"),)).
+    """A note tells the user a cause and perhaps its cure.
 
+    An example is Note("It ran out of epochs.", "Raise {}.", (Option("max_iter"),)).
     Users' text belongs in `cause` or in an option's value. `cure` is a format string.
     """
 
@@ -49,18 +50,18 @@ class Note:
         return f"{self.cause} {self.cure.format(*map(front, self.options))}".strip()
 
     def without_cure_by(self, refused: Container[str]) -> Note:
-        """Advice to pass an option that the model would refuse is worse than none."""
+        """Drop the cure if the model would refuse its option, as such advice is worse than none."""
         is_refused = any(option.name in refused for option in self.options)
         return replace(self, cure="", options=()) if is_refused else self
 
     @classmethod
     def joined(cls, notes: Iterable[Note]) -> Note:
-        """Every cause, and then each cure once."""
+        """Return one note that gives every cause, and then each cure once."""
         notes = list(notes)
         by_cure: dict[str, list[tuple[Option, ...]]] = {}
         for note in notes:
             by_cure.setdefault(note.cure, []).append(note.options)
-        cures = [(cure, _together(each)) for cure, each in by_cure.items() if cure]
+        cures = [(cure, _together(option_sets)) for cure, option_sets in by_cure.items() if cure]
         return cls(
             " ".join(note.cause for note in notes),
             " ".join(cure for cure, _ in cures),
@@ -76,7 +77,7 @@ class Note:
 
 
 def _together(each: list[tuple[Option, ...]]) -> tuple[Option, ...]:
-    """`--drop a` and `--drop b` become `--drop a,b`."""
+    """Merge several notes' options, so that `--drop a` and `--drop b` become `--drop a,b`."""
     merged = []
     for options in zip(*each):
         values = dict.fromkeys(option.value for option in options)

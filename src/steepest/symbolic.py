@@ -34,7 +34,7 @@ class Expression(np.lib.mixins.NDArrayOperatorsMixin):
         return _FUNCTIONS[function.__name__](*map(lifted, given))
 
     def named(self, name: str) -> Expression:
-        """The name is for people who read the result."""
+        """Return this expression with a name, which is for people who read the result."""
         return Expression("named", (self,), name)
 
     def is_constant(self, value: float) -> bool:
@@ -73,16 +73,16 @@ MISSING, ONE = lifted(math.nan), lifted(1)
 
 
 def topologically_sorted(roots: Sequence[Expression]) -> Iterator[Expression]:
-    """Each expression once, after all of its parts."""
+    """Yield each expression once, after all of its parts."""
     seen = set()
-    stack = [(each, False) for each in reversed(roots)]
+    stack = [(root, False) for root in reversed(roots)]
     while stack:
-        each, has_parts = stack.pop()
+        expression, has_parts = stack.pop()
         if has_parts:
-            yield each
-        elif each not in seen:
-            seen.add(each)
-            stack += [(each, True), *((part, False) for part in reversed(each.parts))]
+            yield expression
+        elif expression not in seen:
+            seen.add(expression)
+            stack += [(expression, True), *((part, False) for part in reversed(expression.parts))]
 
 
 # Conditions.
@@ -132,17 +132,20 @@ def filled(number: Expression, filling: float) -> Expression:
 
 
 def total(parts: Sequence[Operand]) -> Expression:
-    kept = [each for each in map(lifted, parts) if not each.is_constant(0)] or [lifted(0)]
+    kept = [term for term in map(lifted, parts) if not term.is_constant(0)] or [lifted(0)]
     return kept[0] if len(kept) == 1 else _made("sum", *kept)
 
 
 def product(parts: Sequence[Operand]) -> Expression:
-    kept = [each for each in map(lifted, parts) if not each.is_constant(1)] or [ONE]
+    kept = [factor for factor in map(lifted, parts) if not factor.is_constant(1)] or [ONE]
     return kept[0] if len(kept) == 1 else _made("product", *kept)
 
 
 def largest(parts: Sequence[Expression]) -> Expression:
-    """Either all of the parts are missing or none is, since databases differ on a mixture."""
+    """Return the largest of the parts.
+
+    Either all of the parts must be missing or none, since databases differ on a mixture.
+    """
     return _made("largest", *parts)
 
 
@@ -177,7 +180,7 @@ def _sign(a: Expression) -> Expression:
 
 
 def _rint(a: Expression) -> Expression:
-    """A half goes to the even side."""
+    """Round to the nearest whole number. A half goes to the even side."""
     up = np.floor(a + 0.5)
     return choose((equal(up - a, 0.5), 2 * np.floor(up / 2)), otherwise=up)
 
@@ -222,7 +225,7 @@ _FUNCTIONS: dict[str, Callable[..., Expression]] = {
 
 
 class Cases(NamedTuple):
-    """A way to sort rows. The last case is for those that fit no other."""
+    """This sorts rows into cases. The last case is for those that fit no other."""
 
     kind: str  # "labels" and "numbers" match `keys` exactly; "below" finds the first key above
     of: Expression
@@ -243,16 +246,19 @@ class Table(NamedTuple):
 def table(
     cases: Sequence[Cases], numbers: np.ndarray, factors: Sequence[Expression] = (ONE,)
 ) -> Expression:
-    numbers = np.reshape(numbers, [*(each.size for each in cases), len(factors)])
+    numbers = np.reshape(numbers, [*(sorting.size for sorting in cases), len(factors)])
     used = np.flatnonzero(numbers.reshape(-1, len(factors)).any(axis=0)).tolist()
     if not cases or not len(used):
         return total([product([numbers.flat[k], factors[k]]) for k in used])
-    parts = (*(each.of for each in cases), *(factors[k] for k in used))
+    parts = (*(sorting.of for sorting in cases), *(factors[k] for k in used))
     return Expression("table", parts, Table(tuple(cases), numbers[..., used]))
 
 
 def between(number: Expression, knots: Sequence[float]) -> Cases:
-    """Below the first knot, up to each later one, from the last one on, and missing."""
+    """Sort a number into cases by the knots.
+
+    The cases are: below the first knot, up to each later one, from the last one on, and missing.
+    """
     return Cases(
         "below", number, {k: at for at, k in enumerate([*knots, math.inf])}, len(knots) + 2
     )
@@ -266,5 +272,5 @@ def stepped(number: Any, knots: Sequence[float], values: Sequence[float]) -> Any
 
 
 def class_named(number: Expression, names: Sequence[Any]) -> Expression:
-    """The names are text, or else they are all numbers."""
+    """Return the name of the class with this number. The names are all text or all numbers."""
     return Expression("class_named", (number,), list(names))

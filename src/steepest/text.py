@@ -27,7 +27,7 @@ codecs.register_error(PLAINLY, _plainly)
 
 
 def for_terminal(text: str) -> str:
-    """With only characters that standard output can take."""
+    """Return the text with only characters that standard output can take."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     return (
         text.replace("eᶻ", "eᶻ" if encoding.lower().startswith("utf") else "e^z")
@@ -37,7 +37,7 @@ def for_terminal(text: str) -> str:
 
 
 def number(value: float | None, digits: int = 7) -> str:
-    """With that many significant digits. What is unknown is a dash."""
+    """Write a value with that many significant digits. What is unknown is a dash."""
     if value is None or math.isnan(value):
         return "-"
     text = f"{value + 0.0:.{digits}g}"
@@ -45,18 +45,18 @@ def number(value: float | None, digits: int = 7) -> str:
 
 
 def printable(text: str) -> str:
-    """With control characters spelt out, so that a name cannot drive the terminal."""
+    """Spell out the text's control characters, so that a name cannot drive the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def inert(text: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless a quote comes first."""
+    """Put a quote before a cell that starts like a formula, or a spreadsheet would run it."""
     is_number = re.fullmatch(r"[-+]? ?[$€£]?[\d,]*\.?\d+\.?([eE][-+]?\d+)?%?", text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number else text
 
 
 def aligned(rows: Sequence[Sequence[str]], last_is_text: bool = False) -> str:
-    """A table whose first column is names and whose others are figures."""
+    """Lay out a table whose first column is names and whose others are figures."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells)]
     widths[-1:] = [0] if last_is_text else widths[-1:]
@@ -65,7 +65,7 @@ def aligned(rows: Sequence[Sequence[str]], last_is_text: bool = False) -> str:
 
 
 def html_table(rows: Sequence[Sequence[str]]) -> str:
-    """The same, for a notebook."""
+    """Return the rows as an HTML table for a notebook, with the first as its heading."""
     tags = ["th", *["td"] * len(rows)]
     lines = (
         "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)

@@ -53,7 +53,7 @@ _KEYS = (
 
 
 class TableModel:
-    """What `fit_table` and `load` return. Print it to read the results.
+    """This is the model that `fit_table` and `load` return. Print it to read the results.
 
     A `source` is a path, several paths or a data frame. Its columns are matched by name, and
     `options` say how to read a file, as in `fit_table`.
@@ -97,7 +97,11 @@ class TableModel:
 
     @property
     def intercept(self) -> Any:
-        """This and the next two are keyed by class first, if there are more than two."""
+        """Return the intercept.
+
+        With more than two classes, this, `coefficients` and `standard_errors` are keyed by class
+        first.
+        """
         return self._by_class("intercept")
 
     @property
@@ -114,7 +118,7 @@ class TableModel:
 
     @property
     def intervals(self) -> Any:
-        """The ends of each 95% interval."""
+        """Return the ends of each 95% interval."""
         return self._by_term(coefficients_of(self._saved).intervals)
 
     def _by_term(self, values: Array | None) -> Any:
@@ -130,11 +134,13 @@ class TableModel:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """What `steepest fit --json` prints."""
+        """Return what `steepest fit --json` prints."""
         return {name: getattr(self, name) for name in _KEYS}
 
     def __repr__(self) -> str:
-        cautions = "".join(f"\nWarning: {printable(each)}" for each in worst_cautions(self._saved))
+        cautions = "".join(
+            f"\nWarning: {printable(caution)}" for caution in worst_cautions(self._saved)
+        )
         return for_terminal(as_text(self._saved) + (cautions and f"\n{cautions}"))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -152,7 +158,7 @@ class TableModel:
         return scores
 
     def predict(self, source: object, **options: Unpack[ScoreKeywords]) -> Array:
-        """A number or a label for each row, in order."""
+        """Return a number or a label for each row, in order."""
         predictions = self._saved.predictor.family.predict(self._scores(source, options))
         if not self.classes:
             return self._saved.in_own_units(predictions)[1]
@@ -167,7 +173,7 @@ class TableModel:
     def predict_interval(
         self, source: object, level: float = 0.95, **options: Unpack[ScoreKeywords]
     ) -> Array:
-        """The low and high ends for a new observation in each row; or for its probability."""
+        """Return the low and high ends for each row's new observation, or for its probability."""
         intervals = Intervals(self._saved, level)
         rows = NewRows(self._saved, source, options, with_target=False)
         ends = np.concatenate(
@@ -177,7 +183,7 @@ class TableModel:
         return ends
 
     def explain(self, source: object, **options: Unpack[ScoreKeywords]) -> Any:
-        """A pandas frame of each term's part of each row's score. The parts add up to it."""
+        """Return a pandas frame of each term's part of each row's score. The parts add up to it."""
         import pandas as pd
 
         rows = NewRows(self._saved, source, options, with_target=False)
@@ -186,14 +192,14 @@ class TableModel:
         return pd.concat(frames, ignore_index=True)
 
     def predict_proba(self, source: object, **options: Unpack[ScoreKeywords]) -> Array:
-        """A column for each of `classes`."""
+        """Return each row's probabilities, with a column for each of `classes`."""
         family = self._saved.predictor.family
         if not family.gives_probabilities:
             raise InputError(f'{family.title} gives no probabilities. Use model="logistic".')
         return family.probabilities(self._scores(source, options))
 
     def evaluate(self, source: object, **options: Unpack[ScoreKeywords]) -> Metrics:
-        """r2, rmse and mae, with deviance for counts; or accuracy, log_loss and auc."""
+        """Return r2, rmse and mae, with deviance for counts; or accuracy, log_loss and auc."""
         rows = NewRows(self._saved, source, options, with_target=True)
         metrics = rows.tally().metrics()
         _warn(rows.notes)
@@ -212,7 +218,7 @@ class TableModel:
         table: str | None = None,
         keep: str | Sequence[str] | None = None,
     ) -> str | bytes:
-        """The whole path from raw columns to predictions: a query, or an ONNX model's bytes.
+        """Return the whole path from raw columns to predictions, as a query or as ONNX bytes.
 
         `to` is "sql" or "onnx", and by default follows the end of `path`, to which the result is
         also written. `keep` lists columns for the query to pass through, such as an identifier.

@@ -21,7 +21,10 @@ from steepest.version import __version__
 
 class _Commands(TyperGroup):
     def invoke(self, context: Any) -> Any:
-        """Typer would end with status 1, a diverged fit's, when a reader such as `head` leaves."""
+        """Run the command, and end quietly when a reader such as `head` leaves.
+
+        Typer would end with status 1, which is that of a diverged fit.
+        """
         try:
             return super().invoke(context)
         except BrokenPipeError:
@@ -30,7 +33,7 @@ class _Commands(TyperGroup):
 
 
 def _discard_output() -> None:
-    """Python flushes standard output as it exits, which would fail again."""
+    """Discard standard output, since Python flushes it on exit and that would fail again."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

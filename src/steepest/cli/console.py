@@ -22,7 +22,7 @@ def say(kind: str, text: str) -> None:
 
 
 class _Display:
-    """Bars on a terminal, and now and then a line anywhere else. Quick work shows neither."""
+    """This shows bars on a terminal, and elsewhere an occasional line. Quick work shows neither."""
 
     def __init__(self, stack: ExitStack) -> None:
         self.stack, self.bars = stack, None

@@ -14,7 +14,7 @@ from steepest.options import Flag, flags_of
 
 
 def _parameters(flags: dict[str, Flag], *panels: str) -> list[inspect.Parameter]:
-    """Make those of the flags that are in these panels of the help, or else all of them."""
+    """Make a parameter for each flag in these panels of the help, or for all if none is named."""
     parameters = []
     for name, flag in flags.items():
         option = typer.Option(
@@ -58,16 +58,23 @@ def taking(
             options = {flag.name: given.pop(flag.name) for flag in flags}
             command(_converted({k: v for k, v in options.items() if v is not None}), **given)
 
-        own = list(inspect.signature(command, eval_str=True).parameters.values())[1:]
-        run.__signature__ = inspect.Signature(own + flags)  # type: ignore[attr-defined]
-        run.__annotations__ = {each.name: each.annotation for each in own + flags}
+        declared_parameters = list(inspect.signature(command, eval_str=True).parameters.values())[
+            1:
+        ]
+        run.__signature__ = inspect.Signature(declared_parameters + flags)  # type: ignore[attr-defined]
+        run.__annotations__ = {
+            parameter.name: parameter.annotation for parameter in declared_parameters + flags
+        }
         return run
 
     return decorate
 
 
 def _converted(options: dict[str, Any]) -> dict[str, Any]:
-    """Text that is not a number stays text: it is a word, a path, or a clear error later."""
+    """Return the options with their numbers parsed.
+
+    Text that is not a number stays text: it is a word, a path, or a clear error later.
+    """
     kinds: dict[str, Callable[[str], float]]
     kinds = {
         "alpha": float,

@@ -164,16 +164,16 @@ def check(
         passed = [
             f"{as_flag(notes.Option(name))}={value}" for name, value in given.items() if value
         ]
-        found = list(folder.check_scripts(scripts, passed))
-        text = folder.as_table(found, code)
+        reviews = list(folder.check_scripts(scripts, passed))
+        text = folder.as_table(reviews, code)
     else:
-        found = review.check_each(code, kind, told, timeout)
-        text = "\n\n".join(map(str, found))
-    print(json.dumps([each.to_dict() for each in found], indent=1) if as_json else text)
+        reviews = review.check_each(code, kind, told, timeout)
+        text = "\n\n".join(map(str, reviews))
+    print(json.dumps([checked.to_dict() for checked in reviews], indent=1) if as_json else text)
     if report:
         from steepest.learning.checking.report import write_report
 
-        write_report(found, report)
+        write_report(reviews, report)
         say("Wrote", report)
-    verdicts = {each.verdict for each in found}
+    verdicts = {checked.verdict for checked in reviews}
     raise Exit(1 if "failed" in verdicts else 2 if "not checked" in verdicts else 0)

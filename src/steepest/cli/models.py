@@ -160,7 +160,7 @@ def compare(
     from steepest.reading.formats.part import distinct
     from steepest.table.stored import file
 
-    names = distinct([Path(each).stem for each in models])
+    names = distinct([Path(path).stem for path in models])
     print(comparison.compare(dict(zip(names, map(file.read, models))), style))
 
 

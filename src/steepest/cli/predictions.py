@@ -23,7 +23,7 @@ def write_predictions(
     explain: bool,
     options: dict[str, Any],
 ) -> list[str]:
-    """Return the notes on how the rows differed from those of training."""
+    """Write the predictions, and return notes on how the rows differed from those of training."""
     rows = NewRows(model._saved, source, options, with_target=False, keep=keep)
     intervals = None if interval is None else Intervals(model._saved, interval)
     family = model._saved.predictor.family
@@ -54,7 +54,7 @@ def write_predictions(
         if intervals:
             columns += intervals.of(parsed.block, scores).T.tolist()
         parts = rows.parts(parsed.block) if explain else {}
-        columns += [each.tolist() for each in parts.values()]
+        columns += [part.tolist() for part in parts.values()]
         header = [] if k else [list(map(safe, distinct([*names, *parts, *rows.carried])))]
         write([*header, *zip(*columns, *(map(safe, cells) for cells in parsed.carried))])
     return rows.notes + (intervals.notes if intervals else [])

@@ -19,7 +19,10 @@ _CACHED_VALUES = 1 << 16
 
 @dataclass(frozen=True)
 class Block:
-    """X, and arrays with a value for each row. Every source carries any that is added here."""
+    """A block holds X and arrays with a value for each row.
+
+    Every source carries any array that is added here.
+    """
 
     X: Storage
     y: Array  # float64: the target, or the class's number
@@ -48,24 +51,24 @@ class Block:
         return {name: part for name in _ROW_ARRAYS if (part := getattr(self, name)) is not None}
 
     def __getitem__(self, rows: slice | Array) -> Block:
-        """A slice is a view; row numbers or a mask make a copy."""
+        """Return the chosen rows. A slice is a view; row numbers or a mask make a copy."""
         arrays = {name: part[rows] for name, part in self.row_arrays.items()}
         return Block(self.X.rows(rows), **arrays)
 
     def counted(self) -> Block:
-        """Without the rows whose weight is zero."""
+        """Return the block without the rows whose weight is zero."""
         return self if self.weight is None or self.weight.all() else self[self.weight > 0]
 
     def in_floats(self) -> Block:
         return self if self.X.has_floats else replace(self, X=self.X.in_floats())
 
     def scores(self, weights: Array) -> Array:
-        """A column for each row of weights, with the offset added."""
+        """Return the scores, with a column for each row of weights and the offset added."""
         scores = self.X.scores(weights)
         return scores if self.offset is None else scores + self.offset[:, None]
 
     def dense_chunks(self, width: int = 0) -> Iterator[Block]:
-        """The same rows as dense float64, in chunks that fit the cache when `width` wide."""
+        """Yield the same rows as dense float64, in chunks that fit the cache when `width` wide."""
         step = max(16, _CACHED_VALUES // max(1, width, self.X.shape[1]))
         for start in range(0, len(self), step):
             chunk = self[start : start + step]
@@ -76,7 +79,7 @@ _ROW_ARRAYS = [field.name for field in fields(Block)[1:]]
 
 
 def joined(blocks: Sequence[Block]) -> Block:
-    """The blocks must have the same kind of storage, and the same arrays."""
+    """Join blocks, which must have the same kind of storage and the same arrays."""
     first = blocks[0]
     if len(blocks) == 1:
         return first

@@ -28,7 +28,10 @@ _VISITS = 64  # the least number of slices that a shuffled epoch alternates betw
 
 
 def require_same_version(client: Any) -> None:
-    """A worker that cannot load a task would never answer, and another version may misread it."""
+    """Refuse a cluster unless every worker has this version of steepest.
+
+    A worker that cannot load a task would never answer, and another version may misread it.
+    """
 
     def version() -> str | None:  # a local function is sent whole, so it needs no steepest to run
         from importlib import import_module
@@ -38,17 +41,17 @@ def require_same_version(client: Any) -> None:
         except ImportError:
             return None
 
-    for worker, found in client.run(version).items():
-        if found != __version__:
+    for worker, installed in client.run(version).items():
+        if installed != __version__:
             raise InputError(
                 f"The Dask worker at {worker} has "
-                f"{f'steepest {found}' if found else 'no steepest'}. Install version {__version__} "
-                "on every worker, and restart them."
+                f"{f'steepest {installed}' if installed else 'no steepest'}. "
+                f"Install version {__version__} on every worker, and restart them."
             )
 
 
 class Partitions:
-    """Values that stay on the workers.
+    """Partitions are values that stay on the workers.
 
     Each is the result of a task, so Dask can make it again if its worker dies. Scattered data
     would be lost.
@@ -82,7 +85,7 @@ class Partitions:
             ) from error
 
     def mapped(self, functions: Sequence[Callable[[Any], Any]]) -> Partitions:
-        """With one function applied to each."""
+        """Return the partitions, each with its own one of `functions` applied to it."""
         other = copy.copy(self)
         other.parts = [self.submit(_Call(f), part) for f, part in zip(functions, self.parts)]
         return other
@@ -95,7 +98,7 @@ class Partitions:
 
 
 class _Call:
-    """Hides a function's arguments from Dask, which would search and hash them."""
+    """This hides a function's arguments from Dask, which would search and hash them."""
 
     __name__ = "steepest"
 

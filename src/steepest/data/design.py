@@ -38,7 +38,9 @@ class PassCounter:
 
 
 class Design:
-    """A fact that costs a pass is worked out when it is first asked for, and then kept.
+    """A design is the rows to fit, with facts about them.
+
+    A fact that costs a pass is worked out when it is first asked for, and then kept.
 
     `moments` is None, unless the design came from `with_moments`. A design that has them answers
     from them where it can, and reads its rows less often.
@@ -65,7 +67,7 @@ class Design:
         self._samples: dict[tuple[int, bool], Design] = {}
 
     def over(self, inputs: Source, n_classes: int | None = None) -> Design:
-        """The same terms, on other rows."""
+        """Return a design with the same terms, on other rows."""
         n_classes = self.n_classes if n_classes is None else n_classes
         degree, sources = self.features.degree, self.features.sources
         return Design(inputs, n_classes, degree, self.input_names, self.origin, sources)
@@ -76,14 +78,14 @@ class Design:
         return other
 
     def at_degree(self, degree: int, origin: tuple[float, ...] = ()) -> Design:
-        """Other terms, on the same rows."""
+        """Return a design with other terms, on the same rows."""
         if (degree, origin) == (self.features.degree, self.origin):
             return self
         sources = self.features.sources
         return Design(self.inputs, self.n_classes, degree, self.input_names, origin, sources)
 
     def with_moments(self, known: Moments | None = None) -> Design:
-        """The same design with its moments. They cost a pass, unless they are `known`."""
+        """Return the same design with its moments. They cost a pass, unless they are `known`."""
         if self.moments is not None:
             return self
         return self._with_measured_moments if known is None else self._with(known)
@@ -104,7 +106,7 @@ class Design:
         return other
 
     def with_columns(self, columns: Columns) -> Design:
-        """The same rows, to be centred and scaled as the larger set that `columns` describes."""
+        """Return the same rows, to be centred and scaled as the larger set `columns` describes."""
         other = self.over(self.inputs)
         other.columns, other._given_spread = columns, (columns.mean, columns.variance)
         return other
@@ -125,13 +127,13 @@ class Design:
     def total(
         self, function: Callable[[Block], Result | None], source: Source | None = None
     ) -> Result:
-        """As `Source.total`, counting the pass."""
+        """Add up `function` over the blocks as `Source.total` does, and count the pass."""
         self.passes.count += 1
         result: Result = (source or self.source).total(function)
         return result
 
     def average(self, function: Callable[[Array, Array], Array]) -> float:
-        """The weighted mean of function(offset, y)."""
+        """Return the weighted mean of function(offset, y)."""
         return float(self.inputs.total(partial(_sum_over_targets, function)) / self.targets.weight)
 
     def sum_with_weights(self, function: Callable[[Array, Array], Array]) -> float:
@@ -145,7 +147,7 @@ class Design:
         return weighted_median(self.inputs, function)
 
     def scored(self, scores: Callable[[Block], Array]) -> Design:
-        """The same targets and weights with no X, and with these scores as their offsets."""
+        """Return the same targets and weights with no X, and with these scores as offsets."""
         source = self.inputs.map(partial(_with_scores, scores), 0, 1, False)
         return Design(source.computed(), self.n_classes)
 
@@ -184,12 +186,12 @@ class Design:
         return Columns(mean, np.maximum(variance, 0), filled)
 
     def spread(self) -> tuple[Array, Array]:
-        """Each term's mean and variance. A spread that is only rounding counts as none."""
+        """Return each term's mean and variance. A spread that is only rounding counts as none."""
         mean, variance = self._given_spread or (self.columns.mean, self.columns.variance)
         return mean, np.where(variance > (4e-16 * mean) ** 2, variance, 0.0)
 
     def mean_squares(self, centred: bool) -> Array:
-        """Of each term, about its mean or else about zero."""
+        """Return each term's mean square, about its mean if `centred` and else about zero."""
         mean, variance = self.spread()
         return variance if centred else variance + mean**2
 
@@ -197,7 +199,7 @@ class Design:
         return self.source.map(partial(_shift, shift)) if shift.any() else self.source
 
     def sample(self, size: int, by_class: bool = False) -> Design:
-        """About `size` evenly spaced rows in memory, each weighted to stand for those skipped.
+        """Draw about `size` evenly spaced rows into memory, weighted to stand for those skipped.
 
         `by_class` takes as many from each class as it can, so that a rare one is well seen.
         """
@@ -216,7 +218,7 @@ class Design:
         return sample
 
     def input_precision(self) -> float:
-        """The relative rounding error that the terms arrive with."""
+        """Return the relative rounding error that the terms arrive with."""
         precision = self.source.precision if self.features.degree == 1 else DOUBLE_PRECISION
         # Subtracting the origin makes a column smaller, but leaves its rounding error as it was.
         pairs = zip(self.origin, self.spread()[1] if self.origin else ())
@@ -225,7 +227,10 @@ class Design:
         )
 
     def require_finite(self, result: Array | float) -> None:
-        """A NaN or an infinity in X shows in any sum, so X is searched only if `result` has one."""
+        """Refuse a `result` that is not finite.
+
+        A NaN or an infinity in X shows in any sum, so X is searched only if `result` has one.
+        """
         if not np.isfinite(result).all():
             self.require_clean()
             raise InputError(
@@ -277,7 +282,7 @@ def _sum_over_targets(function: Callable[[Array, Array], Array], block: Block) -
 
 
 def _sum_targets(n_classes: int, block: Block) -> tuple[object, ...]:
-    """The rows, their weight, [(weight, mean, scatter)], and each class's rows and weight."""
+    """Sum up the rows, their weight, [(weight, mean, scatter)], and rows and weight by class."""
     y, weights = block.y, block.weights
     used = y if block.weight is None else y[weights > 0]
     if not len(used):
@@ -316,7 +321,7 @@ def _every(strides: Array, block: Block) -> list[Block]:
 
 
 def median_row(design: Design) -> tuple[Array, Array]:
-    """A middle value of each term, and a squared spread about it that outliers do not sway."""
+    """Return each term's middle value, and a squared spread about it that outliers do not sway."""
     source = design.source if design.source.n_rows <= 256 else design.sample(64).source
     block = joined(source.total(lambda block: [block.counted()]))
     values = np.sort(block.X.dense(), axis=0).astype(np.float64)

@@ -27,7 +27,7 @@ Sources = tuple[tuple[int, bool], ...]
 
 @dataclass(frozen=True)
 class Monomials:
-    """Terms in ascending degree: a, b, a², ab, b², a³ and so on."""
+    """The terms come in ascending degree: a, b, a², ab, b², a³ and so on."""
 
     n_columns: int
     degree: int = 1
@@ -59,7 +59,7 @@ class Monomials:
 
     @cached_property
     def _kept(self) -> Array | None:
-        """The places of the terms among all the products, or None if each is one."""
+        """Return the terms' places among all the products, or None if every product is a term."""
         if self.degree == 1 or not any(is_binary for _, is_binary in self.sources):
             return None
         return np.flatnonzero([self._is_new(term) for term in self._all_factors()])
@@ -70,7 +70,7 @@ class Monomials:
         return not any(is_binary and owners.count(owner) > 1 for owner, is_binary in sources)
 
     def factors(self) -> Iterator[tuple[int, ...]]:
-        """For each term, the columns that are multiplied."""
+        """Yield, for each term, the columns that are multiplied."""
         return filter(self._is_new, self._all_factors())
 
     def _all_factors(self) -> Iterator[tuple[int, ...]]:
@@ -88,7 +88,10 @@ class Monomials:
         ]
 
     def multiplied_out(self, weights: Array) -> Array:
-        """The same polynomials in powers of x itself. The last axis ends in the intercept."""
+        """Return the same polynomials in powers of x itself.
+
+        The last axis ends in the intercept.
+        """
         if not self.origin:
             return weights
         return np.asarray(weights.reshape(-1, weights.shape[-1]) @ self._binomials).reshape(
@@ -97,7 +100,7 @@ class Monomials:
 
     @cached_property
     def _binomials(self) -> sparse.csr_array:
-        """Row i holds the powers of x that make up term i."""
+        """Return a matrix whose row i holds the powers of x that make up term i."""
         places = {term: i for i, term in enumerate([*self.factors(), ()])}
         entries = []
         for term, i in places.items():
@@ -115,7 +118,7 @@ class Monomials:
         return sparse.csr_array((sizes, (rows, columns)), dtype=np.float64)
 
     def _products(self) -> Iterator[tuple[slice, int, slice]]:
-        """(terms, column, earlier terms): those terms are that column times the earlier ones."""
+        """Yield (terms, column, earlier terms), where terms = column × earlier terms."""
         starts, end = list(range(self.n_columns)), self.n_columns
         for _ in range(1, self.degree):
             at = end
@@ -151,7 +154,7 @@ class Monomials:
         return Csr(sparse.csr_array(terms).sorted_indices())
 
     def expand_precisely(self, X: Array) -> tuple[Array, Array]:
-        """The terms and their rounding errors, which an ill-conditioned fit would magnify."""
+        """Return the terms and their rounding errors, which an ill-conditioned fit magnifies."""
         terms = X if self.degree == 1 else self._all_products(Dense(X)).dense()
         errors = np.zeros_like(terms)
         for new, column, earlier in self._products():

@@ -19,15 +19,15 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # a multiplier that mixes the bits of a
 
 class Plan(Protocol):
     def counts(self, block: Block) -> Counter[float]:
-        """What the plan needs to know of these rows, in order to assign later ones."""
+        """Return what the plan needs to know of these rows, in order to assign later ones."""
 
     def folds_of(self, block: Block, before: Counter[float]) -> dict[str, Array]:
-        """The block's arrays of folds, given the `counts` of all the rows before it."""
+        """Return the block's arrays of folds, given the `counts` of all the rows before it."""
 
 
 @dataclass(frozen=True)
 class FoldPlan:
-    """Within each class, the folds are of equal size.
+    """This plan makes folds that are of equal size within each class.
 
     The rows of a class go to the folds in turn, and each round starts at a random fold. So a
     row's fold depends only on how many of its class came before it, and a file can be assigned as
@@ -59,7 +59,10 @@ class FoldPlan:
         return {"fold": inner} if self.outer_folds is None else {"fold": outer, "inner_fold": inner}
 
     def _classes(self, y: Array, weight: Array | None) -> list[tuple[float, Array]]:
-        """Rows of weight zero are passed over, so that they change nothing."""
+        """Return each class's label and rows.
+
+        Rows of weight zero are passed over, so that they change nothing.
+        """
         used = np.arange(len(y)) if weight is None else np.flatnonzero(weight)
         if not self.stratified:
             return [(0.0, used)]
@@ -68,7 +71,7 @@ class FoldPlan:
 
 
 def mixed(bits: Array) -> Array:
-    """A hash of each uint64."""
+    """Return a hash of each uint64."""
     for _ in range(2):
         bits = (bits + _GOLDEN) * _GOLDEN
         bits ^= bits >> np.uint64(29)

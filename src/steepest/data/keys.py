@@ -19,7 +19,7 @@ def bits_of(values: Array) -> Array:
 
 
 def combined(columns: Sequence[Array]) -> Array:
-    """One key for each combination of the columns' keys, or NaN where any is missing."""
+    """Return one key for each combination of the columns' keys, or NaN where any is missing."""
     if len(columns) == 1:
         return columns[0]
     hashed = np.zeros(len(columns[0]), np.uint64)
@@ -29,13 +29,13 @@ def combined(columns: Sequence[Array]) -> Array:
 
 
 def _is_compact(keys: Array, low: float, high: float) -> bool:
-    """Whether they are whole numbers close enough together to index a table."""
+    """Say whether the keys are whole numbers close enough together to index a table."""
     is_close = high - low <= 4 * len(keys) + 1000 and abs(low) < 2**52
     return bool(is_close and (keys.dtype.kind == "i" or (keys == np.floor(keys)).all()))
 
 
 def numbered(keys: Array) -> tuple[Array, Array]:
-    """The distinct keys in order, and each row's place among them."""
+    """Return the distinct keys in order, and each row's place among them."""
     if not len(keys) or not _is_compact(keys, low := keys.min(), keys.max()):
         return np.unique(keys, return_inverse=True)
     steps = (keys - low).astype(np.intp)
@@ -45,7 +45,7 @@ def numbered(keys: Array) -> tuple[Array, Array]:
 
 class KeyIndex:
     def __init__(self, keys: Array) -> None:
-        """`keys` are distinct and in order."""
+        """Index `keys`, which must be distinct and in order."""
         self.keys, self.table = keys, None
         if _is_compact(keys, keys[0], keys[-1]):
             # It has an entry to spare at each end, for the values that lie beyond.
@@ -53,7 +53,7 @@ class KeyIndex:
             self.table[(keys - keys[0]).astype(np.intp) + 1] = np.arange(len(keys))
 
     def places(self, values: Array) -> Array:
-        """−1 for a value that is not among the keys."""
+        """Return each value's place among the keys, or −1 for one that is not among them."""
         if self.table is not None and values.dtype.kind == "i":
             return np.asarray(self.table.take(values - (int(self.keys[0]) - 1), mode="clip"))
         if self.table is None:
@@ -65,7 +65,7 @@ class KeyIndex:
 
 
 def sums_by(places: Array, count: int, values: Array, weight: Array | None = None) -> Array:
-    """For each place, the sum of the rows of `values` that have it."""
+    """Return, for each place, the sum of the rows of `values` that have it."""
     weight = np.ones(len(places)) if weight is None else weight
     rows = np.arange(len(places) + 1)
     return np.asarray(sparse.csc_array((weight, places, rows), (count, len(places))) @ values)
@@ -73,7 +73,7 @@ def sums_by(places: Array, count: int, values: Array, weight: Array | None = Non
 
 @dataclass(frozen=True)
 class KeyedSums:
-    """It can be added up over blocks."""
+    """This holds a row of sums for each key, and can be added up over blocks."""
 
     keys: Array
     sums: Array
@@ -92,14 +92,17 @@ class KeyedSums:
 
 @dataclass(frozen=True)
 class Numbering:
-    """Numbers the keys of fixed effects and clusters from 0, so no later pass has to search."""
+    """This numbers the keys of fixed effects and clusters from 0, so no later pass searches."""
 
     keys: dict[str, list[Array]]  # for each role and column, the distinct keys in order
 
     @classmethod
     def of(cls, source: Source, roles: Sequence[str]) -> Numbering:
         return cls(
-            {role: [own.keys for own in source.total(partial(_distinct, role))] for role in roles}
+            {
+                role: [column.keys for column in source.total(partial(_distinct, role))]
+                for role in roles
+            }
         )
 
     def keys_of(self, role: str, column: int, numbers: Array) -> Array:

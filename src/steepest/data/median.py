@@ -14,7 +14,10 @@ _MOST_HELD = 1_000_000
 
 
 def weighted_median(source: Source, function: Callable[[Array, Array], Array]) -> float:
-    """Of function(offset, y). On many rows, a sample first shows about where it must be."""
+    """Return the weighted median of function(offset, y).
+
+    On many rows, a sample first shows about where it must be.
+    """
     ranges = [(-np.inf, np.inf)]
     if (step := source.n_rows // _MOST_HELD + 1) > 1:
         values, weights = map(

@@ -12,14 +12,14 @@ from steepest.data.block import Array, Block
 
 @dataclass(frozen=True)
 class Moments:
-    """Of the columns of X, followed by y."""
+    """These are the moments of the columns of X, followed by y."""
 
     weight: float
     mean: Array
     scatter: Array  # Σ weight·(row − mean)(row − mean)ᵀ
 
     def __add__(self, other: Moments) -> Moments:
-        """Chan's update, which never subtracts two large sums."""
+        """Combine two sets of moments by Chan's update, which never subtracts two large sums."""
         weight, step = self.weight + other.weight, other.mean - self.mean
         scatter = _add_outer(
             self.scatter + other.scatter, step, self.weight / weight * other.weight
@@ -31,7 +31,7 @@ class Moments:
         return self.scatter.diagonal() / self.weight
 
     def about(self, point: Array) -> Array:
-        """Σ weight·(row − point)(row − point)ᵀ."""
+        """Return Σ weight·(row − point)(row − point)ᵀ."""
         step = self.mean - point
         return _add_outer(self.scatter.copy(), step, self.weight)
 
@@ -41,7 +41,10 @@ class Moments:
 
 
 def _add_outer(matrix: Array, vector: Array, factor: float) -> Array:
-    """A large matrix is changed in place, which spares making another."""
+    """Return matrix + factor·vector·vectorᵀ.
+
+    A large matrix is changed in place, which spares making another.
+    """
     if len(matrix) < 200:
         return matrix + np.outer(vector, vector * factor)
     return np.asarray(blas.dger(factor, vector, vector, a=matrix.T, overwrite_a=True).T)
@@ -69,7 +72,7 @@ def moments_of(block: Block) -> Moments | None:
 
 
 def _likely_means(block: Block) -> Array:
-    """Zero for columns that look centred enough; a value of the column for the others."""
+    """Guess each column's mean: zero if it looks centred enough, and else one of its values."""
     rows = np.arange(len(block)) if block.weight is None else np.flatnonzero(block.weight)
     rows = rows[:: max(1, len(rows) // 32)]
     values = np.sort(np.column_stack([block.X.rows(rows).dense(), block.y[rows]]), axis=0)

@@ -32,7 +32,7 @@ def two_product(a: Array, b: Array) -> Pair:
 
 
 def precise_dot(a: Pair, b: Pair, axis: int) -> Pair:
-    """Σ a·b along an axis, where a, b and the answer are each (value, error)."""
+    """Return Σ a·b along an axis, where a, b and the answer are each (value, error)."""
     products, errors = two_product(a[0], b[0])
     errors += a[0] * b[1] + a[1] * b[0]
     # Rounded to one coarse grid, the leading parts add up with no error at all.

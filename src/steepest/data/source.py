@@ -43,7 +43,7 @@ def counted_rows(block: Block, order: Array) -> Array:
 
 
 def shuffled(count: int, rng: np.random.Generator) -> Array:
-    """A random order of the rows.
+    """Return a random order of the rows.
 
     In a large array, a step on a row from just anywhere spends most of its time waiting for
     memory. So past 65,536 rows, this takes 256 random runs of 32 rows at a time and mixes those.
@@ -85,7 +85,7 @@ class Source(ABC):
 
     @abstractmethod
     def with_folds(self, plan: Plan) -> Self:
-        """The same rows, each assigned to a fold of cross-validation."""
+        """Return the same rows, each assigned to a fold of cross-validation."""
 
     def with_split(self, split: Split) -> Self:
         other = copy.copy(self)
@@ -93,7 +93,7 @@ class Source(ABC):
         return other
 
     def computed(self) -> Source:
-        """With the transforms applied once instead of on every pass, if the rows are in memory."""
+        """Apply the transforms once instead of on every pass, if the rows are in memory."""
         return self
 
     def for_classes(self, count: int) -> Source:
@@ -104,11 +104,11 @@ class Source(ABC):
         return other
 
     def coarser(self) -> Source:
-        """In fewer and larger blocks, for work whose result is costly to make for each."""
+        """Return the rows in fewer, larger blocks, for work whose result is costly for each."""
         return self
 
     def whole(self) -> Block | None:
-        """All the rows as one block, if they are in memory."""
+        """Return all the rows as one block, if they are in memory."""
         return None
 
     def map(
@@ -118,7 +118,7 @@ class Source(ABC):
         row_size: float | None = None,
         is_sparse: bool | None = None,
     ) -> Self:
-        """The source whose blocks are transform(block). Name whatever the transform changes."""
+        """Return a source of the blocks transform(block). Name whatever the transform changes."""
         mapped = copy.copy(self)
         mapped.transforms = (*self.transforms, transform)
         mapped.n_columns = self.n_columns if n_columns is None else n_columns
@@ -128,7 +128,7 @@ class Source(ABC):
 
     @property
     def is_small(self) -> bool:
-        """Whether a pass is so quick that extra ones for the last digits go unnoticed."""
+        """Say whether a pass is so quick that extra ones for the last digits go unnoticed."""
         return self.n_rows * max(self.row_size, self.least_work) <= 1 << 18
 
     @property
@@ -147,7 +147,7 @@ class LocalSource(Source):
     def read(self, start: int, stop: int) -> Block: ...
 
     def spans(self) -> list[tuple[int, int]]:
-        """Equal blocks, cut by the data's shape alone so that threads cannot change a result."""
+        """Cut equal blocks, by the data's shape alone so that threads cannot change a result."""
         # A block's result is as long as a row of weights, and merging it should cost little.
         values = max(self.block_values, min(8 * self.n_columns, 4 * self.block_values))
         rows = min(
@@ -160,7 +160,7 @@ class LocalSource(Source):
         return [(self.n_rows * k // count, self.n_rows * (k + 1) // count) for k in range(count)]
 
     def results(self, function: Callable[[Block], Any]) -> Iterator[Any]:
-        """function(block) for each block, in order."""
+        """Yield function(block) for each block, in order."""
 
         def work(span: tuple[int, int]) -> Any:
             return function(transformed(self.read(*span), self.transforms))
@@ -176,7 +176,7 @@ class LocalSource(Source):
         return merged(self.results(function))
 
     def assign_folds(self, plan: Plan, before: Counter[float]) -> Iterator[dict[str, Array]]:
-        """The folds of each block in turn. `before` counts the rows that precede this source."""
+        """Yield each block's folds in turn. `before` counts the rows that precede this source."""
         for block in self.results(lambda block: block):
             yield plan.folds_of(block, before)
             before = before + plan.counts(block)

@@ -38,7 +38,7 @@ _STRIPS = 256  # a shuffled window takes a strip from each of this many stretche
 
 
 def default_budget() -> int:
-    """Half of the machine's memory, or of its container's."""
+    """Return half of the machine's memory, or of its container's."""
     sizes = [8 << 30]
     if hasattr(os, "sysconf"):
         sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
@@ -50,7 +50,7 @@ def default_budget() -> int:
 
 
 class Spool:
-    """A growing array in a file with no name, which vanishes however the process ends."""
+    """A spool is a growing array in a nameless file, which vanishes however the process ends."""
 
     def __init__(self, dtype: DTypeLike, row_shape: tuple[int, ...] = ()) -> None:
         self.dtype = np.dtype(dtype)
@@ -72,7 +72,7 @@ class Spool:
         self.length += values.size
 
     def __getitem__(self, part: slice) -> Array:
-        """Mapped for only as long as the array lives, so that resident memory stays small."""
+        """Map these rows for only as long as the array lives, so resident memory stays small."""
         if part.start == part.stop:
             return np.empty((0, *self.row_shape), self.dtype)
         size = self.dtype.itemsize * math.prod(self.row_shape)
@@ -84,7 +84,7 @@ class Spool:
 
 
 class TextSpool:
-    """For records of text, each as JSON."""
+    """This spool holds records of text, each as JSON."""
 
     def __init__(self, dtype: np.dtype) -> None:
         self.dtype = dtype
@@ -93,7 +93,7 @@ class TextSpool:
         self.starts.append(np.zeros(1))
 
     def append(self, values: Array) -> None:
-        records = [f"{json.dumps(each)},".encode() for each in values.tolist()]
+        records = [f"{json.dumps(record)},".encode() for record in values.tolist()]
         self.starts.append(self.letters.length + np.cumsum(list(map(len, records))))
         self.letters.append(np.frombuffer(b"".join(records), np.uint8))
 
@@ -197,7 +197,10 @@ def _append(spools: dict[str, Spool | TextSpool], arrays: dict[str, Array]) -> N
 
 
 def stored(blocks: Iterable[Block], budget: int) -> LocalSource:
-    """In memory if there is room for the rows, their encoding and some working space."""
+    """Store the blocks in memory or on disk.
+
+    They stay in memory if there is room for the rows, their encoding and some working space.
+    """
     held: list[Block] = []
     spill, size = None, 0
     for block in blocks:
@@ -205,7 +208,7 @@ def stored(blocks: Iterable[Block], budget: int) -> LocalSource:
         size += 8 * (
             block.X.size * (2 if block.X.is_sparse else 1)
             + 2 * len(block)
-            + sum(each.size for each in block.row_arrays.values())
+            + sum(array.size for array in block.row_arrays.values())
         )
         if block.text is not None:
             size += sum(len(text) + 50 for record in block.text.tolist() for text in record)

@@ -29,14 +29,14 @@ class Split:
         return block[np.flatnonzero(block.fold == number)]
 
     def training(self, held: tuple[int, ...], block: Block) -> Block:
-        """Its inner folds become its folds."""
+        """Return the block with the `held` folds at weight zero, and its inner folds as folds."""
         weight = block.weight
         for number in held:
             weight = np.where(block.fold == number, 0.0, 1.0 if weight is None else weight)
         return replace(block, weight=weight, fold=block.inner_fold, inner_fold=None)
 
     def within(self, held: tuple[int, ...]) -> Split:
-        """The split of that training set, for choosing options."""
+        """Return the split that chooses options within the training set that leaves out `held`."""
         return self
 
 
@@ -113,7 +113,10 @@ class Forward(_Partial):
 
 @dataclass(frozen=True, eq=False)
 class Listed(_Partial):
-    """The user's own splits, which may overlap or leave rows out. A row's `fold` is its number."""
+    """These are the user's own splits, which may overlap or leave rows out.
+
+    A row's `fold` is the row's own number.
+    """
 
     learnt: Array  # [split, row]: how many times the row is among the training rows
     held: Array

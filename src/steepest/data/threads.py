@@ -23,7 +23,7 @@ _busy_cores = contextvars.ContextVar("busy_cores", default=0)
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """None and −1 mean every core, −2 all but one, and so on."""
+    """Return how many threads to use. None and −1 mean every core, −2 all but one, and so on."""
     known = hasattr(os, "sched_getaffinity")
     cores = len(os.sched_getaffinity(0)) if known else os.cpu_count() or 1
     if n_jobs is None:
@@ -65,7 +65,10 @@ def in_order(
 
 
 def in_background(function: Callable[[], Result]) -> Future[Result]:
-    """On a thread of its own, since the work may wait for a pool. It leaves the caller a core."""
+    """Run `function` on a thread of its own, since the work may wait for a pool.
+
+    It leaves the caller a core.
+    """
     executor = ThreadPoolExecutor(1)
     context = contextvars.copy_context()
     context.run(_busy_cores.set, 1)
@@ -75,7 +78,7 @@ def in_background(function: Callable[[], Result]) -> Future[Result]:
 
 
 class _BlasLimit:
-    """Counts the fits in progress, so that the last one out restores BLAS's threads."""
+    """This counts the fits in progress, so that the last one out restores BLAS's threads."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -88,19 +91,25 @@ _limit = _BlasLimit()
 
 @functools.cache
 def _blas(per_thread: bool) -> list[LibController]:
-    """MKL and OpenMP keep a limit for each thread. The others keep one for the whole process."""
-    found = ThreadpoolController().select(user_api="blas").lib_controllers
+    """Return the BLAS libraries whose limit is per thread, or else those whose limit is not.
+
+    MKL and OpenMP keep a limit for each thread. The others keep one for the whole process.
+    """
+    libraries = ThreadpoolController().select(user_api="blas").lib_controllers
     is_local = [
-        each.internal_api == "mkl" or each.info().get("threading_layer") == "openmp"
-        for each in found
+        library.internal_api == "mkl" or library.info().get("threading_layer") == "openmp"
+        for library in libraries
     ]
-    return [each for each, local in zip(found, is_local) if local == per_thread]
+    return [library for library, local in zip(libraries, is_local) if local == per_thread]
 
 
 @contextmanager
 def _one_thread(libraries: list[LibController]) -> Iterator[None]:
-    """It undoes only its own change, since other code may set and lift limits in the meantime."""
-    changed = [(each, count) for each in libraries if (count := each.num_threads) != 1]
+    """Keep these libraries on one thread for a while.
+
+    It undoes only its own change, since other code may set and lift limits in the meantime.
+    """
+    changed = [(library, count) for library in libraries if (count := library.num_threads) != 1]
     for library, _ in changed:
         library.set_num_threads(1)
     try:
@@ -114,7 +123,10 @@ def _one_thread(libraries: list[LibController]) -> Iterator[None]:
 
 
 def _hand_over(library: LibController) -> None:
-    """Recent threadpoolctl ignores every thread but the first that limited OpenBLAS, until told."""
+    """Let any thread set this library's limit.
+
+    Recent threadpoolctl ignores every thread but the first that limited OpenBLAS, until told.
+    """
     if release := getattr(library, "clear_controlling_thread", None):
         release(force=True)
 
@@ -139,7 +151,10 @@ def serial_blas() -> Iterator[None]:
 
 @contextmanager
 def computing() -> Iterator[None]:
-    """Overflow is looked for in the results and named, so NumPy need not warn of it."""
+    """Keep BLAS on one thread, and silence NumPy's floating-point warnings.
+
+    Overflow is looked for in the results and named, so NumPy need not warn of it.
+    """
     with serial_blas(), np.errstate(all="ignore"):
         yield
 

@@ -28,52 +28,58 @@ SATURATED = 1e-200  # a curvature below which a row adds nothing to any sum, wha
 
 
 class Loss(Protocol):
-    """A NamedTuple. `value` and `slope` are compiled, and also run as they are on NumPy arrays."""
+    """A loss is a NamedTuple.
+
+    `value` and `slope` are compiled, and also run as they are on NumPy arrays.
+    """
 
     @property
     def bound(self) -> float:
-        """The largest that the curvature can be, or infinity. Safe rates come from it."""
+        """Return the largest that the curvature can be, or infinity. Safe rates come from it."""
 
     def value(self, z: Array, y: Array) -> Array:
-        """Never negative, since the gap is measured relative to it."""
+        """Return each row's loss.
+
+        It is never negative, since the gap is measured relative to it.
+        """
 
     def slope(self, z: Array, y: Array) -> Array: ...
 
     def curvature(self, z: Array, y: Array) -> Array:
-        """Never negative."""
+        """Return each row's curvature, which is never negative."""
 
 
 class Rows(Protocol):
-    """What a family may know of the rows that it is fitted to. It never sees X."""
+    """This is what a family may know of the rows that it is fitted to. It never sees X."""
 
     @property
     def targets(self) -> Targets: ...
 
     def average(self, function: Callable[[Array, Array], Array]) -> float:
-        """The weighted mean of function(offset, y). Without an offset, that is zeros."""
+        """Return the weighted mean of function(offset, y). Without an offset, it is given zeros."""
 
     def median(self, function: Callable[[Array, Array], Array]) -> float:
-        """The same, with the weighted median."""
+        """Return the weighted median of function(offset, y), with offsets as in `average`."""
 
     def sum_with_weights(self, function: Callable[[Array, Array], Array]) -> float:
-        """Σ function(y, weight), over the rows whose weight is above zero."""
+        """Return Σ function(y, weight), over the rows whose weight is above zero."""
 
 
 class Products(Protocol):
-    """Cross-products of one block of rows, each with a 1 appended for the intercept."""
+    """This takes cross-products of a block's rows, each with a 1 appended for the intercept."""
 
     @property
     def is_mostly_zeros(self) -> bool: ...
 
     def weighted_by(self, factors: Array) -> Array:
-        """Σ weight·factor·xxᵀ."""
+        """Return Σ weight·factor·xxᵀ."""
 
     def roots(self, part: slice) -> Array:
-        """√weight·x, with a column for each of those rows."""
+        """Return √weight·x, with a column for each of the rows in `part`."""
 
 
 class Formulas(NamedTuple):
-    """How `explain` writes a family's arithmetic. h is the activation of the score z."""
+    """These say how `explain` writes a family's arithmetic. h is the activation of the score z."""
 
     activation: str
     loss: str
@@ -82,7 +88,7 @@ class Formulas(NamedTuple):
 
 
 class Goodness(NamedTuple):
-    """The figures under a table of coefficients. None is one that does not apply."""
+    """These are the figures under a table of coefficients. None is one that does not apply."""
 
     r2: float | None = None
     log_likelihood: float | None = None
@@ -127,7 +133,7 @@ class Family(ABC):
                 raise TypeError(f"Two families have a loss named {kind.__name__}. Rename one.")
 
     def variant(self, loss: str, n_classes: int) -> Family:
-        """The family to use for this `loss` option and number of classes."""
+        """Return the family to use for this `loss` option and number of classes."""
         return self
 
     # A number in the loss that is not a weight, such as a threshold. Most families have none.
@@ -140,7 +146,10 @@ class Family(ABC):
         return self
 
     def best_shape(self, fitted: Rows) -> float:
-        """Given rows whose offsets are their fitted scores, if the family `estimates_shape`."""
+        """Return the best shape, given rows whose offsets are their fitted scores.
+
+        Only a family that `estimates_shape` has one.
+        """
         raise NotImplementedError
 
     def is_one_against_rest(self, n_classes: int) -> bool:
@@ -150,27 +159,30 @@ class Family(ABC):
 
     @abstractmethod
     def link(self, mean: Array) -> Array:
-        """The score at which the model predicts this mean, or this probability."""
+        """Return the score at which the model predicts this mean, or this probability."""
 
     @abstractmethod
     def activation(self, z: Array) -> Array:
-        """The inverse of `link`."""
+        """Return the mean or the probability at the score z. This is the inverse of `link`."""
 
     @abstractmethod
     def activation_slope(self, z: Array) -> Array: ...
 
     @abstractmethod
     def predict(self, scores: Array) -> Array:
-        """For each row, a number or the number of a class."""
+        """Return, for each row, a number or the number of a class."""
 
     def probabilities(self, scores: Array) -> Array:
-        """A column for each class, if the family `gives_probabilities`."""
+        """Return a column of probabilities for each class, if the family `gives_probabilities`."""
         raise NotImplementedError
 
-    # The same as expressions, for export.
+    # These give the predictions as expressions, for export.
 
     def exported_activation(self, z: Expression) -> Expression:
-        """NumPy's simple functions accept an expression, so this seldom needs overriding."""
+        """Return the activation as an expression.
+
+        NumPy's simple functions accept an expression, so this seldom needs overriding.
+        """
         return cast(Expression, self.activation(cast(Array, z)))
 
     def exported_prediction(self, scores: list[Expression]) -> Expression:
@@ -198,87 +210,93 @@ class Family(ABC):
         return products.weighted_by(self.curvatures(scores, y)[:, 0])
 
     def own_curvatures(self, scores: Array, y: Array) -> Array:
-        """The diagonal of each row's Hessian in its scores."""
+        """Return the diagonal of each row's Hessian in its scores."""
         return self.curvatures(scores, y)
 
     def slope_changes(self, scores: Array, y: Array, moves: Array) -> Array:
-        """Each row's Hessian in its scores, times a change of those scores."""
+        """Return each row's Hessian in its scores, times a change of those scores."""
         return self.curvatures(scores, y) * moves
 
     def move_sizes(self, moves: Array, curvatures: Array) -> Array:
-        """How far a change of scores moves each row, unless it has no curvature left."""
+        """Return how far a change of scores moves each row, unless it has no curvature left."""
         return np.where(curvatures[:, 0] > SATURATED, np.abs(moves[:, 0]), 0.0)
 
     def first_score(self, scores: Array, y: Array) -> tuple[Array, Array, Array]:
-        """For `explain`: the activation of the first score, its slope, and its target."""
+        """Return, for `explain`, the activation of the first score, its slope, and its target."""
         return self.activation(scores[:, 0]), self.activation_slope(scores[:, 0]), y
 
     # The model that ignores X.
 
     @abstractmethod
     def null_intercepts(self, rows: Rows) -> Array:
-        """The best intercept of each score when every coefficient is zero."""
+        """Return the best intercept of each score when every coefficient is zero."""
 
     @abstractmethod
     def constant_loss(self, intercepts: Array, rows: Rows) -> float:
-        """The mean loss when every coefficient is zero."""
+        """Return the mean loss when every coefficient is zero."""
 
     @abstractmethod
     def typical_curvature(self, targets: Targets) -> float: ...
 
     @abstractmethod
     def baseline(self, rows: Rows) -> Array:
-        """The prediction that metrics are compared with: a mean, or the share of each class."""
+        """Return the prediction that metrics are compared with: a mean, or each class's share."""
 
     # The targets that it accepts.
 
     accepted = ""  # completes "The target must be ..."
 
     def accepts(self, y: Array) -> Array | bool:
-        """For each finite target, whether the loss is defined there."""
+        """Say, for each finite target, whether the loss is defined there."""
         return True
 
     # Separation: a direction in which the weights can go on for ever, lowering the loss.
 
     def escape_signs(self, y: Array) -> Array:
-        """For each row, 1 if its loss keeps falling as z rises, −1 if as z falls, and else 0."""
+        """Return 1 for a row whose loss keeps falling as z rises, −1 if as z falls, and else 0."""
         return np.zeros_like(y)
 
     def gains(self, moves: Array, y: Array) -> Array:
-        """What a change of scores gains each row, however often it is repeated. Negative harms."""
+        """Return what a change of scores gains each row, however often it is repeated.
+
+        A negative gain is harm.
+        """
         signs = self.escape_signs(y)[:, None]
         return np.where(signs == 0, -np.abs(moves), signs * moves)
 
     def at_limit(self, separated: Array, y: Array) -> Array:
-        """Scores with no curvature where `separated`, which is shaped like them, and else 0."""
+        """Return scores with no curvature where `separated`, which has their shape, and else 0."""
         return np.where(separated, 40 * self.escape_signs(y)[:, None], 0.0)
 
     def describe_separation(self, columns: str, complete: bool, is_proved: bool) -> str:
-        """`columns` lists those to blame, and `complete` says whether every row is separated."""
+        """Describe a separation to the user.
+
+        `columns` lists those to blame, and `complete` says whether every row is separated.
+        """
         return f"Some rows are separated by {columns}, so there is no finite optimum."
 
     # Judging a fit.
 
     @abstractmethod
     def errors(self, scores: Array, y: Array) -> Array:
-        """For each row, what cross-validation compares when it chooses an option."""
+        """Return, for each row, what cross-validation compares when it chooses an option."""
 
     @abstractmethod
     def tally(
         self, scores: Array, y: Array, weight: Array, offset: Array | None, baseline: Array
     ) -> Tally:
-        """The sums from which the metrics of these rows come."""
+        """Return the sums from which the metrics of these rows come."""
 
     def saturated_log_likelihood(self, y: Array) -> Array:
-        """The constant by which a row's log-likelihood differs from minus its loss."""
+        """Return the constant by which a row's log-likelihood differs from minus its loss."""
         return np.zeros_like(y)
 
     def information(self, scores: Array, y: Array) -> Array:
-        """The curvatures that standard errors come from. R uses their expected values."""
+        """Return the curvatures that standard errors come from. R uses their expected values."""
         return self.curvatures(scores, y)
 
     def for_errors(self, is_sandwich: bool) -> Family:
-        """The same family, with its `information` as its curvatures."""
+        """Return the same family, with its `information` as its curvatures."""
         if type(self).information is Family.information:
             return self
         other = copy.copy(self)
@@ -286,28 +304,28 @@ class Family(ABC):
         return other
 
     def pearson(self, z: Array, y: Array) -> Array:
-        """Each row's squared residual, over the variance that the family gives it."""
+        """Return each row's squared residual, over the variance that the family gives it."""
         return np.nan_to_num(self.loss.slope(z, y) ** 2 / self.information(z[:, None], y)[:, 0])
 
     def dispersion(self, fitted: Rows, count: float, freedom: float) -> float:
-        """What the inverse Hessian is scaled by to give the covariance."""
+        """Return what the inverse Hessian is scaled by to give the covariance."""
         return fitted.average(self.pearson) * count / freedom if self.estimates_dispersion else 1.0
 
     def overdispersion_cure(self, fitted: Rows) -> Note | None:
-        """What to do if the rows vary more than the family allows, if it fixes their variance."""
+        """Advise on rows that vary more than the family allows, if it fixes their variance."""
         return None
 
     def quantiles(
         self, chance: float, z: Array, error: Array, dispersion: float, freedom: float
     ) -> Array:
-        """Of a new observation, where the score has this standard error.
+        """Return quantiles of a new observation, where the score has this standard error.
 
         By default they are of the mean, and `predict` says so.
         """
         return self.activation(z + special.stdtrit(freedom, chance) * error)
 
     def goodness(self, loss: float, null_loss: float, count: float, rows: Rows) -> Goodness:
-        """From the mean loss of the fit and of the null model, over `count` observations."""
+        """Judge a fit from its mean loss and the null model's, over `count` observations."""
         saturated = rows.average(lambda _, y: self.saturated_log_likelihood(y))
         r2 = 1 - loss / null_loss if null_loss else math.nan
         return Goodness(r2=r2, log_likelihood=count * (saturated - loss))

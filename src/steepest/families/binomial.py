@@ -16,13 +16,13 @@ from steepest.symbolic import Expression
 
 
 class HalfBinomialDeviance(NamedTuple):
-    """y·log(y/h) + (1 − y)·log((1 − y)/(1 − h)), with h = σ(z)."""
+    """The loss is y·log(y/h) + (1 − y)·log((1 − y)/(1 − h)), with h = σ(z)."""
 
     bound: float = 0.25
 
     def value(self, z: Array, y: Array) -> Array:
-        own = y * np.log(where(y > 0, y, 1.0)) + (1 - y) * np.log(where(y < 1, 1 - y, 1.0))
-        return own + z * where(z > 0, 1 - y, -y) + log_one_plus(decay(z))
+        saturated = y * np.log(where(y > 0, y, 1.0)) + (1 - y) * np.log(where(y < 1, 1 - y, 1.0))
+        return saturated + z * where(z > 0, 1 - y, -y) + log_one_plus(decay(z))
 
     def slope(self, z: Array, y: Array) -> Array:
         return (1 - y) * sigmoid(z) - y * sigmoid(-z)
@@ -70,7 +70,7 @@ class Binomial(Regression):
         return Note("", "Use {}.", (Option("robust"),)) if has_trials else None
 
     def goodness(self, loss: float, null_loss: float, count: float, rows: Rows) -> Goodness:
-        """There is a likelihood only if the successes are whole numbers."""
+        """Return R² and the likelihood, which exists only if the successes are whole numbers."""
         r2 = super().goodness(loss, null_loss, count, rows).r2
         saturated = rows.sum_with_weights(_saturated)
         return Goodness(
@@ -81,8 +81,8 @@ class Binomial(Regression):
 def _saturated(y: Array, trials: Array) -> Array:
     wins, losses = y * trials, (1 - y) * trials
     ways = -special.betaln(wins + 1, losses + 1) - np.log1p(trials)
-    found = ways + special.xlogy(wins, y) + special.xlogy(losses, 1 - y)
-    return np.where(np.abs(wins - np.round(wins)) < 1e-3, found, np.nan)
+    log_likelihood = ways + special.xlogy(wins, y) + special.xlogy(losses, 1 - y)
+    return np.where(np.abs(wins - np.round(wins)) < 1e-3, log_likelihood, np.nan)
 
 
 FAMILY = Binomial()

@@ -40,7 +40,7 @@ class Classifier(Family):
                 (scores[0] >= self.threshold, 1), (scores[0] < self.threshold, 0)
             )
         best = symbolic.largest(scores).named("best score")
-        return symbolic.choose(*((each >= best, k) for k, each in enumerate(scores)))
+        return symbolic.choose(*((score >= best, k) for k, score in enumerate(scores)))
 
     def null_intercepts(self, rows: Rows) -> Array:
         shares = np.maximum(rows.targets.shares, 1e-12)  # a chunk of partial_fit may lack a class
@@ -71,14 +71,14 @@ class Classifier(Family):
 
 
 class ProbabilityClassifier(Classifier):
-    """One whose activation is the probability of the second class."""
+    """This classifier's activation is the probability of the second class."""
 
     error_name = "log loss"
     gives_probabilities = predicts_probability = can_separate = True
 
     @abstractmethod
     def log_probability(self, z: Array, y: Array) -> Array:
-        """The log of the probability that the score z gives to the class y, which is 0 or 1."""
+        """Return the log of the probability that the score z gives to the class y, 0 or 1."""
 
     def log_probabilities(self, scores: Array) -> Array:
         if scores.shape[1] == 1:
@@ -92,12 +92,12 @@ class ProbabilityClassifier(Classifier):
         if len(scores) == 1:
             second = self.exported_activation(scores[0]).named("probability")
             return [1 - second, second]
-        odds = [each.named("odds") for each in self.exported_odds(scores)]
+        odds = [class_odds.named("odds") for class_odds in self.exported_odds(scores)]
         total = symbolic.total(odds).named("total odds")
-        return [each / total for each in odds]
+        return [class_odds / total for class_odds in odds]
 
     def exported_odds(self, scores: list[Expression]) -> list[Expression]:
-        """They are in proportion to the probabilities of more than two classes."""
+        """Return expressions in proportion to the probabilities of more than two classes."""
         return list(map(self.exported_activation, scores))
 
     def escape_signs(self, y: Array) -> Array:

@@ -14,7 +14,7 @@ from steepest.kernels.elementary import exp, exp_excess, log
 
 
 class HalfGammaDeviance(NamedTuple):
-    """y/h − 1 − log(y/h), with h = exp(z)."""
+    """The loss is y/h − 1 − log(y/h), with h = exp(z)."""
 
     bound: float = math.inf
 
@@ -47,11 +47,11 @@ class Gamma(LogLink):
         return special.gammainc(1 / dispersion, y / (mean * dispersion))
 
     def goodness(self, loss: float, null_loss: float, count: float, rows: Rows) -> Goodness:
-        """As in R, the likelihood takes the mean deviance as the dispersion."""
+        """Return R² and the likelihood, which as in R takes the mean deviance as the dispersion."""
         shape = 1 / max(2 * loss, 1e-300)
         logs = rows.average(lambda _, y: np.log(y))
-        each = shape * (math.log(shape) - 1 - loss) - special.gammaln(shape) - logs
-        return Goodness(1 - loss / null_loss if null_loss else math.nan, count * each)
+        per_row = shape * (math.log(shape) - 1 - loss) - special.gammaln(shape) - logs
+        return Goodness(1 - loss / null_loss if null_loss else math.nan, count * per_row)
 
 
 FAMILY = Gamma()

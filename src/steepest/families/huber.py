@@ -16,7 +16,7 @@ _NORMAL_MEDIAN = 0.6745  # of the size of a standard normal variable
 
 
 class HuberLoss(NamedTuple):
-    """Squared error up to the threshold, and straight beyond it."""
+    """The loss is squared error up to the threshold, and straight beyond it."""
 
     threshold: float = 1e150  # so the first fit is least squares
     bound: float = 1.0
@@ -56,7 +56,7 @@ class Huber(Regression):
         return other
 
     def best_shape(self, fitted: Rows) -> float:
-        """It stays above zero even if most rows are fitted exactly."""
+        """Return the residuals' scale. It stays above zero even if most rows are fitted exactly."""
         least = 1e-9 * (fitted.targets.variance**0.5 or abs(fitted.targets.mean))
         return max(fitted.median(lambda z, y: np.abs(y - z)) / _NORMAL_MEDIAN, least) or 1.0
 
@@ -90,7 +90,7 @@ class Huber(Regression):
         return other
 
     def dispersion(self, fitted: Rows, count: float, freedom: float) -> float:
-        """With Huber's correction for a small sample."""
+        """Return the dispersion, with Huber's correction for a small sample."""
         inside = fitted.average(self._is_inside)
         size = count - freedom
         correction = 1 + size * (1 - inside) / inside / (count - 1)
@@ -99,7 +99,7 @@ class Huber(Regression):
     def quantiles(
         self, chance: float, z: Array, error: Array, dispersion: float, freedom: float
     ) -> Array:
-        """For an observation that is no outlier."""
+        """Return the quantiles of a new observation that is no outlier."""
         return super().quantiles(
             chance, z, np.hypot(error, self.loss.threshold / _THRESHOLD), dispersion, freedom
         )

@@ -26,7 +26,7 @@ class SquaredError(NamedTuple):
 
 
 class LeastSquares(Family):
-    """What linear regression shares with Adaline."""
+    """This holds what linear regression shares with Adaline."""
 
     loss = SquaredError()
     formulas = Formulas("h = z", "(h − y)²/2", outer="h − y", inner="1")
@@ -71,7 +71,7 @@ class Linear(LeastSquares, Regression):
     link_name = "identity"
 
     def _misses(self, scores: Array, y: Array) -> list[Array]:
-        """The deviance is left out, since it is just the squared error."""
+        """Return the errors alone. The deviance is left out, since it is just the squared error."""
         return [scores[:, 0] - y]
 
 

@@ -22,7 +22,7 @@ _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
 class Link(Protocol):
-    """A NamedTuple. Its fields are the ends of the range of h."""
+    """A link is a NamedTuple whose fields are the ends of the range of h."""
 
     @property
     def lowest(self) -> float: ...
@@ -91,7 +91,10 @@ class Probit(NamedTuple):
         return special.ndtri(mean)
 
     def exported(self, z: Expression) -> Expression:
-        """Databases have no normal distribution, so its tail is written as a polynomial."""
+        """Return h as an expression.
+
+        Databases have no normal distribution, so its tail is written as a polynomial.
+        """
         size: Any = np.minimum(abs(z), 30.0)
         u = (8 / (4 + size) - 1).named("tail")
         powers = (c * u**k for k, c in enumerate(_tail_polynomial()))

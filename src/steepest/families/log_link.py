@@ -28,12 +28,12 @@ class LogLink(Regression):
 
     @abstractmethod
     def cumulative(self, y: Array, mean: Array, dispersion: float) -> Array:
-        """The chance of an observation that is at most y."""
+        """Return the chance of an observation that is at most y."""
 
     def quantiles(
         self, chance: float, z: Array, error: Array, dispersion: float, freedom: float
     ) -> Array:
-        """By bisection, on the distribution averaged over the uncertainty of the score."""
+        """Find quantiles by bisection, on the distribution averaged over the score's error."""
         nodes, weights = special.roots_hermitenorm(9)
         means = np.exp(z[:, None] + error[:, None] * nodes)
 
@@ -48,8 +48,8 @@ class LogLink(Regression):
             reached = is_reached(np.exp(middle))
             low = np.where(reached, low, middle)
             high = np.where(reached, middle, high)
-        found = np.where(is_reached(np.zeros(len(z))), 0.0, np.exp(high))
-        return np.round(found) if self.is_discrete else found
+        quantiles = np.where(is_reached(np.zeros(len(z))), 0.0, np.exp(high))
+        return np.round(quantiles) if self.is_discrete else quantiles
 
 
 class WithZeros(LogLink):

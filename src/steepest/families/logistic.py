@@ -12,7 +12,7 @@ from steepest.kernels.elementary import decay, log_one_plus, sigmoid, where
 
 
 class CrossEntropy(NamedTuple):
-    """−log of the probability that h = σ(z) gives to the true class."""
+    """The loss is −log of the probability that h = σ(z) gives to the true class."""
 
     bound: float = 0.25
 

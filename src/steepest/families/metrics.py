@@ -48,7 +48,7 @@ class Tally(ABC):
 
     @abstractmethod
     def baseline_metrics(self) -> Metrics:
-        """The same metrics, of the prediction that ignores X."""
+        """Return the same metrics as `metrics` does, for the prediction that ignores X."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,10 @@ class RegressionTally(Tally):
 
     @classmethod
     def of(cls, own: list[Array], naive: list[Array], spread: Array, weight: Array) -> Self:
-        """`own` and `naive` each hold every row's error and then, if there is one, its deviance."""
+        """Tally the rows.
+
+        `own` and `naive` each hold every row's error and then, if there is one, its deviance.
+        """
 
         def summed(errors: Array, *deviance: Array) -> Array:
             return np.array([weight @ part for part in (errors**2, np.abs(errors), *deviance)])
@@ -81,14 +84,14 @@ class RegressionTally(Tally):
     def _metrics(self, squares: float, absolute: float, deviance: float | None = None) -> Metrics:
         scatter = self.spread[1] - self.spread[0] ** 2 / self.weight
         varies = scatter > 1e-14 * self.spread[1]
-        found = {
+        metrics = {
             "r2": finite_or_none(round(1 - squares / scatter, 14) + 0.0) if varies else None,
             "rmse": finite_or_none(math.sqrt(squares / self.weight)),
             "mae": finite_or_none(absolute / self.weight),
         }
         if deviance is not None:
-            found["deviance"] = finite_or_none(deviance / self.weight)
-        return found
+            metrics["deviance"] = finite_or_none(deviance / self.weight)
+        return metrics
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,10 @@ class ClassTally(Tally):
         weight: Array,
         shares: Array,
     ) -> Self:
-        """`rankings` are higher for rows more likely to be in a class: for two, the second."""
+        """Tally the rows.
+
+        `rankings` are higher for rows more likely to be in a class: for two, the second.
+        """
         classes = len(shares)
         loss = math.nan
         calibration = None
@@ -126,7 +132,7 @@ class ClassTally(Tally):
         return cls(len(labels), weight.sum(), loss, confusion, calibration, exact, None, shares)
 
     def __add__(self, other: Self) -> Self:
-        sums = merged(tuple(vars(each).values()) for each in (self, other))
+        sums = merged(tuple(vars(tally).values()) for tally in (self, other))
         both = replace(type(self)(*sums), shares=self.shares)
         if not both.exact or both.rows * both.exact[0][0].shape[1] <= _EXACT_SCORES:
             return both
@@ -134,7 +140,7 @@ class ClassTally(Tally):
         return replace(both, exact=None, binned=binned)
 
     def roc(self) -> dict[int, Array]:
-        """For each class that has one: the false and true positive rates, as two rows."""
+        """Return each class's false and true positive rates as two rows, if it has a curve."""
         counts = self.binned
         if self.exact:
             scores, hits, weight = map(np.concatenate, zip(*self.exact))
@@ -163,7 +169,7 @@ class ClassTally(Tally):
 
 
 def _calibration(chances: Array, labels: Array, weight: Array) -> Array:
-    """For each band of probability: its weight, and its sums of probabilities and of outcomes."""
+    """Return each probability band's weight, and its sums of probabilities and of outcomes."""
     claimed = chances.argmax(axis=1) if chances.shape[1] > 2 else np.ones_like(labels)
     chance = chances[np.arange(len(labels)), claimed]
     band = np.minimum((chance * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
@@ -172,9 +178,11 @@ def _calibration(chances: Array, labels: Array, weight: Array) -> Array:
 
 
 def _counts(ranks: Array, hits: Array, weight: Array, size: int) -> Array:
-    """The weight of the rows, indexed by [class, whether the row is of that class, rank]."""
-    each = (np.bincount(rank + size * hit, weight, 2 * size) for rank, hit in zip(ranks.T, hits.T))
-    return np.array(list(each)).reshape(-1, 2, size)
+    """Return the weight of the rows, indexed by [class, whether the row is of that class, rank]."""
+    by_class = (
+        np.bincount(rank + size * hit, weight, 2 * size) for rank, hit in zip(ranks.T, hits.T)
+    )
+    return np.array(list(by_class)).reshape(-1, 2, size)
 
 
 def _binned(scores: Array, hits: Array, weight: Array) -> Array:

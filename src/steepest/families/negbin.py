@@ -16,7 +16,7 @@ _LEAST, _MOST = 1e-6, 1e7  # θ. At the largest, the model is Poisson's to seven
 
 
 class HalfNegativeBinomialDeviance(NamedTuple):
-    """y·log(y/h) − (y + θ)·log((y + θ)/(h + θ)), with h = exp(z)."""
+    """The loss is y·log(y/h) − (y + θ)·log((y + θ)/(h + θ)), with h = exp(z)."""
 
     theta: float = 1.0
     bound: float = math.inf
@@ -86,7 +86,7 @@ class NegativeBinomial(WithZeros):
 
 
 def _slope_in_theta(theta: float, mean: Array, y: Array) -> Array:
-    """Of the log-likelihood. It is written so that the terms of order 1/θ cancel exactly."""
+    """Return the log-likelihood's slope in θ, written so that terms of order 1/θ cancel exactly."""
     if theta < 1e3:
         rest = special.digamma(y + theta) - special.digamma(theta) - np.log1p(y / theta)
     else:  # from the series of the digamma function

@@ -12,7 +12,7 @@ from steepest.kernels.elementary import where
 
 
 class PerceptronLoss(NamedTuple):
-    """max(0, −t·z), with t = ±1. It has no curvature, so `bound` only sets a scale."""
+    """The loss is max(0, −t·z), with t = ±1. It has no curvature, so `bound` only sets a scale."""
 
     bound: float = 1.0
 
@@ -41,7 +41,7 @@ class Perceptron(Classifier):
     why_no_errors = "Standard errors are not defined for this loss, which is not a likelihood."
 
     def link(self, mean: Array) -> Array:
-        """The loss is least at a score of zero, whatever the share of each class."""
+        """Return zeros, since the loss is least at that score whatever the share of each class."""
         return np.zeros_like(mean)
 
     def activation(self, z: Array) -> Array:

@@ -15,12 +15,12 @@ from steepest.notes import Note, Option
 
 
 class HalfPoissonDeviance(NamedTuple):
-    """h − y + y·log(y/h), with h = exp(z)."""
+    """The loss is h − y + y·log(y/h), with h = exp(z)."""
 
     bound: float = math.inf
 
     def value(self, z: Array, y: Array) -> Array:
-        # Written with log(h/y), so that the large terms of a large count do not cancel.
+        # It is written with log(h/y), so that the large terms of a large count do not cancel.
         ratio = z - log(where(y > 0, y, 1.0))
         return where(y > 0, y * exp_excess(ratio), exp(z))
 

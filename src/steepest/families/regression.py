@@ -40,12 +40,15 @@ class Regression(Family):
         )
 
     def _with_offsets(self, intercept: float, rows: Rows) -> float:
-        """Start where the mean prediction is right, and finish by Newton's method."""
+        """Return the best intercept for rows with offsets.
+
+        It starts where the mean prediction is right, and finishes by Newton's method.
+        """
         intercept -= float(self.link(np.asarray(rows.average(lambda z, _: self.activation(z)))))
         for _ in range(50):
             slope, curvature = (
-                rows.average(partial(_at, each, intercept))
-                for each in (self.loss.slope, self.loss.curvature)
+                rows.average(partial(_at, derivative, intercept))
+                for derivative in (self.loss.slope, self.loss.curvature)
             )
             if not np.isfinite([intercept, slope, curvature]).all() or curvature <= 0:
                 raise InputError(
@@ -66,7 +69,7 @@ class Regression(Family):
         return float(self.loss.curvature(self.link(mean), mean))
 
     def baseline(self, rows: Rows) -> Array:
-        """The prediction for a row whose offset is zero."""
+        """Return the prediction for a row whose offset is zero."""
         if rows.targets.has_offset:
             return self.activation(self.null_intercepts(rows))
         return np.array([rows.targets.mean])
@@ -78,8 +81,10 @@ class Regression(Family):
         self, scores: Array, y: Array, weight: Array, offset: Array | None, baseline: Array
     ) -> Tally:
         naive = self.link(baseline) + (np.zeros(len(y)) if offset is None else offset)
-        own, theirs = (self._misses(each, y) for each in (scores, naive[:, None]))
-        return RegressionTally.of(own, theirs, y - baseline[0], weight)
+        model_misses, naive_misses = (
+            self._misses(compared, y) for compared in (scores, naive[:, None])
+        )
+        return RegressionTally.of(model_misses, naive_misses, y - baseline[0], weight)
 
     def _misses(self, scores: Array, y: Array) -> list[Array]:
         return [self.predict(scores) - y, self.errors(scores, y)]

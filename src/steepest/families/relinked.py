@@ -76,7 +76,7 @@ _OWN: dict[str, tuple[Callable[[Link], Change], tuple[float, float]]] = {
 
 
 class RelinkedLoss(NamedTuple):
-    """It is infinite where the mean would leave its range, which keeps every solver inside."""
+    """This loss is infinite where the mean would leave its range, which keeps solvers inside."""
 
     own: Loss
     change: Change
@@ -99,7 +99,7 @@ class RelinkedLoss(NamedTuple):
 
 @dataclass(frozen=True)
 class _OnOwnScale:
-    """Rows whose fitted scores are given as the distribution's own."""
+    """These are rows whose fitted scores are given as the distribution's own."""
 
     rows: Rows
     change: Change
@@ -148,7 +148,10 @@ class Relinked(Family):
         return self.mean_link.score_at(mean)
 
     def activation(self, z: Array) -> Array:
-        """A new row's score may be outside the range, and then predicts the end of it."""
+        """Return the mean.
+
+        A new row's score may be outside the range, and then predicts the end of it.
+        """
         return np.minimum(np.exp(self.mean_link.log_mean(z)), self.mean_range[1])
 
     def activation_slope(self, z: Array) -> Array:
@@ -167,11 +170,14 @@ class Relinked(Family):
         return self.base.best_shape(_OnOwnScale(fitted, self.change))
 
     def information(self, scores: Array, y: Array) -> Array:
-        own = self.base.information(self.change.own_score(scores), y)
-        return own * self.change.own_slope(scores) ** 2
+        base_information = self.base.information(self.change.own_score(scores), y)
+        return base_information * self.change.own_slope(scores) ** 2
 
     def working_curvatures(self, scores: Array, y: Array) -> Array:
-        """A row may have a slope but no curvature, and then borrows from what is expected."""
+        """Return the weights for a step by least squares.
+
+        A row may have a slope but no curvature, and then borrows from what is expected.
+        """
         return np.maximum(self.curvatures(scores, y), 0.1 * self.information(scores, y))
 
     def typical_curvature(self, targets: Targets) -> float:
@@ -186,7 +192,7 @@ class Relinked(Family):
         return self.base.accepts(y)
 
     def escape_signs(self, y: Array) -> Array:
-        """A score can only run off on a side where its range has no end."""
+        """Return the distribution's signs where a score can run off: where its range has no end."""
         signs = self.base.escape_signs(y)
         return np.where(np.isinf(np.where(signs > 0, self.loss.high, self.loss.low)), signs, 0.0)
 
@@ -220,7 +226,10 @@ class RelinkedRegression(Relinked, Regression):
         return super().null_intercepts(rows)
 
     def errors(self, scores: Array, y: Array) -> Array:
-        """A held-out row may be outside the range, and is then judged at the end of it."""
+        """Return each row's error.
+
+        A held-out row may be outside the range, and is then judged at the end of it.
+        """
         return self.base.errors(self.change.own_score(scores), y)
 
 

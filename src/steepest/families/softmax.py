@@ -20,7 +20,10 @@ class SoftmaxCrossEntropy(NamedTuple):
     bound: float = 0.5
 
     def to_slopes(loss, scores: Array, y: Array, weight: Array) -> tuple[float, float]:
-        """This is compiled: see `kernels.slopes`. Each loop runs over rows, so it vectorises."""
+        """Replace the scores by slopes, and return the weighted loss and mistakes.
+
+        This is compiled: see `kernels.slopes`. Each loop runs over rows, so it vectorises.
+        """
         classes, count = len(scores) - 2, len(y)
         own, others = scores[classes], scores[classes + 1]
         # Scores are measured from the best wrong class, so that a near-certain row keeps digits.
@@ -72,7 +75,7 @@ class Softmax(Sigmoid):
 
     def exported_odds(self, scores: list[Expression]) -> list[Expression]:
         best = symbolic.largest(scores).named("largest score")
-        return [np.exp(each - best) for each in scores]
+        return [np.exp(score - best) for score in scores]
 
     def values(self, scores: Array, y: Array) -> Array:
         return self.errors(scores, y)
@@ -81,11 +84,14 @@ class Softmax(Sigmoid):
         return _softmax(scores) - (y[:, None] == np.arange(self.n_scores))
 
     def curvatures(self, scores: Array, y: Array) -> Array:
-        """The probabilities, of which a row's Hessian is made."""
+        """Return the probabilities, of which a row's Hessian is made."""
         return _softmax(scores)
 
     def hessian(self, scores: Array, y: Array, products: Products) -> Array:
-        """Each pair of classes adds p_k·p_l·xxᵀ. Summing pairs avoids p − p², which cancels."""
+        """Return the Hessian, to which each pair of classes adds p_k·p_l·xxᵀ.
+
+        Summing pairs avoids p − p², which cancels.
+        """
         chances, classes = _softmax(scores), self.n_scores
         if not products.is_mostly_zeros:
             return _all_pairs_at_once(products, chances)
@@ -152,7 +158,7 @@ def _all_pairs_at_once(products: Products, chances: Array) -> Array:
         scaled = (chances[part].T[:, None] * products.roots(part)).reshape(classes * size, -1)
         matrix -= scaled @ scaled.T
     matrix = matrix.reshape(classes, size, classes, size)
-    each = np.arange(classes)
-    matrix[each, :, each] = 0
-    matrix[each, :, each] = -matrix.sum(axis=2)
+    diagonal = np.arange(classes)
+    matrix[diagonal, :, diagonal] = 0
+    matrix[diagonal, :, diagonal] = -matrix.sum(axis=2)
     return matrix.reshape(classes * size, -1)

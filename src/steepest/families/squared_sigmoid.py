@@ -10,7 +10,7 @@ from steepest.kernels.elementary import sigmoid
 
 
 class SquaredSigmoidError(NamedTuple):
-    """(h − y)² / 2, with h = σ(z)."""
+    """The loss is (h − y)² / 2, with h = σ(z)."""
 
     bound: float = 0.0771
 

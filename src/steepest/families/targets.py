@@ -27,8 +27,8 @@ class Targets:
 
     def resembles(self, other: Targets) -> bool:
         mine, theirs = (
-            (each.weight, each.variance, each.mean, each.mean_offset or 0.0)
-            for each in (self, other)
+            (targets.weight, targets.variance, targets.mean, targets.mean_offset or 0.0)
+            for targets in (self, other)
         )
         alike = np.allclose(mine, theirs, 1e-6, (0, 0, 1e-6 * self.variance**0.5, 1e-9))
         return alike and self.has_offset == other.has_offset

@@ -16,7 +16,7 @@ from steepest.kernels.elementary import where
 
 
 class HalfTweedieDeviance(NamedTuple):
-    """With h = exp(z), a = 2 − power and b = 1 − power: (hᵃ − yᵃ)/a − y·(hᵇ − yᵇ)/b."""
+    """The loss is (hᵃ − yᵃ)/a − y·(hᵇ − yᵇ)/b, with h = exp(z), a = 2 − power, b = 1 − power."""
 
     power: float = 1.5
     bound: float = math.inf
@@ -77,7 +77,10 @@ class Tweedie(WithZeros):
         return super().at_limit(separated, y) / (2 - self.loss.power)
 
     def cumulative(self, y: Array, mean: Array, dispersion: float) -> Array:
-        """The chance of zero is exact. The rest is the gamma with the right mean and variance."""
+        """Return the chance of an observation that is at most y.
+
+        The chance of zero is exact. The rest is the gamma with the right mean and variance.
+        """
         power = self.loss.power
         positive = -np.expm1(-(mean ** (2 - power)) / (dispersion * (2 - power)))
         size = mean / positive
@@ -85,7 +88,7 @@ class Tweedie(WithZeros):
         return 1 - positive * special.gammaincc(size**2 / variance, y * size / variance)
 
     def goodness(self, loss: float, null_loss: float, count: float, rows: Rows) -> Goodness:
-        """Its likelihood has no closed form."""
+        """Return R² alone, since the likelihood has no closed form."""
         return Goodness(super().goodness(loss, null_loss, count, rows).r2)
 
 

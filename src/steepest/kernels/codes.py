@@ -16,7 +16,7 @@ from steepest.kernels.simd import WIDTH, broadcast, load, store, total
 
 
 class CodedRows(NamedTuple):
-    """Has the same methods as the layouts in `rows`."""
+    """This layout has the same methods as those in `rows`."""
 
     numbers: Array  # flat, a row after another
     places: Array  # the term that each column of numbers is
@@ -56,7 +56,10 @@ class CodedRows(NamedTuple):
                     sums[k, term] += weight[i]
 
     def preload(self, start: int, count: int, part: int, parts: int) -> None:
-        """The rows are short and read in order, so the processor fetches them unasked."""
+        """Do nothing.
+
+        The rows are short and read in order, so the processor fetches them unasked.
+        """
 
     @property
     def chunk(self) -> int:
@@ -85,8 +88,11 @@ def coded_rows(numbers: Array, places: Array, codes: Array) -> CodedRows:
 def _add_products(
     rows: CodedRows, y: Array, weight: Array, shift: Array, row: Array, sums: Array, counts: Array
 ) -> None:
-    """`row` has room for a row's numbers, its target and a 1. `sums` is flat, with a row for each
-    term, a spare one, and then one for each of those three kinds."""
+    """Add the rows' weighted cross-products to `sums`, and those of two labels to `counts`.
+
+    `row` has room for a row's numbers, its target and a 1. `sums` is flat, with a row for each
+    term, a spare one, and then one for each of those three kinds.
+    """
     size = len(row)
     count = len(rows.places)
     spare = len(counts) - 1
@@ -105,13 +111,13 @@ def _add_products(
                 at = np.intp(_term(rows, i, j, spare)) * size + k
                 store(sums, at, load(sums, at) + part)
             for j in range(count + 2):
-                own = (spare + 1 + j) * size + k
-                store(sums, own, load(sums, own) + broadcast(row[np.uintp(j)]) * part)
+                place = (spare + 1 + j) * size + k
+                store(sums, place, load(sums, place) + broadcast(row[np.uintp(j)]) * part)
 
 
 @kernel
 def _add_transpose(matrix: Array) -> None:
-    """In tiles, which stay in the cache."""
+    """Add a matrix's transpose to it off the diagonal, in tiles, which stay in the cache."""
     for top in range(0, len(matrix), 32):
         for left in range(0, top + 1, 32):
             for i in range(top, min(top + 32, len(matrix))):
@@ -122,7 +128,7 @@ def _add_transpose(matrix: Array) -> None:
 def cross_products(
     rows: CodedRows, width: int, y: Array, weight: Array, shift: Array
 ) -> tuple[Array, Array]:
-    """As `Storage.cross_products`. No level may be shifted."""
+    """Return what `Storage.cross_products` does. No level may be shifted."""
     places = np.append(rows.places.astype(np.intp), width)
     count = len(rows.places) + 2
     row = aligned_zeros(1, count)[0]

@@ -37,7 +37,9 @@ def sweep_columns(
     diagonal: Array,
     enough: float,
 ) -> None:
-    """The same with no Hessian, from each row's curvature and slope, as in glmnet.
+    """Minimise over each weight in turn, from the rows' curvatures and slopes, as in glmnet.
+
+    Unlike `sweep_coordinates`, this needs no Hessian.
 
     `penalties` has the rows l1, below and l2. A sweep of every column is followed by sweeps of the
     non-zero weights, until no step lowers the quadratic by `enough`. `diagonal` starts below zero.

@@ -46,32 +46,38 @@ def compiled_as(scalar_form: Callable[..., object]) -> Callable[[Function], Func
 
 @compiled_as(lambda condition, yes, no: yes if condition else no)
 def where(condition: Array, yes: Array | float, no: Array | float) -> Array:
-    """Use this in place of `if`. Both `yes` and `no` are always worked out."""
+    """Return `yes` where the condition holds, and else `no`.
+
+    Use this in place of `if`. Both `yes` and `no` are always worked out.
+    """
     return np.where(condition, yes, no)
 
 
 def decay(z: Array) -> Array:
-    """exp(−|z|), which cannot overflow. Its compiled form is in `exponentials`."""
+    """Return exp(−|z|), which cannot overflow. Its compiled form is in `exponentials`."""
     return np.exp(-np.abs(z))
 
 
 def log_one_plus(small: Array) -> Array:
-    """log(1 + small), for 0 ≤ small ≤ 1. Its compiled form is in `exponentials`."""
+    """Return log(1 + small), for 0 ≤ small ≤ 1. Its compiled form is in `exponentials`."""
     return np.log1p(small)
 
 
 def exp(z: Array) -> Array:
-    """Its compiled form is in `exponentials`, and goes no lower than 1e-300."""
+    """Return exp(z). Its compiled form is in `exponentials`, and goes no lower than 1e-300."""
     return np.exp(z)
 
 
 def log(positive: Array) -> Array:
-    """Its compiled form is in `exponentials`, and has an absolute error of about 1e-16 near 1."""
+    """Return the natural logarithm.
+
+    Its compiled form is in `exponentials`, and has an absolute error of about 1e-16 near 1.
+    """
     return np.log(positive)
 
 
 def exp_excess(z: Array) -> Array:
-    """exp(z) − 1 − z. Its compiled form is in `exponentials`."""
+    """Return exp(z) − 1 − z. Its compiled form is in `exponentials`."""
     return np.expm1(z) - z
 
 

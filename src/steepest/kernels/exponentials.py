@@ -22,7 +22,10 @@ _ATANH_SERIES = tuple(1 / (2 * k + 1) for k in range(16))
 
 @register_jitable(**IN_ORDER)
 def _polynomial(terms: tuple[float, ...], x: float) -> float:
-    """Horner's rule on the even and odd terms separately, so the processor can do both at once."""
+    """Evaluate a polynomial by Horner's rule.
+
+    The even and odd terms are taken separately, so the processor can do both at once.
+    """
     square, even, odd = x * x, terms[-2], terms[-1]
     for k in range(len(terms) - 4, -1, -2):
         even = even * square + terms[k]
@@ -32,7 +35,7 @@ def _polynomial(terms: tuple[float, ...], x: float) -> float:
 
 @register_jitable(**IN_ORDER)
 def _exp_in_range(z: float) -> float:
-    """exp(z) = 2ᵏ·exp(r), with |r| ≤ ln(2)/2. `z` must be from `_LOWEST` to `_HIGHEST`."""
+    """Return exp(z) as 2ᵏ·exp(r), with |r| ≤ ln(2)/2. `z` must be from `_LOWEST` to `_HIGHEST`."""
     doublings = np.floor(z * _LOG2_E + 0.5)
     rest = (z - doublings * _LN2_HEAD) - doublings * _LN2_TAIL  # in this order, to be exact
     # 2ᵏ is taken in two factors, since 2¹⁰²⁴ is no float. Their product overflows where exp does.

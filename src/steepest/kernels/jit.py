@@ -46,7 +46,7 @@ _enabling = threading.RLock()
 
 @contextlib.contextmanager
 def _compiling() -> Iterator[None]:
-    """Kernels cannot run as plain Python, so they are compiled despite NUMBA_DISABLE_JIT."""
+    """Turn compiling on despite NUMBA_DISABLE_JIT, since kernels cannot run as plain Python."""
     with _enabling:
         before, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
         try:

@@ -23,7 +23,10 @@ def _evaluate(
     scores: Array,
     d: int,
 ) -> tuple[float, float]:
-    """Work in chunks that stay in cache, so that scoring and the gradient share one read."""
+    """Return the summed loss and mistakes, and add to `gradient`.
+
+    It works in chunks that stay in cache, so that scoring and the gradient share one read.
+    """
     value, mistakes, chunk = 0.0, 0.0, scores.shape[1]
     for start in range(0, len(y), chunk):
         stop = min(start + chunk, len(y))
@@ -47,7 +50,7 @@ def _evaluate(
 
 
 def _with_spare(weights: Array) -> Array:
-    """Padded, with at least one zero at the end for rows of codes to read."""
+    """Return the weights padded, with at least one zero at the end for rows of codes to read."""
     room = aligned_zeros(len(weights), weights.shape[1] + 1)
     room[:, : weights.shape[1]] = weights
     return room
@@ -62,7 +65,10 @@ def evaluate(
     weights: Array,
     with_gradient: bool,
 ) -> tuple[float, float, Array]:
-    """The summed loss, mistakes and gradient. Each row of `weights` ends with its intercept."""
+    """Return the summed loss, mistakes and gradient.
+
+    Each row of `weights` ends with its intercept.
+    """
     d = weights.shape[1] - 1
     gradient = aligned_zeros(len(weights) if with_gradient else 0, d + 2)
     scores = aligned_zeros(len(weights) + SPARE_ROWS, rows.chunk)
@@ -79,7 +85,7 @@ def _to_slopes(loss: object, scores: Array, y: Array, weight: Array) -> tuple[fl
 def evaluate_by_blas(
     loss: object, X: Array, y: Array, weight: Array, weights: Array, with_gradient: bool
 ) -> tuple[float, float, Array]:
-    """The same for dense rows with many scores, whose products BLAS takes faster."""
+    """Do as `evaluate` does, for dense rows with many scores, whose products BLAS takes faster."""
     count, sums = len(weights), np.zeros(2)
     chunk = int(np.clip((1 << 15) // count, 64, 1024)) + 8  # a power of two would crowd the cache
     scores = np.zeros((count + SPARE_ROWS, chunk))
@@ -102,7 +108,7 @@ def _column_sums(rows: Any, weight: Array, sums: Array) -> None:
 
 
 def column_sums(rows: Rows, weight: Array, width: int, is_sparse: bool) -> Array:
-    """Three rows: each column's weighted sum, sum of squares, and weight of non-zeros."""
+    """Return three rows: each column's weighted sum, sum of squares, and weight of non-zeros."""
     # Sparse rows touch columns at random, so a column's three sums are put in one cache line.
     sums = np.zeros((width + 1, 3)).T if is_sparse else aligned_zeros(3, width)
     _column_sums(rows, read_only(weight), sums)
@@ -123,7 +129,7 @@ def _check_indices(columns: Array, starts: Array) -> tuple[int, int]:
 
 
 def check_indices(indices: Array, indptr: Array) -> tuple[int, int]:
-    """The largest CSR index (huge if any is negative), and how many are out of order."""
+    """Return the largest CSR index (huge if any is negative), and how many are out of order."""
     return _check_indices(unsigned(indices), unsigned(indptr)) if len(indices) else (-1, 0)
 
 

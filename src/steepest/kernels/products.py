@@ -81,7 +81,7 @@ def _multiply(
 
 
 def cross_products(X: Array, y: Array, roots: Array, shift: Array) -> Array:
-    """Σ vvᵀ, where v = root·(x − shift, y − shift, 1)."""
+    """Return Σ vvᵀ, where v = root·(x − shift, y − shift, 1)."""
     d = X.shape[1] + 2
     vectors = padded(np.append(shift, 0.0)[None])[0]
     size = len(vectors)

@@ -29,13 +29,16 @@ _AHEAD = 1024  # values between the one in use and the one being fetched
 
 
 class RowMajor(NamedTuple):
-    """Dense rows, one after another. Four are handled at once, to share each load of `w`."""
+    """This layout has dense rows, one after another.
+
+    Four are handled at once, to share each load of `w`.
+    """
 
     values: Array
     width: int
 
     def score(self, start: int, count: int, w: Array, bias: float, out: Array) -> None:
-        """out[i] = w·x + bias, for `count` rows from `start`."""
+        """Set out[i] = w·x + bias, for `count` rows from `start`."""
         x, d = self.values, self.width
         for i in range(0, count - 3, 4):
             at = (start + i) * d
@@ -57,7 +60,7 @@ class RowMajor(NamedTuple):
             out[i] = total(a) + bias
 
     def accumulate(self, start: int, count: int, slopes: Array, gradient: Array) -> None:
-        """gradient += Σ slopes[i]·x, over the same rows."""
+        """Add Σ slopes[i]·x to the gradient, over `count` rows from `start`."""
         x, d = self.values, self.width
         for i in range(0, count - 3, 4):
             at = (start + i) * d
@@ -88,7 +91,7 @@ class RowMajor(NamedTuple):
                 store(sums[2], j, load(sums[2], j) + share * is_nonzero(part))
 
     def pack(self, start: int, count: int, shift: Array, scales: Array, out: Array) -> None:
-        """out's row i = scales[i]·(x − shift). Its rows are as long as `shift`."""
+        """Set row i of `out` to scales[i]·(x − shift). Its rows are as long as `shift`."""
         x, d = self.values, self.width
         for i in range(count):
             for j in range(0, d, WIDTH):
@@ -103,12 +106,12 @@ class RowMajor(NamedTuple):
 
     @property
     def chunk(self) -> int:
-        """How many rows a pass takes at a time, so that they stay in the cache between uses."""
+        """Return how many rows a pass takes at a time, so they stay in the cache between uses."""
         return 256 if self.width <= 8 else 32 if self.width <= 512 else 8
 
 
 class ColumnMajor(NamedTuple):
-    """Dense columns, `stride` values apart: Fortran order, and most data frames."""
+    """This layout has dense columns, `stride` values apart, as in Fortran order and most frames."""
 
     values: Array
     width: int
@@ -158,7 +161,7 @@ class ColumnMajor(NamedTuple):
 
 @register_jitable(**IN_ORDER)
 def sparse_dot(rows: Any, i: int, w: Array) -> float:
-    """w·x for a CSR row. Four plain sums beat the gathers that the compiler would choose."""
+    """Return w·x for a CSR row. Four plain sums beat the gathers that the compiler would choose."""
     x, columns, one = rows.values, rows.columns, np.uintp(1)
     at = np.uintp(rows.starts[i])
     stop = np.uintp(rows.starts[i + 1])
@@ -185,7 +188,10 @@ def sparse_fetch(rows: Any, i: int, offset: int) -> None:
 
 
 class CsrRows(NamedTuple):
-    """CSR. The indices are unsigned, which spares a test for negative ones on every read."""
+    """This layout is CSR.
+
+    The indices are unsigned, which spares a test for negative ones on every read.
+    """
 
     values: Array
     columns: Array
@@ -212,7 +218,7 @@ class CsrRows(NamedTuple):
                 sums[2, j] += share * (value != 0)
 
     def preload(self, start: int, count: int, part: int, parts: int) -> None:
-        """`score` has already prefetched them."""
+        """Do nothing, since `score` has already prefetched the rows."""
 
     @property
     def chunk(self) -> int:
@@ -223,14 +229,17 @@ expose(RowMajor, ColumnMajor, CsrRows)
 
 
 class Rows(Protocol):
-    """Any layout. Kernels also call `score`, `accumulate`, `add_column_sums` and `preload`."""
+    """This stands for any layout.
+
+    Kernels also call `score`, `accumulate`, `add_column_sums` and `preload`.
+    """
 
     @property
     def chunk(self) -> int: ...
 
 
 def read_only(array: Array | None) -> Array:
-    """A read-only view. Numba would compile each kernel again for a writable array.
+    """Return a read-only view. Numba would compile each kernel again for a writable array.
 
     For the same reason, None becomes an empty array.
     """
@@ -248,7 +257,7 @@ def csr_rows(values: Array, columns: Array, starts: Array) -> CsrRows:
 
 
 def row_major(X: Array) -> RowMajor:
-    """This copies X, unless it is already in C order."""
+    """Return X in the row-major layout. This copies X, unless it is already in C order."""
     return RowMajor(read_only(X).reshape(-1), X.shape[1])
 
 
@@ -263,7 +272,7 @@ def dense_rows(X: Array) -> RowMajor | ColumnMajor:
 
 
 def aligned_zeros(count: int, length: int) -> Array:
-    """Zeros in `count` rows of whole SIMD vectors, each row starting on a cache line."""
+    """Return zeros in `count` rows of whole SIMD vectors, each row starting on a cache line."""
     length += -length % WIDTH
     memory = np.zeros(count * length + WIDTH)
     start = -(memory.__array_interface__["data"][0] // 8) % WIDTH

@@ -87,19 +87,22 @@ def _load(
 
 @intrinsic
 def load(_: object, array: types.Array, at: types.Type) -> Intrinsic:
-    """array[at : at + 8], widened if it is float32."""
+    """Load array[at : at + 8], widened if it is float32."""
     return _VECTOR(array, types.intp), _load
 
 
 @intrinsic
 def load_masked(_: object, array: types.Array, at: types.Type, count: types.Type) -> Intrinsic:
-    """The same, but zero from element `count` on. Memory past that is not touched."""
+    """Load as `load` does, but with zeros from element `count` on.
+
+    Memory past that is not touched.
+    """
     return _VECTOR(array, types.intp, types.intp), _load
 
 
 @intrinsic
 def store(_: object, array: types.Array, at: types.Type, vector: types.Type) -> Intrinsic:
-    """array[at : at + 8] = vector, for a float64 array."""
+    """Set array[at : at + 8] = vector, for a float64 array."""
 
     def build(
         context: BaseContext,
@@ -115,13 +118,13 @@ def store(_: object, array: types.Array, at: types.Type, vector: types.Type) -> 
 
 @intrinsic
 def broadcast(_: object, value: types.Type) -> Intrinsic:
-    """One number in every element."""
+    """Return a vector with the same number in every element."""
     return _VECTOR(types.float64), lambda _, builder, __, values: _repeat(builder, values[0])
 
 
 @intrinsic
 def total(_: object, vector: types.Type) -> Intrinsic:
-    """The sum of the elements."""
+    """Return the sum of the elements."""
 
     def build(_: object, builder: ir.IRBuilder, __: object, values: Sequence[ir.Value]) -> ir.Value:
         name = f"llvm.vector.reduce.fadd.v{WIDTH}f64"
@@ -133,7 +136,7 @@ def total(_: object, vector: types.Type) -> Intrinsic:
 
 @intrinsic
 def is_nonzero(_: object, vector: types.Type) -> Intrinsic:
-    """1 in each element that is not zero, and 0 in the others."""
+    """Return 1 in each element that is not zero, and 0 in the others."""
 
     def build(_: object, builder: ir.IRBuilder, __: object, values: Sequence[ir.Value]) -> ir.Value:
         return builder.uitofp(
@@ -145,7 +148,7 @@ def is_nonzero(_: object, vector: types.Type) -> Intrinsic:
 
 @intrinsic
 def prefetch(_: object, array: types.Array, at: types.Type) -> Intrinsic:
-    """Ask for array[at] to be cached. A hint: it reads nothing, so any `at` is safe."""
+    """Ask for array[at] to be cached. This is a hint that reads nothing, so any `at` is safe."""
 
     def build(
         context: BaseContext,

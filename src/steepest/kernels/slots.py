@@ -17,7 +17,10 @@ def add_products(
     weight: Array,
     out: Array,
 ) -> None:
-    """Each side is a CSR matrix's buffers, with a range of slots and their first column."""
+    """Add the weighted cross-products of two sides to `out`.
+
+    Each side is a CSR matrix's buffers, with a range of slots and their first column.
+    """
     values, columns, starts = left
     other_values, other_columns, other_starts = right
     first, stop, column = left_slots

@@ -50,7 +50,7 @@ class DenseSteps(NamedTuple):
             store(w, j, load(w, j) + broadcast(size) * x)
 
     def length(self, i: int) -> float:
-        """Σ gain·(x − centre)²."""
+        """Return Σ gain·(x − centre)² for row i."""
         d, squares = self.width, broadcast(0.0)
         for j in range(0, d, WIDTH):
             x = load_masked(self.values, i * d + j, d - j) - load(self.centre, j)
@@ -58,7 +58,7 @@ class DenseSteps(NamedTuple):
         return total(squares)
 
     def touched(self, i: int) -> int:
-        """How many weights the row can move. `column` names each."""
+        """Return how many weights the row can move. `column` names each."""
         return self.width
 
     def column(self, i: int, place: int) -> int:
@@ -139,7 +139,10 @@ def sparse_steps(rows: CsrRows, centre: Array, gain: Array) -> SparseSteps:
 
 
 class EpochRows(NamedTuple):
-    """A block, and the order in which to visit its rows. An empty array stands for None."""
+    """This holds a block, and the order in which to visit its rows.
+
+    An empty array stands for None.
+    """
 
     rows: Steps
     y: Array
@@ -155,7 +158,7 @@ def epoch_rows(
 
 
 class StepSettings(NamedTuple):
-    """What stays fixed through an epoch."""
+    """These settings stay fixed through an epoch."""
 
     rate: float
     batch_size: int
@@ -169,7 +172,10 @@ class StepSettings(NamedTuple):
 
 
 class StepState(NamedTuple):
-    """What the steps change. The intercept is the last entry of a row, after the padding."""
+    """This is what the steps change.
+
+    The intercept is the last entry of a row, after the padding.
+    """
 
     weights: Array
     velocity: Array
@@ -178,7 +184,10 @@ class StepState(NamedTuple):
 
 
 def padded_state(weights: Array, velocity: Array, summed: Array, counts: Array) -> StepState:
-    """Copies, since a Dask task may run twice and must leave its input alone."""
+    """Return the state as padded copies.
+
+    A Dask task may run twice, and so must leave its input alone.
+    """
     copies = []
     for part in (weights, velocity, summed):
         copies.append(aligned_zeros(len(part), part.shape[1] - 1 + WIDTH))
@@ -233,7 +242,7 @@ def find_slopes(
 
 @helper
 def shrink(value: float, amount: float) -> float:
-    """The proximal step of the L1 penalty: towards zero, and no further."""
+    """Take the proximal step of the L1 penalty: towards zero, and no further."""
     return value - min(max(value, -amount), amount)
 
 
@@ -275,7 +284,7 @@ def _step_by_batch(
 
 @kernel
 def _step_by_row(loss: Any, data: EpochRows, settings: StepSettings, state: StepState) -> None:
-    """The same for one row and one score at a time, where a batch's bookkeeping would dominate."""
+    """Step by one row and one score at a time, where a batch's bookkeeping would dominate."""
     rows, y, weight, offset, order = data
     w, size = state.weights[0], -settings.rate / settings.mean_weight
     scale, waiting, wrong = 1.0, 0, 0
@@ -318,5 +327,5 @@ def _longest(rows: Steps, weight: Array, extra: float) -> float:
 
 
 def longest_row(rows: Steps, weight: Array, bias_gain: float) -> float:
-    """The largest weight·(Σ gain·(x − centre)² + bias_gain), which limits a stable rate."""
+    """Return the largest weight·(Σ gain·(x − centre)² + bias_gain), which limits a stable rate."""
     return _longest(rows, read_only(weight), bias_gain)

@@ -37,7 +37,7 @@ def _design_of(X: Storage) -> Design:
 def largest_stable_rate(
     X: Any, *, batch_size: int | None = None, fit_intercept: bool = True, loss: str = "squared"
 ) -> float:
-    """The rate above which gradient descent on these columns can blow up.
+    """Return the rate above which gradient descent on these columns can blow up.
 
     It is exact, 2/λmax, for batch descent on squared loss, and a safe bound otherwise. `loss` is
     "squared", "log" or "softmax". Code that keeps the factor 2 in its gradient can use half.
@@ -52,7 +52,7 @@ def largest_stable_rate(
 
 @dataclass(frozen=True)
 class Separability:
-    """Whether a plane divides two classes, with the proof.
+    """This says whether a plane divides two classes, and holds the proof.
 
     If one does, `coef`·x + `intercept` is positive just for the second class, and no row is
     nearer to that plane than `margin`. If none does, `point` lies in the convex hull of each
@@ -115,14 +115,14 @@ def _widest_plane(X: sparse.csr_array, signs: Array) -> tuple[Array, float, Arra
     """Maximise t subject to sign·(w·x + b) ≥ t and |w| ≤ 1. The duals mix rows into the hulls."""
     n, d = X.shape
     signed = sparse.diags_array(-signs) @ sparse.hstack([X, np.ones((n, 1))])
-    found = optimize.linprog(
+    solution = optimize.linprog(
         np.append(np.zeros(d + 1), -1.0),
         A_ub=sparse.hstack([signed, np.ones((n, 1))]),
         b_ub=np.zeros(n),
         bounds=[(-1, 1)] * d + [(None, None)] * 2,
         options={"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
     )
-    if not found.success:
-        raise InputError(f"Separability could not be settled: {found.message}")
-    width = found.x[-1] if found.x[-1] > 1e-12 else 0.0
-    return found.x[:-1], width, np.maximum(-found.ineqlin.marginals, 0)
+    if not solution.success:
+        raise InputError(f"Separability could not be settled: {solution.message}")
+    width = solution.x[-1] if solution.x[-1] > 1e-12 else 0.0
+    return solution.x[:-1], width, np.maximum(-solution.ineqlin.marginals, 0)

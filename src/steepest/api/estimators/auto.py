@@ -114,7 +114,7 @@ class AutoClassifier(ClassifierMixin, _Automatic):
         return self
 
     def predict_proba(self, X: Any) -> Array:
-        """A column for each of `classes_`."""
+        """Return each row's probabilities, with a column for each of `classes_`."""
         frame = self._new_rows(X)
         chances = np.zeros((len(frame), len(self.classes_)))
         chances[:, self._places] = self.model_.predict_proba(frame)
@@ -129,7 +129,7 @@ class AutoClassifier(ClassifierMixin, _Automatic):
 
 
 def _names_of(classes: Array) -> list[str]:
-    """Return their own names, unless one is empty and would be taken for a gap."""
+    """Return the classes' own names, unless one repeats, or is empty and so looks like a gap."""
     names = [name_of(label_of(label)) for label in classes]
     is_safe = all(names) and len(set(names)) == len(names)
     return names if is_safe else [f"class {k}" for k in range(len(names))]

@@ -81,7 +81,7 @@ class LinearModel(ConvertsInput):
 
     @property
     def penalty(self) -> str | None:
-        """In scikit-learn's words. By this, `SelectFromModel` keeps what a lasso keeps."""
+        """Name the penalty as scikit-learn does, so `SelectFromModel` keeps what a lasso keeps."""
         if not np.any(self.alpha):
             return None
         ratio = float(np.mean(getattr(self, "l1_ratio_", self.l1_ratio)))
@@ -89,7 +89,7 @@ class LinearModel(ConvertsInput):
 
     @property
     def coef_(self) -> Array:
-        """A coefficient for each term."""
+        """Return the coefficients, one for each term."""
         # scikit-learn's selectors take coef_ to have an entry for each column, and offer no way to
         # say otherwise. If they find no coef_, they use feature_importances_.
         is_selector = (
@@ -107,7 +107,7 @@ class LinearModel(ConvertsInput):
 
     @property
     def feature_importances_(self) -> Array:
-        """For each column: the root sum of squares of the coefficients of the terms it is in."""
+        """Return, for each column, the root sum of squares of the coefficients of its terms."""
         squares = (np.atleast_2d(self.coef_) ** 2).sum(axis=0)
         sums = np.zeros(self.n_features_in_)
         owners = [j for j, _ in self._sources] or range(self.n_features_in_)
@@ -117,11 +117,11 @@ class LinearModel(ConvertsInput):
 
     @property
     def term_names_(self) -> list[str]:
-        """What each coefficient multiplies, such as "area", "town=Oak" or "x0^2"."""
+        """Return what each coefficient multiplies, such as "area", "town=Oak" or "x0^2"."""
         return self._fit.features.names(column_names(self._names, self._fit.features.n_columns))
 
     def set_params(self, **params: Any) -> Self:
-        """`solver__batch_size` and its kin also reach a solver that was given by name."""
+        """Set parameters. `solver__batch_size` and its kin also reach a solver given by name."""
         if any(name.startswith("solver__") for name in params):
             solver = params.get("solver", self.solver)
             named = Recipe(self._kind, solver=solver).descent if isinstance(solver, str) else None
@@ -150,7 +150,7 @@ class LinearModel(ConvertsInput):
         *,
         groups: Any = None,
     ) -> Self:
-        """`validation` is (X, y), whose loss is traced and can stop a descent.
+        """Fit the model. `validation` is (X, y), whose loss is traced and can stop a descent.
 
         Rows with the same value in `groups` are held out together when alpha is chosen.
         """
@@ -208,7 +208,7 @@ class LinearModel(ConvertsInput):
         return other
 
     def _earlier_weights(self, design: Design, recipe: Recipe) -> WarmStart | None:
-        """For `warm_start`, if the last fit had the same terms and classes."""
+        """Return the weights for `warm_start`, if the last fit had the same terms and classes."""
         if not (self.warm_start and hasattr(self, "_fit")) or self._fit.features != design.features:
             return None
         weights = self._predictor.weights.copy()
@@ -245,7 +245,7 @@ class LinearModel(ConvertsInput):
         return summary
 
     def _problem(self, X: Any, y: Any) -> tuple[Design, Recipe, list[str] | None]:
-        """What `fit` would work on. A fitted model lends the options that it settled."""
+        """Return what `fit` would work on. A fitted model lends the options that it settled."""
         self._require_one_target()
         recipe, draft = self._recipe(), self._draft()
         if earlier := getattr(self, "_fit", None):
@@ -259,7 +259,7 @@ class LinearModel(ConvertsInput):
         return draft._with_folds(design, recipe, X, Given(y), None)[0], recipe, draft._labels.names
 
     def _require_one_target(self) -> None:
-        """Only least squares can have more."""
+        """Refuse a model of several targets. Only least squares can have more than one."""
 
     def _recipe(self) -> Recipe:
         jobs, seed = self.n_jobs, self.random_state
@@ -319,20 +319,20 @@ class LinearModel(ConvertsInput):
         return replace(self._fit.predictor, weights=weights, origin=())  # they were set by hand
 
     def _apply(self, X: Any, finish: Callable[[Any, Array], Array], offset: Any = None) -> Any:
-        """finish(family, scores): at once, or lazily for a Dask collection."""
+        """Return finish(family, scores), at once or, for a Dask collection, lazily."""
         predictor = self._predictor
         offset = inputs.aligned(X, offset, "offset")
         X = self._matrix(X)
         if inputs.is_dask(X):
             from steepest.api.estimators.distributed import lazily
 
-            own_finish = partial(finish, predictor.family)
-            return lazily(X, offset, predictor, own_finish, self._names, self._encoder(False))
+            finish_scores = partial(finish, predictor.family)
+            return lazily(X, offset, predictor, finish_scores, self._names, self._encoder(False))
         rows = unlabelled(X, inputs.as_offset(offset, X.shape[0]))
         return finish(predictor.family, predictor.scores(rows, self._names, self.n_jobs))
 
     def _tally(self, X: Any, given: Given) -> Tally:
-        """Against a baseline that is fitted to these rows. Class weights are left out."""
+        """Tally the model against a baseline fitted to these rows, without class weights."""
         self._require_one_target()
         predictor = self._predictor
         labels = Labels(self._labels.classes)

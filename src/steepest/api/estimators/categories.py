@@ -36,7 +36,10 @@ def _in_pandas(X: Any) -> Any:
 
 
 def _weights_by_level(places: list[int], frame: Any, sample_weight: Any) -> list[dict[Any, float]]:
-    """For each of those columns, in its own order. None is the level of a gap, and comes last."""
+    """Return the weight of each level of each column in `places`, in the column's own order.
+
+    None is the level of a gap, and comes last.
+    """
     weights, tallies = as_weights(sample_weight, len(frame)), []
     for j in places:
         column = frame.iloc[:, j].cat
@@ -47,7 +50,10 @@ def _weights_by_level(places: list[int], frame: Any, sample_weight: Any) -> list
 
 
 def _merged(tallies: Sequence[dict[Any, float]]) -> dict[Any, float]:
-    """If each partition found its own levels, they are sorted, as pandas would have had them."""
+    """Add up the partitions' weights by level.
+
+    If each partition found its own levels, they are sorted, as pandas would have had them.
+    """
     levels = list(dict.fromkeys(level for tally in tallies for level in tally if level is not None))
     if any(list(tally)[:-1] != levels for tally in tallies):
         levels.sort(key=lambda level: (isinstance(level, str), level))
@@ -89,16 +95,16 @@ class Categories:
 
     @property
     def sources(self) -> Sources:
-        """For each term: its column, and whether it is only ever 0 or 1."""
+        """Return each term's column, and whether the term is only ever 0 or 1."""
         sizes = {j: len(levels[self._with_terms(j)]) for j, levels in self.levels.items()}
         return tuple((j, j in sizes) for j in range(self.width) for _ in range(sizes.get(j, 1)))
 
     def names(self, columns: list[str]) -> list[str]:
-        own = {
+        level_names = {
             j: [f"{columns[j]}={'(missing)' if n is None else n}" for n in ns[self._with_terms(j)]]
             for j, ns in self.levels.items()
         }
-        return [name for j, column in enumerate(columns) for name in own.get(j, [column])]
+        return [name for j, column in enumerate(columns) for name in level_names.get(j, [column])]
 
     def encode(self, X: Any, is_training: bool) -> Storage:
         frame, pieces = _in_pandas(X), list[Piece]()
@@ -115,7 +121,10 @@ class Categories:
         return with_averages(side_by_side(pieces, len(frame), as_codes), pieces)
 
     def _indicators(self, j: int, column: Any, is_training: bool) -> Indicators:
-        """A level that training never saw gets the average effect."""
+        """Return column j as indicators.
+
+        A level that training never saw gets the average effect.
+        """
         kept = self._with_terms(j)
         values = column.astype("category").cat
         known = {label_of(level): k - kept.start for k, level in enumerate(self.levels[j])}

@@ -58,7 +58,7 @@ class ConvertsInput(BaseEstimator):
 
     @property
     def _names(self) -> list[str] | None:
-        """Of the columns that `_matrix` gives."""
+        """Return the names of the columns that `_matrix` gives."""
         names = list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
         if not self._categories:
             return names
@@ -90,10 +90,10 @@ class ConvertsInput(BaseEstimator):
     ) -> Design:
         if learn:
             X = inputs.as_frame(X)
-            if found := Categories.learn(
+            if categories := Categories.learn(
                 X, given.sample_weight, recipe.fit_intercept, more_to_come
             ):
-                self._categories = found
+                self._categories = categories
         rows, family = self._rows(X, given, learn), recipe.family
         if learn:
             self._labels = Labels.learn(rows, family, self.class_weight, classes)

@@ -36,7 +36,7 @@ def _tasks(collection: Any) -> list[Any]:
 
 
 def _beside(X: Any, values: Any, name: str) -> Iterable[Any]:
-    """`values`, cut where X is."""
+    """Return `values`, cut into partitions where X is cut."""
     if values is None or np.isscalar(values):
         return itertools.repeat(values)
     lazy = inputs.is_dask(values)
@@ -56,7 +56,7 @@ def _beside(X: Any, values: Any, name: str) -> Iterable[Any]:
 
 
 def _side_by_side(X: Any, given: dict[str, Any]) -> tuple[list[Any], list[Iterable[Any]]]:
-    """The partitions of X, and the matching part of each of `given`.
+    """Return the partitions of X, and the matching part of each of `given`.
 
     After a merge or a shuffle, the order of a frame's rows differs from one computation to the
     next, and two selections from one read of Parquet may be cut differently. So Dask frames are
@@ -79,13 +79,13 @@ def _side_by_side(X: Any, given: dict[str, Any]) -> tuple[list[Any], list[Iterab
 
 
 def _joined(X: Any, lazy: dict[str, Any]) -> list[Any] | None:
-    """The partitions of one frame with all the columns, if they all come from the same rows."""
+    """Return the partitions of one frame with all the columns, if they come from the same rows."""
     from dask.dataframe.dask_expr._expr import are_co_aligned
 
     series = {n: v[v.columns[0]] if v.ndim == 2 and v.shape[1] == 1 else v for n, v in lazy.items()}
-    if not are_co_aligned(X.expr, *(each.expr for each in series.values())):
+    if not are_co_aligned(X.expr, *(column.expr for column in series.values())):
         return None
-    return _tasks(X.assign(**{_PREFIX + name: each for name, each in series.items()}))
+    return _tasks(X.assign(**{_PREFIX + name: column for name, column in series.items()}))
 
 
 def _picked(frame: Any, columns: str | list[str]) -> Any:
@@ -96,8 +96,8 @@ def for_each_partition(
     function: Callable[[Any, Any], Result], X: Any, weights: Any
 ) -> list[Result]:
     """Return function(partition, its rows' weights) for each partition of a frame."""
-    parts, (own_weights,) = _side_by_side(X, {"sample_weight": weights})
-    return list(dask.compute(*map(dask.delayed(function, pure=False), parts, own_weights)))
+    parts, (weight_parts,) = _side_by_side(X, {"sample_weight": weights})
+    return list(dask.compute(*map(dask.delayed(function, pure=False), parts, weight_parts)))
 
 
 def _storage(encode: Encode, X: Any) -> Storage:
@@ -151,7 +151,7 @@ def lazily(
     names: list[str] | None,
     encode: Encode,
 ) -> da.Array:
-    """A Dask array of finish(scores), with a chunk for each of X's."""
+    """Return a Dask array of finish(scores), with a chunk for each of X's."""
 
     def predict(part: Any, offset: Any) -> Array:
         rows = unlabelled(_storage(encode, part), inputs.as_offset(offset, part.shape[0]))

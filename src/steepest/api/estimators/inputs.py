@@ -24,7 +24,10 @@ from steepest.reading.labels import EXACT, code_of, label_of
 
 
 def heading_of(X: Any) -> Any:
-    """scikit-learn reads no names from a Dask frame, so it gets a pandas one with no rows."""
+    """Return something from which scikit-learn can read the names of X's columns.
+
+    It reads no names from a Dask frame, so for one it gets a pandas frame with no rows.
+    """
     if not (is_dask(X) and hasattr(X, "columns")):
         return X
     import pandas as pd
@@ -33,13 +36,13 @@ def heading_of(X: Any) -> Any:
 
 
 def as_frame(X: Any) -> Any:
-    """An Arrow table's `columns` are its values and not its names, so it goes through pandas."""
+    """Convert an Arrow table to pandas, since its `columns` are its values and not its names."""
     return X.to_pandas() if hasattr(X, "column_names") and hasattr(X, "to_pandas") else X
 
 
 def aligned(X: Any, values: Any, name: str) -> Any:
-    """`values`, unless pandas labels show that its rows are not in the order of X's."""
-    both = all(hasattr(each, "iloc") and not is_dask(each) for each in (X, values))
+    """Return `values`, and warn if pandas labels show that its rows are not in the order of X's."""
+    both = all(hasattr(given, "iloc") and not is_dask(given) for given in (X, values))
     if not both or len(X) != len(values) or X.index.equals(values.index):
         return values
     # A plain 0, 1, 2... may be labels, or what is left after a scaler or reset_index.
@@ -60,10 +63,17 @@ def is_dask(X: object) -> bool:
 
 
 def as_storage(X: Any) -> Storage:
-    """A dense or CSR matrix of numbers. Whether they are finite shows in the first pass."""
+    """Return X as a dense or CSR matrix of numbers.
+
+    Whether they are finite shows in the first pass.
+    """
     X = as_frame(X)
-    if hasattr(X, "iloc") and X.shape[1] and all(hasattr(each, "fill_value") for each in X.dtypes):
-        is_plain = all(each.fill_value == 0 for each in X.dtypes)  # pandas' sparse columns
+    if (
+        hasattr(X, "iloc")
+        and X.shape[1]
+        and all(hasattr(dtype, "fill_value") for dtype in X.dtypes)
+    ):
+        is_plain = all(dtype.fill_value == 0 for dtype in X.dtypes)  # pandas' sparse columns
         X = X.sparse.to_coo() if is_plain else X.sparse.to_dense()
     if sparse.issparse(X):
         X = _as_csr(X)
@@ -101,7 +111,7 @@ def _require_numeric_columns(X: Any) -> None:
 
 
 def _as_csr(X: Any) -> sparse.csr_array:
-    """Compiled code trusts these indices, and so does SciPy's, so they are all checked first."""
+    """Return X as CSR, checking every index first, since our kernels and SciPy's trust them."""
     if X.ndim != 2 or X.dtype.kind not in "fiub":
         raise InputError("A sparse X must be two-dimensional and hold real numbers.")
     try:
@@ -191,7 +201,7 @@ def _require_finite_target(y: Array) -> None:
 
 
 def classes_in(y: Array) -> Array:
-    """The labels, sorted."""
+    """Return the distinct labels, sorted."""
     if y.dtype.kind == "f":
         _require_finite_target(y)
     if y.dtype.kind in "fiub" and len(y):
@@ -256,7 +266,7 @@ def as_offset(offset: ArrayLike | None, rows: int) -> Array | None:
 
 
 def clusters_in(cluster: Any) -> dict[str, Any]:
-    """Each way of clustering, by name: from one column, a frame, a matrix or a pair of columns."""
+    """Return each way of clustering by name, from a column, a frame, a matrix or two columns."""
     if cluster is None:
         return {}
     if hasattr(cluster, "columns"):
@@ -269,12 +279,13 @@ def clusters_in(cluster: Any) -> dict[str, Any]:
             [cluster] if cluster.ndim < 2 else [cluster[:, j] for j in range(cluster.shape[1])]
         )
     return {
-        f"cluster {k}" if len(columns) > 1 else "cluster": each for k, each in enumerate(columns, 1)
+        f"cluster {k}" if len(columns) > 1 else "cluster": column
+        for k, column in enumerate(columns, 1)
     }
 
 
 def as_keys(columns: list[ArrayLike | None], rows: int) -> Array | None:
-    """A number for each label, which is the same in every partition."""
+    """Return a number for each label, which is the same in every partition."""
     if columns[0] is None:
         return None
     keys = []

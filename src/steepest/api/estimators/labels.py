@@ -36,11 +36,13 @@ class Labels:
     ) -> Labels:
         if not family.classifies:
             return cls()
-        found = [np.asarray(classes)] if classes is not None else rows.each(_classes_with_weight)
-        found = [part for part in found if len(part)]
-        if not found:
+        labels_by_part = (
+            [np.asarray(classes)] if classes is not None else rows.each(_classes_with_weight)
+        )
+        labels_by_part = [part for part in labels_by_part if len(part)]
+        if not labels_by_part:
             raise InputError("Every row has weight zero. Give at least one a weight above zero.")
-        classes = classes_in(np.concatenate(found))
+        classes = classes_in(np.concatenate(labels_by_part))
         if len(classes) < 2:
             raise InputError(
                 f"y has only one class, {listing(classes)}, and a classifier needs two or more. "
@@ -63,11 +65,14 @@ class Labels:
 
 
 def accuracy(predicted: Array, y: ArrayLike, sample_weight: ArrayLike | None) -> float:
-    """scikit-learn's own measure refuses numbers and booleans that are stored as objects."""
+    """Return the weighted share of predictions that are right.
+
+    scikit-learn's own measure refuses numbers and booleans that are stored as objects.
+    """
     labels = as_vector(y, len(predicted), "score")
     if labels.dtype != object and predicted.dtype != object:
         return float(accuracy_score(labels, predicted, sample_weight=sample_weight))
-    is_text = [isinstance(own[0], str) for own in (classes_in(labels), predicted)]
+    is_text = [isinstance(values[0], str) for values in (classes_in(labels), predicted)]
     if is_text[0] != is_text[1]:
         raise InputError("y and the classes mix text with numbers. Give y as it was given to fit.")
     is_right = codes_of(labels) == codes_of(predicted)

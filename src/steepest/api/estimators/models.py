@@ -82,7 +82,7 @@ def _decision(family: Classifier, scores: Array) -> Array:
 
 class _Scored:
     def score(self: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """R², or a classifier's accuracy. Dask rows are scored where they are."""
+        """Return R², or a classifier's accuracy. Dask rows are scored where they are."""
         if not is_dask(X):
             y = aligned(X, y, "y")
             sample_weight = aligned(X, sample_weight, "sample_weight")
@@ -108,7 +108,7 @@ class _Summarized(LinearModel):
         hac: int | None = None,
         margins: bool = False,
     ) -> Summary:
-        """Coefficients, standard errors and intervals, given the rows that were fitted.
+        """Return coefficients, standard errors and intervals, given the rows that were fitted.
 
         `robust` allows for unequal variance: True, or one of "HC0" to "HC3".
         `weight_kind` is "count", "precision" or "sampling". By default, whole weights are counts.
@@ -172,7 +172,7 @@ class LinearRegression(_Scored, RegressorMixin, SeveralTargets, _Summarized):
 
 
 class _GeneralizedRegression(RegressorMixin, IncrementalModel):
-    """A regression whose score reaches its prediction through a link, and may have an offset."""
+    """This regression's score reaches its prediction through a link, and may have an offset."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -189,7 +189,7 @@ class _GeneralizedRegression(RegressorMixin, IncrementalModel):
         offset: ArrayLike | None = None,
         groups: Any = None,
     ) -> Self:
-        """`offset` is added to each row's score, like the log of an exposure.
+        """Fit the model. `offset` is added to each row's score, like the log of an exposure.
 
         `validation` is (X, y), or (X, y, offset). Its loss is traced, and can stop a descent.
         """
@@ -203,11 +203,11 @@ class _GeneralizedRegression(RegressorMixin, IncrementalModel):
         *,
         offset: ArrayLike | None = None,
     ) -> Self:
-        """One epoch of gradient descent over these rows."""
+        """Run one epoch of gradient descent over these rows."""
         return self._partial_fit(X, Given(y, sample_weight, offset))
 
     def predict(self, X: Any, *, offset: ArrayLike | None = None) -> Any:
-        """The expected target. Without an offset, that is for one unit of exposure."""
+        """Return the expected target. Without an offset, that is for one unit of exposure."""
         return self._apply(X, _predicted, offset)
 
     def score(
@@ -218,13 +218,13 @@ class _GeneralizedRegression(RegressorMixin, IncrementalModel):
         *,
         offset: ArrayLike | None = None,
     ) -> float:
-        """D²: the share of the deviance that the model explains. For Huber's, it is R²."""
+        """Return D², the share of the deviance that the model explains, or R² for Huber's."""
         tally = self._tally(X, Given(y, sample_weight, offset))
         if "deviance" not in tally.metrics():
             return math.nan if (r2 := tally.metrics()["r2"]) is None else r2
-        own = tally.metrics()["deviance"]
+        deviance = tally.metrics()["deviance"]
         null = tally.baseline_metrics()["deviance"]
-        return 1 - own / null if own is not None and null else math.nan
+        return 1 - deviance / null if deviance is not None and null else math.nan
 
     def summary(
         self,
@@ -240,7 +240,7 @@ class _GeneralizedRegression(RegressorMixin, IncrementalModel):
         hac: int | None = None,
         margins: bool = False,
     ) -> Summary:
-        """Coefficients, standard errors and intervals, given the rows that were fitted.
+        """Return coefficients, standard errors and intervals, given the rows that were fitted.
 
         `robust` allows for a variance other than the family's: True, or one of "HC0" to "HC3".
         `weight_kind` is "count", "precision" or "sampling". By default, whole weights are counts.
@@ -440,11 +440,14 @@ class _Classifier(_Scored, ClassifierMixin, IncrementalModel):
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """One epoch over these rows. Give `classes` at first, unless the rows show them all."""
+        """Run an epoch on these rows. Give `classes` at first, unless the rows show them all."""
         return self._partial_fit(X, Given(y, sample_weight), classes)
 
     def decision_function(self, X: Any) -> Any:
-        """Positive for the second class. With more than two, a column for each class."""
+        """Return each row's score, which is positive for the second class.
+
+        With more than two classes, there is a column for each.
+        """
         return self._apply(X, _decision)
 
     def predict(self, X: Any) -> Any:
@@ -453,7 +456,7 @@ class _Classifier(_Scored, ClassifierMixin, IncrementalModel):
 
 class _ProbabilityClassifier(_Classifier, _Summarized):
     def predict_proba(self, X: Any) -> Any:
-        """A column for each of `classes_`."""
+        """Return each row's probabilities, with a column for each of `classes_`."""
         return self._apply(X, lambda family, scores: family.probabilities(scores))
 
     def predict_log_proba(self, X: Any) -> Any:

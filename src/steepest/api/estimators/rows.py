@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 
 class Given(NamedTuple):
-    """What the user gave for each row besides X, as they gave it."""
+    """This holds what the user gave for each row besides X, as they gave it."""
 
     y: ArrayLike | None
     sample_weight: ArrayLike | None = None
@@ -48,7 +48,7 @@ class Arrays(NamedTuple):
 
 class GivenRows(Protocol):
     def each(self, function: Callable[[Arrays], Result]) -> list[Result]:
-        """The function's result for each partition."""
+        """Return the function's result for each partition."""
 
     def source(self, encode: Callable[[Arrays], Block]) -> Source: ...
 

@@ -34,7 +34,7 @@ def listed_splits(cv: Any, X: Any, y: Any, groups: Any, classifies: bool, seed: 
         cv = kind(FOLDS, shuffle=True, random_state=seed)
     counts, rows = [], np.arange(len(y))
     for pair in model_selection.check_cv(cv, y, classifier=classifies).split(X, y, groups):
-        counts.append([np.bincount(rows[each], minlength=len(y)).astype(np.int16) for each in pair])
+        counts.append([np.bincount(rows[side], minlength=len(y)).astype(np.int16) for side in pair])
         if len(counts) * len(y) > MAX_CELLS:
             raise InputError(f"cv makes over {len(counts) - 1:,} splits of these rows. Use fewer.")
     if not counts or not np.any(counts, axis=2).all():
@@ -48,7 +48,7 @@ def numbered(source: Source, split: Listed) -> Source:
 
 
 class RowNumbers:
-    """The plan of folds that a `Listed` split needs."""
+    """This plan of folds gives each row its own number, which a `Listed` split needs."""
 
     def counts(self, block: Block) -> Counter[float]:
         return Counter({0.0: len(block)})
@@ -60,7 +60,10 @@ class RowNumbers:
 def error_by_scorer(
     scoring: Any, split: Listed, X: Any, given: Given, holding: Callable[[Predictor], Any]
 ) -> FoldError:
-    """`holding` makes a fitted estimator of a candidate."""
+    """Return a function that gives minus a candidate's score on a split's held-out rows.
+
+    `holding` makes a fitted estimator of a candidate.
+    """
     scorer = metrics.get_scorer(scoring)
     X = X.tocsr() if hasattr(X, "tocsr") else X
 

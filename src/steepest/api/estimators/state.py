@@ -30,7 +30,7 @@ _FROM_THE_FIT = ("outcome_", "trace_", "cv_curves_")  # attributes that need not
 
 
 def to_data(attributes: Data) -> Data:
-    """From the `__dict__` of an estimator, of this release or of release 319286c."""
+    """Make plain data from the `__dict__` of an estimator of this release or of release 319286c."""
     plain = {name: value for name, value in attributes.items() if name not in _FROM_THE_FIT}
     fit, labels, kept = (plain.pop(name, None) for name in ("_fit", "_labels", "_seen"))
     learnt = fit and {"fit": _fit_data(fit), "labels": dict(vars(labels)), "kept": _kept_data(kept)}
@@ -69,7 +69,7 @@ def _fit_data(fit: Fit) -> Data:
 
 
 def _kept_data(kept: Kept) -> Data | None:
-    """Its keys say which kind it is."""
+    """Return what a fit kept for `partial_fit` as plain data, whose keys say which kind it is."""
     if isinstance(kept, Seen):
         data = {"weight": kept.weight, "columns": dict(vars(kept.columns))}
         if rows := kept.first_rows:
@@ -79,18 +79,18 @@ def _kept_data(kept: Kept) -> Data | None:
 
 
 def learnt_from(data: Data) -> tuple[Fit, Labels, Kept]:
-    found = data["fit"]
+    stored = data["fit"]
     fit = Fit(
-        Recipe(**found["recipe"]),
-        found["weights"],
-        Outcome(**found["outcome"]),
-        Trace(**found["trace"]),
-        found["n_iter"],
-        Monomials(**found["features"]),
-        Note(found["outcome"]["message"]),
-        curves=tuple(Curve(**curve) for curve in found["curves"]),
-        targets=found["targets"] and Targets(**found["targets"]),
-        ends=tuple((State(**state), History(**history)) for state, history in found["ends"]),
+        Recipe(**stored["recipe"]),
+        stored["weights"],
+        Outcome(**stored["outcome"]),
+        Trace(**stored["trace"]),
+        stored["n_iter"],
+        Monomials(**stored["features"]),
+        Note(stored["outcome"]["message"]),
+        curves=tuple(Curve(**curve) for curve in stored["curves"]),
+        targets=stored["targets"] and Targets(**stored["targets"]),
+        ends=tuple((State(**state), History(**history)) for state, history in stored["ends"]),
     )
     return fit, Labels(**data["labels"]), _kept_from(data["kept"])
 

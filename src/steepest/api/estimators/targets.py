@@ -15,7 +15,7 @@ from steepest.errors import InputError
 
 
 def columns_of(y: Any) -> list[Any] | None:
-    """None for a single target."""
+    """Return the columns of y, or None if it is a single target."""
     if y is None or sparse.issparse(y):
         return None
     y = y if hasattr(y, "shape") else np.asarray(y)
@@ -25,7 +25,10 @@ def columns_of(y: Any) -> list[Any] | None:
 
 
 class SeveralTargets(IncrementalModel):
-    """`estimators_` has each target's model, with its trace, its curves and its summary."""
+    """This fits a model to each target.
+
+    `estimators_` has each target's model, with its trace, its curves and its summary.
+    """
 
     estimators_: list[Self]
 
@@ -50,22 +53,22 @@ class SeveralTargets(IncrementalModel):
         return self._gather([model._partial_fit(X, given._replace(y=y)) for model, y in pairs])
 
     def _models(self, count: int) -> list[Self]:
-        """Copies, so that a failure spoils nothing."""
+        """Return a model for each target. They are copies, so that a failure spoils nothing."""
         earlier = getattr(self, "estimators_", [])
         if len(earlier) != count:
             return [self._draft() for _ in range(count)]
-        return [copy.copy(each).set_params(**self.get_params(deep=False)) for each in earlier]
+        return [copy.copy(model).set_params(**self.get_params(deep=False)) for model in earlier]
 
     def _gather(self, models: list[Self]) -> Self:
         draft, first = self._draft(), models[0]
         self.__dict__.clear()
         self.__dict__.update(vars(draft), estimators_=models)
         for name in ("coef_", "intercept_", "alpha_", "l1_ratio_", "degree_", "n_iter_"):
-            values = [getattr(each, name) for each in models]
+            values = [getattr(model, name) for model in models]
             if name != "coef_" or len(set(map(len, values))) == 1:  # degrees may differ
                 setattr(self, name, np.array(values))
         self.outcome_ = min(
-            (each.outcome_ for each in models), key=lambda o: o.status == "converged"
+            (model.outcome_ for model in models), key=lambda o: o.status == "converged"
         )
         for name in vars(first).keys() & {"n_features_in_", "feature_names_in_"}:
             setattr(self, name, getattr(first, name))
@@ -77,11 +80,14 @@ class SeveralTargets(IncrementalModel):
     def _apply(self, X: Any, finish: Any, offset: Any = None) -> Any:
         if not hasattr(self, "estimators_"):
             return super()._apply(X, finish, offset)
-        return np.stack([each._apply(X, finish) for each in self._current_models()], axis=1)
+        return np.stack([model._apply(X, finish) for model in self._current_models()], axis=1)
 
     def _current_models(self) -> list[Self]:
-        """With this model's `coef_` and `intercept_`, which may have been set by hand."""
-        models = [copy.copy(each) for each in self.estimators_]
+        """Return copies of the targets' models with this model's `coef_` and `intercept_`.
+
+        Those attributes may have been set by hand.
+        """
+        models = [copy.copy(estimator) for estimator in self.estimators_]
         for k, model in enumerate(models):
             model.intercept_ = np.broadcast_to(self.intercept_, len(models))[k]
             if hasattr(self, "coef_"):
@@ -90,17 +96,17 @@ class SeveralTargets(IncrementalModel):
 
     @property
     def term_names_(self) -> list[str]:
-        """Where the targets chose different degrees, those of the highest."""
+        """Return the terms' names, for the highest degree if the targets chose different ones."""
         if not hasattr(self, "estimators_"):
             return super().term_names_
-        return max((each.term_names_ for each in self.estimators_), key=len)
+        return max((model.term_names_ for model in self.estimators_), key=len)
 
     @property
     def feature_importances_(self) -> Array:
         if not hasattr(self, "estimators_"):
             return super().feature_importances_
-        own = [each.feature_importances_ for each in self._current_models()]
-        return np.asarray(np.linalg.norm(own, axis=0))
+        importances = [model.feature_importances_ for model in self._current_models()]
+        return np.asarray(np.linalg.norm(importances, axis=0))
 
     def _require_one_target(self) -> None:
         if hasattr(self, "estimators_"):

@@ -16,7 +16,7 @@ from steepest.data.storages.csr import Csr
 
 class Averaged(Csr):
     def __init__(self, known: Storage, marks: sparse.csr_array, averages: sparse.csr_array) -> None:
-        """X is known + marks @ averages."""
+        """Store X as known + marks @ averages."""
         self.known, self.marks, self.averages, self.shape = known, marks, averages, known.shape
 
     @cached_property

@@ -25,14 +25,14 @@ DOUBLE_PRECISION = 4e-15
 
 @dataclass(frozen=True)
 class Form:
-    """The function ‖(x − centre, 1)·root‖² of a row, such as its leverage."""
+    """A form is the function ‖(x − centre, 1)·root‖² of a row, such as its leverage."""
 
     centre: Array
     root: Array
 
     @cached_property
     def square(self) -> tuple[Array, Array]:
-        """root·rootᵀ, with its last row taken out. Zeros stand in that row and column."""
+        """Return root·rootᵀ with zeros in its last row and column, and that row separately."""
         matrix = self.root @ self.root.T
         last = np.append(matrix[-1, :-1], 0.0)
         matrix[-1] = matrix[:, -1] = 0
@@ -46,11 +46,11 @@ class Storage(ABC):
     @property
     @abstractmethod
     def values(self) -> Array:
-        """The numbers that it stores, in whatever shape."""
+        """Return the numbers that it stores, in whatever shape."""
 
     @property
     def size(self) -> int:
-        """How many values a pass reads."""
+        """Return how many values a pass reads."""
         return self.values.size
 
     @property
@@ -63,25 +63,25 @@ class Storage(ABC):
 
     @property
     def can_step_in_place(self) -> bool:
-        """Whether stochastic steps can visit its rows in any order without a copy."""
+        """Say whether stochastic steps can visit its rows in any order without a copy."""
         return self.has_floats
 
     # Other views of the same numbers.
 
     @abstractmethod
     def rows(self, chosen: slice | Array) -> Storage:
-        """A slice gives a view. Row numbers or a mask give a copy."""
+        """Return the chosen rows. A slice gives a view. Row numbers or a mask give a copy."""
 
     @abstractmethod
     def columns(self, chosen: Array) -> Storage: ...
 
     @abstractmethod
     def in_floats(self) -> Storage:
-        """As aligned float32 or float64, which is what kernels read."""
+        """Return X as aligned float32 or float64, which is what kernels read."""
 
     @abstractmethod
     def shifted(self, shift: Array) -> Storage:
-        """X − shift."""
+        """Return X − shift."""
 
     @abstractmethod
     def magnitudes(self) -> Storage: ...
@@ -94,7 +94,7 @@ class Storage(ABC):
 
     @abstractmethod
     def buffers(self) -> list[Array]:
-        """Arrays that between them hold all of X."""
+        """Return arrays that between them hold all of X."""
 
     @classmethod
     @abstractmethod
@@ -104,31 +104,31 @@ class Storage(ABC):
 
     @abstractmethod
     def times(self, matrix: Array) -> Array:
-        """X @ matrix, which may be a vector."""
+        """Return X @ matrix, where `matrix` may be a vector."""
 
     @abstractmethod
     def transposed_times(self, matrix: Array) -> Array: ...
 
     @abstractmethod
     def cross_products(self, y: Array, weight: Array | None, shift: Array) -> tuple[Array, Array]:
-        """Σ weight·vvᵀ and Σ weight·v, where v = (x, y) − shift."""
+        """Return Σ weight·vvᵀ and Σ weight·v, where v = (x, y) − shift."""
 
     @abstractmethod
     def ranges(self) -> Array:
-        """Two rows: the least and the greatest value of each column."""
+        """Return two rows: the least and the greatest value of each column."""
 
     @abstractmethod
     def column_of(self, place: tuple[int, ...]) -> int:
-        """The column that `values[place]` is in."""
+        """Return the column that `values[place]` is in."""
 
     def scores(self, weights: Array) -> Array:
-        """A column for each row of weights. Each of those ends with its intercept."""
+        """Return a column of scores for each row of weights, which ends with its intercept."""
         if len(weights) == 2:  # BLAS would spend longer rearranging X than multiplying
             return np.array([self.times(w[:-1]) + w[-1] for w in weights]).T
         return self.times(weights[:, :-1].T) + weights[:, -1]
 
     def label_spans(self) -> list[tuple[int, int]]:
-        """Runs of columns that are known to hold at most one 1 in each row, and else zeros."""
+        """Return the runs of columns known to hold at most one 1 in each row, and else zeros."""
         return []
 
     def squared_lengths(self, form: Form) -> Array:
@@ -140,10 +140,10 @@ class Storage(ABC):
         along = (
             (X.shifted(shift) if shift.any() else X).times(root[:-1]) + constant for X in chunks
         )
-        return np.concatenate([np.einsum("nr,nr->n", each, each) for each in along])
+        return np.concatenate([np.einsum("nr,nr->n", projected, projected) for projected in along])
 
     def column_sums(self, weight: Array) -> Array:
-        """Three rows: each column's weighted sum, sum of squares, and weight of non-zeros."""
+        """Return three rows: each column's weighted sum, sum of squares and non-zeros' weight."""
         from steepest.kernels.passes import column_sums
 
         return column_sums(self.for_passes(), weight, self.shape[1], self.is_sparse)

@@ -26,8 +26,11 @@ _FEWEST_COMPILED = 1 << 16  # values; fewer are not worth the time that importin
 
 class Codes(Csr):
     def __init__(self, numbers: Array, places: Array, codes: Array, width: int) -> None:
-        """`places` has the term that each column of `numbers` is. `codes` is int32, and holds
-        the term that is 1 in each row, or −1 for none. No term may come from two columns."""
+        """Store X as columns of numbers and columns of codes.
+
+        `places` has the term that each column of `numbers` is. `codes` is int32, and holds
+        the term that is 1 in each row, or −1 for none. No term may come from two columns.
+        """
         self.numbers, self.places, self.codes = numbers, places, codes
         self.shape = (len(codes), width)
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def csr_view(values: Array, columns: Array, starts: Array, width: int) -> sparse.csr_array:
-    """A CSR array on these very buffers. SciPy's constructor would copy a view."""
+    """Return a CSR array on these very buffers. SciPy's constructor would copy a view."""
     X = sparse.csr_array((0, width), dtype=values.dtype)
     X.data, X.indices, X.indptr = values, columns, starts.astype(columns.dtype, copy=False)
     X._shape = (len(starts) - 1, width)
@@ -24,8 +24,11 @@ def csr_view(values: Array, columns: Array, starts: Array, width: int) -> sparse
 
 
 class Csr(Storage):
-    """Every method works from `matrix`. So another sparse storage can extend this class, give
-    `matrix` as a cached property, and override only the methods that it can do faster."""
+    """This stores X as compressed sparse rows.
+
+    Every method works from `matrix`. So another sparse storage can extend this class, give
+    `matrix` as a cached property, and override only the methods that it can do faster.
+    """
 
     is_sparse = True
 
@@ -52,7 +55,7 @@ class Csr(Storage):
         return self if self.has_floats else Csr(self.matrix.astype(np.float64))
 
     def shifted(self, shift: Array) -> Csr:
-        """It stays sparse in the columns whose shift is zero."""
+        """Return X − shift, which stays sparse in the columns whose shift is zero."""
         columns, n = np.flatnonzero(shift), self.shape[0]
         entries = np.tile(shift[columns], n), np.tile(columns, n), np.arange(n + 1) * len(columns)
         return Csr(self.matrix - sparse.csr_array(entries, self.shape))

@@ -91,7 +91,7 @@ class Dense(Storage):
             and not shift[:-1].any()
         ):  # no copy is needed
             others = np.array([y - shift[-1], np.ones(n)])
-            across = np.array([each @ X for each in others])
+            across = np.array([vector @ X for vector in others])
             return np.block([[X.T @ X, across.T], [across, others @ others.T]])
         step = min(n, max(_CHUNK_VALUES // (d + 2), 1024 if d > 256 else 256))
         buffer = np.empty((step, d + 2), order="C" if X.strides[0] > X.strides[1] else "F")

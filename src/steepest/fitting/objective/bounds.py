@@ -11,7 +11,10 @@ from steepest.fitting.objective.objective import Objective
 
 
 def gap_from_penalty(objective: Objective, weights: Array, slope: Array, value: float) -> float:
-    """`slope` is the least subgradient. Infinity means that there is no penalty to prove one."""
+    """Return the bound on the gap that the penalty proves, or infinity if there is no penalty.
+
+    `slope` is the least subgradient.
+    """
     if not objective.penalty.alpha:
         return math.inf
     l1, l2, slopes = objective.l1[:-1], objective.l2[:-1], slope[:, :-1]

@@ -17,7 +17,7 @@ _MOST_DIAGONALISED = 300  # past this, eigenvectors cost far more than a Cholesk
 def hessian(
     objective: Objective, weights: Array, columns: Array | None = None, basis: Array | None = None
 ) -> Array:
-    """The Hessian, over the flattened weights.
+    """Return the Hessian, over the flattened weights.
 
     `columns` keeps only those terms. `basis` replaces the terms by (x − centre)·basis before
     any product is taken, which keeps digits when the columns are nearly dependent.
@@ -28,7 +28,7 @@ def hessian(
 def penalised(
     matrix: Array, objective: Objective, columns: Array | None = None, basis: Array | None = None
 ) -> Array:
-    """A new matrix: the Hessian of which `matrix` is the rows' part."""
+    """Return, as a new matrix, the Hessian of which `matrix` is the rows' part."""
     matrix = matrix / objective.design.targets.weight
     size = len(matrix) // objective.shape[0]
     l2 = objective.l2[:-1] if columns is None else objective.l2[columns]
@@ -42,7 +42,7 @@ def penalised(
 
 
 def in_basis(matrix: Array, basis: Array) -> Array:
-    """BᵀHB, where B repeats `basis` for each score."""
+    """Return BᵀHB, where H is `matrix` and B repeats `basis` for each score."""
     size, rank = basis.shape
     scores = len(matrix) // size
     right = (matrix.reshape(-1, size) @ basis).reshape(scores, size, scores * rank)
@@ -51,7 +51,7 @@ def in_basis(matrix: Array, basis: Array) -> Array:
 
 @dataclass(frozen=True)
 class Inverse:
-    """Solves with a Hessian, leaving alone the directions in which it is flat."""
+    """This solves with a Hessian, leaving alone the directions in which it is flat."""
 
     basis: Array
     is_well_conditioned: bool  # whether the Hessian is clearly curved in every direction

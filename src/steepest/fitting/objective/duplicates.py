@@ -11,7 +11,7 @@ from steepest.fitting.objective.objective import Objective
 
 
 def proportional_columns(objective: Objective, tolerance: float) -> list[Array]:
-    """Groups of columns that differ by about `tolerance` standard deviations, or less.
+    """Find groups of columns that differ by about `tolerance` standard deviations, or less.
 
     Once they are standardised, such columns have the same product with any vector, up to its
     sign. So the columns are sorted by their products with random vectors, and each is compared
@@ -30,7 +30,7 @@ def proportional_columns(objective: Objective, tolerance: float) -> list[Array]:
 
 
 def _runs(group: Array, values: Array, tolerance: float) -> list[Array]:
-    """The runs of two or more members whose values follow each other closely."""
+    """Return the runs of two or more members whose values follow each other closely."""
     group = group[np.argsort(values[group], kind="stable")]
     edges = np.flatnonzero(np.diff(values[group], prepend=-np.inf, append=np.inf) > tolerance)
     return [group[edges[k] : edges[k + 1]] for k in np.flatnonzero(np.diff(edges) > 1)]

@@ -27,7 +27,10 @@ _INVOLVED = 1e-7
 
 @dataclass(frozen=True)
 class Geometry:
-    """Of C = the columns' covariance (or mean products, without an intercept) + the L2 penalty."""
+    """This describes a matrix C, which is the columns' covariance plus the L2 penalty.
+
+    Without an intercept, their mean products take the place of the covariance.
+    """
 
     centre: Array
     scale: Array  # √diagonal(C), or 0 for a constant column
@@ -36,7 +39,7 @@ class Geometry:
     condition: float  # of C, in the directions that the rows span
 
     def with_intercepts(self, scores: int = 1) -> Array:
-        """`basis` for the flattened weights of this many scores, each ending in its intercept."""
+        """Return `basis` for the flat weights of this many scores, each ending in an intercept."""
         return np.kron(np.eye(scores), linalg.block_diag(self.basis, 1.0))
 
     @property
@@ -52,7 +55,7 @@ class Geometry:
 
     @cached_property
     def dependencies(self) -> Array:
-        """The null directions, recombined so that each involves as few columns as it can."""
+        """Return the null directions, recombined so that each involves as few columns as it can."""
         if not self.null.shape[1]:
             return self.null
         pivots = linalg.qr(self.null.T, mode="r", pivoting=True)[1][: self.null.shape[1]]
@@ -60,7 +63,7 @@ class Geometry:
         return np.where(np.abs(echelon) > _INVOLVED, echelon, 0.0)
 
     def shortest(self, weights: Array, units: Array) -> Array:
-        """Of all the weights with these scores, those with the least ‖units·w‖."""
+        """Return, of all the weights that give these scores, those with the least ‖units·w‖."""
         varying = self.scale > 0
         weights = np.where(varying, weights, 0.0)
         involved = np.flatnonzero(self.dependencies.any(axis=1))
@@ -78,7 +81,7 @@ class Geometry:
 
 
 def cholesky(matrix: Array, least: float) -> tuple[Array, float] | None:
-    """R with RᵀR = M and M's condition, unless the reciprocal condition is below `least`."""
+    """Return R with RᵀR = M, and M's condition; or None if its reciprocal is below `least`."""
     factor, failed = lapack.dpotrf(matrix.T)  # the same matrix, in the order that LAPACK reads
     if failed:
         return None
@@ -87,13 +90,16 @@ def cholesky(matrix: Array, least: float) -> tuple[Array, float] | None:
 
 
 def cholesky_basis(matrix: Array, least: float) -> tuple[Array, float] | None:
-    """The same with R⁻¹, which is a B with BᵀMB = I."""
-    found = cholesky(matrix, least)
-    return found and (lapack.dtrtri(found[0], overwrite_c=True)[0], found[1])
+    """Return what `cholesky` does, but with R⁻¹ in place of R. That is a B with BᵀMB = I."""
+    factored = cholesky(matrix, least)
+    return factored and (lapack.dtrtri(factored[0], overwrite_c=True)[0], factored[1])
 
 
 def plain_geometry(design: Design, fit_intercept: bool) -> Geometry:
-    """Without a penalty. It is kept while the design lives, since standard errors need it too."""
+    """Return the geometry without a penalty.
+
+    It is kept while the design lives, since standard errors need it too.
+    """
     known = _plain_geometries.setdefault(design, {})
     if fit_intercept not in known:
         known[fit_intercept] = geometry_of(design, fit_intercept, np.zeros(design.width))
@@ -122,7 +128,7 @@ def geometry_of(design: Design, fit_intercept: bool, l2: Array) -> Geometry:
         return wide
 
     def measure(directions: Array) -> tuple[Array, Array]:
-        """C·V and VᵀCV, from the rows."""
+        """Return C·V and VᵀCV for the directions V, measured from the rows."""
         actual = widened(directions / lengths[:, None])
         work = partial(_project, centre, centre**2 > 10 * variance, actual)
         across, within, sums = (part / moments.weight for part in design.total(work))

@@ -21,9 +21,10 @@ IsSeparated = Callable[[Block], Array]  # for each row and score
 
 
 def limit_hessian(objective: Objective, is_separated: IsSeparated) -> Array:
-    """In the geometry's basis, as if separated rows had no curvature and all others the same.
+    """Return the Hessian as if separated rows had no curvature and all others the same.
 
-    It is flat just in the directions that move no row but the separated ones.
+    It is in the geometry's basis, and is flat just in the directions that move no row but the
+    separated ones.
     """
     geometry, scores = objective.geometry, objective.shape[0]
     centre, needs_digits = geometry.centre - objective.shift, geometry.is_ill_conditioned
@@ -60,7 +61,7 @@ def _hessian(
 
 
 def escape_within(objective: Objective, weights: Array) -> Array | None:
-    """The part of nearly final weights that separates some rows, if there is one.
+    """Return the part of nearly final weights that separates some rows, if there is one.
 
     Rows with next to no slope are taken as separated, and the weights are projected onto the
     directions that move no other row. If that harms some of them, they were merely extreme, and
@@ -87,7 +88,7 @@ def escape_within(objective: Objective, weights: Array) -> Array | None:
 
 
 def _flat_part(matrix: Array, vector: Array) -> Array:
-    """Its projection onto the matrix's null space, which is quicker than finding that space."""
+    """Project the vector onto the matrix's null space, which is quicker than finding that space."""
     for ridge in (1e-11, 1e-9, 1e-7):  # just above the rounding in the matrix
         factor, failed = lapack.dpotrf(matrix + ridge * np.eye(len(matrix)))
         if not failed:
@@ -98,7 +99,7 @@ def _flat_part(matrix: Array, vector: Array) -> Array:
 
 
 def _is_separated(family: Family, weights: Array, tried: list[Array], block: Block) -> Array:
-    found = np.abs(family.slopes(block.scores(weights), block.y)) < 1e-6
+    is_separated = np.abs(family.slopes(block.scores(weights), block.y)) < 1e-6
     for escape in tried:
-        found &= family.gains(block.X.scores(escape), block.y) > -1e-7
-    return np.asarray(found)
+        is_separated &= family.gains(block.X.scores(escape), block.y) > -1e-7
+    return np.asarray(is_separated)

@@ -37,7 +37,7 @@ class Penalty:
 
     @property
     def is_sparse(self) -> bool:
-        """Whether it holds some weights at exactly zero."""
+        """Say whether it holds some weights at exactly zero."""
         return self.alpha * self.l1_ratio > 0 or self.positive
 
 
@@ -68,14 +68,14 @@ class Objective:
         return type(self)(design or self.design, self.family, self.penalty, self.fit_intercept)
 
     def on(self, design: Design) -> Self:
-        """The same function of other rows, with this one's centre and penalties."""
+        """Return the same function of other rows, with this one's centre and penalties."""
         other = self.uncentred(design)
         other.centre, other.shift, other.units = self.centre, self.shift, self.units
         other.source = design.shifted_by(self.shift)
         return other
 
     def centred(self, centre: Array, variance: Array) -> Self:
-        """The same function, with the intercept measured at `centre`."""
+        """Return the same function, with the intercept measured at `centre`."""
         other = self.uncentred()
         if self.fit_intercept:
             other.centre = centre
@@ -90,11 +90,11 @@ class Objective:
         return self.centred(*self.design.spread())
 
     def with_moments(self) -> Self:
-        """Uncentred, and on the design with its moments."""
+        """Return the same function, uncentred and on the design with its moments."""
         return self.uncentred(self.design.with_moments())
 
     def summarised(self) -> Self:
-        """A form that can be evaluated without reading the rows, if the family allows one."""
+        """Return a form that can be evaluated without reading the rows, if the family has one."""
         return self
 
     # Facts about it.
@@ -109,7 +109,7 @@ class Objective:
 
     @property
     def is_costly_to_factor(self) -> bool:
-        """Whether a factor of the Hessian costs more than the many passes that could replace it.
+        """Say whether factoring the Hessian costs more than the many passes that can replace it.
 
         Only a penalty can prove the gap from passes alone.
         """
@@ -119,12 +119,12 @@ class Objective:
 
     @property
     def can_separate(self) -> bool:
-        """Whether the minimum may lie at infinity."""
+        """Say whether the minimum may lie at infinity."""
         return self.family.can_separate and self.penalty.alpha == 0
 
     @property
     def curvature_scale(self) -> float:
-        """The largest curvature of the loss, or its usual one if it has no bound."""
+        """Return the largest curvature of the loss, or its usual one if it has no bound."""
         bound = self.family.loss.bound
         return bound if math.isfinite(bound) else self.family.typical_curvature(self.design.targets)
 
@@ -138,7 +138,7 @@ class Objective:
 
     @cached_property
     def units(self) -> Array:
-        """What each weight is multiplied by before it is penalised."""
+        """Return what each weight is multiplied by before it is penalised."""
         if not self.penalty.standardize:
             return np.ones(self.design.width)
         mean, variance = self.design.spread()
@@ -147,7 +147,7 @@ class Objective:
 
     @cached_property
     def l1(self) -> Array:
-        """Each weight's own L1 coefficient; the intercept's is zero."""
+        """Return each weight's own L1 coefficient; the intercept's is zero."""
         strength = self.penalty.alpha * self.penalty.l1_ratio
         return np.append(strength * self.units, 0.0) if strength else np.zeros(self.shape[1])
 
@@ -158,13 +158,16 @@ class Objective:
 
     @cached_property
     def l1_below(self) -> Array:
-        """The same, for a weight below zero. Infinity keeps it from going there."""
+        """Return each weight's L1 coefficient below zero. Infinity keeps it from going there."""
         return (
             np.append(np.full(self.design.width, np.inf), 0.0) if self.penalty.positive else self.l1
         )
 
     def least_subgradient(self, weights: Array, gradient: Array) -> Array:
-        """The shortest subgradient. It is zero for a weight that the penalty holds at zero."""
+        """Return the shortest subgradient.
+
+        It is zero for a weight that the penalty holds at zero.
+        """
         at_zero = gradient - np.clip(gradient, -self.l1, self.l1_below)
         return np.where(weights == 0, at_zero, gradient + self.l1 * np.sign(weights))
 
@@ -177,7 +180,7 @@ class Objective:
     # Where the intercept is measured.
 
     def to_user(self, weights: Array, centre: Array | None = None) -> Array:
-        """With the intercept measured at x = 0."""
+        """Return the weights with the intercept measured at x = 0."""
         user = weights.copy()
         user[:, -1] -= weights[:, :-1] @ (self.centre if centre is None else centre)
         return user
@@ -186,13 +189,13 @@ class Objective:
         return self.to_user(weights, -self.centre)
 
     def for_blocks(self, weights: Array) -> Array:
-        """As they apply to the blocks of `source`."""
+        """Return the weights as they apply to the blocks of `source`."""
         return self.to_user(weights, self.centre - self.shift)
 
     # The null model, and the gap.
 
     def null_weights(self) -> Array:
-        """The best weights that ignore X."""
+        """Return the best weights that ignore X."""
         weights = np.zeros(self.shape)
         weights[:, -1] = self._null_intercepts
         return weights
@@ -209,15 +212,15 @@ class Objective:
 
     @cached_property
     def floor(self) -> float:
-        """The least value that a gap is measured against, since a perfect fit's minimum is 0."""
+        """Return the least value to measure a gap against, since a perfect fit's minimum is 0."""
         return max(_PERFECT * self.null_value, self._rounding_floor(), 1e-300)
 
     def _rounding_floor(self) -> float:
-        """The loss of scores that are right to about eleven digits."""
+        """Return the loss of scores that are right to about eleven digits."""
         return 1e-22 * self.family.typical_curvature(self.design.targets)
 
     def relative(self, excess: float, value: float) -> float:
-        """The gap of `value`, if it is `excess` above the minimum."""
+        """Return the gap of `value`, if it is `excess` above the minimum."""
         if not excess < math.inf:
             return math.inf
         return max(0.0, excess) / max(value - excess, self.floor)
@@ -236,7 +239,7 @@ class Objective:
         return Evaluation(loss.value + self.penalty_at(weights), gradient, loss.mistakes, loss)
 
     def mean_loss(self, weights: Array, with_gradient: bool = True) -> Evaluation:
-        """The rows' part of `evaluate`."""
+        """Return the rows' part of `evaluate`."""
         plain = self.for_blocks(weights)
         return self.read(partial(sum_loss, self.family.loss, plain, with_gradient))
 
@@ -249,7 +252,7 @@ class Objective:
         return Evaluation(value / self.design.targets.weight, gradient, mistakes)
 
     def measure(self, weights: Array) -> Evaluation:
-        """Without the gradient, and without reading X if every coefficient is zero."""
+        """Evaluate without the gradient, and without reading X if every coefficient is zero."""
         if weights[:, :-1].any() or self.design.targets.has_offset:
             return self.evaluate(weights, with_gradient=False)
         intercepts, mistakes = weights[:, -1], -1.0
@@ -261,7 +264,7 @@ class Objective:
     def summed_hessian(
         self, weights: Array, columns: Array | None = None, basis: Array | None = None
     ) -> Array:
-        """The rows' part of `curvature.hessian`, not yet divided by their weight."""
+        """Return the rows' part of `curvature.hessian`, not yet divided by their weight."""
         plain = self.for_blocks(weights)
         centre = self.centre - self.shift
         work = partial(hessian_of, self.family, plain, centre, columns, basis)

@@ -14,7 +14,7 @@ from steepest.families.base import Family
 
 
 def bordered(moments: Moments | None, centre: Array) -> Array:
-    """Σ weight·(x − centre, 1)(x − centre, 1)ᵀ. The 1 takes the place of y in the moments."""
+    """Return Σ weight·(x − centre, 1)(x − centre, 1)ᵀ. The 1 takes y's place in the moments."""
     if moments is None:
         return np.zeros((len(centre) + 1, len(centre) + 1))
     matrix = moments.about(np.append(centre, 0.0))
@@ -24,7 +24,7 @@ def bordered(moments: Moments | None, centre: Array) -> Array:
 
 @dataclass(frozen=True)
 class CentredProducts:
-    """Lets a family take cross-products without seeing X: see `families.base.Products`."""
+    """This lets a family take cross-products without seeing X: see `families.base.Products`."""
 
     X: Storage
     weight: Array

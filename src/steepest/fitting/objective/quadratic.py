@@ -39,7 +39,10 @@ class QuadraticObjective(Objective):
         return bordered(moments.select(columns), self.centre[columns])
 
     def hessian_times(self, vector: Array) -> Array:
-        """Without the penalty. It is what the gradient would be if every target were zero."""
+        """Multiply a vector by the Hessian without its penalty.
+
+        The product is what the gradient would be if every target were zero.
+        """
         return self.read(partial(_against_zero, self.family.loss, self.for_blocks(vector))).gradient
 
     def _from_rows(self, weights: Array, with_gradient: bool) -> Evaluation:
@@ -52,13 +55,16 @@ class QuadraticObjective(Objective):
 
     @cached_property
     def _target_shift(self) -> float:
-        """A target far from zero is shifted too, or its size would round every score."""
+        """Return what to subtract from the target.
+
+        A target far from zero is shifted too, or its size would round every score.
+        """
         targets = self.design.targets
         far = self.fit_intercept and far_from_zero(targets.mean, targets.variance)
         return targets.mean if far else 0.0
 
     def _from_moments(self, weights: Array, moments: Moments) -> Evaluation:
-        """A quadratic equals its second-order Taylor series, so no evaluation needs the rows.
+        """Evaluate the loss without the rows: a quadratic is its second-order Taylor series.
 
         The series is taken about a point called the anchor. Once the value is so far below the
         anchor's that it is mostly rounding, the rows are read once more, for a new anchor.

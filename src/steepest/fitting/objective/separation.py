@@ -13,7 +13,7 @@ from steepest.fitting.objective.objective import Objective
 
 
 def largest_move(objective: Objective, weights: Array, step: Array) -> float:
-    """The furthest that a step from `weights` moves any row's score.
+    """Return the furthest that a step from `weights` moves any row's score.
 
     If a Newton step moves none by as much as 1, the slopes that it predicts keep their signs.
     They are then a solution of the dual problem, which proves that a finite minimum exists and
@@ -30,7 +30,10 @@ def largest_move(objective: Objective, weights: Array, step: Array) -> float:
 
 
 def curvatures_and_moves(family: Family, both: Array, block: Block) -> tuple[Array, Array]:
-    """`both` is the weights above a step, so that one read of the rows serves the two."""
+    """Return the rows' curvatures, and how far a step moves their scores.
+
+    `both` is the weights above the step, so that one read of the rows serves the two.
+    """
     # NumPy compares classes far faster when each is a contiguous column.
     scores, moves = np.hsplit(np.asfortranarray(block.X.scores(both)), 2)
     if block.offset is not None:
@@ -45,7 +48,7 @@ def _largest_move(family: Family, both: Array, block: Block) -> list[float]:
 
 @dataclass(frozen=True)
 class Effect:
-    """What a step does to the rows, by the family's measure of their `gains`."""
+    """This says what a step does to the rows, by the family's measure of their `gains`."""
 
     gain: float  # the most that any row gains
     harm: float  # the most that any row loses
@@ -56,7 +59,7 @@ class Effect:
 
     @property
     def separates(self) -> bool:
-        """Whether the step helps some rows and, beyond rounding, harms none."""
+        """Say whether the step helps some rows and, beyond rounding, harms none."""
         return self.gain > 0 and self.relative_harm < 1e-6 and self.harm < 1e-7 * self.gain
 
 
@@ -75,7 +78,7 @@ def _effect(family: Family, step: Array, block: Block) -> Effect:
 
 
 def separating_columns(objective: Objective) -> tuple[Array, bool]:
-    """Columns that separate some rows on their own. Second is whether each separates all."""
+    """Return the columns that separate some rows on their own, and whether each separates all."""
     if objective.shape[0] > 1:
         return np.empty(0, np.intp), False
     parts = objective.design.total(partial(_ranges, objective.family))
@@ -93,7 +96,10 @@ def separating_columns(objective: Objective) -> tuple[Array, bool]:
 
 
 def _ranges(family: Family, block: Block) -> list[Array]:
-    """Of each column: among the rows whose scores must not rise, and those that must not fall."""
+    """Return each column's range in two sets of rows.
+
+    The first is the rows whose scores must not rise, and the second those that must not fall.
+    """
     ranges = np.tile([[np.inf], [-np.inf]], (2, 1, block.X.shape[1]))
     signs = family.escape_signs(block.y)
     for k, rows in enumerate((signs <= 0, signs >= 0)):
@@ -103,7 +109,7 @@ def _ranges(family: Family, block: Block) -> list[Array]:
 
 
 def absent_classes(objective: Objective) -> Array | None:
-    """A separating direction, if a column that is never negative is zero throughout some class."""
+    """Return a separating direction, if a column that is never negative is all zero in a class."""
     sizes, negatives = objective.design.total(partial(_sizes_by_class, objective.shape[0]))
     is_absent = (sizes == 0) & sizes.any(axis=0) & (negatives == 0)
     if not is_absent.any():

@@ -19,7 +19,7 @@ from steepest.fitting.objective.quadratic import QuadraticObjective
 
 
 def _upper_bound(objective: Objective) -> tuple[QuadraticObjective, float]:
-    """A least-squares problem, and a factor, whose product curves at least as much as the loss.
+    """Return a least-squares problem and a factor whose product curves no less than the loss.
 
     A loss whose curvature has no bound has no such problem. Each row then gets the largest
     curvature that it meets between the null model and a perfect fit, which is only an estimate.
@@ -43,7 +43,10 @@ def _by_curvature(family: Family, intercept: float, block: Block) -> Block:
 
 
 def steepest_curvature(objective: Objective, gain: Array) -> float:
-    """λmax of the Hessian when steps are multiplied by `gain`; a bound unless loss is squared."""
+    """Return λmax of the Hessian when steps are multiplied by `gain`.
+
+    It is exact for squared loss, and otherwise a bound.
+    """
     squared, factor = _upper_bound(objective)
     roots = np.sqrt(gain)
     size = len(gain)
@@ -65,7 +68,7 @@ def steepest_curvature(objective: Objective, gain: Array) -> float:
 
 
 def row_curvature(objective: Objective, gain: Array) -> float:
-    """The same for the one row that curves the loss most."""
+    """Return the like of `steepest_curvature` for the one row that curves the loss most."""
     squared, factor = _upper_bound(objective)
     work = partial(_longest, objective.centre - objective.shift, gain)
     targets = squared.design.targets
@@ -80,7 +83,7 @@ def _longest(centre: Array, gain: Array, block: Block) -> list[float]:
 
 
 def stable_rate(objective: Objective, batch_size: int | None, gain: Array | None = None) -> float:
-    """For steps on the columns as given, unless a `gain` rescales them.
+    """Return the largest stable rate on the columns as given, unless a `gain` rescales them.
 
     Batch descent is stable below 2/λmax. No batch curves the loss more than its worst row does,
     so 2 over that is safe for any other batch size.

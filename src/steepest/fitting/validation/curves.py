@@ -48,13 +48,18 @@ class Comparison:
         fit: Callable[[Design, Checkpoints], Candidates],
         checkpoints: Checkpoints = NO_CHECKPOINTS,
     ) -> Array:
-        """The mean error of each candidate that `fit` returns, with a row for each fold."""
+        """Return the mean error of each candidate that `fit` returns, with a row for each fold."""
         models = self.folds.fit(
             lambda fold: fit(self.training(fold), fold.checkpoints), "search", checkpoints
         )
         if fold_error := self.fold_error:
             pairs = zip(self.folds.numbers, models)
-            return np.array([[fold_error(number, each) for each in own] for number, own in pairs])
+            return np.array(
+                [
+                    [fold_error(number, candidate) for candidate in candidates]
+                    for number, candidates in pairs
+                ]
+            )
         held = [moments for moments in self.folds.moments if moments]
         if held:
             sums = np.array([_squared_errors(*pair) for pair in zip(models, held)])
@@ -74,7 +79,7 @@ class Comparison:
 
 
 def _weights(split: Split, n_classes: int, block: Block) -> Array:
-    """The weight of the rows, indexed by [fold, class]. A regression has one class."""
+    """Return the weight of the rows, indexed by [fold, class]. A regression has one class."""
     labels = block.y.astype(np.intp) if n_classes else np.zeros(len(block), np.intp)
     held = (split.held_weights(number, block) for number in range(split.n_inner))
     return np.array([np.bincount(labels, weights, max(1, n_classes)) for weights in held])
@@ -84,7 +89,9 @@ def summed_errors(candidates: Candidates, block: Block) -> Array:
     block, family = block.counted(), candidates[0].family
     if not len(block):
         return np.zeros(len(candidates))
-    together = replace(candidates[0], weights=np.vstack([each.weights for each in candidates]))
+    together = replace(
+        candidates[0], weights=np.vstack([candidate.weights for candidate in candidates])
+    )
     scores = np.hsplit(together.scores(block), len(candidates))
     return np.array([block.weights @ family.errors(part, block.y) for part in scores])
 
@@ -95,4 +102,4 @@ def _squared_errors(candidates: Candidates, held: Moments) -> list[float]:
         mean_error = held.mean @ signed + weights[-1]
         return float(signed @ held.scatter @ signed + held.weight * mean_error**2)
 
-    return [summed(each.weights[0]) for each in candidates]
+    return [summed(candidate.weights[0]) for candidate in candidates]

@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Fold:
-    """What a model may learn from, while one fold is held out."""
+    """This holds what a model may learn from, while one fold is held out."""
 
     number: int
     training: Source
@@ -41,8 +41,11 @@ class Folds:
         return self.source.map(partial(split.training, held)).with_split(split.within(held))
 
     def with_moments(self, terms: Source) -> Folds:
-        """For least squares. One pass over `terms`, which are the same rows as the model sees
-        them, gives each fold's moments. Those add up to the moments of every training set."""
+        """Return the folds with their moments, for least squares.
+
+        One pass over `terms`, which are the same rows as the model sees them, gives each fold's
+        moments. Those add up to the moments of every training set.
+        """
         split = self.source.split
         if not split.is_partition:
             return self
@@ -68,7 +71,7 @@ class Folds:
     def measure(
         self, models: Sequence[Model], measure: Callable[[Model, Block], Result | None]
     ) -> list[Result | None]:
-        """For each fold's model, the sum of `measure` over the rows that it never saw."""
+        """Return, for each fold's model, the sum of `measure` over the rows that it never saw."""
         by_fold = dict(zip(self.numbers, models))
         return list(self.source.total(partial(_held_out, self.source.split, measure, by_fold)))
 

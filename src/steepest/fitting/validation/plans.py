@@ -29,7 +29,7 @@ class Assigned:
 
 
 def shuffled(source: Source, plan: FoldPlan, weights_count: bool = True) -> Assigned:
-    """A whole weight of k is treated as k identical rows are, if `weights_count`.
+    """Deal rows to folds at random. If `weights_count`, a whole weight k acts as k equal rows.
 
     Where identical columns always come with an identical target, the rows are copies of one
     observation, and stay together. Otherwise they are different observations that happen to agree,
@@ -50,7 +50,7 @@ def shuffled(source: Source, plan: FoldPlan, weights_count: bool = True) -> Assi
             plan = _at_most(plan, len(distinct))
             order = np.argsort(first)
             dealt_in_order = plan.assign(y[first[order]], None, Counter())
-            folds = {name: each[np.argsort(order)] for name, each in dealt_in_order.items()}
+            folds = {name: numbers[np.argsort(order)] for name, numbers in dealt_in_order.items()}
             keyed = KeyedPlan(_row_keys, distinct, folds)
             return Assigned(source.with_folds(keyed), plan.outer_folds or 0, copies)
     return Assigned(source.with_folds(plan), count)
@@ -71,8 +71,8 @@ def by_group(source: Source, plan: FoldPlan, name: str) -> Assigned:
     dealt = FoldPlan(plan.seed, False, plan.outer_folds).assign(
         np.zeros(len(order)), None, Counter()
     )
-    for each in folds:
-        folds[each][order] = dealt[each]
+    for level in folds:
+        folds[level][order] = dealt[level]
     folds["inner_fold"][:tested] = 0
     grouped = source.with_folds(KeyedPlan(key_of, keys, folds))
     return Assigned(grouped.with_split(Grouped(f", by {name}")), plan.outer_folds or 0)
@@ -98,7 +98,7 @@ def _at_most(plan: FoldPlan, count: int) -> FoldPlan:
 
 
 def _times(block: Block) -> Array:
-    """Without a column of times, the rows' own order is their order in time."""
+    """Return the rows' times. Without a column of times, their own order is their order in time."""
     times = block.line if block.time is None else block.time
     assert times is not None
     return times
@@ -126,11 +126,11 @@ class _Histogram:
 
 
 def _distinct(source: Source, key_of: Callable[[Block], Array]) -> tuple[Array, Array]:
-    """The sorted keys, and the rows that have each."""
-    found = source.total(
+    """Return the sorted keys, and how many rows have each."""
+    histogram = source.total(
         lambda block: _Histogram(*np.unique(key_of(block)[block.weights > 0], return_counts=True))
     )
-    return found.keys, found.rows
+    return histogram.keys, histogram.rows
 
 
 def _has_counts(source: Source) -> bool:
@@ -145,14 +145,17 @@ def _has_counts(source: Source) -> bool:
 
 
 def _may_repeat(source: Source) -> bool:
-    """A quick look at the target and the first few columns, which settles most tables."""
+    """Say whether rows may repeat.
+
+    It takes a quick look at the target and the first few columns, which settles most tables.
+    """
     keys = np.concatenate(source.total(lambda block: [_row_keys(block.counted(), _FIRST_LOOK)]))
     keys.sort()
     return bool(np.count_nonzero(keys[1:] == keys[:-1]) >= 0.02 * len(keys))
 
 
 def _column_keys(block: Block, most: int | None = None) -> Array:
-    """A hash of each row of X."""
+    """Return a hash of each row of X."""
     if block.X.is_sparse:
         X = block.X.csr()
         hashes = mixed(bits_of(X.data) ^ mixed(X.indices.astype(np.uint64)))

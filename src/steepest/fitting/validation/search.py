@@ -32,7 +32,7 @@ MOST_DEGREE = 8
 
 
 def alpha_grid(design: Design, recipe: Recipe, count: int = GRID) -> Array:
-    """From a penalty that leaves next to nothing of the weights, down to one that does little."""
+    """Return alphas from one that leaves next to nothing of the weights to one that does little."""
     plain = replace(recipe, alpha=0.0)
     objective = plain.objective_on(binary_problems(design, plain)[0])
     mean, variance = design.spread()
@@ -75,7 +75,7 @@ def path(
     alphas: Sequence[float],
     checkpoints: Checkpoints = NO_CHECKPOINTS,
 ) -> Iterator[Fit]:
-    """A fit for each alpha, each starting from the last. List the strongest penalty first."""
+    """Yield a fit for each alpha, each starting from the last. List the strongest penalty first."""
     if recipe.descent and recipe.descent.patience:
         recipe = replace(recipe, solver=replace(recipe.descent, patience=None))
     if recipe.family.is_smooth:  # only the minimum matters here, and not the way to it
@@ -142,15 +142,15 @@ def settle(
     checkpoints: Checkpoints = NO_CHECKPOINTS,
     fold_error: FoldError | None = None,
 ) -> Choice:
-    """The recipe with the best alpha, L1 ratio and degree, and the curves that chose them."""
+    """Return the recipe with the best alpha, L1 ratio and degree, and the curves behind them."""
     degrees = degrees_to_try(design, recipe)
     ratios = np.unique(recipe.l1_ratio).tolist()
     tried = []
     for degree, ratio in itertools.product(degrees, ratios):
-        each = replace(recipe, degree=degree, l1_ratio=ratio)
+        candidate = replace(recipe, degree=degree, l1_ratio=ratio)
         place = checkpoints.within(f"degree{degree}")
         place = place.within(f"ratio{ratio}") if len(ratios) > 1 else place
-        tried.append(_best_alpha(expanded(design, each), each, place, fold_error))
+        tried.append(_best_alpha(expanded(design, candidate), candidate, place, fold_error))
     least = [(c.loss[at], c.error[at]) for _, (c,), _ in tried for at in [np.nanargmin(c.loss)]]
     loss, error = np.transpose(least).reshape(2, len(degrees), len(ratios))
     # Differences that are only rounding go to the simpler model.

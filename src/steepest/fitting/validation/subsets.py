@@ -29,7 +29,7 @@ MOST_FORWARD = 600  # weights
 def select(
     design: Design, recipe: Recipe, groups: Sequence[Array], method: str, checkpoints: Checkpoints
 ) -> list[int]:
-    """The places in `groups` of those to keep: at least one."""
+    """Return the places in `groups` of the columns to keep. There is at least one."""
     # Columns are judged by a likelihood, so logistic regression stands in for a model without one.
     family = recipe.family
     kind = "logistic" if family.classifies and not family.gives_probabilities else recipe.kind
@@ -52,7 +52,7 @@ def select(
 def _by_lasso(
     design: Design, recipe: Recipe, groups: Sequence[Array], checkpoints: Checkpoints
 ) -> list[int]:
-    """At the strongest penalty that is within a standard error of the best."""
+    """Keep what the lasso does at the strongest penalty within a standard error of the best."""
     recipe, (curve,), _ = settle(design, replace(recipe, alpha="cv", l1_ratio=1.0), checkpoints)
     best = np.nanargmin(curve.loss)
     first = int(np.argmax(curve.loss <= curve.loss[best] + curve.error[best]))
@@ -101,7 +101,7 @@ def _gains(
     groups: Sequence[Array],
     chosen: list[int],
 ) -> dict[int, float]:
-    """How much BIC would fall if each group that is not yet chosen were added."""
+    """Return how much BIC would fall if each group that is not yet chosen were added."""
     matrix = hessian(objective, weights)
     rows = objective.design.targets.rows
     places = np.arange(objective.n_weights).reshape(objective.shape)

@@ -23,7 +23,10 @@ AlphaPath = tuple[Array, Callable[[int], Array]]
 def quick_path(
     comparison: Comparison, recipe: Recipe, alphas: Sequence[float], may_stop: bool
 ) -> AlphaPath | None:
-    """None if there is no quick way. If it `may_stop`, the last alphas may be left out."""
+    """Cross-validate the alphas by a quick way, or return None if there is none.
+
+    If it `may_stop`, the last alphas may be left out.
+    """
     design = comparison.design
     unit = replace(recipe, alpha=1.0)
     objective = unit.objective_on(design)
@@ -42,10 +45,12 @@ def quick_path(
     held = [split.held_weights(k, block) for k in folds.numbers]
     if is_ridge:
         return _ridge(objective, objectives, block, learnt, held, np.array(alphas))
-    fits = [screened.Screened(each, block, own) for each, own in zip(objectives, learnt)]
+    fits = [
+        screened.Screened(training, block, weights) for training, weights in zip(objectives, learnt)
+    ]
     errors, starts = [], []
     for _ in screened.along(fits, alphas, design.source.n_jobs):
-        scores = (fit.scores(block, np.flatnonzero(own)) for fit, own in zip(fits, held))
+        scores = (fit.scores(block, np.flatnonzero(weights)) for fit, weights in zip(fits, held))
         errors.append([_error(objective, block, *pair) for pair in zip(held, scores)])
         starts.append(np.median([fit.weights for fit in fits], axis=0))
         if may_stop and _has_turned(np.array(errors).T, comparison):
@@ -59,7 +64,7 @@ def _error(objective: Objective, block: Block, held: Array, scores: Array) -> fl
 
 
 def _has_turned(errors: Array, comparison: Comparison) -> bool:
-    """Whether the error has risen over the last few alphas, and is clearly above its least."""
+    """Say whether the error has risen over the last few alphas, and is clearly above its least."""
     means = comparison.mean(errors)
     excess = errors[:, -1] - errors[:, means.argmin()]
     is_clear = excess.mean() > 2 * excess.std() / np.sqrt(max(1, len(excess) - 1))
@@ -74,17 +79,22 @@ def _ridge(
     held: list[Array],
     alphas: Array,
 ) -> AlphaPath:
-    """The weights are a mixture of the rows, so only the rows' products with each other matter."""
+    """Cross-validate ridge regression along the alphas.
+
+    The weights are a mixture of the rows, so only the rows' products with each other matter.
+    """
     threads = thread_count(whole.source.n_jobs)
     X = block.X.dense()
     centre = dual.safe_centre(whole)
     shared = dual.row_products(whole, X, centre)
 
     def errors(k: int) -> list[float]:
-        own = dual.row_products(objectives[k], X, centre) if whole.penalty.standardize else shared
-        mixtures, intercepts = _mixtures(own, block.y, learnt[k], alphas, whole.fit_intercept)
-        scores = own[held[k] > 0] @ mixtures + intercepts
-        return [_error(whole, block, held[k], each[:, None]) for each in scores.T]
+        products = (
+            dual.row_products(objectives[k], X, centre) if whole.penalty.standardize else shared
+        )
+        mixtures, intercepts = _mixtures(products, block.y, learnt[k], alphas, whole.fit_intercept)
+        scores = products[held[k] > 0] @ mixtures + intercepts
+        return [_error(whole, block, held[k], column[:, None]) for column in scores.T]
 
     def start(at: int) -> Array:
         mixture, intercept = _mixtures(
@@ -100,7 +110,7 @@ def _ridge(
 def _mixtures(
     products: Array, y: Array, weights: Array, alphas: Array, has_intercept: bool
 ) -> tuple[Array, Array]:
-    """For each alpha, how much of each row is in the weights; and the intercept."""
+    """Return, for each alpha, how much of each row is in the weights, and the intercept."""
     rows = np.flatnonzero(weights)
     shares = weights[rows] / weights.sum()
     matrix = products[np.ix_(rows, rows)]
@@ -122,12 +132,15 @@ def _mixtures(
 
 
 def _shifted_solutions(matrix: Array, vector: Array, alphas: Array) -> Array:
-    """(matrix + alpha·I)⁻¹·vector for each. Once it is tridiagonal, each costs next to nothing."""
+    """Return (matrix + alpha·I)⁻¹·vector for each alpha.
+
+    Once the matrix is tridiagonal, each costs next to nothing.
+    """
     size = len(vector)
     alphas = np.maximum(alphas, 1e-14 * matrix.trace())
     if len(alphas) == 1 or size < 3:
         shifted = (matrix + alpha * np.eye(size) for alpha in alphas)
-        return np.array([np.linalg.solve(each, vector) for each in shifted]).T
+        return np.array([np.linalg.solve(system, vector) for system in shifted]).T
     packed, diagonal, beside, scales, _ = lapack.dsytrd(matrix.T, lower=1, lwork=64 * size)
     reflectors = np.asfortranarray(packed[1:, :-1])
 
@@ -139,4 +152,4 @@ def _shifted_solutions(matrix: Array, vector: Array, alphas: Array) -> Array:
     above = np.append(0, beside)
     below = np.append(beside, 0)
     bands = (np.array([above, diagonal + alpha, below]) for alpha in alphas)
-    return turned(np.hstack([linalg.solve_banded((1, 1), each, target) for each in bands]), "N")
+    return turned(np.hstack([linalg.solve_banded((1, 1), banded, target) for banded in bands]), "N")
