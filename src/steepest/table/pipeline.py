@@ -1,4 +1,4 @@
-"""From a table to a judged model: read, choose rows and roles, learn the terms, fit, judge."""
+"""Takes a table to a judged model: read, choose rows and roles, learn the terms, fit, judge."""
 
 from __future__ import annotations
 
@@ -10,16 +10,19 @@ import msgspec
 import numpy as np
 
 from steepest.data.threads import computing
-from steepest.errors import DivergenceError, counted, listing
+from steepest.errors import DivergenceError
 from steepest.fitting.solvers.checkpoint import Checkpoints
-from steepest.formula.encoder import Encoder
 from steepest.notes import Note, as_flag, as_table_keyword
 from steepest.reading.formats.part import ReadOptions
 from steepest.reading.table import Table
 from steepest.table.assessment import Assessment, assess
-from steepest.table.checks import advice, ranking, suspects, verdicts
-from steepest.table.checks import fit as checks
+from steepest.table.checks import ranking
+from steepest.table.checks.catalogue import run_checks
+from steepest.table.checks.evidence import Evidence
+from steepest.table.checks.leak import leak
+from steepest.table.checks.rare_classes import rare_classes
 from steepest.table.checks.sample import Sample
+from steepest.table.choice_notes import choice_notes
 from steepest.table.dataset import Dataset
 from steepest.table.encoded import Encoded
 from steepest.table.job import has_untyped_labels
@@ -30,7 +33,6 @@ from steepest.table.record import FitRecord
 from steepest.table.snapshot import saved_form
 from steepest.table.statistics import scenarios_of
 from steepest.table.stored.schema import Saved
-from steepest.table.trained import Trained
 from steepest.table.trainer import train
 
 
@@ -54,102 +56,44 @@ def open_dataset(
 
 
 def fit_dataset(dataset: Dataset, checkpoints: Checkpoints) -> tuple[Saved, FitRecord, list[Note]]:
+    """Returns the model in its stored form, a record for the report, and the notes for the user."""
+    # Learn the terms from the training rows.
     rows = dataset.folds.training()
     encoder, profile = dataset.learn_encoder(rows)
     notes = list(dataset.describe(encoder, profile))
 
+    # Train the model.
     encoded = Encoded.of(dataset, encoder)
-    trained = train(dataset, encoder, rows, encoded.whole() if encoded else None, checkpoints)
-    design, fit = trained.design, trained.fit
-    notes += [*checks.rare_classes(dataset, design), *_choices(dataset, encoder, trained)]
-    notes += [*fit.warnings, *checks.leak(dataset, trained, checkpoints)]
+    design = encoded.whole() if encoded else None
+    trained = train(dataset, encoder, rows, design, checkpoints)
+    notes += rare_classes(dataset, trained.design)
+    notes += choice_notes(dataset, encoder, trained)
+    notes += trained.fit.warnings
+    notes += leak(dataset, trained, checkpoints)
 
+    # Work out how uncertain its coefficients are.
     inference = trained.inference(dataset)
     notes += inference.notes(dataset.loaded.table.places)
 
+    # Judge it on rows that it never saw. A test file is read through the stored form.
     assessment = assess(dataset, dataset.folds, encoded, trained, checkpoints.within("cv"))
     saved = saved_form(dataset, trained, inference, assessment.baseline)
     _test_on_file(dataset, saved, assessment)
-    metrics = assessment.metrics()
-    main_metric = fit.recipe.family.main_metric
     notes += assessment.notes
-    if (name := saved.in_own_units(np.zeros(1))[0]) != saved.target.name:
-        notes.append(
-            Note(
-                f"Predictions are of {name}, and are medians and not means. The errors shown are "
-                f"of {saved.target.name}."
-            )
-        )
+    notes += _units_note(saved)
+
+    # Look for signs that it would mislead.
     sample = Sample(dataset, trained)
-    codes = list(suspects.missing_codes(dataset, profile))
-    notes += [*codes, *suspects.columns(dataset, sample)]
-    if not codes:  # a fitted 999 bends the residuals too, and has its own cure
-        notes += [*advice.curves(dataset, sample), *advice.skew(dataset, sample)]
-    notes += [
-        *advice.counts_with_offset(dataset),
-        *advice.short_panel(trained),
-        *advice.near_dependence(dataset, sample, inference),
-        *verdicts.against_baseline(dataset, trained, assessment),
-        *verdicts.flattered(dataset, sample, assessment),
-    ]
+    evidence = Evidence(dataset, profile, trained, inference, assessment, sample)
+    notes += run_checks(evidence)
+
+    # Store the figures and the notes with the model.
     notes = [note.without_cure_by(dataset.refused_options) for note in notes]
-
-    training = msgspec.structs.replace(
-        saved.training,
-        metrics=metrics,
-        notes=[note.worded(as_flag) for note in notes if not note.severity],
-        warnings=[note.worded(as_flag) for note in notes if note.severity],
-        routine=ranking.routine(notes),
-        cautions=ranking.cautions(notes),
-    )
-    by_fold = [tally.metrics()[main_metric] for tally in assessment.by_fold]
-    record = FitRecord.of(
-        inference, scenarios_of(dataset, trained), sample.rows, assessment.tallies, by_fold
-    )
-    return msgspec.structs.replace(saved, training=training), record, notes
-
-
-def _choices(dataset: Dataset, offered: Encoder, trained: Trained) -> Iterator[Note]:
-    if found := trained.absorbed:
-        for rows, why in (
-            (found.levels.singletons, "singletons, alone in their level"),
-            (found.levels.constant, "in levels whose target does not vary"),
-        ):
-            if rows:
-                yield Note(
-                    f"Dropped {counted(rows, 'row')} that the fixed effects fit perfectly: {why}."
-                )
-    if trained.aliased:
-        by = "the fixed effects or earlier terms" if trained.absorbed else "earlier terms"
-        yield Note(
-            f"Left out {listing(trained.aliased)}, which {by} determine (the columns are linearly "
-            "dependent).",
-            "The other coefficients take in that effect.",
-            columns=tuple(trained.aliased),
-            topic="dependence",
-        )
-    if dataset.options.auto:
-        used = {term.name for term in trained.encoder.terms}
-        idle = tuple(term.name for term in offered.terms if term.name not in used)
-        if not used:
-            yield Note(
-                "--auto found no column that predicts the target better than chance would.",
-                topic="worse than baseline",
-            )
-        elif idle:
-            yield Note(f"--auto found no effect of {listing(idle, 12)}.")
-    if dataset.options.select:
-        kept = trained.encoder.groups
-        yield Note(
-            f"Selection kept {len(kept):,} of {counted(len(offered.groups), 'column')}: "
-            f"{listing(kept, 20)}. Standard errors do not allow for that choice; cross-validation "
-            "does."
-        )
-    for curve in trained.fit.curves:
-        yield Note(f"Cross-validation chose {curve.option} {curve.best:.4g}.")
+    return _with_results(saved, assessment, notes), _record(evidence), notes
 
 
 def _test_on_file(dataset: Dataset, saved: Saved, assessment: Assessment) -> None:
+    """Adds the figures and notes of the test file to the assessment, if there is such a file."""
     options = dataset.options
     if options.test is not None and not options.test_share:
         reading = replace(dataset.loaded.table.options, drop_lines=())
@@ -158,3 +102,37 @@ def _test_on_file(dataset: Dataset, saved: Saved, assessment: Assessment) -> Non
         )
         assessment.tallies["test"] = rows.tally()
         assessment.notes += [Note(f"Test rows: {note}") for note in rows.notes]
+
+
+def _units_note(saved: Saved) -> Iterator[Note]:
+    """Says so if predictions are turned back from the fitted target, such as from a log."""
+    name, _ = saved.in_own_units(np.zeros(1))
+    if name != saved.target.name:
+        yield Note(
+            f"Predictions are of {name}, and are medians and not means. The errors shown are "
+            f"of {saved.target.name}."
+        )
+
+
+def _with_results(saved: Saved, assessment: Assessment, notes: list[Note]) -> Saved:
+    """Returns the stored form with its metrics and its worded notes filled in."""
+    training = msgspec.structs.replace(
+        saved.training,
+        metrics=assessment.metrics(),
+        notes=[note.worded(as_flag) for note in notes if not note.severity],
+        warnings=[note.worded(as_flag) for note in notes if note.severity],
+        routine=ranking.routine(notes),
+        cautions=ranking.cautions(notes),
+    )
+    return msgspec.structs.replace(saved, training=training)
+
+
+def _record(evidence: Evidence) -> FitRecord:
+    """Gathers what the report's pictures need."""
+    trained, assessment = evidence.trained, evidence.assessment
+    main_metric = trained.fit.recipe.family.main_metric
+    by_fold = [tally.metrics()[main_metric] for tally in assessment.by_fold]
+    scenarios = scenarios_of(evidence.dataset, trained)
+    return FitRecord.of(
+        evidence.inference, scenarios, evidence.sample.rows, assessment.tallies, by_fold
+    )

@@ -45,7 +45,16 @@ _MOST_ALIKE = 2  # notes of one topic that are shown in full
 
 
 def _is_caution(note: Note) -> bool:
-    return note.topic in _CAUTIONS or (note.severity is not None and note.topic != "constant")
+    if note.topic in _CAUTIONS:
+        return True
+    return note.severity is not None and note.topic != "constant"
+
+
+def _rank(topic: str) -> int:
+    """Returns a topic's place among the cautions. A topic that is not listed comes first."""
+    if topic in _CAUTIONS:
+        return 1 + _CAUTIONS.index(topic)
+    return 0
 
 
 def _by_topic(notes: Sequence[Note]) -> list[list[Note]]:
@@ -60,15 +69,12 @@ def _columns(notes: Sequence[Note]) -> str:
 
 
 def cautions(notes: Sequence[Note]) -> list[str]:
-    """One for each topic."""
+    """Words one caution for each topic, with the worst first."""
     groups = _by_topic([note for note in notes if _is_caution(note)])
-    groups.sort(
-        key=lambda group: (
-            ("", *_CAUTIONS).index(group[0].topic) if group[0].topic in _CAUTIONS else 0
-        )
-    )
+    groups.sort(key=lambda group: _rank(group[0].topic))
     for group in groups:
-        if len(rest := group[_MOST_ALIKE:]) > 1 and all(note.columns for note in rest):
+        rest = group[_MOST_ALIKE:]
+        if len(rest) > 1 and all(note.columns for note in rest):
             group[_MOST_ALIKE:] = [
                 replace(Note.joined(rest), cause=f"The same goes for {_columns(rest)}.")
             ]
@@ -76,15 +82,17 @@ def cautions(notes: Sequence[Note]) -> list[str]:
 
 
 def routine(notes: Sequence[Note]) -> list[str]:
-    """In order, with the notes of a topic on one line if there are many."""
+    """Words the routine notes in order, with those of a topic on one line if there are many."""
     notes = [note for note in notes if not _is_caution(note)]
-    many = {
-        g[0].topic: g for g in _by_topic(notes) if g[0].topic in _FOLDED and len(g) > _MOST_ALIKE
-    }
-    lines = [
-        _FOLDED[note.topic].format(_columns(many[note.topic]))
-        if note.topic in many
-        else note.worded(as_flag)
-        for note in notes
-    ]
+    folded = {}
+    for group in _by_topic(notes):
+        topic = group[0].topic
+        if topic in _FOLDED and len(group) > _MOST_ALIKE:
+            folded[topic] = _FOLDED[topic].format(_columns(group))
+    lines = []
+    for note in notes:
+        if note.topic in folded:
+            lines.append(folded[note.topic])
+        else:
+            lines.append(note.worded(as_flag))
     return list(dict.fromkeys(lines))

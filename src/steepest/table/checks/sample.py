@@ -1,4 +1,4 @@
-"""Some of the training rows with their residuals, in which the checks look for patterns."""
+"""Takes some of the training rows with their residuals, in which the checks look for patterns."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from functools import partial
 import numpy as np
 
 from steepest.data.block import Array, Block, joined
+from steepest.formula.terms.base import Column
 from steepest.table.dataset import Dataset
 from steepest.table.trained import Trained
 
 _VALUES = 400_000
 _MOST_ROWS = 20_000
+_MOST_STRAIGHT = 40  # columns
 _RUN = 50  # neighbouring rows are taken together, so that their order can be studied
 
 
@@ -23,7 +25,7 @@ class Sample:
         self.is_whole = step == 1
         self.rows: Block = joined(source.total(partial(_runs, step)))
         used = {term.name for term in trained.encoder.terms}
-        self.columns = [each for each in dataset.columns if each.reader.name in used]
+        self.columns = [column for column in dataset.columns if column.reader.name in used]
         scores = trained.scorer.scores(self.rows)
         family = trained.fit.predictor.family
         y = self.rows.y
@@ -35,6 +37,16 @@ class Sample:
 
     def values(self, place: int) -> Array:
         return np.asarray(self.rows.X.dense()[:, place])
+
+    def straight_columns(self) -> list[Column]:
+        """Returns the first of the columns of numbers that are fitted as straight lines."""
+        groups = self.trained.encoder.groups
+        straight = []
+        for column in self.columns:
+            is_plain = not (column.call or column.reader.holds_labels)
+            if is_plain and column.reader.name in groups:
+                straight.append(column)
+        return straight[:_MOST_STRAIGHT]
 
 
 def _runs(step: int, block: Block) -> list[Block]:

@@ -1,4 +1,4 @@
-"""Looks for signs that a fit, though correct, would mislead."""
+"""Looks for columns that give the target away exactly."""
 
 from __future__ import annotations
 
@@ -9,8 +9,7 @@ import numpy as np
 
 from steepest.data.block import Block, joined
 from steepest.data.design import Design
-from steepest.data.folds import FOLDS
-from steepest.errors import DataWarning, counted, listing
+from steepest.errors import DataWarning, listing
 from steepest.fitting.fit import fit_settled
 from steepest.fitting.recipe import Recipe
 from steepest.fitting.solvers.checkpoint import Checkpoints
@@ -19,20 +18,6 @@ from steepest.table.dataset import Dataset
 from steepest.table.trained import Trained
 
 _WIDEST_LEAK = 600  # terms
-
-
-def rare_classes(dataset: Dataset, design: Design) -> Iterator[Note]:
-    counts, spellings = design.targets.class_rows, dataset.counts.spellings
-    rare = [(name, rows) for name, rows in zip(dataset.classes or (), counts) if rows < FOLDS]
-    for name, rows in rare[:5] if counts.max(initial=0) >= 4 * FOLDS else ():
-        found = spellings.get(dataset.target.name, {}).get(name)
-        yield Note(
-            f"The class {name!r} has only {counted(rows, 'row')}"
-            f"{f' ({found.first})' if found else ''}, too few to learn, which can spoil the "
-            "cross-validated figures.",
-            "If it is a slip, correct it or pass --drop-lines.",
-            topic="rare classes",
-        )
 
 
 def leak(dataset: Dataset, trained: Trained, checkpoints: Checkpoints) -> Iterator[Note]:
@@ -53,9 +38,8 @@ def leak(dataset: Dataset, trained: Trained, checkpoints: Checkpoints) -> Iterat
     if not 0 < design.width <= _WIDEST_LEAK or design.targets.rows < design.width + 3:
         return
     variance = design.targets.variance
-    could_separate = fit.recipe.family.gives_probabilities and not (
-        fit.recipe.alpha or trained.freedoms
-    )
+    is_penalised = fit.recipe.alpha or trained.freedoms
+    could_separate = fit.recipe.family.gives_probabilities and not is_penalised
     if could_separate and fit.outcome.status == "converged":
         return  # a leak would have separated the classes
     plain = Design(design.inputs.map(_without_offset), names=encoder.names)
