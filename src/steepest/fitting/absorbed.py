@@ -28,6 +28,7 @@ from steepest.fitting.outcome import Fit
 from steepest.fitting.projection import LevelVariances, Parameters, Projection
 from steepest.fitting.recipe import Recipe
 from steepest.fitting.solvers.effects import inverse_root
+from steepest.fitting.solvers.line_search import halve
 from steepest.fitting.solvers.state import WarmStart
 from steepest.notes import Note
 
@@ -204,11 +205,12 @@ class FixedEffects:
 
     def _step(self, start: Parameters, aim: Parameters, most: float) -> Parameters:
         """Halve the step until the loss is at `most`."""
-        for halvings in range(30):
-            trial = start.towards(aim, 0.5**halvings)
-            if self.design.total(partial(_loss, self.recipe.family, trial)) <= most * (1 + 1e-13):
-                return trial
-        return start
+
+        def is_better(trial: Parameters) -> bool:
+            loss = self.design.total(partial(_loss, self.recipe.family, trial))
+            return bool(loss <= most * (1 + 1e-13))
+
+        return halve(partial(start.towards, aim), is_better) or start
 
     def _compare(self, model: Parameters, aim: Parameters) -> tuple[float, float, float]:
         """Return the loss, the fall that a step to `aim` promises, and a row's furthest move."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +17,7 @@ from steepest.families.base import Family
 from steepest.fitting.additive.layout import Layout
 from steepest.fitting.additive.products import Span, cross_products, summed_squares
 from steepest.fitting.additive.system import Curvature, System
+from steepest.fitting.solvers.conjugate_gradients import iterates
 
 _MOST_ITERATIONS = 500  # of conjugate gradients
 
@@ -106,24 +108,19 @@ class Problem:
         def precondition(values: Array) -> Array:
             return np.array([system.solve(row) for system, row in zip(systems, values)])
 
-        direction = precondition(wanted)
         if self.is_exact:
-            return direction
-        found = np.zeros_like(wanted)
-        residual = wanted
+            return precondition(wanted)
         held = np.where(np.isinf(precision), 0.0, precision)
-        size = first = float(np.vdot(residual, direction))
-        for _ in range(_MOST_ITERATIONS):
-            if size <= accuracy * first:
+
+        def times(direction: Array) -> Array:
+            return self.times_hessian(here, direction) + held * direction
+
+        solves = iterates(times, precondition, wanted)
+        first = latest = next(solves)
+        for latest in itertools.islice(solves, _MOST_ITERATIONS):
+            if latest.size <= accuracy * first.size:
                 break
-            product = self.times_hessian(here, direction) + held * direction
-            if not (bend := np.vdot(direction, product)) > 0:
-                break
-            found, residual = found + size / bend * direction, residual - size / bend * product
-            better = precondition(residual)
-            size, earlier = float(np.vdot(residual, better)), size
-            direction = better + size / earlier * direction
-        return found
+        return latest.solution
 
 
 def _shifted(shift: Array, block: Block) -> Block:

@@ -19,6 +19,7 @@ from steepest.fitting.additive.system import System
 from steepest.fitting.diagnosis import independent_columns
 from steepest.fitting.fit import has_settled
 from steepest.fitting.recipe import Recipe
+from steepest.fitting.solvers.line_search import halve
 
 TOLERANCE = 1e-8
 _FAINT = 0.02  # degrees of freedom. A shape or a component that can take up less is left at zero
@@ -181,20 +182,19 @@ class Reml:
 
     def _move(self, aim: Array, is_final: bool = False) -> None:
         """Halve the step until it lowers the objective. Old curvatures serve for a short step."""
-        here, is_quadratic = self.here, self.problem.family.is_quadratic
+        here, problem = self.here, self.problem
+        if problem.family.is_quadratic:
+            self.here = problem.at(aim, here.curvatures)
+            return
         start = np.where(np.isinf(self.precision), 0.0, here.u)
-        before = (
-            here
-            if (start == here.u).all() or is_quadratic
-            else self.problem.at(start, here.curvatures)
-        )
+        before = here if (start == here.u).all() else problem.at(start, here.curvatures)
         most = (before.loss + self.penalty(start)) * (1 + 1e-12)
-        for k in range(40):
-            u = start + 0.5**k * (aim - start)
-            self.here = self.problem.at(u, here.curvatures if is_quadratic or is_final else ())
-            if is_quadratic or self.here.loss + self.penalty(u) <= most:
-                return
-        self.here = before
+        curvatures = here.curvatures if is_final else ()
+        there = halve(
+            lambda length: problem.at(start + length * (aim - start), curvatures),
+            lambda point: point.loss + self.penalty(point.u) <= most,
+        )
+        self.here = there or before
 
     def tune(self, roughly: bool = False) -> None:
         """Choose the variances."""

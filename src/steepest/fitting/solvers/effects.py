@@ -7,7 +7,7 @@ If few do, they crawl, but then a sparse factorisation is cheap.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import itertools
 from functools import partial
 from typing import NamedTuple
 
@@ -16,12 +16,12 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from steepest.data.block import Array
+from steepest.fitting.solvers.conjugate_gradients import Operator, iterates
 
 _PATIENCE = 25  # iterations, before factorising
 _MOST_ITERATIONS = 5000
 _MOST_FILLED = 3e8  # entries of the reduced matrix, past which it is never formed
 _RANK_TOLERANCE = 1e-10  # of a level's own weight
-Operator = Callable[[Array], Array]
 
 
 def _reciprocal(values: Array) -> Array:
@@ -139,24 +139,21 @@ def _by_band(factor: Array, order: Array, diagonal: Array, values: Array) -> Arr
 
 def _improve(
     wanted: Array,
-    found: Array,
+    effects: Array,
     is_solved: Operator,
     times: Operator,
     precondition: Operator,
     most: int = _MOST_ITERATIONS,
 ) -> bool:
-    """Conjugate gradients on every column at once. `found` is changed in place."""
-    residual = wanted - times(found)
-    direction = np.zeros_like(found)
-    earlier = np.zeros(found.shape[1])
-    for _ in range(most):
-        if (is_done := is_solved(residual)).all():
-            return True
-        better = precondition(residual)
-        size = np.where(is_done, 0.0, (residual * better).sum(axis=0))
-        direction = better + direction * (size * _reciprocal(earlier))
-        product, earlier = times(direction), size
-        length = size * _reciprocal((direction * product).sum(axis=0))
-        found += length * direction
-        residual -= length * product
-    return False
+    """Improve every column of `effects` in place, and return whether all are solved."""
+
+    def unless_solved(residual: Array) -> Array:
+        # Further steps on a solved column would only magnify its rounding errors.
+        return precondition(residual) * ~is_solved(residual)
+
+    solves = iterates(times, unless_solved, wanted - times(effects), by_column=True)
+    for latest in itertools.islice(solves, most):
+        if not latest.size.any():
+            break
+    effects += latest.solution
+    return bool(is_solved(latest.residual).all())

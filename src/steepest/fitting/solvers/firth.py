@@ -18,6 +18,7 @@ from steepest.families.base import Family
 from steepest.fitting.objective import Objective
 from steepest.fitting.objective.curvature import hessian
 from steepest.fitting.solvers.base import Solver
+from steepest.fitting.solvers.line_search import halve
 from steepest.fitting.solvers.state import State
 from steepest.fitting.solvers.stopping import Stopping
 
@@ -57,10 +58,15 @@ class Firth(Solver):
             yield State(
                 here.weights, here.loss, objective.relative(slope @ slope / 2, here.loss), epoch
             )
-            trials = (_at(objective, here.weights + 0.5**k * here.root @ step) for k in range(30))
-            most = here.value + 1e-13 * abs(here.value)
-            here = next((each for each in trials if each and each.value <= most), None)
-            epoch = epoch + 1
+            here, epoch = _moved(objective, here, here.root @ step), epoch + 1
+
+
+def _moved(objective: Objective, here: _Point, step: Array) -> _Point | None:
+    most = here.value + 1e-13 * abs(here.value)
+    return halve(
+        lambda length: _at(objective, here.weights + length * step),
+        lambda there: there is not None and there.value <= most,
+    )
 
 
 def _at(objective: Objective, weights: Array) -> _Point | None:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from steepest.data.block import Array
 from steepest.fitting.objective import Evaluation, Objective
+
+Point = TypeVar("Point")
 
 
 def shrink(weights: Array, amount: Array) -> Array:
@@ -20,6 +23,11 @@ def within_orthant(weights: Array, heading: Array, moved: Array) -> Array:
     side = np.where(weights == 0, np.sign(heading), np.sign(weights))
     side[:, -1] = 0  # the intercept has no penalty, so it may change sign
     return np.where(moved * side < 0, 0.0, moved)
+
+
+def halve(trial: Callable[[float], Point], is_better: Callable[[Point], bool]) -> Point | None:
+    """Return the first of trial(1), trial(1/2), ... that is better, for when no slope is known."""
+    return next(filter(is_better, (trial(0.5**k) for k in range(40))), None)
 
 
 def backtrack(

@@ -24,6 +24,7 @@ from steepest.fitting.objective import Evaluation, Objective
 from steepest.fitting.objective.duplicates import proportional_columns
 from steepest.fitting.objective.geometry import geometry_of
 from steepest.fitting.objective.products import CentredProducts
+from steepest.fitting.solvers.conjugate_gradients import iterates
 from steepest.fitting.solvers.line_search import within_orthant
 from steepest.fitting.solvers.newton import Newton, Step
 from steepest.fitting.solvers.state import State
@@ -96,29 +97,23 @@ class NewtonCg(Newton):
     ) -> tuple[Array, float]:
         """The step, and a bound on the fall that the quadratic model allows."""
         precondition = _Preconditioner(objective, weights, self.columns, self.basis, free)
-        step = np.zeros_like(slope)
-        residual = np.where(free, -slope, 0.0)
-        direction = precondition(residual)
-        size = first = float(np.vdot(residual, direction))
-        scale, fall = max(value, objective.floor), 0.0
+
+        def times(direction: Array) -> Array:
+            return np.where(free, _hessian_times(objective, weights, direction), 0.0)
+
+        solves = iterates(times, precondition, np.where(free, -slope, 0.0), False, 1e-6 * _FLATTEST)
+        latest = next(solves)
+        scale, first, earlier = max(value, objective.floor), float(latest.size), math.inf
         for _ in range(_MOST_PRODUCTS):
+            size = float(latest.size)
             # Far from the minimum a rough step will do. Near it, the residual must prove the gap.
-            is_far = fall > 1e-6 * scale and size < 1e-4 * first
-            if is_far or (size <= 1e-10 * _FLATTEST * scale and size <= 1e-16 * first) or not size:
+            is_far = latest.fall > 1e-6 * scale and size < 1e-4 * first
+            is_proved = size <= 1e-10 * _FLATTEST * scale and size <= 1e-16 * first
+            is_rounding = earlier <= 1e-30 * scale and earlier <= 1e-4 * first
+            if is_far or is_proved or is_rounding or not (later := next(solves, None)):
                 break
-            product = np.where(free, _hessian_times(objective, weights, direction), 0.0)
-            curvature = float(np.vdot(direction, product))
-            if not curvature > 1e-6 * _FLATTEST * size:  # the columns are dependent this way
-                break
-            step += size / curvature * direction
-            residual -= size / curvature * product
-            fall += size * size / curvature / 2
-            if size <= 1e-30 * scale and size <= 1e-4 * first:
-                break
-            better, earlier = precondition(residual), size
-            size = float(np.vdot(residual, better))
-            direction = better + size / earlier * direction
-        return step, fall + size / _FLATTEST / 2
+            latest, earlier = later, size
+        return latest.solution, float(latest.fall + latest.size / _FLATTEST / 2)
 
 
 def _exact_columns(objective: Objective) -> Array:
