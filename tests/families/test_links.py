@@ -144,3 +144,21 @@ def test_probit_is_separated_and_explained_as_logit_is():
 def test_a_link_that_makes_no_sense_is_refused(options, why):
     with pytest.raises(InputError, match=why):
         fit_table(rows_for("poisson"), **options)
+
+
+@pytest.mark.parametrize("right", ["x", "x | g", "x + re(g)", "x + offset(40 * x)"])
+@pytest.mark.parametrize(
+    ("name", "link"), [("poisson", "identity"), ("logistic", "log"), ("logistic", "identity")]
+)
+def test_a_fit_that_runs_into_impossible_means_stops(name, link, right):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=500), "g": rng.choice(list("pqr"), 500)})
+    counts = rng.poisson(np.exp(2 * table.x).clip(upper=6))
+    table["y"] = counts if name == "poisson" else np.minimum(counts, 1)
+    with pytest.raises(InputError, match="means that are impossible"):
+        fit_table(table, formula=f"y ~ {right}", model=name, link=link)
+
+
+def test_a_link_with_a_limited_range_needs_an_intercept():
+    with pytest.raises(InputError, match="Keep the intercept"):
+        fit_table(rows_for("poisson"), formula="y ~ 0 + g", model="poisson", link="identity")

@@ -116,6 +116,7 @@ class Family(ABC):
     is_smooth = True  # whether it has a curvature, and a minimum to measure a gap from
     is_convex = True
     has_bounded_slope = False  # if so, gradient descent cannot blow up
+    takes_any_score = True  # if not, some scores give an impossible mean and an infinite loss
     can_separate = False  # whether the minimum can lie at infinity
 
     estimates_dispersion = False  # if so, tests use t and not z
@@ -201,6 +202,10 @@ class Family(ABC):
 
     def curvatures(self, scores: Array, y: Array) -> Array:
         return self.loss.curvature(scores, y[:, None])
+
+    def require_possible(self, fitted: Rows) -> None:
+        """Refuse scores that have run into the end of their range, if it has one."""
+        assert self.takes_any_score
 
     def working_curvatures(self, scores: Array, y: Array) -> Array:
         """Return the weights for a step by least squares, which divides each slope by its own."""

@@ -85,7 +85,8 @@ class RelinkedLoss(NamedTuple):
     bound: float = math.inf
 
     def value(self, z: Array, y: Array) -> Array:
-        is_outside = (z <= self.low) | (z >= self.high)
+        # The ends count as inside, since a row of weight zero is given a score of zero.
+        is_outside = (z < self.low) | (z > self.high)
         return where(is_outside, np.inf, self.own.value(self.change.own_score(z), y))
 
     def slope(self, z: Array, y: Array) -> Array:
@@ -138,6 +139,7 @@ class Relinked(Family):
         self.ratio = None if name != "log" else "risk" if base.predicts_probability else "rate"
         self.can_separate = base.can_separate and math.isinf(low)
         self.has_bounded_slope = False
+        self.takes_any_score = math.isinf(low) and math.isinf(high)
         self.accepted, self.default_weight_kind = base.accepted, base.default_weight_kind
         self.shape_name, self.estimates_shape = base.shape_name, base.estimates_shape
         self.fewest_rows_for_shape = base.fewest_rows_for_shape
@@ -195,6 +197,31 @@ class Relinked(Family):
         """Return the distribution's signs where a score can run off: where its range has no end."""
         signs = self.base.escape_signs(y)
         return np.where(np.isinf(np.where(signs > 0, self.loss.high, self.loss.low)), signs, 0.0)
+
+    def require_possible(self, fitted: Rows) -> None:
+        """At an end the slope is not zero, so neither the gap nor standard errors can be found."""
+        if self.takes_any_score:
+            return
+        margin = 1e-6 * (1.0 if self.predicts_probability else fitted.targets.mean)
+
+        def is_at_end(z: Array, y: Array) -> Array:
+            # Only a row whose target is at that end has nothing in its loss to hold it back.
+            signs = self.base.escape_signs(y)
+            low, high = self.loss.low + margin * (signs < 0), self.loss.high - margin * (signs > 0)
+            return ((z < low) | (z > high)).astype(np.float64)
+
+        if fitted.average(is_at_end) > 0:
+            ends = "0 to 1" if self.predicts_probability else "0 or more"
+            raise InputError(
+                f"With the {self.link_name} link, the fit runs into means that are impossible: "
+                f"they must be {ends}. Leave out --link, or let the terms bend, as s(x) does."
+            )
+
+    def constant_loss(self, intercepts: Array, rows: Rows) -> float:
+        """An offset alone may leave a row's mean impossible, and that row is then passed over."""
+        return rows.average(
+            lambda z, y: np.nan_to_num(self.loss.value(z + intercepts[0], y), posinf=0.0)
+        )
 
     def describe_separation(self, columns: str, complete: bool, is_proved: bool) -> str:
         return self.base.describe_separation(columns, complete, is_proved)

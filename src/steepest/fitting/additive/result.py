@@ -18,6 +18,8 @@ def as_fit(state: Reml, names: Sequence[str]) -> Fit:
     problem, gap = state.problem, state.gap
     weights = problem.weights(state.here.u)
     total = problem.design.targets.weight
+    if not problem.family.takes_any_score:
+        problem.family.require_possible(problem.design.scored(lambda block: block.scores(weights)))
     if len(weights) > 1:  # only differences between classes matter
         weights -= weights.mean(axis=0)
     verdict = Note(

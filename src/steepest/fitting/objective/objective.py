@@ -19,6 +19,7 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.design import NARROW, Design, far_from_zero
+from steepest.errors import InputError
 from steepest.families.base import Family, Loss
 from steepest.fitting.objective.geometry import Geometry, geometry_of, plain_geometry
 from steepest.fitting.objective.products import hessian_of
@@ -203,6 +204,11 @@ class Objective:
     @cached_property
     def _null_intercepts(self) -> Array:
         if not self.fit_intercept:
+            if not (self.family.takes_any_score or self.design.targets.has_offset):
+                raise InputError(
+                    f"{self.family.title} starts from a constant, at which every mean is "
+                    "possible. Keep the intercept, or leave out --link."
+                )
             return np.zeros(self.shape[0])
         return self.family.null_intercepts(self.design)
 

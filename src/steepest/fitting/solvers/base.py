@@ -13,6 +13,7 @@ from steepest.families.base import Family
 from steepest.fitting.objective import Objective
 from steepest.fitting.solvers.checkpoint import Checkpoints
 from steepest.fitting.solvers.history import History, Run
+from steepest.fitting.solvers.line_search import within_range
 from steepest.fitting.solvers.state import State, WarmStart
 from steepest.fitting.solvers.stopping import Stopping
 from steepest.notes import Note, Option
@@ -56,7 +57,8 @@ class Solver(ABC):
     def start(self, objective: Objective, warm: WarmStart | None = None) -> State:
         if warm is None:
             return State(objective.null_weights())
-        return State(objective.from_user(warm.weights), reusable=warm.reusable)
+        weights = within_range(objective, objective.from_user(warm.weights))
+        return State(weights, reusable=warm.reusable)
 
     @abstractmethod
     def steps(self, objective: Objective, state: State, stopping: Stopping) -> Iterator[State]:
@@ -84,6 +86,11 @@ class Solver(ABC):
         self, objective: Objective, state: State, history: History, first: State, is_last: bool
     ) -> None:
         """Raise if the run is blowing up. `first` is where it began on these rows."""
+        if not objective.family.takes_any_score:
+            weights, design = objective.to_user(state.weights), objective.design
+            objective.family.require_possible(
+                design.scored(lambda block: design.features(block).scores(weights))
+            )
         objective.design.require_finite(state.value)
 
     def success(self, usual: str) -> str:

@@ -19,7 +19,7 @@ from steepest.data.block import Array
 from steepest.fitting.objective import Evaluation, Objective
 from steepest.fitting.objective.separation import absent_classes
 from steepest.fitting.solvers.base import Solver
-from steepest.fitting.solvers.line_search import backtrack, within_orthant
+from steepest.fitting.solvers.line_search import backtrack, within_orthant, within_range
 from steepest.fitting.solvers.newton import Newton, centred_for_curvature
 from steepest.fitting.solvers.newton_cg import NewtonCg
 from steepest.fitting.solvers.preconditioners import Diagonal, Rough, Sampled, sample_hessian
@@ -186,7 +186,7 @@ def _by_sample(
     objective: Objective, state: State, size: int, stopping: Stopping
 ) -> Generator[State, None, State]:
     if "anchor" not in state.memory:
-        weights = _fit_to_sample(objective, state, size)
+        weights = within_range(objective, _fit_to_sample(objective, state, size))
         state = State(weights, memory={"anchor": weights}, reusable=state.reusable)
     sample = sample_of(objective, size)
     anchor = state.memory["anchor"]
@@ -233,7 +233,7 @@ def _lasso_on_sample(objective: Objective, state: State, size: int, stopping: St
     sample = sample_of(objective, size)
     objective.design.require_finite(sample.evaluate(state.weights).gradient)
     *_, found = itertools.islice(Newton().steps(sample, state, stopping), 5)
-    return State(found.weights)
+    return State(within_range(objective, found.weights))
 
 
 def _reusable(objective: Objective, state: State) -> Reusable | None:

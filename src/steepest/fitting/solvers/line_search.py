@@ -30,6 +30,18 @@ def halve(trial: Callable[[float], Point], is_better: Callable[[Point], bool]) -
     return next(filter(is_better, (trial(0.5**k) for k in range(40))), None)
 
 
+def within_range(objective: Objective, weights: Array) -> Array:
+    """Pull weights that suited other rows towards the null model, until every mean is possible."""
+    if objective.family.takes_any_score or np.isfinite(objective.measure(weights).value):
+        return weights
+    null = objective.null_weights()
+    inside = halve(
+        lambda share: null + share / 2 * (weights - null),
+        lambda trial: np.isfinite(objective.measure(trial).value),
+    )
+    return null if inside is None else inside
+
+
 def backtrack(
     objective: Objective,
     weights: Array,
