@@ -76,10 +76,10 @@ class Note:
         return self.severity(self.worded(front))
 
 
-def _together(each: list[tuple[Option, ...]]) -> tuple[Option, ...]:
+def _together(option_sets: list[tuple[Option, ...]]) -> tuple[Option, ...]:
     """Merge several notes' options, so that `--drop a` and `--drop b` become `--drop a,b`."""
     merged = []
-    for options in zip(*each):
+    for options in zip(*option_sets):
         values = dict.fromkeys(option.value for option in options)
         merged.append(
             options[0] if len(values) == 1 else Option(options[0].name, ",".join(map(str, values)))

@@ -212,12 +212,12 @@ def _table(first: list[str], columns: dict[str, Array]) -> list[list[str]]:
     return [[first[0], *columns], *map(list, zip(first[1:], *figures))]
 
 
-def _numbered(found: Explanation) -> list[str]:
-    return ["row of the batch", *(str(k + 1) for k in range(len(found.scores)))]
+def _numbered(explanation: Explanation) -> list[str]:
+    return ["row of the batch", *(str(k + 1) for k in range(len(explanation.scores)))]
 
 
 def _forwards(
-    found: Explanation,
+    explanation: Explanation,
     objective: Objective,
     classes: list[str] | None,
     y: Array,
@@ -233,21 +233,21 @@ def _forwards(
     )
     if classes:
         words += f"y is 1 for {classes[1 if len(classes) == 2 else 0]!r} and 0 otherwise. "
-    words += f"The loss of the batch is {number(found.loss)}."
+    words += f"The loss of the batch is {number(explanation.loss)}."
     if rows > len(y):
         words += f" These are its first {len(y)} rows."
     columns = {
-        "score z": found.scores,
-        "activation h": found.activations,
+        "score z": explanation.scores,
+        "activation h": explanation.activations,
         "y": y,
-        "error h − y": found.errors,
+        "error h − y": explanation.errors,
         "loss": values,
     }
-    return "1. Forwards", words, _table(_numbered(found), columns)
+    return "1. Forwards", words, _table(_numbered(explanation), columns)
 
 
 def _backwards(
-    found: Explanation,
+    explanation: Explanation,
     objective: Objective,
     through: Array,
     X: Array,
@@ -261,45 +261,53 @@ def _backwards(
         f"∂h/∂z = {inner}; their product is the slope. ∂z/∂w is the weight's own x, and 1 for the "
         "intercept, so each row's share of the gradient is slope·x."
     )
-    columns = {"∂loss/∂h": found.slopes / through, "∂h/∂z": through, "slope": found.slopes}
+    columns = {
+        "∂loss/∂h": explanation.slopes / through,
+        "∂h/∂z": through,
+        "slope": explanation.slopes,
+    }
     for name, x in zip(names, X.T[:2]):
-        columns |= {f"x: {name}": x, f"slope·{name}": found.slopes * x}
-    return "2. Backwards", words, _table(_numbered(found), columns)
+        columns |= {f"x: {name}": x, f"slope·{name}": explanation.slopes * x}
+    return "2. Backwards", words, _table(_numbered(explanation), columns)
 
 
 def _gradient(
-    found: Explanation, objective: Objective, names: list[str], places: Array, style: Conventions
+    explanation: Explanation,
+    objective: Objective,
+    names: list[str],
+    places: Array,
+    style: Conventions,
 ) -> Section:
     words = f"It is the {style.reduction} of slope·x over the batch"
     if objective.l2.any():
         words += ", plus the L2 penalty's"
     words += ". To check it, nudge the weight by ±ε and take (loss(w + ε) − loss(w − ε))/2ε."
-    if not objective.family.is_smooth and not found.scores.all():
+    if not objective.family.is_smooth and not explanation.scores.all():
         words += " The loss has a corner at z = 0, where that gives the mean of its two slopes."
-    if len(found.weights) > _TERMS + 1:
+    if len(explanation.weights) > _TERMS + 1:
         words += f" These are the {_TERMS} terms that move most."
     columns = {
-        "gradient": found.gradient[places],
-        "finite difference": found.finite_difference[places],
+        "gradient": explanation.gradient[places],
+        "finite difference": explanation.finite_difference[places],
     }
     return "3. The gradient", words, _table(["term", *names], columns)
 
 
 def _step(
-    found: Explanation,
+    explanation: Explanation,
     objective: Objective,
     solver: GradientSolver,
     recipe: Recipe,
     names: list[str],
     places: Array,
 ) -> Section:
-    words = f"Go downhill: step = −rate × gradient, with rate {number(found.rate)}."
-    columns = {"weight": found.weights, "gradient": found.gradient}
+    words = f"Go downhill: step = −rate × gradient, with rate {number(explanation.rate)}."
+    columns = {"weight": explanation.weights, "gradient": explanation.gradient}
     if solver.step_in_words:
-        words = f"By {solver.name}, {solver.step_in_words}. The rate is {number(found.rate)}."
+        words = f"By {solver.name}, {solver.step_in_words}. The rate is {number(explanation.rate)}."
     elif solver.is_automatic:
         words = (
-            f"The rate, {number(found.rate)}, is automatic, so it acts on centred and scaled "
+            f"The rate, {number(explanation.rate)}, is automatic, so it acts on centred and scaled "
             "columns: step = −rate × gain × (gradient − centre × the intercept's gradient), where "
             "gain is 1 over the column's mean square about its centre. The intercept also moves "
             "by −Σ centre × step. Give a numeric learning rate for the plain textbook step."
@@ -313,7 +321,7 @@ def _step(
         words += f" Momentum adds {solver.options.momentum:g} of the step before."
     if objective.penalty.is_sparse:
         words += " The L1 penalty then pulls each weight towards zero, and no further."
-    columns |= {"step": found.change, "new weight": found.new_weights}
+    columns |= {"step": explanation.change, "new weight": explanation.new_weights}
     return (
         "4. The step",
         words,
@@ -321,16 +329,18 @@ def _step(
     )
 
 
-def _result(found: Explanation, objective: Objective, update: Update, scale: float) -> Section:
-    words = f"The loss of the batch goes from {number(found.loss)} to {number(found.new_loss)}."
+def _result(
+    explanation: Explanation, objective: Objective, update: Update, scale: float
+) -> Section:
+    words = f"The loss of the batch goes from {number(explanation.loss)} to {number(explanation.new_loss)}."
     if update.rows is not None:
         old, new = (
             number(scale * objective.measure(w).value) for w in (update.before, update.after)
         )
         words += f" Over all the rows it goes from {old} to {new}."
-    if found.new_loss > found.loss * (1 + 1e-9) and objective.family.is_smooth:
+    if explanation.new_loss > explanation.loss * (1 + 1e-9) and objective.family.is_smooth:
         words += " It rose, so the step overshot: try a smaller rate."
-    elif np.abs(found.change).max() <= 1e-12 * np.abs(found.weights).max():
+    elif np.abs(explanation.change).max() <= 1e-12 * np.abs(explanation.weights).max():
         settled = "this batch has nothing to teach" if update.rows is not None else "it has settled"
         words += f" The weights stay as they were: {settled}."
     return "5. The new loss", words, []

@@ -160,9 +160,9 @@ class _Parser:
         ]
 
     @staticmethod
-    def _token(found: re.Match[str]) -> _Token:
-        kind = found.lastgroup or ""
-        value, span = found[kind], found.span(kind)
+    def _token(match: re.Match[str]) -> _Token:
+        kind = match.lastgroup or ""
+        value, span = match[kind], match.span(kind)
         if value in (*_SAME, "in"):
             return _Token("sign", _SAME.get(value, value), *span)
         return _Token(kind, value, *span)

@@ -12,7 +12,7 @@ from steepest.table.trained import Trained
 
 
 def choice_notes(dataset: Dataset, offered: Encoder, trained: Trained) -> Iterator[Note]:
-    """Yields a note for each choice. `offered` has every term that training could have used."""
+    """Yield a note for each choice. `offered` has every term that training could have used."""
     if absorbed := trained.absorbed:
         for rows, why in (
             (absorbed.levels.singletons, "singletons, alone in their level"),

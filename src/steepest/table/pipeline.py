@@ -56,7 +56,7 @@ def open_dataset(
 
 
 def fit_dataset(dataset: Dataset, checkpoints: Checkpoints) -> tuple[Saved, FitRecord, list[Note]]:
-    """Returns the model in its stored form, a record for the report, and the notes for the user."""
+    """Return the model in its stored form, a record for the report, and the notes for the user."""
     # Learn the terms from the training rows.
     rows = dataset.folds.training()
     encoder, profile = dataset.learn_encoder(rows)
@@ -93,7 +93,7 @@ def fit_dataset(dataset: Dataset, checkpoints: Checkpoints) -> tuple[Saved, FitR
 
 
 def _test_on_file(dataset: Dataset, saved: Saved, assessment: Assessment) -> None:
-    """Adds the figures and notes of the test file to the assessment, if there is such a file."""
+    """Add the figures and notes of the test file to the assessment, if there is such a file."""
     options = dataset.options
     if options.test is not None and not options.test_share:
         reading = replace(dataset.loaded.table.options, drop_lines=())
@@ -105,7 +105,7 @@ def _test_on_file(dataset: Dataset, saved: Saved, assessment: Assessment) -> Non
 
 
 def _units_note(saved: Saved) -> Iterator[Note]:
-    """Says so if predictions are turned back from the fitted target, such as from a log."""
+    """Say so if predictions are turned back from the fitted target, such as from a log."""
     name, _ = saved.in_own_units(np.zeros(1))
     if name != saved.target.name:
         yield Note(
@@ -115,7 +115,7 @@ def _units_note(saved: Saved) -> Iterator[Note]:
 
 
 def _with_results(saved: Saved, assessment: Assessment, notes: list[Note]) -> Saved:
-    """Returns the stored form with its metrics and its worded notes filled in."""
+    """Return the stored form with its metrics and its worded notes filled in."""
     training = msgspec.structs.replace(
         saved.training,
         metrics=assessment.metrics(),
@@ -128,7 +128,7 @@ def _with_results(saved: Saved, assessment: Assessment, notes: list[Note]) -> Sa
 
 
 def _record(evidence: Evidence) -> FitRecord:
-    """Gathers what the report's pictures need."""
+    """Gather what the report's pictures need."""
     trained, assessment = evidence.trained, evidence.assessment
     main_metric = trained.fit.recipe.family.main_metric
     by_fold = [tally.metrics()[main_metric] for tally in assessment.by_fold]

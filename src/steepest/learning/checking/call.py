@@ -211,10 +211,10 @@ class Call:
             else:
                 yield {}
 
-    def _carried(self, found: Found, given: dict[str, Any]) -> dict[str, Any]:
+    def _carried(self, numbers: Found, given: dict[str, Any]) -> dict[str, Any]:
         """Return the weights that one step gave back, as arguments for the next."""
         learnt = (
-            self.reading and self.pace.loop in ("epoch", "row") and self.reading.of(found, None)
+            self.reading and self.pace.loop in ("epoch", "row") and self.reading.of(numbers, None)
         )
         carried = {}
         for role, new in (("weights", learnt.weights), ("bias", learnt.bias)) if learnt else ():

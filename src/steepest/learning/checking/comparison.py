@@ -63,8 +63,8 @@ class Difference:
     expected: float
 
 
-def _errors(found: Array, seen: Array) -> Array:
-    return np.asarray(np.abs(found - seen).max(axis=-1) / (1e-3 + np.abs(seen).max()))
+def _errors(simulated: Array, seen: Array) -> Array:
+    return np.asarray(np.abs(simulated - seen).max(axis=-1) / (1e-3 + np.abs(seen).max()))
 
 
 def visits_of(rule: Rule, course: Course) -> list[tuple[Array, Array]] | None:

@@ -129,17 +129,26 @@ class Review:
         return f"<pre>{html.escape(repr(self))}</pre>"
 
 
-def differing(cause: str, found: Difference, course: Course) -> Finding:
+def differing(cause: str, difference: Difference, course: Course) -> Finding:
     problem = course.problem
-    quantity = "the bias" if found.place == problem.X.shape[1] else f"weight {found.place}"
-    wrong = f"{number(found.yours, 6)} but should be {number(found.expected, 6)}. {CAUSES[cause]}"
-    if math.isnan(found.yours):
+    quantity = (
+        "the bias" if difference.place == problem.X.shape[1] else f"weight {difference.place}"
+    )
+    wrong = f"{number(difference.yours, 6)} but should be {number(difference.expected, 6)}. {CAUSES[cause]}"
+    if math.isnan(difference.yours):
         wrong = "NaN. Look for a division by zero, as in the mean of an empty batch, or a log of 0."
     message = (
-        f"At step {found.step} (epoch {found.epoch}), {quantity} is {wrong} To see it, fit X = "
+        f"At step {difference.step} (epoch {difference.epoch}), {quantity} is {wrong} To see it, fit X = "
         f"{problem.X.tolist()} and y = {problem.y.tolist()} at rate {problem.rate}."
     )
-    return Finding(cause, message, found.step, quantity, float(found.yours), float(found.expected))
+    return Finding(
+        cause,
+        message,
+        difference.step,
+        quantity,
+        float(difference.yours),
+        float(difference.expected),
+    )
 
 
 def named_conventions(kind: str, rule: Rule, course: Course) -> list[str]:

@@ -124,15 +124,15 @@ def one_row_remarks(call: Call, course: Course) -> list[str]:
     return []
 
 
-def _fault(cause: str, method: str, found: Array, expected: Array, words: str) -> Finding:
-    wrong = np.flatnonzero(~np.isclose(found, expected, atol=1e-5))
+def _fault(cause: str, method: str, predicted: Array, expected: Array, words: str) -> Finding:
+    wrong = np.flatnonzero(~np.isclose(predicted, expected, atol=1e-5))
     k = wrong[len(wrong) // 2]
     message = (
         f"The training is right, but for a row with score {_SCORES[k]:.3f}, {method} gives "
-        f"{number(found[k], 6)} and should give {number(expected[k], 6)}. "
+        f"{number(predicted[k], 6)} and should give {number(expected[k], 6)}. "
     )
     words = CAUSES[cause] if cause == "missing sigmoid" else words
-    return Finding(cause, message + words, None, method, float(found[k]), float(expected[k]))
+    return Finding(cause, message + words, None, method, float(predicted[k]), float(expected[k]))
 
 
 def _recorded_as(forms: dict[str, Array], course: Course) -> tuple[str, str, str] | None:

@@ -207,12 +207,12 @@ def _flattened(value: Any, kind: str) -> list[Array]:
     return [np.concatenate(order) for order in orders]
 
 
-def _matching(found: list[Array], formulas: Formulas) -> str | None:
+def _matching(vectors: list[Array], formulas: Formulas) -> str | None:
     return next(
         (
             words
             for words, wanted in formulas.items()
-            for vector in found
+            for vector in vectors
             if vector.size == np.size(wanted) and np.allclose(vector, wanted, rtol=1e-4, atol=1e-7)
         ),
         None,

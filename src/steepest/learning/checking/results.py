@@ -88,18 +88,18 @@ class Reading:
     is_history: bool = False  # In a history, `weights` has a row for each epoch.
     is_bias_certain: bool = True
 
-    def of(self, found: Found, model: Any) -> Learnt | None:
-        if not all(place in found for place in self.weights):
+    def of(self, numbers: Found, model: Any) -> Learnt | None:
+        if not all(place in numbers for place in self.weights):
             return None
-        parts = [found[place] for place in self.weights]
+        parts = [numbers[place] for place in self.weights]
         weights = parts[0] if len(parts) == 1 else np.array([part.ravel()[0] for part in parts])
-        bias = None if self.bias is None else found.get(self.bias, np.zeros(()))
+        bias = None if self.bias is None else numbers.get(self.bias, np.zeros(()))
         if self.is_history and not len(weights):
             return None
         return Learnt(
             weights[-1] if self.is_history else weights,
             bias,
-            found.get(self.losses or ""),
+            numbers.get(self.losses or ""),
             model,
             self.is_bias_certain,
         )

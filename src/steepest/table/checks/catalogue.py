@@ -46,7 +46,7 @@ CHECKS = (
 
 
 def run_checks(evidence: Evidence) -> list[Note]:
-    """Returns the notes of the checks, in the order of `CHECKS`."""
+    """Return the notes of the checks, in the order of `CHECKS`."""
     notes: list[Note] = []
     for check in CHECKS:
         topics = {note.topic for note in notes}

@@ -9,7 +9,7 @@ from steepest.table.checks.evidence import Evidence
 
 
 def counts_with_offset(evidence: Evidence) -> Iterator[Note]:
-    """Suggests a Poisson model, since a formula pasted from R's `glm` leaves its family behind."""
+    """Suggest a Poisson model, since a formula pasted from R's `glm` leaves its family behind."""
     dataset = evidence.dataset
     is_default = not dataset.options.model and dataset.recipe.is_least_squares
     is_count = all(value >= 0 and value % 1 == 0 for value in dataset.counts.targets)

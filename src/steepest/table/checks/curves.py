@@ -16,7 +16,7 @@ _BANDS = 8
 
 
 def curves(evidence: Evidence) -> Iterator[Note]:
-    """Says so if the residuals' mean changes from one band of a column's values to the next."""
+    """Say so if the residuals' mean changes from one band of a column's values to the next."""
     sample, trained = evidence.sample, evidence.trained
     recipe = trained.fit.recipe
     step = 1 + len(sample.residuals) // _MOST_ROWS

@@ -24,7 +24,7 @@ _STEP_NAME = re.compile(
 
 
 def false_quantities(evidence: Evidence) -> Iterator[Note]:
-    """Gives at most one note for each column, in the order of the columns."""
+    """Give at most one note for each column, in the order of the columns."""
     dataset, sample = evidence.dataset, evidence.sample
     for column in sample.columns:
         name = column.reader.name
@@ -69,7 +69,7 @@ def false_quantities(evidence: Evidence) -> Iterator[Note]:
 def _why_codes(
     name: str, levels: Array, places: Array, sample: Sample, present: Array
 ) -> str | None:
-    """Returns the reason to think that a column holds codes, or None if there is none."""
+    """Return the reason to think that a column holds codes, or None if there is none."""
     if _CODE_NAME.fullmatch(name):
         return "its name suggests so"
     # Codes are mostly 1, 2, 3... or 101, 102, 103..., or they go up in tens.
@@ -102,7 +102,7 @@ def _why_codes(
 
 
 def _slope(trained: Trained, name: str) -> float:
-    """Returns the prediction's slope in a column, or zero unless the prediction is the score."""
+    """Return the prediction's slope in a column, or zero unless the prediction is the score."""
     fit = trained.fit
     if not fit.recipe.is_least_squares or not len(trained.encoder.groups[name]):
         return 0.0

@@ -61,7 +61,7 @@ def flattering_folds(evidence: Evidence) -> Iterator[Note]:
 
 
 def _subjects(dataset: Dataset, sample: Sample) -> Iterator[Doubt]:
-    """Yields a doubt for up to two columns that name a subject whom several rows share."""
+    """Yield a doubt for up to two columns that name a subject whom several rows share."""
     candidates: list[tuple[str, int | None, Array]] = [
         (column.reader.name, column.place, sample.values(column.place))
         for column in dataset.identifiers + sample.columns
@@ -81,7 +81,7 @@ def _subjects(dataset: Dataset, sample: Sample) -> Iterator[Doubt]:
 
 
 def _time_orders(sample: Sample) -> Iterator[Doubt]:
-    """Yields a doubt if each residual resembles the last, in the order of a date or of the file."""
+    """Yield a doubt if each residual resembles the last, in the order of a date or of the file."""
     residuals, y = sample.residuals, sample.rows.y
     dated = [column for column in sample.columns if column.reader.is_time][:2]
     cure, how = "To judge it on the future, pass {}.", "going forward"
@@ -118,7 +118,7 @@ def _is_serial(residuals: Array, least: float = 0.3) -> bool:
 
 
 def _is_sorted(values: Array) -> bool:
-    """Says whether the values are in order, or in runs with one run for each value.
+    """Say whether the values are in order, or in runs with one run for each value.
 
     Evenly spaced values do not qualify, because a count of the rows is not a way of sorting them.
     """

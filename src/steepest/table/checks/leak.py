@@ -21,7 +21,7 @@ _WIDEST_LEAK = 600  # terms
 
 
 def leak(dataset: Dataset, trained: Trained, checkpoints: Checkpoints) -> Iterator[Note]:
-    """Says so if least squares can work the target out from the terms with no error at all."""
+    """Say so if least squares can work the target out from the terms with no error at all."""
     design, fit = trained.design, trained.fit
     encoder, target = trained.encoder, dataset.target.name
     if encoder.effects:  # the same columns are tried as straight lines, if the fit is near perfect

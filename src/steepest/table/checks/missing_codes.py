@@ -20,7 +20,7 @@ _TARGET = -1  # stands for the target among the places of the columns
 
 
 def missing_codes(evidence: Evidence) -> Iterator[Note]:
-    """Says so if a value at one end of a column is far from the rest and spelt like a code."""
+    """Say so if a value at one end of a column is far from the rest and spelt like a code."""
     dataset, profile = evidence.dataset, evidence.profile
     names = _columns_of_amounts(dataset)
     ends = {j: (profile.low[j], profile.high[j]) for j in names}
@@ -52,7 +52,7 @@ def missing_codes(evidence: Evidence) -> Iterator[Note]:
 
 
 def _columns_of_amounts(dataset: Dataset) -> dict[int, str]:
-    """Returns the name of each column of amounts by its place, with no name given twice."""
+    """Return the name of each column of amounts by its place, with no name given twice."""
     names = {}
     for column in dataset.columns:
         if column.reader.holds_amounts and column.reader.name not in dataset.loaded.roles.computed:
@@ -71,7 +71,7 @@ def _target_ends(block: Block) -> tuple[list[float], list[float]]:
 
 
 def _beside(suspects: list[tuple[int, float]], block: Block) -> tuple[object, ...]:
-    """Returns each suspect's count, and the count and ends of the values that are not codes."""
+    """Return each suspect's count, and the count and ends of the values that are not codes."""
     block = block.counted()
     summaries = []
     for j, code in suspects:

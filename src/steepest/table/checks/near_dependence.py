@@ -14,7 +14,7 @@ _MOST_ROWS = 3000
 
 
 def near_dependence(evidence: Evidence) -> Iterator[Note]:
-    """Names the columns that the others nearly determine, so that their own effects are vague."""
+    """Name the columns that the others nearly determine, so that their own effects are vague."""
     dataset, sample = evidence.dataset, evidence.sample
     computed = dataset.loaded.roles.computed  # such as a square, which is meant to resemble x
     columns = [column for column in sample.straight_columns() if column.reader.name not in computed]

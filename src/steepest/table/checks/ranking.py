@@ -51,7 +51,7 @@ def _is_caution(note: Note) -> bool:
 
 
 def _rank(topic: str) -> int:
-    """Returns a topic's place among the cautions. A topic that is not listed comes first."""
+    """Return a topic's place among the cautions. A topic that is not listed comes first."""
     if topic in _CAUTIONS:
         return 1 + _CAUTIONS.index(topic)
     return 0

@@ -39,7 +39,7 @@ class Sample:
         return np.asarray(self.rows.X.dense()[:, place])
 
     def straight_columns(self) -> list[Column]:
-        """Returns the first of the columns of numbers that are fitted as straight lines."""
+        """Return the first of the columns of numbers that are fitted as straight lines."""
         groups = self.trained.encoder.groups
         straight = []
         for column in self.columns:

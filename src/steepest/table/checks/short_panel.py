@@ -11,7 +11,7 @@ _SHORT_PANEL = 20  # rows for each fixed effect
 
 
 def short_panel(evidence: Evidence) -> Iterator[Note]:
-    """Warns of the bias that is known as the incidental parameter problem of Neyman and Scott."""
+    """Warn of the bias that is known as the incidental parameter problem of Neyman and Scott."""
     trained = evidence.trained
     if trained.absorbed and trained.fit.recipe.family.classifies:
         rows = trained.design.targets.rows / trained.absorbed.rank

@@ -8,7 +8,7 @@ from steepest.families.metrics import Tally
 
 
 def main_error(tally: Tally) -> tuple[str, float, float]:
-    """Returns the name of the model's main error, with its value and the baseline's."""
+    """Return the name of the model's main error, with its value and the baseline's."""
     own, naive = tally.metrics(), tally.baseline_metrics()
     for key in ("deviance", "rmse", "log_loss"):
         if naive.get(key) is not None:
@@ -22,7 +22,7 @@ def main_error(tally: Tally) -> tuple[str, float, float]:
 
 
 def skill(tally: Tally) -> float:
-    """Returns the share of the baseline's error that the model removes: R², for least squares."""
+    """Return the share of the baseline's error that the model removes: R², for least squares."""
     key, own, naive = main_error(tally)
     if key == "rmse":
         own, naive = own * own, naive * naive

@@ -40,7 +40,7 @@ def worse_than_baseline(evidence: Evidence) -> Iterator[Note]:
 
 
 def _failing_part(tallies: dict[str, Tally]) -> str | None:
-    """Returns "test" or else "cv", if the model fails to beat the baseline on those rows."""
+    """Return "test" or else "cv", if the model fails to beat the baseline on those rows."""
     for part in ("test", "cv"):
         if part in tallies and skill(tallies[part]) <= 0:
             return part
@@ -48,7 +48,7 @@ def _failing_part(tallies: dict[str, Tally]) -> str | None:
 
 
 def _cause(dataset: Dataset, trained: Trained, assessment: Assessment, part: str) -> Note:
-    """Returns the likeliest reason for the failure, such as overfitting, with its cure."""
+    """Return the likeliest reason for the failure, such as overfitting, with its cure."""
     tallies, recipe = assessment.tallies, trained.fit.recipe
     if dataset.options.select:
         return Note("No column beats the baseline, but selection always keeps at least one.")
@@ -92,7 +92,7 @@ def _try(dataset: Dataset, plain: str, *options: Option) -> tuple[str, tuple[Opt
 
 
 def _extreme_rows(dataset: Dataset, assessment: Assessment) -> list[int]:
-    """Returns the lines of the few held-out rows that make over half of the error, if any do."""
+    """Return the lines of the few held-out rows that make over half of the error, if any do."""
     by_block: list[tuple[float, Array, Array]] = []
     for fold in dataset.folds.measure(assessment.scorers, _worst):
         by_block.extend(fold or ())
@@ -110,7 +110,7 @@ def _extreme_rows(dataset: Dataset, assessment: Assessment) -> list[int]:
 
 
 def _worst(scorer: Scorer, block: Block) -> list[tuple[float, Array, Array]]:
-    """Returns a block's total error, with the errors and the lines of its worst rows."""
+    """Return a block's total error, with the errors and the lines of its worst rows."""
     block = block.counted()
     assert block.line is not None
     errors = block.weights * scorer.predictor.family.errors(scorer.scores(block), block.y)
