@@ -59,17 +59,20 @@ class Absorbed:
 
     @property
     def shared_levels(self) -> int:
-        """The number of levels outside the largest factor, which is how wide `variances` is."""
+        """Count the levels outside the largest factor, which is how wide `variances` is."""
         return self.levels.count - self.levels.largest
 
     @cached_property
     def variances(self) -> LevelVariances:
-        """The inverse of the effects' own part of the summed Hessian."""
+        """Return the inverse of the effects' own part of the summed Hessian."""
         return LevelVariances(*inverse_root(self.projection.normal))
 
 
 class FixedEffects:
-    """`keeps_columns` is for terms with their own penalties, whose columns cannot be left out."""
+    """Fits a model beside its fixed effects.
+
+    `keeps_columns` is for terms with their own penalties, whose columns cannot be left out.
+    """
 
     working: Source  # the weighted least-squares problem of the latest step
     projection: Projection
@@ -171,7 +174,10 @@ class FixedEffects:
         return model, False, None
 
     def _settle_with_penalty(self, fit_terms: TermFitter) -> tuple[Parameters, bool, Fit | None]:
-        """Step the effects and fit the terms in turn. Last is the fit that chose the penalty."""
+        """Step the effects and fit the terms in turn.
+
+        Return the parameters, whether they settled, and the fit that chose the penalty.
+        """
         model = self._first(self.projection.best_for(np.zeros(self.design.width)))
         tunes, tuned = True, None
         for turn in range(self._most_steps):
@@ -204,7 +210,7 @@ class FixedEffects:
         return self._step(safe, aim, np.finfo(np.float64).max / 2)
 
     def _step(self, start: Parameters, aim: Parameters, most: float) -> Parameters:
-        """Halve the step until the loss is at `most`."""
+        """Halve the step until the loss is no more than `most`."""
 
         def is_better(trial: Parameters) -> bool:
             loss = self.design.total(partial(_loss, self.recipe.family, trial))
@@ -236,9 +242,11 @@ class FixedEffects:
 
     def _project(self, model: Parameters | None, family: Family | None = None) -> None:
         """Weight the rows by the curvatures of `family`, or else by those that suit a step."""
-        own = self.recipe.family
-        curvatures = family.curvatures if family else own.working_curvatures
-        work = partial(_working, own, curvatures, model, self.design.targets.mean, self.least)
+        model_family = self.recipe.family
+        curvatures = family.curvatures if family else model_family.working_curvatures
+        work = partial(
+            _working, model_family, curvatures, model, self.design.targets.mean, self.least
+        )
         self.working = self.design.inputs.map(work, row_size=self.design.width + 1).computed()
         self.projection = Projection(self.working, self.levels)
         self._known = None

@@ -26,7 +26,10 @@ def dependence(objective: Objective) -> list[Note]:
 
 
 def dependence_when_wide(objective: Objective) -> list[Note]:
-    """Finds what needs no square matrix: constants, proportional columns, and too few rows."""
+    """Find the dependence that needs no square matrix to see.
+
+    That is constant columns, proportional columns, and too few rows.
+    """
     design = objective.design
     is_constant = design.mean_squares(centred=objective.fit_intercept) == 0
     n_weights = np.count_nonzero(~is_constant) + int(objective.fit_intercept)
@@ -67,7 +70,7 @@ def _dependence(
 
 
 def _linked(involved: Array) -> list[Array]:
-    """Groups of columns that are linked by taking part in the same dependency."""
+    """Return the groups of columns that are linked by taking part in the same dependency."""
     members = np.flatnonzero(involved.any(axis=1))
     if not len(members):
         return []
@@ -77,7 +80,7 @@ def _linked(involved: Array) -> list[Array]:
 
 
 def shortest(objective: Objective, weights: Array) -> Array:
-    """The minimum-norm weights with the same scores."""
+    """Return the minimum-norm weights with the same scores."""
     if objective.geometry.is_full_rank:
         return weights
     short = objective.geometry.shortest(weights[:, :-1], objective.units)
@@ -115,9 +118,9 @@ def separation(run: Run) -> Note | None:
 
 
 def aliased_columns(objective: Objective) -> list[int]:
-    """Those that earlier columns determine, for which R gives no coefficient."""
+    """Return the columns that earlier ones determine, for which R gives no coefficient."""
     geometry = objective.geometry
-    found = np.flatnonzero(geometry.scale == 0).tolist()
+    aliased = np.flatnonzero(geometry.scale == 0).tolist()
     left = geometry.dependencies.copy()
     while left.shape[1]:
         last = int(np.flatnonzero(np.abs(left).max(axis=1) > 1e-7)[-1])
@@ -125,12 +128,15 @@ def aliased_columns(objective: Objective) -> list[int]:
         left = np.delete(
             left - np.outer(left[:, pivot], left[last] / left[last, pivot]), pivot, axis=1
         )
-        found.append(last)
-    return sorted(found)
+        aliased.append(last)
+    return sorted(aliased)
 
 
 def independent_columns(scatter: Array, sizes: Array) -> Array:
-    """Those that earlier ones do not determine, and that keep some of their first `sizes`."""
+    """Return the columns that earlier ones do not determine.
+
+    A column must also keep some of its original sum of squares, which is given in `sizes`.
+    """
     left, kept = scatter.copy(), []
     for j in range(len(left)):
         if left[j, j] > max(1e-13 * sizes[j], 1e-11 * scatter[j, j]):

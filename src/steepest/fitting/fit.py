@@ -30,11 +30,11 @@ _MOST_TURNS = 200
 
 
 def binary_problems(design: Design, recipe: Recipe) -> list[Design]:
-    """The design itself, or one for each class against the rest."""
+    """Return the design itself, or a design for each class against the rest."""
     if not recipe.is_one_against_rest(design.n_classes):
         return [design]
-    each = (design.inputs.map(partial(_is_class, k)) for k in range(design.n_classes))
-    return [design.over(inputs, n_classes=2) for inputs in each]
+    class_inputs = (design.inputs.map(partial(_is_class, k)) for k in range(design.n_classes))
+    return [design.over(inputs, n_classes=2) for inputs in class_inputs]
 
 
 def _is_class(label: int, block: Block) -> Block:
@@ -103,7 +103,7 @@ def _fit_with_shape(
 
 @computing()
 def first_shape(design: Design, recipe: Recipe) -> float:
-    """A rough one, from the model that ignores X."""
+    """Return a rough estimate of the family's shape, from the model that ignores X."""
     weights = recipe.objective_on(design).null_weights()
     return recipe.family.best_shape(
         design.scored(lambda block: design.features(block).scores(weights))
@@ -165,7 +165,7 @@ def concluded(recipe: Recipe, solver: Solver, stopping: Stopping, run: Run, pass
 
 
 def _identified(solver: Solver, stopping: Stopping, run: Run) -> tuple[Array, list[Note]]:
-    """The user's weights, made unique if the columns are dependent, with a note of that."""
+    """Return the user's weights, made unique if columns are dependent, with a note of that."""
     weights = run.objective.to_user(run.weights)
     proof = stopping.reference or run
     objective, is_minimum = proof.objective, solver.bounds_its_gap or stopping.reference

@@ -60,7 +60,7 @@ class Digest:
         return Digest(self.origin, _triangle(np.vstack([self.root, moved])))
 
     def as_rows(self) -> Block:
-        """A few weighted rows with the same total weight, means and covariances."""
+        """Return a few weighted rows with the same total weight, means and covariances."""
         weight = self.root[0, 0] ** 2
         mean = self.origin + self.root[0, 1:] / self.root[0, 0]
         spread = self.root[1:, 1:] if len(self.root) > 1 else np.zeros((1, len(mean)))
@@ -89,7 +89,7 @@ def _digest(block: Block) -> Digest | None:
 def extend_exactly(
     design: Design, recipe: Recipe, earlier: Digest | Moments | None
 ) -> tuple[Fit, Digest]:
-    """Least squares on every row so far."""
+    """Fit least squares on every row so far."""
     design.require_clean()
     if isinstance(earlier, Moments):
         earlier = Digest.from_moments(earlier)
@@ -135,14 +135,17 @@ Kept = Digest | Moments | Seen | None  # what partial_fit knows of the earlier r
 
 
 def kept_after(fit: Fit, design: Design) -> Kept:
-    """What a whole fit leaves for partial_fit."""
+    """Return what a fit to all the rows at once leaves for `partial_fit` to go on from."""
     if fit.recipe.descent and fit.recipe.descent.batch_size is not None:
         return seen_in(design, fit.recipe) or fit.moments
     return fit.moments or seen_in(design, fit.recipe)
 
 
 def _next_shape(design: Design, recipe: Recipe, earlier: Fit | None) -> float:
-    """A running geometric mean of each chunk's estimate, which forgets the rough early ones."""
+    """Return the shape to use for this chunk.
+
+    It is a running geometric mean of each chunk's estimate, which forgets the rough early ones.
+    """
     family = recipe.family
     rows = design.targets.rows
     old = earlier.recipe.shape if earlier else None
@@ -157,7 +160,10 @@ def _next_shape(design: Design, recipe: Recipe, earlier: Fit | None) -> float:
 
 
 def _with_usable_mean(design: Design, family: Family) -> Design:
-    """A chunk of rare counts may be all zeros. Its start and rate then assume half a count."""
+    """Return the design, with a mean target that the link can take.
+
+    A chunk of rare counts may be all zeros. Its start and rate then assume half a count.
+    """
     targets = design.targets
     with np.errstate(divide="ignore"):
         if family.classifies or np.isfinite(family.link(np.asarray(targets.mean))):
@@ -170,7 +176,7 @@ def _with_usable_mean(design: Design, family: Family) -> Design:
 
 
 def _with_first_rows(design: Design, kept: Kept, is_first: bool) -> Block | None:
-    """This chunk joined to all before it, if those were too few to go on from."""
+    """Return this chunk joined to all the earlier rows, if those were too few to go on from."""
     earlier = kept.first_rows if isinstance(kept, Seen) else None
     block = design.inputs.whole() if is_first or earlier else None
     if block is None or earlier is None:
@@ -183,7 +189,7 @@ def _is_too_few(rows: Block) -> bool:
 
 
 def _in_full(block: Block) -> Block:
-    """A copy, in a form that every chunk shares."""
+    """Return a copy of the block, in a form that every chunk shares."""
     offset = np.zeros(len(block)) if block.offset is None else block.offset.copy()
     return Block(Csr(block.X.csr().copy()), block.y.copy(), block.weights.copy(), offset=offset)
 
@@ -192,7 +198,7 @@ def _in_full(block: Block) -> Block:
 def extend_by_epoch(
     design: Design, recipe: Recipe, earlier: Fit | None, kept: Kept, classes: list[str]
 ) -> tuple[Fit, Seen | None]:
-    """One epoch of gradient descent over a chunk, from where the last one ended."""
+    """Run one epoch of gradient descent over a chunk, from where the last one ended."""
     family, first_rows = recipe.family, None
     assert recipe.descent
     if is_automatic(recipe.descent) and not (family.classifies or family.is_quadratic):
@@ -225,7 +231,7 @@ def extend_by_epoch(
 
 
 def _one_epoch(design: Design, recipe: Recipe, earlier: Fit | None, k: int, damping: float) -> Fit:
-    """For the binary problem numbered `k`."""
+    """Run one epoch on the binary problem numbered `k`."""
     options = recipe.for_class(k).descent
     assert options is not None
     design = _with_usable_mean(design, recipe.family)

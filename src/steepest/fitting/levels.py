@@ -23,7 +23,7 @@ _UNBOUNDED = 1e6  # the variance of such a score
 
 @dataclass(frozen=True)
 class Effects:
-    """For each fixed effect: its keys in order, and their effects, which average zero."""
+    """The keys of each fixed effect in order, and their effects, which average zero."""
 
     keys: Sequence[Array]
     values: Sequence[Array]
@@ -37,7 +37,7 @@ class Effects:
         return [index.places(keys) for index, keys in zip(self._indexes, block.absorbed.T)]
 
     def of(self, block: Block) -> Array:
-        """An unseen level has the average effect."""
+        """Return the sum of each row's effects. An unseen level has the average effect."""
         return np.sum(
             [np.append(values, 0.0)[at] for values, at in zip(self.values, self.places(block))],
             axis=0,
@@ -57,7 +57,7 @@ class Levels:
     """
 
     def __init__(self, source: Source, family: Family) -> None:
-        self.keys = [each.keys for each in source.total(_distinct)]
+        self.keys = [distinct.keys for distinct in source.total(_distinct)]
         # The factor with the most levels comes first.
         self.order = np.argsort([-len(keys) for keys in self.keys], kind="stable")
         self.starts = np.cumsum([0, *(len(self.keys[k]) for k in self.order)])
@@ -90,7 +90,7 @@ class Levels:
             self.singletons += without - self.rows.total(_rows)
 
     def effects(self, values: Array) -> tuple[Effects, float]:
-        """From a value for each level. Second is what is left for the intercept."""
+        """Split a value for each level into centred effects and what is left for the intercept."""
         keys, centred, constant = [], [], 0.0
         for own_keys, span in zip(self.keys, self._by_factor()):
             mean = float(np.average(values[span], weights=self.weights[span]))
@@ -107,11 +107,11 @@ class Levels:
         """Add the levels whose target is always at one end, which is then what they predict."""
         keys, values = [], []
         for own_keys, estimated, span in zip(self.keys, effects.values, self._by_factor()):
-            own = self.limits[span].copy()
-            own[self.is_kept[span]] = estimated
+            factor_effects = self.limits[span].copy()
+            factor_effects[self.is_kept[span]] = estimated
             is_known = self.is_kept[span] | (self.limits[span] != 0)
             keys.append(own_keys[is_known])
-            values.append(own[is_known])
+            values.append(factor_effects[is_known])
         return Effects(keys, values)
 
     def uncertainty(self, effects: Effects, own: Array, loadings: Array) -> list[Array]:
@@ -131,11 +131,13 @@ class Levels:
 
     @property
     def sizes(self) -> list[int]:
-        """In the order of the columns of `absorbed`."""
+        """Return how many levels each factor keeps, in the order of the columns of `absorbed`."""
         return [int(part.sum()) for part in np.split(self.is_kept, self.starts[1:-1])]
 
     def rank(self, normal: Normal) -> int:
-        """A factor loses a level for each separate group that it forms with an earlier one.
+        """Return how many of the effects are free.
+
+        A factor loses a level for each separate group that it forms with an earlier one.
 
         That is exact for two factors. With more, a rare pattern of nesting can make it too high.
         """
@@ -145,13 +147,13 @@ class Levels:
         for k, span in enumerate(spans, 1):
             links = [normal.across, *(normal.rest[earlier] for earlier in spans[: k - 1])]
             lost += max(
-                _groups(each[:, span]) - dropped[j] - dropped[k] for j, each in enumerate(links)
+                _groups(link[:, span]) - dropped[j] - dropped[k] for j, link in enumerate(links)
             )
         return int(sum(self.sizes) - lost)
 
 
 def _groups(links: sparse.csr_array) -> int:
-    """In the graph that joins each row to the columns in which it is not zero."""
+    """Count the connected groups in the graph that joins each row to its non-zero columns."""
     from scipy.sparse.csgraph import connected_components
 
     links.eliminate_zeros()
@@ -163,12 +165,15 @@ def _groups(links: sparse.csr_array) -> int:
 
 def _distinct(block: Block) -> tuple[KeyedSums, ...]:
     assert block.absorbed is not None
-    found = (numbered(keys[block.weights > 0])[0] for keys in block.absorbed.T)
-    return tuple(KeyedSums(keys, np.empty((len(keys), 0))) for keys in found)
+    distinct_keys = (numbered(keys[block.weights > 0])[0] for keys in block.absorbed.T)
+    return tuple(KeyedSums(keys, np.empty((len(keys), 0))) for keys in distinct_keys)
 
 
 def _numbered(indexes: list[tuple[int, KeyIndex, int]], block: Block) -> Block:
-    """A row of weight zero may have a level that no other has, and then gets the first."""
+    """Replace each row's keys with the numbers of its levels.
+
+    A row of weight zero may have a level that no other row has, and then gets the first level.
+    """
     assert block.absorbed is not None
     numbers = np.empty(block.absorbed.shape, np.int32)
     for column, (k, index, start) in enumerate(indexes):

@@ -85,14 +85,14 @@ class Fit:
         return replace(self, outcome=outcome, verdict=verdict, warnings=warnings)
 
     def unfinished(self, why: str) -> Fit:
-        """For a fit whose own run converged, but inside a loop that did not."""
+        """Mark the fit as not converged, because the loop around its own run did not converge."""
         return self.with_verdict(
             "max_iter", np.nan, Note(f"Not converged: {why}.", severity=ConvergenceWarning)
         )
 
     @property
     def warm_start(self) -> WarmStart | None:
-        """For the next fit along a path of alphas."""
+        """Return the start for the next fit along a path of alphas, if this one converged."""
         return (
             WarmStart(self.weights, self.reusable) if self.outcome.status == "converged" else None
         )
@@ -105,7 +105,7 @@ class Fit:
 
     @cached_property
     def plain_weights(self) -> Array:
-        """For powers of the columns themselves, which is how they are reported."""
+        """Return the weights for powers of the columns themselves, as they are reported."""
         return self.features.multiplied_out(self.weights)
 
     @property
@@ -118,18 +118,20 @@ class Fit:
 
 
 def combined(fits: list[Fit], classes: list[str]) -> Fit:
-    """One model from a fit of each class against the rest."""
+    """Combine the fits of each class against the rest into one model."""
     outcomes = [fit.outcome for fit in fits]
-    status = min((each.status for each in outcomes), key=_WORST_FIRST.index)
+    status = min((class_outcome.status for class_outcome in outcomes), key=_WORST_FIRST.index)
     verdict = Note(f"Converged, for each of {len(fits)} classes against the rest.")
     if status != "converged":
         verdict = _joined([(name, fit.verdict) for name, fit in zip(classes, fits)], len(fits))
-    gap = np.max([each.gap for each in outcomes])
-    passes = sum(each.passes for each in outcomes)
+    gap = np.max([class_outcome.gap for class_outcome in outcomes])
+    passes = sum(class_outcome.passes for class_outcome in outcomes)
     outcome = Outcome(status, float(gap), passes, verdict.worded(), outcomes[0].solver)
     said = [(name, note) for name, fit in zip(classes, fits) for note in fit.warnings]
     warnings = tuple(
-        _joined([each for each in said if each[1].severity is severity], len(fits))
+        _joined(
+            [named_note for named_note in said if named_note[1].severity is severity], len(fits)
+        )
         for severity in dict.fromkeys(note.severity for _, note in said)
     )
     return Fit(
@@ -146,7 +148,7 @@ def combined(fits: list[Fit], classes: list[str]) -> Fit:
 
 
 def _joined(said: list[tuple[str, Note]], n_classes: int) -> Note:
-    """One note from each class's. What several classes share is said only once."""
+    """Join the classes' notes into one. What several classes share is said only once."""
     by_note: dict[Note, list[str]] = {}
     for name, note in said:
         by_note.setdefault(note, []).append(name)
@@ -164,7 +166,10 @@ def _joined(said: list[tuple[str, Note]], n_classes: int) -> Note:
 
 
 def _side_by_side(traces: list[Trace]) -> Trace:
-    """Losses and mistakes are added. A class that finished early stays where it ended."""
+    """Combine the classes' traces into one.
+
+    Their losses and mistakes are added. A class that finished early stays where it ended.
+    """
     longest = max(traces, key=lambda trace: len(trace.loss))
 
     def added(name: str) -> Array | None:

@@ -40,7 +40,10 @@ class Predictor:
     def scores(
         self, rows: Block, names: Sequence[str] | None = None, n_jobs: int | None = 1
     ) -> Array:
-        """A column for each row of weights. Only X and the offset of `rows` are used."""
+        """Return a column of scores for each row of weights.
+
+        Only X and the offset of `rows` are used.
+        """
         features = self.features(rows.X.shape[1])
 
         def score(block: Block) -> list[Array]:
@@ -60,5 +63,5 @@ class Predictor:
 
 
 def unlabelled(X: Storage, offset: Array | None = None) -> Block:
-    """Rows to predict for."""
+    """Return a block of rows to predict for, whose targets are left unset."""
     return Block(X, np.empty(X.shape[0]), offset=offset)

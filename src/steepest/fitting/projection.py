@@ -56,7 +56,7 @@ class LevelVariances(NamedTuple):
 
 
 class Projection:
-    """The effects that best fit each column of some weighted rows, and then their target."""
+    """The effects that best fit each column of some weighted rows, with the target last."""
 
     def __init__(self, rows: Source, levels: Levels) -> None:
         sums, weight = rows.total(

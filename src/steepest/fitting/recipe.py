@@ -93,7 +93,7 @@ class Recipe:
 
     @property
     def family(self) -> Family:
-        """For a classifier, this is the family of two classes."""
+        """Return the model's family. For a classifier, this is the family of two classes."""
         return self.family_for(0)
 
     def family_for(self, n_classes: int) -> Family:
@@ -109,7 +109,7 @@ class Recipe:
 
     @property
     def is_least_squares(self) -> bool:
-        """Whether the moments of the rows are enough both to fit it and to measure its errors."""
+        """Say whether the rows' moments are enough to fit the model and to measure its errors."""
         return self.family.is_quadratic and not self.family.classifies
 
     @property
@@ -118,7 +118,7 @@ class Recipe:
 
     @property
     def descent(self) -> GradientDescent | None:
-        """The options of gradient descent, if that is the solver."""
+        """Return the options of gradient descent, if that is the solver."""
         if not isinstance(self.solver, str):
             return self.solver
         name, sizes = self.solver, catalogue.BATCH_SIZES
@@ -130,7 +130,7 @@ class Recipe:
         return self.family_for(n_classes).is_one_against_rest(n_classes)
 
     def for_class(self, k: int) -> Recipe:
-        """With this class's own row of a matrix of starting weights."""
+        """Return the recipe for class `k`, with its own row of any matrix of starting weights."""
         options = self.descent
         if not options or np.ndim(options.init) < 2 or len(options.init) == 1:
             return self

@@ -15,13 +15,13 @@ from steepest.fitting.solvers.stopping import Stopping
 
 
 def round_rate(design: Design, recipe: Recipe, batch_size: int | None = None) -> float:
-    """About half of the largest stable rate, with one digit."""
+    """Return about half of the largest stable rate, rounded to one digit."""
     objective = recipe.objective_on(binary_problems(design, recipe)[0])
     return float(f"{min(stable_rate(objective, batch_size), 1e12) / 2.2:.0e}")
 
 
 def set_up(design: Design, recipe: Recipe, k: int = 0) -> tuple[Objective, GradientSolver]:
-    """For class `k`, where each is fitted against the rest."""
+    """Return the objective and the solver, for class `k` if each is fitted against the rest."""
     options = recipe.for_class(k).descent or GradientDescent(round_rate(design, recipe))
     solver = gradient_solver(options, recipe.seed)
     design.require_clean()
@@ -31,7 +31,7 @@ def set_up(design: Design, recipe: Recipe, k: int = 0) -> tuple[Objective, Gradi
 def updates(
     objective: Objective, solver: GradientSolver, first: int = 1, most: int = 1
 ) -> list[Update]:
-    """`most` of them, from the one numbered `first`."""
+    """Return up to `most` updates, starting from the one numbered `first`."""
     solver.observer = observer = Observer(first, most)
     for _ in solver.steps(objective, solver.start(objective), Stopping(0, None)):
         if observer.is_satisfied:

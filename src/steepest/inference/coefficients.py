@@ -16,7 +16,10 @@ Array = np.ndarray
 
 @dataclass(frozen=True)
 class Coefficients:
-    """`values` and `errors` may have any shape. Flattened, they are in the order of `names`."""
+    """Coefficients with their standard errors.
+
+    `values` and `errors` may have any shape. Flattened, they are in the order of `names`.
+    """
 
     names: Sequence[str]
     values: Array
@@ -27,7 +30,10 @@ class Coefficients:
 
     @property
     def statistics(self) -> Array | None:
-        """NaN where the error is 0, as in a perfect fit, which leaves nothing to test."""
+        """Return each coefficient over its standard error.
+
+        It is NaN where the error is 0, as in a perfect fit, which leaves nothing to test.
+        """
         if self.errors is None:
             return None
         with np.errstate(all="ignore"):
@@ -45,7 +51,7 @@ class Coefficients:
 
     @property
     def intervals(self) -> Array | None:
-        """The lower and upper ends, along the last axis."""
+        """Return the intervals, with their lower and upper ends along the last axis."""
         if self.errors is None:
             return None
         reach = self.critical_value * self.errors
@@ -63,7 +69,7 @@ class Coefficients:
         with_statistics: bool = False,
         extra: Mapping[str, Array] | None = None,
     ) -> list[list[str]]:
-        """As text, with a row of headings first."""
+        """Return the table as text, with a row of headings first."""
         columns: dict[str, tuple[Array | None, int]] = {"coefficient": (self.values, digits)}
         if (intervals := self.intervals) is not None:
             columns["std. error"] = self.errors, digits

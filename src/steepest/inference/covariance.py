@@ -36,37 +36,37 @@ class Covariance:
     is_complete = True  # whether `root` holds all of it
 
     def own_test(self, columns: Array) -> tuple[float, int] | None:
-        """Chi-squared and its degrees of freedom, if `root` cannot give them for these weights."""
+        """Return these weights' chi-squared and degrees of freedom, if `root` cannot give them."""
         return None
 
     def of(self, rows: Array) -> Array:
-        """The standard error of each of these combinations of one score's weights."""
+        """Return the standard error of each of these combinations of one score's weights."""
         return np.linalg.norm(rows @ self.root, axis=-1)
 
     def for_intervals(self) -> tuple[Covariance, bool]:
-        """What a model file keeps, and whether that is more than an average over the rows."""
+        """Return what a model file keeps, and whether it is more than an average over the rows."""
         if self.infinite is None:
             return self, True
         # So that a separated row's interval has no real bound.
         return replace(self, root=np.hstack([self.root, 1e3 * self.infinite])), True
 
     def standard_errors(self, features: Monomials) -> Array:
-        """Of the weights as they are reported."""
+        """Return the standard errors of the weights as they are reported."""
         unknown = features.multiplied_out(np.where(self.known, 0.0, np.nan))
         return np.asarray(self.sizes(self.root, features) + unknown)
 
     def moved_by(self, directions: Array | None, features: Monomials, usual: Array) -> Array:
-        """For each reported weight: whether these directions move it, beside its `usual` size."""
+        """Mark each reported weight that these directions move, compared with its `usual` size."""
         if directions is None:
             return np.zeros(usual.shape, bool)
         return np.asarray(self.sizes(directions, features) > 1e-5 * usual)
 
     def sizes(self, directions: Array, features: Monomials) -> Array:
-        """How far the directions move each reported weight, as a root sum of squares."""
+        """Return how far the directions move each reported weight, as a root sum of squares."""
         return np.asarray(np.linalg.norm(self.reported(directions, features), axis=0))
 
     def reported(self, directions: Array, features: Monomials) -> Array:
-        """Each direction, shaped like the weights and in the terms that they are reported in."""
+        """Return each direction, shaped like the weights and in the terms they are reported in."""
         size = len(self.centre) + 1
         moves = directions.T.reshape(directions.shape[1], len(directions) // size, size).copy()
         moves[..., -1] -= moves[..., :-1] @ self.centre
@@ -97,7 +97,7 @@ def covariance_of(
     sandwich: Sandwich | None,
     limit: Limit | None = None,
 ) -> Covariance:
-    """`limit` is given if some rows are separated."""
+    """Return the covariance of the weights. `limit` is given if some rows are separated."""
     geometry, design = objective.geometry, objective.design
     centred = objective.centred(geometry.centre, design.spread()[1])
     inside = centred.from_user(limit.weights if limit else weights)
@@ -144,7 +144,10 @@ def _root_of(bread: Array, meat: Array, centre: Array) -> Array:
 
 
 def _summing_to_zero(directions: Array, weights: Array) -> Array:
-    """With several classes the weights sum to zero over them, and so do their errors."""
+    """Centre the directions over the classes.
+
+    With several classes the weights sum to zero over them, and so do their errors.
+    """
     if len(weights) == 1:
         return directions
     by_class = directions.reshape(*weights.shape, directions.shape[1])
@@ -154,7 +157,7 @@ def _summing_to_zero(directions: Array, weights: Array) -> Array:
 def _inverse_root(
     objective: Objective, geometry: Geometry, weights: Array, limit: Limit | None
 ) -> Array:
-    """R, where RRᵀ is the inverse of the Hessian in the directions that the rows span."""
+    """Return R, where RRᵀ is the inverse of the Hessian in the directions that the rows span."""
     design = objective.design
     basis = geometry.with_intercepts(len(weights))
     if limit:
@@ -193,7 +196,7 @@ def _identified(geometry: Geometry, fit_intercept: bool) -> Array:
 
 
 def _precise_products(features: Monomials, geometry: Geometry, block: Block) -> Array:
-    """Cross-products in the whitened basis, reached without rounding the terms."""
+    """Return the cross-products in the whitened basis, reached without rounding the terms."""
     terms, errors = features.expand_precisely(np.asarray(block.X.dense(), np.float64))
     head, tail = two_sum(terms, -geometry.centre)
     along = [

@@ -29,7 +29,10 @@ class JointRoot(NamedTuple):
 
 
 def joint_root(inference: Inference, absorbed: Absorbed, kept: Covariance) -> JointRoot | None:
-    """Return None if there are too many levels. `kept` is the coefficients' covariance."""
+    """Return a root of the joint covariance of the coefficients and the effects.
+
+    Return None if there are too many levels. `kept` is the coefficients' covariance.
+    """
     count, sandwich = absorbed.levels.count, inference.sandwich
     root = kept.root if kept.root.size else np.zeros((len(kept.root), 1))
     if count * (1 + root.shape[1] + absorbed.shared_levels) > MOST_NUMBERS:
@@ -38,15 +41,18 @@ def joint_root(inference: Inference, absorbed: Absorbed, kept: Covariance) -> Jo
     is_small = count * (count + root.shape[1]) <= MOST_NUMBERS
     if isinstance(sandwich, Unequal) and kept.bread is not None and is_small:
         root, loadings = _robust_loadings(inference, absorbed, sandwich, kept.bread)
-        own = np.zeros(count)
+        level_variances = np.zeros(count)
     else:
         weight = inference.design.targets.weight
         scale = inference.dispersion * weight / inference.weighting.information
-        own, shared = absorbed.variances
-        own, loadings = scale * own, np.pad(np.sqrt(scale) * shared, [(0, 0), (root.shape[1], 0)])
+        level_variances, shared = absorbed.variances
+        level_variances, loadings = (
+            scale * level_variances,
+            np.pad(np.sqrt(scale) * shared, [(0, 0), (root.shape[1], 0)]),
+        )
     projection = absorbed.projection
     loadings[:, : root.shape[1]] -= projection.values[:, :-1] @ root[:-1]
-    levels = absorbed.levels.uncertainty(absorbed.effects, own, loadings)
+    levels = absorbed.levels.uncertainty(absorbed.effects, level_variances, loadings)
     return JointRoot(kept.centre + projection.centre[:-1], root, levels)
 
 
@@ -64,8 +70,10 @@ def _robust_loadings(
     values, vectors = linalg.eigh(meat / scale / scale[:, None])
     root = scale[:, None] * vectors * np.sqrt(np.maximum(values, 0))
     of_weights, of_levels = np.split(root, [bread.shape[1]])
-    own, shared = absorbed.variances
-    return bread @ of_weights, own[:, None] * of_levels + shared @ (shared.T @ of_levels)
+    level_variances, shared = absorbed.variances
+    return bread @ of_weights, level_variances[:, None] * of_levels + shared @ (
+        shared.T @ of_levels
+    )
 
 
 def _meat(sandwich: Unequal, gradients: Gradients, count: int, block: Block) -> Array:

@@ -21,7 +21,7 @@ class Test(NamedTuple):
 
     @classmethod
     def of(cls, chi_squared: float, df: int, freedom: float) -> Test:
-        """`freedom` is that of the t statistics."""
+        """Make the test for a chi-squared. `freedom` is the t statistics' degrees of freedom."""
         if not df or math.isnan(chi_squared):
             return cls(math.nan, df, math.nan)
         chi_squared = max(chi_squared, 0.0)
@@ -31,13 +31,13 @@ class Test(NamedTuple):
 
 
 def wald(values: Array, root: Array) -> tuple[float, int]:
-    """Chi-squared and its degrees of freedom, for estimates whose covariance is root·rootᵀ."""
+    """Return chi-squared and its degrees of freedom, for estimates with covariance root·rootᵀ."""
     lengths = np.linalg.norm(root, axis=1)
     if not len(values) or not lengths.all():
         return math.nan if len(values) else 0.0, len(values)
     values, root = values / lengths, root / lengths[:, None]
-    if found := cholesky(root @ root.T, 1e-8):
-        whitened = linalg.solve_triangular(found[0], values, trans="T", check_finite=False)
+    if factorisation := cholesky(root @ root.T, 1e-8):
+        whitened = linalg.solve_triangular(factorisation[0], values, trans="T", check_finite=False)
         return float(whitened @ whitened), len(values)
     vectors, sizes, _ = linalg.svd(root, full_matrices=False)
     is_free = sizes > 1e-10 * sizes[0]
@@ -45,7 +45,7 @@ def wald(values: Array, root: Array) -> tuple[float, int]:
 
 
 def contrasts(hypothesis: Any, names: Sequence[str]) -> Array:
-    """A matrix with a column for each name: see `Summary.test`."""
+    """Turn a hypothesis into a matrix with a column for each name: see `Summary.test`."""
     rows = (
         [hypothesis]
         if isinstance(hypothesis, str | Mapping) or not np.iterable(hypothesis)
@@ -79,7 +79,7 @@ def term_tests(
     freedom: float,
     own_test: Callable[[Array], tuple[float, int] | None],
 ) -> dict[str, Test]:
-    """Type II: each term is tested given all the others, except the interactions that contain it.
+    """Test each term given all the others, except the interactions that contain it (type II).
 
     `roots` has a direction for each of its first axis, shaped like `weights`.
     """
@@ -88,17 +88,24 @@ def term_tests(
         df = len(columns) * max(1, len(weights) - 1)
         if not is_known[:, columns].all():
             return math.nan, df
-        found = own_test(columns) or wald(
+        test = own_test(columns) or wald(
             weights[:, columns].ravel(),
             roots[:, :, columns].reshape(len(roots), weights[:, columns].size).T,
         )
-        return found if found[1] == df else (math.nan, df)  # there are too few clusters for so many
+        return test if test[1] == df else (math.nan, df)  # there are too few clusters for so many
 
     tests = {}
     interactions = [name for name in groups if len(members[name]) > 1]
     for name, columns in groups.items():
         above = np.concatenate(
-            [columns[:0], *(groups[each] for each in interactions if members[name] < members[each])]
+            [
+                columns[:0],
+                *(
+                    groups[interaction]
+                    for interaction in interactions
+                    if members[name] < members[interaction]
+                ),
+            ]
         )
         both, larger = joint(np.concatenate([columns, above]))
         rest, smaller = joint(above)

@@ -155,7 +155,7 @@ class Inference:
         return Unequal("HC1" if is_scaled else "HC0", absorbed)
 
     def _find_covariance(self) -> str | None:
-        """Return the reason, if there is none."""
+        """Work out the covariance and the errors, or return the reason why there are none."""
         if why := why_no_errors(self.fit):
             return why
         if self.fit.weights.size > NARROW:
@@ -178,21 +178,25 @@ class Inference:
             self.fitted or self.design, weighting.information, self.freedom
         )
         objective.family = self.family.for_errors(self.sandwich is not None)
-        self.covariance = found = covariance_of(
+        self.covariance = covariance = covariance_of(
             objective, fit.weights, weighting, self.dispersion, self.sandwich, self.limit
         )
         self.freedom = self.sandwich.freedom(self.freedom) if self.sandwich else self.freedom
-        errors = found.standard_errors(fit.features)
-        if fit.outcome.status == "separated" or found.lone is not None:
+        errors = covariance.standard_errors(fit.features)
+        if fit.outcome.status == "separated" or covariance.lone is not None:
             # How far each weight moves when every direction of the geometry moves by 1.
-            usual = found.sizes(objective.geometry.with_intercepts(len(fit.weights)), fit.features)
+            usual = covariance.sizes(
+                objective.geometry.with_intercepts(len(fit.weights)), fit.features
+            )
             is_blamed = np.append(np.isin(self.design.names, fit.verdict.columns), False)
             # A term that depends on others moves with them, though it may have no part in this.
-            self.is_infinite = found.moved_by(found.infinite, fit.features, usual) & (
+            self.is_infinite = covariance.moved_by(covariance.infinite, fit.features, usual) & (
                 is_blamed | ~np.isnan(errors)
             )
             self.is_infinite |= is_blamed & bool(self.absorbed)
-            self.is_lone = found.moved_by(found.lone, fit.features, usual) & ~self.is_infinite
+            self.is_lone = (
+                covariance.moved_by(covariance.lone, fit.features, usual) & ~self.is_infinite
+            )
         self.errors = np.where(
             self.is_infinite | (self.is_lone & self.uses_leverage), np.nan, errors
         )
@@ -213,23 +217,23 @@ class Inference:
             )
         objective = self.objective.uncentred()
         objective.family = self.family.for_errors(sandwich is not None)
-        found = many_levels.Eliminated(objective, fit.weights, span)
-        self.rank, self.residual_df = found.rank, weighting.observations - found.rank
+        eliminated = many_levels.Eliminated(objective, fit.weights, span)
+        self.rank, self.residual_df = eliminated.rank, weighting.observations - eliminated.rank
         if self.residual_df <= 0:
             return "Standard errors need more observations than coefficients."
         if self.family.estimates_dispersion:
             self.freedom = self.residual_df
         self.dispersion = self.family.dispersion(self.fitted, weighting.information, self.freedom)
         if sandwich:
-            self.covariance = found.robust(
-                weighting, sandwich.correction(weighting.observations, found.rank)
+            self.covariance = eliminated.robust(
+                weighting, sandwich.correction(weighting.observations, eliminated.rank)
             )
         else:
-            self.covariance = found.classical(
+            self.covariance = eliminated.classical(
                 self.dispersion * self.design.targets.weight / weighting.information
             )
         if fit.outcome.status == "separated":
-            self.is_infinite = found.separated()
+            self.is_infinite = eliminated.separated()
         self.errors = np.where(
             self.is_infinite, np.nan, self.covariance.standard_errors(fit.features)
         )
@@ -255,22 +259,22 @@ class Inference:
 
     @property
     def influence(self) -> Influence | None:
-        """It works on the blocks of `design.source`."""
-        found, weight = self.covariance, self.design.targets.weight
+        """Return the measure of each row's influence, which works on blocks of `design.source`."""
+        covariance, weight = self.covariance, self.design.targets.weight
         if (
-            not found
-            or found.bread is None
+            not covariance
+            or covariance.bread is None
             or len(self.fit.weights) > 1
             or self.absorbed
             or not self.loss > self.objective.floor
         ):
             return None
-        scale = self.dispersion * found.rank * weight / self.weighting.information
+        scale = self.dispersion * covariance.rank * weight / self.weighting.information
         family = self.family.for_errors(self.sandwich is not None)
         return Influence(
             family,
             self.fit.weights,
-            Form(found.centre, found.bread / weight**0.5),
+            Form(covariance.centre, covariance.bread / weight**0.5),
             self.weighting,
             scale,
         )
@@ -304,7 +308,7 @@ class Inference:
         return ["intercept", *names] if self.fit.recipe.fit_intercept else list(names)
 
     def _named(self, chosen: Array) -> list[str]:
-        """Those terms, each with its class if the model has several scores."""
+        """Name the terms marked in `chosen`, each with its class if there are several scores."""
         terms = self.terms
         chosen = np.atleast_2d(self._intercept_first(chosen))
         prefixes = [f"{name}: " for name in self.classes or ()] if len(chosen) > 1 else [""]
@@ -315,7 +319,7 @@ class Inference:
         return self._named(self.is_infinite)
 
     def notes(self, place: Callable[[Sequence[int]], str]) -> Iterator[Note]:
-        """`place` words the positions of some rows."""
+        """Yield the notes on the errors. `place` puts the positions of some rows into words."""
         if self.why_no_errors or not self.covariance:
             yield Note(self.why_no_errors or "")
             return
@@ -413,10 +417,10 @@ class Inference:
 
     def _reported_root(self, covariance: Covariance) -> Array:
         directions = covariance.reported(covariance.root, self.fit.features)
-        return np.array([self._intercept_first(each).ravel() for each in directions]).T
+        return np.array([self._intercept_first(direction).ravel() for direction in directions]).T
 
     def _margins(self) -> dict[str, Margin]:
-        """The mean slope of the prediction in each column of X."""
+        """Return the mean slope of the prediction in each column of X."""
         if len(self.fit.weights) > 1:
             raise InputError("Marginal effects are for a regression, or for two classes.")
         plain = self.design.at_degree(1)
@@ -425,8 +429,8 @@ class Inference:
             partial(_slopes, self.fit.predictor, np.where(spreads > 0, spreads, 1.0))
         )
         return {
-            name: margin_of(each / plain.targets.weight, self.covariance)
-            for name, each in zip(plain.names, sums)
+            name: margin_of(column_sums / plain.targets.weight, self.covariance)
+            for name, column_sums in zip(plain.names, sums)
         }
 
 
@@ -438,11 +442,11 @@ def _slopes(predictor: Predictor, spreads: Array, block: Block) -> Array | None:
             predictor, replace(chunk, X=Dense(X)), sign * chunk.weights / (2e-5 * spreads[j])
         )
 
-    found: Array | None = merged(
+    sums: Array | None = merged(
         np.array([along(chunk, j, 1) + along(chunk, j, -1) for j in range(len(spreads))])
         for chunk in block.counted().dense_chunks()
     )
-    return found
+    return sums
 
 
 def _counting_from_zero(positions: Sequence[int]) -> str:

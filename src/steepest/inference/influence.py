@@ -23,7 +23,7 @@ class Influential(NamedTuple):
 
 @dataclass(frozen=True)
 class Influence:
-    """Of one observation in each row."""
+    """Measures the influence of one observation in each row."""
 
     family: Family
     weights: Array
@@ -32,13 +32,20 @@ class Influence:
     scale: float  # the dispersion, in the units of the weights, times the number of parameters
 
     def __call__(self, block: Block) -> tuple[Array, Array]:
-        """Cook's distance and the leverage. A row of leverage 1 has no distance, and gets 0."""
+        """Return Cook's distance and the leverage.
+
+        A row of leverage 1 has no distance, and gets 0.
+        """
         scores = block.scores(self.weights)
-        own = np.where(block.weights > 0, self.weighting.of_one_observation(block), 0.0)
+        observation_weights = np.where(
+            block.weights > 0, self.weighting.of_one_observation(block), 0.0
+        )
         lengths = block.X.squared_lengths(self.form)
-        leverage = np.minimum(own * self.family.curvatures(scores, block.y)[:, 0] * lengths, 1.0)
+        leverage = np.minimum(
+            observation_weights * self.family.curvatures(scores, block.y)[:, 0] * lengths, 1.0
+        )
         cook = (
-            own
+            observation_weights
             * self.family.pearson(scores[:, 0], block.y)
             * leverage
             / (1 - leverage) ** 2
@@ -47,7 +54,10 @@ class Influence:
         return np.where((leverage < 1 - 1e-8) & np.isfinite(cook), cook, 0.0), leverage
 
     def largest(self, block: Block) -> list[tuple[int, list[Influential]]]:
-        """First is how many rows the positions of later blocks must allow for."""
+        """Return the block's most influential rows, paired with a count.
+
+        The count comes first, and is how many rows the positions of later blocks must allow for.
+        """
         cook, leverage = self(block)
         rows = np.sort(np.argpartition(-cook, min(MOST_LISTED, len(cook)) - 1)[:MOST_LISTED])
         lines, length = (rows, len(block)) if block.line is None else (block.line[rows], 0)
@@ -55,16 +65,16 @@ class Influence:
             (
                 length,
                 [
-                    Influential(*each)
-                    for each in zip(lines.tolist(), cook[rows].tolist(), leverage[rows].tolist())
+                    Influential(*figures)
+                    for figures in zip(lines.tolist(), cook[rows].tolist(), leverage[rows].tolist())
                 ],
             )
         ]
 
 
 def most_influential(by_block: list[tuple[int, list[Influential]]]) -> list[Influential]:
-    found, before = [], 0
+    candidates, before = [], 0
     for length, rows in by_block:
-        found += [row._replace(line=row.line + before) for row in rows if row.cook > 0]
+        candidates += [row._replace(line=row.line + before) for row in rows if row.cook > 0]
         before += length
-    return sorted(found, key=lambda row: -row.cook)[:MOST_LISTED]
+    return sorted(candidates, key=lambda row: -row.cook)[:MOST_LISTED]

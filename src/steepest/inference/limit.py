@@ -35,7 +35,7 @@ class Limit:
 
 
 def limit_of(objective: Objective, weights: Array) -> Limit | None:
-    """None if every row is separated, so that nothing is determined."""
+    """Return what the rows still determine, or None if every row is separated."""
     newton = Newton()
     objective = newton.prepare(objective)
     start = newton.start(objective, WarmStart(weights))
@@ -55,8 +55,12 @@ def limit_of(objective: Objective, weights: Array) -> Limit | None:
     direction = mixed.reshape(len(weights), -1) @ geometry.with_intercepts().T
     moved = objective.to_user(direction, geometry.centre - objective.shift)
     count, positions, before = 0, list[int](), 0
-    for length, found, first in objective.source.total(partial(rows.moved_by, moved)):
-        count, positions, before = count + found, [*positions, *(before + first)], before + length
+    for length, n_separated, first in objective.source.total(partial(rows.moved_by, moved)):
+        count, positions, before = (
+            count + n_separated,
+            [*positions, *(before + first)],
+            before + length,
+        )
     finite, infinite = vectors[:, ~is_flat], vectors[:, is_flat]
     return Limit(objective.to_user(run.weights), finite, infinite, count, positions[:MOST_NAMED])
 
@@ -68,7 +72,10 @@ class _Separator:
     escape: Array
 
     def separated(self, block: Block) -> Array:
-        """For each row and score. A Newton step gains such a row about 1, until it saturates."""
+        """Mark each row and score that is separated.
+
+        A Newton step gains such a row about 1, until it saturates.
+        """
         slopes = self.family.slopes(block.scores(self.weights), block.y)
         gains = self.family.gains(block.X.scores(self.escape), block.y)
         return (np.abs(slopes) < 1e-9) | ((gains > 0.01) & (np.abs(slopes) < 1e-2))
@@ -76,7 +83,9 @@ class _Separator:
     def moved_by(self, direction: Array, block: Block) -> list[tuple[int, int, Array]]:
         moves = block.X.scores(direction)
         is_moved = self.family.move_sizes(moves, np.ones_like(moves)) > 1e-5
-        found = np.flatnonzero(is_moved & self.separated(block).any(axis=1) & (block.weights > 0))
+        separated_rows = np.flatnonzero(
+            is_moved & self.separated(block).any(axis=1) & (block.weights > 0)
+        )
         if block.line is not None:  # which needs no count of the rows before it
-            return [(0, len(found), block.line[found[:MOST_NAMED]])]
-        return [(len(block), len(found), found[:MOST_NAMED])]
+            return [(0, len(separated_rows), block.line[separated_rows[:MOST_NAMED]])]
+        return [(len(block), len(separated_rows), separated_rows[:MOST_NAMED])]

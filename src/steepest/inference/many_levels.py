@@ -26,7 +26,10 @@ MAX_CELLS = 50_000_000  # levels times other terms
 
 @dataclass(frozen=True)
 class LevelCovariance(Covariance):
-    """root·rootᵀ lacks the part of each level's variance that comes from its own rows."""
+    """The covariance of a model with very many levels.
+
+    root·rootᵀ lacks the part of each level's variance that comes from its own rows.
+    """
 
     variances: Array = field(default_factory=lambda: np.empty(0))  # whole, of every weight
     own: Array = field(default_factory=lambda: np.empty(0))  # that part
@@ -48,7 +51,7 @@ class LevelCovariance(Covariance):
 
 
 def largest_label(design: Design) -> slice | None:
-    """Its columns, if the others are few enough."""
+    """Return the columns of the label with the most levels, if the other columns are few enough."""
     if design.features.degree != 1 or not design.source.is_sparse:
         return None
     spans = np.array(design.source.total(lambda block: [block.X.label_spans()]), np.intp)
@@ -97,7 +100,10 @@ def _squared_slopes(family: Family, weights: Array, weighting: Weighting, block:
 
 
 class Eliminated:
-    """The inverse of the summed Hessian is root·rootᵀ, plus `inverse` on the levels' diagonal."""
+    """The summed Hessian, with the levels eliminated.
+
+    Its inverse is root·rootᵀ, plus `inverse` on the levels' diagonal.
+    """
 
     def __init__(self, objective: Objective, weights: Array, span: slice) -> None:
         self.objective, self.weights, self.span = objective, weights, span
@@ -135,13 +141,15 @@ class Eliminated:
         return np.vstack([directions[:-1], directions[-1] - self.centre @ directions[:-1]])
 
     def classical(self, scale: float) -> LevelCovariance:
-        own = np.zeros(len(self.root))
+        level_variances = np.zeros(len(self.root))
         sums = self.sums
         effects = self.weights[0, self.span]
-        own[self.span] = scale * self.inverse
+        level_variances[self.span] = scale * self.inverse
         pull = sums.across.T @ effects
         explained = sums.levels @ effects**2 - pull @ _solved(sums.others, pull)
-        return self._covariance(self.root * math.sqrt(scale), own, 0.0, explained / scale)
+        return self._covariance(
+            self.root * math.sqrt(scale), level_variances, 0.0, explained / scale
+        )
 
     def robust(self, weighting: Weighting, factor: float) -> LevelCovariance:
         factors = partial(_squared_slopes, self.objective.family, self.weights, weighting)
@@ -152,11 +160,11 @@ class Eliminated:
         across = meat.levels[:, None] * levels + meat.across @ others
         inner = levels.T @ across + others.T @ (meat.across.T @ levels + meat.others @ others)
         values, vectors = linalg.eigh(inner)
-        own, shared = np.zeros((2, len(self.root)))
-        own[span] = factor * meat.levels * self.inverse**2
+        level_variances, shared = np.zeros((2, len(self.root)))
+        level_variances[span] = factor * meat.levels * self.inverse**2
         shared[span] = 2 * factor * self.inverse * (levels * across).sum(axis=1)
         root = self.root @ (vectors * np.sqrt(factor * np.maximum(values, 0)))
-        return self._covariance(root, own, shared, math.nan)
+        return self._covariance(root, level_variances, shared, math.nan)
 
     def _covariance(
         self, root: Array, own: Array, shared: Array | float, test: float
@@ -177,7 +185,7 @@ class Eliminated:
         )
 
     def separated(self) -> Array:
-        """Marks the infinite weights, whose variance is far above that of a well-determined one."""
+        """Mark the infinite weights, whose variance is far above that of a well-determined one."""
         targets = self.objective.design.targets
         variance = self.objective.design.spread()[1]
         usual = self.objective.family.typical_curvature(targets) * targets.weight

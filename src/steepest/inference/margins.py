@@ -18,7 +18,7 @@ class Margin(NamedTuple):
 
 
 def summed_predictions(predictor: Predictor, block: Block, factors: Array) -> Array:
-    """Σ factor·prediction, followed by its gradient in the weights."""
+    """Return Σ factor·prediction, followed by its gradient in the weights."""
     family = predictor.family
     terms = predictor.features(block.X.shape[1])(block)
     z = terms.scores(predictor.weights)[:, 0]
@@ -29,12 +29,18 @@ def summed_predictions(predictor: Predictor, block: Block, factors: Array) -> Ar
 
 
 def small_steps(values: Array, spread: float) -> Array:
-    """For a derivative. They are smaller near zero, so that a log or a root stays defined."""
+    """Return steps for a numerical derivative.
+
+    They are smaller near zero, so that a log or a root stays defined.
+    """
     return 1e-5 * np.where(values == 0, spread, np.fmin(np.abs(values), spread))
 
 
 def margin_of(means: Array, covariance: Covariance | None) -> Margin:
-    """By the delta method, from `summed_predictions` whose factors were shares of the weight."""
+    """Return a marginal effect, with its standard error by the delta method.
+
+    `means` comes from `summed_predictions`, with factors that were shares of the weight.
+    """
     if covariance is None:
         return Margin(float(means[0]), math.nan)
     gradient = np.append(means[1:-1] - covariance.centre * means[-1], means[-1])

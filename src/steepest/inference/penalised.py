@@ -28,14 +28,17 @@ _MOST_EXACT = 300  # coefficients, up to which a model file holds their whole co
 
 @dataclass(frozen=True)
 class Posterior(Covariance):
-    """`root` covers only the unpenalised coefficients, but `of` serves for all of them."""
+    """The posterior covariance of an additive model.
+
+    `root` covers only the unpenalised coefficients, but `of` serves for all of them.
+    """
 
     state: Reml | None = None
 
     def _solved(self, rows: Array) -> tuple[Array, Array]:
         assert self.state
         along = self.state.layout.from_gradient(self._shifted(rows))
-        return along, np.array([self.state.systems[0].solve(each) for each in along])
+        return along, np.array([self.state.systems[0].solve(row) for row in along])
 
     def _shifted(self, rows: Array) -> Array:
         assert self.state
@@ -118,15 +121,21 @@ class AdditiveInference(Inference):
                 state.problem.solve(state.here, state.systems, state.precision, wanted, 1e-10)
             )
             inverse[:, k] = (solved - solved.mean(axis=0) * (shape[0] > 1)).ravel()
-        own = self._meat(inverse) if self.sandwich else inverse[places] * self.dispersion
-        found = _root(own) if own.any() else own
-        root = np.zeros((len(inverse), found.shape[1]))
+        free_covariance = (
+            self._meat(inverse) if self.sandwich else inverse[places] * self.dispersion
+        )
+        free_root = _root(free_covariance) if free_covariance.any() else free_covariance
+        root = np.zeros((len(inverse), free_root.shape[1]))
         known = np.isin(np.arange(shape[1]), columns)
-        root[places] = found
+        root[places] = free_root
         by_score = root.reshape(*shape, -1)
         by_score[:, -1] -= state.problem.shift @ by_score[:, :-1]
         self.covariance = Posterior(
-            np.zeros(shape[1] - 1), root, known & own.any(), round(self.rank), state=state
+            np.zeros(shape[1] - 1),
+            root,
+            known & free_covariance.any(),
+            round(self.rank),
+            state=state,
         )
         self.is_infinite = np.tile(
             np.append(np.isin(self.design.names, self.fit.verdict.columns), False), (shape[0], 1)
@@ -167,7 +176,9 @@ class AdditiveInference(Inference):
     ) -> dict[str, Test]:
         free = {span.title for span in self.state.layout.spans if not span.sizes}
         return (
-            super().tests({name: each for name, each in groups.items() if name in free}, members)
+            super().tests(
+                {name: columns for name, columns in groups.items() if name in free}, members
+            )
             if free
             else {}
         )

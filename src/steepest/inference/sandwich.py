@@ -32,7 +32,7 @@ Meat = tuple[Array, list[Array]]  # second come the rows whose leverage is 1
 
 @dataclass(frozen=True)
 class Gradients:
-    """Of each row's loss, in a basis where the summed Hessian is the identity."""
+    """The gradients of each row's loss, in a basis where the summed Hessian is the identity."""
 
     family: Family
     weights: Array
@@ -54,14 +54,14 @@ class Gradients:
         return chunk.X.squared_lengths(self.form)
 
     def keeps_zeros_out(self, block: Block) -> bool:
-        """Whether to sum the sparse rows first, and only then change their basis."""
+        """Say whether to sum the sparse rows first, and only then change their basis."""
         return block.X.is_sparse and len(self.weights) == 1 and len(block) > 4 * len(self.root)
 
     def slopes(self, block: Block) -> Array:
         return self.family.slopes(block.scores(self.weights), block.y)[:, 0]
 
     def chunks(self, block: Block) -> Iterator[tuple[Block, Array, Array]]:
-        """Each with its rows in that basis, and their gradients, not yet weighted."""
+        """Yield each chunk, its rows in the basis of `root`, and their unweighted gradients."""
         roots = self.root.reshape(*self.weights.shape, self.root.shape[1])
         for chunk in block.counted().dense_chunks(self.root.shape[1]):
             along = (chunk.X.dense() - self.centre) @ roots[:, :-1] + roots[:, -1:]
@@ -69,7 +69,7 @@ class Gradients:
             yield chunk, along, np.einsum("nk,knr->nr", slopes, along)
 
     def weighted(self, block: Block) -> Array:
-        """With a row for each of `block.counted()`."""
+        """Return the weighted gradients, with a row for each row of `block.counted()`."""
         parts = [gradients * chunk.weights[:, None] for chunk, _, gradients in self.chunks(block)]
         return np.concatenate([np.empty((0, self.root.shape[1])), *parts])
 
@@ -77,20 +77,23 @@ class Gradients:
 class Sandwich(Protocol):
     @property
     def title(self) -> str:
-        """Completes "Standard errors are ..."."""
+        """Return the words that complete "Standard errors are ..."."""
 
     def meat(self, gradients: Gradients, total: Total, rank: int) -> Meat: ...
 
     @property
     def is_plain(self) -> bool:
-        """Whether its meat is just the rows' squared gradients, times its `correction`."""
+        """Say whether the meat is just the rows' squared gradients, times the `correction`."""
         return False
 
     def correction(self, count: float, rank: int) -> float:
         return 1.0
 
     def freedom(self, usual: float) -> float:
-        """Of the t statistics. This and `notes` are asked for after `meat`."""
+        """Return the degrees of freedom of the t statistics.
+
+        This and `notes` are asked for after `meat`.
+        """
         return usual
 
     def notes(self) -> Iterator[Note]:
@@ -120,7 +123,7 @@ class Unequal(Sandwich):
 
     @property
     def power(self) -> int:
-        """Each squared gradient is divided by this power of one less its row's leverage."""
+        """Return the power of one less the leverage that divides each row's squared gradient."""
         return {"HC2": 1, "HC3": 2}.get(self.kind, 0)
 
     def row_factors(
@@ -164,7 +167,7 @@ def _sparse_squares(sandwich: Unequal, gradients: Gradients, block: Block) -> Me
 
 @dataclass
 class Clustered(Sandwich):
-    """With fixest's factors for a small sample, and its degrees of freedom."""
+    """Clustered errors, with fixest's factors for a small sample, and its degrees of freedom."""
 
     names: Sequence[str]
     levels: Sequence[int] = ()  # of each fixed effect
@@ -178,32 +181,36 @@ class Clustered(Sandwich):
 
     def meat(self, gradients: Gradients, total: Total, rank: int) -> Meat:
         ways: list[tuple[int, ...]] = [
-            each
+            way
             for size in range(len(self.names))
-            for each in itertools.combinations(range(len(self.names)), size + 1)
+            for way in itertools.combinations(range(len(self.names)), size + 1)
         ]
         sums = total(partial(_by_cluster, ways, gradients))
-        self.counts = [len(each.keys) for each in sums[: len(self.names)]]
+        self.counts = [len(by_cluster.keys) for by_cluster in sums[: len(self.names)]]
         if (fewest := min(self.counts)) < 2:
             raise InputError(
                 f"{self.names[self.counts.index(fewest)]!r} has only one value. Cluster by another "
                 "column."
             )
         meat = sum(
-            (-1) ** (len(way) + 1) * each.sums.T @ each.sums for way, each in zip(ways, sums)
+            (-1) ** (len(way) + 1) * by_cluster.sums.T @ by_cluster.sums
+            for way, by_cluster in zip(ways, sums)
         )
         count = gradients.weighting.observations
         rank = rank + self._absorbed(total)
         return np.asarray(meat * fewest / (fewest - 1) * (count - 1) / max(count - rank, 1)), []
 
     def _absorbed(self, total: Total) -> int:
-        """An effect whose levels each lie within one cluster costs no degrees of freedom."""
+        """Return how many degrees of freedom the fixed effects cost.
+
+        An effect whose levels each lie within one cluster costs no degrees of freedom.
+        """
         if not self.levels:
             return 0
         sizes = []
-        for size, each in zip(self.levels, total(_clusters_by_level)):
-            rows = each.sums[:, :1]
-            sums, squares = np.hsplit(each.sums[:, 1:], 2)
+        for size, by_level in zip(self.levels, total(_clusters_by_level)):
+            rows = by_level.sums[:, :1]
+            sums, squares = np.hsplit(by_level.sums[:, 1:], 2)
             if not (squares * rows == sums**2).all(axis=0).any():
                 sizes.append(size)
         return 1 + sum(sizes) - len(sizes)
@@ -228,21 +235,21 @@ def _by_cluster(
     assert block.cluster is not None
     keys = [combined([block.cluster[block.weights > 0, k] for k in way]) for way in ways]
     if not gradients.keeps_zeros_out(block):
-        each = gradients.weighted(block)
-        return tuple(KeyedSums.of(own, each) for own in keys)
-    block, root, found = block.counted(), gradients.root, []
+        row_gradients = gradients.weighted(block)
+        return tuple(KeyedSums.of(way_keys, row_gradients) for way_keys in keys)
+    block, root, cluster_sums = block.counted(), gradients.root, []
     slopes = gradients.slopes(block) * block.weights
     for distinct, places in map(numbered, keys):
         adding = sparse.csr_array(
             (slopes, (places, np.arange(len(block)))), (len(distinct), len(block))
         )
         constant = np.outer(adding.sum(axis=1), root[-1] - gradients.centre @ root[:-1])
-        found.append(KeyedSums(distinct, adding @ block.X.csr() @ root[:-1] + constant))
-    return tuple(found)
+        cluster_sums.append(KeyedSums(distinct, adding @ block.X.csr() @ root[:-1] + constant))
+    return tuple(cluster_sums)
 
 
 def _clusters_by_level(block: Block) -> tuple[KeyedSums, ...]:
-    """Sums of a small hash of the cluster, which has no variance within a level that is nested."""
+    """Sum a small hash of the cluster by level. It has no variance within a nested level."""
     assert block.cluster is not None and block.absorbed is not None
     used = block.weights > 0
     bits = bits_of(block.cluster[used])
@@ -264,13 +271,13 @@ class NeweyWest(Sandwich):
 
     def meat(self, gradients: Gradients, total: Total, rank: int) -> Meat:
         count = gradients.weighting.observations
-        found = total(lambda block: _Run.of(self.lags, gradients.weighted(block)))
-        return found.meat * count / max(count - rank - self.absorbed, 1), []
+        run = total(lambda block: _Run.of(self.lags, gradients.weighted(block)))
+        return run.meat * count / max(count - rank - self.absorbed, 1), []
 
 
 @dataclass(frozen=True)
 class _Run:
-    """Consecutive rows. The first and last few are kept, to pair with the neighbours'."""
+    """A run of consecutive rows. The first and last few are kept, to pair with the neighbours'."""
 
     lags: int
     meat: Array

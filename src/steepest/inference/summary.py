@@ -82,7 +82,7 @@ class Summary:
 
     @property
     def statistics(self) -> Array | None:
-        """t, or z where no variance had to be estimated."""
+        """The t statistics, or z where no variance had to be estimated."""
         return self._table.statistics
 
     @property
@@ -91,19 +91,19 @@ class Summary:
 
     @property
     def intervals(self) -> Array | None:
-        """The lower and upper ends, along the last axis."""
+        """The confidence intervals, with their lower and upper ends along the last axis."""
         return self._table.intervals
 
     @property
     def covariance(self) -> Array | None:
-        """Of the coefficients, in the order of the rows of `to_frame()`."""
+        """The covariance of the coefficients, in the order of the rows of `to_frame()`."""
         if self._root is None or self.standard_errors is None:
             return None
         unknown = 0 * self.standard_errors.ravel()
         return np.asarray(self._root @ self._root.T + unknown + unknown[:, None])
 
     def to_frame(self) -> Any:
-        """A pandas frame with a row for each term."""
+        """Return a pandas frame with a row for each term."""
         import pandas as pd
 
         intervals = self.intervals
@@ -143,7 +143,7 @@ class Summary:
         )
 
     def prediction_intervals(self, X: Any, mean: bool = False) -> Array:
-        """For each row, the ends of the interval for a new observation, or for its `mean`."""
+        """Return each row's interval for a new observation, or for its `mean`."""
         if self._regression is None or self.residual_sd is None:
             raise InputError("Prediction intervals need a linear regression with standard errors.")
         predictor, spread = self._regression
@@ -196,7 +196,7 @@ class Summary:
 
 
 def describe_classes(classes: Sequence[str], family: Family) -> str:
-    """What the sign of a coefficient means."""
+    """Say what the sign of a coefficient means."""
     if len(classes) == 2:
         return f"A positive coefficient favours {classes[1]!r} over {classes[0]!r}."
     if family.n_scores == 1:

@@ -19,7 +19,10 @@ _CHOICE = (Option("weight_kind", "sampling"), Option("weight_kind", "precision")
 
 @dataclass(frozen=True)
 class Weighting:
-    """A row's weight in a block is its own weight times its class's."""
+    """What the rows' weights mean, and how many observations they make.
+
+    A row's weight in a block is its own weight times its class's.
+    """
 
     kind: str  # one of WEIGHT_KINDS; or by default "count" for whole numbers, and else "relative"
     is_default: bool
@@ -44,16 +47,23 @@ class Weighting:
 
     @property
     def information(self) -> float:
-        """What the mean Hessian is multiplied by. Precisions count in the units they came in."""
+        """Return what the mean Hessian is multiplied by.
+
+        Precisions count in the units they came in.
+        """
         return self.total if self.kind == "precision" else self.observations
 
     @property
     def needs_sandwich(self) -> bool:
-        """These weights are no part of the likelihood, so its curvature gives wrong errors."""
+        """Say whether the weights call for sandwich errors.
+
+        Sampling weights and class weights are no part of the likelihood, so its curvature gives
+        wrong errors.
+        """
         return self.kind == "sampling" or self.class_weights is not None
 
     def of_one_observation(self, block: Block) -> Array:
-        """The weight that a single observation in each row has in the fit."""
+        """Return the weight that a single observation in each row has in the fit."""
         return _of_class(self.class_weights, block) if self.kind == "count" else block.weights
 
     def notes(self) -> Iterator[Note]:
@@ -77,11 +87,18 @@ def _of_class(class_weights: Array | None, block: Block) -> Array:
 
 
 def _sums(class_weights: Array | None, block: Block) -> tuple[float, float, int, int]:
-    """Of the own weights and their logs, and how many are not whole, and are not 1."""
+    """Sum the rows' own weights and their logs, and count those not whole and those not 1."""
     if block.weight is None:
         return len(block), 0.0, 0, 0
     used = block.weight > 0
-    own = block.weight[used] / _of_class(class_weights, block)[used]
-    whole = np.round(own)
-    own = np.where(np.abs(own - whole) < 1e-15 * own, whole, own)  # undo the division's rounding
-    return own.sum(), np.log(own).sum(), int((own != whole).sum()), int((own != 1).sum())
+    row_weights = block.weight[used] / _of_class(class_weights, block)[used]
+    whole = np.round(row_weights)
+    row_weights = np.where(
+        np.abs(row_weights - whole) < 1e-15 * row_weights, whole, row_weights
+    )  # undo the division's rounding
+    return (
+        row_weights.sum(),
+        np.log(row_weights).sum(),
+        int((row_weights != whole).sum()),
+        int((row_weights != 1).sum()),
+    )

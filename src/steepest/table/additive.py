@@ -48,15 +48,15 @@ def train_additive(dataset: Dataset, encoder: AdditiveEncoder, rows: Source) -> 
     if dataset.loaded.roles.absorbed:
         return _train_beside_fixed_effects(dataset, encoder, rows)
     start, earlier = partial(_start, dataset), None
-    if columns := {each.place: each for each in dataset.columns if each.is_automatic}:
+    if columns := {column.place: column for column in dataset.columns if column.is_automatic}:
         profile = dataset.profile_of(rows)
 
         def axis_of(place: int, rows: Source) -> Term:
             return learn_term(replace(columns[place], call=Call("", "s", {}, True)), profile, rows)
 
         counts_copies = any(column.counts_copies for column in columns.values())
-        found = search(encoder, axis_of, columns, rows, start, counts_copies)
-        encoder, earlier = found.encoder, found.fit
+        chosen = search(encoder, axis_of, columns, rows, start, counts_copies)
+        encoder, earlier = chosen.encoder, chosen.fit
     state = start(encoder, rows, earlier)
     state.tune(roughly=earlier is not None)
     if state.layout.is_text.any():
@@ -111,7 +111,10 @@ def _start(dataset: Dataset, encoder: AdditiveEncoder, rows: Source, earlier: Re
 
 
 def _in_observations(dataset: Dataset, design: Design) -> tuple[Design, float]:
-    """A penalty is weighed against the number of observations, and not the weights' own units."""
+    """Return the design with its weights counted in observations, and the number of those.
+
+    A penalty is weighed against the number of observations, and not the weights' own units.
+    """
     weighting = Weighting.of(design, dataset.weight_kind, None)
     if (factor := weighting.information / weighting.total) != 1:
         design = design.over(design.inputs.map(partial(_rescaled, factor)))

@@ -77,7 +77,7 @@ class FitOptions(Fitting):
 
     @property
     def needs_classes(self) -> bool:
-        """Whether these options make sense only for classes or proportions."""
+        """Say whether these options make sense only for classes or proportions."""
         return bool(self.firth) or is_word(self.link, "logit", "probit", "cloglog")
 
     @property
@@ -89,7 +89,10 @@ class FitOptions(Fitting):
         return float(self.test) if is_number(self.test) else 0.0
 
     def recipe(self, kind: str) -> Recipe:
-        """The penalty is on standardised columns, so that units never change predictions."""
+        """Return the recipe for a model of this kind.
+
+        The penalty is on standardised columns, so that units never change predictions.
+        """
         names = ("loss", "solver", "alpha", "l1_ratio", "degree", "fit_intercept", "tol", "seed")
         shared = {name: getattr(self, name) for name in names}
         recipe = Recipe(
@@ -126,16 +129,17 @@ def budget_of(memory: int | str | None) -> int:
 
 
 def sorted_out(options: dict[str, Any], *kinds: type) -> list[Any]:
-    """An object of each kind, from the options that belong to it."""
+    """Return an object of each kind, made from the options that belong to it."""
     names = [[field.name for field in fields(kind)] for kind in kinds]
     if unknown := set(options).difference(*names):
-        known = sorted(name for each in names for name in each)
+        known = sorted(name for kind_names in names for name in kind_names)
         raise InputError(f"There is no option {listing(unknown)}. Use {listing(known, 50)}.")
     return [
-        kind(**{n: options[n] for n in each if n in options}) for kind, each in zip(kinds, names)
+        kind(**{n: options[n] for n in kind_names if n in options})
+        for kind, kind_names in zip(kinds, names)
     ]
 
 
 def read_options(options: dict[str, Any]) -> ReadOptions:
-    found: ReadOptions = sorted_out(options, ReadOptions)[0]
-    return found
+    reading: ReadOptions = sorted_out(options, ReadOptions)[0]
+    return reading

@@ -33,7 +33,7 @@ class Layout:
             *(s for s, total in zip(labels[1:], totals) if total > _MOST_FACTORED),
         ]
         apart += [s for s in spans if s.is_text]
-        self.factored = [s for s in spans if all(s is not each for each in apart)]
+        self.factored = [s for s in spans if all(s is not other for other in apart)]
         self.n_factored = 1 + sum(s.size for s in self.factored)
         if self.n_factored > MAX_FACTORED:
             raise InputError(
@@ -49,11 +49,11 @@ class Layout:
         # A component is a run of coordinates that share a variance.
         self.components = [(s.title, k) for s in self.spans for k in range(len(s.sizes))]
         numbers = iter(range(len(self.components)))
-        each = (
+        span_components = (
             np.repeat([next(numbers) for _ in s.sizes] or [FREE], s.sizes or s.size)
             for s in self.spans
         )
-        self.component = np.concatenate([[FREE], *each]).astype(np.intp)
+        self.component = np.concatenate([[FREE], *span_components]).astype(np.intp)
         self.is_free = self.component == FREE
         self.is_text = np.array([s.is_text for s in self.spans for _ in s.sizes], bool)
         self.is_shape = np.repeat(
@@ -61,26 +61,31 @@ class Layout:
         )
 
     def to_weights(self, u: Array) -> Array:
-        """For the columns of X, ending in the intercept. Both have a row for each score."""
+        """Turn coordinates into weights for the columns of X, ending in the intercept.
+
+        Both have a row for each score.
+        """
         weights = np.empty((len(u), self.width + 1))
         weights[:, -1] = u[:, 0]
         for span, start in zip(self.spans, self.starts):
-            own = u[:, start : start + span.size]
-            weights[:, span.columns] = own if span.mixing is None else own @ span.mixing.T
+            coordinates = u[:, start : start + span.size]
+            weights[:, span.columns] = (
+                coordinates if span.mixing is None else coordinates @ span.mixing.T
+            )
         return weights
 
     def from_gradient(self, gradient: Array) -> Array:
-        """The transpose of `to_weights`."""
+        """Turn a gradient in the weights into one in u, by the transpose of `to_weights`."""
         return np.vstack(
             [gradient[:, -1], *(s.reduced(gradient[:, s.columns].T) for s in self.spans)]
         ).T
 
     def by_component(self, values: Array) -> Array:
-        """Sums over the coordinates of each, and over the scores."""
+        """Sum the values over the coordinates of each component, and over the scores."""
         return np.bincount(self.component + 1, values.sum(axis=0), len(self.components) + 1)[1:]
 
     @property
     def free_columns(self) -> Array:
-        """The place in the weights of each coordinate that has no penalty."""
+        """Return the place in the weights of each coordinate that has no penalty."""
         free = (np.arange(s.columns.start, s.columns.stop) for s in self.spans if not s.sizes)
         return np.concatenate([[self.width], *free]).astype(np.intp)

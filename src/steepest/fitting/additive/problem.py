@@ -49,21 +49,21 @@ class Problem:
 
     @property
     def is_exact(self) -> bool:
-        """Whether a `System` holds the whole Hessian."""
+        """Say whether a `System` holds the whole Hessian."""
         return self.family.n_scores == 1 and self.layout.n_exact == self.layout.size
 
     def weights(self, u: Array) -> Array:
-        """In the user's units."""
+        """Return the weights for the coordinates `u`, in the user's units."""
         weights = self.layout.to_weights(u)
         weights[:, -1] -= weights[:, :-1] @ self.shift
         return weights
 
     def at(self, u: Array, curvatures: Sequence[Curvature] = ()) -> Point:
-        """The curvatures are measured, unless they are given."""
+        """Evaluate the loss and its derivatives at `u`. Curvatures are measured unless given."""
         layout, weights = self.layout, self.layout.to_weights(u)
         work = partial(_sums, self.family, weights, None if curvatures else layout)
         loss, pearson, gradient, parts = self.design.total(work, self.rows)
-        curvatures = curvatures or [self._curvature(*each) for each in parts]
+        curvatures = curvatures or [self._curvature(*score_sums) for score_sums in parts]
         return Point(u, loss, pearson, layout.from_gradient(gradient), curvatures)
 
     def _curvature(self, among: Array, across: Array, sums: Array, squares: Array) -> Curvature:
@@ -90,9 +90,12 @@ class Problem:
             )
             return layout.from_gradient(self.design.total(work, self.rows))
         factored, across, diagonal = here.curvatures[0]
-        own, levels = np.split(direction[0], [layout.n_factored])
+        coordinates, levels = np.split(direction[0], [layout.n_factored])
         return np.concatenate(
-            [factored @ own + levels @ across, across @ own + diagonal[len(own) :] * levels]
+            [
+                factored @ coordinates + levels @ across,
+                across @ coordinates + diagonal[len(coordinates) :] * levels,
+            ]
         )[None]
 
     def solve(
@@ -103,7 +106,7 @@ class Problem:
         wanted: Array,
         accuracy: float,
     ) -> Array:
-        """(Hessian + precision)·x = wanted, until the squared residual falls by `accuracy`."""
+        """Solve (Hessian + precision)·x = wanted, cutting the squared residual by `accuracy`."""
 
         def precondition(values: Array) -> Array:
             return np.array([system.solve(row) for system, row in zip(systems, values)])
@@ -129,7 +132,7 @@ def _shifted(shift: Array, block: Block) -> Block:
 
 
 def _with_ones(block: Block, values: Array) -> Array:
-    """The sum of each column of X, and then of a column of ones, times each column of `values`."""
+    """Return the product of each column of `values` with each column of X, and then with ones."""
     return np.vstack([block.X.transposed_times(values), values.sum(axis=0)]).T
 
 
@@ -143,12 +146,12 @@ def _sums(family: Family, weights: Array, layout: Layout | None, block: Block) -
     pearson = weight @ family.pearson(scores[:, 0], y) if len(weights) == 1 else 0.0
     if layout is None:
         return loss, pearson, gradient, None
-    each = family.own_curvatures(scores, y) * weight[:, None]
+    curvatures = family.own_curvatures(scores, y) * weight[:, None]
     return (
         loss,
         pearson,
         gradient,
-        tuple(_products(layout, block, np.ascontiguousarray(own)) for own in each.T),
+        tuple(_products(layout, block, np.ascontiguousarray(column)) for column in curvatures.T),
     )
 
 
@@ -156,8 +159,8 @@ def _products(layout: Layout, block: Block, weight: Array) -> tuple[Array, ...]:
     X = block.X
     squares = summed_squares(X, weight) if layout.size > layout.n_factored else np.empty(0)
     among, across = (
-        cross_products(X, each, X, layout.factored, weight)
-        for each in (layout.factored, layout.eliminated)
+        cross_products(X, spans, X, layout.factored, weight)
+        for spans in (layout.factored, layout.eliminated)
     )
     return among, across, _with_ones(block, weight[:, None])[0], squares
 

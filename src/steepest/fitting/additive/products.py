@@ -31,7 +31,10 @@ class Span(NamedTuple):
 
     @classmethod
     def of(cls, title: str, slots: slice, columns: slice, mixings: list[Array] | None) -> Span:
-        """`mixings` are as an `Effect` gives them, or None for a term without a penalty."""
+        """Make the span of a term.
+
+        `mixings` are as an `Effect` gives them, or None for a term without a penalty.
+        """
         if not mixings:
             return cls(
                 title,
@@ -41,7 +44,7 @@ class Span(NamedTuple):
                 () if mixings is None else (columns.stop - columns.start,),
             )
         return cls(
-            title, slots, columns, np.hstack(mixings), tuple(each.shape[1] for each in mixings)
+            title, slots, columns, np.hstack(mixings), tuple(mixing.shape[1] for mixing in mixings)
         )
 
     @property
@@ -64,21 +67,24 @@ class Span(NamedTuple):
         )
 
     def reduced(self, values: Array) -> Array:
-        """From a row for each of its columns of X, to one for each entry of u."""
+        """Turn a row for each of the span's columns of X into one for each of its entries of u."""
         return values if self.mixing is None else self.mixing.T @ values
 
 
 def cross_products(
     X: Storage, spans: Sequence[Span], other: Storage, others: Sequence[Span], weight: Array
 ) -> Array:
-    """With a row for each coordinate of `spans`, and a column for each of `others`."""
+    """Return the weighted cross-products of two sets of spans.
+
+    There is a row for each coordinate of `spans`, and a column for each of `others`.
+    """
     from steepest.kernels.rows import read_only
     from steepest.kernels.slots import add_products
 
     is_square, weight = spans is others, read_only(weight)
-    left, right = (tuple(map(read_only, each.buffers())) for each in (X, other))
-    rows, columns = (np.cumsum([0, *(span.size for span in each)]) for each in (spans, others))
-    found = np.empty((rows[-1], columns[-1]))
+    left, right = (tuple(map(read_only, storage.buffers())) for storage in (X, other))
+    rows, columns = (np.cumsum([0, *(span.size for span in side)]) for side in (spans, others))
+    products = np.empty((rows[-1], columns[-1]))
     runs = list(_runs(others))
 
     def fill(tile: tuple[tuple[int, int], tuple[int, int]]) -> None:
@@ -86,24 +92,24 @@ def cross_products(
         ours = spans[first:stop]
         theirs = others[begin:end]
         is_diagonal = is_square and first == begin
-        table = np.zeros((sum(each.width for each in ours), sum(each.width for each in theirs)))
+        table = np.zeros((sum(span.width for span in ours), sum(span.width for span in theirs)))
         slot, last, column = _slots(theirs)
         for span, part in zip(ours, _rows_of(ours, table)):
             wanted = int(span.slots.start) if is_diagonal else slot, last, column
             add_products(left, _slots([span]), right, wanted, weight, part)
         whole = _reduced(theirs, _reduced(ours, table).T).T
         whole = np.triu(whole) + np.triu(whole, 1).T if is_diagonal else whole
-        found[rows[first] : rows[stop], columns[begin] : columns[end]] = whole
+        products[rows[first] : rows[stop], columns[begin] : columns[end]] = whole
         if is_square:
-            found[columns[begin] : columns[end], rows[first] : rows[stop]] = whole.T
+            products[columns[begin] : columns[end], rows[first] : rows[stop]] = whole.T
 
     tiles = [(a, b) for a in _runs(spans) for b in runs if not (is_square and b < a)]
     deque(in_order(fill, tiles, thread_count(None) if len(tiles) > 1 else 1), 0)
-    return found
+    return products
 
 
 def _runs(spans: Sequence[Span]) -> Iterator[tuple[int, int]]:
-    """Of neighbours in X, that are together not too wide."""
+    """Yield the bounds of runs of spans that are neighbours in X and together not too wide."""
     first = 0
     for k, span in enumerate(spans):
         is_next = k == first or spans[k - 1].columns.stop == span.columns.start

@@ -59,10 +59,14 @@ class Reml:
         self.step = np.zeros_like(u)
 
     def _inherit(self, earlier: Reml, u: Array) -> None:
-        """From a fit of some of the same terms."""
+        """Start from an earlier fit of some of the same terms."""
         known = dict(zip(earlier.layout.components, earlier.variances))
         self.variances = np.array(
-            [known.get(*each) for each in zip(self.layout.components, self.variances)], np.float64
+            [
+                known.get(*with_default)
+                for with_default in zip(self.layout.components, self.variances)
+            ],
+            np.float64,
         )
         starts = {
             s.title: start
@@ -83,7 +87,7 @@ class Reml:
         self.recipe, self.problem.family = earlier.recipe, earlier.problem.family
 
     def _aliased(self) -> Array:
-        """The coordinates without a penalty that earlier ones determine."""
+        """Mark the unpenalised coordinates that earlier ones determine."""
         free = np.flatnonzero(self.layout.is_free)[not self.recipe.fit_intercept :]
         matrix = self.here.curvatures[0].factored[np.ix_(free, free)]
         is_held = self.layout.is_free.copy()
@@ -91,7 +95,7 @@ class Reml:
         return is_held
 
     def _reshape(self, u: Array) -> bool:
-        """Return whether the family's own shape has settled."""
+        """Estimate the family's shape afresh, and return whether it has settled."""
         weights = self.problem.weights(u)
         earlier = self.recipe.shape
         fitted = self.problem.design.scored(lambda block: block.scores(weights))
@@ -109,31 +113,31 @@ class Reml:
 
     @property
     def freedom(self) -> float:
-        """The effective number of coefficients."""
+        """Return the effective number of coefficients."""
         free = np.count_nonzero(self.layout.is_free & ~self.is_held)
         return float(free * max(1, len(self.here.u) - 1) + self.freedoms.sum())
 
     def by_term(self) -> dict[str, float]:
-        """The effective degrees of freedom of each penalised term."""
-        found = dict.fromkeys((title for title, _ in self.layout.components), 0.0)
+        """Return the effective degrees of freedom of each penalised term."""
+        term_freedoms = dict.fromkeys((title for title, _ in self.layout.components), 0.0)
         for (title, _), freedom in zip(self.layout.components, self.freedoms.tolist()):
-            found[title] += freedom
-        return found
+            term_freedoms[title] += freedom
+        return term_freedoms
 
     def factorise(self) -> None:
         layout, curvatures = self.layout, self.here.curvatures
         prior = np.append(self.variances, np.inf)[layout.component]
-        reach = prior * np.max([each.diagonal for each in curvatures], axis=0)
+        reach = prior * np.max([curvature.diagonal for curvature in curvatures], axis=0)
         is_out = self.is_held | (prior == 0) | (layout.is_shape & (reach < self._faint))
         self.precision = np.where(is_out, np.inf, 1 / prior)
-        self.systems = [System(layout, each, self.precision) for each in curvatures]
+        self.systems = [System(layout, curvature, self.precision) for curvature in curvatures]
 
     @property
     def _faint(self) -> float:
         return _FAINT if self.layout.n_factored > _CHEAP else _FAINT / 100
 
     def _newton(self, accuracy: float) -> tuple[Array, Array]:
-        """The minimum of the quadratic model about `here`, and that model's gradient at it."""
+        """Return the minimum of the quadratic model about `here`, and its gradient there."""
         here, is_out = self.here, np.isinf(self.precision)
         start = np.where(is_out, 0.0, here.u)
         gradient = here.gradient
@@ -145,14 +149,17 @@ class Reml:
         return aim, -held * aim
 
     def _loss_at(self, aim: Array, gradient: Array) -> float:
-        """By the quadratic model. Its gradient is known only where `aim` is free to move."""
+        """Return the loss at `aim` by the quadratic model.
+
+        The model's gradient is known only where `aim` is free to move.
+        """
         here, move = self.here, aim - self.here.u
         if (here.u[:, np.isinf(self.precision)] != 0).any():
             gradient = here.gradient + self.problem.times_hessian(here, move)
         return here.loss + float(np.vdot(here.gradient + gradient, move)) / 2
 
     def _measure(self, aim: Array, loss: float) -> None:
-        """The degrees of freedom and the dispersion, at the minimum for these variances."""
+        """Measure the degrees of freedom and dispersion, at the minimum for these variances."""
         self.spreads = np.array([system.variances() for system in self.systems])
         is_in = np.isfinite(self.precision) & ~self.layout.is_free
         used = np.where(is_in, 1 - self.spreads * np.where(is_in, self.precision, 0), 0.0)
@@ -167,7 +174,7 @@ class Reml:
             self.dispersion = max(misfit / left, least, 1e-300)
 
     def _update(self, aim: Array) -> float:
-        """Return the largest change of a variance, in about its own standard errors."""
+        """Update the variances, and return the largest change, in about its own standard errors."""
         layout, earlier = self.layout, self.variances
         is_live = (self.freedoms > self._faint) | layout.is_text
         wanted = layout.by_component(aim**2) / np.maximum(self.freedoms, 1e-300) / self.dispersion
@@ -244,16 +251,17 @@ class Reml:
             self._move(aim, not is_stale)
             if is_stale:
                 self.systems = [
-                    System(self.layout, each, self.precision) for each in self.here.curvatures
+                    System(self.layout, curvature, self.precision)
+                    for curvature in self.here.curvatures
                 ]
             earlier = fall
 
     def conclude(self) -> None:
-        """The degrees of freedom and the dispersion, after `finish`."""
+        """Work out the degrees of freedom and the dispersion, after `finish`."""
         if self.layout.is_free.sum() > 1 and not self.problem.family.is_quadratic:
             self.here = self.problem.at(self.here.u)  # standard errors need the latest curvature
             self.systems = [
-                System(self.layout, each, self.precision) for each in self.here.curvatures
+                System(self.layout, curvature, self.precision) for curvature in self.here.curvatures
             ]
         self._measure(self.here.u, self.here.loss)
         is_apart = (np.arange(self.layout.size) >= self.layout.n_exact) & np.isfinite(
@@ -268,9 +276,9 @@ class Reml:
                 used += (
                     is_apart - probe * solved * np.where(is_apart, self.precision, 0)
                 ) / _PROBES
-            found = np.maximum(self.layout.by_component(used), 0)
+            probed_freedoms = np.maximum(self.layout.by_component(used), 0)
             self.freedoms = np.where(
-                self.layout.by_component(is_apart[None]) > 0, found, self.freedoms
+                self.layout.by_component(is_apart[None]) > 0, probed_freedoms, self.freedoms
             )
 
     def for_errors(self, is_sandwich: bool) -> Reml:
@@ -282,28 +290,30 @@ class Reml:
         other.problem = copy.copy(self.problem)
         other.problem.family = family
         other.here = other.problem.at(self.here.u)
-        other.systems = [System(self.layout, own, self.precision) for own in other.here.curvatures]
+        other.systems = [
+            System(self.layout, curvature, self.precision) for curvature in other.here.curvatures
+        ]
         return other
 
     def evidence(self) -> tuple[float, Array]:
-        """Twice the log of how much likelier the rows are with all the components, and with each.
+        """Return twice the log likelihood ratio for all the components together, and for each.
 
         The first is against a model with only the unpenalised terms.
         """
         layout, u = self.layout, self.here.u
         is_in = np.isfinite(self.precision) & ~layout.is_free
         shrink = np.where(is_in, self.spreads * np.where(is_in, self.precision, 0), 1.0)
-        each = np.where(
+        by_coordinate = np.where(
             is_in, u**2 / np.maximum(self.spreads, 1e-300) / self.dispersion, 0.0
         ) + np.log(shrink)
         free = np.flatnonzero(layout.is_free & ~self.is_held)
         cost = sum(
             system.log_determinant()
             - np.log(self.precision[is_in]).sum()
-            - np.linalg.slogdet(own.factored[np.ix_(free, free)])[1]
-            for system, own in zip(self.systems, self.here.curvatures)
+            - np.linalg.slogdet(curvature.factored[np.ix_(free, free)])[1]
+            for system, curvature in zip(self.systems, self.here.curvatures)
         )
         scale = 1 - 1 / len(u) if len(u) > 1 else 1
         return 2 * (
             self.null_loss - self.value
-        ) / self.dispersion - cost * scale, layout.by_component(each)
+        ) / self.dispersion - cost * scale, layout.by_component(by_coordinate)

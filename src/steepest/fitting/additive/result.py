@@ -45,7 +45,7 @@ def as_fit(state: Reml, names: Sequence[str]) -> Fit:
 
 
 def _escaping(state: Reml, names: Sequence[str]) -> tuple[str, ...]:
-    """The unpenalised terms that Newton's method would still move far, for no gain."""
+    """Name the unpenalised terms that Newton's method would still move far, for no gain."""
     columns, is_free = state.layout.free_columns[1:], state.layout.is_free
     if not (state.problem.family.can_separate and len(columns)):
         return ()

@@ -12,7 +12,7 @@ from steepest.fitting.additive.layout import Layout
 
 
 class Curvature(NamedTuple):
-    """The Hessian of the summed loss, in the parts of the layout."""
+    """The Hessian of the summed loss, split into the parts of the layout."""
 
     factored: Array
     across: Array  # between the eliminated levels and those
@@ -20,7 +20,10 @@ class Curvature(NamedTuple):
 
 
 class System:
-    """It is exact for the factored and eliminated coordinates, and diagonal for the others."""
+    """The penalised normal equations of one score, factorised.
+
+    They are exact for the factored and eliminated coordinates, and diagonal for the others.
+    """
 
     def __init__(self, layout: Layout, curvature: Curvature, precision: Array) -> None:
         """A coordinate whose prior precision is infinite stays at zero."""
@@ -38,24 +41,28 @@ class System:
         self.factor = _cholesky(matrix, total[active])
 
     def solve(self, values: Array) -> Array:
-        found, levels = values * self.inverse, self.levels
+        solution, levels = values * self.inverse, self.levels
         if len(self.active):
-            wanted = values[self.active] - found[levels] @ self.across
+            wanted = values[self.active] - solution[levels] @ self.across
             half = blas.dtrsv(self.factor, wanted, lower=True)
-            found[self.active] = own = blas.dtrsv(self.factor, half, lower=True, trans=True)
-            found[levels] -= self.across @ own * self.inverse[levels]
-        return np.asarray(found)
+            solution[self.active] = active_solution = blas.dtrsv(
+                self.factor, half, lower=True, trans=True
+            )
+            solution[levels] -= self.across @ active_solution * self.inverse[levels]
+        return np.asarray(solution)
 
     def variances(self) -> Array:
-        """The diagonal of the inverse."""
-        found, levels = self.inverse.copy(), self.levels
+        """Return the diagonal of the inverse."""
+        diagonal, levels = self.inverse.copy(), self.levels
         if len(self.active):
             root = lapack.dtrtri(self.factor, lower=True)[0]
-            found[self.active] = np.einsum("ij,ij->j", root, root)
+            diagonal[self.active] = np.einsum("ij,ij->j", root, root)
             if len(self.across):
                 through = blas.dtrmm(1.0, root, self.across.T, lower=True)
-                found[levels] += np.einsum("ij,ij->j", through, through) * self.inverse[levels] ** 2
-        return found
+                diagonal[levels] += (
+                    np.einsum("ij,ij->j", through, through) * self.inverse[levels] ** 2
+                )
+        return diagonal
 
     def log_determinant(self) -> float:
         rest = self.inverse[self.levels.start :]
@@ -63,7 +70,10 @@ class System:
 
 
 def _cholesky(matrix: Array, diagonal: Array) -> Array:
-    """Rounding can leave the matrix just short of positive, and then its diagonal is raised."""
+    """Return the lower Cholesky factor.
+
+    Rounding can leave the matrix just short of positive, and then its diagonal is raised.
+    """
     for more in 10.0 ** np.arange(-11, 3, 2):
         factor, failed = (
             lapack.dpotrf(matrix.T, lower=True, clean=True) if len(matrix) else (matrix, 0)

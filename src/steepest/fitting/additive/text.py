@@ -26,10 +26,10 @@ def choose_text_variance(fit: Reml) -> None:
     tried = [0.0, *(first * _RATIO ** np.arange(_MOST_TRIED))]
     losses = list[float]()
     for variance in tried:
-        for each in fits:
-            each.variances[is_text] = variance
-            each.finish(1e-4)
-        weights = [fit.layout.to_weights(each.here.u) for each in fits]
+        for fold_fit in fits:
+            fold_fit.variances[is_text] = variance
+            fold_fit.finish(1e-4)
+        weights = [fit.layout.to_weights(fold_fit.here.u) for fold_fit in fits]
         losses.append(sum(filter(None, folds.measure(weights, partial(_loss, problem.family)))))
         if len(losses) > 2 and losses[-1] > min(losses[:-1]) - 1e-3 * (losses[0] - min(losses)):
             break

@@ -67,9 +67,11 @@ class Adaptive(GradientSolver):
             before, memory = state, state.memory
             decay, swept = memory.get("decay", 1.0), memory.get("swept", 0)
             weights = memory.get("iterate", state.weights)
-            own = {key: value for key, value in memory.items() if key not in _OF_THE_DESCENT}
+            rule_memory = {
+                key: value for key, value in memory.items() if key not in _OF_THE_DESCENT
+            }
             rate = base * decay * scheduled(options, state.epoch)
-            start = _Path(state.epoch + 1, rate, weights, own, np.zeros_like(weights))
+            start = _Path(state.epoch + 1, rate, weights, rule_memory, np.zeros_like(weights))
             path = self._epoch(objective, start)
             reported, swept = path.weights, swept + path.steps
             if options.average is True:
@@ -149,7 +151,10 @@ class Adaptive(GradientSolver):
     def watch(
         self, objective: Objective, state: State, history: History, first: State, is_last: bool
     ) -> None:
-        """No step is much longer than the rate, so only an overflow counts as diverging."""
+        """Raise if the run diverges.
+
+        No step is much longer than the rate, so only an overflow counts as diverging.
+        """
         if state is first:
             objective.design.require_finite(state.value)
         elif not math.isfinite(state.value):

@@ -37,7 +37,7 @@ class Solver(ABC):
     # The problems that it supports.
 
     def refusal(self, family: Family, has_l1: bool) -> str | None:
-        """Why it cannot fit this kind of model, if it cannot."""
+        """Return the reason why this solver cannot fit this kind of model, or None if it can."""
         return None if family.is_smooth else "its loss has no curvature to use"
 
     def require_room(self, objective: Objective) -> None:
@@ -65,7 +65,7 @@ class Solver(ABC):
         """Yield `state` evaluated, and then each later one. Return when no step can help."""
 
     def continuation(self, run: Run) -> tuple[State, History] | None:
-        """Where `partial_fit` would go on from, in the user's units, if the path matters."""
+        """Return where `partial_fit` would go on from, in the user's units, if the path matters."""
         return None
 
     # When it stops, and what it says then.
@@ -94,7 +94,7 @@ class Solver(ABC):
         objective.design.require_finite(state.value)
 
     def success(self, usual: str) -> str:
-        """The message when it has converged."""
+        """Return the message for a run that has converged."""
         return usual
 
     def remedy(self, run: Run, stopping: Stopping, cause: str) -> Note:

@@ -92,12 +92,12 @@ class Batch(GradientSolver):
         while True:
             yield replace(state, value=here.value, mistakes=here.mistakes)
             rate = state.memory.get("next_rate", safe)
-            found = backtrack(objective, state.weights, here, trial)
-            if found is None:  # at the minimum, a step stays put
+            accepted = backtrack(objective, state.weights, here, trial)
+            if accepted is None:  # at the minimum, a step stays put
                 state = replace(state, epoch=state.epoch + 1, memory={"next_rate": safe})
                 self._report(state, state.weights, state.weights)
                 continue
-            weights, there, length = found
+            weights, there, length = accepted
             move, change = weights - state.weights, there.gradient - here.gradient
             memory = {"next_rate": _next_rate(move, change, gain) or 2 * length * rate}
             before, here = state.weights, there
@@ -106,7 +106,9 @@ class Batch(GradientSolver):
 
 
 def _next_rate(move: Array, change: Array, gain: Array) -> float | None:
-    """From the last move and its change of gradient, which give a long and a short estimate.
+    """Choose between a long and a short estimate of the next rate.
+
+    Both come from the last move and its change of gradient.
 
     If the two nearly agree, the move was close to an eigenvector, and the long one is safe.
     """

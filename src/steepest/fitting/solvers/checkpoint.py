@@ -37,7 +37,10 @@ class Checkpoints:
         self.timer = _Timer(time.monotonic() + _LEAST_SECONDS)
 
     def within(self, part: str) -> Checkpoints:
-        """For one part of the job, such as "fold2". No two runs may have the same parts."""
+        """Return the checkpoints for one part of the job, such as "fold2".
+
+        No two runs may have the same parts.
+        """
         inner = copy.copy(self)
         inner.place = f"{self.place}-{part}"
         return inner
@@ -50,7 +53,7 @@ class Checkpoints:
 
 
 class NumberedCheckpoints(Checkpoints):
-    """Format version 1, in which runs are numbered in the order that they start."""
+    """The checkpoints of format version 1, which numbers runs in the order that they start."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)

@@ -65,7 +65,10 @@ class GradientDescent:
     rule: str = "plain"
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """With `set_params`, this lets scikit-learn clone and search over the fields."""
+        """Return the fields by name.
+
+        With `set_params`, this lets scikit-learn clone and search over them.
+        """
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def set_params(self, **params: Any) -> Self:

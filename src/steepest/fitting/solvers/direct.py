@@ -37,7 +37,7 @@ def fastest(objective: Objective) -> Solver:
 
 
 def run_to_minimum(objective: Objective, checkpoints: Checkpoints = NO_CHECKPOINTS) -> Run:
-    """By the fastest solver, and precisely enough to judge another solver against."""
+    """Minimise with the fastest solver, precisely enough to judge another solver against."""
     solver = fastest(objective)
     objective = solver.prepare(objective)
     stopping = solver.stopping(objective, None, 1e-11, checkpoints)

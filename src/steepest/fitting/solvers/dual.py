@@ -35,13 +35,13 @@ def suits(objective: Objective) -> bool:
 
 
 def safe_centre(objective: Objective) -> Array | None:
-    """The columns' means, if they are so large that they would swamp the rows' products."""
+    """Return the columns' means, if they are so large that they would swamp the rows' products."""
     mean, variance = objective.design.spread()
     return mean if objective.fit_intercept and mean @ mean > 100 * variance.sum() else None
 
 
 def row_products(objective: Objective, X: Array, centre: Array | None) -> Array:
-    """X·Xᵀ, with the columns in the units of the penalty."""
+    """Return X·Xᵀ, with the columns in the units of the penalty."""
 
     def of(span: slice) -> Array:
         part = X[:, span] if centre is None else X[:, span] - centre[span]

@@ -37,9 +37,9 @@ class Normal(NamedTuple):
 
 
 def solve_effects(normal: Normal, sums: Array, sizes: Array) -> tuple[Array, bool]:
-    """`sizes` has each column's sum of squares.
+    """Return the effects for each column, and whether they were solved to within rounding.
 
-    Second is whether every residual came within rounding of those.
+    `sizes` has each column's sum of squares, against which rounding in the residuals is judged.
     """
     diagonal, across, rest = normal
     largest = len(normal.diagonal)
@@ -90,7 +90,10 @@ def inverse_root(normal: Normal) -> tuple[Array, Array]:
 
 
 def _factorised(reduced: sparse.csr_array, diagonal: Array) -> Operator | None:
-    """None if the factors would be too full, as when many rows link the levels."""
+    """Return a preconditioner that solves with the factors of the reduced matrix.
+
+    Return None if the factors would be too full, as when many rows link the levels.
+    """
     # The effects are not unique, so the matrix is singular without a little more on its diagonal.
     nudge = np.where(diagonal > 0, 1e-10 * diagonal, 1.0)
     if not (solve := _solver(reduced + sparse.diags_array(nudge))):
@@ -131,7 +134,10 @@ def _solver(nudged: sparse.csr_array) -> Operator | None:
 
 
 def _by_band(factor: Array, order: Array, diagonal: Array, values: Array) -> Array:
-    """The few levels outside the band are scaled by their diagonal alone."""
+    """Solve with a banded Cholesky factor.
+
+    The few levels outside the band are scaled by their diagonal alone.
+    """
     solved = values / diagonal[:, None]
     solved[order] = lapack.dpbtrs(factor, values[order], lower=True)[0]
     return solved

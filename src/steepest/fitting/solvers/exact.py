@@ -60,7 +60,10 @@ class Exact(Solver):
 
 
 def _needs_refining(objective: Objective, weights: Array, value: float, squares: float) -> bool:
-    """Small data is refined unless 13 digits are sure, and large data unless 10 are."""
+    """Say whether the solution needs iterative refinement.
+
+    Small data is refined unless 13 digits are sure, and large data unless 10 are.
+    """
     geometry = objective.geometry
     if value <= 1e-6 * squares:
         return True
@@ -123,7 +126,7 @@ class _PreciseSum:
 def _residual_products(
     features: Monomials, centre: Array, weights: Pair, block: Block
 ) -> tuple[float, _PreciseSum]:
-    """Σ s·r² and Σ s·r·(x − centre, 1)."""
+    """Return Σ s·r² and Σ s·r·(x − centre, 1), for row weights s and residuals r."""
     squares = 0.0
     products = _PreciseSum(np.zeros(len(centre) + 1), np.zeros(len(centre) + 1))
     for chunk in block.dense_chunks(len(centre)):

@@ -70,9 +70,9 @@ def _moved(objective: Objective, here: _Point, step: Array) -> _Point | None:
 
 
 def _at(objective: Objective, weights: Array) -> _Point | None:
-    """None where the information has rounded to nothing."""
+    """Evaluate the penalised loss, or return None if the information has rounded to nothing."""
     geometry = objective.geometry
-    found = objective.evaluate(weights)
+    evaluation = objective.evaluate(weights)
     basis = geometry.with_intercepts()
     matrix = hessian(objective, weights, basis=geometry.basis)
     if not objective.fit_intercept:
@@ -83,9 +83,9 @@ def _at(objective: Objective, weights: Array) -> _Point | None:
     penalty = -np.log(values).sum() / 2 / objective.design.targets.weight
     return _Point(
         weights,
-        found.value,
-        found.value + penalty,
-        found.gradient[0],
+        evaluation.value,
+        evaluation.value + penalty,
+        evaluation.gradient[0],
         basis @ vectors / np.sqrt(values),
     )
 

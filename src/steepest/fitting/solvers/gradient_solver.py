@@ -31,7 +31,7 @@ _AUTOMATIC_RATE = Option("learning_rate", "auto")
 
 
 def converted(state: State, convert: Callable[[Array], Array]) -> State:
-    """With `convert` applied to the weights, and to all that the solver remembers like them."""
+    """Return the state with `convert` applied to the weights and to remembered arrays like them."""
     memory = {key: convert(state.memory[key]) for key in state.memory.keys() & _LIKE_WEIGHTS}
     return replace(state, weights=convert(state.weights), memory=state.memory | memory)
 
@@ -54,14 +54,14 @@ class GradientSolver(Solver):
 
     @property
     def step_in_words(self) -> str | None:
-        """For `explain`, if the step is not simply the rate times the gradient."""
+        """Describe the step for `explain`, if it is not simply the rate times the gradient."""
         return None
 
     def refusal(self, family: Family, has_l1: bool) -> str | None:
         return None
 
     def gain(self, objective: Objective) -> Array:
-        """What each weight's step is multiplied by: 1, or else 1 over its column's variance."""
+        """Return the factor on each weight's step: 1, or else 1 over its column's variance."""
         gain = np.append(np.ones(objective.design.width), objective.fit_intercept)
         if self.is_automatic:
             mean, variance = objective.design.spread()
@@ -71,11 +71,14 @@ class GradientSolver(Solver):
         return gain
 
     def l1(self, objective: Objective) -> Array:
-        """Momentum strengthens the pull of the gradient, so the shrinking must grow to match."""
+        """Return each weight's L1 penalty, adjusted for momentum.
+
+        Momentum strengthens the pull of the gradient, so the shrinking must grow to match.
+        """
         return objective.l1 / (1 - self.options.momentum)
 
     def start(self, objective: Objective, warm: WarmStart | None = None) -> State:
-        """`warm` is not used, since `init` says where a descent starts."""
+        """Return the first state. `warm` is not used, since `init` says where a descent starts."""
         init = self.options.init
         if not isinstance(init, str):
             weights = given_weights(init, objective.shape)
@@ -191,7 +194,10 @@ class GradientSolver(Solver):
 
 
 def _is_inseparable(objective: Objective) -> bool:
-    """Logistic regression settles it: its loss reaches zero just when a plane separates."""
+    """Say whether no plane separates the classes.
+
+    Logistic regression settles it: its loss reaches zero just when a plane separates.
+    """
     logistic = objective_for(objective.design, Logistic(), None, objective.fit_intercept)
     run = run_to_minimum(logistic)
     return run.state.mistakes > 0 and (run.status != "max_iter" or run.state.gap < 1e-3)

@@ -15,7 +15,7 @@ from steepest.fitting.objective.geometry import cholesky
 
 
 def lasso_step(objective: Objective, weights: Array, gradient: Array) -> tuple[Array, float]:
-    """The step and the fall that it promises, over a working set of columns."""
+    """Return the step and the fall that it promises, over a working set of columns."""
     slopes = np.abs(objective.least_subgradient(weights, gradient)[:, :-1]).max(axis=0)
     active = weights[:, :-1].any(axis=0)
     # Only the columns with the steepest slopes are added at once. Most others would stay at zero.
@@ -27,7 +27,9 @@ def lasso_step(objective: Objective, weights: Array, gradient: Array) -> tuple[A
         columns = np.arange(objective.design.width)
     chosen = np.append(columns, objective.design.width)
     matrix = hessian(objective, weights, None if len(columns) == len(slopes) else columns)
-    l1, below = (np.tile(each[chosen], len(weights)) for each in (objective.l1, objective.l1_below))
+    l1, below = (
+        np.tile(penalty[chosen], len(weights)) for penalty in (objective.l1, objective.l1_below)
+    )
     start = weights[:, chosen].ravel()
     slope = gradient[:, chosen].ravel()
     change = _minimised(matrix, slope, l1, below, start) - start
@@ -42,7 +44,10 @@ def lasso_step(objective: Objective, weights: Array, gradient: Array) -> tuple[A
 
 
 def _minimised(matrix: Array, slope: Array, l1: Array, below: Array, start: Array) -> Array:
-    """Coordinate descent finds the signs. Given those, the minimum is a linear solve."""
+    """Return the weights that minimise the quadratic model plus the L1 penalty.
+
+    Coordinate descent finds the signs. Given those, the minimum is a linear solve.
+    """
     from steepest.kernels.coordinates import sweep_coordinates
 
     w, curved = start.copy(), matrix.diagonal() > 0
@@ -80,11 +85,11 @@ def _keeping_signs(matrix: Array, slopes: Array, w: Array, signed: Array) -> tup
     if not len(w):
         return w, True
     for ridge in (0.0, 1e-12, 1e-8):
-        if found := cholesky(matrix + ridge * np.eye(len(w)) if ridge else matrix, 1e-15):
+        if factorisation := cholesky(matrix + ridge * np.eye(len(w)) if ridge else matrix, 1e-15):
             break
     else:
         return w, True
-    factor, condition = found
+    factor, condition = factorisation
     move = -lapack.dpotrs(factor, slopes)[0]
     taken = np.empty((0, len(w)))
     held = []

@@ -35,7 +35,7 @@ def _may_factor(objective: Objective) -> bool:
 
 
 def sample_size(objective: Objective) -> int:
-    """How many rows give a good estimate of the Hessian, or 0 if that would be most of them."""
+    """Return how many rows estimate the Hessian well, or 0 if that would be most of them."""
     weights, rows = objective.n_weights, objective.design.targets.rows
     worthwhile = _may_factor(objective) and not objective.source.is_small and rows >= 12 * weights
     ample = min(rows // 32, int((1 << 22) / max(1, objective.source.row_size)))
@@ -43,14 +43,17 @@ def sample_size(objective: Objective) -> int:
 
 
 def _has_cheap_hessian(objective: Objective) -> bool:
-    """As with many levels, where a sample would see too little of the rare ones."""
+    """Say whether the Hessian of all the rows is cheap enough to use in place of a sample's.
+
+    That is so with many levels, where a sample would see too little of the rare ones.
+    """
     source, is_plain = objective.source, objective.shape[0] == 1 and not objective.penalty.alpha
     is_short = source.is_sparse and source.row_size <= 40 and objective.design.width > 200
     return is_plain and is_short and bool(sample_size(objective))
 
 
 def _is_large_and_dense(objective: Objective) -> bool:
-    """Whether even a sample's exact Hessian would cost more than all the steps."""
+    """Say whether even a sample's exact Hessian would cost more than all the steps."""
     width = objective.design.width
     is_ridge = objective.penalty.alpha and not objective.penalty.is_sparse
     is_plain = objective.shape[0] == 1 and not objective.source.is_sparse
@@ -161,7 +164,7 @@ def _own_steps(
 def _roughly(
     objective: Objective, rough: Rough, state: State, last: int
 ) -> Generator[State, None, State]:
-    """Until the epoch `last`, or until Newton's method need only confirm the result."""
+    """Descend until the epoch `last`, or until Newton's method need only confirm the result."""
     for state in descend(objective, rough, state):  # noqa: B020
         least = 1e-17 if objective.penalty.alpha else 1e-10  # a penalty may soon prove the gap
         is_separated = objective.can_separate and state.mistakes == 0
@@ -172,8 +175,11 @@ def _roughly(
 
 
 def _by_class(objective: Objective, state: State) -> Generator[State, None, State]:
-    """The preconditioner is made anew at epochs that are further and further apart."""
-    for last in (each for each in (2, 5, 10, 20, 40, 80, 160, 320) if each > state.epoch):
+    """Descend with a preconditioner made of each class's own block of the Hessian.
+
+    The preconditioner is made anew at epochs that are further and further apart.
+    """
+    for last in (epoch for epoch in (2, 5, 10, 20, 40, 80, 160, 320) if epoch > state.epoch):
         anchor = state.memory.get(f"anchor{last}", state.weights)
         state = replace(state, memory=state.memory | {f"anchor{last}": anchor})
         state = yield from _roughly(objective, Rough.by_class(objective, anchor), state, last)
@@ -218,12 +224,12 @@ def _fit_to_sample(objective: Objective, state: State, size: int) -> Array:
     sampled = Sampled(sample, smaller, sample_hessian(smaller, start), tol=0.0)
     # The sample's optimum is about this far from the real one, so there is no use in going closer.
     noise = objective.n_weights / size
-    for found in itertools.islice(descend(sample, sampled, state), 30):
-        if found.mistakes == 0:  # a separable sample says little about the size of the weights
+    for later in itertools.islice(descend(sample, sampled, state), 30):
+        if later.mistakes == 0:  # a separable sample says little about the size of the weights
             break
-        if found.epoch > 1 and state.value - found.value < 0.03 * noise * found.value:
-            return found.weights
-        state = found
+        if later.epoch > 1 and state.value - later.value < 0.03 * noise * later.value:
+            return later.weights
+        state = later
     return start
 
 
@@ -232,8 +238,8 @@ def _lasso_on_sample(objective: Objective, state: State, size: int, stopping: St
         return state
     sample = sample_of(objective, size)
     objective.design.require_finite(sample.evaluate(state.weights).gradient)
-    *_, found = itertools.islice(Newton().steps(sample, state, stopping), 5)
-    return State(within_range(objective, found.weights))
+    *_, last_state = itertools.islice(Newton().steps(sample, state, stopping), 5)
+    return State(within_range(objective, last_state.weights))
 
 
 def _reusable(objective: Objective, state: State) -> Reusable | None:
@@ -242,7 +248,7 @@ def _reusable(objective: Objective, state: State) -> Reusable | None:
 
 
 def _evaluated(objective: Objective, state: State) -> Evaluation:
-    """Without a pass, if an earlier fit ended at these weights."""
+    """Evaluate the objective, without a pass if an earlier fit ended at these weights."""
     if earlier := _reusable(objective, state):
         carried = objective.from_user(objective.to_user(earlier.weights))  # as `start` rounds them
         if np.array_equal(carried, state.weights):
@@ -251,7 +257,10 @@ def _evaluated(objective: Objective, state: State) -> Evaluation:
 
 
 def descend(objective: Objective, preconditioner: Preconditioner, state: State) -> Iterator[State]:
-    """`moves` are the last few steps, and `bends` the change of gradient over each."""
+    """Yield the states of L-BFGS until no step lowers the objective.
+
+    `moves` are the last few steps, and `bends` the change of gradient over each.
+    """
     weights, epoch, sparse = state.weights, state.epoch, objective.penalty.is_sparse
     moves = list(state.memory.get("moves", ()))
     bends = list(state.memory.get("bends", ()))
@@ -269,15 +278,15 @@ def descend(objective: Objective, preconditioner: Preconditioner, state: State) 
             is_full_rank=preconditioner.is_full_rank,
             reusable=Reusable(objective.centre, weights, here.loss or here, preconditioner.hessian),
         )
-        found = _search(objective, preconditioner, weights, here, slope, moves, bends)
-        if found is None and moves:
+        accepted = _search(objective, preconditioner, weights, here, slope, moves, bends)
+        if accepted is None and moves:
             moves, bends = [], []
-            found = _search(objective, preconditioner, weights, here, slope, moves, bends)
-        if found is None:
+            accepted = _search(objective, preconditioner, weights, here, slope, moves, bends)
+        if accepted is None:
             return
-        moves = [*moves[1 - _REMEMBERED :], found[0] - weights]
-        bends = [*bends[1 - _REMEMBERED :], found[1].gradient - here.gradient]
-        weights, here, epoch = found[0], found[1], epoch + 1
+        moves = [*moves[1 - _REMEMBERED :], accepted[0] - weights]
+        bends = [*bends[1 - _REMEMBERED :], accepted[1].gradient - here.gradient]
+        weights, here, epoch = accepted[0], accepted[1], epoch + 1
 
 
 def _search(
@@ -309,7 +318,7 @@ def _search(
 def _two_loop(
     solve: Callable[[Array], Array], slope: Array, moves: list[Array], bends: list[Array]
 ) -> Array:
-    """H⁻¹·slope, for the H that agrees with each remembered move and its change of gradient."""
+    """Return H⁻¹·slope, for the H that agrees with each remembered move and change of gradient."""
     pairs = [(s, y, curve) for s, y in zip(moves, bends) if (curve := np.vdot(s, y)) > 0]
     direction, amounts = slope.copy(), []
     for move, bend, curve in reversed(pairs):

@@ -14,7 +14,7 @@ Point = TypeVar("Point")
 
 
 def shrink(weights: Array, amount: Array) -> Array:
-    """The proximal step of the L1 penalty: towards zero, and no further."""
+    """Take the proximal step of the L1 penalty: move towards zero, and no further."""
     return weights - np.clip(weights, -amount, amount)
 
 
@@ -49,7 +49,7 @@ def backtrack(
     trial: Callable[[float], Array],
     noise: float = 0.0,
 ) -> tuple[Array, Evaluation, float] | None:
-    """Try trial(1), then ever shorter lengths. None means that no length lowers it.
+    """Try trial(1), then ever shorter lengths. Return None if none lowers the objective.
 
     `noise` is the relative rounding error of the objective, if that is unusually large.
     """

@@ -123,12 +123,12 @@ class Newton(Solver):
             if gap < _PROVED and not objective.penalty.is_sparse:
                 memory = {"proved": gap}
             trial = partial(self.trial, objective, weights, step.change)
-            found = backtrack(objective, weights, here, trial, _noise(objective, weights))
-            if found is None:
+            accepted = backtrack(objective, weights, here, trial, _noise(objective, weights))
+            if accepted is None:
                 return
-            if found[2] < 0.25 and step.fall > _STILL * here.value and self.may_damp(objective):
+            if accepted[2] < 0.25 and step.fall > _STILL * here.value and self.may_damp(objective):
                 memory = {"damping": 1e-4}
-            weights, here, epoch = found[0], found[1], epoch + 1
+            weights, here, epoch = accepted[0], accepted[1], epoch + 1
 
     def may_damp(self, objective: Objective) -> bool:
         return objective.can_separate and objective.shape[0] > 1
@@ -137,7 +137,7 @@ class Newton(Solver):
 def _damped_step(
     objective: Objective, weights: Array, here: Evaluation, damping: float
 ) -> tuple[Array, Evaluation, float]:
-    """A Levenberg-Marquardt step, and the next damping: 0 once there is no more need of any.
+    """Take a Levenberg-Marquardt step, and return the next damping too: 0 once none is needed.
 
     Among many classes, some are nearly always separated from some rows. The Hessian is then almost
     flat in many directions, and a plain step goes so far along them that it must be cut to nothing.
@@ -164,7 +164,10 @@ def _damped_step(
 
 
 def _noise(objective: Objective, weights: Array) -> float:
-    """Nearly dependent columns have huge weights, whose terms cancel and leave rounding error."""
+    """Return the relative rounding error of the objective.
+
+    Nearly dependent columns have huge weights, whose terms cancel and leave rounding error.
+    """
     if objective.penalty.is_sparse or objective.family.is_quadratic:
         return 0.0
     terms = np.abs(weights[:, :-1]) @ np.sqrt(objective.design.spread()[1])
@@ -174,9 +177,9 @@ def _noise(objective: Objective, weights: Array) -> float:
 def _newton_step(
     objective: Objective, weights: Array, gradient: Array
 ) -> tuple[Array, float, Array | None]:
-    """The step to the minimum of the quadratic model, and the fall that the model promises.
+    """Return the step to the minimum of the quadratic model, and the fall that it promises.
 
-    Last comes the whitened Hessian, if it is flat enough somewhere to hide a separation.
+    The third value is the whitened Hessian, if it is flat enough somewhere to hide a separation.
     """
     geometry = objective.geometry
     is_plain = geometry.is_full_rank and not geometry.is_ill_conditioned
@@ -230,7 +233,7 @@ def _hidden_escape(objective: Objective, weights: Array, whitened: Array) -> Arr
 def _gap_or_escape(
     objective: Objective, weights: Array, here: Evaluation, step: Step, proved: float
 ) -> tuple[float, Array | None]:
-    """The gap where the step proves one, or else a direction of escape where it shows one."""
+    """Return the gap where the step proves one, or a direction of escape where it shows one."""
     gap = objective.relative(step.fall, here.value)
     if (
         objective.family.is_quadratic or gap < proved / 100
@@ -255,7 +258,7 @@ def _gap_or_escape(
 
 
 def _escaping_part(objective: Objective, step: Array) -> Array:
-    """The step without its tiny entries, which belong to weights that have a finite optimum."""
+    """Return the step without its tiny entries, which belong to weights with a finite optimum."""
     sizes = np.append(np.sqrt(objective.design.mean_squares(objective.fit_intercept)), 1.0)
     if len(step) > 1:
         step = step - np.sort(step, axis=0)[len(step) // 2]

@@ -55,18 +55,20 @@ class NewtonCg(Newton):
         self.objective = objective.centred(centre, variance)
 
     def steps(self, objective: Objective, state: State, stopping: Stopping) -> Iterator[State]:
-        """It works about its own centre, and yields states about that of `objective`."""
+        """Take the steps about this solver's centre, and yield states about that of `objective`."""
 
         def moved(weights: Array, old: Objective, new: Objective) -> Array:
             return new.to_user(weights, old.centre - new.centre)
 
         inside = state.memory.get("inside", moved(state.weights, objective, self.objective))
-        for own in super().steps(self.objective, replace(state, weights=inside), stopping):
+        for inner in super().steps(self.objective, replace(state, weights=inside), stopping):
             yield replace(
-                own,
-                weights=moved(own.weights, self.objective, objective),
-                escape=None if own.escape is None else moved(own.escape, self.objective, objective),
-                memory=own.memory | {"inside": own.weights},
+                inner,
+                weights=moved(inner.weights, self.objective, objective),
+                escape=None
+                if inner.escape is None
+                else moved(inner.escape, self.objective, objective),
+                memory=inner.memory | {"inside": inner.weights},
             )
 
     def may_damp(self, objective: Objective) -> bool:
@@ -95,7 +97,7 @@ class NewtonCg(Newton):
     def _solve(
         self, objective: Objective, weights: Array, slope: Array, free: Array, value: float
     ) -> tuple[Array, float]:
-        """The step, and a bound on the fall that the quadratic model allows."""
+        """Return the step, and a bound on the fall that the quadratic model allows."""
         precondition = _Preconditioner(objective, weights, self.columns, self.basis, free)
 
         def times(direction: Array) -> Array:
@@ -117,7 +119,10 @@ class NewtonCg(Newton):
 
 
 def _exact_columns(objective: Objective) -> Array:
-    """Those that are nearly multiples of another, and then those with the most values."""
+    """Choose the columns whose Hessian the preconditioner holds exactly.
+
+    First come those that are nearly multiples of another, and then those with the most values.
+    """
     priority = objective.design.columns.filled.copy()
     priority[priority < 0.02] = 0
     for group in proportional_columns(objective, 1e-4):
@@ -149,7 +154,10 @@ def _weighted(values: Array, block: Block) -> Array:
 
 
 class _Preconditioner:
-    """For each score: the inverse Hessian of some columns and the intercept, and a diagonal."""
+    """A preconditioner with two parts for each score.
+
+    One is the inverse Hessian of some columns and the intercept, and the other is a diagonal.
+    """
 
     def __init__(
         self, objective: Objective, weights: Array, columns: Array, basis: Array, free: Array
@@ -165,8 +173,8 @@ class _Preconditioner:
         whole = linalg.block_diag(basis, 1.0)
         penalty = whole.T @ (objective.l2[self.places, None] * whole)
         self.roots = [
-            _inverse_root(block / total + penalty, whole, own[self.places])
-            for block, own in zip(blocks, free)
+            _inverse_root(block / total + penalty, whole, is_free[self.places])
+            for block, is_free in zip(blocks, free)
         ]
 
     def __call__(self, residual: Array) -> Array:
@@ -177,7 +185,10 @@ class _Preconditioner:
 
 
 def _inverse_root(matrix: Array, basis: Array, free: Array) -> Array:
-    """`matrix` is in `basis`. Directions that move a weight that is not `free` are left out."""
+    """Return a root of the inverse of `matrix`, which is given in `basis`.
+
+    Directions that move a weight that is not `free` are left out.
+    """
     if not free.all():
         held = basis[~free]
         held = held[held.any(axis=1)]
@@ -195,8 +206,10 @@ def _curvatures(
     family: Family, weights: Array, centre: Array, columns: Array, basis: Array, block: Block
 ) -> tuple[Array, Array]:
     curvatures = _weighted(family.own_curvatures(block.scores(weights), block.y), block).T
-    sums = [block.X.column_sums(each) for each in curvatures]
+    sums = [block.X.column_sums(score_curvatures) for score_curvatures in curvatures]
     diagonals = [s[1] - centre * (2 * s[0] - centre * c.sum()) for s, c in zip(sums, curvatures)]
     exact = Dense((block.X.columns(columns).dense() - centre[columns]) @ basis)
     products = CentredProducts(exact, np.ones(len(block)), np.zeros(basis.shape[1]))
-    return np.array(diagonals), np.array([products.weighted_by(each) for each in curvatures])
+    return np.array(diagonals), np.array(
+        [products.weighted_by(score_curvatures) for score_curvatures in curvatures]
+    )

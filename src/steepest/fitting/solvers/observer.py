@@ -25,7 +25,7 @@ class Observer:
 
     @property
     def unwanted(self) -> int:
-        """How many of the next updates the solver may make without reporting each one."""
+        """Return how many of the next updates the solver may make without reporting each one."""
         return max(0, self.first - 1 - self.passed)
 
     @property

@@ -18,7 +18,7 @@ from steepest.fitting.solvers.state import SampleHessian, State
 
 
 class Diagonal:
-    """Each weight's own curvature. It costs one pass, however wide the data."""
+    """A preconditioner of each weight's own curvature. It costs one pass, however wide the data."""
 
     hessian = None
     is_full_rank = False  # a diagonal says nothing of the rank
@@ -38,7 +38,10 @@ class Diagonal:
         return gap_from_penalty(self.objective, weights, slope, value)
 
     def guess(self, state: State) -> float:
-        """The gap if the Hessian were its diagonal. It proves nothing, and may be far too small."""
+        """Return the gap as it would be if the Hessian were its diagonal.
+
+        It proves nothing, and may be far too small.
+        """
         assert state.reusable
         objective, weights = self.objective, state.weights
         gradient = objective.with_penalty(weights, state.reusable.loss).gradient
@@ -47,7 +50,7 @@ class Diagonal:
 
 
 class Rough(Diagonal):
-    """For each score by itself, an estimate of the Hessian that proves nothing.
+    """An estimate of the Hessian for each score by itself, which proves nothing about the gap.
 
     `roots` has R for each score, or one for them all, where R·Rᵀ is the inverse of that estimate.
     """
@@ -71,7 +74,7 @@ class Rough(Diagonal):
 
     @classmethod
     def from_geometry(cls, objective: Objective) -> Rough:
-        """The Hessian if every row had the same curvature."""
+        """Estimate the Hessian as if every row had the same curvature."""
         geometry = objective.geometry
         typical = objective.family.typical_curvature(objective.design.targets)
         root = geometry.with_intercepts()
@@ -81,7 +84,10 @@ class Rough(Diagonal):
 
     @classmethod
     def from_sample(cls, objective: Objective, stride: int) -> Rough | None:
-        """The same from some of the rows, in float32, which takes half the time and memory."""
+        """Estimate the Hessian from some of the rows, as if all had the same curvature.
+
+        It works in float32, which takes half the time and memory.
+        """
         family, design = objective.family, objective.design
         scale = np.sqrt(design.mean_squares(objective.fit_intercept))
         scale = np.where(scale > 0, scale, 1.0)
@@ -104,7 +110,7 @@ class Rough(Diagonal):
 
     @classmethod
     def by_class(cls, objective: Objective, weights: Array) -> Rough:
-        """Each class's own block of the Hessian, whose cost grows only as the classes do."""
+        """Use each class's own block of the Hessian, whose cost grows only as the classes do."""
         centre = objective.centre - objective.shift
         work = partial(_own_products, objective.family, objective.for_blocks(weights), centre)
         blocks = objective.design.total(work, objective.source) / objective.design.targets.weight

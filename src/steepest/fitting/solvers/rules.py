@@ -20,7 +20,7 @@ class UpdateRule(Protocol):
 
 
 class AdaGrad:
-    """Duchi, Hazan and Singer (2011)."""
+    """The AdaGrad rule of Duchi, Hazan and Singer (2011)."""
 
     epsilon = 1e-10
     first_rate = 1.0
@@ -32,7 +32,7 @@ class AdaGrad:
 
 
 class Adam:
-    """Kingma and Ba (2015), with their constants."""
+    """The Adam rule of Kingma and Ba (2015), with their constants."""
 
     beta1, beta2, epsilon = 0.9, 0.999, 1e-8
     first_rate = 0.1

@@ -47,7 +47,7 @@ class Screened:
 
     @property
     def weights(self) -> Array:
-        """In the user's units."""
+        """Return the weights in the user's units."""
         weights = np.zeros(self.penalties.shape[1])
         weights[self.chosen] = self.w
         weights[-1] -= self.w @ self.means
@@ -59,7 +59,7 @@ class Screened:
         return np.asarray(z if block.offset is None else z + block.offset[rows])[:, None]
 
     def slopes(self) -> Array:
-        """Of every row of the block."""
+        """Return the weighted slope of the loss for every row of the block."""
         slopes = np.zeros(self.X.shape[0])
         slopes[self.rows] = self.shares * self.loss.slope(self.z, self.y)
         return slopes
@@ -85,7 +85,7 @@ class Screened:
         return bool(len(new))
 
     def solve(self, alpha: float) -> None:
-        """Newton's method on the chosen columns. A step is halved until the objective falls."""
+        """Run Newton's method on the chosen columns, halving a step until the objective falls."""
         from steepest.kernels.coordinates import sweep_columns
 
         penalties = np.ascontiguousarray(alpha * self.penalties[:, self.chosen])
@@ -97,8 +97,8 @@ class Screened:
         for _ in range(1 if self.is_quadratic else 50):
             w, before = self.w.copy(), value(self.w, self.z)
             curvatures, slopes = (
-                self.shares * each(self.z, self.y)
-                for each in (self.loss.curvature, self.loss.slope)
+                self.shares * derivative(self.z, self.y)
+                for derivative in (self.loss.curvature, self.loss.slope)
             )
             curvatures = np.maximum(curvatures, 1e-6 * curvatures.max())
             sweep_columns(
@@ -122,8 +122,8 @@ def along(fits: Sequence[Screened], alphas: Sequence[float], n_jobs: int | None)
 
     def gradients() -> Array:
         slopes = np.array([fit.slopes() for fit in fits], X.dtype)
-        each = in_order(lambda part: slopes @ X[:, part[0] : part[-1] + 1], parts, threads)
-        return np.hstack(list(each))
+        pieces = in_order(lambda part: slopes @ X[:, part[0] : part[-1] + 1], parts, threads)
+        return np.hstack(list(pieces))
 
     def advance(job: tuple[Screened, Array, float, float]) -> bool:
         fit, gradient, alpha, threshold = job
@@ -131,19 +131,26 @@ def along(fits: Sequence[Screened], alphas: Sequence[float], n_jobs: int | None)
             fit.solve(alpha)
         return is_changed
 
-    found, earlier = gradients(), alphas[0]
+    fit_gradients, earlier = gradients(), alphas[0]
     for alpha in alphas:
         threshold = max(2 * alpha - earlier, 0.7 * alpha) * (1 - 1e-9)
         while any(
-            list(in_order(advance, [(*p, alpha, threshold) for p in zip(fits, found)], threads))
+            list(
+                in_order(
+                    advance, [(*p, alpha, threshold) for p in zip(fits, fit_gradients)], threads
+                )
+            )
         ):
-            found, threshold = gradients(), alpha * 1.001
+            fit_gradients, threshold = gradients(), alpha * 1.001
         earlier = alpha
         yield alpha
 
 
 def near_minimum(objective: Objective, block: Block) -> Array:
-    """By way of a few stronger penalties, each of which makes the next easy."""
+    """Return weights near the minimum.
+
+    They are reached by way of a few stronger penalties, each of which makes the next easy.
+    """
     fit = Screened(objective, block, block.weights)
     top = np.abs(block.X.transposed_times(fit.slopes()) / objective.l1[:-1]).max()
     objective.design.require_finite(top)

@@ -85,7 +85,7 @@ class Stochastic(GradientSolver):
             yield state
 
     def _decay(self, objective: Objective, before: State, state: State) -> float:
-        """What the automatic rate is multiplied by in the next epoch."""
+        """Return what the automatic rate is multiplied by in the next epoch."""
         decay: float = state.memory["decay"]
         if before.value - state.value < 1e-3 / state.epoch * state.value:
             decay *= max(0.7, 1 - 3 / state.epoch)
@@ -98,7 +98,7 @@ class Stochastic(GradientSolver):
     def _advanced(
         self, objective: Objective, state: State, gain: Array, base: float, smoothed: bool
     ) -> State:
-        """One epoch on, and not yet measured."""
+        """Return the state one epoch later, with its loss not yet measured."""
         options, memory, epoch = self.options, state.memory, state.epoch + 1
         averaging = smoothed if options.average == "auto" else bool(options.average)
         decay = memory.get("decay", 1.0)
@@ -128,7 +128,10 @@ class Stochastic(GradientSolver):
         return min(int(self.options.batch_size or _NEVER), objective.design.targets.rows)
 
     def _safe_rate(self, objective: Objective, gain: Array) -> float:
-        """A batch's curvature is between its worst row's and that of all the rows."""
+        """Return a rate that no batch can overshoot with.
+
+        A batch's curvature is between its worst row's and that of all the rows.
+        """
         size = self._size(objective)
         curvature = row_curvature(objective, gain) / size
         if size > 1:
@@ -160,7 +163,7 @@ class Stochastic(GradientSolver):
     def _settings(
         self, objective: Objective, gain: Array, rate: float, averaging: bool
     ) -> tuple[StepSettings, bool]:
-        """Second comes whether the steps need `lazy_updates`.
+        """Return the settings of the steps, and whether they need `lazy_updates`.
 
         With an automatic rate, the penalty is simply put off until the next sweep. A numeric rate
         must match the textbook at every step, which takes lazy updates unless the penalty shrinks

@@ -46,7 +46,7 @@ class Stopping:
     patience: int | None = None
 
     def gap(self, objective: Objective, value: float, own: float) -> float:
-        """The solver's `own` bound, or else the distance of `value` from the reference."""
+        """Return the solver's `own` bound, or else the distance of `value` from the reference."""
         if self.reference is None:
             return own
         end = self.reference.state
@@ -57,13 +57,16 @@ class Stopping:
         return objective.relative(value - least, value)
 
     def score(self, state: State, validation_loss: float) -> float:
-        """The weights with the lowest score are kept, in case later ones are worse."""
+        """Return the score by which epochs are compared.
+
+        The weights with the lowest score are kept, in case later ones are worse.
+        """
         return validation_loss if self.patience else math.inf
 
     def status(
         self, objective: Objective, state: State, history: History, is_last: bool
     ) -> str | None:
-        """None means that the run goes on."""
+        """Return the status with which the run stops, or None if it goes on."""
         if self.patience and state.epoch - history.best_epoch >= self.patience:
             return "early_stopped"
         return self._finish(objective, state, history, is_last) or ("max_iter" if is_last else None)
@@ -84,11 +87,11 @@ class Stopping:
         return "converged" if is_done else None
 
     def keeps_best(self, status: str) -> bool:
-        """Whether to return the weights with the best `score`, and not the last."""
+        """Say whether to return the weights with the best `score`, and not the last."""
         return status != "converged" and (self.tol is not None or bool(self.patience))
 
     def verdict(self, run: Run, solver: Adviser) -> Verdict:
-        """For a run that did not end in separation."""
+        """Return the verdict on a run that did not end in separation."""
         steps = counted(run.state.epoch, solver.step_name)
         status, gap = self._final(run, solver)
         if status == "early_stopped":
@@ -104,7 +107,7 @@ class Stopping:
         return Verdict(status, gap, replace(note, severity=ConvergenceWarning, topic="convergence"))
 
     def _final(self, run: Run, solver: Adviser) -> tuple[str, float]:
-        """The status, and the gap of the weights that are returned."""
+        """Return the status, and the gap of the weights that are returned."""
         if self.tol is not None:
             value = run.state.value if run.is_at_end else run.history.loss[run.history.best_epoch]
             return run.status, self.gap(run.objective, value, run.state.gap)
