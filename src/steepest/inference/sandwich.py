@@ -27,7 +27,7 @@ ROBUST_KINDS = ("HC0", "HC1", "HC2", "HC3")
 MAX_LAGS = 10_000
 _FEW_CLUSTERS = 30
 Total = Callable[[Callable[[Block], Any]], Any]
-Meat = tuple[Array, list[Array]]  # second come the rows whose leverage is 1
+Meat = tuple[Array, list[Array]]  # The list has the rows whose leverage is 1.
 
 
 @dataclass(frozen=True)

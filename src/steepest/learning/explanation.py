@@ -332,7 +332,8 @@ def _step(
 def _result(
     explanation: Explanation, objective: Objective, update: Update, scale: float
 ) -> Section:
-    words = f"The loss of the batch goes from {number(explanation.loss)} to {number(explanation.new_loss)}."
+    before, after = number(explanation.loss), number(explanation.new_loss)
+    words = f"The loss of the batch goes from {before} to {after}."
     if update.rows is not None:
         old, new = (
             number(scale * objective.measure(w).value) for w in (update.before, update.after)

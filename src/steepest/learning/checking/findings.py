@@ -134,12 +134,13 @@ def differing(cause: str, difference: Difference, course: Course) -> Finding:
     quantity = (
         "the bias" if difference.place == problem.X.shape[1] else f"weight {difference.place}"
     )
-    wrong = f"{number(difference.yours, 6)} but should be {number(difference.expected, 6)}. {CAUSES[cause]}"
+    yours, expected = number(difference.yours, 6), number(difference.expected, 6)
+    wrong = f"{yours} but should be {expected}. {CAUSES[cause]}"
     if math.isnan(difference.yours):
         wrong = "NaN. Look for a division by zero, as in the mean of an empty batch, or a log of 0."
     message = (
-        f"At step {difference.step} (epoch {difference.epoch}), {quantity} is {wrong} To see it, fit X = "
-        f"{problem.X.tolist()} and y = {problem.y.tolist()} at rate {problem.rate}."
+        f"At step {difference.step} (epoch {difference.epoch}), {quantity} is {wrong} To see it, "
+        f"fit X = {problem.X.tolist()} and y = {problem.y.tolist()} at rate {problem.rate}."
     )
     return Finding(
         cause,
