@@ -210,3 +210,20 @@ def test_the_warning_of_overfitting_counts_the_effects():
     table = pd.DataFrame(rng.normal(size=(240, 2)), columns=["x", "y"])
     model = fit_table(table.assign(g=np.arange(240) // 3), formula="y ~ x | g")
     assert "with 81 coefficients for 240 rows" in " ".join(model.notes)
+
+
+@pytest.mark.parametrize("term", ["s(size)", "re(size)"])
+def test_a_curve_that_the_effects_absorb_is_not_said_to_have_no_effect(term):
+    table = panel().assign(size=lambda rows: rows.g.str[1:].astype(int) // 2)
+    model = fit_table(table, formula=f"y ~ x + {term} | g", cv=0)
+    assert model.penalised_terms[term]["shape"] == "cannot be told from the fixed effects"
+    assert any(f"Left out '{term}'" in note for note in model.cautions)
+
+
+def test_the_interval_of_a_level_that_never_counted_anything_is_not_empty():
+    table = panel("poisson")
+    table["y"] = np.where(table.g == "g3", 0, table.y + 5)
+    model = fit_table(table, formula="y ~ x | g", model="poisson", cv=0)
+    low, high = model.predict_interval(table[table.g == "g3"]).T
+    assert (low == 0).all()
+    assert (high >= 1).all()

@@ -46,6 +46,11 @@ def explain(
 
     fitting, reading = sorted_out(options | {"cv": 0}, FitOptions, ReadOptions)
     with working(), open_dataset(files, target, fitting, reading) as dataset:
+        if dataset.loaded.roles.absorbed:
+            raise InputError(
+                "Gradient descent does not step fixed effects, so there is no update of them to "
+                "explain. List them before the |, as in 'y ~ x + factor(g)'."
+            )
         rows = dataset.folds.training()
         encoder, profile = dataset.learn_encoder(rows)
         design = dataset.design(encoder, rows)

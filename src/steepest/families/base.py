@@ -203,8 +203,8 @@ class Family(ABC):
     def curvatures(self, scores: Array, y: Array) -> Array:
         return self.loss.curvature(scores, y[:, None])
 
-    def require_possible(self, fitted: Rows) -> None:
-        """Refuse scores that have run into the end of their range, if it has one."""
+    def require_possible(self, fitted: Rows, margin: float = 1e-6) -> None:
+        """Refuse scores within a relative `margin` of the end of their range, if it has one."""
         assert self.takes_any_score
 
     def working_curvatures(self, scores: Array, y: Array) -> Array:

@@ -42,7 +42,7 @@ class LogLink(Regression):
                 self.cumulative(y[:, None], means, dispersion) @ weights >= chance * weights.sum()
             )
 
-        low, high = z - 40, z + 20
+        low, high = z - 40, z + 20 + np.minimum(3 * error, 100)
         for _ in range(36):
             middle = (low + high) / 2
             reached = is_reached(np.exp(middle))

@@ -198,11 +198,11 @@ class Relinked(Family):
         signs = self.base.escape_signs(y)
         return np.where(np.isinf(np.where(signs > 0, self.loss.high, self.loss.low)), signs, 0.0)
 
-    def require_possible(self, fitted: Rows) -> None:
+    def require_possible(self, fitted: Rows, margin: float = 1e-6) -> None:
         """At an end the slope is not zero, so neither the gap nor standard errors can be found."""
         if self.takes_any_score:
             return
-        margin = 1e-6 * (1.0 if self.predicts_probability else fitted.targets.mean)
+        margin *= 1.0 if self.predicts_probability else fitted.targets.mean
 
         def is_at_end(z: Array, y: Array) -> Array:
             # Only a row whose target is at that end has nothing in its loss to hold it back.

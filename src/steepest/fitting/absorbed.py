@@ -146,6 +146,11 @@ class FixedEffects:
             model = self.projection.moved(model, fit.weights[0, :-1])
             if separation:
                 fit = replace(fit, warnings=()).with_verdict("separated", np.nan, separation)
+            elif fit.outcome.status == "converged" and not recipe.descent:
+                # The last fit starts at the answer, so its own count of steps would mislead.
+                gap = fit.outcome.gap
+                said = f"Converged: the objective is within {max(gap, 1e-15):.0e} of its minimum."
+                fit = fit.with_verdict("converged", gap, Note(said))
             if tuned:
                 fit = replace(fit, curves=tuned.curves)
         if not (is_settled and self.projection.is_exact) and fit.outcome.status == "converged":

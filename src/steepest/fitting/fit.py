@@ -27,6 +27,7 @@ from steepest.fitting.solvers.stopping import Stopping, Verdict
 from steepest.notes import Note
 
 _MOST_TURNS = 200
+_STUCK = 100  # iterations, which is far more than Newton's method needs inside the range
 
 
 def binary_problems(design: Design, recipe: Recipe) -> list[Design]:
@@ -181,8 +182,12 @@ def _identified(solver: Solver, stopping: Stopping, run: Run) -> tuple[Array, li
 
 def _verdict(solver: Solver, stopping: Stopping, run: Run) -> Verdict:
     is_judged = stopping.tol is not None and run.status != "early_stopped"
+    proof = stopping.reference or run
+    # Steps shrink near the end of a link's range, so an unfinished run may stop short of it.
+    is_stuck = is_judged and proof.status == "max_iter" and proof.state.epoch >= _STUCK
+    proof.objective.require_possible(proof.weights, 1e-2 if is_stuck else 1e-6)
     if is_judged and run.objective.can_separate:
-        separation = diagnosis.separation(stopping.reference or run)
+        separation = diagnosis.separation(proof)
         if separation:
             return Verdict("separated", math.nan, separation)
     return stopping.verdict(run, solver)

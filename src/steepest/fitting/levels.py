@@ -17,8 +17,7 @@ from steepest.errors import InputError
 from steepest.families.base import Family
 from steepest.fitting.solvers.effects import Normal
 
-_LIMIT = 30.0  # a score that stands in for infinity: its chance or rate is about 1e-13
-_UNBOUNDED = 1e6  # the variance of such a score
+_NEVER = 1e-13  # the chance or rate whose score stands in for an infinite one
 
 
 @dataclass(frozen=True)
@@ -81,8 +80,9 @@ class Levels:
             if not (is_single.any() or is_constant.any()):
                 return
             # A level that is constant only without an earlier one must not outweigh that one.
-            size = _LIMIT if self.limits.any() else _LIMIT * len(self.keys)
-            self.limits[is_constant] = size * np.sign(signs[is_constant])
+            factor = 1 if self.limits.any() else len(self.keys)
+            ends = np.where(signs[is_constant] > 0, 1 - _NEVER, _NEVER)
+            self.limits[is_constant] = factor * family.link(ends)
             before = int(rows[: self.largest].sum())
             without = everything.map(partial(_only, self.is_kept | is_single)).total(_rows)
             self.rows = everything.map(partial(_only, self.is_kept))
@@ -125,7 +125,9 @@ class Levels:
             table = np.column_stack([own[span], loadings[span]])
             unseen = np.average(table, axis=0, weights=weights)
             unseen[0] = np.average(estimated**2, weights=weights[is_kept])
-            table[~is_kept] = np.append(_UNBOUNDED, unseen[1:])
+            # An infinite effect has no standard error, so its interval reaches the average level.
+            table[~is_kept] = unseen
+            table[~is_kept, 0] = (self.limits[span][~is_kept] / 2) ** 2
             tables.append(np.vstack([table[is_kept | (self.limits[span] != 0)], unseen]))
         return tables
 

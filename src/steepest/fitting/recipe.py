@@ -75,7 +75,8 @@ class Recipe:
             and is_number(self.alpha, 0, 0)
         ):
             raise InputError(
-                "--firth is for logistic regression, with no other penalty and the default solver."
+                "--firth is for logistic regression, with its own link, no other penalty and the "
+                "default solver."
             )
         if isinstance(self.solver, GradientDescent):
             descent.validate(self.solver)

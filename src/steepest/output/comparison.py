@@ -69,6 +69,8 @@ def _figures(models: Sequence[Saved]) -> Iterator[list[str]]:
         "model",
         *(saved.model + (", penalised" if saved.training.alpha else "") for saved in models),
     ]
+    if any(saved.link for saved in models):
+        yield ["link", *(saved.predictor.family.link_name for saved in models)]
     if any(saved.training.errors for saved in models):
         yield [
             "standard errors",
@@ -162,12 +164,12 @@ def _wald_test(small: Saved, large: Saved, df: int) -> Test | None:
 
 
 def _why_no_test(small: Saved, large: Saved) -> str | None:
+    if small.training.penalised_terms or large.training.penalised_terms:
+        return "one has penalised terms, whose degrees of freedom were chosen from the rows"
     figures = [saved.training.fit for saved in (small, large)]
     if (
         not all(fit.get("deviance") is not None for fit in figures)
         or small.model == "huber"
-        or small.training.penalised_terms
-        or large.training.penalised_terms
         or "firth" in (small.training.solver, large.training.solver)
     ):
         return "one has no likelihood, as after a penalty, or was saved by an earlier steepest"
@@ -178,6 +180,7 @@ def _why_no_test(small: Saved, large: Saved) -> str | None:
     kinds = {
         (
             s.model,
+            s.predictor.family.link_name,
             s.training.fit.get("power"),
             s.exposure,
             s.offset and s.computed.get(s.offset, s.offset),

@@ -91,7 +91,14 @@ def _train_beside_fixed_effects(
     absorbed = effects.fit(fit_terms, dataset.error_options.is_sandwich)
     assert state
     rows = rows.map(absorbed.effects.only_known)
-    return TrainedAdditive(encoder, absorbed.design, absorbed.fit, rows, absorbed, state=state)
+    aliased = [
+        title
+        for title in encoder.effects
+        if np.isin(encoder.groups[title], effects.determined).all()
+    ]
+    return TrainedAdditive(
+        encoder, absorbed.design, absorbed.fit, rows, absorbed, aliased, state=state
+    )
 
 
 def _in_slots(block: Block) -> Block:

@@ -71,6 +71,8 @@ def _penalised(dataset: Dataset, trained: Trained) -> dict[str, dict[str, float 
         weights = trained.fit.weights[:, trained.encoder.groups[title]]
         k = int(np.ptp(weights, axis=1).argmax())
         shape = effect.shape(weights[k]) if weights[k].any() else "no effect"
+        if title in trained.aliased:
+            shape = "cannot be told from the fixed effects"
         whose = (
             f"for {(dataset.classes or ())[k]!r}: " if len(weights) > 1 and weights.any() else ""
         )

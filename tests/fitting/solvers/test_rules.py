@@ -88,8 +88,9 @@ def test_it_serves_tables_classes_the_perceptron_and_explain(rule, tmp_path):
     model.report(tmp_path / "r.html")
     is_high = X[:, 0] > 0
     wide = X + np.sign(X[:, :1])
-    solver = GradientDescent(0.1, batch_size=1, rule=rule)
-    assert Perceptron(solver=solver).fit(wide, is_high).score(wide, is_high) == 1
+    for rate in (0.1, "auto"):
+        solver = GradientDescent(rate, batch_size=1, rule=rule)
+        assert Perceptron(solver=solver).fit(wide, is_high).score(wide, is_high) == 1
     step = explain(LinearRegression(solver=GradientDescent(0.1, rule=rule)), X, y)
     assert step.change == pytest.approx(-0.1 * np.sign(step.gradient), 1e-5)
     assert f"By {rule}" in str(step)

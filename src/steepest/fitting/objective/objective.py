@@ -195,6 +195,13 @@ class Objective:
 
     # The null model, and the gap.
 
+    def require_possible(self, weights: Array, margin: float = 1e-6) -> None:
+        """Refuse weights that bring a row's score to the end of the range that its link allows."""
+        if not self.family.takes_any_score:
+            plain, design = self.to_user(weights), self.design
+            fitted = design.scored(lambda block: design.features(block).scores(plain))
+            self.family.require_possible(fitted, margin)
+
     def null_weights(self) -> Array:
         """Return the best weights that ignore X."""
         weights = np.zeros(self.shape)

@@ -88,6 +88,8 @@ class Adaptive(GradientSolver):
                 memory["decay"] *= 0.7 if self.is_stochastic else 0.95
 
     def _first_rate(self, objective: Objective) -> float:
+        if not objective.family.is_smooth:  # the perceptron's scores have no scale of their own
+            return self.rule.first_rate
         usual = objective.family.typical_curvature(objective.design.targets)
         return self.rule.first_rate * math.sqrt(2 * objective.null_value / usual)
 

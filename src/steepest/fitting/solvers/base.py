@@ -86,11 +86,7 @@ class Solver(ABC):
         self, objective: Objective, state: State, history: History, first: State, is_last: bool
     ) -> None:
         """Raise if the run is blowing up. `first` is where it began on these rows."""
-        if not objective.family.takes_any_score:
-            weights, design = objective.to_user(state.weights), objective.design
-            objective.family.require_possible(
-                design.scored(lambda block: design.features(block).scores(weights))
-            )
+        objective.require_possible(state.weights)
         objective.design.require_finite(state.value)
 
     def success(self, usual: str) -> str:

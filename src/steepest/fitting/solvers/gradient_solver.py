@@ -85,7 +85,8 @@ class GradientSolver(Solver):
             if not objective.fit_intercept:
                 weights[:, -1] = 0
             return State(objective.from_user(weights))
-        weights = objective.null_weights() if self.is_automatic else np.zeros(objective.shape)
+        starts_at_zero = not self.is_automatic and objective.family.takes_any_score
+        weights = np.zeros(objective.shape) if starts_at_zero else objective.null_weights()
         if init == "random":
             noise = np.random.RandomState(self.seed).normal(0, 0.01, weights[:, :-1].shape)
             if self.is_automatic:  # in the units of the columns and of the score

@@ -154,10 +154,10 @@ def draw_surface(
     high = np.vstack(tracks).max(axis=0)
     margin = np.maximum(0.25 * (high - low), 0.02 * (high - low).max() or 1.0)
     across, up = np.linspace(low - margin, high + margin, _GRID).T
-    heights = plane.heights(objective, across, up)
+    heights = np.ma.masked_invalid(plane.heights(objective, across, up))  # beyond a link's range
     ax = axes(ax, *plane.labels, "The loss surface")  # type: ignore[call-arg]
     ax.ticklabel_format(scilimits=(-2, 4))  # longer labels would run together
-    levels = np.unique(np.quantile(heights, np.linspace(0, 1, 14) ** 1.6))
+    levels = np.unique(np.quantile(heights.compressed(), np.linspace(0, 1, 14) ** 1.6))
     if len(levels) > 2:
         greys = [str(shade) for shade in np.linspace(1, 0.78, len(levels) - 1)]
         ax.contourf(across, up, heights, levels, colors=greys)

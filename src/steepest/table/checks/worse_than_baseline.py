@@ -68,6 +68,13 @@ def _cause(dataset: Dataset, trained: Trained, assessment: Assessment, part: str
             "log.",
             (Option("drop_lines"),),
         )
+    group = dataset.loaded.parser.roles.get("group")
+    if part == "cv" and group and any(group.name in key for key in dataset.loaded.roles.absorbed):
+        return Note(
+            f"The folds hold out whole levels of {group.name!r}, whose effects are then unknown.",
+            "That is the error for a new level. For known levels, leave out {}.",
+            (Option("cv_group"),),
+        )
     trained_skill = skill(tallies["train"])
     if part == "cv" and not dataset.folds.source.split.is_partition and rows > 10 * size:
         return Note(
