@@ -189,7 +189,7 @@ class FixedEffects:
             self._settle_shape(model)
             self._project(model)
             before, aim = model, self.projection.best_for(model.coefficients)
-            model = self._step(model, aim, self._compare(model, model)[0])
+            model = self._step(model, aim, self._loss_at(model))
             quick = replace(
                 self.recipe, solver="auto", prefers_speed=True, max_iter=None, tol=1e-13
             )
@@ -216,12 +216,12 @@ class FixedEffects:
 
     def _step(self, start: Parameters, aim: Parameters, most: float) -> Parameters:
         """Halve the step until the loss is no more than `most`."""
+        bound = most * (1 + 1e-13)
+        trial = halve(partial(start.towards, aim), lambda model: self._loss_at(model) <= bound)
+        return trial or start
 
-        def is_better(trial: Parameters) -> bool:
-            loss = self.design.total(partial(_loss, self.recipe.family, trial))
-            return bool(loss <= most * (1 + 1e-13))
-
-        return halve(partial(start.towards, aim), is_better) or start
+    def _loss_at(self, model: Parameters) -> float:
+        return float(self.design.total(partial(_loss, self.recipe.family, model)))
 
     def _compare(self, model: Parameters, aim: Parameters) -> tuple[float, float, float]:
         """Return the loss, the fall that a step to `aim` promises, and a row's furthest move."""

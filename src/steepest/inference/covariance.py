@@ -131,6 +131,14 @@ def rank_of(objective: Objective) -> int:
     return size * max(1, objective.shape[0] - 1)
 
 
+def square_root(covariance: Array) -> Array:
+    """Return R, where RRᵀ is this matrix. Its diagonal is scaled to 1, so units do not matter."""
+    scale = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1.0))
+    values, vectors = linalg.eigh(covariance / scale / scale[:, None])
+    kept = values >= 1e-14 * values[-1]
+    return np.asarray(scale[:, None] * vectors[:, kept] * np.sqrt(values[kept]))
+
+
 def _root_of(bread: Array, meat: Array, centre: Array) -> Array:
     values, vectors = linalg.eigh(meat)
     if values.min(initial=0) >= -1e-10 * values.max(initial=0) or len(bread) > len(centre) + 1:

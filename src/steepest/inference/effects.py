@@ -10,12 +10,11 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from steepest.data.block import Array, Block
 from steepest.fitting.absorbed import Absorbed
 from steepest.fitting.projection import indicators
-from steepest.inference.covariance import Covariance
+from steepest.inference.covariance import Covariance, square_root
 from steepest.inference.inference import Inference
 from steepest.inference.sandwich import Gradients, Unequal
 
@@ -66,14 +65,10 @@ def _robust_loadings(
     gradients = Gradients(family, inference.fit.weights, np.zeros(design.width), bread, weighting)
     meat = design.total(partial(_meat, sandwich, gradients, absorbed.levels.count))
     meat *= sandwich.correction(weighting.observations, round(inference.rank))
-    scale = np.sqrt(np.where(meat.diagonal() > 0, meat.diagonal(), 1.0))
-    values, vectors = linalg.eigh(meat / scale / scale[:, None])
-    root = scale[:, None] * vectors * np.sqrt(np.maximum(values, 0))
-    of_weights, of_levels = np.split(root, [bread.shape[1]])
+    of_weights, of_levels = np.split(square_root(meat), [bread.shape[1]])
     level_variances, shared = absorbed.variances
-    return bread @ of_weights, level_variances[:, None] * of_levels + shared @ (
-        shared.T @ of_levels
-    )
+    loadings = level_variances[:, None] * of_levels + shared @ (shared.T @ of_levels)
+    return bread @ of_weights, loadings
 
 
 def _meat(sandwich: Unequal, gradients: Gradients, count: int, block: Block) -> Array:

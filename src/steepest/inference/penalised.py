@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
 
 from steepest.data.block import Array
 from steepest.data.design import NARROW, Design
@@ -16,7 +15,7 @@ from steepest.errors import InputError, listing
 from steepest.fitting.absorbed import Absorbed
 from steepest.fitting.additive.reml import Reml
 from steepest.fitting.outcome import Fit
-from steepest.inference.covariance import Covariance
+from steepest.inference.covariance import Covariance, square_root
 from steepest.inference.hypotheses import Test
 from steepest.inference.inference import ErrorOptions, Inference
 from steepest.inference.sandwich import Gradients
@@ -58,20 +57,13 @@ class Posterior(Covariance):
         state, size = self.state, len(self.centre) + 1
         if size <= _MOST_EXACT and state.problem.is_exact:
             along, solved = self._solved(np.eye(size))
-            return replace(self, root=_root(along @ solved.T * state.dispersion)), True
+            return replace(self, root=square_root(along @ solved.T * state.dispersion)), True
         # The leverages add up to the degrees of freedom, which gives a score's mean variance.
         root = np.zeros((size, 1))
         root[-1] = math.sqrt(
             state.dispersion * state.freedom / state.here.curvatures[0].diagonal[0]
         )
         return replace(self, root=root), False
-
-
-def _root(covariance: Array) -> Array:
-    scale = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1.0))
-    values, vectors = linalg.eigh(covariance / scale / scale[:, None])
-    kept = values > 1e-14 * values[-1]
-    return np.asarray(scale[:, None] * vectors[:, kept] * np.sqrt(values[kept]))
 
 
 class AdditiveInference(Inference):
@@ -124,7 +116,7 @@ class AdditiveInference(Inference):
         free_covariance = (
             self._meat(inverse) if self.sandwich else inverse[places] * self.dispersion
         )
-        free_root = _root(free_covariance) if free_covariance.any() else free_covariance
+        free_root = square_root(free_covariance) if free_covariance.any() else free_covariance
         root = np.zeros((len(inverse), free_root.shape[1]))
         known = np.isin(np.arange(shape[1]), columns)
         root[places] = free_root
@@ -154,7 +146,7 @@ class AdditiveInference(Inference):
                 f"most {NARROW:,} knots, levels and other terms. Use HC1."
             )
         along = layout.from_gradient(np.eye(layout.width + 1))
-        return _root(along @ np.array([self.state.systems[0].solve(row) for row in along]).T)
+        return square_root(along @ np.array([self.state.systems[0].solve(row) for row in along]).T)
 
     def _meat(self, inverse: Array) -> Array:
         assert self.sandwich
