@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 _FLAGS = {"max_iter": "epochs"}  # options whose flag is not just their keyword with dashes
+_SWITCHES = ("classical", "shuffled_folds", "auto", "select")
 
 
 class Option(NamedTuple):
@@ -17,6 +18,8 @@ class Option(NamedTuple):
 
 def as_keyword(option: Option) -> str:
     """Spell an option for the estimators, as in `solver="newton"`."""
+    if option.name in _SWITCHES:
+        return f"{option.name}=True"
     return option.name if option.value is None else f"{option.name}={json.dumps(option.value)}"
 
 

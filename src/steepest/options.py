@@ -171,6 +171,9 @@ class Fitting:
         None, JUDGING, str, "FILE|SHARE", "Test rows: another file, or a share such as 0.2 or 20%."
     )
     select: bool | str = switch(False, JUDGING, "Keep only the columns that earn their place.")
+    classical: bool = switch(
+        True, JUDGING, "The textbook's standard errors, as in R, whatever the rows show."
+    )
     robust: bool | str = switch(False, JUDGING, "Standard errors that allow for unequal variance.")
     cluster: Names = option(
         None, JUDGING, str, "A[,B]", "Standard errors that allow rows in a cluster to be alike."

@@ -69,6 +69,7 @@ class FitKeywords(ReadKeywords, total=False):
     cv_time: Column | None
     test: Any
     select: bool | str
+    classical: bool
     robust: bool | str
     cluster: Names
     hac: int | None

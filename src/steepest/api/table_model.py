@@ -48,6 +48,7 @@ _KEYS = (
         "influence",
         "importance",
         "penalised_terms",
+        "errors",
     ),
 )
 
@@ -82,6 +83,7 @@ class TableModel:
         self.tests, self.margins = training.tests, training.margins
         self.influence, self.importance = training.influence, training.importance
         self.penalised_terms = training.penalised_terms
+        self.errors = {"kind": training.error_kind, "reason": training.error_reason}
         self.message, self.gap, self.solver = training.message, training.gap, training.solver
         self.alpha, self.l1_ratio, self.degree = training.alpha, training.l1_ratio, saved.degree
 

@@ -28,6 +28,7 @@ class Block:
     y: Array  # float64: the target, or the class's number
     weight: Array | None = None  # a row whose weight is zero counts as absent
     offset: Array | None = None  # added to each row's score
+    trials: Array | None = None  # of a proportion, which are a factor of its weight
     fold: Array | None = None  # the fold of cross-validation that holds each row out
     inner_fold: Array | None = None  # the same, for a cross-validation within a training set
     group: Array | None = None  # rows with the same value are held out together

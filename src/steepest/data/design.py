@@ -72,6 +72,10 @@ class Design:
         degree, sources = self.features.degree, self.features.sources
         return Design(inputs, n_classes, degree, self.input_names, self.origin, sources)
 
+    def computed(self) -> Design:
+        """Return the same design, on rows that are worked out once and kept if there is room."""
+        return self.over(self.inputs.computed())
+
     def named(self, names: Sequence[str]) -> Design:
         other = copy.copy(self)
         other.input_names = other.names = list(names)
@@ -273,7 +277,8 @@ def require_finite_values(X: Storage, names: Sequence[str] | None) -> None:
 
 
 def _with_scores(scores: Callable[[Block], Array], block: Block) -> Block:
-    return Block(Dense(np.empty((len(block), 0))), block.y, block.weight, scores(block)[:, 0])
+    X = Dense(np.empty((len(block), 0)))
+    return Block(X, block.y, block.weight, scores(block)[:, 0], block.trials)
 
 
 def _sum_over_targets(function: Callable[[Array, Array], Array], block: Block) -> float:

@@ -20,7 +20,6 @@ from scipy import special
 
 from steepest.families.metrics import Tally
 from steepest.families.targets import Targets
-from steepest.notes import Note
 from steepest.symbolic import Expression
 
 Array = np.ndarray
@@ -124,6 +123,8 @@ class Family(ABC):
     why_no_errors: str | None = None
     extra_parameters = 0  # besides the weights, for AIC and BIC
     takes_firth = False
+    models_counts = False
+    has_one_information = True  # whether a sandwich takes the same curvatures as classical errors
     default_weight_kind: str | None = None
 
     def __init_subclass__(cls) -> None:
@@ -132,6 +133,11 @@ class Family(ABC):
             kind = type(cls.loss)
             if _loss_classes.setdefault(kind.__name__, kind.__module__) != kind.__module__:
                 raise TypeError(f"Two families have a loss named {kind.__name__}. Rename one.")
+
+    @property
+    def suits_newton(self) -> bool:
+        """Say whether it is fitted for its one minimum, and not for the path of its descent."""
+        return self.is_smooth and self.is_convex and self.default_solver == "auto"
 
     def variant(self, loss: str, n_classes: int) -> Family:
         """Return the family to use for this `loss` option and number of classes."""
@@ -152,6 +158,10 @@ class Family(ABC):
         Only a family that `estimates_shape` has one.
         """
         raise NotImplementedError
+
+    def why_no_result(self, fitted: Rows) -> str | None:
+        """Say why a fit with the estimated shape means nothing, if it does not."""
+        return None
 
     def is_one_against_rest(self, n_classes: int) -> bool:
         return n_classes > 2 and self.n_scores == 1
@@ -300,9 +310,13 @@ class Family(ABC):
         """Return the curvatures that standard errors come from. R uses their expected values."""
         return self.curvatures(scores, y)
 
+    @property
+    def has_own_information(self) -> bool:
+        return type(self).information is not Family.information
+
     def for_errors(self, is_sandwich: bool) -> Family:
         """Return the same family, with its `information` as its curvatures."""
-        if type(self).information is Family.information:
+        if not self.has_own_information:
             return self
         other = copy.copy(self)
         other.curvatures = self.information  # type: ignore[method-assign]
@@ -316,8 +330,16 @@ class Family(ABC):
         """Return what the inverse Hessian is scaled by to give the covariance."""
         return fitted.average(self.pearson) * count / freedom if self.estimates_dispersion else 1.0
 
-    def overdispersion_cure(self, fitted: Rows) -> Note | None:
-        """Advise on rows that vary more than the family allows, if it fixes their variance."""
+    def can_be_overdispersed(self, fitted: Rows) -> bool:
+        """Say whether the rows could vary more than the family allows, as it fixes the variance."""
+        return False
+
+    def count_variance(self, z: Array) -> Array:
+        """Return the variance of one count or one trial, in a family that can be overdispersed."""
+        raise NotImplementedError
+
+    def why_no_scale(self, fitted: Rows) -> str | None:
+        """Say why the family's own variance cannot be that of this target, if it plainly cannot."""
         return None
 
     def quantiles(

@@ -11,7 +11,6 @@ from steepest import symbolic
 from steepest.families.base import Array, Formulas, Goodness, Rows
 from steepest.families.regression import Regression
 from steepest.kernels.elementary import decay, log_one_plus, sigmoid, where
-from steepest.notes import Note, Option
 from steepest.symbolic import Expression
 
 
@@ -65,9 +64,17 @@ class Binomial(Regression):
     def escape_signs(self, y: Array) -> Array:
         return np.where(y == 1, 1.0, np.where(y == 0, -1.0, 0.0))
 
-    def overdispersion_cure(self, fitted: Rows) -> Note | None:
-        has_trials = fitted.targets.weight > fitted.targets.rows
-        return Note("", "Use {}.", (Option("robust"),)) if has_trials else None
+    def can_be_overdispersed(self, fitted: Rows) -> bool:
+        """Rows of only 0s and 1s cannot be, whatever their weights."""
+        return bool(fitted.sum_with_weights(lambda y, _: (y > 0) & (y < 1)))
+
+    def count_variance(self, z: Array) -> Array:
+        return self.activation_slope(z)
+
+    def why_no_scale(self, fitted: Rows) -> str | None:
+        if fitted.targets.weight == fitted.targets.rows and self.can_be_overdispersed(fitted):
+            return "the target is proportions without their numbers of trials"
+        return None
 
     def goodness(self, loss: float, null_loss: float, count: float, rows: Rows) -> Goodness:
         """Return R² and the likelihood, which exists only if the successes are whole numbers."""

@@ -49,6 +49,7 @@ class Huber(Regression):
     )
     error_name, main_metric = "mean absolute error", "mae"
     shape_name, estimates_shape, estimates_dispersion = "scale", True, True
+    has_one_information = False
 
     def with_shape(self, shape: float) -> Family:
         other = Huber()
@@ -59,6 +60,16 @@ class Huber(Regression):
         """Return the residuals' scale. It stays above zero even if most rows are fitted exactly."""
         least = 1e-9 * (fitted.targets.variance**0.5 or abs(fitted.targets.mean))
         return max(fitted.median(lambda z, y: np.abs(y - z)) / _NORMAL_MEDIAN, least) or 1.0
+
+    def why_no_result(self, fitted: Rows) -> str | None:
+        """Say so if the scale has collapsed, as it does when most rows are fitted exactly."""
+        spread = fitted.average(lambda z, y: np.abs(y - z))
+        if self.loss.threshold > 1e-6 * spread:
+            return None
+        return (
+            "Huber's scale is zero, because over half of the rows are fitted exactly, so every "
+            "other row counts as an outlier."
+        )
 
     def link(self, mean: Array) -> Array:
         return mean

@@ -11,7 +11,6 @@ from scipy import special
 from steepest.families.base import Array, Formulas, Rows
 from steepest.families.log_link import WithZeros
 from steepest.kernels.elementary import exp, exp_excess, log, where
-from steepest.notes import Note, Option
 
 
 class HalfPoissonDeviance(NamedTuple):
@@ -38,17 +37,25 @@ class Poisson(WithZeros):
     loss = HalfPoissonDeviance()
     formulas = Formulas("h = eᶻ", "h − y + y·log(y/h)", outer="1 − y/h", inner="h")
     accepted = "a count or a rate, which cannot be negative"
-    is_discrete = True
+    is_discrete = models_counts = True
 
     def cumulative(self, y: Array, mean: Array, dispersion: float) -> Array:
         return special.gammaincc(np.floor(y) + 1, mean)
 
-    def overdispersion_cure(self, fitted: Rows) -> Note:
-        return Note(
-            "",
-            "Use the negative binomial model ({}), or {}.",
-            (Option("model", "negbin"), Option("robust")),
-        )
+    def can_be_overdispersed(self, fitted: Rows) -> bool:
+        return True
+
+    def count_variance(self, z: Array) -> Array:
+        return np.exp(z)
+
+    def why_no_scale(self, fitted: Rows) -> str | None:
+        if fitted.sum_with_weights(lambda y, weight: (y % 1 != 0) & (weight == 1)):
+            return "the target is not whole numbers, so it need not vary as counts do"
+        # Rare counts that happen never to pass 1 vary just as they should.
+        is_binary = not fitted.sum_with_weights(lambda y, _: (y != 0) & (y != 1))
+        if is_binary and fitted.targets.mean > 0.05:
+            return "the target is 0 or 1, which varies less than a count does"
+        return None
 
     def saturated_log_likelihood(self, y: Array) -> Array:
         return special.xlogy(y, y) - y - special.gammaln(y + 1)

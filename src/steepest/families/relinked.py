@@ -20,7 +20,6 @@ from steepest.families.links import LINKS, Link
 from steepest.families.regression import Regression
 from steepest.families.targets import Targets
 from steepest.kernels.elementary import callable_in_kernels, where
-from steepest.notes import Note
 from steepest.symbolic import Expression
 
 
@@ -144,7 +143,7 @@ class Relinked(Family):
         self.shape_name, self.estimates_shape = base.shape_name, base.estimates_shape
         self.fewest_rows_for_shape = base.fewest_rows_for_shape
         self.estimates_dispersion = base.estimates_dispersion
-        self.extra_parameters = base.extra_parameters
+        self.extra_parameters, self.models_counts = base.extra_parameters, base.models_counts
 
     def link(self, mean: Array) -> Array:
         return self.mean_link.score_at(mean)
@@ -226,8 +225,14 @@ class Relinked(Family):
     def describe_separation(self, columns: str, complete: bool, is_proved: bool) -> str:
         return self.base.describe_separation(columns, complete, is_proved)
 
-    def overdispersion_cure(self, fitted: Rows) -> Note | None:
-        return self.base.overdispersion_cure(fitted)
+    def can_be_overdispersed(self, fitted: Rows) -> bool:
+        return self.base.can_be_overdispersed(fitted)
+
+    def count_variance(self, z: Array) -> Array:
+        return self.base.count_variance(self.change.own_score(z))
+
+    def why_no_scale(self, fitted: Rows) -> str | None:
+        return self.base.why_no_scale(fitted)
 
     def quantiles(
         self, chance: float, z: Array, error: Array, dispersion: float, freedom: float

@@ -88,16 +88,18 @@ def shortest(objective: Objective, weights: Array) -> Array:
     return np.column_stack([short, intercept])
 
 
-def separation(run: Run) -> Note | None:
+def separation(run: Run, is_conclusive: bool) -> Note | None:
+    """Describe any separation. Unless the run `is_conclusive`, single columns are tried too."""
     objective, state, is_found = run.objective, run.state, run.status == "separated"
-    if objective.is_narrow and not is_found:
+    if is_conclusive and not is_found:
         return None
     alone, is_strict = separating_columns(objective)
     if not (is_found or len(alone)):
         return None
     complete = state.mistakes == 0
     direction = state.weights if state.escape is None or complete else state.escape
-    effects = np.abs(direction[:, :-1]).max(axis=0) * np.sqrt(objective.design.spread()[1])
+    slopes = objective.to_user(direction)[:, :-1]
+    effects = np.abs(slopes).max(axis=0) * np.sqrt(objective.design.spread()[1])
     involved = alone
     # A column that separates only some rows does not explain a complete separation.
     if not len(alone) or (complete and not is_strict):
@@ -109,8 +111,7 @@ def separation(run: Run) -> Note | None:
     is_proved = is_proved or effect_of(objective, direction).separates
     return Note(
         objective.family.describe_separation(listing(names), complete, is_proved),
-        "Set {} above 0 for a finite answer.",
-        (Option("alpha"),),
+        *objective.separation_cure,
         SeparationWarning,
         tuple(names),
         "separation",

@@ -50,20 +50,22 @@ def fit_settled(
     start: WarmStart | None = None,
     classes: list[str] | None = None,
     checkpoints: Checkpoints = NO_CHECKPOINTS,
+    solver: Solver | None = None,
 ) -> Fit:
+    """Fit by the recipe's solver, or by a given one that knows the structure of the columns."""
     if recipe.descent and recipe.descent.patience and validation is None:
         raise InputError("patience needs rows to watch. Pass validation=(X, y) to fit.")
     problems = binary_problems(design, recipe)
     if recipe.family.estimates_shape:
-        return _fit_with_shape(design, recipe, validation, start, checkpoints)
+        return _fit_with_shape(design, recipe, validation, start, checkpoints, solver)
     if len(problems) == 1:
-        return _fit_one(design, recipe, validation, start, checkpoints)
+        return _fit_one(design, recipe, validation, start, checkpoints, solver)
     held = binary_problems(validation, recipe) if validation else [None] * len(problems)
     fits = []
     for k, problem in enumerate(problems):
         own_start = start and WarmStart(start.weights[[k]])
         place = checkpoints.within(f"class{k}")
-        fits.append(_fit_one(problem, recipe.for_class(k), held[k], own_start, place))
+        fits.append(_fit_one(problem, recipe.for_class(k), held[k], own_start, place, solver))
     names = classes or [str(k) for k in range(len(fits))]
     return replace(combined(fits, names), recipe=recipe)
 
@@ -74,32 +76,26 @@ def _fit_with_shape(
     validation: Design | None,
     start: WarmStart | None,
     checkpoints: Checkpoints,
+    solver: Solver | None,
 ) -> Fit:
     """Fit the weights and estimate the shape in turn, until the shape settles."""
     quick = replace(recipe, solver="auto", prefers_speed=True, max_iter=None, tol=1e-13)
     for turn in range(_MOST_TURNS):
-        fit = _fit_one(design, quick, None, start, checkpoints.within(f"shape{turn}"))
-        shape = recipe.family.best_shape(design.scored(fit.predictor.scores))
-        earlier = quick.shape
-        quick = replace(quick, shape=shape)
+        fit = _fit_one(design, quick, None, start, checkpoints.within(f"shape{turn}"), solver)
+        earlier, quick = quick.shape, quick.with_best_shape(design, fit.predictor.scores)
         start = WarmStart(fit.weights)
-        if is_settled := has_settled(shape, earlier):
+        assert quick.shape
+        if is_settled := earlier and abs(quick.shape - earlier) <= 1e-9 * quick.shape:
             break
+
     # Gradient descent is asked for to be watched, so it starts afresh.
-    fit = _fit_one(
-        design,
-        replace(recipe, shape=shape),
-        validation,
-        None if recipe.descent else start,
-        checkpoints,
-    )
-    return (
-        fit
-        if is_settled
-        else fit.unfinished(
-            f"the {recipe.family.shape_name} had not settled after {_MOST_TURNS} rounds"
-        )
-    )
+    start = None if recipe.descent else start
+    recipe = replace(recipe, shape=quick.shape)
+    fit = _fit_one(design, recipe, validation, start, checkpoints, solver)
+    if is_settled:
+        return fit
+    name = recipe.family.shape_name
+    return fit.unfinished(f"the {name} had not settled after {_MOST_TURNS} rounds")
 
 
 @computing()
@@ -111,20 +107,17 @@ def first_shape(design: Design, recipe: Recipe) -> float:
     )
 
 
-def has_settled(shape: float, earlier: float | None, tolerance: float = 1e-9) -> bool:
-    return earlier is not None and abs(shape - earlier) <= tolerance * shape
-
-
 def _fit_one(
     design: Design,
     recipe: Recipe,
     validation: Design | None,
     start: WarmStart | None,
     checkpoints: Checkpoints,
+    solver: Solver | None,
 ) -> Fit:
     passes = design.passes.count
     objective = recipe.objective_on(design)
-    solver = recipe.solver_for(objective)
+    solver = solver or recipe.solver_for(objective)
     stopping = solver.stopping(objective, recipe.max_iter, recipe.tol, checkpoints)
     if stopping.reference:  # its design may have moments, which spare this run some passes
         objective = objective.uncentred(stopping.reference.objective.design)
@@ -171,7 +164,7 @@ def _identified(solver: Solver, stopping: Stopping, run: Run) -> tuple[Array, li
     proof = stopping.reference or run
     objective, is_minimum = proof.objective, solver.bounds_its_gap or stopping.reference
     is_held = objective.penalty.alpha or objective.penalty.positive
-    if not is_minimum or is_held or proof.state.is_full_rank:
+    if not is_minimum or is_held or proof.state.is_full_rank or solver.knows_its_columns:
         return weights, []
     if objective.design.width > NARROW and not solver.factors_a_matrix:
         return weights, diagnosis.dependence_when_wide(objective)
@@ -187,7 +180,9 @@ def _verdict(solver: Solver, stopping: Stopping, run: Run) -> Verdict:
     is_stuck = is_judged and proof.status == "max_iter" and proof.state.epoch >= _STUCK
     proof.objective.require_possible(proof.weights, 1e-2 if is_stuck else 1e-6)
     if is_judged and run.objective.can_separate:
-        separation = diagnosis.separation(proof)
+        separation = diagnosis.separation(
+            proof, run.objective.is_narrow or solver.knows_its_columns
+        )
         if separation:
             return Verdict("separated", math.nan, separation)
     return stopping.verdict(run, solver)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from steepest.arguments import is_count, is_flag, is_number, is_word, require
+from steepest.data.block import Array, Block
 from steepest.data.design import Design
 from steepest.errors import InputError
 from steepest.families import family_named
@@ -138,6 +139,10 @@ class Recipe:
         if k >= len(options.init):
             raise InputError(f"init has {len(options.init)} rows. Give one, or one for each class.")
         return replace(self, solver=replace(options, init=options.init[k]))
+
+    def with_best_shape(self, design: Design, scores: Callable[[Block], Array]) -> Recipe:
+        """Return the recipe with the family's shape estimated from these scores of the rows."""
+        return replace(self, shape=self.family.best_shape(design.scored(scores)))
 
     def objective_on(self, design: Design) -> Objective:
         penalty = Penalty(

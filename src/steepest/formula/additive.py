@@ -12,7 +12,7 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.storages.base import Storage
-from steepest.fitting.additive.products import Span
+from steepest.fitting.objective.blocks import TermBlock
 from steepest.formula.interactions import Factor, FormulaEncoder
 from steepest.formula.terms.base import Term
 from steepest.formula.terms.penalised import Effect, Penalised
@@ -53,18 +53,18 @@ class AdditiveEncoder(FormulaEncoder):
         return list(map(math.prod, itertools.product(*piece_widths)))
 
     @cached_property
-    def spans(self) -> list[Span]:
-        spans, slot, column = [], 0, 0
+    def blocks(self) -> list[TermBlock]:
+        blocks, slot, column = [], 0, 0
         for title, factors, effect in zip(self.members, self.products, self._effects):
             for width in self._widths(factors):
                 slots, mixings = (effect.slots, effect.mixings()) if effect else (1, None)
-                spans.append(
-                    Span.of(
+                blocks.append(
+                    TermBlock.of(
                         title, slice(slot, slot + slots), slice(column, column + width), mixings
                     )
                 )
                 slot, column = slot + slots, column + width
-        return spans
+        return blocks
 
     @cached_property
     def groups(self) -> dict[str, Array]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -12,6 +13,14 @@ from scipy import special
 from steepest.text import number
 
 Array = np.ndarray
+
+
+class Profiled(NamedTuple):
+    """A coefficient's test and interval by the likelihood ratio."""
+
+    p: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,22 @@ class Coefficients:
     degrees_of_freedom: float  # of the t statistics; infinite for z
     level: float = 0.95
     infinite: Collection[str] = ()  # the names of those that separation leaves without an optimum
+    own_freedoms: Mapping[str, float] = field(default_factory=dict)  # of those that differ
+    profiled: Mapping[str, Profiled] = field(default_factory=dict)  # where Wald's test fails
+
+    @property
+    def _freedoms(self) -> Array | float:
+        if not self.own_freedoms:
+            return self.degrees_of_freedom
+        freedoms = [self.own_freedoms.get(name, self.degrees_of_freedom) for name in self.names]
+        return np.reshape(freedoms, self.values.shape)
+
+    def _with_profiled(self, values: Array, part: slice) -> Array:
+        rows = values.reshape(len(self.names), -1) if self.profiled else values
+        for k, name in enumerate(self.names if self.profiled else ()):
+            if name in self.profiled:
+                rows[k] = self.profiled[name][part]
+        return rows.reshape(values.shape)
 
     @property
     def statistics(self) -> Array | None:
@@ -43,7 +68,7 @@ class Coefficients:
     def p_values(self) -> Array | None:
         if (statistics := self.statistics) is None:
             return None
-        return np.asarray(2 * special.stdtr(self.degrees_of_freedom, -np.abs(statistics)))
+        return self._with_profiled(2 * special.stdtr(self._freedoms, -np.abs(statistics)), slice(1))
 
     @property
     def critical_value(self) -> float:
@@ -54,8 +79,9 @@ class Coefficients:
         """Return the intervals, with their lower and upper ends along the last axis."""
         if self.errors is None:
             return None
-        reach = self.critical_value * self.errors
-        return np.stack([self.values - reach, self.values + reach], axis=-1)
+        reach = special.stdtrit(self._freedoms, (1 + self.level) / 2) * self.errors
+        ends = np.stack([self.values - reach, self.values + reach], axis=-1)
+        return self._with_profiled(ends, slice(1, 3))
 
     def only(self, places: Array) -> Coefficients:
         errors = None if self.errors is None else self.errors.ravel()[places]

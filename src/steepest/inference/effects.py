@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest.data.block import Array, Block
-from steepest.fitting.absorbed import Absorbed
-from steepest.fitting.projection import indicators
+from steepest.fitting.effects.absorbed import Absorbed
+from steepest.fitting.effects.projection import indicators
 from steepest.inference.covariance import Covariance, square_root
+from steepest.inference.gradients import Gradients
 from steepest.inference.inference import Inference
-from steepest.inference.sandwich import Gradients, Unequal
+from steepest.inference.sandwich import Unequal
 
 MOST_NUMBERS = 1_000_000  # about the levels, which then take 11 MB of a model file
 
@@ -62,7 +63,8 @@ def _robust_loadings(
     design, weighting = inference.design, inference.weighting
     bread = bread / design.targets.weight**0.5
     family = inference.family.for_errors(True)
-    gradients = Gradients(family, inference.fit.weights, np.zeros(design.width), bread, weighting)
+    centre = np.zeros(design.width)
+    gradients = Gradients(family, inference.fit.weights, centre, bread, weighting, bread)
     meat = design.total(partial(_meat, sandwich, gradients, absorbed.levels.count))
     meat *= sandwich.correction(weighting.observations, round(inference.rank))
     of_weights, of_levels = np.split(square_root(meat), [bread.shape[1]])

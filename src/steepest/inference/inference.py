@@ -4,81 +4,58 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from numbers import Integral
-from typing import Any
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
-from scipy import special
 
-from steepest.arguments import is_flag, is_number, is_word, require
 from steepest.data.block import Array, Block
 from steepest.data.design import NARROW, Design
 from steepest.data.storages.base import Form
-from steepest.data.storages.dense import Dense
 from steepest.data.threads import computing
-from steepest.errors import InputError, counted, listing
+from steepest.errors import counted, listing
 from steepest.families.base import Goodness
-from steepest.fitting.absorbed import Absorbed
+from steepest.fitting.effects.absorbed import Absorbed
 from steepest.fitting.outcome import Fit
 from steepest.fitting.prediction import Predictor
-from steepest.inference import many_levels
-from steepest.inference.covariance import (
-    Covariance,
-    covariance_of,
-    rank_of,
-    why_no_errors,
-)
+from steepest.fitting.reml import Reml
+from steepest.inference.clusters import Clustered
+from steepest.inference.coefficients import Profiled
+from steepest.inference.covariance import Covariance
+from steepest.inference.errors import ErrorOptions, best_robust
+from steepest.inference.evidence import MATTERS, Residuals, overdispersion
 from steepest.inference.hypotheses import Test, term_tests
 from steepest.inference.influence import Influence, Influential, most_influential
+from steepest.inference.information import DenseInformation, Information, NoErrors
+from steepest.inference.likelihood_ratio import LikelihoodRatios
 from steepest.inference.limit import Limit, limit_of
-from steepest.inference.margins import Margin, margin_of, summed_predictions
-from steepest.inference.sandwich import (
-    MAX_LAGS,
-    ROBUST_KINDS,
-    Clustered,
-    NeweyWest,
-    Sandwich,
-    Unequal,
+from steepest.inference.many_levels import LevelInformation
+from steepest.inference.penalised import BlockInformation
+from steepest.inference.sandwich import Meat, Sandwich, Untrusted
+from steepest.inference.weights import UNKNOWN_WEIGHTS, Weighting, own_weights, plain_kind
+from steepest.notes import Note, Option
+
+_SELECTED = Note(
+    "the terms were chosen for how well they fit these very rows, so any test would flatter them.",
+    "Fit the chosen terms to new rows. {} ignores the choice.",
+    (Option("classical"),),
 )
-from steepest.inference.summary import Summary, describe_classes
-from steepest.inference.weights import Weighting
-from steepest.notes import Note
-from steepest.sums import merged
-
-_MOST_FOR_LEVERAGE = 50_000_000  # entries of the root of the fixed effects' covariance
 
 
-@dataclass(frozen=True)
-class ErrorOptions:
-    robust: bool | str = False
-    weight_kind: str | None = None
-    hac: int | None = None
-    clusters: Sequence[str] = ()  # the names of the columns of `Block.cluster`
-    class_weights: Array | None = None
-
-    def __post_init__(self) -> None:
-        robust, hac = self.robust, self.hac
-        require(
-            is_flag(robust) or is_word(robust, *ROBUST_KINDS),
-            "robust",
-            robust,
-            f"True, False or one of {list(ROBUST_KINDS)}",
+def why_no_errors(fit: Fit) -> str | None:
+    recipe = fit.recipe
+    if recipe.alpha:
+        return (
+            "Classical standard errors do not apply to a penalised fit, whose coefficients are "
+            "shrunk on purpose. Judge it by cross-validation."
         )
-        usable = hac is None or (isinstance(hac, Integral) and is_number(hac, 0, MAX_LAGS))
-        require(usable, "hac", hac, f"a whole number of lags from 0 to {MAX_LAGS:,}")
-        if len(self.clusters) > 2 or (self.clusters and hac is not None):
-            raise InputError(
-                "Errors can be clustered one way or two, or be Newey and West's. Choose one of "
-                "those."
-            )
-
-    @property
-    def is_sandwich(self) -> bool:
-        return bool(
-            self.robust or self.clusters or self.hac is not None or self.weight_kind == "sampling"
-        )
+    if recipe.positive:
+        return "Standard errors do not apply to coefficients that are kept from going below zero."
+    if recipe.family.why_no_errors:
+        return recipe.family.why_no_errors
+    if recipe.is_one_against_rest(len(fit.weights)):
+        return "Standard errors are not given for classes fitted one against the rest."
+    return None
 
 
 def _summed_loss(predictor: Predictor, block: Block) -> float:
@@ -93,6 +70,8 @@ def _summed_loss(predictor: Predictor, block: Block) -> float:
 class Inference:
     """The covariance of a fit's coefficients, if there is one, and all that goes with it."""
 
+    information: Information
+
     @computing()
     def __init__(
         self,
@@ -101,161 +80,251 @@ class Inference:
         classes: list[str] | None,
         options: ErrorOptions,
         absorbed: Absorbed | None = None,
+        reml: Reml | None = None,
     ) -> None:
-        self.design = design = design.at_degree(fit.features.degree, fit.features.origin)
-        self.objective = fit.recipe.objective_on(design)
-        self.fit = fit
-        self.classes = classes
-        self.family, self.absorbed = self.objective.family, absorbed
-        self.weighting = Weighting.of(
-            design, options.weight_kind or self.family.default_weight_kind, options.class_weights
-        )
+        self.fit, self.classes, self.options, self.reml = fit, classes, options, reml
+        self.absorbed = absorbed
+        self.design = design.at_degree(fit.features.degree, fit.features.origin)
+        self._take_out_effects(options.names_a_sandwich)
+        self.objective = fit.recipe.objective_on(self.design)
+        self.family, design = self.objective.family, self.design
+        self.measured = design  # with its moments, once they are known
+
+        own_rows = design.inputs.map(partial(own_weights, options.class_weights))
+        kind = options.weight_kind or plain_kind(own_rows, self.family, "", options.classical)
+        self.weighting = Weighting.of(design, kind, options.class_weights)
         self.fitted = design.scored(fit.predictor.scores) if len(fit.weights) == 1 else None
         self.loss = math.nan  # it stays so for several models, one against the rest
         if self.fitted:
             self.loss = self.fitted.average(self.family.loss.value)
         elif len(fit.weights) == self.family.n_scores:
-            self.loss = (
-                design.total(partial(_summed_loss, fit.predictor), design.inputs)
-                / design.targets.weight
-            )
-        # The degrees of freedom of the t statistics.
+            loss = design.total(partial(_summed_loss, fit.predictor), design.inputs)
+            self.loss = loss / design.targets.weight
+
+        # These are the degrees of freedom of the t statistics.
         self.freedom = math.nan if self.family.estimates_dispersion else math.inf
         self.dispersion = self.residual_df = self.rank = math.nan
-        self.measured = design  # with its moments, once they are known
-        self.sandwich = self._sandwich(options)
         self.limit: Limit | None = None
         self.covariance: Covariance | None = None
-        self.errors: Array | None = None  # this and the next two are shaped like the weights
-        self.is_infinite = self.is_lone = np.zeros(fit.weights.shape, bool)
-        self.why_no_errors = self._find_covariance()
+        self.sandwich: Sandwich | None = None
+        self.meat: Meat | None = None
+        self.reason = ""  # for the kind of error, or for there being none
+        self.untrusted: list[Untrusted] = []
+        self.errors: Array | None = None  # this and the next are shaped like the weights
+        self.is_infinite = np.zeros(fit.weights.shape, bool)
+        try:
+            self._measure_information(options.names_a_sandwich)
+            self._choose_errors()
+            self._finish_errors()
+        except NoErrors as why:
+            self.covariance, self.reason = None, str(why)
 
-    def _sandwich(self, options: ErrorOptions) -> Sandwich | None:
-        absorbed = self.absorbed.rank if self.absorbed else 0
-        self.uses_leverage = options.robust in ("HC2", "HC3")
-        if options.clusters:
-            return Clustered(options.clusters, self.absorbed.levels.sizes if self.absorbed else ())
-        if options.hac is not None:
-            return NeweyWest(int(options.hac), absorbed)
-        if self.absorbed and self.uses_leverage:
-            if self.absorbed.shared_levels * self.absorbed.levels.count > _MOST_FOR_LEVERAGE:
-                raise InputError(
-                    "HC2 and HC3 need each row's leverage. For that, the number of all levels "
-                    "times the number outside the largest fixed effect can be at most "
-                    f"{_MOST_FOR_LEVERAGE:,}. Use HC1."
-                )
-            return Unequal(str(options.robust), absorbed, self.absorbed.variances)
-        if isinstance(options.robust, str):
-            return Unequal(options.robust, absorbed)
-        if not (options.robust or self.weighting.needs_sandwich):
-            return None
-        is_scaled = (
-            self.family.estimates_dispersion or self.weighting.kind == "sampling" or absorbed
-        )
-        return Unequal("HC1" if is_scaled else "HC0", absorbed)
+    def _take_out_effects(self, is_sandwich: bool) -> None:
+        if self.absorbed:
+            self.absorbed = self.absorbed.for_errors(is_sandwich)
+            self.design = self.absorbed.design
 
-    def _find_covariance(self) -> str | None:
-        """Work out the covariance and the errors, or return the reason why there are none."""
-        if why := why_no_errors(self.fit):
-            return why
-        if self.fit.weights.size > NARROW:
-            return self._find_covariance_of_levels()
-        objective = self.objective.with_moments()
-        weighting = self.weighting
-        fit = self.fit
-        self.measured = objective.design
-        self.rank = rank_of(objective) + (self.absorbed.rank if self.absorbed else 0)
+    def _measure_information(self, is_sandwich: bool) -> None:
+        """Factor the Hessian, and count what the fit has used up."""
+        fit, weighting, family = self.fit, self.weighting, self.family.for_errors(is_sandwich)
+        if why := why_no_errors(fit):
+            raise NoErrors(why)
+        if self.fitted and (why := self.family.why_no_result(self.fitted)):
+            raise NoErrors(f"There are no standard errors. {why}")
+
+        objective = self.objective.uncentred(self.design)
+        if self.reml:
+            self.information = BlockInformation(self.reml, self.design, family, fit, weighting)
+        elif fit.weights.size > NARROW:
+            objective.family = family
+            self.information = LevelInformation(objective, fit.weights, weighting)
+        else:
+            objective = objective.with_moments()
+            self.measured = objective.design
+            if fit.outcome.status == "separated" and not self.absorbed:
+                self.limit = limit_of(objective, fit.weights)
+                if not self.limit:
+                    raise NoErrors("Standard errors do not exist, because every row is separated.")
+            objective.family = family
+            self.information = DenseInformation(objective, fit, weighting, self.limit)
+
+        self.rank = self.information.rank + (self.absorbed.rank if self.absorbed else 0)
         self.residual_df = weighting.observations - self.rank
         if self.family.estimates_dispersion:
             self.freedom = self.residual_df
         if self.freedom <= 0:
-            return "Standard errors need more observations than coefficients."
-        if fit.outcome.status == "separated" and not self.absorbed:
-            self.limit = limit_of(objective, fit.weights)
-            if not self.limit:
-                return "Standard errors do not exist, because every row is separated."
-        self.dispersion = self.family.dispersion(
+            raise NoErrors("Standard errors need more observations than coefficients.")
+        usual = self.family.dispersion(
             self.fitted or self.design, weighting.information, self.freedom
         )
-        objective.family = self.family.for_errors(self.sandwich is not None)
-        self.covariance = covariance = covariance_of(
-            objective, fit.weights, weighting, self.dispersion, self.sandwich, self.limit
-        )
-        self.freedom = self.sandwich.freedom(self.freedom) if self.sandwich else self.freedom
-        errors = covariance.standard_errors(fit.features)
-        if fit.outcome.status == "separated" or covariance.lone is not None:
-            # How far each weight moves when every direction of the geometry moves by 1.
-            usual = covariance.sizes(
-                objective.geometry.with_intercepts(len(fit.weights)), fit.features
-            )
-            is_blamed = np.append(np.isin(self.design.names, fit.verdict.columns), False)
-            # A term that depends on others moves with them, though it may have no part in this.
-            self.is_infinite = covariance.moved_by(covariance.infinite, fit.features, usual) & (
-                is_blamed | ~np.isnan(errors)
-            )
-            self.is_infinite |= is_blamed & bool(self.absorbed)
-            self.is_lone = (
-                covariance.moved_by(covariance.lone, fit.features, usual) & ~self.is_infinite
-            )
-        self.errors = np.where(
-            self.is_infinite | (self.is_lone & self.uses_leverage), np.nan, errors
-        )
-        return None
+        self.dispersion = self.information.dispersion(usual)
 
-    def _find_covariance_of_levels(self) -> str | None:
-        fit, weighting, sandwich = self.fit, self.weighting, self.sandwich
-        span = many_levels.largest_label(self.design) if self.fitted else None
-        if not (span and self.fitted):
-            return (
-                f"Standard errors are not worked out for more than {NARROW:,} coefficients, unless "
-                "there is one score and most of them are the levels of one column."
-            )
-        if sandwich and not sandwich.is_plain:
-            return (
-                f"With more than {NARROW:,} coefficients, errors can be classical, HC0 or HC1. For "
-                "others, absorb the largest column of labels, as in 'y ~ x | column'."
-            )
-        objective = self.objective.uncentred()
-        objective.family = self.family.for_errors(sandwich is not None)
-        eliminated = many_levels.Eliminated(objective, fit.weights, span)
-        self.rank, self.residual_df = eliminated.rank, weighting.observations - eliminated.rank
-        if self.residual_df <= 0:
-            return "Standard errors need more observations than coefficients."
-        if self.family.estimates_dispersion:
-            self.freedom = self.residual_df
-        self.dispersion = self.family.dispersion(self.fitted, weighting.information, self.freedom)
-        if sandwich:
-            self.covariance = eliminated.robust(
-                weighting, sandwich.correction(weighting.observations, eliminated.rank)
-            )
-        else:
-            self.covariance = eliminated.classical(
-                self.dispersion * self.design.targets.weight / weighting.information
-            )
-        if fit.outcome.status == "separated":
-            self.is_infinite = eliminated.separated()
-        self.errors = np.where(
-            self.is_infinite, np.nan, self.covariance.standard_errors(fit.features)
-        )
-        return None
+    def _choose_errors(self) -> None:
+        """Use the errors that were asked for, or else those that the rows call for."""
+        options, weighting = self.options, self.weighting
+        is_scaled = self.family.estimates_dispersion or weighting.kind == "sampling"
+        if options.names_a_sandwich:
+            self._use(options.sandwich(self.absorbed, is_scaled), "they were asked for")
+            return
+        self.covariance = self.information.classical(self.dispersion)
+        if options.classical:
+            self.reason = "they were asked for"
+            return
+
+        self.reason = "the rows do not contradict them"
+        residuals = None
+        if self.residual_df > 0 and self.loss > self.objective.floor and self._has_slopes:
+            family = self.family.for_errors(False)
+            weights = self.limit.weights if self.limit else self.fit.weights
+            residuals = Residuals(self.design, weights, family, weighting, self.information)
+            if self._allow_for_dependence(residuals):
+                return
+
+        if weighting.kind == "sampling" or weighting.class_weights is not None:
+            self._use(options.sandwich(self.absorbed, is_scaled), weighting.why_no_likelihood or "")
+        elif reason := weighting.why_no_likelihood or self._why_unequal(residuals):
+            has_leverages = self.information.has_leverages and bool(self.fitted)
+            self._use(best_robust(self.absorbed, has_leverages, weighting.rows), reason)
+
+    @property
+    def _has_slopes(self) -> bool:
+        """Say whether any error is reported that rests on the rows being independent and alike."""
+        return len(self.information.reported) > bool(self.reml and self.fit.recipe.fit_intercept)
+
+    def _allow_for_dependence(self, residuals: Residuals) -> bool:
+        """Use the first sandwich that the rows call for and that matters, if there is one."""
+        assert self.covariance
+        options, features = self.options, self.fit.features
+        usual = self.covariance, self.reason, self.freedom
+        classical = self.covariance.standard_errors(features)
+        levels = self.absorbed.levels.sizes if self.absorbed else ()
+        for finding in residuals.dependent_rows(options.groupings, options.time, levels):
+            self._use(finding.sandwich, finding.reason)
+            self.untrusted += filter(None, [finding.untrusted])
+            is_larger = self.covariance.standard_errors(features) > MATTERS * classical
+            if finding.untrusted or (is_larger & ~self._is_untrusted).any():
+                return True
+            self.covariance, self.reason, self.freedom = usual
+            self.sandwich, self.meat, self.untrusted = None, None, []
+        return False
+
+    def _why_unequal(self, residuals: Residuals | None) -> str | None:
+        fitted, family = self.fitted, self.family
+        if not fitted or family.classifies or self.residual_df <= 0:
+            return None
+        reason = family.why_no_scale(fitted)
+        reason = reason or overdispersion(family, fitted, self.weighting, self.residual_df)
+        is_binary = family.predicts_probability and not family.can_be_overdispersed(fitted)
+        return reason or (residuals.unequal_variance() if residuals and not is_binary else None)
+
+    def _use(self, sandwich: Sandwich, reason: str) -> None:
+        information = self.information
+        if not (self.family.has_one_information or self.options.names_a_sandwich):
+            self._take_out_effects(True)
+            self._measure_information(True)
+            information, self.information = self.information, information
+        self.covariance, self.meat = information.robust(sandwich, self.dispersion)
+        self.sandwich, self.reason = sandwich, reason
+        self.freedom = self.meat.freedom or self.freedom
+        self.untrusted = list(filter(None, [self.meat.untrusted]))
+
+    @property
+    def _is_untrusted(self) -> Array:
+        marks = np.zeros(self.fit.weights.size, bool)
+        for untrusted in self.untrusted:
+            marks |= untrusted.marks
+        return marks.reshape(self.fit.weights.shape)
+
+    def _finish_errors(self) -> None:
+        """Work out each weight's error, and withhold those that cannot be trusted."""
+        assert self.covariance
+        options, everything = self.options, np.ones(self.fit.weights.size, bool)
+        if not (options.classical or options.names_a_sandwich):
+            if options.is_selected:
+                self.untrusted = [Untrusted(everything, _SELECTED)]
+            elif self.weighting.kind == "unknown" and not isinstance(self.sandwich, Clustered):
+                self.untrusted = [Untrusted(everything, UNKNOWN_WEIGHTS)]
+        if self.fit.outcome.status == "separated":
+            self.is_infinite = self.information.infinite()
+        errors = self.covariance.standard_errors(self.fit.features)
+        self._has_error = ~(np.isnan(errors) | self.is_infinite)
+        if self.untrusted:
+            self.covariance = replace(self.covariance, untrusted=self._is_untrusted)
+        self.errors = np.where(self._has_error & ~self._is_untrusted, errors, np.nan)
 
     # What follows from the covariance.
+
+    @property
+    def kind(self) -> str | None:
+        """Return "classical", "robust", "clustered" or "serial", or None if there are no errors."""
+        if self.errors is None or (self.untrusted and np.isnan(self.errors).all()):
+            return None
+        return self.sandwich.kind if self.sandwich else "classical"
+
+    @property
+    def explanation(self) -> str:
+        """Return the reason for the `kind`, as a sentence."""
+        if self.errors is None:
+            return self.reason
+        reason = f"{self.reason}." if self.kind else self.untrusted[0].note.cause
+        return reason[0].upper() + reason[1:]
+
+    @property
+    def own_freedoms(self) -> dict[int, float]:
+        """Return the degrees of freedom of each weight that has its own, by its place."""
+        if not self.meat or self.meat.freedoms is None or self.errors is None:
+            return {}
+        places = np.flatnonzero(~np.isnan(self.errors))
+        return dict(zip(places.tolist(), self.meat.freedoms[places].tolist()))
+
+    @cached_property
+    def _likelihood_ratios(self) -> LikelihoodRatios:
+        return LikelihoodRatios(self.measured, self.fit, self.loss, self.weighting.information)
+
+    @cached_property
+    def _where_wald_fails(self) -> list[int]:
+        family, fit = self.family, self.fit
+        is_plain = isinstance(getattr(self, "information", None), DenseInformation)
+        is_plain &= not (self.absorbed or self.options.classical or fit.features.origin)
+        is_likelihood = family.can_separate and family.takes_any_score and self.kind == "classical"
+        if not (is_plain and is_likelihood and self.fitted and fit.outcome.status == "converged"):
+            return []
+        if family.estimates_dispersion or family.estimates_shape:
+            return []
+        assert self.errors is not None
+        return self._likelihood_ratios.where_wald_fails(self.errors[0])
+
+    def profiled(self, level: float = 0.95) -> dict[int, Profiled]:
+        """Return the test and interval of each weight for which Wald's fail, by its place."""
+        errors = self.errors
+        return {
+            j: self._likelihood_ratios.profiled(j, errors[0, j], level)
+            for j in self._where_wald_fails
+            if errors is not None
+        }
 
     def tests(
         self, groups: Mapping[str, Array], members: Mapping[str, frozenset[str]]
     ) -> dict[str, Test]:
         if self.covariance is None or self.errors is None:
             return {}
+        if self.reml:
+            groups = {name: own for name, own in groups.items() if name not in self.reml.by_term()}
         roots = self.covariance.reported(self.covariance.root, self.fit.features)
-        return term_tests(
-            self.fit.plain_weights,
-            roots,
-            ~np.isnan(self.errors),
-            groups,
-            members,
-            self.freedom,
-            self.covariance.own_test,
-        )
+        weights, is_known = self.fit.plain_weights, ~np.isnan(self.errors)
+        own_test = self.covariance.own_test
+        tests = term_tests(weights, roots, is_known, groups, members, self.freedom, own_test)
+        own_freedoms = self.own_freedoms
+        for name, columns in groups.items():
+            statistic, df, _ = tests[name]
+            if any(members[name] < members[other] for other in groups) or math.isnan(statistic):
+                continue
+            if np.isin(columns, self._where_wald_fails).any():
+                chi_squared = self._likelihood_ratios.chi_squared(columns.tolist())
+                tests[name] = Test.of(chi_squared, df, math.inf)
+            elif own_freedoms:
+                tests[name] = Test.of(statistic * df, df, min(own_freedoms[j] for j in columns))
+        return tests
 
     @property
     def influence(self) -> Influence | None:
@@ -283,22 +352,9 @@ class Inference:
         influence = self.influence
         return most_influential(self.design.total(influence.largest)) if influence else []
 
-    def _overdispersion(self) -> Iterator[Note]:
-        cure = self.fitted and self.family.overdispersion_cure(self.fitted)
-        if not (self.fitted and cure) or self.sandwich or not self.residual_df > 0:
-            return
-        total = self.fitted.average(self.family.pearson) * self.weighting.information
-        ratio = total / self.residual_df
-        if ratio > 1.25 and special.chdtrc(self.residual_df, total) < 1e-3:
-            cause = (
-                f"The counts are overdispersed: they vary {ratio:.3g} times as much as this model "
-                f"allows, so its standard errors are about {ratio**0.5:.2g} times too small."
-            )
-            yield replace(cure, cause=cause, topic="overdispersion")
-
     # In the user's terms.
 
-    def _intercept_first(self, values: Array) -> Array:
+    def intercept_first(self, values: Array) -> Array:
         values = np.roll(values, 1, axis=1) if self.fit.recipe.fit_intercept else values[:, :-1]
         return values[0] if len(values) == 1 else values
 
@@ -310,7 +366,7 @@ class Inference:
     def _named(self, chosen: Array) -> list[str]:
         """Name the terms marked in `chosen`, each with its class if there are several scores."""
         terms = self.terms
-        chosen = np.atleast_2d(self._intercept_first(chosen))
+        chosen = np.atleast_2d(self.intercept_first(chosen))
         prefixes = [f"{name}: " for name in self.classes or ()] if len(chosen) > 1 else [""]
         return [prefixes[k] + terms[j] for k, j in np.argwhere(chosen)]
 
@@ -320,18 +376,17 @@ class Inference:
 
     def notes(self, place: Callable[[Sequence[int]], str]) -> Iterator[Note]:
         """Yield the notes on the errors. `place` puts the positions of some rows into words."""
-        if self.why_no_errors or not self.covariance:
-            yield Note(self.why_no_errors or "")
+        if not self.covariance:
+            yield Note(self.reason)
             return
-        if self.sandwich:
-            yield from self.sandwich.notes()
-        yield from self._overdispersion()
-        if not self.covariance.known[:-1].all():
+        yield from self._notes_on_kind()
+        if not self.covariance.known[self.information.reported[:-1]].all():
             yield Note("Constant and dependent terms have no standard error of their own.")
-        yield from self.weighting.notes()
+        if self.options.weight_kind is None or self.options.is_weight_kind_ours:
+            yield from self.weighting.notes()
         if self.limit and self.limit.rows:
             terms = np.array(self.terms)[
-                np.atleast_2d(self._intercept_first(self.is_infinite)).any(axis=0)
+                np.atleast_2d(self.intercept_first(self.is_infinite)).any(axis=0)
             ]
             rest = "The other terms are" if len(terms) < len(self.terms) else "No term is"
             more = ", and others" if self.limit.rows > 5 else ""
@@ -342,13 +397,27 @@ class Inference:
                 columns=tuple(terms),
                 topic="separation",
             )
-        if lone := self._named(self.is_lone):
-            effect = "is undefined" if self.uses_leverage else "is too small"
+
+    def _notes_on_kind(self) -> Iterator[Note]:
+        if self.meat and self.kind:
+            if self.options.names_a_sandwich or self.weighting.kind == "sampling":
+                yield Note(f"Standard errors are {self.meat.title}.")
+            else:
+                cause = f"Standard errors are {self.meat.title}, because {self.reason}."
+                yield Note(cause, "{} gives the textbook's.", (Option("classical"),))
+            yield from self.meat.notes
+        for marks, note in self.untrusted:
+            marks = marks.reshape(self._has_error.shape) & self._has_error
+            if names := self._named(marks):
+                which = "any term" if (marks == self._has_error).all() else listing(names)
+                cause = f"There is no standard error for {which}: {note.cause}"
+                yield replace(note, cause=cause, topic="withheld")
+        if failing := [self.design.names[j] for j in self._where_wald_fails]:
             yield Note(
-                f"A single row with leverage 1 settles {listing(lone)}. Its residual is always 0, "
-                f"so the robust standard error {effect}.",
-                "Leave out that row, or use the ordinary errors.",
-                topic="leverage",
+                f"The p-value and interval of {listing(failing)} come from the likelihood ratio, "
+                "because Wald's test fails for so strong an effect.",
+                "{} gives Wald's.",
+                (Option("classical"),),
             )
 
     def figures(self) -> dict[str, float]:
@@ -377,77 +446,3 @@ class Inference:
             figures["adjusted_r2"] = 1 - (1 - figures["r2"]) * total_freedom / self.residual_df
             figures["residual_sd"] = math.sqrt(self.dispersion)
         return {name: float(value) for name, value in figures.items()}
-
-    @computing()
-    def summary(self, level: float, with_margins: bool = False) -> Summary:
-        require(is_number(level, 0, 1) and 0 < level < 1, "level", level, "between 0 and 1")
-        fit, family, covariance = self.fit, self.family, self.covariance
-        coefficients = self._intercept_first(fit.plain_weights)
-        figures: dict[str, Any] = self.figures()
-        if family.ratio and len(fit.weights) == 1:
-            figures[f"{family.ratio}_ratios"] = np.exp(coefficients)
-        notes = [] if fit.outcome.status == "converged" else [fit.outcome.message]
-        notes += [note.worded() for note in self.notes(_counting_from_zero)]
-        if self.classes:
-            notes.append(describe_classes(self.classes, family))
-        return Summary(
-            family.title,
-            self.terms,
-            self.classes if len(fit.weights) > 1 else None,
-            coefficients,
-            None if self.errors is None else self._intercept_first(self.errors),
-            float(level),
-            self.freedom,
-            self.weighting.observations,
-            notes=notes,
-            infinite_terms=tuple(self.infinite_terms),
-            separated_rows=tuple(map(int, self.limit.positions)) if self.limit else (),
-            _regression=(fit.predictor, covariance)
-            if covariance and fit.recipe.is_least_squares
-            else None,
-            _is_about_zero=not fit.recipe.fit_intercept,
-            influence=tuple(self.influential()),
-            margins=self._margins() if with_margins else None,
-            _root=self._reported_root(covariance)
-            if covariance and covariance.is_complete
-            else None,
-            _columns=tuple(self.design.input_names or ()),
-            **figures,
-        )
-
-    def _reported_root(self, covariance: Covariance) -> Array:
-        directions = covariance.reported(covariance.root, self.fit.features)
-        return np.array([self._intercept_first(direction).ravel() for direction in directions]).T
-
-    def _margins(self) -> dict[str, Margin]:
-        """Return the mean slope of the prediction in each column of X."""
-        if len(self.fit.weights) > 1:
-            raise InputError("Marginal effects are for a regression, or for two classes.")
-        plain = self.design.at_degree(1)
-        spreads = np.sqrt(plain.spread()[1])
-        sums = plain.total(
-            partial(_slopes, self.fit.predictor, np.where(spreads > 0, spreads, 1.0))
-        )
-        return {
-            name: margin_of(column_sums / plain.targets.weight, self.covariance)
-            for name, column_sums in zip(plain.names, sums)
-        }
-
-
-def _slopes(predictor: Predictor, spreads: Array, block: Block) -> Array | None:
-    def along(chunk: Block, j: int, sign: int) -> Array:
-        X = chunk.X.dense().copy()
-        X[:, j] += sign * 1e-5 * spreads[j]
-        return summed_predictions(
-            predictor, replace(chunk, X=Dense(X)), sign * chunk.weights / (2e-5 * spreads[j])
-        )
-
-    sums: Array | None = merged(
-        np.array([along(chunk, j, 1) + along(chunk, j, -1) for j in range(len(spreads))])
-        for chunk in block.counted().dense_chunks()
-    )
-    return sums
-
-
-def _counting_from_zero(positions: Sequence[int]) -> str:
-    return f"{', '.join(map(str, positions))}, counting from 0"

@@ -17,11 +17,15 @@ from steepest.data.block import Array, Block
 from steepest.data.design import NARROW, Design
 from steepest.data.features import Monomials
 from steepest.families.base import Family
+from steepest.fitting.factor import BlockedMatrix, Factor
 from steepest.fitting.objective import Objective
 from steepest.inference.covariance import Covariance
+from steepest.inference.information import Information, NoErrors
+from steepest.inference.sandwich import ONE_ROW, Meat, Sandwich, Unequal, Untrusted
 from steepest.inference.weights import Weighting
 
 MAX_CELLS = 50_000_000  # levels times other terms
+_RANK_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,8 @@ class LevelCovariance(Covariance):
     chi_squared: float = math.nan  # of the test that no level has an effect
     is_complete = False
 
-    def of(self, rows: Array) -> Array:
-        return np.asarray(np.sqrt(super().of(rows) ** 2 + rows**2 @ self.own))
+    def _errors_of(self, rows: Array) -> Array:
+        return np.asarray(np.sqrt(super()._errors_of(rows) ** 2 + rows**2 @ self.own))
 
     def standard_errors(self, features: Monomials) -> Array:
         return np.where(self.known, np.sqrt(np.maximum(self.variances, 0)), np.nan)[None]
@@ -50,7 +54,7 @@ class LevelCovariance(Covariance):
         return self.chi_squared if len(columns) == count else math.nan, len(columns)
 
 
-def largest_label(design: Design) -> slice | None:
+def _largest_label(design: Design) -> slice | None:
     """Return the columns of the label with the most levels, if the other columns are few enough."""
     if design.features.degree != 1 or not design.source.is_sparse:
         return None
@@ -65,18 +69,14 @@ def largest_label(design: Design) -> slice | None:
     return slice(int(starts[k]), int(stops[k])) if is_few else None
 
 
-@dataclass(frozen=True)
-class _Sums:
-    """The parts of Σ weight·factor·xxᵀ. The other columns end with a 1."""
-
-    levels: Array
-    across: Array
-    others: Array
-
-    @classmethod
-    def of(cls, objective: Objective, span: slice, centre: Array, factors: partial[Array]) -> _Sums:
-        levels, across, others = objective.design.total(partial(_products, span, centre, factors))
-        return cls(levels, across.toarray(), others.toarray())
+def _summed(
+    objective: Objective, span: slice, centre: Array, factors: partial[Array]
+) -> BlockedMatrix:
+    """Return Σ weight·factor·xxᵀ, where x is centred and ends with a 1."""
+    levels, across, dense = objective.design.total(partial(_products, span, centre, factors))
+    places = np.delete(np.arange(len(centre) + 1), span)
+    diagonal = np.insert(dense.diagonal(), span.start, levels)
+    return BlockedMatrix(diagonal, places, dense.toarray(), span, across.toarray())
 
 
 def _products(
@@ -99,102 +99,105 @@ def _squared_slopes(family: Family, weights: Array, weighting: Weighting, block:
     return slopes**2 * weighting.of_one_observation(block)
 
 
-class Eliminated:
+class LevelInformation(Information):
     """The summed Hessian, with the levels eliminated.
 
-    Its inverse is root·rootᵀ, plus `inverse` on the levels' diagonal.
+    Its inverse is root·rootᵀ, plus `factor.inverse` on the levels' diagonal.
     """
 
-    def __init__(self, objective: Objective, weights: Array, span: slice) -> None:
-        self.objective, self.weights, self.span = objective, weights, span
+    has_leverages = False
+
+    def __init__(self, objective: Objective, weights: Array, weighting: Weighting) -> None:
+        self.objective, self.weights, self.weighting = objective, weights, weighting
         design = objective.design
-        mean, variance = objective.design.spread()
+        if not (span := _largest_label(design) if len(weights) == 1 else None):
+            raise NoErrors(
+                f"Standard errors are not worked out for more than {NARROW:,} coefficients, unless "
+                "there is one score and most of them are the levels of one column."
+            )
+        mean, variance = design.spread()
         is_number = ~np.isclose(design.columns.filled, mean)
+        self.span, self.reported = span, np.arange(design.width + 1)
         self.centre = np.where(is_number & objective.fit_intercept, mean, 0.0)
-        self.sums = sums = _Sums.of(
-            objective, span, self.centre, partial(_curvatures, objective.family, weights)
-        )
-        if not objective.fit_intercept:
-            sums.across[:, -1] = sums.others[-1] = sums.others[:, -1] = 0
-        self.inverse = np.divide(
-            1, sums.levels, out=np.zeros(len(sums.levels)), where=sums.levels > 1e-290
-        )
-        means = sums.across * self.inverse[:, None]
-        lengths = np.sqrt(np.where(sums.others.diagonal() > 0, sums.others.diagonal(), 1.0))
-        values, vectors = linalg.eigh(
-            (sums.others - sums.across.T @ means) / lengths / lengths[:, None]
-        )
-        is_curved = values > 1e-12
-        self.others = np.delete(np.arange(design.width + 1), span)
-        directions = np.empty((design.width + 1, len(values)))
-        directions[self.others] = vectors / lengths[:, None]
-        directions[span] = -means @ directions[self.others]
-        self.root = directions[:, is_curved] / np.sqrt(values[is_curved])
+        curvatures = partial(_curvatures, objective.family, weights)
+        self.hessian = _summed(objective, span, self.centre, curvatures)
+        self.ridge = np.append(np.zeros(design.width), 0.0 if objective.fit_intercept else np.inf)
+        self.factor = Factor(self.hessian, self.ridge, _RANK_TOLERANCE)
+        self.root, self.rank = self.factor.loadings(), self.factor.rank
+
         # A weight is unknown if a direction that changes no score moves it.
-        flat = np.abs(self._at_zero(directions[:, ~is_curved]))
+        flat = np.abs(self._at_zero(self.factor.flat_directions()))
         flat *= np.append(np.sqrt(np.where(is_number, variance, 1.0)), 1.0)[:, None]
         self.known = ~(flat > 1e-6 * flat.max(axis=0, initial=0.0)).any(axis=1)
-        self.known[span] &= self.inverse > 0
-        self.rank = int(is_curved.sum() + np.count_nonzero(self.inverse))
+        self.known[span] &= self.factor.inverse[span] > 0
+        self.known[-1] &= objective.fit_intercept
 
     def _at_zero(self, directions: Array) -> Array:
         return np.vstack([directions[:-1], directions[-1] - self.centre @ directions[:-1]])
 
-    def classical(self, scale: float) -> LevelCovariance:
-        level_variances = np.zeros(len(self.root))
-        sums = self.sums
-        effects = self.weights[0, self.span]
-        level_variances[self.span] = scale * self.inverse
-        pull = sums.across.T @ effects
-        explained = sums.levels @ effects**2 - pull @ _solved(sums.others, pull)
-        return self._covariance(
-            self.root * math.sqrt(scale), level_variances, 0.0, explained / scale
-        )
+    def classical(self, dispersion: float) -> LevelCovariance:
+        scale = dispersion * self.objective.design.targets.weight / self.weighting.information
+        hessian, effects = self.hessian, self.weights[0, self.span]
+        others = BlockedMatrix.whole(hessian.dense)
+        pull = effects @ hessian.across
+        shared = pull @ Factor(others, self.ridge[hessian.places], _RANK_TOLERANCE).solve(pull)
+        explained = hessian.diagonal[self.span] @ effects**2 - shared
+        root, own = self.root * math.sqrt(scale), self.factor.inverse * scale
+        return self._covariance(root, own, 0.0, explained / scale)
 
-    def robust(self, weighting: Weighting, factor: float) -> LevelCovariance:
-        factors = partial(_squared_slopes, self.objective.family, self.weights, weighting)
-        meat = _Sums.of(self.objective, self.span, self.centre, factors)
-        span = self.span
-        levels, others = self.root[span], self.root[self.others]
-        # Each level's gradient, times the gradients along the directions of the root.
-        across = meat.levels[:, None] * levels + meat.across @ others
-        inner = levels.T @ across + others.T @ (meat.across.T @ levels + meat.others @ others)
+    def robust(self, sandwich: Sandwich, dispersion: float) -> tuple[LevelCovariance, Meat]:
+        if not isinstance(sandwich, Unequal) or sandwich.uses_leverage:
+            raise NoErrors(
+                f"With more than {NARROW:,} coefficients, errors can be classical, HC0 or HC1. For "
+                f"{sandwich.kind} ones of another kind, absorb the largest column of labels, as in "
+                "'y ~ x | column'."
+            )
+        objective, span, inverse = self.objective, self.span, self.factor.inverse
+        correction = sandwich.correction(self.weighting.observations, int(self.rank))
+        factors = partial(_squared_slopes, objective.family, self.weights, self.weighting)
+        meat = _summed(objective, span, self.centre, factors)
+        levels, others = self.root[span], self.root[meat.places]
+
+        # This is each level's gradient, times the gradients along the directions of the root.
+        across = meat.diagonal[span, None] * levels + meat.across @ others
+        inner = levels.T @ across + others.T @ (meat.across.T @ levels + meat.dense @ others)
         values, vectors = linalg.eigh(inner)
-        level_variances, shared = np.zeros((2, len(self.root)))
-        level_variances[span] = factor * meat.levels * self.inverse**2
-        shared[span] = 2 * factor * self.inverse * (levels * across).sum(axis=1)
-        root = self.root @ (vectors * np.sqrt(factor * np.maximum(values, 0)))
-        return self._covariance(root, level_variances, shared, math.nan)
+        root = self.root @ (vectors * np.sqrt(correction * np.maximum(values, 0)))
+        shared = np.zeros(len(inverse))
+        shared[span] = 2 * correction * inverse[span] * (levels * across).sum(axis=1)
+        own = correction * meat.diagonal * inverse**2
+
+        # A level of one row has no residual, and its own rows then add nothing to its variance.
+        usual = meat.diagonal[-1] / self.hessian.diagonal[-1]
+        is_lone = (inverse > 0) & (meat.diagonal * inverse < 1e-12 * usual)
+        untrusted = Untrusted(is_lone, ONE_ROW) if is_lone.any() else None
+        covariance = self._covariance(root, own, shared, math.nan)
+        return covariance, Meat(inner, sandwich.title, untrusted=untrusted)
 
     def _covariance(
         self, root: Array, own: Array, shared: Array | float, test: float
     ) -> LevelCovariance:
-        variances = (self._at_zero(root) ** 2).sum(axis=1) + own + shared
         return LevelCovariance(
             self.centre,
             root,
             self.known,
-            self.rank,
-            None,
-            None,
-            None,
-            variances,
-            own,
-            self.span,
-            test,
+            int(self.rank),
+            variances=(self._at_zero(root) ** 2).sum(axis=1) + own + shared,
+            own=own,
+            levels=self.span,
+            chi_squared=test,
         )
 
-    def separated(self) -> Array:
-        """Mark the infinite weights, whose variance is far above that of a well-determined one."""
-        targets = self.objective.design.targets
-        variance = self.objective.design.spread()[1]
-        usual = self.objective.family.typical_curvature(targets) * targets.weight
+    def sensitivities(self, places: Array) -> Array:
+        root = self._at_zero(self.root)
+        rows = root[places] @ root.T
+        rows[np.arange(len(places)), places] += self.factor.inverse[places]
+        return np.asarray(rows[:, None])
+
+    def infinite(self) -> Array:
+        """Mark the weights whose variance is far above that of a well-determined one."""
+        design = self.objective.design
+        variance = design.spread()[1]
+        usual = self.objective.family.typical_curvature(design.targets) * self.weighting.information
         spread = np.append(variance, 1 / (1 + self.centre**2 @ (1 / np.maximum(variance, 1e-300))))
         return np.asarray(self.classical(usual).variances * spread > 1e4)[None]
-
-
-def _solved(matrix: Array, vector: Array) -> Array:
-    lengths = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))
-    return np.asarray(
-        linalg.pinvh(matrix / lengths / lengths[:, None]) @ (vector / lengths) / lengths
-    )

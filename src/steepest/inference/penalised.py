@@ -1,25 +1,29 @@
-"""Standard errors beside terms that have penalties of their own."""
+"""Standard errors beside terms that have penalties of their own.
+
+Only the unpenalised terms get one. It comes from the posterior, and so allows for the others.
+"""
 
 from __future__ import annotations
 
-import copy
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from steepest.data.block import Array
 from steepest.data.design import NARROW, Design
-from steepest.errors import InputError, listing
-from steepest.fitting.absorbed import Absorbed
-from steepest.fitting.additive.reml import Reml
+from steepest.errors import InputError
+from steepest.families.base import Family
+from steepest.fitting.objective.terms import TermObjective
 from steepest.fitting.outcome import Fit
+from steepest.fitting.reml import Reml
+from steepest.fitting.solvers.blocked import BlockHessian
 from steepest.inference.covariance import Covariance, square_root
-from steepest.inference.hypotheses import Test
-from steepest.inference.inference import ErrorOptions, Inference
-from steepest.inference.sandwich import Gradients
-from steepest.notes import Note
+from steepest.inference.gradients import Gradients
+from steepest.inference.information import Information, NoErrors
+from steepest.inference.sandwich import Meat, Sandwich
+from steepest.inference.weights import Weighting
 
 _MOST_SOLVED = 200  # unpenalised coefficients, whose errors may each need conjugate gradients
 _MOST_EXACT = 300  # coefficients, up to which a model file holds their whole covariance
@@ -27,174 +31,143 @@ _MOST_EXACT = 300  # coefficients, up to which a model file holds their whole co
 
 @dataclass(frozen=True)
 class Posterior(Covariance):
-    """The posterior covariance of an additive model.
+    """The posterior covariance of a model of term blocks.
 
     `root` covers only the unpenalised coefficients, but `of` serves for all of them.
     """
 
-    state: Reml | None = None
+    hessian: BlockHessian | None = None
+    dispersion: float = 1.0
+    freedom: float = 0.0  # the effective number of coefficients
 
     def _solved(self, rows: Array) -> tuple[Array, Array]:
-        assert self.state
-        along = self.state.layout.from_gradient(self._shifted(rows))
-        return along, np.array([self.state.systems[0].solve(row) for row in along])
+        assert self.hessian
+        objective = self.hessian.objective
+        shifted = np.column_stack([rows[:, :-1] - rows[:, -1:] * objective.shift, rows[:, -1]])
+        along = objective.layout.from_gradient(shifted)
+        return along, np.array([self.hessian.factors[0].solve(row) for row in along])
 
-    def _shifted(self, rows: Array) -> Array:
-        assert self.state
-        return np.column_stack(
-            [rows[:, :-1] - rows[:, -1:] * self.state.problem.shift, rows[:, -1]]
-        )
-
-    def of(self, rows: Array) -> Array:
-        assert self.state
+    def _errors_of(self, rows: Array) -> Array:
         along, solved = self._solved(np.atleast_2d(rows))
-        return np.asarray(
-            np.sqrt((along * solved).sum(axis=1) * self.state.dispersion).reshape(rows.shape[:-1])
-        )
+        variances = (along * solved).sum(axis=1) * self.dispersion
+        return np.asarray(np.sqrt(variances).reshape(rows.shape[:-1]))
 
     def for_intervals(self) -> tuple[Covariance, bool]:
-        assert self.state
-        state, size = self.state, len(self.centre) + 1
-        if size <= _MOST_EXACT and state.problem.is_exact:
+        assert self.hessian
+        size = len(self.centre) + 1
+        if size <= _MOST_EXACT and self.hessian.is_exact:
             along, solved = self._solved(np.eye(size))
-            return replace(self, root=square_root(along @ solved.T * state.dispersion)), True
+            return replace(self, root=square_root(along @ solved.T * self.dispersion)), True
         # The leverages add up to the degrees of freedom, which gives a score's mean variance.
         root = np.zeros((size, 1))
-        root[-1] = math.sqrt(
-            state.dispersion * state.freedom / state.here.curvatures[0].diagonal[0]
-        )
+        root[-1] = math.sqrt(self.dispersion * self.freedom / self.hessian.matrices[0].diagonal[-1])
         return replace(self, root=root), False
 
 
-class AdditiveInference(Inference):
-    """Only the unpenalised terms get standard errors. They allow for the penalised ones."""
-
+class BlockInformation(Information):
     def __init__(
-        self,
-        design: Design,
-        fit: Fit,
-        classes: list[str] | None,
-        options: ErrorOptions,
-        state: Reml,
-        absorbed: Absorbed | None,
+        self, reml: Reml, design: Design, family: Family, fit: Fit, weighting: Weighting
     ) -> None:
-        self.state = state
-        super().__init__(design, fit, classes, options, absorbed)
+        self.reml, self.fit, self.weighting, self.layout = reml, fit, weighting, reml.layout
+        self.hessian = reml.hessian
+        if design is not reml.design or family.has_own_information:
+            objective = TermObjective(
+                design, family, reml.objective.penalty, fit.recipe.fit_intercept
+            )
+            self.hessian = BlockHessian(objective, reml.weights)
+        self.rank = reml.freedom
 
-    def _find_covariance(self) -> str | None:
-        state = self.state = copy.copy(self.state.for_errors(self.sandwich is not None))
-        layout, shape = state.layout, self.fit.weights.shape
-        self.rank = state.freedom + (self.absorbed.rank if self.absorbed else 0)
-        self.residual_df = max(self.weighting.observations - self.rank, 1.0)
-        if self.fitted and self.family.estimates_dispersion and not self.family.is_quadratic:
-            count = self.weighting.information
-            state.dispersion = self.family.dispersion(self.fitted, count, self.residual_df)
-        self.dispersion = state.dispersion
-        self.freedom = self.residual_df if self.family.estimates_dispersion else math.inf
-        if not self.family.estimates_dispersion:
-            self.dispersion = 1.0 if self.sandwich else self.dispersion
-        is_known = ~state.is_held[layout.is_free]
-        free = np.flatnonzero(layout.is_free)[is_known]
-        columns = layout.free_columns[is_known]
-        if len(free) * shape[0] > _MOST_SOLVED and not state.problem.is_exact:
-            return (
+        is_known = ~reml.is_aliased[self.layout.is_free]
+        self.free = np.flatnonzero(self.layout.is_free)[is_known]
+        self.reported = self.layout.free_columns[is_known]
+        scores, width = fit.weights.shape
+        self.places = (np.arange(scores)[:, None] * width + self.reported).ravel()
+        self.has_leverages = self.hessian.is_exact and width <= NARROW
+        if len(self.places) > _MOST_SOLVED and not self.hessian.is_exact:
+            raise NoErrors(
                 f"Standard errors are not worked out for over {_MOST_SOLVED} unpenalised "
                 "coefficients beside these terms."
             )
-        places = (np.arange(shape[0])[:, None] * shape[1] + columns).ravel()
-        inverse = np.zeros((math.prod(shape), len(places)))
-        for k, (score, coordinate) in enumerate(
-            np.ndindex(shape[0], len(free)) if len(free) > 1 or shape[0] == 1 else ()
-        ):
-            wanted = np.zeros_like(state.here.u)
-            wanted[score, free[coordinate]] = 1
-            wanted -= wanted.mean(axis=0) * (shape[0] > 1)
-            solved = layout.to_weights(
-                state.problem.solve(state.here, state.systems, state.precision, wanted, 1e-10)
-            )
-            inverse[:, k] = (solved - solved.mean(axis=0) * (shape[0] > 1)).ravel()
-        free_covariance = (
-            self._meat(inverse) if self.sandwich else inverse[places] * self.dispersion
-        )
-        free_root = square_root(free_covariance) if free_covariance.any() else free_covariance
-        root = np.zeros((len(inverse), free_root.shape[1]))
-        known = np.isin(np.arange(shape[1]), columns)
-        root[places] = free_root
-        by_score = root.reshape(*shape, -1)
-        by_score[:, -1] -= state.problem.shift @ by_score[:, :-1]
-        self.covariance = Posterior(
-            np.zeros(shape[1] - 1),
-            root,
-            known & free_covariance.any(),
+
+    def dispersion(self, usual: float) -> float:
+        """Least squares takes REML's own, and counts the one that their penalties allowed for."""
+        family = self.reml.family
+        return usual if family.estimates_dispersion != family.is_quadratic else self.reml.dispersion
+
+    @cached_property
+    def _inverse(self) -> Array:
+        """Return the inverse Hessian's columns for the unpenalised weights, for shifted rows."""
+        scores = len(self.fit.weights)
+        inverse = np.zeros((self.fit.weights.size, len(self.places)))
+        if scores > 1 and len(self.free) == 1:  # the classes' intercepts are not worth the solves
+            return inverse
+        for k, (score, coordinate) in enumerate(np.ndindex(scores, len(self.free))):
+            wanted = np.zeros_like(self.reml.weights)
+            wanted[score, self.free[coordinate]] = 1
+            wanted -= wanted.mean(axis=0) * (scores > 1)
+            inverse[:, k] = self.layout.to_weights(self.hessian.step(-wanted, 1e-10)).ravel()
+        return inverse
+
+    def _at_zero(self, directions: Array) -> Array:
+        """Turn directions of the weights for shifted rows into those for the rows as they came."""
+        by_score = directions.reshape(*self.fit.weights.shape, directions.shape[1]).copy()
+        by_score[:, -1] -= self.hessian.objective.shift @ by_score[:, :-1]
+        return by_score.reshape(directions.shape)
+
+    def _embedded(self, rows: Array) -> Array:
+        """Place rows for the unpenalised weights among zeros for the others."""
+        whole = np.zeros((self.fit.weights.size, rows.shape[1]))
+        whole[self.places] = rows
+        return self._at_zero(whole)
+
+    def _posterior(self, matrix: Array, dispersion: float) -> Posterior:
+        width = self.fit.weights.shape[1]
+        return Posterior(
+            np.zeros(width - 1),
+            self._embedded(square_root(matrix) if matrix.any() else matrix),
+            np.isin(np.arange(width), self.reported) & matrix.any(),
             round(self.rank),
-            state=state,
+            hessian=self.hessian,
+            dispersion=dispersion,
+            freedom=self.rank,
         )
-        self.is_infinite = np.tile(
-            np.append(np.isin(self.design.names, self.fit.verdict.columns), False), (shape[0], 1)
+
+    def classical(self, dispersion: float) -> Posterior:
+        return self._posterior(self._inverse[self.places] * dispersion, dispersion)
+
+    def robust(self, sandwich: Sandwich, dispersion: float) -> tuple[Posterior, Meat]:
+        objective = self.hessian.objective
+        gradients = Gradients(
+            objective.family,
+            objective.for_blocks(self.reml.weights),
+            np.zeros(self.layout.width),
+            self._inverse,
+            self.weighting,
+            self._embedded(np.eye(len(self.places))),
+            is_whitened=False,
+            hessian_root=self._hessian_root() if sandwich.uses_leverage else None,
         )
-        self.errors = np.where(
-            self.is_infinite, np.nan, self.covariance.standard_errors(self.fit.features)
-        )
-        return None
+        total = partial(objective.design.total, source=objective.source)
+        meat = sandwich.meat(gradients, total, round(self.rank))
+        return self._posterior(meat.matrix, dispersion), meat
 
     def _hessian_root(self) -> Array:
         """Return a root of the inverse of the penalised Hessian, which gives the leverages."""
-        layout = self.state.layout
-        if not self.state.problem.is_exact or layout.width > NARROW:
+        if not self.has_leverages:
             raise InputError(
                 "HC2 and HC3 need each row's leverage, which is worked out for one score and at "
                 f"most {NARROW:,} knots, levels and other terms. Use HC1."
             )
-        along = layout.from_gradient(np.eye(layout.width + 1))
-        return square_root(along @ np.array([self.state.systems[0].solve(row) for row in along]).T)
-
-    def _meat(self, inverse: Array) -> Array:
-        assert self.sandwich
-        problem, layout = self.state.problem, self.state.layout
-        gradients = Gradients(
-            self.family,
-            layout.to_weights(self.state.here.u),
-            np.zeros(layout.width),
-            inverse,
-            self.weighting,
-            self._hessian_root() if self.uses_leverage else None,
-        )
-        meat = self.sandwich.meat(gradients, problem.rows.total, round(self.state.freedom))[0]
-        self.freedom = self.sandwich.freedom(self.freedom)
-        return meat
-
-    def tests(
-        self, groups: Mapping[str, Array], members: Mapping[str, frozenset[str]]
-    ) -> dict[str, Test]:
-        free = {span.title for span in self.state.layout.spans if not span.sizes}
-        return (
-            super().tests(
-                {name: columns for name, columns in groups.items() if name in free}, members
-            )
-            if free
-            else {}
+        along = self.layout.from_gradient(np.eye(self.layout.width + 1))
+        return square_root(
+            along @ np.array([self.hessian.factors[0].solve(row) for row in along]).T
         )
 
-    def notes(self, place: Callable[[Sequence[int]], str]) -> Iterator[Note]:
-        if self.why_no_errors:
-            yield Note(self.why_no_errors)
-        elif self.sandwich:
-            yield from self.sandwich.notes()
-        elif self.state.is_overdispersed and self.dispersion > 1.25:
-            yield Note(
-                f"The counts vary {self.dispersion:.3g} times as much as this family allows. The "
-                "penalties and standard errors allow for that."
-            )
-        if self.state.layout.is_free.sum() > 1:
-            yield from self.weighting.notes()
-        if aliased := [
-            self.design.names[j]
-            for j in self.state.layout.free_columns[1:][
-                self.state.is_held[self.state.layout.is_free][1:]
-            ]
-        ]:
-            cause = (
-                f"Earlier terms determine {listing(aliased)}, which therefore get a coefficient "
-                "of 0."
-            )
-            yield Note(cause, columns=tuple(aliased), topic="dependence")
+    def sensitivities(self, places: Array) -> Array:
+        columns = self._at_zero(self._inverse)[:, np.flatnonzero(np.isin(self.reported, places))]
+        return columns.T.reshape(len(places), *self.fit.weights.shape)
+
+    def infinite(self) -> Array:
+        names = self.hessian.objective.design.names
+        is_blamed = np.append(np.isin(names, self.fit.verdict.columns), False)
+        return np.tile(is_blamed, (len(self.fit.weights), 1))

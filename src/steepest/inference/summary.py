@@ -16,7 +16,7 @@ from steepest.data.storages.dense import Dense
 from steepest.errors import InputError, listing
 from steepest.families.base import Family
 from steepest.fitting.prediction import Predictor, unlabelled
-from steepest.inference.coefficients import Coefficients
+from steepest.inference.coefficients import Coefficients, Profiled
 from steepest.inference.covariance import (
     Covariance,
 )
@@ -65,6 +65,10 @@ class Summary:
     margins: dict[str, Margin] | None = None  # by column, if they were asked for
     _root: Array | None = None  # of `covariance`
     risk_ratios: Array | None = None
+    errors: dict[str, str | None] | None = None  # their `kind`, and the `reason` for it
+    _own_freedoms: dict[str, float] | None = None
+    _profiled: dict[str, Profiled] | None = None
+    _has_precisions: bool = False  # whether each row's weight was the inverse of its variance
 
     @property
     def _table(self) -> Coefficients:
@@ -78,6 +82,8 @@ class Summary:
             self.degrees_of_freedom,
             self.level,
             self.infinite_terms,
+            self._own_freedoms or {},
+            self._profiled or {},
         )
 
     @property
@@ -142,8 +148,16 @@ class Summary:
             self.degrees_of_freedom,
         )
 
-    def prediction_intervals(self, X: Any, mean: bool = False) -> Array:
-        """Return each row's interval for a new observation, or for its `mean`."""
+    def prediction_intervals(self, X: Any, mean: bool = False, sample_weight: Any = None) -> Array:
+        """Return each row's interval for a new observation, or for its `mean`.
+
+        If the weights were precisions, a new observation needs its own, as `sample_weight`.
+        """
+        if self._has_precisions and not mean and sample_weight is None:
+            raise InputError(
+                "The weights were precisions, so how far a new observation strays depends on its "
+                "own. Pass sample_weight, or mean=True."
+            )
         if self._regression is None or self.residual_sd is None:
             raise InputError("Prediction intervals need a linear regression with standard errors.")
         predictor, spread = self._regression
@@ -158,7 +172,11 @@ class Summary:
             raise InputError("X must be two-dimensional, with the columns of the fitted model.")
         terms = predictor.features(rows.shape[1]).expand(Dense(rows)).dense()
         error = spread.of(np.column_stack([terms - spread.centre, np.ones(len(rows))]))
-        error = error if mean else np.hypot(error, self.residual_sd)
+        if not mean:
+            precisions = np.asarray(1.0 if sample_weight is None else sample_weight, np.float64)
+            if precisions.shape not in ((), error.shape) or not (precisions > 0).all():
+                raise InputError("sample_weight must be above zero, with one for each row of X.")
+            error = np.hypot(error, self.residual_sd / np.sqrt(precisions))
         reach = self._table.critical_value * error[:, None]
         return predictor.scores(unlabelled(Dense(rows))) + reach * [-1, 1]
 

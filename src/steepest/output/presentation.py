@@ -29,7 +29,16 @@ def coefficients_of(saved: Saved) -> Coefficients:
             errors.append((score.standard_errors or {}).get(name))
     known = None if saved.scores[0].standard_errors is None else np.array(errors, np.float64)
     freedom, infinite = saved.training.degrees_of_freedom or math.inf, saved.training.infinite_terms
-    return Coefficients(names, np.array(values), known, freedom, infinite=set(infinite))
+    first = saved.scores[0]
+    return Coefficients(
+        names,
+        np.array(values),
+        known,
+        freedom,
+        infinite=set(infinite),
+        own_freedoms=first.degrees_of_freedom,
+        profiled=first.profiled,
+    )
 
 
 def unpenalised_coefficients(saved: Saved) -> Coefficients:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import re
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steepest.data.block import Array
+from steepest.data.naming import names_time
 from steepest.errors import InputError
 from steepest.reading.cells import (
     TRUTHS,
@@ -36,7 +36,6 @@ from steepest.reading.spellings import Spellings
 DURATION = "days of 24 hours"  # the unit of a column of times of day or durations
 AS_WRITTEN = "as written"  # the zone of times that each come with their own offset from UTC
 IF_LABELS = "; or pass --categorical if the column is labels"
-_TIME_NAME = re.compile(r"(?i)t|time(stamp)?|date|day|week|month|quarter|year|yr|period")
 _DEEPEST_HEADER = 30  # lines
 
 
@@ -203,7 +202,7 @@ class NumberReader(_Measure):
 
     @property
     def is_time(self) -> bool:
-        return bool(_TIME_NAME.fullmatch(self.name))
+        return names_time(self.name)
 
     def given_form(self, options: ReadOptions) -> str | None:
         return options.decimal

@@ -178,7 +178,8 @@ class Parser:
         if "weight" in roles:
             self._read_weight(rows, roles["weight"])
         if "trials" in roles:
-            rows.arrays["weight"] = rows.read(roles["trials"]) * rows.arrays.get("weight", 1.0)
+            rows.arrays["trials"] = rows.read(roles["trials"])
+            rows.arrays["weight"] = rows.arrays["trials"] * rows.arrays.get("weight", 1.0)
         if "group" in roles:
             rows.arrays["group"] = np.nan_to_num(rows.read(roles["group"]))  # gaps are one group
         if "time" in roles:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,38 +11,19 @@ import numpy as np
 from steepest.data.block import Block
 from steepest.data.design import Design
 from steepest.data.source import Source
-from steepest.data.storages.csr import Csr, csr_view
-from steepest.fitting.absorbed import FixedEffects
-from steepest.fitting.additive.problem import Problem
-from steepest.fitting.additive.reml import Reml
-from steepest.fitting.additive.result import as_fit
-from steepest.fitting.additive.text import choose_text_variance
+from steepest.fitting.effects.absorbed import FixedEffects
 from steepest.fitting.outcome import Fit
 from steepest.fitting.recipe import Recipe
+from steepest.fitting.reml import Reml
 from steepest.fitting.solvers.state import WarmStart
+from steepest.fitting.validation.text import choose_text_variance
 from steepest.formula.additive import AdditiveEncoder
 from steepest.formula.learning import learn_term
 from steepest.formula.terms.base import Call, Term
-from steepest.inference.inference import Inference
-from steepest.inference.penalised import AdditiveInference
 from steepest.inference.weights import Weighting
 from steepest.table.auto.search import search
 from steepest.table.dataset import Dataset
 from steepest.table.trained import Trained
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrainedAdditive(Trained):
-    state: Reml
-
-    def inference(self, dataset: Dataset) -> Inference:
-        return AdditiveInference(
-            self.design, self.fit, dataset.classes, dataset.error_options, self.state, self.absorbed
-        )
-
-    @property
-    def freedoms(self) -> dict[str, float]:
-        return self.state.by_term()
 
 
 def train_additive(dataset: Dataset, encoder: AdditiveEncoder, rows: Source) -> Trained:
@@ -57,14 +39,13 @@ def train_additive(dataset: Dataset, encoder: AdditiveEncoder, rows: Source) -> 
         counts_copies = any(column.counts_copies for column in columns.values())
         chosen = search(encoder, axis_of, columns, rows, start, counts_copies)
         encoder, earlier = chosen.encoder, chosen.fit
-    state = start(encoder, rows, earlier)
-    state.tune(roughly=earlier is not None)
-    if state.layout.is_text.any():
-        choose_text_variance(state)
-    state.finish()
-    state.conclude()
-    design = state.problem.design.named(encoder.names)
-    return TrainedAdditive(encoder, design, as_fit(state, encoder.names), rows, state=state)
+    reml = _start(dataset, encoder, rows, earlier, encoder.names)
+    reml.tune(roughly=earlier is not None)
+    if reml.layout.is_text.any():
+        choose_text_variance(reml)
+    fit = reml.fit()
+    reml.conclude()
+    return Trained(encoder, reml.design, fit, rows, None, _aliased(reml, encoder), reml)
 
 
 def _train_beside_fixed_effects(
@@ -74,47 +55,43 @@ def _train_beside_fixed_effects(
     effects = FixedEffects(design, dataset.recipe, keeps_columns=True)
     _, observations = _in_observations(dataset, effects.design)  # which has dropped some rows
     # Taking the effects out fills every column, so no term is sparse any more.
-    spans = [span.filled() for span in encoder.spans]
-    state: Reml | None = None
+    blocks = [block.filled() for block in encoder.blocks]
+    reml: Reml | None = None
 
     def fit_terms(within: Design, recipe: Recipe, start: WarmStart | None, tunes: bool) -> Fit:
-        nonlocal state
-        within = within.over(within.inputs.map(_in_slots, is_sparse=True))
-        problem = Problem(within, spans, recipe.family, has_intercept=False)
-        state = Reml(problem, recipe, observations - effects.rank, state)
+        nonlocal reml
+        reml = Reml(within, blocks, recipe, observations - effects.rank, reml)
         if tunes:
-            state.tune()
-        state.finish()
-        state.conclude()
-        return as_fit(state, encoder.names)
+            reml.tune()
+        return reml.fit()
 
-    absorbed = effects.fit(fit_terms, dataset.error_options.is_sandwich)
-    assert state
+    absorbed = effects.fit(fit_terms)
+    assert reml
+    reml.conclude()
     rows = rows.map(absorbed.effects.only_known)
-    aliased = [
-        title
-        for title in encoder.effects
-        if np.isin(encoder.groups[title], effects.determined).all()
-    ]
-    return TrainedAdditive(
-        encoder, absorbed.design, absorbed.fit, rows, absorbed, aliased, state=state
-    )
+    groups = encoder.groups
+    lost = [title for title in encoder.effects if np.isin(groups[title], effects.determined).all()]
+    aliased = [*lost, *_aliased(reml, encoder)]
+    return Trained(encoder, absorbed.design, absorbed.fit, rows, absorbed, aliased, reml)
 
 
-def _in_slots(block: Block) -> Block:
-    X = block.X.dense()
-    rows, width = X.shape
-    columns = np.tile(np.arange(width, dtype=np.int32), rows)
-    return replace(block, X=Csr(csr_view(X.ravel(), columns, np.arange(rows + 1) * width, width)))
+def _aliased(reml: Reml, encoder: AdditiveEncoder) -> list[str]:
+    layout = reml.layout
+    columns = layout.free_columns[reml.is_aliased[layout.is_free]]
+    return [encoder.names[j] for j in columns if j < layout.width]
 
 
-def _start(dataset: Dataset, encoder: AdditiveEncoder, rows: Source, earlier: Reml | None) -> Reml:
+def _start(
+    dataset: Dataset,
+    encoder: AdditiveEncoder,
+    rows: Source,
+    earlier: Reml | None,
+    names: Sequence[str] = (),
+) -> Reml:
+    """Set up the choice of penalties. The search gives no `names`, which are slow to work out."""
     design, observations = _in_observations(dataset, dataset.unnamed_design(encoder, rows))
-    recipe = dataset.recipe
-    problem = Problem(
-        design, encoder.spans, recipe.family_for(design.n_classes), recipe.fit_intercept
-    )
-    return Reml(problem, recipe, observations, earlier)
+    design = design.named(names) if names else design
+    return Reml(design, encoder.blocks, dataset.recipe, observations, earlier)
 
 
 def _in_observations(dataset: Dataset, design: Design) -> tuple[Design, float]:
@@ -122,7 +99,7 @@ def _in_observations(dataset: Dataset, design: Design) -> tuple[Design, float]:
 
     A penalty is weighed against the number of observations, and not the weights' own units.
     """
-    weighting = Weighting.of(design, dataset.weight_kind, None)
+    weighting = Weighting.of(design, dataset.weight_kind)
     if (factor := weighting.information / weighting.total) != 1:
         design = design.over(design.inputs.map(partial(_rescaled, factor)))
     return design, weighting.observations

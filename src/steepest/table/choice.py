@@ -10,6 +10,7 @@ from steepest.fitting.recipe import Recipe
 from steepest.formula.terms import CALLED
 from steepest.formula.terms.base import Column
 from steepest.notes import Note
+from steepest.table.clashes import FIXED_EFFECTS, PENALISED_TERMS, TEXT, require_no_clash
 from steepest.table.loading.planning import Loaded
 from steepest.table.options import FitOptions
 
@@ -30,52 +31,28 @@ def choose_recipe(
                 Note(cause, "Give the trials with --trials, or use --robust.", topic="weights")
             )
     recipe = options.recipe(kind)
-    if _has_penalised_terms(columns):
-        _require_additive(recipe, loaded, options, columns)
-    if roles.absorbed and recipe.firth:
+    traits = traits_of(loaded, options, columns)
+    if PENALISED_TERMS in traits and not recipe.family.suits_newton:
         raise InputError(
-            "Firth's penalty is on every coefficient together, so it cannot leave fixed effects "
-            "out. List them before the |, or leave out --firth."
+            "--auto, s(), re() and text() need a regression, or logistic regression with its usual "
+            "loss."
         )
+    require_no_clash(traits)
     if roles.formula and not (roles.formula.has_intercept or roles.absorbed):
         recipe = replace(recipe, fit_intercept=False)
     return recipe, notes
 
 
-def refused_options(loaded: Loaded, options: FitOptions, columns: list[Column]) -> set[str]:
-    """Return the options that notes like to suggest, but that cannot be added to this model."""
-    refused = {"degree", "select"} if loaded.roles.formula or options.auto else set()
-    if _has_penalised_terms(columns):
-        refused.add("alpha")
-    return refused
-
-
-def _has_penalised_terms(columns: list[Column]) -> bool:
-    return any(column.call and CALLED[column.call.function].is_penalised for column in columns)
-
-
-def _require_additive(
-    recipe: Recipe, loaded: Loaded, options: FitOptions, columns: list[Column]
-) -> None:
-    family, what = recipe.family, "--auto, s(), re() and text()"
-    if not (family.is_smooth and family.is_convex and family.default_solver == "auto"):
-        raise InputError(f"{what} need a regression, or logistic regression with its usual loss.")
-    if loaded.roles.absorbed and (options.auto or any(c.reader.holds_text for c in columns)):
-        raise InputError(
-            "--auto and text() weigh too many columns to take fixed effects out of each. Write "
-            "re(g) in place of | g."
-        )
-    if (
-        recipe.searches
-        or recipe.alpha
-        or recipe.solver != "auto"
-        or recipe.firth
-        or options.checkpoint
-    ):
-        raise InputError(
-            f"{what} choose their own penalties and solver. Leave out --alpha, --firth, "
-            "--checkpoint and the solver's flags."
-        )
+def traits_of(loaded: Loaded, options: FitOptions, columns: list[Column]) -> set[str]:
+    """Return the options that were given and the kinds of term, as `clashes` names them."""
+    calls = [CALLED[column.call.function] for column in columns if column.call]
+    has = {
+        FIXED_EFFECTS: bool(loaded.roles.absorbed),
+        PENALISED_TERMS: any(kind.is_penalised for kind in calls),
+        TEXT: any(column.reader.holds_text for column in columns),
+    }
+    traits = options.given | {trait for trait, is_there in has.items() if is_there}
+    return traits - {"solver"} if options.solver == "newton" else traits
 
 
 def _has_proportions(source: Source) -> bool:

@@ -21,15 +21,16 @@ from steepest.fitting.validation.folds import Folds
 from steepest.formula.encoder import Encoder, IndexEncoder
 from steepest.formula.learning import learn_encoder
 from steepest.formula.terms.base import Column
-from steepest.inference.inference import ErrorOptions
-from steepest.inference.weights import Weighting
+from steepest.inference.errors import ErrorOptions
+from steepest.inference.weights import plain_kind
 from steepest.notes import Note, as_flag
 from steepest.reading.columns import Reader
 from steepest.reading.labellings import plain_spelling
 from steepest.reading.lookup import Lookup
 from steepest.reading.profile import Profile, profile_of
 from steepest.reading.rows import MOST_SET_ASIDE
-from steepest.table.choice import choose_recipe, refused_options
+from steepest.table.choice import choose_recipe, traits_of
+from steepest.table.clashes import ruled_out
 from steepest.table.loading.planning import Loaded
 from steepest.table.loading.usable import UsableColumns
 from steepest.table.options import FitOptions, budget_of
@@ -51,16 +52,31 @@ class Dataset:
         self.has_gaps = self._apply_rule_for_gaps()
         self.recipe, notes = choose_recipe(loaded, options, self.columns, self.source)
         self.notes += notes
-        roles = loaded.roles
-        self.error_options = ErrorOptions(
-            options.robust, options.weight_kind, options.hac, roles.clusters
-        )
         self.classes = self._classes()
         if self.classes:
             self.source = self.source.map(
                 partial(_number_classes, class_lookup(self.target, self.classes))
             )
-        if self._weights_are_copies():
+        self.weight_kind = options.weight_kind or plain_kind(
+            self.source, self.recipe.family, loaded.roles.special.get("weight", ""), False
+        )
+        self.error_options = ErrorOptions(
+            options.robust,
+            self.weight_kind,
+            options.hac,
+            loaded.roles.clusters,
+            classical=options.classical
+            and not (
+                options.robust
+                or loaded.roles.clusters
+                or options.hac is not None
+                or options.weight_kind == "sampling"
+            ),  # TEMP
+            time=loaded.roles.special.get("time"),
+            is_weight_kind_ours=options.weight_kind is None,
+            is_selected=bool(options.select),
+        )
+        if "weight" in loaded.parser.roles and self.weight_kind == "count":
             self.columns = [replace(column, counts_copies=True) for column in self.columns]
         self.copies = 0  # rows that repeat an earlier one, and share its fold
         self.folds = self._folds()
@@ -142,27 +158,13 @@ class Dataset:
         elif options.cv_time is not None:
             assigned = plans.forward(self.source, plan, str(options.cv_time))
         else:
-            assigned = plans.shuffled(
-                self.source,
-                plan,
-                self.weight_kind in (None, "count"),
-            )
+            assigned = plans.shuffled(self.source, plan, self.weight_kind == "count")
         self.copies = assigned.copies
         return Folds(assigned.source, range(assigned.count), (TEST,) if share else ())
 
-    @property
-    def weight_kind(self) -> str | None:
-        return self.options.weight_kind or self.recipe.family.default_weight_kind
-
-    def _weights_are_copies(self) -> bool:
-        has_curves = any(column.call for column in self.columns)
-        if not (has_curves and "weight" in self.loaded.parser.roles):
-            return False
-        return Weighting.of(Design(self.source), self.weight_kind, None).kind == "count"
-
     @cached_property
     def refused_options(self) -> set[str]:
-        return refused_options(self.loaded, self.options, self.columns)
+        return ruled_out(traits_of(self.loaded, self.options, self.columns))
 
     def profile_of(self, training: Source) -> Profile:
         is_whole = not (self.folds.numbers or self.folds.excluded)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, fields, replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from steepest.arguments import is_flag, is_number, is_word, require
@@ -18,6 +18,7 @@ from steepest.fitting.validation.subsets import METHODS
 from steepest.inference.weights import WEIGHT_KINDS
 from steepest.options import Fitting, Scoring
 from steepest.reading.formats.part import ReadOptions
+from steepest.table.clashes import require_no_clash
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,7 @@ class FitOptions(Fitting):
             require(0 < self.test < 1, "--test", self.test, "a file, or a share between 0 and 1")
         usable = is_flag(self.select) or is_word(self.select, *METHODS)
         require(usable, "--select-by", self.select, f"one of {list(METHODS)}")
-        if self.select and self.degree != 1:
-            raise InputError("--select judges each column at degree 1. Use it without --degree.")
+        require_no_clash(self.given)
         if self.weight_kind is not None:
             usable = is_word(self.weight_kind, *WEIGHT_KINDS)
             require(usable, "--weight-kind", self.weight_kind, f"one of {list(WEIGHT_KINDS)}")
@@ -51,18 +51,6 @@ class FitOptions(Fitting):
                 raise InputError(
                     "--weight-kind says what the weights mean. Name them with --weight."
                 )
-        if self.cv_group is not None and self.cv_time is not None:
-            raise InputError("Folds go by --cv-group or by --cv-time. Give only one of them.")
-        if self.formula is not None:
-            clashes = {
-                "--degree": self.degree != 1,
-                "--select": self.select,
-                "--features": self.features is not None,
-            }
-            if flag := next((flag for flag, is_given in clashes.items() if is_given), None):
-                raise InputError(f"--formula already says what the terms are. Leave out {flag}.")
-        if self.auto and (self.select or self.degree != 1):
-            raise InputError("--auto chooses the terms itself. Leave out --select and --degree.")
         if self.power is not None and self.model != "tweedie":
             raise InputError("--power is for --model tweedie. Add that, or leave it out.")
         if self.trials is not None and self.model not in (None, "logistic", "binomial"):
@@ -74,6 +62,16 @@ class FitOptions(Fitting):
         if self.exposure is not None and not family.takes_exposure:
             raise InputError("--exposure is for a model of counts. Add --model poisson.")
         budget_of(self.memory)
+
+    @property
+    def given(self) -> set[str]:
+        """Return the keywords of the options that differ from their defaults."""
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        return {
+            field.name
+            for field, value in values
+            if not (isinstance(value, Real | str | None) and value == field.default)
+        }
 
     @property
     def needs_classes(self) -> bool:

@@ -12,7 +12,7 @@ from scipy import sparse
 from steepest.data.block import Array, Block
 from steepest.data.storages.base import Storage
 from steepest.families.metrics import Tally
-from steepest.fitting.levels import Effects
+from steepest.fitting.effects.levels import Effects
 from steepest.fitting.prediction import Predictor
 from steepest.formula.encoder import Encoder
 from steepest.reading.formats.part import distinct

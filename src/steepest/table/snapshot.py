@@ -97,6 +97,7 @@ def saved_form(
 def _scores(trained: Trained, inference: Inference) -> Iterator[schema.Score]:
     fit = trained.fit
     names = distinct(replace(fit.features, origin=()).names(trained.encoder.names))
+    terms = [*names, "intercept"]
     for k, weights in enumerate(fit.plain_weights.tolist()):
         errors = None
         if inference.errors is not None:
@@ -106,6 +107,8 @@ def _scores(trained: Trained, inference: Inference) -> Iterator[schema.Score]:
             trained.absorbed.intercept if trained.absorbed else weights[-1],
             dict(zip(names, weights)),
             errors,
+            {terms[j]: value for j, value in inference.own_freedoms.items()},
+            {terms[j]: value for j, value in inference.profiled().items()},
         )
 
 
@@ -160,7 +163,7 @@ def _absorbed(dataset: Dataset, trained: Trained) -> Iterator[schema.FixedEffect
 
 
 def _uncertainty(trained: Trained, inference: Inference) -> schema.Uncertainty | None:
-    covariance, weights, absorbed = inference.covariance, trained.fit.weights, trained.absorbed
+    covariance, weights, absorbed = inference.covariance, trained.fit.weights, inference.absorbed
     if (
         not covariance
         or not covariance.is_complete

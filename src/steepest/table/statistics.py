@@ -59,7 +59,9 @@ def statistics_of(dataset: Dataset, trained: Trained, inference: Inference) -> d
         ],
         "importance": _importance(dataset, trained, inference),
         "penalised_terms": _penalised(dataset, trained),
-        "errors": inference.sandwich.title if inference.sandwich and inference.covariance else "",
+        "errors": inference.meat.title if inference.meat and inference.kind else "",
+        "error_kind": inference.kind,
+        "error_reason": inference.explanation,
         "digest": f"{trained.rows.total(_digest) % 2**64:016x}",
     }
 

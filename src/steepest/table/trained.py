@@ -9,11 +9,13 @@ import numpy as np
 
 from steepest.data.design import Design
 from steepest.data.source import Source
-from steepest.fitting.absorbed import Absorbed
+from steepest.fitting.effects.absorbed import Absorbed
 from steepest.fitting.outcome import Fit
+from steepest.fitting.reml import Reml
 from steepest.formula.encoder import Encoder
 from steepest.inference.inference import Inference
 from steepest.table.dataset import Dataset
+from steepest.table.error_options import error_options
 from steepest.table.scorer import Scorer
 
 
@@ -25,6 +27,7 @@ class Trained:
     rows: Source  # the parsed rows that took part
     absorbed: Absorbed | None = None
     aliased: Sequence[str] = ()  # the terms that were left out because earlier ones determine them
+    reml: Reml | None = None  # if some terms have penalties of their own
 
     @property
     def scorer(self) -> Scorer:
@@ -48,11 +51,10 @@ class Trained:
         return self.fit.weights.size + (self.absorbed.rank - 1 if self.absorbed else 0)
 
     def inference(self, dataset: Dataset) -> Inference:
-        return Inference(
-            self.design, self.fit, dataset.classes, dataset.error_options, self.absorbed
-        )
+        options = error_options(dataset, self.encoder, self.absorbed)
+        return Inference(self.design, self.fit, dataset.classes, options, self.absorbed, self.reml)
 
     @property
     def freedoms(self) -> dict[str, float]:
         """Return the effective degrees of freedom of each term that has a penalty of its own."""
-        return {}
+        return self.reml.by_term() if self.reml else {}

@@ -5,8 +5,8 @@ from __future__ import annotations
 from steepest.arguments import is_number
 from steepest.data.design import NARROW, Design
 from steepest.data.source import Source
-from steepest.fitting.absorbed import FixedEffects
 from steepest.fitting.diagnosis import aliased_columns
+from steepest.fitting.effects.absorbed import FixedEffects
 from steepest.fitting.outcome import Fit
 from steepest.fitting.recipe import Recipe
 from steepest.fitting.solvers.checkpoint import Checkpoints
@@ -41,7 +41,7 @@ def train(
             return fit_model(within, recipe, start=start)
 
         problem = FixedEffects(design, recipe)
-        absorbed = problem.fit(fit_terms, dataset.error_options.is_sandwich)
+        absorbed = problem.fit(fit_terms)
         aliased = [encoder.names[j] for j in problem.determined]
         encoder, rows = encoder.without(problem.determined), rows.map(absorbed.effects.only_known)
         return Trained(encoder, absorbed.design, absorbed.fit, rows, absorbed, aliased)

@@ -37,7 +37,9 @@ from steepest.fitting.solvers.state import WarmStart
 from steepest.fitting.validation.curves import FoldError
 from steepest.fitting.validation.plans import shuffled
 from steepest.fitting.validation.search import fit_model
-from steepest.inference.inference import ErrorOptions, Inference
+from steepest.inference.errors import ErrorOptions
+from steepest.inference.inference import Inference
+from steepest.inference.summarising import summary_of
 from steepest.inference.summary import Summary
 
 _LEARNT = ("_fit", "_labels", "_categories")
@@ -219,22 +221,16 @@ class LinearModel(ConvertsInput):
         return WarmStart(weights)
 
     def _summary(
-        self,
-        X: Any,
-        given: Given,
-        robust: bool | str,
-        level: float,
-        weight_kind: str | None,
-        cluster: Any,
-        hac: int | None,
-        margins: bool,
+        self, X: Any, given: Given, options: ErrorOptions, cluster: Any, level: float, margins: bool
     ) -> Summary:
         check_is_fitted(self)
         self._require_one_target()
         clusters = inputs.clusters_in(cluster)
-        options = ErrorOptions(robust, weight_kind, hac, list(clusters), self._labels.weights)
+        options = replace(options, clusters=list(clusters), class_weights=self._labels.weights)
         design = self._design(X, Given(*given[:3], *clusters.values()), self._fit.recipe)
-        summary = Inference(design, self._fit, self._labels.names, options).summary(level, margins)
+        summary = summary_of(
+            Inference(design, self._fit, self._labels.names, options), level, margins
+        )
         if self._fit.targets and not self._fit.targets.resembles(design.targets):
             doubt = (
                 "These rows or weights are not those that were fitted, so the standard errors do "

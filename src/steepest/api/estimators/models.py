@@ -23,6 +23,7 @@ from steepest.families import family_named
 from steepest.families.base import Family
 from steepest.families.classifier import Classifier
 from steepest.fitting.solvers.descent import GradientDescent
+from steepest.inference.errors import ErrorOptions
 from steepest.inference.summary import Summary
 from steepest.options import FAMILIES
 
@@ -107,17 +108,18 @@ class _Summarized(LinearModel):
         cluster: Any = None,
         hac: int | None = None,
         margins: bool = False,
+        classical: bool = False,
     ) -> Summary:
         """Return coefficients, standard errors and intervals, given the rows that were fitted.
 
+        The kind of error follows the evidence in the rows, and `classical` asks for R's instead.
         `robust` allows for unequal variance: True, or one of "HC0" to "HC3".
-        `weight_kind` is "count", "precision" or "sampling". By default, whole weights are counts.
+        `weight_kind` is "count", "precision" or "sampling". By default, small whole weights count.
         `cluster` is one column of labels or two, and `hac` is the lags of Newey and West's errors.
         `margins` asks for each column's average marginal effect.
         """
-        return self._summary(
-            X, Given(y, sample_weight), robust, level, weight_kind, cluster, hac, margins
-        )
+        options = ErrorOptions(robust, weight_kind, hac, classical=classical)
+        return self._summary(X, Given(y, sample_weight), options, cluster, level, margins)
 
 
 class LinearRegression(_Scored, RegressorMixin, SeveralTargets, _Summarized):
@@ -239,17 +241,18 @@ class _GeneralizedRegression(RegressorMixin, IncrementalModel):
         cluster: Any = None,
         hac: int | None = None,
         margins: bool = False,
+        classical: bool = False,
     ) -> Summary:
         """Return coefficients, standard errors and intervals, given the rows that were fitted.
 
+        The kind of error follows the evidence in the rows, and `classical` asks for R's instead.
         `robust` allows for a variance other than the family's: True, or one of "HC0" to "HC3".
-        `weight_kind` is "count", "precision" or "sampling". By default, whole weights are counts.
+        `weight_kind` is "count", "precision" or "sampling". By default, small whole weights count.
         `cluster` is one column of labels or two, and `hac` is the lags of Newey and West's errors.
         `margins` asks for each column's average marginal effect.
         """
-        return self._summary(
-            X, Given(y, sample_weight, offset), robust, level, weight_kind, cluster, hac, margins
-        )
+        options = ErrorOptions(robust, weight_kind, hac, classical=classical)
+        return self._summary(X, Given(y, sample_weight, offset), options, cluster, level, margins)
 
 
 class _LinkedRegression(_GeneralizedRegression):

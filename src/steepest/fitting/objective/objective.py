@@ -21,8 +21,10 @@ from steepest.data.block import Array, Block
 from steepest.data.design import NARROW, Design, far_from_zero
 from steepest.errors import InputError
 from steepest.families.base import Family, Loss
+from steepest.fitting.objective.blocks import Ridges
 from steepest.fitting.objective.geometry import Geometry, geometry_of, plain_geometry
 from steepest.fitting.objective.products import hessian_of
+from steepest.notes import Option
 
 _PERFECT = 1e-12  # a loss below this share of the baseline's counts as a perfect fit
 _MANY_SCORES = 8
@@ -35,6 +37,7 @@ class Penalty:
     l1_ratio: float = 0.0
     standardize: bool = False
     positive: bool = False  # whether no coefficient may be below zero
+    ridges: Ridges | None = None  # of the term blocks, if each has its own
 
     @property
     def is_sparse(self) -> bool:
@@ -51,6 +54,11 @@ class Evaluation:
 
 
 class Objective:
+    separation_cure: tuple[str, tuple[Option, ...]] = (
+        "Set {} above 0 for a finite answer.",
+        (Option("alpha"),),
+    )
+
     def __init__(
         self, design: Design, family: Family, penalty: Penalty, fit_intercept: bool
     ) -> None:
@@ -121,7 +129,12 @@ class Objective:
     @property
     def can_separate(self) -> bool:
         """Say whether the minimum may lie at infinity."""
-        return self.family.can_separate and self.penalty.alpha == 0
+        return self.family.can_separate and len(self.free_columns) > 0
+
+    @property
+    def free_columns(self) -> Array:
+        """Return the columns that no penalty keeps finite."""
+        return np.arange(0 if self.penalty.alpha else self.design.width)
 
     @property
     def curvature_scale(self) -> float:
@@ -173,7 +186,7 @@ class Objective:
         return np.where(weights == 0, at_zero, gradient + self.l1 * np.sign(weights))
 
     def penalty_at(self, weights: Array) -> float:
-        if not self.penalty.alpha:
+        if not (self.penalty.alpha or self.penalty.ridges):
             return 0.0
         ridge = float(np.vdot(weights * self.l2, weights)) / 2
         return ridge + float((np.abs(weights) @ self.l1).sum()) if self.penalty.is_sparse else ridge
@@ -192,6 +205,10 @@ class Objective:
     def for_blocks(self, weights: Array) -> Array:
         """Return the weights as they apply to the blocks of `source`."""
         return self.to_user(weights, self.centre - self.shift)
+
+    def from_blocks(self, weights: Array) -> Array:
+        """Undo `for_blocks`, for weights that are zero outside the `free_columns`."""
+        return self.to_user(weights, self.shift - self.centre)
 
     # The null model, and the gap.
 

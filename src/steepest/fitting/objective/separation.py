@@ -86,10 +86,11 @@ def separating_columns(objective: Objective) -> tuple[Array, bool]:
         (part[:, 0].min(0), part[:, 1].max(0)) for part in np.swapaxes(parts, 0, 1)
     )
     varying = np.minimum(low0, low1) < np.maximum(high0, high1)
+    varying &= np.isin(np.arange(len(varying)), objective.free_columns)
     if not objective.fit_intercept:
         apart = ((high0 <= 0) & (low1 >= 0)) | ((high1 <= 0) & (low0 >= 0))
         return np.flatnonzero(varying & apart), False
-    strictly = (high0 < low1) | (high1 < low0)
+    strictly = varying & ((high0 < low1) | (high1 < low0))
     if strictly.any():
         return np.flatnonzero(strictly), True
     return np.flatnonzero(varying & ((high0 <= low1) | (high1 <= low0))), False

@@ -32,6 +32,7 @@ class Solver(ABC):
     tolerance = TOLERANCE
     bounds_its_gap = True
     factors_a_matrix = False  # whether it needs `Objective.geometry`, however wide the data
+    knows_its_columns = False  # whether it needs no help to see dependence or separation
     keeps_its_path = False  # whether the weights must be reported just as its steps left them
 
     # The problems that it supports.

@@ -170,7 +170,7 @@ def _noise(objective: Objective, weights: Array) -> float:
     """
     if objective.penalty.is_sparse or objective.family.is_quadratic:
         return 0.0
-    terms = np.abs(weights[:, :-1]) @ np.sqrt(objective.design.spread()[1])
+    terms = np.abs(objective.for_blocks(weights)[:, :-1]) @ np.sqrt(objective.design.spread()[1])
     return min(2e-16 * float(terms.max()), 1e-6)
 
 
@@ -263,5 +263,6 @@ def _escaping_part(objective: Objective, step: Array) -> Array:
     if len(step) > 1:
         step = step - np.sort(step, axis=0)[len(step) // 2]
     plain = objective.for_blocks(step)
-    plain[np.abs(plain) * sizes < 1e-6 * (np.abs(step) * sizes).max()] = 0
-    return objective.to_user(plain, objective.shift - objective.centre)
+    largest = (np.abs(np.column_stack([plain[:, :-1], step[:, -1]])) * sizes).max()
+    plain[np.abs(plain) * sizes < 1e-6 * largest] = 0
+    return objective.from_blocks(plain)

@@ -56,6 +56,17 @@ def shuffled(source: Source, plan: FoldPlan, weights_count: bool = True) -> Assi
     return Assigned(source.with_folds(plan), count)
 
 
+def is_table_of_counts(source: Source) -> bool:
+    """Say whether rows look like the cells of a contingency table.
+
+    There, no row repeats another, but the same columns come with each of the targets.
+    """
+    if source.n_rows > _MOST_COMPARED:
+        return False
+    by_columns, keys, _ = map(np.concatenate, source.total(_keys_and_targets))
+    return len(np.unique(keys)) == len(keys) >= len(np.unique(by_columns)) / 0.75
+
+
 def by_group(source: Source, plan: FoldPlan, name: str) -> Assigned:
     key_of = partial(_group_keys, plan.seed)
     keys, rows = _distinct(source, key_of)

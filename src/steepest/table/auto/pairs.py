@@ -15,9 +15,10 @@ from scipy import linalg
 
 from steepest.data.block import Array, Block
 from steepest.data.storages.base import Storage
-from steepest.fitting.additive.products import Span, cross_products, summed_squares
-from steepest.fitting.additive.reml import Reml
-from steepest.fitting.additive.system import System
+from steepest.fitting.factor import Factor
+from steepest.fitting.objective.block_products import cross_products, summed_squares
+from steepest.fitting.objective.blocks import TermBlock
+from steepest.fitting.reml import Reml
 from steepest.formula.additive import AdditiveEncoder
 from steepest.formula.terms.penalised import Penalised
 from steepest.formula.terms.pieces import as_entries
@@ -31,7 +32,7 @@ _MOST_SCORES = 4  # with more classes, those with the most left to explain stand
 @dataclass
 class _Candidate:
     pair: Pair
-    span: Span
+    block: TermBlock
     # Each of these has an entry for each score, given the model and the pairs taken so far.
     scores: list[Array]
     matrices: list[Array]
@@ -72,8 +73,8 @@ class PairSearch:
 
         `block` holds the same rows as `parsed`, as `fit` sees them.
         """
-        family = fit.problem.family
-        scores = block.scores(fit.layout.to_weights(fit.here.u))
+        family = fit.family
+        scores = block.scores(fit.objective.for_blocks(fit.weights))
         pulls = -family.slopes(scores, block.y) * block.weights[:, None] / math.sqrt(fit.dispersion)
         bends = family.own_curvatures(scores, block.y) * block.weights[:, None]
         chosen = np.argsort(-bends.sum(axis=0))[:_MOST_SCORES]
@@ -85,7 +86,7 @@ class PairSearch:
         encoder = self.axes.with_products([[(a, False), (b, False)] for a, b in pairs])
         X = encoder.encode(self.parsed)
         candidates = [
-            _Candidate(pair, span, [], [], []) for pair, span in zip(pairs, encoder.spans)
+            _Candidate(pair, block, [], [], []) for pair, block in zip(pairs, encoder.blocks)
         ]
         for k, pull, bend in zip(chosen, pulls, bends):
             _condition(candidates, X, fit, k, block.X, pull, pull**2 / self.copies, bend)
@@ -130,14 +131,14 @@ class PairSearch:
                     k,
                     candidates,
                     cross_products(
-                        X, [best.span], X, [candidate.span for candidate in candidates], bend
+                        X, [best.block], X, [candidate.block for candidate in candidates], bend
                     ),
                 )
         return taken
 
 
 def _parts(candidates: Sequence[_Candidate], matrix: Array) -> list[Array]:
-    return np.hsplit(matrix, np.cumsum([candidate.span.size for candidate in candidates[:-1]]))
+    return np.hsplit(matrix, np.cumsum([candidate.block.size for candidate in candidates[:-1]]))
 
 
 def _condition(
@@ -152,33 +153,38 @@ def _condition(
 ) -> None:
     """Give each candidate its score and its matrix for score k, given the model."""
     layout = fit.layout
-    spans = [candidate.span for candidate in candidates]
-    precision = np.where(np.arange(layout.size) < layout.n_factored, fit.precision, np.inf)
-    system = (
-        System(layout, fit.here.curvatures[k], precision) if layout.eliminated else fit.systems[k]
-    )
+    blocks = [candidate.block for candidate in candidates]
+    factor = fit.hessian.factors[k]
+    if layout.eliminated:  # the candidates are conditioned on the factored terms alone
+        precision = fit.objective.precision.copy()
+        precision[layout.levels] = np.inf
+        factor = Factor(fit.hessian.matrices[k], precision)
     sums, ones = X.transposed_times(np.column_stack([pull, bend])).T
     across = np.vstack(
         [
-            np.concatenate([s.reduced(ones[s.columns]) for s in spans]),
-            cross_products(model, layout.factored, X, spans, bend),
+            cross_products(model, layout.factored, X, blocks, bend),
+            np.concatenate([block.reduced(ones[block.columns]) for block in blocks]),
         ]
     )
+    # The intercept is the last coordinate, and so is the last row here.
     through = linalg.solve_triangular(
-        system.factor, across[system.active], lower=True, check_finite=False
+        factor.lower,
+        across[np.minimum(factor.active, len(across) - 1)],
+        lower=True,
+        check_finite=False,
     )
     # The residuals may be larger just where a pair is, which must not pass for an effect.
     observed, expected = summed_squares(X, np.column_stack([squared_pull, bend])).T
     for candidate, through_model in zip(candidates, _parts(candidates, through)):
-        span = candidate.span
-        assert span.mixing is not None
-        sizes = (span.mixing**2).sum(axis=1)
+        block = candidate.block
+        assert block.mixing is not None
+        sizes = (block.mixing**2).sum(axis=1)
         excess = max(
-            1.0, sizes @ observed[span.columns] / max(sizes @ expected[span.columns], 1e-300)
+            1.0, sizes @ observed[block.columns] / max(sizes @ expected[block.columns], 1e-300)
         )
-        candidate.scores.append(span.reduced(sums[span.columns]) / math.sqrt(excess))
+        candidate.scores.append(block.reduced(sums[block.columns]) / math.sqrt(excess))
         candidate.matrices.append(
-            cross_products(X, [span], X, [span], bend) - through_model.T @ through_model
+            cross_products(X, [block], X, [block], bend) - through_model.T @ through_model
         )
         candidate.throughs.append(through_model)
 
@@ -186,7 +192,7 @@ def _condition(
 def _allow_for(
     best: _Candidate, penalty: float, k: int, others: list[_Candidate], across: Array
 ) -> None:
-    factor = linalg.cholesky(best.matrices[k] + penalty * np.eye(best.span.size), lower=True)
+    factor = linalg.cholesky(best.matrices[k] + penalty * np.eye(best.block.size), lower=True)
     whitened = linalg.solve_triangular(factor, np.eye(len(factor)), lower=True)
     score = whitened @ best.scores[k]
     for candidate, part in zip(others, _parts(others, across)):

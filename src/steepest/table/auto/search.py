@@ -12,7 +12,7 @@ import numpy as np
 from steepest.data.block import Block, joined
 from steepest.data.folds import mixed
 from steepest.data.source import MemorySource, Source
-from steepest.fitting.additive.reml import Reml
+from steepest.fitting.reml import Reml
 from steepest.formula.additive import AdditiveEncoder
 from steepest.formula.terms.base import Term
 from steepest.progress import announce
@@ -60,7 +60,7 @@ def search(
         for _ in range(_rounds(sample.n_rows)):
             announce("search", f"Looking for pairs: {len(taken)} so far")
             new_pairs = pairs.next_pairs(
-                fit, joined(fit.problem.rows.total(lambda block: [block])), taken
+                fit, joined(fit.objective.source.total(lambda block: [block])), taken
             )
             if not new_pairs:
                 break

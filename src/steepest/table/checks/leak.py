@@ -25,7 +25,7 @@ def leak(dataset: Dataset, trained: Trained, checkpoints: Checkpoints) -> Iterat
     design, fit = trained.design, trained.fit
     encoder, target = trained.encoder, dataset.target.name
     if encoder.effects:  # the same columns are tried as straight lines, if the fit is near perfect
-        if fit.trace.loss[-1] > 0.1 * fit.trace.loss[0]:
+        if trained.reml and trained.reml.summed_loss > 0.1 * trained.reml.null_loss:
             return
         encoder = dataset.plain_encoder(trained.rows)
         if not encoder.terms:

@@ -15,6 +15,7 @@ _CAUTIONS = (
     "missing codes",
     "flattered",
     "worse than baseline",
+    "withheld",
     "duplicates",
     "separation",
     "stray words",

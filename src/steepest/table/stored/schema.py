@@ -12,12 +12,13 @@ import numpy as np
 from steepest.data.block import Array
 from steepest.data.features import MAX_DEGREE, Monomials
 from steepest.families import family_named
-from steepest.fitting.levels import Effects
+from steepest.fitting.effects.levels import Effects
+from steepest.fitting.effects.projection import LevelVariances
 from steepest.fitting.prediction import Predictor
-from steepest.fitting.projection import LevelVariances
 from steepest.formula.additive import formula_encoder
 from steepest.formula.encoder import Encoder, IndexEncoder, TermEncoder
 from steepest.formula.terms import AnyTerm
+from steepest.inference.coefficients import Profiled
 from steepest.inference.covariance import Covariance
 from steepest.options import FAMILIES
 from steepest.reading.cells import number_in
@@ -83,6 +84,8 @@ class Score(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     intercept: float
     coefficients: dict[str, float]
     standard_errors: dict[str, float | None] | None
+    degrees_of_freedom: dict[str, float] = {}  # of each t statistic that has its own
+    profiled: dict[str, Profiled] = {}  # the p-value and 95% interval, where Wald's fail
 
 
 class Centred(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -209,6 +212,8 @@ class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     infinite_terms: list[str] = []
     formula: str | None = None
     errors: str = ""  # completes "Standard errors are ...", unless they are the ordinary ones
+    error_kind: str | None = None  # "classical", "robust", "clustered" or "serial"
+    error_reason: str = ""
     fit: dict[str, float | None] = {}
     tests: dict[str, dict[str, float | int | None]] = {}
     margins: dict[str, Figures] | None = None

@@ -16,12 +16,12 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from steepest.data.block import Array
+from steepest.fitting.factor import BlockedMatrix
 from steepest.fitting.solvers.conjugate_gradients import Operator, iterates
 
 _PATIENCE = 25  # iterations, before factorising
 _MOST_ITERATIONS = 5000
 _MOST_FILLED = 3e8  # entries of the reduced matrix, past which it is never formed
-_RANK_TOLERANCE = 1e-10  # of a level's own weight
 
 
 def _reciprocal(values: Array) -> Array:
@@ -34,6 +34,12 @@ class Normal(NamedTuple):
     diagonal: Array  # among those
     across: sparse.csr_array  # between those and the others
     rest: sparse.csr_array  # among the others
+
+    def blocked(self) -> BlockedMatrix:
+        """Return the same matrix with its last part dense, for when that part is small."""
+        largest, diagonal = len(self.diagonal), np.append(self.diagonal, self.rest.diagonal())
+        others = np.arange(largest, len(diagonal))
+        return BlockedMatrix(diagonal, others, self.rest.toarray(), slice(largest), self.across)
 
 
 def solve_effects(normal: Normal, sums: Array, sizes: Array) -> tuple[Array, bool]:
@@ -66,27 +72,6 @@ def solve_effects(normal: Normal, sums: Array, sizes: Array) -> tuple[Array, boo
             reduced.dot, _factorised(reduced, rest.diagonal()) or jacobi.__mul__
         )
     return np.vstack([first - scaled @ others, others]), is_done
-
-
-def inverse_root(normal: Normal) -> tuple[Array, Array]:
-    """Return d and L, where diag(d) + LLᵀ is an inverse of DᵀWD.
-
-    The effects are not unique, so there are many inverses. All give the same variance to the sum
-    of a row's effects.
-    """
-    diagonal, across, rest = normal
-    inverse = _reciprocal(diagonal)
-    shares = sparse.diags_array(inverse) @ across
-    root = np.zeros((rest.shape[0], 0))
-    if len(root):
-        scale = np.sqrt(_reciprocal(rest.diagonal()))
-        reduced = (rest - across.T @ shares).toarray() * scale * scale[:, None]
-        if reduced.diagonal().max() > _RANK_TOLERANCE:
-            factor, pivots, rank, _ = lapack.dpstrf(reduced, tol=_RANK_TOLERANCE)
-            root = np.zeros((len(scale), rank))
-            root[pivots[:rank] - 1] = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
-            root *= scale[:, None]
-    return np.pad(inverse, (0, len(root))), np.vstack([-(shares @ root), root])
 
 
 def _factorised(reduced: sparse.csr_array, diagonal: Array) -> Operator | None:

@@ -15,7 +15,7 @@ from steepest.data.keys import KeyedSums, KeyIndex, numbered
 from steepest.data.source import Source
 from steepest.errors import InputError
 from steepest.families.base import Family
-from steepest.fitting.solvers.effects import Normal
+from steepest.fitting.effects.equations import Normal
 
 _NEVER = 1e-13  # the chance or rate whose score stands in for an infinite one
 

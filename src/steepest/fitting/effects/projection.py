@@ -12,8 +12,8 @@ from scipy import sparse
 from steepest.data.block import Array, Block
 from steepest.data.source import Source
 from steepest.data.storages.dense import Dense
-from steepest.fitting.levels import Levels
-from steepest.fitting.solvers.effects import Normal, solve_effects
+from steepest.fitting.effects.equations import Normal, solve_effects
+from steepest.fitting.effects.levels import Levels
 
 _ROWS_AT_ONCE = 2048  # so that a row of loadings for each still fits in the cache
 
@@ -23,15 +23,17 @@ class Parameters:
     coefficients: Array
     effects: Array  # for each level
 
+    @classmethod
+    def of(cls, weights: Array, width: int) -> Parameters:
+        return cls(weights[0, :width], weights[0, width:-1])
+
+    @property
+    def weights(self) -> Array:
+        return np.concatenate([self.coefficients, self.effects, [0.0]])[None]
+
     def scores(self, block: Block) -> Array:
         z = block.X.times(self.coefficients) + self.effects[block.absorbed].sum(axis=1)
         return (z if block.offset is None else z + block.offset)[:, None]
-
-    def towards(self, aim: Parameters, share: float) -> Parameters:
-        return Parameters(
-            self.coefficients + share * (aim.coefficients - self.coefficients),
-            self.effects + share * (aim.effects - self.effects),
-        )
 
 
 class LevelVariances(NamedTuple):
@@ -67,12 +69,6 @@ class Projection:
         *parts, sums, self.sizes = rows.total(work)
         self.normal = Normal(*parts)
         self.values, self.is_exact = solve_effects(self.normal, sums, self.sizes)
-
-    def only(self, columns: Array) -> None:
-        kept = np.append(columns, -1)
-        self.centre = self.centre[kept]
-        self.values = self.values[:, kept]
-        self.sizes = self.sizes[kept]
 
     @property
     def residuals(self) -> partial[Block]:

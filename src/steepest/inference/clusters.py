@@ -1,0 +1,218 @@
+"""Standard errors that let the rows of a cluster be alike."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.data.block import Array, Block
+from steepest.data.folds import mixed
+from steepest.data.keys import KeyedSums, bits_of, combined, numbered, sums_by
+from steepest.errors import InputError, counted
+from steepest.inference.gradients import Gradients, Total
+from steepest.inference.sandwich import Meat, Sandwich, Untrusted
+from steepest.notes import Note
+
+_FEW_CLUSTERS = 30
+_DOMINANT = 0.75  # of a coefficient's variance. A cluster with that share all but settles it
+_MOST_WORK = 1e9  # multiplications, for the clusters' shares or for their leverages
+_MOST_CELLS = 5e6  # of the clusters' own Hessians
+
+
+class Grouping(NamedTuple):
+    """A column that says which rows belong together."""
+
+    name: str
+    keys: Callable[[Block], Array]
+    is_in_model: bool = False  # whether each of its levels has an effect of its own
+
+
+def key_in(field: str, column: int, block: Block) -> Array:
+    return np.asarray(getattr(block, field)[:, column])
+
+
+@dataclass(frozen=True)
+class Clustered(Sandwich):
+    """Clustered errors, with fixest's factors for a small sample and its degrees of freedom.
+
+    If it `corrects_bias`, and the clusters are one way and not very many, they are Bell and
+    McCaffrey's (CR2) instead, which hold for few or unequal clusters.
+    """
+
+    groupings: Sequence[Grouping]
+    levels: Sequence[int] = ()  # of each fixed effect
+    corrects_bias: bool = False
+
+    kind = "clustered"
+
+    def meat(self, gradients: Gradients, total: Total, rank: int) -> Meat:
+        count = len(self.groupings)
+        ways = [
+            way for size in range(count) for way in itertools.combinations(self.groupings, size + 1)
+        ]
+        sums = total(partial(_by_cluster, ways, gradients))
+        counts = [len(by_cluster.keys) for by_cluster in sums[:count]]
+        fewest = min(counts)
+        coarsest = self.groupings[counts.index(fewest)]
+        if fewest < 2:
+            raise InputError(f"{coarsest.name!r} has only one value. Cluster by another column.")
+        title = "clustered by " + " and ".join(
+            f"{grouping.name} ({counted(size, 'cluster')})"
+            for grouping, size in zip(self.groupings, counts)
+        )
+        untrusted = _settled_by_one_cluster(self.groupings, counts, gradients, total)
+        if self.corrects_bias and count == 1 and _can_correct(gradients, fewest):
+            matrix, freedoms = _bell_mccaffrey(coarsest, sums[0].sums, gradients, total)
+            return Meat(matrix, title[:-1] + "; CR2)", fewest - 1, freedoms, untrusted)
+
+        matrix = np.zeros((sums[0].sums.shape[1],) * 2)
+        for way, by_cluster in zip(ways, sums):
+            matrix += (-1) ** (len(way) + 1) * by_cluster.sums.T @ by_cluster.sums
+        rows, rank = gradients.weighting.observations, rank + self._absorbed(total)
+        matrix = np.asarray(matrix * fewest / (fewest - 1) * (rows - 1) / max(rows - rank, 1))
+        uses_t = gradients.family.estimates_dispersion or self.corrects_bias
+        notes = [_few_clusters(coarsest.name, fewest)] if fewest < _FEW_CLUSTERS else []
+        return Meat(matrix, title, fewest - 1 if uses_t else math.inf, None, untrusted, notes)
+
+    def _absorbed(self, total: Total) -> int:
+        """Return how many degrees of freedom the fixed effects cost.
+
+        An effect whose levels each lie within one cluster costs no degrees of freedom.
+        """
+        if not self.levels:
+            return 0
+        sizes = []
+        for size, by_level in zip(self.levels, total(partial(_clusters_by_level, self.groupings))):
+            rows = by_level.sums[:, :1]
+            sums, squares = np.hsplit(by_level.sums[:, 1:], 2)
+            if not (squares * rows == sums**2).all(axis=0).any():
+                sizes.append(size)
+        return 1 + sum(sizes) - len(sizes)
+
+
+def _few_clusters(name: str, count: int) -> Note:
+    return Note(
+        f"There are only {count} clusters of {name!r}. With fewer than {_FEW_CLUSTERS}, these "
+        "clustered standard errors tend to be too small.",
+        "Take borderline results as unproven.",
+        topic="clusters",
+    )
+
+
+def _by_cluster(
+    ways: list[tuple[Grouping, ...]], gradients: Gradients, block: Block
+) -> tuple[KeyedSums, ...]:
+    block = block.counted()
+    keys = [combined([grouping.keys(block) for grouping in way]) for way in ways]
+    return tuple(gradients.summed_by(way_keys, block) for way_keys in keys)
+
+
+def _hashes(keys: Array) -> Array:
+    """Return a small whole number for each key. Rows of one cluster give it no variance."""
+    bits = bits_of(keys)
+    return (mixed(bits ^ bits >> np.uint64(32)) >> np.uint64(50)).astype(np.float64)
+
+
+def _clusters_by_level(groupings: Sequence[Grouping], block: Block) -> tuple[KeyedSums, ...]:
+    block = block.counted()
+    assert block.absorbed is not None
+    hashed = np.column_stack([_hashes(grouping.keys(block)) // 16 for grouping in groupings])
+    values = np.column_stack([np.ones(len(hashed)), hashed, hashed**2])
+    return tuple(KeyedSums.of(levels, values) for levels in block.absorbed.T)
+
+
+def _settled_by_one_cluster(
+    groupings: Sequence[Grouping], counts: list[int], gradients: Gradients, total: Total
+) -> Untrusted | None:
+    """Find the coefficients that rest on one cluster, whose residuals then show nothing of them.
+
+    Either a term is zero outside that cluster, or the cluster holds most of its variance.
+    """
+    width, rows = len(gradients.root), gradients.weighting.rows
+    marks, blamed = np.zeros(width, bool), ""
+    for grouping, count in zip(groupings, counts):
+        size, sums, squares = total(partial(_hashes_by_column, grouping)).T
+        is_inside = (size > 0) & (size * squares - sums**2 <= 1e-13 * size * squares)
+        own = np.tile(np.append(is_inside, False), len(gradients.weights))
+        is_cheap = rows * width * width <= _MOST_WORK and count * width <= _MOST_CELLS
+        if len(gradients.weights) == 1 and is_cheap:
+            shares = total(partial(_variances_by_cluster, grouping, gradients)).sums
+            own |= shares.max(axis=0) > _DOMINANT * shares.sum(axis=0)
+        marks, blamed = marks | own, blamed or (grouping.name if own.any() else "")
+    note = Note(
+        f"one cluster of {blamed!r} all but settles it, and the rows of one cluster cannot show "
+        "how clusters vary.",
+        "It needs several clusters on each side of the comparison.",
+    )
+    return Untrusted(marks, note) if blamed else None
+
+
+def _hashes_by_column(grouping: Grouping, block: Block) -> Array:
+    block = block.counted()
+    hashed = _hashes(grouping.keys(block))
+    powers = np.column_stack([np.ones(len(block)), hashed, hashed**2])
+    return block.X.magnitudes().transposed_times(powers)
+
+
+def _variances_by_cluster(grouping: Grouping, gradients: Gradients, block: Block) -> KeyedSums:
+    block = block.counted()
+    moves = gradients.root @ gradients.to_coefficients.T
+    levers = block.X.times(moves[:-1]) + (moves[-1] - gradients.centre @ moves[:-1])
+    distinct, places = numbered(grouping.keys(block))
+    weights = block.weights * gradients.curvatures(block)
+    return KeyedSums(distinct, sums_by(places, len(distinct), levers**2, weights))
+
+
+def _can_correct(gradients: Gradients, clusters: int) -> bool:
+    size = gradients.root.shape[1]
+    work = max(gradients.weighting.rows * size**2, clusters * size**3 * 10)
+    is_small = work <= _MOST_WORK and clusters * size**2 <= _MOST_CELLS and clusters <= 2000
+    return gradients.is_whitened and len(gradients.weights) == 1 and is_small
+
+
+def _bell_mccaffrey(
+    grouping: Grouping, scores: Array, gradients: Gradients, total: Total
+) -> tuple[Array, Array]:
+    """Return the meat, and each coefficient's degrees of freedom (Satterthwaite's).
+
+    A cluster's residuals are too small by (I − M)^½, where M is its part of the Hessian, so its
+    score is scaled back up by that. The variance is then a quadratic form in the errors, whose
+    mean and variance are matched to those of a chi-squared.
+    """
+    size = scores.shape[1]
+    hessians = total(partial(_hessians_by_cluster, grouping, gradients)).sums
+    shares, vectors = np.linalg.eigh(hessians.reshape(-1, size, size))
+    shares = np.clip(shares, 0, 1)
+    is_seen = shares < 1 - 1e-8
+    stretch = np.divide(1, np.sqrt(1 - shares), out=np.zeros(shares.shape), where=is_seen)
+    corrected = np.einsum("gik,gk->gi", vectors, np.einsum("gik,gi->gk", vectors, scores) * stretch)
+
+    freedoms = np.ones(len(gradients.to_coefficients))
+    for j, contrast in enumerate(gradients.to_coefficients):
+        along = contrast @ vectors * stretch
+        own = (along**2 * shares).sum(axis=1)
+        shared = np.einsum("gik,gk->gi", vectors, along * shares)
+        lengths = (shared**2).sum(axis=1)
+        squares = (own**2).sum() - 2 * own @ lengths + ((shared.T @ shared) ** 2).sum()
+        if squares > 0:
+            freedoms[j] = max(1.0, (own.sum() - lengths.sum()) ** 2 / squares)
+    return corrected.T @ corrected, freedoms
+
+
+def _hessians_by_cluster(
+    grouping: Grouping, gradients: Gradients, block: Block
+) -> KeyedSums | None:
+    block = block.counted()
+    if not len(block):
+        return None
+    distinct, places = numbered(grouping.keys(block))
+    roots = np.concatenate([along[0] for _, along, _ in gradients.chunks(block)])
+    roots *= np.sqrt(block.weights * gradients.curvatures(block))[:, None]
+    parts = np.split(roots[np.argsort(places, kind="stable")], np.bincount(places).cumsum()[:-1])
+    return KeyedSums(distinct, np.array([(part.T @ part).ravel() for part in parts]))

@@ -1,0 +1,75 @@
+"""Which options cannot go together, and why. Both refusals and advice follow from this list.
+
+A trait is the keyword of an option that was given, or one of the kinds of term named below.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from steepest.errors import InputError
+
+FIXED_EFFECTS, PENALISED_TERMS, TEXT = "fixed effects", "penalised terms", "text"
+_PACING = ("solver", "rule", "learning_rate", "batch_size", "momentum", "schedule", "shuffle")
+
+
+class Clash(NamedTuple):
+    trait: str
+    others: tuple[str, ...]
+    message: str  # {} is the flag of the other option
+
+
+CLASHES = (
+    Clash(
+        "formula",
+        ("degree", "select", "features"),
+        "--formula already says what the terms are. Leave out {}.",
+    ),
+    Clash("auto", ("select", "degree"), "--auto chooses the terms itself. Leave out {}."),
+    Clash("select", ("degree",), "--select judges each column at degree 1. Use it without {}."),
+    Clash("cv_group", ("cv_time",), "Folds go by --cv-group or by {}. Give only one of them."),
+    Clash(
+        FIXED_EFFECTS,
+        ("auto", TEXT),
+        "--auto and text() weigh too many columns to take fixed effects out of each. Write re(g) "
+        "in place of | g.",
+    ),
+    Clash(
+        FIXED_EFFECTS,
+        ("firth",),
+        "Firth's penalty is on every coefficient together, so it cannot leave fixed effects out. "
+        "List them before the |, or leave out {}.",
+    ),
+    Clash(
+        PENALISED_TERMS,
+        ("alpha", "l1_ratio", "firth"),
+        "--auto, s(), re() and text() choose their own penalties, one for each term, and a second "
+        "penalty would undo that choice. Leave out {}.",
+    ),
+    Clash(
+        PENALISED_TERMS,
+        _PACING,
+        "--auto, s(), re() and text() choose their own penalties from the Hessian at the minimum, "
+        "which only Newton's method has. Leave out {}.",
+    ),
+    Clash(
+        PENALISED_TERMS,
+        ("checkpoint",),
+        "--auto, s(), re() and text() choose their own penalties as they go, and no checkpoint "
+        "holds that state. Leave out {}.",
+    ),
+)
+
+
+def require_no_clash(traits: Collection[str]) -> None:
+    for clash in CLASHES:
+        for other in clash.others:
+            if clash.trait in traits and other in traits:
+                raise InputError(clash.message.format("--" + other.replace("_", "-")))
+
+
+def ruled_out(traits: Collection[str]) -> set[str]:
+    """Return the traits that could not be added to these."""
+    others = {other for clash in CLASHES if clash.trait in traits for other in clash.others}
+    return others | {clash.trait for clash in CLASHES if not set(clash.others).isdisjoint(traits)}
