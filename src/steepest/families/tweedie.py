@@ -40,7 +40,10 @@ class HalfTweedieDeviance(NamedTuple):
 class _QuasiPoisson(poisson.Poisson):
     title, estimates_dispersion = "Tweedie regression", True
 
-    def overdispersion_cure(self, fitted: Rows) -> None:  # type: ignore[override]
+    def can_be_overdispersed(self, fitted: Rows) -> bool:
+        return False
+
+    def why_no_scale(self, fitted: Rows) -> None:
         return None
 
     def cumulative(self, y: Array, mean: Array, dispersion: float) -> Array:
