@@ -104,6 +104,15 @@ def test_every_target_agrees_with_predict(name, databases):
     assert_agrees(fit_table(TRAINING, cv=0, **MODELS[name]), NEW, databases)
 
 
+def test_curves_agree_past_their_rows_and_at_wild_values(databases):
+    training = TRAINING.assign(order=[1e9, *TRAINING.order[1:]])
+    frame = NEW[:9].assign(
+        x=[-1e9, -12, -6, 4, 7, 11, 14, 30, 1e9], order=[5, 1e12, -2, 7, 9, 1e9, 1e5, -1e9, 6]
+    )
+    frame["day"] = [f"{year}-05-01" for year in range(2013, 2031, 2)]
+    assert_agrees(fit_table(training, cv=0, **MODELS["smooth"]), frame, databases)
+
+
 def test_a_wide_model_and_a_confident_one(databases):
     rng = np.random.default_rng(0)
     wide = pd.DataFrame(rng.normal(size=(30, 899)).round()).add_prefix("x").astype(int)

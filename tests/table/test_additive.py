@@ -71,8 +71,8 @@ def test_auto_finds_the_shapes_and_shows_them(tmp_path):
     np.testing.assert_allclose(loaded.explain(table).sum(axis=1), model.predict(table))
     low, high = loaded.predict_interval(table).T
     assert 0.93 < np.mean((low < table.y) & (table.y < high)) < 0.99
-    with pytest.warns(match="far outside.*flat"):
-        far, edge = loaded.predict(table[-1:].loc[[len(table) - 1] * 2].assign(a=[1e6, 2]))
+    with pytest.warns(match="far outside.*follows the trend only"):
+        far, edge = loaded.predict(table[-1:].loc[[len(table) - 1] * 2].assign(a=[1e6, 6]))
     assert far == edge
     model.report(tmp_path / "r.html")
     assert "add together" in (tmp_path / "r.html").read_text("utf-8")

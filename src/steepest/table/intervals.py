@@ -12,6 +12,7 @@ from steepest.data.block import Array, Block
 from steepest.data.storages.base import Form, Storage
 from steepest.errors import InputError
 from steepest.families.base import Family
+from steepest.table.extrapolation import slope_variances, straying_variances
 from steepest.table.stored.schema import Saved
 
 
@@ -36,7 +37,8 @@ class Intervals:
             return np.empty((0, 2))
         rows = saved.encoder.for_prediction(replace(parsed, offset=None))
         terms = saved.predictor.features(rows.X.shape[1]).expand(rows.X)
-        error = np.sqrt(np.maximum(self._variances(parsed, terms), 0))
+        variances = np.maximum(self._variances(parsed, terms), 0)
+        error = np.sqrt(variances + straying_variances(saved, parsed) + self._of_slopes(parsed))
         freedom = saved.training.degrees_of_freedom or math.inf
         chances = ((1 - self.level) / 2, (1 + self.level) / 2)
         with np.errstate(all="ignore"):
@@ -45,6 +47,13 @@ class Intervals:
                 for chance in chances
             ]
             return saved.in_own_units(np.column_stack(ends))[1]
+
+    def _of_slopes(self, parsed: Block) -> Array | float:
+        uncertainty = self.saved.uncertainty
+        if not uncertainty or uncertainty.is_exact:
+            return 0.0
+        mean_variance = float((uncertainty.covariance().root[-1] ** 2).sum())
+        return slope_variances(self.saved, parsed, mean_variance)
 
     def _variances(self, parsed: Block, terms: Storage) -> Array:
         effects, uncertainty = self.saved.effects, self.saved.uncertainty
@@ -60,7 +69,7 @@ class Intervals:
     @property
     def notes(self) -> list[str]:
         rough = (
-            "The intervals give every row the average uncertainty of the fit, so they are too "
+            "The intervals start from the average uncertainty of the fit, so they may be too "
             "narrow for unusual rows."
         )
         assert self.saved.uncertainty

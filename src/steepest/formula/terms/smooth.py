@@ -1,7 +1,8 @@
-"""`s(x)`: a curve that is straight between knots at quantiles, and flat beyond them.
+"""`s(x)`: a curve that is straight between knots at quantiles, and follows its trend past them.
 
 Its coefficients are its heights at the knots. The penalty is on the steps between those. A straight
-line, and the height for a gap, each have a penalty of their own.
+line, wild values and the height for a gap each have a penalty of their own. Knots
+that no row touches carry the trend on, and the curve is level beyond the outermost knots.
 """
 
 from __future__ import annotations
@@ -14,11 +15,20 @@ from typing import ClassVar
 import numpy as np
 
 from steepest.data.block import Array
-from steepest.errors import counted
+from steepest.errors import InputError, counted
+from steepest.formula.terms import trend
 from steepest.formula.terms.base import Column, Oddity, Term
 from steepest.formula.terms.basis import Basis
+from steepest.formula.terms.knots import (
+    TAIL,
+    at_quantiles,
+    knot_shares,
+    outer_knots,
+    reach,
+    usual_range,
+)
 from steepest.formula.terms.penalised import Penalised
-from steepest.formula.terms.pieces import Entries, Piece
+from steepest.formula.terms.pieces import Entries, Piece, as_entries
 from steepest.formula.terms.shrunk import Shrunk
 from steepest.formula.terms.words import Words
 from steepest.notes import Note
@@ -27,10 +37,12 @@ from steepest.reading.label_reader import READERS
 from steepest.reading.profile import ColumnProfile
 from steepest.reading.spellings import Spellings
 from steepest.reading.symbols import Symbol
+from steepest.reading.syntax import parse
 
 MAX_KNOTS = 200
 AXIS_KNOTS = 12
-_TAIL = 0.02  # the share of the rows at each end over which the straight line is flat
+_LONG_TAIL = 0.5  # as a share of the range between the tails
+_SEASONS = ("yday", "month", "mday", "weekday", "hour")
 
 
 class Smooth(Penalised, tag="smooth", frozen=True):
@@ -38,6 +50,8 @@ class Smooth(Penalised, tag="smooth", frozen=True):
     column_kind: str
     form: str
     unit: str
+    # The training range without wild values, if the curve follows its trend past that.
+    usual: tuple[float, float] | None = None
 
     functions: ClassVar = {"s": ("k", "bs")}
 
@@ -45,16 +59,27 @@ class Smooth(Penalised, tag="smooth", frozen=True):
     def learn(cls, column: Column, profile: ColumnProfile) -> Term:
         """Learn a curve, or a term for labels or text, since `s` serves for those as in mgcv."""
         reader, call = column.reader, column.call
-        if reader.holds_labels or reader.holds_text:
-            return (Words if reader.holds_text else Shrunk).learn(column, profile)
         assert call
+        if reader.holds_labels or reader.holds_text:
+            if not call.is_axis and call.settings.keys() & set(cls.functions["s"]):
+                raise InputError(
+                    f"In {call.written}, k and bs are for a curve, but {reader.name!r} does not "
+                    "hold numbers. Leave them out."
+                )
+            return (Words if reader.holds_text else Shrunk).learn(column, profile)
         values, is_axis = np.sort(column.values()), call.is_axis
         observations = max(profile.rows, len(values))  # which count weights multiply
-        usual = AXIS_KNOTS if is_axis else int(np.clip(math.sqrt(observations) / 2.5, 24, 64))
-        knots = _knots(values, call.whole("k", usual, 2, MAX_KNOTS), is_axis)
+        default = AXIS_KNOTS if is_axis else int(np.clip(math.sqrt(observations) / 2.5, 24, 64))
+        count = call.whole("k", default, 2, MAX_KNOTS)
+        if usual := _range_of_trend(column, values):
+            low, high = usual
+            inner = at_quantiles(values[(low <= values) & (values <= high)], count, not is_axis)
+            knots = np.union1d(inner, outer_knots(values, low, high))
+        else:
+            knots = at_quantiles(values, count, not is_axis)
         gaps = profile.missing / profile.rows
-        shares = [*(_shares(values, knots) * (1 - gaps)).tolist(), *[gaps][: gaps > 0]]
-        about = knots.tolist(), reader.kind, reader.form, reader.unit
+        shares = [*(knot_shares(values, knots) * (1 - gaps)).tolist(), *[gaps][: gaps > 0]]
+        about = knots.tolist(), reader.kind, reader.form, reader.unit, usual
         return cls(reader.name, gaps > 0, column.spelt, is_axis, shares, *about)
 
     @property
@@ -71,7 +96,7 @@ class Smooth(Penalised, tag="smooth", frozen=True):
     def _shown(self, value: float, digits: int = 6) -> str:
         if self.column_kind == DateReader.kind:
             return str(np.datetime64(int(value), "D"))
-        spread = self.knots[-1] - self.knots[0] or 1.0
+        spread = self._range[1] - self._range[0] or 1.0
         return f"{round(value, digits - 1 - math.floor(math.log10(spread))):.15g}"
 
     @property
@@ -81,6 +106,21 @@ class Smooth(Penalised, tag="smooth", frozen=True):
     @functools.cached_property
     def _knots(self) -> Array:
         return np.array(self.knots)
+
+    @property
+    def _range(self) -> tuple[float, float]:
+        return self.usual or (self.knots[0], self.knots[-1])
+
+    @functools.cached_property
+    def _inner(self) -> Array:
+        """Return the places of the knots that are in the usual range."""
+        low, high = self._range
+        return np.flatnonzero((low <= self._knots) & (self._knots <= high))
+
+    @property
+    def _ends(self) -> list[int]:
+        """Return the places of the two knots at which the trend ends, if it is followed."""
+        return [self._inner[0] - 1, self._inner[-1] + 1]
 
     def encode(self, values: Array) -> list[Piece]:
         """Encode each value as its shares of the knots on either side.
@@ -107,37 +147,104 @@ class Smooth(Penalised, tag="smooth", frozen=True):
         slopes[1:count] = np.diff(at_knots[:count], axis=0) / np.diff(self.knots)[:, None]
         return Basis.piecewise(self.name, column.value, self.knots, np.stack([heights, slopes], 1))
 
+    def _at_every_knot(self, mixing: Array) -> Array:
+        """Extend a mixing of the inner knots to the others.
+
+        Past the end of the trend, a knot takes the height at the nearer end of the rows. So a wild
+        value has no leverage on the trend, and an absurd one in a new row gains nothing from it.
+        """
+        knots, inner = self._knots, self._inner
+        whole = mixing[np.clip(np.arange(len(knots)) - inner[0], 0, len(inner) - 1)]
+        if self.usual:
+            is_long = self._long_tails.max(axis=0) > 0
+            whole[self._ends] = trend.continued(knots[inner], mixing, knots[self._ends], is_long)
+        return np.asarray(whole)
+
     def _padded(self, mixing: Array) -> Array:
-        """Centre and normalise a mixing of the knots, with the average as the height for a gap."""
+        """Centre and normalise a mixing of the inner knots, with the average height for a gap."""
+        mixing = self._at_every_knot(mixing)
         shares = np.array(self.shares[: len(mixing)])
         mixing = mixing - shares @ mixing / shares.sum()
         return self.normalised(
             np.vstack([mixing, np.zeros((int(self.has_missing), mixing.shape[1]))])
         )
 
+    def _wild(self) -> list[Array]:
+        places = np.arange(len(self.knots))
+        is_far = (places < self._ends[0]) | (places > self._ends[1])
+        wild = places[is_far & (np.array(self.shares)[places] > 0)]
+        return [self.normalised(np.eye(len(self.shares))[:, wild])] if len(wild) else []
+
+    @functools.cached_property
+    def _long_tails(self) -> Array:
+        """Return how far each inner knot is into the low tail and the high one, if it is long."""
+        knots = self._knots[self._inner]
+        reached = np.cumsum(np.array(self.shares)[self._inner])
+        starts = np.searchsorted(reached / reached[-1], [TAIL / 2, 1 - TAIL / 2])
+        low, high = knots[np.clip(starts, 1, len(knots) - 2)]  # a tail has at least one step
+        tails = np.maximum(np.column_stack([low - knots, knots - high]), 0)
+        return np.asarray(tails * (tails.max(axis=0) > _LONG_TAIL * (high - low)) * (low < high))
+
+    def _line(self) -> list[Array]:
+        """Return a straight line, whose slope may change in a long tail by about its own size.
+
+        The few rows there then cannot tilt the whole line. A season has no line, which would take
+        a share of its date's trend.
+        """
+        knots, tails = self._knots[self._inner], self._long_tails
+        if len(knots) < 2 or (len(knots) > 2 and _is_season(self.spelt)):
+            return []
+        return [self._padded(np.column_stack([knots - knots[0], tails[:, tails.any(axis=0)]]))]
+
     def _gap(self) -> list[Array]:
         return [self.normalised(np.eye(len(self.shares))[:, -1:])] if self.has_missing else []
 
     def mixings(self) -> list[Array]:
-        knots = self._knots
-        reached = np.cumsum(self.shares[: len(self.knots)])
-        low, high = np.searchsorted(reached / reached[-1], [_TAIL / 2, 1 - _TAIL / 2])
-        ends = knots[[low, high] if low < high else [0, -1]]
-        line = [self._padded((np.clip(knots, *ends) - ends[0])[:, None])] if len(knots) > 1 else []
-        bends = [self._padded(_cosines(len(knots)))] if len(knots) > 2 else []
-        return [*line, *bends, *self._gap()]
+        count = len(self._inner)
+        bends = [self._padded(_cosines(count))] if count > 2 else []
+        return [*self._line(), *bends, *self._wild(), *self._gap()]
 
     def contrasts(self) -> Array:
         gap = [mixing * 2 * min(0.5, self.shares[-1]) ** 0.5 for mixing in self._gap()]
-        return self.normalised(np.hstack([self._padded(_cosines(len(self.knots))), *gap]))
+        return self.normalised(np.hstack([self._padded(_cosines(len(self._inner))), *gap]))
+
+    def is_continued_at(self, values: Array) -> Array:
+        """Return whether each value is past the rows, where the curve follows its trend."""
+        low, high = self.usual or (-np.inf, np.inf)
+        return (values < low) | (values > high)
+
+    def straying(self, heights: Array, values: Array) -> Array:
+        """Return the variance of the truth about the curve, at values where it is continued.
+
+        `heights` are its coefficients, in one column or in one for each value.
+        """
+        inner, reached = self._inner, np.clip(values, *self._knots[self._ends])
+        # Where the curve leaves its trend, the truth may well have kept to it.
+        left = self._height(heights, reached) - self._height(heights, values)
+        return np.asarray(trend.straying(self._knots[inner], heights[inner], reached) + left**2)
+
+    def _height(self, heights: Array, values: Array) -> Array:
+        entries = as_entries(self.encode(values)[0])
+        return np.asarray(
+            (np.take_along_axis(heights.T, entries.codes, 1) * entries.values).sum(axis=1)
+        )
+
+    def excess_leverage(self, values: Array) -> Array:
+        """Return how far each value's leverage on the line is above the mean, in units of that."""
+        if not self.usual:
+            return np.zeros(len(values))
+        knots, shares = self._knots[self._inner], np.array(self.shares)[self._inner]
+        centre = np.average(knots, weights=shares)
+        spread = np.average((knots - centre) ** 2, weights=shares)
+        reached = np.clip(values, *self._knots[self._ends])
+        return np.asarray(np.fmax((reached - centre) ** 2 / spread - 1, 0))
 
     def shape(self, coefficients: Array) -> str:
-        shares = np.array(self.shares[: len(self.knots)])
+        shares = np.array(self.shares)[self._inner]
         reached = shares.cumsum() / shares.sum()
-        inside = (reached > 0.02) & (reached - shares / shares.sum() < 0.98)
+        inside = (reached > TAIL) & (reached - shares / shares.sum() < 1 - TAIL)
         inside |= inside.sum() < 2
-        knots = self._knots[inside]
-        heights = coefficients[: len(inside)][inside]
+        knots, heights = self._knots[self._inner[inside]], coefficients[self._inner[inside]]
         words = _shape(heights, knots)
         words = words.format(
             *(self._shown(knots[k], 3) for k in (heights.argmax(), heights.argmin()))
@@ -163,8 +270,8 @@ class Smooth(Penalised, tag="smooth", frozen=True):
     def oddities(self, values: Array, spellings: Spellings) -> Iterator[Oddity]:
         if not self.is_axis:
             yield from super().oddities(values, spellings)
-            low, high = self.knots[0], self.knots[-1]
-            yield Oddity("far", int(((values < 2 * low - high) | (values > 2 * high - low)).sum()))
+            low, high = reach(*self._range)
+            yield Oddity("far", int(((values < low) | (values > high)).sum()))
 
     def describe_oddity(self, oddity: Oddity) -> str:
         name, rows = self.name, counted(oddity.rows, "row")
@@ -173,38 +280,38 @@ class Smooth(Penalised, tag="smooth", frozen=True):
                 f"{name!r} is missing in {rows}, but in none that was fitted. Its average effect "
                 "is used."
             )
-        return (
-            f"{name!r} is far outside its training range, {self._shown(self.knots[0])} to "
-            f"{self._shown(self.knots[-1])}, in {rows}. Its curve is flat there."
-        )
+        low, high = map(self._shown, self._range)
+        but = " but for wild values" if self._wild() else ""
+        far = f"{name!r} is far outside its training range, {low} to {high}{but}, in {rows}."
+        if not self.usual:
+            return f"{far} Its curve is flat there."
+        first, last = map(self._shown, self._knots[self._ends])
+        return f"{far} Its curve follows the trend only from {first} to {last}."
 
     @property
     def is_complete(self) -> bool:
         is_ordered = len(self.knots) > 0 and bool((np.diff(self.knots) > 0).all())
         is_whole = len(self.shares) == len(self.knots) + self.has_missing > 1
-        return is_ordered and is_whole and self.column_kind in ("number", "date")
+        is_marked = not self.usual or (
+            self.usual[0] < self.usual[1] and set(self.usual) <= set(self.knots[1:-1])
+        )
+        return is_ordered and is_whole and is_marked and self.column_kind in ("number", "date")
 
 
-def _knots(ordered: Array, count: int, is_axis: bool) -> Array:
-    """Place knots at quantiles.
+def _is_season(spelt: str) -> bool:
+    return parse(spelt, "A curve's column").is_call(*_SEASONS)
 
-    A tied value counts for no more than one knot's share of the rows.
+
+def _range_of_trend(column: Column, ordered: Array) -> tuple[float, float] | None:
+    """Return the usual range of a column, or None if it has no trend to follow past that.
+
+    A season comes round again, and a flag has no other values.
     """
-    firsts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
-    if len(firsts) <= count:
-        return ordered[firsts]
-    reached = np.minimum(np.diff(firsts, append=len(ordered)), len(ordered) / count).cumsum()
-    shares = np.linspace(0, 1, count)
-    shares = shares if is_axis else np.append(shares, [_TAIL, 1 - _TAIL])
-    places = np.searchsorted(reached, shares * reached[-1] * (1 - 1e-12))
-    return np.asarray(ordered[firsts[np.unique(places)]])
-
-
-def _shares(ordered: Array, knots: Array) -> Array:
-    position = np.interp(ordered, knots, np.arange(len(knots), dtype=np.float64))
-    left = position.astype(np.intp)
-    onward = np.bincount(left, position - left, len(knots))
-    return (np.bincount(left, minlength=len(knots)) - onward + np.roll(onward, 1)) / len(ordered)
+    if _is_season(column.spelt) or np.isin(ordered, (0, 1)).all():
+        return None
+    low, high = usual_range(ordered)
+    first, last = reach(low, high)
+    return (low, high) if -math.inf < first < low and high < last < math.inf else None
 
 
 @functools.cache
