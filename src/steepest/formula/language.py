@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from steepest.errors import InputError, listing
+from steepest.formula.smooth_settings import asks_for_levels
 from steepest.formula.terms import CALLED
 from steepest.formula.terms.base import Call
 from steepest.formula.terms.category import Category
@@ -15,6 +16,7 @@ from steepest.reading.syntax import Node
 
 MAX_TERMS = 10_000
 _AXIS = Node("keyword", "(axis)")  # which no formula can spell
+_AS_BASIS = Node("keyword", "(basis)")  # nor this, which marks an `re` that was written as bs='re'
 Product = frozenset[Node]  # a term, as the variables that it multiplies
 
 
@@ -133,12 +135,14 @@ class _Algebra:
     def _smooth(self, node: Node) -> list[Product]:
         columns = [part for part in node.parts if part.kind != "keyword"]
         settings = [part for part in node.parts if part.kind == "keyword"]
-        if len(columns) not in (1, 2) or len(set(columns)) < len(columns):
+        are_columns = all(part.columns for part in columns) and len(set(columns)) == len(columns)
+        if len(columns) not in (1, 2) or not are_columns:
             raise InputError(
-                f"{node.written!r} is not understood: s takes one column, or two different ones."
+                f"{node.written!r} is not understood: s takes one column, or two different ones. "
+                "Name a setting, as in s(x, k=10)."
             )
-        if any(part.value == "bs" and constant(part) == "re" for part in settings):
-            return self._single(Node("call", "re", tuple(columns), node.written))
+        if asks_for_levels(node):
+            return self._single(Node("call", "re", (*columns, _AS_BASIS), node.written))
         if len(columns) == 1:
             return self._single(replace(node, value="s"))
         sides = (Node("call", "s", (column, *settings, _AXIS), node.written) for column in columns)
@@ -266,7 +270,9 @@ def _variable(node: Node, is_listed: bool) -> Variable:
         )
     settings = dict(inner.call.settings) if inner.call else {}
     unnamed = iter(names)
-    for part in filter(_AXIS.__ne__, node.parts[1:]):
+    if _AS_BASIS in node.parts and not is_label:
+        settings["bs"] = "re"
+    for part in (part for part in node.parts[1:] if part not in (_AXIS, _AS_BASIS)):
         name = part.value if part.kind == "keyword" else next(unnamed, None)
         if name not in names:
             takes = (

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from steepest.data.block import Array
-from steepest.errors import listing
+from steepest.errors import InputError, listing
 from steepest.formula.terms.base import Column, Oddity, Term
 from steepest.formula.terms.basis import Basis
 from steepest.formula.terms.category import Category
@@ -18,7 +18,7 @@ from steepest.formula.terms.penalised import Penalised
 from steepest.formula.terms.pieces import Piece, as_entries
 from steepest.notes import Note
 from steepest.reading.columns import Reader
-from steepest.reading.labellings import AnyLabelling
+from steepest.reading.labellings import AnyLabelling, Numbers
 from steepest.reading.profile import ColumnProfile
 from steepest.reading.spellings import Spellings
 from steepest.reading.symbols import Symbol
@@ -38,6 +38,13 @@ class Shrunk(Penalised, tag="shrunk", frozen=True):
         assert column.call
         plain = Category.learn(column, profile).without_baseline()
         levels, shares, is_axis = plain.levels, plain.shares or [], column.call.is_axis
+        is_numeric = isinstance(plain.labelling, Numbers) and not plain.labelling.names
+        if "bs" in column.call.settings and is_numeric and any("." in level for level in levels):
+            raise InputError(
+                f"In {column.call.written}, {plain.name!r} has numbers that are not whole, for "
+                f"which bs='re' would be a shrunk slope. Write {column.spelt} for a slope, or "
+                f"re({column.spelt}) for shrunk levels."
+            )
         if is_axis:
             kept = np.sort(
                 np.argsort(-np.array(shares[: len(levels)]), kind="stable")[:AXIS_LEVELS]
