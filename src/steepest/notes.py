@@ -88,3 +88,8 @@ def _together(option_sets: list[tuple[Option, ...]]) -> tuple[Option, ...]:
             options[0] if len(values) == 1 else Option(options[0].name, ",".join(map(str, values)))
         )
     return tuple(merged)
+
+
+def decision(cause: str, cure: str, *options: Option, columns: tuple[str, ...] = ()) -> Note:
+    """Return the note of something that was chosen for the user, with the way to undo it."""
+    return Note(cause, cure, options, columns=columns, topic="decision")

@@ -72,12 +72,13 @@ class Fitting:
         "NAME",
         "logit, probit, cloglog, log or identity (default: the model's own).",
     )
-    alpha: float | str | Sequence[float] = option(
-        0.0,
+    alpha: float | str | Sequence[float] | None = option(
+        None,
         MODEL,
         str,
         "N|cv",
-        "The penalty's strength, on standardised columns: a number, a list or cv.",
+        "The penalty's strength, on standardised columns: a number, a list or cv (default: none, "
+        "unless the fit would be separated or overfit).",
     )
     l1_ratio: float | Sequence[float] = option(
         0.0, MODEL, str, "N", "The penalty's L1 share: 0 is ridge and 1 is the lasso. Or a list."
@@ -124,6 +125,9 @@ class Fitting:
     features: Names = option(None, COLUMNS, str, "A,B", "Use only these.")
     drop: Names = option(None, COLUMNS, str, "A,B", "Leave these out.")
     categorical: Names = option(None, COLUMNS, str, "A,B", "Treat these as labels.")
+    numeric: Names = option(
+        None, COLUMNS, str, "A,B", "Take these as quantities, though they look like codes."
+    )
     weight: Column | None = option(None, COLUMNS, str, "COL", "Each row's weight.")
     weight_kind: str | None = option(
         None, COLUMNS, str, "KIND", "What weights mean: count, precision or sampling."
@@ -167,12 +171,15 @@ class Fitting:
     cv_time: Column | None = option(
         None, JUDGING, str, "COL", "Predict later rows from earlier ones. 'order' means the file's."
     )
+    shuffled_folds: bool = switch(
+        False, JUDGING, "Shuffle rows into folds, even if they share a subject or follow in time."
+    )
     test: Any = option(
         None, JUDGING, str, "FILE|SHARE", "Test rows: another file, or a share such as 0.2 or 20%."
     )
     select: bool | str = switch(False, JUDGING, "Keep only the columns that earn their place.")
     classical: bool = switch(
-        True, JUDGING, "The textbook's standard errors, as in R, whatever the rows show."
+        False, JUDGING, "The textbook's standard errors, as in R, whatever the rows show."
     )
     robust: bool | str = switch(False, JUDGING, "Standard errors that allow for unequal variance.")
     cluster: Names = option(

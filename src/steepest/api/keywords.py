@@ -35,7 +35,7 @@ class FitKeywords(ReadKeywords, total=False):
     formula: str | None
     model: str | None
     link: str | None
-    alpha: float | str | Sequence[float]
+    alpha: float | str | Sequence[float] | None
     l1_ratio: float | Sequence[float]
     degree: int | str | Sequence[int]
     fit_intercept: bool
@@ -55,6 +55,7 @@ class FitKeywords(ReadKeywords, total=False):
     features: Names
     drop: Names
     categorical: Names
+    numeric: Names
     weight: Column | None
     weight_kind: str | None
     exposure: Column | None
@@ -67,6 +68,7 @@ class FitKeywords(ReadKeywords, total=False):
     cv: int
     cv_group: Column | None
     cv_time: Column | None
+    shuffled_folds: bool
     test: Any
     select: bool | str
     classical: bool

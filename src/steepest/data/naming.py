@@ -27,8 +27,9 @@ _AMOUNT = re.compile(
     r"(?i)(n|no|num|number|count|total|per|pct|percent|share|mean|avg|years?|age|size)_.*|.*_per_.*"
 )
 _TIME = re.compile(r"(?i)t|time(stamp)?|date(time)?|day|week|month|quarter|year|yr|period|wave")
+_DATE = re.compile(r"(?i)(.*_)?(date|datetime|timestamp)(_.*)?|when|ds")
 _STEP = re.compile(
-    r"(?i)t|x|n|.*(time|day|week|month|year|quarter|period|trial|step|rank|order).*|(.*_)?age(_.*)?"
+    r"x|(?i:t|n|.*(time|day|week|month|year|quarter|period|trial|step|rank|order).*|(.*_)?age(_.*)?)"
 )
 _COUNT = re.compile(
     r"(?i)(.*_)?(n|num|number|count|counts|freq|frequency|cases|copies|times)(_.*)?"
@@ -62,6 +63,10 @@ def names_codes(name: str) -> bool:
 
 def names_time(name: str) -> bool:
     return bool(_TIME.fullmatch(name))
+
+
+def mentions_time(name: str) -> bool:
+    return names_time(name) or bool(_DATE.fullmatch(_words(name)))
 
 
 def names_step(name: str) -> bool:

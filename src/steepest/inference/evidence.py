@@ -128,7 +128,8 @@ class Residuals:
                 alike.append((0.0, by_time))
         if alike:
             yield self._clustered([grouping for _, grouping in alike], levels)
-        if not time and not self._is_sorted():
+        is_in_order = not time or (times is not None and bool((np.diff(times) >= 0).all()))
+        if is_in_order and not self._is_sorted():
             yield from self._serial(None)
 
     def _strength(self, grouping: Grouping, times: Array | None) -> float:

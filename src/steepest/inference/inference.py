@@ -33,7 +33,7 @@ from steepest.inference.many_levels import LevelInformation
 from steepest.inference.penalised import BlockInformation
 from steepest.inference.sandwich import Meat, Sandwich, Untrusted
 from steepest.inference.weights import UNKNOWN_WEIGHTS, Weighting, own_weights, plain_kind
-from steepest.notes import Note, Option
+from steepest.notes import Note, Option, decision
 
 _SELECTED = Note(
     "the terms were chosen for how well they fit these very rows, so any test would flatter them.",
@@ -404,7 +404,7 @@ class Inference:
                 yield Note(f"Standard errors are {self.meat.title}.")
             else:
                 cause = f"Standard errors are {self.meat.title}, because {self.reason}."
-                yield Note(cause, "{} gives the textbook's.", (Option("classical"),))
+                yield decision(cause, "{} gives the textbook's.", Option("classical"))
             yield from self.meat.notes
         for marks, note in self.untrusted:
             marks = marks.reshape(self._has_error.shape) & self._has_error
@@ -413,11 +413,11 @@ class Inference:
                 cause = f"There is no standard error for {which}: {note.cause}"
                 yield replace(note, cause=cause, topic="withheld")
         if failing := [self.design.names[j] for j in self._where_wald_fails]:
-            yield Note(
+            yield decision(
                 f"The p-value and interval of {listing(failing)} come from the likelihood ratio, "
                 "because Wald's test fails for so strong an effect.",
                 "{} gives Wald's.",
-                (Option("classical"),),
+                Option("classical"),
             )
 
     def figures(self) -> dict[str, float]:

@@ -26,7 +26,7 @@ from steepest.inference.sandwich import Meat, Sandwich
 from steepest.inference.weights import Weighting
 
 _MOST_SOLVED = 200  # unpenalised coefficients, whose errors may each need conjugate gradients
-_MOST_EXACT = 300  # coefficients, up to which a model file holds their whole covariance
+_MOST_EXACT = 400  # coefficients, up to which a model file holds their whole covariance
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from steepest.data.naming import names_count
 from steepest.data.source import Source
 from steepest.families.base import Family
 from steepest.fitting.validation.plans import is_table_of_counts
-from steepest.notes import Note, Option
+from steepest.notes import Note, Option, decision
 
 WEIGHT_KINDS = ("count", "precision", "sampling")
 _LARGEST_USUAL = 10  # mean whole weight. Past it, the two readings differ over threefold
@@ -114,10 +114,10 @@ class Weighting:
     def notes(self) -> Iterator[Note]:
         """Say what was made of weights whose kind nobody gave."""
         if self.kind == "count" and not self.is_uniform:
-            yield Note(
+            yield decision(
                 f"A weight of k counts as k rows, which makes {self.observations:,.0f} in all.",
                 "For survey weights, pass {}; for inverse variances, {}.",
-                _KINDS[1:],
+                *_KINDS[1:],
             )
 
 

@@ -211,7 +211,11 @@ def description(saved: Saved) -> list[str]:
         settings.append(f"degree {saved.degree}")
     if training.alpha:
         settings += [f"alpha {training.alpha:.4g}", f"L1 ratio {training.l1_ratio:g}"]
-    return [*lines, f"Fit: {', '.join(settings)}."]
+    return [
+        *lines,
+        f"Fit: {', '.join(settings)}.",
+        *(f"Chosen: {line}" for line in training.decisions),
+    ]
 
 
 def as_text(saved: Saved) -> str:

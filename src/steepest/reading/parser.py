@@ -53,6 +53,7 @@ class Parser:
     keys: Mapping[str, Sequence[Sequence[Reader]]] = field(default_factory=dict)
     curves: Sequence[int] = ()  # features that, as in R, learn even from rows that have gaps
     drops_gaps: bool = False  # whether the rule for missing values is "drop"
+    needs_time: bool = True  # whether a row without one is refused
 
     @property
     def _drops_incomplete(self) -> bool:
@@ -185,7 +186,11 @@ class Parser:
         if "time" in roles:
             rows.arrays["time"] = time = rows.read(roles["time"])
             wrong = "is missing. Fill it in, or leave the row out with --drop-lines"
-            rows.require(~np.isnan(time), f"the time {roles['time'].name!r} {wrong}")
+            if self.needs_time:
+                rows.require(~np.isnan(time), f"the time {roles['time'].name!r} {wrong}")
+            elif np.isnan(time).any():
+                first = rows.cells.place(int(np.isnan(time).argmax()))
+                rows.counts.first_missing[roles["time"].name] = first
 
     def _note_gaps(self, rows: ChunkRows, keys: Sequence[Sequence[Reader]]) -> None:
         for reader in itertools.chain(*keys):

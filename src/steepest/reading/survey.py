@@ -96,12 +96,11 @@ class Survey:
             and reader.name not in self.unquoted
             and (evidence := self.evidence[reader.name]).remark
         ]
-        na_values = tuple(self.options.na_values)
         readers_here = [
             replace(
                 reader,
                 form=self._form(reader, reader.form if as_trained else None),
-                na_values=na_values,
+                na_values=(*self.options.na_values, *reader.na_values),
             )
             for reader in wanted
         ]

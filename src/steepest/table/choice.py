@@ -26,9 +26,9 @@ def choose_recipe(
     ):
         kind = "binomial"
         if not {"trials", "weight"} & roles.special.keys():
-            cause = "The target is fitted as proportions, as if each came from a single trial."
+            cause = "The target is fitted as proportions, each of equal weight."
             notes.append(
-                Note(cause, "Give the trials with --trials, or use --robust.", topic="weights")
+                Note(cause, "If their numbers of trials differ, give those with --trials.")
             )
     recipe = options.recipe(kind)
     traits = traits_of(loaded, options, columns)

@@ -45,8 +45,10 @@ def choice_notes(dataset: Dataset, offered: Encoder, trained: Trained) -> Iterat
         kept = trained.encoder.groups
         yield Note(
             f"Selection kept {len(kept):,} of {counted(len(offered.groups), 'column')}: "
-            f"{listing(kept, 20)}. Standard errors do not allow for that choice; cross-validation "
-            "does."
+            f"{listing(kept, 20)}. Cross-validation allows for that choice."
         )
     for curve in trained.fit.curves:
         yield Note(f"Cross-validation chose {curve.option} {curve.best:.4g}.")
+    # Where we chose to search, the user has no list of alphas to extend.
+    is_ours = dataset.decisions.is_ridge
+    yield from (note for note in trained.fit.warnings if not (is_ours and note.topic == "search"))

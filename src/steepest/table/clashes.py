@@ -30,6 +30,11 @@ CLASHES = (
     Clash("select", ("degree",), "--select judges each column at degree 1. Use it without {}."),
     Clash("cv_group", ("cv_time",), "Folds go by --cv-group or by {}. Give only one of them."),
     Clash(
+        "shuffled_folds",
+        ("cv_group", "cv_time"),
+        "Folds are either shuffled by --shuffled-folds, or go by {}. Give only one of them.",
+    ),
+    Clash(
         FIXED_EFFECTS,
         ("auto", TEXT),
         "--auto and text() weigh too many columns to take fixed effects out of each. Write re(g) "

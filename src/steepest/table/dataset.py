@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from steepest.fitting.validation import plans
 from steepest.fitting.validation.folds import Folds
 from steepest.formula.encoder import Encoder, IndexEncoder
 from steepest.formula.learning import learn_encoder
-from steepest.formula.terms.base import Column
+from steepest.formula.terms.base import Call, Column
 from steepest.inference.errors import ErrorOptions
 from steepest.inference.weights import plain_kind
 from steepest.notes import Note, as_flag
@@ -31,7 +31,12 @@ from steepest.reading.profile import Profile, profile_of
 from steepest.reading.rows import MOST_SET_ASIDE
 from steepest.table.choice import choose_recipe, traits_of
 from steepest.table.clashes import ruled_out
+from steepest.table.decisions.columns import left_out, named_as_codes
+from steepest.table.decisions.missing_codes import missing_codes, with_gaps
+from steepest.table.decisions.record import Decisions
+from steepest.table.decisions.time import time_of
 from steepest.table.loading.planning import Loaded
+from steepest.table.loading.sampling import sampled_rows
 from steepest.table.loading.usable import UsableColumns
 from steepest.table.options import FitOptions, budget_of
 
@@ -39,47 +44,94 @@ from steepest.table.options import FitOptions, budget_of
 class Dataset:
     """The parsed rows, with classes numbered and folds assigned. Training sets are made from it."""
 
-    def __init__(self, loaded: Loaded, options: FitOptions) -> None:
+    columns: list[Column]
+    recipe: Recipe
+
+    def __init__(
+        self, loaded: Loaded, options: FitOptions, decisions: Decisions | None = None
+    ) -> None:
         assert loaded.counts.profile
         self.loaded, self.options, self.counts = loaded, options, loaded.counts
+        self.decisions = decisions or Decisions()
         self.source, self.profile = loaded.source, loaded.counts.profile
         self.target = loaded.parser.roles["target"]
-        self.notes = list(loaded.notes)
+        self.notes = [*self.decisions.notes, *loaded.notes]
         if not self.profile.rows:
             raise InputError("Every row has weight zero. Give at least one a weight above zero.")
-        self.usable = UsableColumns(loaded, self.profile, self.notes)
-        self.columns, self.identifiers = self.usable.columns, self.usable.identifiers
+
+        # A job that an earlier release began must be finished as it would have been.
+        self.may_decide = not loaded.labellings.is_untyped
+        self.missing_codes: dict[str, list[float]] = {}
+        sample = cache(partial(sampled_rows, loaded.source))
+        self.time = time_of(loaded, sample)
+        self._choose_columns(sample)
         self.has_gaps = self._apply_rule_for_gaps()
-        self.recipe, notes = choose_recipe(loaded, options, self.columns, self.source)
-        self.notes += notes
+        self._choose_model()
         self.classes = self._classes()
         if self.classes:
             self.source = self.source.map(
                 partial(_number_classes, class_lookup(self.target, self.classes))
             )
-        self.weight_kind = options.weight_kind or plain_kind(
-            self.source, self.recipe.family, loaded.roles.special.get("weight", ""), False
-        )
+
+        weight, family = loaded.roles.special.get("weight"), self.recipe.family
+        self.weight_kind = options.weight_kind or family.default_weight_kind or "count"
+        if weight and not options.weight_kind and self.may_decide:
+            self.weight_kind = plain_kind(self.source, family, weight, options.classical)
+        if weight and self.weight_kind == "count":
+            self.columns = [replace(column, counts_copies=True) for column in self.columns]
         self.error_options = ErrorOptions(
             options.robust,
             self.weight_kind,
             options.hac,
             loaded.roles.clusters,
-            classical=options.classical
-            and not (
-                options.robust
-                or loaded.roles.clusters
-                or options.hac is not None
-                or options.weight_kind == "sampling"
-            ),  # TEMP
-            time=loaded.roles.special.get("time"),
+            classical=options.classical,
+            time=self._time_for_errors,
             is_weight_kind_ours=options.weight_kind is None,
             is_selected=bool(options.select),
         )
-        if "weight" in loaded.parser.roles and self.weight_kind == "count":
-            self.columns = [replace(column, counts_copies=True) for column in self.columns]
         self.copies = 0  # rows that repeat an earlier one, and share its fold
         self.folds = self._folds()
+
+    def _choose_columns(self, sample: Callable[[], Block]) -> None:
+        loaded = self.loaded
+        may_decide = self.may_decide and not loaded.table.is_sparse
+        if may_decide:
+            self.missing_codes, notes = missing_codes(loaded, self.profile)
+            self.notes += notes
+        if self.missing_codes:
+            self.source = with_gaps(loaded, self.missing_codes)
+            self.profile = self._profile(self.source)
+        self.usable = UsableColumns(loaded, self.profile, self.notes)
+        self.columns = self.usable.columns
+        if may_decide:
+            notes = list(left_out(loaded, self.columns, self.profile, sample))
+            names = {name for note in notes for name in note.columns}
+            self.columns = [column for column in self.columns if column.reader.name not in names]
+            coded = [
+                column.reader.name for column in self.columns if column.reader.name in loaded.coded
+            ]
+            self.notes += [*notes, named_as_codes(coded)] if coded else notes
+
+    def _choose_model(self) -> None:
+        for k, column in enumerate(self.columns):
+            if column.reader.name in self.decisions.shrunk:
+                self.columns[k] = replace(column, call=Call(f"s({column.spelt})", "s", {}))
+        self.recipe, notes = choose_recipe(self.loaded, self.options, self.columns, self.source)
+        self.notes += notes
+        if self.decisions.is_ridge:
+            self.recipe = replace(self.recipe, alpha="cv")
+
+    @property
+    def has_calls(self) -> bool:
+        return self.options.auto or any(column.call for column in self.columns)
+
+    @property
+    def _time_for_errors(self) -> str | None:
+        """Lags count rows, unless a time was named or the rows are plainly out of its order."""
+        time = self.time
+        if time and self.options.hac is not None and self.options.cv_time is None:
+            return None if time.is_in_order or time.has_ties else time.name
+        return time.name if time else None
 
     def _apply_rule_for_gaps(self) -> bool:
         """Refuse, drop or keep the rows with gaps, and return whether there were any."""
@@ -87,7 +139,8 @@ class Dataset:
         if gappy and self.options.rule_for_gaps == "error":
             name = gappy[0].reader.name
             raise InputError(
-                f"{self.counts.first_missing[name]}, column {name!r} has no value, one of "
+                f"{self.counts.first_missing.get(name, 'In some row')}, column {name!r} has no "
+                "value, one of "
                 f"{self.profile.missing[gappy[0].place]:,} in it. Fill them in, or pass --missing "
                 "impute or drop."
             )
@@ -139,24 +192,24 @@ class Dataset:
             )
         return classes
 
-    def _folds(self) -> Folds:
+    @property
+    def needs_folds(self) -> bool:
         options = self.options
-        count = min(options.cv, self.profile.rows)
-        share = options.test_share
-        if not (
-            count
-            or share
-            or options.select
-            or self.recipe.searches
-            or any(column.reader.holds_text for column in self.columns)
-        ):
+        has_text = any(column.reader.holds_text for column in self.columns)
+        tunes = options.select or self.recipe.searches or has_text
+        return bool(options.cv or options.test_share or tunes)
+
+    def _folds(self) -> Folds:
+        options, folds_by, share = self.options, self.decisions.folds_by, self.options.test_share
+        if not self.needs_folds:
+            self.copies = plans.count_copies(self.source)
             return Folds(self.source, ())
-        plan = FoldPlan(options.seed, bool(self.classes), count, share)
-        roles = self.loaded.parser.roles
-        if options.cv_group is not None:
-            assigned = plans.by_group(self.source, plan, roles["group"].name)
-        elif options.cv_time is not None:
-            assigned = plans.forward(self.source, plan, str(options.cv_time))
+        plan = FoldPlan(options.seed, bool(self.classes), min(options.cv, self.profile.rows), share)
+        if options.cv_group is not None or folds_by == "group":
+            assigned = plans.by_group(self.source, plan, self.loaded.parser.roles["group"].name)
+        elif options.cv_time is not None or folds_by:
+            name = self.time.name if self.time and folds_by != "line" else None
+            assigned = plans.forward(self.source, plan, name)
         else:
             assigned = plans.shuffled(self.source, plan, self.weight_kind == "count")
         self.copies = assigned.copies
@@ -194,7 +247,7 @@ class Dataset:
                 for k in range(len(formula.variables), len(self.loaded.roles.features))
                 if k in places
             ]
-        elif self.options.auto:
+        elif self.has_calls:
             products = [[column.place] for column in self.columns]
         encoder = (
             IndexEncoder(profile.used.tolist())
@@ -257,8 +310,8 @@ class Dataset:
         if self.copies:
             yield Note(
                 f"{self.copies:,} of the {self.profile.rows:,} rows are duplicates of earlier "
-                "ones. Cross-validation keeps copies in one fold, but standard errors count each "
-                "as a new observation.",
+                "ones. Any folds keep copies together, but standard errors count each as a new "
+                "observation.",
                 "If they are not, remove them.",
                 topic="duplicates" if self.copies > self.profile.rows / 5 else "",
             )

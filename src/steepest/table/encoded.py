@@ -25,7 +25,7 @@ class Encoded:
     def of(cls, dataset: Dataset, encoder: Encoder) -> Encoded | None:
         """Encode the rows once, or return None if each fold must learn its own terms."""
         folds, roles = dataset.folds, dataset.loaded.roles
-        learns = dataset.has_gaps or roles.formula or dataset.options.auto or not dataset.columns
+        learns = dataset.has_gaps or roles.formula or dataset.has_calls or not dataset.columns
         has_labels = any(term.labels for term in encoder.terms)
         if learns or not folds.numbers or (has_labels and folds.excluded):
             return None

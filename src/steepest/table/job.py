@@ -82,6 +82,8 @@ def _difference(old: dict, new: dict) -> str | None:
     }
     if old["version"] < 3 and "False" == old["options"]["keep_case"] != new["options"]["keep_case"]:
         old["options"]["keep_case"] = "None"  # which is now the default
+    if old["version"] < 3 and "0.0" == old["options"]["alpha"] != new["options"]["alpha"]:
+        old["options"]["alpha"] = "None"
     for name, value in (defaults | old["options"]).items():
         if new["options"].get(name) != value:
             flag = "--" + name.replace("_", "-")

@@ -94,7 +94,7 @@ class NewRows:
 
     def _parser(self, roles: dict[str, Reader], like: Parser | None) -> Parser:
         saved, where = self.saved, like.where if like else None
-        features = [term.reader() for term in self.saved.features]
+        features = [saved.with_own_gaps(term.reader()) for term in saved.features]
         needed = [
             *self._columns_of([reader.name for reader in (*features, *roles.values())]),
             *(where.columns if where else ()),

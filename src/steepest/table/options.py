@@ -67,11 +67,12 @@ class FitOptions(Fitting):
     def given(self) -> set[str]:
         """Return the keywords of the options that differ from their defaults."""
         values = ((field, getattr(self, field.name)) for field in fields(self))
-        return {
+        given = {
             field.name
             for field, value in values
             if not (isinstance(value, Real | str | None) and value == field.default)
         }
+        return given - {"alpha"} if is_number(self.alpha, 0, 0) else given
 
     @property
     def needs_classes(self) -> bool:
@@ -91,10 +92,11 @@ class FitOptions(Fitting):
 
         The penalty is on standardised columns, so that units never change predictions.
         """
-        names = ("loss", "solver", "alpha", "l1_ratio", "degree", "fit_intercept", "tol", "seed")
+        names = ("loss", "solver", "l1_ratio", "degree", "fit_intercept", "tol", "seed")
         shared = {name: getattr(self, name) for name in names}
         recipe = Recipe(
             kind,
+            alpha=0.0 if self.alpha is None else self.alpha,
             standardize=True,
             max_iter=self.epochs,
             shape=self.power,

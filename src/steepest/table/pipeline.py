@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
@@ -10,8 +11,9 @@ import msgspec
 import numpy as np
 
 from steepest.data.threads import computing
-from steepest.errors import DivergenceError
+from steepest.errors import DivergenceError, InputError
 from steepest.fitting.solvers.checkpoint import Checkpoints
+from steepest.inference.inference import Inference
 from steepest.notes import Note, as_flag, as_table_keyword
 from steepest.reading.formats.part import ReadOptions
 from steepest.reading.table import Table
@@ -21,7 +23,6 @@ from steepest.table.checks.catalogue import run_checks
 from steepest.table.checks.evidence import Evidence
 from steepest.table.checks.leak import leak
 from steepest.table.checks.rare_classes import rare_classes
-from steepest.table.checks.sample import Sample
 from steepest.table.choice_notes import choice_notes
 from steepest.table.dataset import Dataset
 from steepest.table.encoded import Encoded
@@ -30,6 +31,8 @@ from steepest.table.loading.planning import load_table
 from steepest.table.new_rows import NewRows
 from steepest.table.options import FitOptions
 from steepest.table.record import FitRecord
+from steepest.table.revision.revise import revised
+from steepest.table.sample import Sample
 from steepest.table.snapshot import saved_form
 from steepest.table.statistics import scenarios_of
 from steepest.table.stored.schema import Saved
@@ -57,22 +60,26 @@ def open_dataset(
 
 def fit_dataset(dataset: Dataset, checkpoints: Checkpoints) -> tuple[Saved, FitRecord, list[Note]]:
     """Return the model in its stored form, a record for the report, and the notes for the user."""
-    # Learn the terms from the training rows.
-    rows = dataset.folds.training()
-    encoder, profile = dataset.learn_encoder(rows)
-    notes = list(dataset.describe(encoder, profile))
+    # A first fit may show that the columns, the folds or the penalty should be otherwise.
+    for attempt in itertools.count(1):
+        # Learn the terms from the training rows, and train the model.
+        rows = dataset.folds.training()
+        encoder, profile = dataset.learn_encoder(rows)
+        encoded = Encoded.of(dataset, encoder)
+        trained = train(dataset, encoder, rows, encoded.whole() if encoded else None, checkpoints)
+        sample = Sample(dataset, trained)
+        if not (better := revised(dataset, sample)):
+            break
+        dataset, checkpoints = better, checkpoints.within(f"revision{attempt}")
 
-    # Train the model.
-    encoded = Encoded.of(dataset, encoder)
-    design = encoded.whole() if encoded else None
-    trained = train(dataset, encoder, rows, design, checkpoints)
+    notes = list(dataset.describe(encoder, profile))
     notes += rare_classes(dataset, trained.design)
     notes += choice_notes(dataset, encoder, trained)
-    notes += trained.fit.warnings
     notes += leak(dataset, trained, checkpoints)
 
     # Work out how uncertain its coefficients are.
     inference = trained.inference(dataset)
+    _require_result(inference)
     notes += inference.notes(dataset.loaded.table.places)
 
     # Judge it on rows that it never saw. A test file is read through the stored form.
@@ -83,13 +90,19 @@ def fit_dataset(dataset: Dataset, checkpoints: Checkpoints) -> tuple[Saved, FitR
     notes += _units_note(saved)
 
     # Look for signs that it would mislead.
-    sample = Sample(dataset, trained)
     evidence = Evidence(dataset, profile, trained, inference, assessment, sample)
     notes += run_checks(evidence)
 
     # Store the figures and the notes with the model.
     notes = [note.without_cure_by(dataset.refused_options) for note in notes]
     return _with_results(saved, assessment, notes), _record(evidence), notes
+
+
+def _require_result(inference: Inference) -> None:
+    if inference.fitted and (why := inference.family.why_no_result(inference.fitted)):
+        raise InputError(
+            f"{why} Use --model linear for the mean, or --model tweedie if many targets are 0."
+        )
 
 
 def _test_on_file(dataset: Dataset, saved: Saved, assessment: Assessment) -> None:
@@ -121,6 +134,7 @@ def _with_results(saved: Saved, assessment: Assessment, notes: list[Note]) -> Sa
         metrics=assessment.metrics(),
         notes=[note.worded(as_flag) for note in notes if not note.severity],
         warnings=[note.worded(as_flag) for note in notes if note.severity],
+        decisions=[note.worded(as_flag) for note in notes if note.topic == "decision"],
         routine=ranking.routine(notes),
         cautions=ranking.cautions(notes),
     )

@@ -10,6 +10,7 @@ import numpy as np
 
 from steepest.data.block import Array
 from steepest.families.metrics import finite_or_none
+from steepest.formula.interactions import FormulaEncoder
 from steepest.inference.effects import joint_root
 from steepest.inference.inference import Inference
 from steepest.notes import as_flag
@@ -57,7 +58,7 @@ def saved_form(
         products=schema.Products(
             [list(factors) for factors in encoder.products], list(encoder.omitted)
         )
-        if dataset.loaded.roles.formula or dataset.options.auto
+        if isinstance(encoder, FormulaEncoder)
         else None,
         computed={name: str(node) for name, node in parser.computed.items()},
         inputs=inputs,
@@ -66,6 +67,7 @@ def saved_form(
         absorbed=absorbed,
         uncertainty=_uncertainty(trained, inference),
         spellings=_spellings(dataset, readers),
+        missing_codes=dataset.missing_codes,
         stored_names=dict(table.parts[0].stored_names),
         indices=encoder.indices,
         scores=list(_scores(trained, inference)),
@@ -180,7 +182,7 @@ def _uncertainty(trained: Trained, inference: Inference) -> schema.Uncertainty |
 
 def _formula(dataset: Dataset, trained: Trained) -> str | None:
     """Return a formula that fits the same terms, if there is one."""
-    if dataset.options.auto:
+    if dataset.options.auto or dataset.decisions.shrunk:
         return _chosen_formula(dataset, trained)
     if dataset.options.formula is not None:
         return " ".join(dataset.options.formula.split())
@@ -197,7 +199,11 @@ def _formula(dataset: Dataset, trained: Trained) -> str | None:
 
 def _chosen_formula(dataset: Dataset, trained: Trained) -> str:
     formula, encoder = dataset.loaded.roles.formula, trained.encoder
-    spelt = {c.place: c.call.written if c.call else c.spelt for c in dataset.columns}
+    spelt = {
+        column.place: f"C({column.spelt})" if column.is_told_labels else column.spelt
+        for column in dataset.columns
+    }
+    spelt |= {column.place: column.call.written for column in dataset.columns if column.call}
     terms = [
         title
         if title in encoder.effects

@@ -56,6 +56,13 @@ def shuffled(source: Source, plan: FoldPlan, weights_count: bool = True) -> Assi
     return Assigned(source.with_folds(plan), count)
 
 
+def count_copies(source: Source) -> int:
+    """Count the rows that `shuffled` would take as copies, where that costs little."""
+    if source.n_rows > _MOST_COMPARED // 20:
+        return 0
+    return shuffled(source, FoldPlan(0, False), False).copies if _may_repeat(source) else 0
+
+
 def is_table_of_counts(source: Source) -> bool:
     """Say whether rows look like the cells of a contingency table.
 
@@ -89,17 +96,21 @@ def by_group(source: Source, plan: FoldPlan, name: str) -> Assigned:
     return Assigned(grouped.with_split(Grouped(f", by {name}")), plan.outer_folds or 0)
 
 
-def forward(source: Source, plan: FoldPlan, name: str) -> Assigned:
-    moments, rows = _distinct(source, _times)
+def forward(source: Source, plan: FoldPlan, name: str | None) -> Assigned:
+    """Predict later rows from earlier. Without the `name` of a time, their own order is used."""
+    times = _times if name else _lines
+    moments, rows = _distinct(source, times)
     if len(moments) < 2 + bool(plan.test_share and plan.outer_folds):
-        raise InputError(f"{name!r} has too few values to go forward by. Choose another --cv-time.")
+        raise InputError(
+            f"{name or 'order'!r} has too few values to go forward by. Choose another --cv-time."
+        )
     elapsed = (rows.cumsum() - rows) / rows.sum()
     end = len(moments)
     if plan.test_share:
         end = int(np.clip(np.searchsorted(elapsed, 1 - plan.test_share - 1e-12), 1, end - 1))
     count = min(plan.outer_folds or 0, end - 1)
     timed = source.with_folds(
-        KeyedPlan(_times, moments, {"fold": np.arange(len(moments), dtype=np.int32)})
+        KeyedPlan(times, moments, {"fold": np.arange(len(moments), dtype=np.int32)})
     )
     return Assigned(timed.with_split(Forward(elapsed, count, end)), count)
 
@@ -109,10 +120,13 @@ def _at_most(plan: FoldPlan, count: int) -> FoldPlan:
 
 
 def _times(block: Block) -> Array:
-    """Return the rows' times. Without a column of times, their own order is their order in time."""
-    times = block.line if block.time is None else block.time
-    assert times is not None
-    return times
+    assert block.time is not None
+    return block.time
+
+
+def _lines(block: Block) -> Array:
+    assert block.line is not None
+    return block.line
 
 
 def _group_keys(seed: int, block: Block) -> Array:

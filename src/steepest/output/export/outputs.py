@@ -57,7 +57,8 @@ class _Columns:
         name = reader.name
         if name in self.saved.expressions:
             return Symbol(reader, self.computed.get(name) or self._computed(name))
-        reader = replace(reader, na_values=tuple(self.saved.na_values))
+        own = self.saved.with_own_gaps(reader).na_values
+        reader = replace(reader, na_values=(*self.saved.na_values, *own))
         if reader not in self.symbols:
             self.symbols[reader] = symbol_of(reader, self.saved.spellings.get(name, ()))
         return self.symbols[reader]

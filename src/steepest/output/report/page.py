@@ -128,7 +128,11 @@ def write_report(saved: Saved, record: FitRecord | None, path: str | os.PathLike
                 penalised=presentation.penalised_table(saved),
                 more_tables=list(filter(None, presentation.further_tables(saved))),
                 figures=presentation.figures(saved),
-                notes=[note for note in about.notes + about.warnings if note not in about.cautions],
+                notes=[
+                    note
+                    for note in about.notes + about.warnings
+                    if note not in (*about.cautions, *about.decisions)
+                ],
                 **(_shown(saved, record) if record else {}),
             )
         )

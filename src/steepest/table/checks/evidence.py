@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from steepest.inference.inference import Inference
 from steepest.reading.profile import Profile
 from steepest.table.assessment import Assessment
-from steepest.table.checks.sample import Sample
 from steepest.table.dataset import Dataset
+from steepest.table.sample import Sample
 from steepest.table.trained import Trained
 
 

@@ -12,22 +12,14 @@ from steepest.notes import Note, as_flag
 _CAUTIONS = (
     "leak",
     "formula",
-    "missing codes",
-    "flattered",
     "worse than baseline",
     "withheld",
     "duplicates",
     "separation",
-    "stray words",
     "unread cells",
     "dependence",
-    "row numbers",
-    "integer codes",
-    "overdispersion",
     "clusters",
     "short panel",
-    "weights",
-    "leverage",
     "rare classes",
     "search",
 )
@@ -84,7 +76,7 @@ def cautions(notes: Sequence[Note]) -> list[str]:
 
 def routine(notes: Sequence[Note]) -> list[str]:
     """Words the routine notes in order, with those of a topic on one line if there are many."""
-    notes = [note for note in notes if not _is_caution(note)]
+    notes = [note for note in notes if not _is_caution(note) and note.topic != "decision"]
     folded = {}
     for group in _by_topic(notes):
         topic = group[0].topic

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from steepest.data.keys import Numbering
+from steepest.data.naming import names_subject
 from steepest.data.source import Source
 from steepest.errors import InputError, counted, listing
 from steepest.formula.terms import CALLED
@@ -33,6 +34,7 @@ from steepest.reading.rows import Counts
 from steepest.reading.spellings import usual_spellings
 from steepest.reading.survey import Survey
 from steepest.reading.table import Table, places_of
+from steepest.table.loading.guesses import likely_group, likely_time, named_as_codes
 from steepest.table.loading.labellings import Labellings
 from steepest.table.loading.loader import Rows, load_locally
 from steepest.table.loading.roles import Feature, Roles
@@ -60,19 +62,24 @@ class Loaded:
     labellings: Labellings
     numbering: Numbering
     notes: list[Note]
+    target: object  # as the user gave it
+    coded: list[str]  # the columns of numbers whose names made them labels
 
 
-def load_table(table: Table, target: object, options: FitOptions, is_untyped: bool) -> Loaded:
+def load_table(
+    table: Table, target: object, options: FitOptions, is_untyped: bool, labels: Sequence[str] = ()
+) -> Loaded:
     """Plan how to read a table, and read it.
 
-    `is_untyped` reads labels as the checkpoints of version 2 did.
+    `is_untyped` reads labels as the checkpoints of version 2 did. `labels` are columns of numbers
+    that an earlier fit showed to be codes.
     """
     roles = Roles(table, target, options)
     notes = list(dict.fromkeys(_notes_on_files(table)))
     name = roles.special["target"]
     if target is None and not table.is_sparse and not roles.formula:
         notes.append(f"The target is the last column, {name!r}. --target chooses another.")
-    planner = _Planner(table, roles, options, is_untyped)
+    planner = _Planner(table, roles, options, is_untyped, labels)
     parser, (source, counts, digest) = planner.load()
     table.require_unchanged()
     absent = list(_absent_labels(parser, counts))
@@ -95,23 +102,28 @@ def load_table(table: Table, target: object, options: FitOptions, is_untyped: bo
     numbering = Numbering.of(source, list(parser.keys))
     source = source.map(numbering).computed() if parser.keys else source
     plan = planner.used(), planner.survey, planner.labellings
-    return Loaded(table, parser, source, counts, digest, roles, *plan, numbering, said)
+    return Loaded(
+        table, parser, source, counts, digest, roles, *plan, numbering, said, target, planner.coded
+    )
 
 
 class _Planner:
     """Plans how to read each column from the first rows, and again if later rows disagree."""
 
-    def __init__(self, table: Table, roles: Roles, options: FitOptions, is_untyped: bool) -> None:
+    def __init__(
+        self,
+        table: Table,
+        roles: Roles,
+        options: FitOptions,
+        is_untyped: bool,
+        labels: Sequence[str],
+    ) -> None:
         self.table, self.roles, self.options = table, roles, options
         self.survey = Survey(table, roles.columns)
         self.survey.unquoted = roles.only_tested
         self.labellings = Labellings(self.survey, roles, options, is_untyped)
-        if (
-            options.cv_group is None
-            and "group" in roles.special
-            and self.survey.evidence[roles.special["group"]].kind not in READERS
-        ):
-            del roles.special["group"]  # it was only a guess, and it cannot be read
+        self.coded = [] if is_untyped else named_as_codes(self.survey, roles)
+        roles.read_as_labels([*self.coded, *labels])
         if "trials" in roles.special and not self._has_fractions(roles.special["target"]):
             roles.count_successes()
         for feature in [
@@ -211,6 +223,10 @@ class _Planner:
             if feature.call and issubclass(CALLED[feature.call.function], Curve)
         ]
         special = {role: self._role_reader(role, name) for role, name in roles.special.items()}
+        if (group := likely_group(self.survey, roles)) and self._needs_own_keys(group):
+            special["group"] = self._key_reader(group)
+        if time := likely_time(self.survey, roles):
+            special["time"] = time
         keys = {
             role: [[self._key_reader(name) for name in key] for key in role_keys]
             for role, role_keys in (
@@ -232,8 +248,17 @@ class _Planner:
             keys,
             () if self.labellings.is_untyped else curves,
             drops_gaps=self.options.rule_for_gaps == "drop",
+            needs_time="time" in roles.special,
         )
         return parser.settled(self.survey)
+
+    def _needs_own_keys(self, name: str) -> bool:
+        """A column of labels that stays a feature already says which rows share a level."""
+        features = [feature for feature in self.roles.features if feature.name == name]
+        is_label = any(self._feature_reader(feature).holds_labels for feature in features)
+        return not is_label or (
+            names_subject(name) and (self.options.auto or not self.roles.formula)
+        )
 
     def _key_reader(self, name: str) -> Reader:
         return LabelReader(name, labelling=self.labellings.of(name, is_key=True), is_key=True)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import itertools
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 
+from steepest.data.naming import mentions_time, names_group, names_subject
 from steepest.errors import InputError
 from steepest.formula.language import Formula
 from steepest.formula.terms.base import Call
@@ -15,13 +15,6 @@ from steepest.reading.formats.part import listed
 from steepest.reading.syntax import Node, parse
 from steepest.reading.table import Table, find
 from steepest.table.options import FitOptions
-
-# A name that says that rows with the same value are measurements of one subject.
-SUBJECT = re.compile(
-    r"(?i:(.*[\W_])?(id|subj(ect)?|patient|person|participant|individual|respondent|user|customer"
-    r"|client|household|student|child|animal|firm|company|speaker|player)([\W_]?(id|no|num|number))?)"
-    r"|.*[a-z]I[dD]"
-)
 
 
 @dataclass(frozen=True)
@@ -52,6 +45,9 @@ class Roles:
             table.columns(getattr(options, flag), f"--{flag}")
             for flag in ("features", "drop", "categorical", "cluster")
         )
+        self.numbers = table.columns(options.numeric, "--numeric")
+        if both := [name for name in self.numbers if name in self.labels]:
+            raise InputError(f"{both[0]!r} is both --numeric and --categorical. Choose one.")
         if options.auto and table.is_sparse:
             raise InputError(
                 "--auto needs a table with named columns. For LIBSVM rows, use --alpha cv."
@@ -73,7 +69,7 @@ class Roles:
                 raise InputError(
                     f"{name!r} is the target. Name it in no other role, or pass --target."
                 )
-            self.given_target, chosen = name, {*asked, *self.labels}
+            self.given_target, chosen = name, {*asked, *self.labels, *self.numbers}
             self.features = [
                 Feature(column, column in chosen, column in self.labels, None, bool(options.auto))
                 for column in others
@@ -81,6 +77,7 @@ class Roles:
             ]
         elif options.auto:
             self._leave_to_auto(self.formula)
+        self.possible_groups, self.possible_times = list[str](), list[str]()
         self._add_fold_columns(options)
 
     def _leave_to_auto(self, formula: Formula) -> None:
@@ -94,6 +91,18 @@ class Roles:
         for k, feature in enumerate(self.features):
             if not (feature.call or k in crossed or (has_dot and feature.is_chosen)):
                 self.features[k] = replace(feature, is_automatic=True)
+
+    def is_left_to_us(self, feature: Feature) -> bool:
+        """Say whether we may decide what a feature is. A written formula is fitted as written."""
+        is_told = feature.is_label or feature.name in (*self.numbers, *self.computed)
+        return not is_told and (feature.is_automatic or not self.formula)
+
+    def read_as_labels(self, names: Collection[str]) -> None:
+        self.labels = [*self.labels, *names]
+        self.features = [
+            replace(feature, is_label=True) if feature.name in names else feature
+            for feature in self.features
+        ]
 
     def add_seasons(self, name: str, functions: Mapping[str, bool]) -> None:
         """Add the seasons of a column of dates as features.
@@ -187,23 +196,36 @@ class Roles:
         self.special["target"] = self._named(Node("operator", "/", tuple(parts)))
 
     def _add_fold_columns(self, options: FitOptions) -> None:
-        if options.cv_time is not None:
-            if options.cv_time != "order" or find("order", self.table.names) is not None:
-                self.special["time"] = self.table.column(options.cv_time, "--cv-time")
-        elif options.cv and options.cv_group is None:
-            # An unused column that names a subject is read too, to check the folds against.
-            used = {
-                *self.special.values(),
-                *(feature.name for feature in self.features),
-                *itertools.chain(*self.absorbed),
-            }
-            unused = (
-                name
-                for name in [*self.clusters[:1], *filter(SUBJECT.fullmatch, self.table.names)]
-                if name not in used
+        is_file_order = options.cv_time == "order" and find("order", self.table.names) is None
+        if options.cv_time is not None and not is_file_order:
+            self.special["time"] = self.table.column(options.cv_time, "--cv-time")
+        if self.table.is_sparse:
+            return
+
+        # Columns that may say which rows belong together, or when, are read even if no term is
+        # made of them. The standard errors and the folds may have to allow for them.
+        taken = {*self.special.values(), *itertools.chain(*self.absorbed)}
+        names = [name for name in self.table.names if name not in taken]
+        if options.cv_group is None:
+            groups = [
+                *self.clusters[:1],
+                *filter(names_subject, names),
+                *filter(names_group, names),
+            ]
+            self.possible_groups = self._in_every_file(groups)
+        if options.cv_time is None:
+            times = [name for name in self.table.names if mentions_time(name)]
+            times += [
+                feature.name for feature in self.features if feature.name not in self.computed
+            ]
+            self.possible_times = self._in_every_file(
+                [name for name in times if name not in self.special.values()]
             )
-            if name := next(unused, None):
-                self.special["group"] = name
+
+    def _in_every_file(self, names: list[str]) -> list[str]:
+        parts = self.table.parts[1:]
+        names = list(dict.fromkeys(names))
+        return [name for name in names if all(name in part.names for part in parts)]
 
     @property
     def absorbed(self) -> list[list[str]]:
@@ -231,6 +253,8 @@ class Roles:
             *self.special.values(),
             *self.inputs,
             *self.clusters,
+            *self.possible_groups,
+            *self.possible_times,
             *itertools.chain(*self.absorbed),
         ]
         return [name for name in dict.fromkeys(names) if name not in self.computed]

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from steepest.errors import InputError, counted
 from steepest.formula.terms.base import Call, Column
 from steepest.notes import Note
+from steepest.reading.cells import looks_like_number
 from steepest.reading.columns import Reader
 from steepest.reading.label_reader import LabelReader
 from steepest.reading.profile import MAX_LEVELS, MAX_SPARSE_COLUMNS, Profile
-from steepest.reading.spellings import usual_spellings, without_gaps
+from steepest.reading.spellings import Spellings, usual_spellings, without_gaps
 from steepest.reading.syntax import quoted
 from steepest.table.loading.planning import Loaded
 from steepest.table.loading.roles import Feature
@@ -20,7 +21,6 @@ class UsableColumns:
     def __init__(self, loaded: Loaded, profile: Profile, notes: list[Note]) -> None:
         """Choose the usable columns, and add each decision to `notes`."""
         self.loaded, self.counts, self.profile, self.notes = loaded, loaded.counts, profile, notes
-        self.identifiers: list[Column] = []  # left out, but they may say which rows belong together
         self.columns = [self._column(*usable) for usable in list(self._usable())]
 
     def _usable(self) -> Iterator[tuple[int, Reader, Feature]]:
@@ -37,10 +37,10 @@ class UsableColumns:
             levels = len(column.levels)
             most = 0.9 if feature.is_automatic else 0.5  # shrinking makes rare levels safe
             is_unique = levels == present > 2 or levels > max(20, most * present)
+            is_unique |= levels >= 8 and levels > max(most, 0.75) * present
             if not present:
                 self._leave_out(name, f"it is empty in all {column.rows:,} rows.")
             elif is_unique and not feature.is_chosen:
-                self.identifiers.append(Column(reader, j, {}, {}, False))
                 self._leave_out(
                     name,
                     f"it has {levels:,} different values in {present:,} rows, like an identifier "
@@ -60,6 +60,8 @@ class UsableColumns:
     def _column(self, place: int, reader: Reader, feature: Feature) -> Column:
         spellings = self.counts.spellings.get(reader.name, {}) if reader.holds_labels else {}
         labels = self.labels(reader) if reader.holds_labels else {}
+        if isinstance(reader, LabelReader) and reader.labelling.is_text and not feature.is_label:
+            _require_no_stray_words(reader.name, list(labels.values()), spellings)
         spelt = reader.name if reader.name in self.loaded.roles.computed else quoted(reader.name)
         call = Call(f"s({spelt})", "s", {}) if feature.is_automatic else feature.call
         return Column(
@@ -101,3 +103,14 @@ class UsableColumns:
             cure = "--keep-case keeps them apart." if is_text else ""
             self.notes.append(Note(cause, cure, columns=(reader.name,), topic="spellings"))
         return usual
+
+
+def _require_no_stray_words(name: str, levels: list[str], spellings: Spellings) -> None:
+    """Stop at a few words among many numbers, where labels and a quantity give different fits."""
+    words = [level for level in levels if not looks_like_number(level)]
+    if words and len(levels) - len(words) >= max(15, 4 * len(words)):
+        raise InputError(
+            f"{name!r} has numbers, but also words such as {words[0]!r} "
+            f"({spellings[words[0]].first}). If it is a quantity, pass --na-values for such words, "
+            f"or --drop-lines. If it is labels, pass --categorical {name!r}."
+        )

@@ -47,6 +47,13 @@ def _from_version_2(model: Json) -> None:
     for effect in model.get("absorbed", ()):
         labelling = _labelling(effect.pop("keep_case")) | {"has_number_keys": True}
         effect["labellings"] = [labelling] * len(effect["columns"])
+    if model["scores"][0]["standard_errors"] is not None:
+        model["training"]["error_kind"] = _kind_of_errors(model["training"].get("errors", ""))
+
+
+def _kind_of_errors(title: str) -> str:
+    kinds = {"robust": "robust", "clustered": "clustered", "Newey": "serial"}
+    return kinds.get(str(title).partition(" ")[0], "classical")
 
 
 def _labelling(keep_case: bool) -> Json:

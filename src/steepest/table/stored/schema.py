@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Self, TypedDict
 
@@ -212,6 +213,7 @@ class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     infinite_terms: list[str] = []
     formula: str | None = None
     errors: str = ""  # completes "Standard errors are ...", unless they are the ordinary ones
+    decisions: list[str] = []  # those of the notes that say what was chosen for the user
     error_kind: str | None = None  # "classical", "robust", "clustered" or "serial"
     error_reason: str = ""
     fit: dict[str, float | None] = {}
@@ -272,6 +274,11 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     uncertainty: Uncertainty | None = None
     spellings: dict[str, list[str]] = {}  # by column: other ways in which training spelt its levels
     stored_names: dict[str, str] = {}  # for export: how the source spelt a name that was tidied
+    missing_codes: dict[str, list[float]] = {}  # by column: the numbers that stand for a gap there
+
+    def with_own_gaps(self, reader: Reader) -> Reader:
+        codes = self.missing_codes.get(reader.name, ())
+        return replace(reader, na_values=tuple(f"{code:.15g}" for code in codes))
 
     @cached_property
     def expressions(self) -> dict[str, Node]:

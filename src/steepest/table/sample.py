@@ -1,29 +1,21 @@
-"""Takes some of the training rows with their residuals, in which the checks look for patterns."""
+"""Takes some of the training rows with their residuals, in which to look for patterns."""
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 
-from steepest.data.block import Array, Block, joined
+from steepest.data.block import Array
 from steepest.formula.terms.base import Column
 from steepest.table.dataset import Dataset
+from steepest.table.loading.sampling import sampled_rows
 from steepest.table.trained import Trained
 
-_VALUES = 400_000
-_MOST_ROWS = 20_000
 _MOST_STRAIGHT = 40  # columns
-_RUN = 50  # neighbouring rows are taken together, so that their order can be studied
 
 
 class Sample:
     def __init__(self, dataset: Dataset, trained: Trained) -> None:
-        self.trained, source = trained, trained.rows
-        size = max(500, min(_MOST_ROWS, _VALUES / max(1, source.row_size)))
-        step = max(1, int(source.n_rows // size))
-        self.is_whole = step == 1
-        self.rows: Block = joined(source.total(partial(_runs, step)))
+        self.trained, self.rows = trained, sampled_rows(trained.rows)
         used = {term.name for term in trained.encoder.terms}
         self.columns = [column for column in dataset.columns if column.reader.name in used]
         scores = trained.scorer.scores(self.rows)
@@ -47,8 +39,3 @@ class Sample:
             if is_plain and column.reader.name in groups:
                 straight.append(column)
         return straight[:_MOST_STRAIGHT]
-
-
-def _runs(step: int, block: Block) -> list[Block]:
-    assert block.line is not None
-    return [block[np.flatnonzero((block.line // _RUN % step == 0) & (block.weights > 0))]]

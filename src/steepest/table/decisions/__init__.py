@@ -1,0 +1,1 @@
+"""What a table's fit decides for its user. Each decision is said, with the flag that undoes it."""

@@ -1,0 +1,1 @@
+"""Decisions that need a first fit to show them. Start at `revise`."""
