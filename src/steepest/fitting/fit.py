@@ -24,6 +24,7 @@ from steepest.fitting.solvers.history import Run
 from steepest.fitting.solvers.loop import train
 from steepest.fitting.solvers.state import WarmStart
 from steepest.fitting.solvers.stopping import Stopping, Verdict
+from steepest.fitting.wide_margin import with_wide_margin
 from steepest.notes import Note
 
 _MOST_TURNS = 200
@@ -145,9 +146,11 @@ def concluded(recipe: Recipe, solver: Solver, stopping: Stopping, run: Run, pass
     """Diagnose a finished run, and put it in the user's terms. `passes` were made before it."""
     objective = run.objective
     weights, notes = _identified(solver, stopping, run)
+    status, gap, verdict = _verdict(solver, stopping, run)
+    if status == "separated" and not solver.keeps_its_path:
+        weights = with_wide_margin(run, weights, stopping.max_iter)
     if len(weights) > 1 and not solver.keeps_its_path:  # only differences between classes matter
         weights[:, -1] -= weights[:, -1].mean()
-    status, gap, verdict = _verdict(solver, stopping, run)
     passes = objective.design.passes.count - passes
     end = solver.continuation(run)
     return Fit(
