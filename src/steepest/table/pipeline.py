@@ -30,6 +30,7 @@ from steepest.table.loading.planning import load_table
 from steepest.table.new_rows import NewRows
 from steepest.table.options import FitOptions
 from steepest.table.record import FitRecord
+from steepest.table.references import require_references
 from steepest.table.snapshot import saved_form
 from steepest.table.statistics import scenarios_of
 from steepest.table.stored.schema import Saved
@@ -66,6 +67,7 @@ def fit_dataset(dataset: Dataset, checkpoints: Checkpoints) -> tuple[Saved, FitR
     encoded = Encoded.of(dataset, encoder)
     design = encoded.whole() if encoded else None
     trained = train(dataset, encoder, rows, design, checkpoints)
+    require_references(dataset, encoder, rows, trained.aliased)
     notes += rare_classes(dataset, trained.design)
     notes += choice_notes(dataset, encoder, trained)
     notes += trained.fit.warnings

@@ -17,6 +17,7 @@ from steepest.formula.additive import AdditiveEncoder
 from steepest.formula.encoder import Encoder
 from steepest.table.additive import train_additive
 from steepest.table.dataset import Dataset
+from steepest.table.references import keeping_references
 from steepest.table.trained import Trained
 
 
@@ -28,13 +29,13 @@ def train(
     checkpoints: Checkpoints,
 ) -> Trained:
     """Train a model on these rows. `design` is of the encoded rows, if it is already made."""
+    encoder, aliased = keeping_references(dataset, encoder, rows)
     if isinstance(encoder, AdditiveEncoder):
         return train_additive(dataset, encoder, rows)
     design = design or dataset.design(encoder, rows)
     options = dataset.options
     recipe = dataset.recipe
     formula = dataset.loaded.roles.formula
-    aliased = list[str]()
     if formula and formula.absorbed:
 
         def fit_terms(within: Design, recipe: Recipe, start: WarmStart | None, tunes: bool) -> Fit:
@@ -42,12 +43,12 @@ def train(
 
         problem = FixedEffects(design, recipe)
         absorbed = problem.fit(fit_terms, dataset.error_options.is_sandwich)
-        aliased = [encoder.names[j] for j in problem.determined]
+        aliased += [encoder.names[j] for j in problem.determined]
         encoder, rows = encoder.without(problem.determined), rows.map(absorbed.effects.only_known)
         return Trained(encoder, absorbed.design, absorbed.fit, rows, absorbed, aliased)
     is_plain = formula and is_number(recipe.alpha, 0, 0) and design.width <= NARROW
     if is_plain and (columns := aliased_columns(recipe.objective_on(design))):
-        aliased = [encoder.names[j] for j in columns]
+        aliased += [encoder.names[j] for j in columns]
         encoder = encoder.without(columns)
         design = dataset.design(encoder, rows)
     if options.select:
