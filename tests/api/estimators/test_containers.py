@@ -15,7 +15,7 @@ from sklearn.feature_selection import RFE, SelectFromModel
 from support import command
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from steepest import DataWarning, InputError, LinearRegression
+from steepest import InputError, LinearRegression
 from steepest.data.threads import serial_blas
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 5))).add_prefix("c")
@@ -29,11 +29,6 @@ def test_dask_frames_after_a_merge_or_from_parquet(tmp_path):
     merged.to_parquet(tmp_path / "t")
     for frame in (merged, merged, merged.shuffle("k"), dd.read_parquet(tmp_path / "t")):
         assert LinearRegression().fit(frame[["c0"]], frame["y"]).coef_ == pytest.approx([3])
-
-
-def test_indexes_in_different_orders_are_named():
-    with pytest.warns(DataWarning, match="different orders"):
-        LinearRegression().fit(X.sort_values("c0"), 3 * X.c0)
 
 
 def test_masked_values_and_nat_are_refused():

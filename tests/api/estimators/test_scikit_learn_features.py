@@ -164,3 +164,12 @@ def test_weights_on_a_frame_with_categories_count_as_repeats():
     assert models[0].term_names_ == models[1].term_names_ == ["x", "g=c", "g=d"]
     with pytest.warns(DataWarning, match="unseen"):
         assert models[0].predict(new) == pytest.approx(models[1].predict(new))
+
+
+def test_groups_are_kept_whole_when_cv_is_a_numpy_integer():
+    who = np.arange(len(y)) % 12
+    curves = [
+        LinearRegression(alpha="cv", cv=cv).fit(X, y, groups=who).cv_curves_["alpha"].loss
+        for cv in (np.int64(3), selection.GroupKFold(3))
+    ]
+    assert curves[0] == pytest.approx(curves[1])

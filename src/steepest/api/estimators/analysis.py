@@ -9,6 +9,7 @@ import numpy as np
 from scipy import optimize, sparse
 
 from steepest.api.estimators import inputs
+from steepest.api.estimators.pairing import require_same_order
 from steepest.arguments import is_word, require
 from steepest.data.block import Array, Block
 from steepest.data.design import Design
@@ -73,6 +74,7 @@ class Separability:
 @computing()
 def separability(X: Any, y: Any) -> Separability:
     """Find a plane between two classes, or a point that shows why there is none."""
+    require_same_order(X=X, y=y)
     X = inputs.as_storage(X)
     design = _design_of(X)
     labels = inputs.as_vector(y, X.shape[0], "separability")

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from steepest.api.estimators import inputs
 from steepest.api.estimators.labels import accuracy
+from steepest.api.estimators.pairing import require_same_order
 from steepest.api.fit_table import fit_table
 from steepest.data.block import Array
 from steepest.errors import InputError
@@ -75,17 +76,22 @@ class AutoRegressor(RegressorMixin, _Automatic):
         self.model, self.categorical = model, categorical
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
         frame = self._frame(X, learn=True)
         family = family_named(self.model)
         if family.classifies:
             raise InputError(f"model={self.model!r} predicts classes. Use AutoClassifier.")
-        values = inputs.as_vector(inputs.aligned(X, y, "y"), len(frame), type(self).__name__)
+        values = inputs.as_vector(y, len(frame), type(self).__name__)
         values = inputs.as_target(values, family)
         return self._fit(frame, values, getattr(y, "name", None), sample_weight, model=self.model)
 
     def predict(self, X: Any) -> Array:
         frame = self._new_rows(X)
         return self.model_.predict(frame)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
+        return float(super().score(X, y, sample_weight))
 
 
 class AutoClassifier(ClassifierMixin, _Automatic):
@@ -101,8 +107,9 @@ class AutoClassifier(ClassifierMixin, _Automatic):
         self.categorical = categorical
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
         frame = self._frame(X, learn=True)
-        values = inputs.as_vector(inputs.aligned(X, y, "y"), len(frame), type(self).__name__)
+        values = inputs.as_vector(y, len(frame), type(self).__name__)
         classes = inputs.classes_in(values)
         if len(classes) < 2:
             raise InputError("y has only one class, and a classifier needs two or more.")
@@ -125,7 +132,8 @@ class AutoClassifier(ClassifierMixin, _Automatic):
         return np.asarray(self.classes_[best])
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        return accuracy(self.predict(X), inputs.aligned(X, y, "y"), sample_weight)
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
+        return accuracy(self.predict(X), y, sample_weight)
 
 
 def _names_of(classes: Array) -> list[str]:

@@ -19,6 +19,7 @@ from steepest.api.estimators import inputs, state
 from steepest.api.estimators.categories import Categories
 from steepest.api.estimators.conversion import ConvertsInput
 from steepest.api.estimators.labels import Labels
+from steepest.api.estimators.pairing import require_same_order
 from steepest.api.estimators.rows import Given
 from steepest.arguments import require
 from steepest.data.block import Array
@@ -194,7 +195,7 @@ class LinearModel(ConvertsInput):
             return design.over(shuffled(design.inputs, plan, weights_count).source), None
         from steepest.api.estimators import splitters
 
-        groups = inputs.aligned(X, groups, "groups")
+        require_same_order(X=X, y=given.y, groups=groups)
         split = splitters.listed_splits(self.cv, X, given.y, groups, classifies, recipe.seed)
         fold_error = self.scoring and splitters.error_by_scorer(
             self.scoring, split, X, given, self._holding
@@ -321,7 +322,8 @@ class LinearModel(ConvertsInput):
     def _apply(self, X: Any, finish: Callable[[Any, Array], Array], offset: Any = None) -> Any:
         """Return finish(family, scores), at once or, for a Dask collection, lazily."""
         predictor = self._predictor
-        offset = inputs.aligned(X, offset, "offset")
+        self._require_offset(offset)
+        require_same_order(X=X, offset=offset)
         X = self._matrix(X)
         if inputs.is_dask(X):
             from steepest.api.estimators.distributed import lazily

@@ -14,6 +14,7 @@ from sklearn.utils.validation import validate_data
 from steepest.api.estimators import inputs
 from steepest.api.estimators.categories import Categories
 from steepest.api.estimators.labels import Labels
+from steepest.api.estimators.pairing import require_same_order
 from steepest.api.estimators.rows import Arrays, Given, GivenRows, MemoryRows
 from steepest.data.block import Array
 from steepest.data.design import Design, column_names
@@ -28,6 +29,16 @@ class ConvertsInput(BaseEstimator):
     classes_: Array
     class_weight: Any = None
     _categories: Categories | None = None
+    _needs_offset = False
+
+    def _require_offset(self, offset: Any) -> None:
+        if self._needs_offset and offset is None:
+            raise InputError(
+                "This model was fitted with an offset, so pass offset= here too. For the rate at "
+                "one unit of exposure, pass offset=0. scikit-learn's cross-validation passes it "
+                "to score only after sklearn.set_config(enable_metadata_routing=True), and never "
+                "to predict."
+            )
 
     def _matrix(self, X: Any, learn: bool = False) -> Any:
         X = inputs.as_frame(X)
@@ -69,9 +80,10 @@ class ConvertsInput(BaseEstimator):
         return self._categories.sources if self._categories else ()
 
     def _rows(self, X: Any, given: Given, learn: bool = False) -> GivenRows:
-        given = Given(
-            *(inputs.aligned(X, values, name) for name, values in given._asdict().items())
-        )
+        require_same_order(X=X, **given._asdict())
+        if learn:
+            self._needs_offset = given.offset is not None
+        self._require_offset(given.offset)
         X, owner = self._matrix(X, learn), type(self).__name__
         if inputs.is_dask(X):
             from steepest.api.estimators.distributed import DaskRows

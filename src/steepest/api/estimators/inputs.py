@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import warnings
 from numbers import Real
 from typing import Any
 
@@ -17,7 +16,7 @@ from steepest.data.block import Array
 from steepest.data.storages.base import Storage
 from steepest.data.storages.csr import Csr, csr_view
 from steepest.data.storages.dense import Dense
-from steepest.errors import DataWarning, InputError, listing
+from steepest.errors import InputError, listing
 from steepest.families.base import Family
 from steepest.families.classifier import MAX_CLASSES
 from steepest.reading.labels import EXACT, code_of, label_of
@@ -38,23 +37,6 @@ def heading_of(X: Any) -> Any:
 def as_frame(X: Any) -> Any:
     """Convert an Arrow table to pandas, since its `columns` are its values and not its names."""
     return X.to_pandas() if hasattr(X, "column_names") and hasattr(X, "to_pandas") else X
-
-
-def aligned(X: Any, values: Any, name: str) -> Any:
-    """Return `values`, and warn if pandas labels show that its rows are not in the order of X's."""
-    both = all(hasattr(given, "iloc") and not is_dask(given) for given in (X, values))
-    if not both or len(X) != len(values) or X.index.equals(values.index):
-        return values
-    # A plain 0, 1, 2... may be labels, or what is left after a scaler or reset_index.
-    if X.index.is_unique and values.index.is_unique and X.index.isin(values.index).all():
-        warnings.warn(
-            f"X and {name} have the same index labels in different orders, and are paired by "
-            f"position. If the labels are right, pass {name}.loc[X.index]. If the positions are, "
-            f"pass {name}.to_numpy().",
-            DataWarning,
-            stacklevel=2,
-        )
-    return values
 
 
 def is_dask(X: object) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +13,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import Tags
 
 from steepest.api.estimators.base import LinearModel
-from steepest.api.estimators.inputs import aligned, is_dask
+from steepest.api.estimators.inputs import is_dask
 from steepest.api.estimators.labels import accuracy
+from steepest.api.estimators.pairing import require_same_order
 from steepest.api.estimators.partial import IncrementalModel
 from steepest.api.estimators.rows import Given
 from steepest.api.estimators.targets import SeveralTargets
@@ -84,8 +85,7 @@ class _Scored:
     def score(self: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return R², or a classifier's accuracy. Dask rows are scored where they are."""
         if not is_dask(X):
-            y = aligned(X, y, "y")
-            sample_weight = aligned(X, sample_weight, "sample_weight")
+            require_same_order(X=X, y=y, sample_weight=sample_weight)
             if is_classifier(self):
                 return accuracy(self.predict(X), y, sample_weight)
             return float(super().score(X, y, sample_weight))  # type: ignore[misc]
@@ -174,6 +174,12 @@ class LinearRegression(_Scored, RegressorMixin, SeveralTargets, _Summarized):
 class _GeneralizedRegression(RegressorMixin, IncrementalModel):
     """This regression's score reaches its prediction through a link, and may have an offset."""
 
+    # Where scikit-learn routes metadata, an offset that is given reaches these without being asked.
+    __metadata_request__fit: ClassVar = {"offset": True}
+    __metadata_request__partial_fit: ClassVar = {"offset": True}
+    __metadata_request__predict: ClassVar = {"offset": True}
+    __metadata_request__score: ClassVar = {"offset": True}
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = not np.all(family_named(self._kind).accepts(-np.ones(1)))
@@ -207,7 +213,7 @@ class _GeneralizedRegression(RegressorMixin, IncrementalModel):
         return self._partial_fit(X, Given(y, sample_weight, offset))
 
     def predict(self, X: Any, *, offset: ArrayLike | None = None) -> Any:
-        """Return the expected target. Without an offset, that is for one unit of exposure."""
+        """Return the expected target. With `offset=0`, that is for one unit of exposure."""
         return self._apply(X, _predicted, offset)
 
     def score(

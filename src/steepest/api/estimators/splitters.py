@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections import Counter
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ MAX_CELLS = 200_000_000  # splits times rows
 def listed_splits(cv: Any, X: Any, y: Any, groups: Any, classifies: bool, seed: int) -> Listed:
     if is_dask(X):
         raise InputError("cv, groups and scoring need rows in memory. Leave them out for Dask.")
-    if groups is not None and (cv is None or isinstance(cv, int)):
+    if groups is not None and (cv is None or isinstance(cv, Integral)):
         cv = model_selection.GroupKFold(cv or min(FOLDS, len(np.unique(groups))))
     elif cv is None:
         kind = model_selection.StratifiedKFold if classifies else model_selection.KFold
