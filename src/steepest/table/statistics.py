@@ -94,7 +94,10 @@ def scenarios_of(dataset: Dataset, trained: Trained) -> Scenarios:
 def _margins(
     dataset: Dataset, trained: Trained, inference: Inference
 ) -> dict[str, dict[str, float | None]]:
-    """Return the mean slope for each number, and mean change from the baseline for each level."""
+    """Return the mean slope for each number, and mean change from the baseline for each level.
+
+    A column of 0 and 1 has no values between them, so it gets the change from 0 to 1.
+    """
     fit = trained.fit
     scenarios = scenarios_of(dataset, trained)
     weight = trained.design.targets.weight
@@ -111,7 +114,10 @@ def _margins(
     for variable in scenarios.variables():
         name = variable.reader.name
         column = dataset.profile.column(variable.place)
-        if not variable.levels:
+        if not variable.levels and column.is_binary and (column.low, column.high) == (0, 1):
+            off, on = (rows.total(partial(scenarios.total_at, variable, end)) for end in (0.0, 1.0))
+            sums[name] = on - off
+        elif not variable.levels:
             sums[name] = rows.total(
                 partial(scenarios.total_slope, variable, (column.high - column.low) / 10 or 1.0)
             )
