@@ -71,7 +71,7 @@ def test_the_summary_with_weights():
     found = model.summary(X, y, weight, offset=offset, robust=True).standard_errors
     assert found == pytest.approx(robust)
     with pytest.warns(DataWarning, match="offset"):
-        model.summary(X, y, weight)
+        model.summary(X, y, weight, offset=0)
 
 
 @pytest.mark.parametrize("solver", ["sgd", "minibatch", GradientDescent(momentum=0.5)], ids=str)
@@ -168,8 +168,7 @@ def test_from_a_file_to_predictions(tmp_path):
 
 def test_faults_in_a_table_are_placed():
     rows, options = table(), {"model": "poisson", "exposure": "years"}
-    with pytest.warns(DataWarning, match="each prediction is a rate"):
-        rates = fit_table(rows, **options).predict(rows.drop(columns="years"))
+    rates = fit_table(rows, **options).predict(rows.assign(years=1))
     assert rates * rows.years.to_numpy() == pytest.approx(fit_table(rows, **options).predict(rows))
     with pytest.raises(InputError, match='Add model="poisson"'):
         fit_table(rows, exposure="years")
@@ -177,3 +176,27 @@ def test_faults_in_a_table_are_placed():
         fit_table(rows.assign(claims=-1), **options)
     with pytest.raises(InputError, match="row 1: the exposure 'years' is 0, but the target is not"):
         fit_table(rows.assign(claims=1, years=0), **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "method", "said"),
+    [
+        ({"exposure": "years"}, "predict", "exposure.*For rates, give it the value 1"),
+        ({"exposure": "years"}, "predict_interval", "exposure"),
+        ({"exposure": "years"}, "explain", "exposure"),
+        ({"formula": "claims ~ age + offset(log(years))"}, "predict", "offset"),
+        ({"formula": "cbind(claims, years) ~ age", "model": None}, "evaluate", "trials"),
+    ],
+)
+def test_a_misnamed_exposure_does_not_turn_counts_into_rates(options, method, said):
+    model = fit_table(table(), cv=0, **{"model": "poisson"} | options)
+    with pytest.raises(InputError, match=f"no column 'years'.*{said}"):
+        getattr(model, method)(table().rename(columns={"years": "yrs"}))
+
+
+def test_counts_with_an_offset_need_a_model():
+    rows, formula = table(), "claims ~ age + offset(log(years))"
+    with pytest.raises(InputError, match=r'model="poisson".*model="linear"'):
+        fit_table(rows, formula=formula)
+    assert fit_table(rows, formula=formula, model="linear", cv=0).model == "linear"
+    assert fit_table(rows.assign(claims=rows.claims + 0.5), formula=formula).model == "linear"

@@ -71,6 +71,10 @@ def test_coefficients_errors_and_intervals(family, weight, effects, tmp_path):
     table = panel(family)
     absorbed, listed = both(table, "x + z", effects, model=family, cv=0, **WEIGHTS[weight])
     assert_alike(absorbed, listed, table, 1e-5)
+    if weight == "precision" and family in ("poisson", "negbin", "huber"):
+        with pytest.raises(InputError, match="given precision"):
+            absorbed.predict_interval(table[:20])
+        return
     absorbed.save(tmp_path / "m.json")
     assert load(tmp_path / "m.json").predict_interval(table[:20]) == pytest.approx(
         listed.predict_interval(table[:20]), rel=1e-4

@@ -175,7 +175,9 @@ class TableModel:
     ) -> Array:
         """Return the low and high ends for each row's new observation, or for its probability."""
         intervals = Intervals(self._saved, level)
-        rows = NewRows(self._saved, source, options, with_target=False)
+        rows = NewRows(
+            self._saved, source, options, with_target=False, with_precision=intervals.uses_weights
+        )
         ends = np.concatenate(
             [intervals.of(parsed.block, scores) for parsed, scores in rows.scored()]
         )

@@ -24,8 +24,11 @@ def write_predictions(
     options: dict[str, Any],
 ) -> list[str]:
     """Write the predictions, and return notes on how the rows differed from those of training."""
-    rows = NewRows(model._saved, source, options, with_target=False, keep=keep)
     intervals = None if interval is None else Intervals(model._saved, interval)
+    with_precision = bool(intervals and intervals.uses_weights)
+    rows = NewRows(
+        model._saved, source, options, with_target=False, keep=keep, with_precision=with_precision
+    )
     family = model._saved.predictor.family
     on_terminal = stream.isatty()
 

@@ -320,10 +320,12 @@ class Family(ABC):
         """Advise on rows that vary more than the family allows, if it fixes their variance."""
         return None
 
+    takes_precision = False  # whether `quantiles` can have a row's variance fall with its weight
+
     def quantiles(
-        self, chance: float, z: Array, error: Array, dispersion: float, freedom: float
+        self, chance: float, z: Array, error: Array, dispersion: Array, freedom: float
     ) -> Array:
-        """Return quantiles of a new observation, where the score has this standard error.
+        """Return quantiles of a new observation, given its dispersion and its score's error.
 
         By default they are of the mean, and `predict` says so.
         """

@@ -9,6 +9,7 @@ from scipy import special
 
 from steepest import symbolic
 from steepest.families.base import Array, Formulas, Goodness, Rows
+from steepest.families.divergence import divergence_near_zero
 from steepest.families.regression import Regression
 from steepest.kernels.elementary import decay, log_one_plus, sigmoid, where
 from steepest.notes import Note, Option
@@ -21,8 +22,10 @@ class HalfBinomialDeviance(NamedTuple):
     bound: float = 0.25
 
     def value(self, z: Array, y: Array) -> Array:
-        saturated = y * np.log(where(y > 0, y, 1.0)) + (1 - y) * np.log(where(y < 1, 1 - y, 1.0))
-        return saturated + z * where(z > 0, 1 - y, -y) + log_one_plus(decay(z))
+        log_y, log_rest = np.log(where(y > 0, y, 1.0)), np.log(where(y < 1, 1 - y, 1.0))
+        saturated = y * log_y + (1 - y) * log_rest
+        plain = saturated + z * where(z > 0, 1 - y, -y) + log_one_plus(decay(z))
+        return divergence_near_zero(y, z - (log_y - log_rest), plain)
 
     def slope(self, z: Array, y: Array) -> Array:
         return (1 - y) * sigmoid(z) - y * sigmoid(-z)

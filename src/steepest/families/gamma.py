@@ -36,6 +36,7 @@ class Gamma(LogLink):
     formulas = Formulas("h = eᶻ", "y/h − 1 − log(y/h)", outer="(h − y)/h²", inner="h")
     accepted = "above zero (the Tweedie model allows zeros)"
     estimates_dispersion, extra_parameters = True, 1
+    takes_precision = True
 
     def accepts(self, y: Array) -> Array:
         return y > 0
@@ -43,7 +44,7 @@ class Gamma(LogLink):
     def information(self, scores: Array, y: Array) -> Array:
         return np.ones_like(scores)
 
-    def cumulative(self, y: Array, mean: Array, dispersion: float) -> Array:
+    def cumulative(self, y: Array, mean: Array, dispersion: Array) -> Array:
         return special.gammainc(1 / dispersion, y / (mean * dispersion))
 
     def goodness(self, loss: float, null_loss: float, count: float, rows: Rows) -> Goodness:

@@ -97,7 +97,7 @@ class Huber(Regression):
         return super().dispersion(fitted, count, freedom) * (correction / inside) ** 2
 
     def quantiles(
-        self, chance: float, z: Array, error: Array, dispersion: float, freedom: float
+        self, chance: float, z: Array, error: Array, dispersion: Array, freedom: float
     ) -> Array:
         """Return the quantiles of a new observation that is no outlier."""
         return super().quantiles(

@@ -56,7 +56,7 @@ class LeastSquares(Family):
         return (z - y) ** 2
 
     def quantiles(
-        self, chance: float, z: Array, error: Array, dispersion: float, freedom: float
+        self, chance: float, z: Array, error: Array, dispersion: Array, freedom: float
     ) -> Array:
         return super().quantiles(chance, z, np.sqrt(error**2 + dispersion), dispersion, freedom)
 
@@ -68,6 +68,7 @@ class LeastSquares(Family):
 class Linear(LeastSquares, Regression):
     title = "Linear regression"
     main_metric = "rmse"
+    takes_precision = True
     link_name = "identity"
 
     def _misses(self, scores: Array, y: Array) -> list[Array]:

@@ -27,20 +27,19 @@ class LogLink(Regression):
         return np.exp(z)
 
     @abstractmethod
-    def cumulative(self, y: Array, mean: Array, dispersion: float) -> Array:
+    def cumulative(self, y: Array, mean: Array, dispersion: Array) -> Array:
         """Return the chance of an observation that is at most y."""
 
     def quantiles(
-        self, chance: float, z: Array, error: Array, dispersion: float, freedom: float
+        self, chance: float, z: Array, error: Array, dispersion: Array, freedom: float
     ) -> Array:
         """Find quantiles by bisection, on the distribution averaged over the score's error."""
         nodes, weights = special.roots_hermitenorm(9)
         means = np.exp(z[:, None] + error[:, None] * nodes)
 
         def is_reached(y: Array) -> Array:
-            return np.asarray(
-                self.cumulative(y[:, None], means, dispersion) @ weights >= chance * weights.sum()
-            )
+            chances = self.cumulative(y[:, None], means, dispersion[:, None])
+            return np.asarray(chances @ weights >= chance * weights.sum())
 
         low, high = z - 40, z + 20 + np.minimum(3 * error, 100)
         for _ in range(36):

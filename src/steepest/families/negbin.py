@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from steepest.families.base import Array, Family, Formulas, Rows
+from steepest.families.divergence import divergence_near_zero
 from steepest.families.log_link import WithZeros
 from steepest.kernels.elementary import sigmoid, where
 
@@ -25,7 +26,8 @@ class HalfNegativeBinomialDeviance(NamedTuple):
         ratio = z - np.log(where(y > 0, y, 1.0))
         theta = self.theta
         excess = where(y > 0, y * np.expm1(ratio), np.exp(z)) / (y + theta)
-        return (y + theta) * np.log1p(excess) - y * ratio
+        share = y / (y + theta)
+        return (y + theta) * divergence_near_zero(share, ratio, np.log1p(excess) - share * ratio)
 
     def slope(self, z: Array, y: Array) -> Array:
         odds = z - np.log(self.theta)
@@ -79,7 +81,7 @@ class NegativeBinomial(WithZeros):
         ways = -special.betaln(theta, y + 1) - np.log(y + theta)
         return ways - theta * np.log1p(y / theta) + special.xlogy(y, y / (y + theta))
 
-    def cumulative(self, y: Array, mean: Array, dispersion: float) -> Array:
+    def cumulative(self, y: Array, mean: Array, dispersion: Array) -> Array:
         return special.betainc(
             self.loss.theta, np.floor(y) + 1, self.loss.theta / (self.loss.theta + mean)
         )

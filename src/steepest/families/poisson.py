@@ -40,7 +40,7 @@ class Poisson(WithZeros):
     accepted = "a count or a rate, which cannot be negative"
     is_discrete = True
 
-    def cumulative(self, y: Array, mean: Array, dispersion: float) -> Array:
+    def cumulative(self, y: Array, mean: Array, dispersion: Array) -> Array:
         return special.gammaincc(np.floor(y) + 1, mean)
 
     def overdispersion_cure(self, fitted: Rows) -> Note:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steepest.errors import InputError, listing
-from steepest.families.base import Array, Family, Formulas, Goodness, Loss, Rows
+from steepest.families.base import Array, Family, Formulas, Goodness, Loss, Products, Rows
 from steepest.families.classifier import ProbabilityClassifier
 from steepest.families.links import LINKS, Link
 from steepest.families.regression import Regression
@@ -124,6 +124,7 @@ class Relinked(Family):
 
     def __init__(self, base: Family, name: str) -> None:
         self.base, self.link_name, self.mean_link = base, name, LINKS[name]
+        self.takes_precision = base.takes_precision
         change, self.mean_range = _OWN[base.link_name]
         self.change = change(self.mean_link)
         with np.errstate(divide="ignore"):
@@ -182,6 +183,13 @@ class Relinked(Family):
         """
         return np.maximum(self.curvatures(scores, y), 0.1 * self.information(scores, y))
 
+    def hessian(self, scores: Array, y: Array, products: Products) -> Array:
+        """A row that curves downwards keeps a trace of curvature, or its slope would be ignored."""
+        curvatures = self.curvatures(scores, y)
+        if not curvatures.all():
+            curvatures = np.where(curvatures > 0, curvatures, 1e-9 * self.information(scores, y))
+        return products.weighted_by(curvatures[:, 0])
+
     def typical_curvature(self, targets: Targets) -> float:
         mean = np.array([[targets.mean]])
         mean = np.clip(mean, 1e-6, 1 - 1e-6) if self.predicts_probability else mean
@@ -230,7 +238,7 @@ class Relinked(Family):
         return self.base.overdispersion_cure(fitted)
 
     def quantiles(
-        self, chance: float, z: Array, error: Array, dispersion: float, freedom: float
+        self, chance: float, z: Array, error: Array, dispersion: Array, freedom: float
     ) -> Array:
         if self.predicts_probability:
             return super().quantiles(chance, z, error, dispersion, freedom)

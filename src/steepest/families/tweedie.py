@@ -12,7 +12,7 @@ from steepest.arguments import is_number, require
 from steepest.families import gamma, poisson
 from steepest.families.base import Array, Family, Formulas, Goodness, Rows
 from steepest.families.log_link import WithZeros
-from steepest.kernels.elementary import where
+from steepest.kernels.elementary import exp_excess, where
 
 
 class HalfTweedieDeviance(NamedTuple):
@@ -26,7 +26,7 @@ class HalfTweedieDeviance(NamedTuple):
         b = 1 - self.power
         log_y = np.log(where(y > 0, y, 1.0))
         ratio = z - log_y
-        positive = np.exp(a * log_y) * (np.expm1(a * ratio) / a - np.expm1(b * ratio) / b)
+        positive = np.exp(a * log_y) * (exp_excess(a * ratio) / a - exp_excess(b * ratio) / b)
         return where(y > 0, positive, np.exp(a * z) / a)
 
     def slope(self, z: Array, y: Array) -> Array:
@@ -43,8 +43,8 @@ class _QuasiPoisson(poisson.Poisson):
     def overdispersion_cure(self, fitted: Rows) -> None:  # type: ignore[override]
         return None
 
-    def cumulative(self, y: Array, mean: Array, dispersion: float) -> Array:
-        return super().cumulative(y / dispersion, mean / dispersion, 1.0)
+    def cumulative(self, y: Array, mean: Array, dispersion: Array) -> Array:
+        return super().cumulative(y / dispersion, mean / dispersion, np.ones_like(dispersion))
 
     def goodness(self, loss: float, null_loss: float, count: float, rows: Rows) -> Goodness:
         return Goodness(super().goodness(loss, null_loss, count, rows).r2)
@@ -61,6 +61,7 @@ class Tweedie(WithZeros):
     formulas = Formulas("h = eᶻ", "half the Tweedie deviance", outer="(h − y)/h^power", inner="h")
     accepted = "zero or more"
     shape_name, estimates_dispersion = "power", True
+    takes_precision = True
 
     def with_shape(self, shape: float) -> Family:
         require(is_number(shape, 1, 2), "power", shape, "from 1 to 2")
@@ -76,7 +77,7 @@ class Tweedie(WithZeros):
     def at_limit(self, separated: Array, y: Array) -> Array:
         return super().at_limit(separated, y) / (2 - self.loss.power)
 
-    def cumulative(self, y: Array, mean: Array, dispersion: float) -> Array:
+    def cumulative(self, y: Array, mean: Array, dispersion: Array) -> Array:
         """Return the chance of an observation that is at most y.
 
         The chance of zero is exact. The rest is the gamma with the right mean and variance.

@@ -26,6 +26,13 @@ class Intervals:
         if not saved.uncertainty:
             raise InputError(f"This model gives no intervals, because {_why_not(saved)}.")
         self.saved, self.level, self.dispersion = saved, level, saved.uncertainty.dispersion
+        self.unit_weight = saved.uncertainty.unit_weight
+        self.uses_weights = self.unit_weight is not None
+        if self.uses_weights and not (family := saved.predictor.family).takes_precision:
+            raise InputError(
+                f"{family.title} has no interval for an observation of a given precision. Fit "
+                "without --weight-kind 'precision'. For rates, fit the counts with --exposure."
+            )
         covariance = saved.uncertainty.covariance()
         self.form = Form(covariance.centre, covariance.root)
 
@@ -40,11 +47,13 @@ class Intervals:
         freedom = saved.training.degrees_of_freedom or math.inf
         chances = ((1 - self.level) / 2, (1 + self.level) / 2)
         with np.errstate(all="ignore"):
-            ends = [
-                family.quantiles(chance, scores[:, 0], error, self.dispersion, freedom)
-                for chance in chances
-            ]
-            return saved.in_own_units(np.column_stack(ends))[1]
+            dispersion = self.dispersion * (self.unit_weight or 1.0) / parsed.weights
+            ends = np.column_stack(
+                [family.quantiles(p, scores[:, 0], error, dispersion, freedom) for p in chances]
+            )
+            # An observation with no precision at all could be anything.
+            ends[parsed.weights == 0] = family.activation(np.array([-np.inf, np.inf]))
+            return saved.in_own_units(ends)[1]
 
     def _variances(self, parsed: Block, terms: Storage) -> Array:
         effects, uncertainty = self.saved.effects, self.saved.uncertainty
@@ -73,7 +82,9 @@ class Intervals:
             return [f"low and high bound the probability{whose}, and not a single outcome."]
         if type(saved.predictor.family).quantiles is Family.quantiles:
             return ["low and high bound the mean, and not a single observation."]
-        return ["The intervals are for an observation of ordinary weight."] if saved.weight else []
+        if saved.weight and not self.uses_weights:
+            return [f"Each interval is for a single observation, whatever its {saved.weight!r}."]
+        return []
 
 
 def _why_not(saved: Saved) -> str:

@@ -43,10 +43,11 @@ class NewRows:
         with_target: bool,
         keep: object = None,
         like: Parser | None = None,
+        with_precision: bool = False,
     ) -> None:
         """Open the rows. Only those that meet the condition of `like` are read.
 
-        `given` has the user's options.
+        `given` has the user's options. `with_precision` reads each row's weight, for its interval.
         """
         gaps, options = sorted_out(dict(given), GapOptions, ReadOptions)
         self.rule_for_gaps = gaps.missing or "impute"
@@ -64,13 +65,13 @@ class NewRows:
         for part in self.table.parts:
             self._name_columns(part)
         self.carried = self.table.columns(keep, "--keep")
-        self.parser = self._parser(self._roles(with_target), like)
+        self.parser = self._parser(self._roles(with_target, with_precision), like)
         self.oddities: dict[tuple[int, str], Oddity] = {}  # by the term's place, and the kind
         self.dropped: Counter[str] = Counter()
         self.blank_rows = self.unknown_indices = 0
         self.unseen: Counter[str] = Counter()  # rows, by fixed effect
 
-    def _roles(self, with_target: bool) -> dict[str, Reader]:
+    def _roles(self, with_target: bool, with_precision: bool) -> dict[str, Reader]:
         saved, names = self.saved, self.table.names
         roles = {"target": saved.target.reader()} if with_target else {}
         if with_target and saved.weight:
@@ -79,18 +80,28 @@ class NewRows:
             else:
                 roles["weight"] = NumberReader(saved.weight)
         if with_target and saved.trials:
-            roles["trials"] = NumberReader(saved.trials)
+            roles["trials"] = self._required(saved.trials, "trials", "Add it.")
+        if with_precision:
+            assert saved.weight
+            cure = "An interval's width depends on it. Add it, with each new observation's weight."
+            roles["weight"] = self._required(saved.weight, "weight", cure)
         if saved.offset:
-            roles["offset"] = NumberReader(saved.offset)
+            cure = "Add it. To leave the offset out, give values that make it 0."
+            roles["offset"] = self._required(saved.offset, "offset", cure)
         if saved.exposure:
-            if find(saved.exposure, names) is None and not with_target:
-                self.said.append(
-                    f"There is no {saved.exposure!r}, so each prediction is a rate: it is for an "
-                    "exposure of 1."
-                )
-            else:
-                roles["exposure"] = NumberReader(saved.exposure)
+            cure = "Add it. For rates, give it the value 1 in every row."
+            roles["exposure"] = self._required(saved.exposure, "exposure", cure)
         return roles
+
+    def _required(self, name: str, role: str, cure: str) -> Reader:
+        """Return the reader of a role's values, after making sure that every file has them."""
+        for part, column in itertools.product(self.table.parts, self._columns_of([name])):
+            if find(column, part.names) is None:
+                raise InputError(
+                    f"{part.name} has no column {column!r}, from which the model takes its {role}. "
+                    f"Its columns are {listing(part.names, 20)}. {cure}"
+                )
+        return NumberReader(name)
 
     def _parser(self, roles: dict[str, Reader], like: Parser | None) -> Parser:
         saved, where = self.saved, like.where if like else None

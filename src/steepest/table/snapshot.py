@@ -9,9 +9,11 @@ import msgspec
 import numpy as np
 
 from steepest.data.block import Array
+from steepest.data.design import Design
 from steepest.families.metrics import finite_or_none
 from steepest.inference.effects import joint_root
 from steepest.inference.inference import Inference
+from steepest.inference.weights import Weighting
 from steepest.notes import as_flag
 from steepest.reading.columns import Reader
 from steepest.reading.expressions import literal, sought_labels
@@ -64,7 +66,7 @@ def saved_form(
         offset=roles.get("offset"),
         trials=roles.get("trials"),
         absorbed=absorbed,
-        uncertainty=_uncertainty(trained, inference),
+        uncertainty=_uncertainty(dataset, trained, inference),
         spellings=_spellings(dataset, readers),
         stored_names=dict(table.parts[0].stored_names),
         indices=encoder.indices,
@@ -159,7 +161,9 @@ def _absorbed(dataset: Dataset, trained: Trained) -> Iterator[schema.FixedEffect
         yield schema.FixedEffect(columns, labellings, keys, effects.values[k].tolist(), labels)
 
 
-def _uncertainty(trained: Trained, inference: Inference) -> schema.Uncertainty | None:
+def _uncertainty(
+    dataset: Dataset, trained: Trained, inference: Inference
+) -> schema.Uncertainty | None:
     covariance, weights, absorbed = inference.covariance, trained.fit.weights, trained.absorbed
     if (
         not covariance
@@ -172,7 +176,19 @@ def _uncertainty(trained: Trained, inference: Inference) -> schema.Uncertainty |
     joint = joint_root(inference, absorbed, kept) if absorbed else (kept.centre, kept.root, [])
     if not joint:
         return None
-    return schema.Uncertainty.of(*joint, float(inference.dispersion), is_exact)
+    uncertainty = schema.Uncertainty.of(*joint, float(inference.dispersion), is_exact)
+    return msgspec.structs.replace(uncertainty, unit_weight=_unit_weight(dataset, trained))
+
+
+def _unit_weight(dataset: Dataset, trained: Trained) -> float | None:
+    """Return the weight to which the dispersion refers, if a row's variance goes by its weight."""
+    family = trained.fit.recipe.family
+    if "weight" not in dataset.loaded.parser.roles or family.predicts_probability:
+        return None
+    weighting = Weighting.of(Design(trained.rows), dataset.weight_kind, None)
+    if weighting.kind == "precision" or (weighting.kind == "relative" and family.takes_precision):
+        return float(weighting.total / weighting.information)
+    return None
 
 
 def _formula(dataset: Dataset, trained: Trained) -> str | None:

@@ -230,7 +230,8 @@ class Objective:
 
     def _rounding_floor(self) -> float:
         """Return the loss of scores that are right to about eleven digits."""
-        return 1e-22 * self.family.typical_curvature(self.design.targets)
+        size = max(1.0, float(np.abs(self._null_intercepts).max()))
+        return 1e-22 * size**2 * self.family.typical_curvature(self.design.targets)
 
     def relative(self, excess: float, value: float) -> float:
         """Return the gap of `value`, if it is `excess` above the minimum."""

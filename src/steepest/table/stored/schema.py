@@ -129,6 +129,8 @@ class Uncertainty(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     is_exact: bool = True  # if not, every row gets the training rows' mean variance of the score
     # For each fixed effect, a matrix like `root`. See `Levels.uncertainty`.
     levels: list[bytes] = []
+    # If the weights are precisions, the weight of an observation that has just this `dispersion`.
+    unit_weight: Annotated[float, msgspec.Meta(gt=0)] | None = None
 
     @classmethod
     def of(
@@ -348,6 +350,8 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
         names = set(self.coefficient_names)
         if self.uncertainty and not self.uncertainty.suits(len(names), self.absorbed):
             yield "its uncertainty does not match its features"
+        if self.uncertainty and self.uncertainty.unit_weight and not self.weight:
+            yield "its uncertainty depends on a weight that it does not name"
         if any(score.coefficients.keys() != names for score in self.scores):
             yield "its coefficients do not match its features"
         if self.centred and (
