@@ -92,7 +92,9 @@ class Fitting:
     firth: bool = switch(
         False, MODEL, "Logistic regression that stays finite when classes are separated."
     )
-    loss: str = option("log", MODEL, str, "log|squared", "The loss of logistic regression.")
+    loss: str | None = option(
+        None, MODEL, str, "log|squared", "The loss of logistic regression (default log)."
+    )
 
     solver: str | GradientDescent = option(
         "auto", SOLVER, str, "NAME", "auto, exact, newton, lbfgs, batch, sgd or minibatch."

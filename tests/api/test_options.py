@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 import pytest
-from support import ROOT, command
+from support import ROOT, command, houses
 
 from steepest import InputError, fit_table, options
 from steepest.api import keywords
@@ -68,3 +68,10 @@ def test_a_type_checker_finds_just_the_mistakes(tmp_path):
     report = api.run([str(program), *options])[0]
     wrong = {k for k, line in enumerate(PROGRAM.split("\n"), 1) if line.endswith("# wrong")}
     assert set(map(int, re.findall(r"program.py:(\d+): error", report))) == wrong
+
+
+@pytest.mark.parametrize("loss", ["log", "squared"])
+@pytest.mark.parametrize("model", [None, "linear", "poisson"])
+def test_a_loss_that_the_family_has_no_use_for_is_refused(model, loss):
+    with pytest.raises(InputError, match="`loss` is for logistic regression"):
+        fit_table(houses(), "price", model=model, loss=loss)

@@ -41,7 +41,7 @@ class FitKeywords(ReadKeywords, total=False):
     fit_intercept: bool
     power: float | None
     firth: bool
-    loss: str
+    loss: str | None
     solver: str | GradientDescent
     rule: str | None
     learning_rate: float | str | None

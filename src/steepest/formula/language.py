@@ -34,7 +34,6 @@ class Formula:
     has_intercept: bool = True
     offsets: list[Node] = field(default_factory=list)
     absorbed: list[list[str]] = field(default_factory=list)  # the columns of each fixed effect
-    idle_powers: list[str] = field(default_factory=list)  # such as x^2, which is just x
 
     @classmethod
     def of(cls, tree: Node, resolve: Callable[[Node], Node], others: Sequence[str]) -> Formula:
@@ -197,6 +196,12 @@ class _Algebra:
             return _crossed(left, [frozenset().union(*right)])
         if node.value == "/":
             return _joined(left, _crossed([frozenset().union(*left)], right))
+        if left == right and len(left) == 1:
+            alone = node.parts[0].written
+            raise InputError(
+                f"In a formula, {node.value} crosses terms, so {node.written} would be just "
+                f"{alone}. For a power, write I({alone}^2). Otherwise write {alone}."
+            )
         both = _crossed(left, right)
         return both if node.value == ":" else _joined(left, right, both)
 
@@ -207,8 +212,12 @@ class _Algebra:
                 f"In {node.written!r}, ^ crosses terms, and needs a whole number. For a power, "
                 f"write I({node.written})."
             )
-        if len(base) == 1:
-            self.formula.idle_powers.append(node.written)
+        if len(base) == 1 and float(power.value) > 1 and "." not in node.columns:
+            alone = node.parts[0].written
+            raise InputError(
+                f"In a formula, ^ crosses terms, so {node.written} would be just {alone}. For a "
+                f"power, write I({node.written}). Otherwise write {alone}."
+            )
         products = base
         for _ in range(min(int(float(power.value)), len(base)) - 1):
             products = _crossed(base, products)

@@ -207,6 +207,8 @@ def _is_nested(small: Saved, large: Saved) -> bool:
         any(set(effect.columns) <= other for other in effects + labels) for effect in small.absorbed
     ):
         return False
+    if _spans_a_constant(small) and not _spans_a_constant(large):
+        return False
     if small.indices:
         return set(small.indices) <= set(large.indices or ())
     return all(
@@ -214,6 +216,14 @@ def _is_nested(small: Saved, large: Saved) -> bool:
         or any(_spans(others, terms) for others in large.encoder.members.values())
         for terms in small.encoder.members.values()
     )
+
+
+def _spans_a_constant(saved: Saved) -> bool:
+    """Say whether a model has an intercept, or fixed effects or labels that stand in for one."""
+    score = saved.scores[0]
+    has_intercept = bool(score.intercept or (score.standard_errors or {}).get("intercept"))
+    has_labels = any(all(term.labels for term in terms) for terms in saved.encoder.members.values())
+    return has_intercept or has_labels or bool(saved.absorbed)
 
 
 def _spans(large: Sequence[Term], small: Sequence[Term]) -> bool:

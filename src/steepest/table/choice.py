@@ -30,6 +30,18 @@ def choose_recipe(
                 Note(cause, "Give the trials with --trials, or use --robust.", topic="weights")
             )
     recipe = options.recipe(kind)
+    if options.loss is not None and kind != "logistic":
+        raise InputError(
+            f"--loss is for logistic regression of classes, and --model {kind} has no use for it. "
+            "Leave it out."
+        )
+    # A formula that is pasted from R's `glm` leaves its family behind.
+    is_default = not options.model and recipe.is_least_squares
+    if is_default and "offset" in roles.special and _has_counts(source):
+        raise InputError(
+            "The target looks like counts and the formula has an offset, as in a model of rates. "
+            "Pass --model poisson for that, or --model linear for least squares."
+        )
     if _has_penalised_terms(columns):
         _require_additive(recipe, loaded, options, columns)
     if roles.absorbed and recipe.firth:
@@ -76,6 +88,10 @@ def _require_additive(
             f"{what} choose their own penalties and solver. Leave out --alpha, --firth, "
             "--checkpoint and the solver's flags."
         )
+
+
+def _has_counts(source: Source) -> bool:
+    return not source.total(lambda block: int(((block.y < 0) | (block.y % 1 > 0)).sum()))
 
 
 def _has_proportions(source: Source) -> bool:

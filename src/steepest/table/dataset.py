@@ -239,18 +239,12 @@ class Dataset:
 
     def describe(self, encoder: Encoder, profile: Profile) -> Iterator[Note]:
         yield from self.notes
-        formula = self.loaded.roles.formula
-        for written in formula.idle_powers if formula else ():
-            cause = f"In a formula, ^ crosses terms, so {written} is just that term itself."
-            yield Note(f"{cause} For a power, write I({written}).", topic="formula")
         if self.target.scale:
             yield Note(f"The target is {self.target.scale}.")
         values = len(self.counts.targets)
         if not (self.options.model or self.classes) and values <= min(5, profile.rows / 5):
             cause = f"The target has only {values} values, and is fitted as a quantity."
             yield Note(cause, "If they are classes, pass --model logistic.")
-        if self.recipe.loss != "log" and self.recipe.kind != "logistic":
-            yield Note(f"--loss is not used by {self.recipe.family.title}.")
         yield from encoder.describe(self.columns, profile)
         if self.copies:
             yield Note(

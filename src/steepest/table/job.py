@@ -40,6 +40,7 @@ def checkpoints_for(loaded: Loaded, options: FitOptions) -> Checkpoints:
         "target": target.name,
         "scheduler": bool(options.scheduler),
         "missing": options.rule_for_gaps,
+        "loss": options.loss or "log",
     }
     del settings["checkpoint"]
     job = {

@@ -93,10 +93,11 @@ class FitOptions(Fitting):
 
         The penalty is on standardised columns, so that units never change predictions.
         """
-        names = ("loss", "solver", "alpha", "l1_ratio", "degree", "fit_intercept", "tol", "seed")
+        names = ("solver", "alpha", "l1_ratio", "degree", "fit_intercept", "tol", "seed")
         shared = {name: getattr(self, name) for name in names}
         recipe = Recipe(
             kind,
+            loss="log" if self.loss is None else self.loss,
             standardize=True,
             max_iter=self.epochs,
             shape=self.power,

@@ -14,7 +14,6 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from steepest.notes import Note
-from steepest.table.checks.counts_with_offset import counts_with_offset
 from steepest.table.checks.curves import curves
 from steepest.table.checks.evidence import Evidence
 from steepest.table.checks.false_quantities import false_quantities
@@ -37,7 +36,6 @@ CHECKS = (
     # A fitted 999 bends the residuals too, and has its own cure.
     Check(curves, unless="missing codes"),
     Check(skew, unless="missing codes"),
-    Check(counts_with_offset),
     Check(short_panel),
     Check(near_dependence),
     Check(worse_than_baseline),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -25,14 +24,13 @@ from steepest.reading.columns import (
     TextReader,
     UnreadableCell,
 )
-from steepest.reading.expressions import is_test, literal, sought_labels
+from steepest.reading.expressions import is_test
 from steepest.reading.label_reader import READERS, LabelReader
-from steepest.reading.order import sorted_levels
 from steepest.reading.parser import Parser
 from steepest.reading.rows import Counts
-from steepest.reading.spellings import usual_spellings
 from steepest.reading.survey import Survey
 from steepest.reading.table import Table, places_of
+from steepest.table.loading.absent_labels import absent_labels
 from steepest.table.loading.labellings import Labellings
 from steepest.table.loading.loader import Rows, load_locally
 from steepest.table.loading.roles import Feature, Roles
@@ -75,15 +73,14 @@ def load_table(table: Table, target: object, options: FitOptions, is_untyped: bo
     planner = _Planner(table, roles, options, is_untyped)
     parser, (source, counts, digest) = planner.load()
     table.require_unchanged()
-    absent = list(_absent_labels(parser, counts))
+    absent = list(absent_labels(parser, counts))
     if not source.n_rows:
         empty = f"No row has a value for the target {name!r}. Choose another --target."
         if set(counts.dropped) - {"without a target"}:
             empty = f"Every row is {' or '.join(counts.dropped)}. Check the columns that you named."
-        raise InputError(" ".join([empty, *itertools.chain(*absent), *table.parts[0].notes]))
+        raise InputError(" ".join([empty, *(note.cause for note in absent), *table.parts[0].notes]))
     said = [Note(text) for text in notes + planner.notes + planner.survey.notes]
-    # A model keeps its notes, so they do not list a column that was only tested.
-    said += [Note(text, "Check its spelling.", topic="formula") for text, _ in absent]
+    said += dict.fromkeys(absent)
     said += [
         Note(f"Left out {c!r}: {why}.", columns=(c,), topic="left out")
         for c, why in planner.useless().items()
@@ -317,23 +314,6 @@ class _Planner:
             if not (feature.is_chosen or self._is_text(feature))
         )
         return {name: why for name in names if (why := _why_useless(self.survey, name))}
-
-
-def _absent_labels(parser: Parser, counts: Counts) -> Iterator[tuple[str, str]]:
-    """Yield two sentences for each label that is tested for but that no row has.
-
-    Such a test is nearly always a slip. The first names the test, and the second lists the levels.
-    """
-    readers = {reader.name: reader for reader in parser.inputs if isinstance(reader, LabelReader)}
-    nodes = [*filter(None, [parser.where]), *parser.computed.values()]
-    levels = {name: usual_spellings(counts.spellings.get(name, {})) for name in readers}
-    for name, value in dict.fromkeys(pair for node in nodes for pair in sought_labels(node)):
-        is_counted = levels.get(name) and name not in counts.too_many_levels
-        if is_counted and readers[name].code(literal(value)) not in levels[name]:
-            yield (
-                f"{name!r} is compared with {value.written or value}, which no row has.",
-                f"Its levels are {listing(sorted_levels(levels[name].values()), 8)}.",
-            )
 
 
 def _notes_on_files(table: Table) -> Iterator[str]:
