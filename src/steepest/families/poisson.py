@@ -39,7 +39,7 @@ class Poisson(WithZeros):
     accepted = "a count or a rate, which cannot be negative"
     is_discrete = models_counts = True
 
-    def cumulative(self, y: Array, mean: Array, dispersion: float) -> Array:
+    def cumulative(self, y: Array, mean: Array, dispersion: Array) -> Array:
         return special.gammaincc(np.floor(y) + 1, mean)
 
     def can_be_overdispersed(self, fitted: Rows) -> bool:

@@ -31,6 +31,18 @@ def choose_recipe(
                 Note(cause, "If their numbers of trials differ, give those with --trials.")
             )
     recipe = options.recipe(kind)
+    if options.loss is not None and kind != "logistic":
+        raise InputError(
+            f"--loss is for logistic regression of classes, and --model {kind} has no use for it. "
+            "Leave it out."
+        )
+    # A formula that is pasted from R's `glm` leaves its family behind.
+    is_default = not options.model and recipe.is_least_squares
+    if is_default and "offset" in roles.special and _has_counts(source):
+        raise InputError(
+            "The target looks like counts and the formula has an offset, as in a model of rates. "
+            "Pass --model poisson for that, or --model linear for least squares."
+        )
     traits = traits_of(loaded, options, columns)
     if PENALISED_TERMS in traits and not recipe.family.suits_newton:
         raise InputError(
@@ -53,6 +65,10 @@ def traits_of(loaded: Loaded, options: FitOptions, columns: list[Column]) -> set
     }
     traits = options.given | {trait for trait, is_there in has.items() if is_there}
     return traits - {"solver"} if options.solver == "newton" else traits
+
+
+def _has_counts(source: Source) -> bool:
+    return not source.total(lambda block: int(((block.y < 0) | (block.y % 1 > 0)).sum()))
 
 
 def _has_proportions(source: Source) -> bool:

@@ -92,11 +92,12 @@ class FitOptions(Fitting):
 
         The penalty is on standardised columns, so that units never change predictions.
         """
-        names = ("loss", "solver", "l1_ratio", "degree", "fit_intercept", "tol", "seed")
+        names = ("solver", "l1_ratio", "degree", "fit_intercept", "tol", "seed")
         shared = {name: getattr(self, name) for name in names}
         recipe = Recipe(
             kind,
             alpha=0.0 if self.alpha is None else self.alpha,
+            loss="log" if self.loss is None else self.loss,
             standardize=True,
             max_iter=self.epochs,
             shape=self.power,

@@ -31,6 +31,7 @@ from steepest.table.loading.planning import load_table
 from steepest.table.new_rows import NewRows
 from steepest.table.options import FitOptions
 from steepest.table.record import FitRecord
+from steepest.table.references import require_references
 from steepest.table.revision.revise import revised
 from steepest.table.sample import Sample
 from steepest.table.snapshot import saved_form
@@ -72,6 +73,7 @@ def fit_dataset(dataset: Dataset, checkpoints: Checkpoints) -> tuple[Saved, FitR
             break
         dataset, checkpoints = better, checkpoints.within(f"revision{attempt}")
 
+    require_references(dataset, encoder, rows, trained.aliased)
     notes = list(dataset.describe(encoder, profile))
     notes += rare_classes(dataset, trained.design)
     notes += choice_notes(dataset, encoder, trained)

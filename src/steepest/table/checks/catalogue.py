@@ -11,7 +11,6 @@ after training.
 from __future__ import annotations
 
 from steepest.notes import Note
-from steepest.table.checks.counts_with_offset import counts_with_offset
 from steepest.table.checks.curves import curves
 from steepest.table.checks.evidence import Evidence
 from steepest.table.checks.near_dependence import near_dependence
@@ -19,7 +18,7 @@ from steepest.table.checks.short_panel import short_panel
 from steepest.table.checks.skew import skew
 from steepest.table.checks.worse_than_baseline import worse_than_baseline
 
-CHECKS = (curves, skew, counts_with_offset, short_panel, near_dependence, worse_than_baseline)
+CHECKS = (curves, skew, short_panel, near_dependence, worse_than_baseline)
 
 
 def run_checks(evidence: Evidence) -> list[Note]:
