@@ -140,7 +140,7 @@ def concluded(recipe: Recipe, solver: Solver, stopping: Stopping, run: Run, pass
     objective = run.objective
     weights, notes = _identified(solver, stopping, run)
     status, gap, verdict = _verdict(solver, stopping, run)
-    if status == "separated" and not solver.keeps_its_path:
+    if status == "separated" and not (solver.keeps_its_path or solver.knows_its_columns):
         weights = with_wide_margin(run, weights, stopping.max_iter)
     if len(weights) > 1 and not solver.keeps_its_path:  # only differences between classes matter
         weights[:, -1] -= weights[:, -1].mean()

@@ -19,6 +19,7 @@ from steepest.fitting.solvers.state import State
 
 _MOST_STEPS = 100
 _SHARP = 1e-3  # the share of the null model's loss at which the descent stops
+_NEARLY = 0.05  # the same share, below which a separation is nearly complete
 _SHARES = (0.0, 1 / 64, 1 / 16, 1 / 4, 1 / 2)  # of the solver's own weights, to mend mistakes
 
 
@@ -37,17 +38,26 @@ def with_wide_margin(run: Run, weights: Array, max_iter: int) -> Array:
     """Return the user's weights for a run that ended in separation at `weights`.
 
     They are unchanged unless the separation is complete, and the result makes no mistake either.
+    In wide data such as text, a few rows that contradict each other are let pass.
     """
-    if run.state.mistakes != 0 or not run.objective.family.takes_any_score:
+    end, null_value = run.state, run.objective.null_value
+    is_nearly_complete = not run.objective.is_narrow and end.value < _NEARLY * null_value
+    if not (end.mistakes == 0 or is_nearly_complete) or not run.objective.family.takes_any_score:
         return weights
+    enough = _SHARP * null_value + (end.value if end.mistakes else 0.0)
+
+    def fits_as_well(value: float, mistakes: float) -> bool:
+        return value < enough if end.mistakes else mistakes == 0
+
     objective = Lbfgs().prepare(run.objective.uncentred())
     states = descend(objective, _ByTypicalSize(objective), State(objective.null_weights()))
     for state in itertools.islice(states, 1 + min(max_iter, _MOST_STEPS)):
-        if state.mistakes == 0 and state.value < _SHARP * objective.null_value:
+        if state.value < enough and fits_as_well(state.value, state.mistakes):
             break
     wide, narrow = state.weights, objective.from_user(weights)
     for share in _SHARES:
         mixed = wide + share * (narrow - wide)
-        if objective.measure(mixed).mistakes == 0:
+        measured = objective.measure(mixed)
+        if fits_as_well(measured.value, measured.mistakes):
             return objective.to_user(mixed)
     return weights

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 import numpy as np
 
-from steepest.data.block import Array
+from steepest.data.block import Array, Block
 from steepest.data.design import Design
+from steepest.families.base import Family
 from steepest.families.metrics import finite_or_none
 from steepest.formula.interactions import FormulaEncoder
 from steepest.inference.effects import joint_root
 from steepest.inference.inference import Inference
-from steepest.inference.weights import Weighting
 from steepest.notes import as_flag
 from steepest.reading.columns import Reader
 from steepest.reading.expressions import literal, sought_labels
@@ -182,18 +184,33 @@ def _uncertainty(
     if not joint:
         return None
     uncertainty = schema.Uncertainty.of(*joint, float(inference.dispersion), is_exact)
-    return msgspec.structs.replace(uncertainty, unit_weight=_unit_weight(dataset, trained))
+    return msgspec.structs.replace(
+        uncertainty, unit_weight=_unit_weight(dataset, trained, inference)
+    )
 
 
-def _unit_weight(dataset: Dataset, trained: Trained) -> float | None:
+def _unit_weight(dataset: Dataset, trained: Trained, inference: Inference) -> float | None:
     """Return the weight to which the dispersion refers, if a row's variance goes by its weight."""
-    family = trained.fit.recipe.family
+    weighting, family = inference.weighting, inference.family
     if "weight" not in dataset.loaded.parser.roles or family.predicts_probability:
         return None
-    weighting = Weighting.of(Design(trained.rows), dataset.weight_kind, None)
-    if weighting.kind == "precision" or (weighting.kind == "relative" and family.takes_precision):
-        return float(weighting.total / weighting.information)
-    return None
+    if weighting.kind == "precision":
+        return 1.0
+    if weighting.kind in ("count", "sampling") or not family.takes_precision:
+        return None
+    # Weights of no stated kind are precisions if the residuals are likelier so than all alike.
+    assert inference.fitted
+    weighted = inference.fitted.average(family.pearson)
+    plain = inference.fitted.inputs.total(partial(_summed_pearson, family)) / weighting.rows
+    if not weighted > 0 or math.log(weighted / plain) > weighting.log_sum / weighting.rows:
+        return None
+    return float(Design(trained.rows).targets.weight / weighting.rows)
+
+
+def _summed_pearson(family: Family, block: Block) -> float:
+    block = block.counted()
+    assert block.offset is not None
+    return float(family.pearson(block.offset, block.y).sum())
 
 
 def _formula(dataset: Dataset, trained: Trained) -> str | None:
