@@ -11,7 +11,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import auto, cases, large, limits, outside, publishing, shapes, tables
+from benchmarks import auto, cases, coverage, large, limits, outside, publishing, shapes, tables
 
 RESULTS = Path(__file__).with_name("results.json")
 PACKAGES = (
@@ -46,7 +46,7 @@ def main():
         "only",
         nargs="?",
         default="",
-        help="a pattern for the titles to run again, or tables, shapes, limits, large or auto",
+        help="a pattern for the titles to run again, or tables, shapes, limits, large, auto or coverage",
     )
     parser.add_argument(
         "--adult", type=Path, default="../shared/data/files/adult.data", help="the real file"
@@ -82,6 +82,7 @@ def main():
         "shapes": (shapes.sweep,),
         "auto": (auto.accuracy,),
         "auto sizes": (auto.size,),
+        "coverage": (coverage.coverage,),
     }
     for section, parts in others.items():
         if re.search(options.only, section):

@@ -12,6 +12,7 @@ HEADS = {
     "shapes": "Shape | Ridge | Lasso | Logistic | L1 logistic",
     "auto": "Table | Loss over LightGBM's | Over EBM's | Over ridge's | Time | LightGBM's | EBM's",
     "auto sizes": "Measure | Result",
+    "coverage": "Rows | Interval given | Of those, covered | Classical | statsmodels covered",
     "limits": "Measure | Result",
     "large": "Measure | Result",
 }

@@ -26,6 +26,15 @@ def above_one(ratio: Array | float, variance: Array | float) -> Array:
     return np.asarray(special.gammaincc(shape, np.maximum(ratio, 0) * shape))
 
 
+def go_together(values: Array, columns: Array, copies: Array) -> Array:
+    """Test whether the values are correlated with each of the columns."""
+    count = copies.sum()
+    values, columns = values - copies @ values / count, columns - copies @ columns / count
+    sizes = np.sqrt((copies @ values**2) * (copies @ columns**2))
+    correlations = (copies * values) @ columns / np.maximum(sizes, 1e-300)
+    return np.asarray(2 * special.ndtr(-np.abs(correlations) * math.sqrt(count)))
+
+
 def differ_between_groups(values: Array, keys: Array, copies: Array) -> float:
     """Test by the analysis of variance whether the groups have different means."""
     distinct, places = numbered(keys)

@@ -90,8 +90,14 @@ class Residuals:
         spread = np.average((squares - 1) ** 2, weights=copies)
         variances = max(spread, 1.0) * (concentration - 1 / copies.sum())
         above = dependence.above_one(ratios, variances)
+        # A few huge residuals blunt that test, but not one of how their sizes go with a term.
+        sizes = np.sqrt(np.abs(self.values))
+        trends = np.minimum(
+            dependence.go_together(sizes, self.levers, copies),
+            dependence.go_together(sizes, np.sqrt(shares), copies),
+        )
         least = CLEAR / len(ratios)
-        is_small = (above < least) & (ratios > MATTERS**2)
+        is_small = (np.minimum(above, trends) < least) & (ratios > MATTERS**2)
         # A term that few rows settle has small residuals just because it fits them.
         is_large = (1 - above < least) & (ratios < MATTERS**-2) & (concentration < 1 / 30)
         is_off = (is_small | is_large) & (variances > 1e-9) & (ratios > 0)

@@ -70,8 +70,9 @@ def is_table_of_counts(source: Source) -> bool:
     """
     if source.n_rows > _MOST_COMPARED:
         return False
-    by_columns, keys, _ = map(np.concatenate, source.total(_keys_and_targets))
-    return len(np.unique(keys)) == len(keys) >= len(np.unique(by_columns)) / 0.75
+    by_columns, keys, y = map(np.concatenate, source.total(_keys_and_targets))
+    is_discrete = len(np.unique(y)) <= len(y) / 2
+    return is_discrete and len(np.unique(keys)) == len(keys) >= len(np.unique(by_columns)) / 0.75
 
 
 def by_group(source: Source, plan: FoldPlan, name: str) -> Assigned:
