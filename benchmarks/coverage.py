@@ -35,7 +35,9 @@ def clean_and_small(rng):
 
 
 def clean_with_many_terms(rng):
-    table = line(rng.normal(size=300), rng.normal(size=300), kind=rng.choice(list("abcdefghijkl"), 300))
+    table = line(
+        rng.normal(size=300), rng.normal(size=300), kind=rng.choice(list("abcdefghijkl"), 300)
+    )
     table = table.assign(a=rng.lognormal(size=300), b=rng.random(300) < 0.1)
     table = table.assign(subject=rng.integers(0, 60, 300), day=np.arange(300))
     return table, {"formula": "y ~ x + a + b + kind"}
@@ -43,7 +45,9 @@ def clean_with_many_terms(rng):
 
 def clean_logistic(rng):
     x = rng.normal(size=300)
-    return pd.DataFrame({"x": x, "y": rng.binomial(1, special.expit(TRUTH * x))}), {"model": "logistic"}
+    return pd.DataFrame({"x": x, "y": rng.binomial(1, special.expit(TRUTH * x))}), {
+        "model": "logistic"
+    }
 
 
 def clean_counts(rng):
@@ -92,7 +96,10 @@ def whole_survey_weights(rng):
 
 def repeated_subjects(rng, sizes=(8,) * 40, name="subject"):
     who = np.repeat(np.arange(len(sizes)), sizes)
-    x, noise = rng.normal(size=(2, len(sizes)))[:, who] + rng.normal(size=(2, len(who))) * [[0.3], [1]]
+    x, noise = rng.normal(size=(2, len(sizes)))[:, who] + rng.normal(size=(2, len(who))) * [
+        [0.3],
+        [1],
+    ]
     return line(x, noise, **{name: who}).sample(frac=1, random_state=rng), {}
 
 

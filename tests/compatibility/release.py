@@ -220,7 +220,9 @@ def behaviour(model, X, y):
     if hasattr(model, "predict_proba"):
         found["probabilities"] = model.predict_proba(X)
     if hasattr(model, "summary"):
-        found["errors"] = model.summary(X[FIRST], y[FIRST]).standard_errors
+        has_choice = "classical" in inspect.signature(model.summary).parameters
+        options = {"classical": True} if has_choice and not model.class_weight else {}
+        found["errors"] = model.summary(X[FIRST], y[FIRST], **options).standard_errors
     if not (model.cv_curves_ or getattr(model, "firth", False)):
         found["continued"] = model.partial_fit(X[REST], y[REST]).coef_
     return {name: np.ravel(values).tolist() for name, values in found.items()}

@@ -59,7 +59,7 @@ def peer(name, link, X, y, **options):
 @pytest.mark.parametrize("right", ["a + b + g", "a + b | g"])
 def test_a_table_has_the_coefficients_and_errors_of_the_peer(name, link, right):
     table = rows_for(name)
-    model = fit_table(table, formula=f"y ~ {right}", model=name, link=link, cv=2)
+    model = fit_table(table, formula=f"y ~ {right}", model=name, link=link, cv=2, classical=True)
     expected = peer(name, link, pd.get_dummies(table.iloc[:, :3], drop_first=True) * 1.0, table.y)
     assert model.status == "converged"
     for term in "ab":

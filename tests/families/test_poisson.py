@@ -122,7 +122,7 @@ def test_a_level_whose_counts_are_all_zero_is_separated(level, solver, n):
     rows = table(n)
     rows.loc[rows.town == level, "claims"] = 0
     with pytest.warns(SeparationWarning, match="counts are all zero.*town="):
-        model = fit_table(rows, model="poisson", exposure="years", solver=solver, cv=0)
+        model = fit_table(rows, model="poisson", exposure="years", solver=solver, cv=0, alpha=0)
     assert model.status == "separated"
 
 

@@ -31,12 +31,19 @@ def test_errors(model, robust, limit, monkeypatch):
     monkeypatch.setattr(inference, "NARROW", limit)
     peer = sm.OLS(Y, DUMMIES) if model == "linear" else sm.GLM(Y, DUMMIES, sm.families.Poisson())
     peer = peer.fit(cov_type=("HC1" if model == "linear" else "HC0") if robust else "nonrobust")
-    ours, errors = fitted(model=model, robust=robust)
+    ours, errors = fitted(model=model, robust=robust, classical=not robust)
     assert errors == pytest.approx(peer.bse, rel=1e-4)
     for name in ("few",) if robust else ("few", "many"):
         rows = np.eye(DUMMIES.shape[1])[DUMMIES.columns.str.startswith(name)]
         test = peer.wald_test(rows, use_f=model == "linear", scalar=True)
         assert ours.tests[name]["statistic"] == pytest.approx(test.statistic, rel=1e-3)
+
+
+def test_unequal_variances_are_noticed_beside_an_eliminated_column(monkeypatch):
+    monkeypatch.setattr(inference, "NARROW", 100)
+    y = np.random.default_rng(1).normal(size=ROWS) * TABLE["z"] ** 3
+    peer = sm.OLS(y, DUMMIES).fit(cov_type="HC1")
+    assert fitted(y, alpha=0)[1] == pytest.approx(peer.bse, rel=1e-4)
 
 
 def test_clusters_leverage_and_influence():
@@ -53,8 +60,8 @@ def test_clusters_leverage_and_influence():
 @pytest.mark.filterwarnings("ignore::steepest.SteepestWarning")
 def test_an_eliminated_column_that_separates_or_determines_another(monkeypatch):
     y, table = np.where(TABLE["many"] == 7, 0, Y), TABLE.assign(w=(TABLE["many"] == 9) * 3.0)
-    usual = fitted(y, table, model="poisson")
+    usual = fitted(y, table, model="poisson", alpha=0)
     monkeypatch.setattr(inference, "NARROW", 100)
-    model, errors = fitted(y, table, model="poisson")
+    model, errors = fitted(y, table, model="poisson", alpha=0)
     assert model.infinite_terms == usual[0].infinite_terms == ["many=7"]
     assert errors == pytest.approx(usual[1], rel=1e-4, nan_ok=True)

@@ -38,7 +38,7 @@ def test_whole_weights_are_copies_and_others_are_relative():
         (counts, sm.OLS(y.repeat(counts), sm.add_constant(X.repeat(counts, 0)))),
         (counts + 0.5, sm.WLS(y, sm.add_constant(X), counts + 0.5)),
     ]:
-        ours = LinearRegression().fit(X, y, weight).summary(X, y, weight)
+        ours = LinearRegression().fit(X, y, weight).summary(X, y, weight, classical=True)
         assert ours.standard_errors == pytest.approx(peer.fit().bse)
 
 

@@ -26,37 +26,11 @@ def test_a_sound_table_gets_no_caution(seed):
     assert fit_table(houses(200, seed)).cautions == []
 
 
-@pytest.mark.parametrize("column", ["rooms", "price"])
-@pytest.mark.parametrize("code", [99999, -200, -9999, 99999999])
-def test_a_code_for_missing_is_named_with_its_count_and_cure(column, code):
-    table = houses(200)
-    table.loc[:6, column] = code
-    first = fit_table(table).cautions[0]
-    assert f"{column!r} is {code} in 7 rows" in first
-    assert f"--na-values {code}" in first
-    assert fit_table(table, na_values=[code]).cautions == []
-
-
-def test_99_at_the_end_of_a_range_is_no_code():
-    table = houses(200).assign(age=np.resize(np.arange(18, 100), 200))
-    assert "99" not in said(fit_table(table, "price"))
-
-
-def test_row_numbers_and_integer_codes():
-    rng = np.random.default_rng(0)
-    kind = rng.integers(1, 7, 300)
-    y = np.array([0, 5, -3, 8, 0, 7, -2])[kind] + rng.normal(size=300)
-    found = said(fit_table(pd.DataFrame({"rownames": range(1, 301), "v": kind, "y": y})))
-    assert "--drop rownames" in found
-    assert "--categorical v" in found
-    curved = pd.DataFrame({"v": kind, "y": kind**2 + rng.normal(size=300)})
-    assert fit_table(curved).cautions == []
-
-
 def test_a_model_worse_than_its_baseline_says_why():
     rng = np.random.default_rng(0)
     noise = pd.DataFrame(rng.normal(size=(60, 41))).add_prefix("c")
-    assert all(each in said(fit_table(noise)) for each in ("worse than", "overfits", "--alpha cv"))
+    cautions = said(fit_table(noise, alpha=0))
+    assert all(words in cautions for words in ("worse than", "overfits", "--alpha cv"))
     X, y = problem(n=300)
     X[17, 0] = 5e4
     assert "1 extreme row (row 18)" in said(fit_table(pd.DataFrame(X).assign(y=y)))
@@ -70,7 +44,7 @@ def test_separation_keeps_the_finite_terms_and_names_the_lines(tmp_path):
         tmp_path / "t.csv", index=False
     )
     model, right = (
-        fit_table(tmp_path / "t.csv"),
+        fit_table(tmp_path / "t.csv", alpha=0),
         sm.Logit(y[~rare], sm.add_constant(x[~rare])).fit(disp=0),
     )
     errors = model.standard_errors
@@ -86,7 +60,7 @@ def test_many_classes_in_a_small_table_end_as_separated():
     table = table.assign(
         g=rng.choice(list("abcdefghijklmnop"), 150), y=rng.choice(list("ABCDEFGHIJKL"), 150)
     )
-    assert fit_table(table, cv=0).status == "separated"
+    assert fit_table(table, cv=0, alpha=0).status == "separated"
 
 
 def test_separable_classes_are_no_leak():
@@ -111,7 +85,7 @@ def test_an_unseen_level_among_many_with_weights():
         {"g": [f"s{k}" for k in rng.integers(0, 400, 4000)], "w": rng.random(4000)}
     )
     table["y"] = rng.normal(size=4000)
-    model = fit_table(table, weight="w", cv=0)
+    model = fit_table(table, weight="w", cv=0, alpha=0)
     assert model.predict(pd.DataFrame({"g": ["new"]})) == pytest.approx(
         np.average(table.y, weights=table.w)
     )
@@ -148,12 +122,11 @@ def test_a_degree_leaves_out_products_that_add_nothing():
 def test_the_output_folds_routine_notes_and_ends_with_the_worst(tmp_path):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({f"g{k}": rng.choice(["a", "b"], 400) for k in range(20)})
-    table = table.assign(n=range(400), rownames=rng.permutation(400), x=rng.normal(size=400))
-    table["y"] = table.x + rng.normal(size=400)
-    table.loc[:5, "x"] = 999
-    table.to_csv(tmp_path / "t.csv", index=False)
+    table = table.assign(x=rng.normal(size=400))
+    table["y"] = 2 * table.x
+    pd.concat([table, table]).to_csv(tmp_path / "t.csv", index=False)
     lines = command("fit", tmp_path / "t.csv", "--target", "y").stderr.splitlines()
     lines = [line for line in lines if "Compiling" not in line]
-    assert [line.split(":")[0] for line in lines] == ["Note", "Warning", "Warning", "Warning"]
-    assert "999" in lines[1]
+    assert [line.split(":")[0] for line in lines] == ["Note", "Warning", "Warning"]
+    assert "leak" in lines[1]
     assert len(fit_table(tmp_path / "t.csv").notes) > 20

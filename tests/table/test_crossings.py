@@ -62,7 +62,7 @@ def means(model, table):
 def reason_to_refuse(options):
     """These are all the refusals that the docs list."""
     is_additive = "s(z)" in options["formula"].replace("ns(", "") or "re(" in options["formula"]
-    is_own = "alpha" in options or "solver" in options
+    is_own = "alpha" in options or options.get("solver") == "lbfgs"
     if "firth" in options and (is_additive or "|" in options["formula"] or "alpha" in options):
         return "(?i)firth"
     if "firth" in options and options.get("solver") == "lbfgs":

@@ -22,14 +22,14 @@ def frame(**options):
 
 
 def test_published_answers():
-    wine = fit_table(public("files/winequality-red.csv"), "quality")
+    wine = fit_table(public("files/winequality-red.csv"), "quality", classical=True)
     found = (
         wine.metrics["train"]["r2"],
         wine.coefficients["alcohol"],
         wine.standard_errors["alcohol"],
     )
     assert found == pytest.approx((0.3605517, 0.2761977, 0.02648359), rel=2e-7)
-    notes = fit_table(public("files/banknote_authentication.csv"))
+    notes = fit_table(public("files/banknote_authentication.csv"), classical=True)
     found = notes.intercept, notes.coefficients["column1"], notes.standard_errors["intercept"]
     assert found == pytest.approx((7.321805, -7.859330, 1.558970), abs=5e-7)
     birds = fit_table(public("files/penguins.csv"), "body_mass_g", missing="drop")
@@ -55,7 +55,9 @@ def test_public_files_fit_with_at_most_a_target():
     assert fit_table(public("files/auto-mpg.data"), 1).rows == 398
     assert "determined by 'casual' and 'registered'" in fit_table(public("files/day.csv")).notes[-1]
     assert fit_table(public("libsvm/a1a")).evaluate(public("libsvm/a1a.t"))["accuracy"] > 0.8
-    assert fit_table(public("files/sonar.all-data")).status == "separated"
+    assert not any("99999" in note for note in adult.notes)  # that gain is a ceiling, and no gap
+    assert fit_table(public("files/sonar.all-data"), alpha=0).status == "separated"
+    assert fit_table(public("files/sonar.all-data")).metrics["cv"]["log_loss"] < 0.55
 
 
 @quietly

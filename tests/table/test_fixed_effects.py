@@ -69,7 +69,8 @@ def assert_alike(absorbed, listed, table, tolerance):
 @pytest.mark.parametrize("effects", ["g", "g + h"])
 def test_coefficients_errors_and_intervals(family, weight, effects, tmp_path):
     table = panel(family)
-    absorbed, listed = both(table, "x + z", effects, model=family, cv=0, **WEIGHTS[weight])
+    options = {"model": family, "cv": 0, "classical": True, **WEIGHTS[weight]}
+    absorbed, listed = both(table, "x + z", effects, **options)
     assert_alike(absorbed, listed, table, 1e-5)
     if weight == "precision" and family in ("poisson", "negbin", "huber"):
         with pytest.raises(InputError, match="given precision"):
@@ -91,6 +92,14 @@ def test_robust_errors(family, robust, memory):
     assert absorbed.predict_interval(table[:20]) == pytest.approx(
         listed.predict_interval(table[:20]), rel=1e-4
     )
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_errors_that_the_rows_call_for(family):
+    table = panel(family)
+    absorbed, listed = both(table, "x + z", "g", model=family, cv=0, weight="precision")
+    assert absorbed.errors["kind"] == listed.errors["kind"] == "robust"
+    assert_alike(absorbed, listed, table, 1e-5)
 
 
 def test_hc3_is_the_peers_with_three_effects_and_separate_groups():
@@ -121,7 +130,7 @@ def test_a_curved_model_is_validated_reported_and_names_what_the_effects_determi
     table = panel("poisson").assign(size=lambda rows: rows.g.str[1:].astype(float) ** 0.5)
     model = fit_table(table, formula="y ~ x + size + s(z) | g", model="poisson")
     assert model.coefficients["size"] == 0
-    assert any("determine 'size'" in note for note in model.notes)
+    assert any("Left out 'size', which the fixed effects" in note for note in model.notes)
     straight = fit_table(table, formula="y ~ x + z | g", model="poisson")
     assert model.metrics["cv"]["deviance"] < 0.9 * straight.metrics["cv"]["deviance"]
     model.report(tmp_path / "r.html")

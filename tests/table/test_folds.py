@@ -59,24 +59,34 @@ def test_the_test_rows_are_the_latest_and_searches_obey_too():
     )
     chosen = [
         fit_table(subjects(), "y", drop="patient", alpha="cv", cv=0, **options).to_dict()["alpha"]
-        for options in ({}, {"cv_group": "patient"})
+        for options in ({"shuffled_folds": True}, {"cv_group": "patient"}, {})
     ]
+    assert chosen[2] == chosen[1]
     assert chosen[1] > 100 * chosen[0]
     assert fit_table(table, "y", cv_time="day", alpha="cv", test=0.2).metrics["cv"]["r2"] < 0.6
 
 
 @pytest.mark.parametrize("options", [{}, {"drop": "patient"}], ids=str)
-def test_the_need_for_groups_is_noticed(options):
-    assert "--cv-group patient" in " ".join(fit_table(subjects(), "y", **options).cautions)
+def test_rows_of_one_subject_are_held_out_together_unasked(options):
+    model = fit_table(subjects(), "y", **options)
+    told = fit_table(subjects(), "y", cv_group="patient")
+    assert model.metrics["cv"] == pytest.approx(told.metrics["cv"])
+    assert "--shuffled-folds" in str(model)
+    assert fit_table(subjects(), "y", shuffled_folds=True, **options).metrics["cv"]["r2"] > 0.5
 
 
-def test_the_need_for_time_is_noticed():
-    assert "--cv-time day" in " ".join(
-        fit_table(walks().sample(frac=1, random_state=0), "y").cautions
-    )
-    assert "--cv-time order" in " ".join(fit_table(walks(), "y", drop="day").cautions)
+def test_rows_that_follow_in_time_are_predicted_forward_unasked():
+    table = walks()
+    right = r2_over(model_selection.TimeSeriesSplit(5).split(table), table)
+    for rows in (table.sample(frac=1, random_state=0), table.drop(columns="day")):
+        model = fit_table(rows, "y", features=[f"c{k}" for k in range(10)])
+        assert model.metrics["cv"]["r2"] == pytest.approx(right)
+
+
+def test_a_file_that_is_sorted_by_its_target_is_no_series():
     X, y = problem(n=300)
-    assert fit_table(pd.DataFrame(X).assign(y=y).sort_values("y")).cautions == []
+    model = fit_table(pd.DataFrame(X).assign(y=y).sort_values("y"))
+    assert "Chosen" not in str(model)
 
 
 def test_a_weight_of_k_is_k_copies():

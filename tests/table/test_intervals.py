@@ -27,7 +27,7 @@ def measurements(n=600):
 @pytest.mark.parametrize(("ours", "theirs"), [("y ~ x", "y ~ x"), ("y ~ x | g", "y ~ x + C(g)")])
 def test_a_prediction_interval_uses_the_rows_precision_weight(ours, theirs, kind):
     table = measurements()
-    model = fit_table(table, formula=ours, **PRECISE | {"weight_kind": kind})
+    model = fit_table(table, formula=ours, classical=True, **PRECISE | {"weight_kind": kind})
     peer = smf.wls(theirs, table, weights=table.w).fit()
     expected = peer.get_prediction(table[:4], weights=table.w[:4]).conf_int(obs=True)
     assert model.predict_interval(table[:4]) == pytest.approx(expected)

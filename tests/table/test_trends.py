@@ -19,7 +19,7 @@ def line(rows=300, seed=0):
 
 
 def curve_of(table):
-    return fit_table(table, formula="y ~ s(x)", cv=0)
+    return fit_table(table, formula="y ~ s(x)", cv=0, numeric="x")
 
 
 def coverage(model, future, truth):

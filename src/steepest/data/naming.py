@@ -19,7 +19,7 @@ _KINDS = (
     "|type|category|brand|product|department|dept|weekday"
 )
 
-_SUBJECT = re.compile(rf"(?i)(.*_)?({_PEOPLE}){_NUMBERED}")
+_SUBJECT = re.compile(rf"(?i)({_PEOPLE}){_NUMBERED}|.*_({_PEOPLE})[\W_]?(id|no|code)")
 _PLACE = re.compile(rf"(?i)(.*_)?({_PLACES}){_NUMBERED}")
 _KIND = re.compile(rf"(?i)(.*_)?({_KINDS}){_NUMBERED}")
 _IDENTIFIER = re.compile(r"(?i)(.*_)?id|id_.*")

@@ -14,6 +14,7 @@ from scipy import special
 from steepest import symbolic
 from steepest.families.base import Array, Family, Rows
 from steepest.families.metrics import ClassTally, Tally
+from steepest.families.offsets import best_intercept
 from steepest.families.targets import Targets
 from steepest.symbolic import Expression
 
@@ -44,7 +45,10 @@ class Classifier(Family):
 
     def null_intercepts(self, rows: Rows) -> Array:
         shares = np.maximum(rows.targets.shares, 1e-12)  # a chunk of partial_fit may lack a class
-        return self.link(np.minimum(shares[1:], 1 - 1e-12))
+        intercepts = self.link(np.minimum(shares[1:], 1 - 1e-12))
+        if rows.targets.has_offset and self.suits_newton and len(intercepts) == 1:
+            return np.array([best_intercept(self, rows, intercepts[0])])
+        return intercepts
 
     def constant_loss(self, intercepts: Array, rows: Rows) -> float:
         if rows.targets.has_offset:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,13 +9,8 @@ import numpy as np
 from steepest.errors import InputError
 from steepest.families.base import Array, Family, Rows
 from steepest.families.metrics import RegressionTally, Tally
+from steepest.families.offsets import beside_offset, best_intercept
 from steepest.families.targets import Targets
-
-
-def _at(
-    function: Callable[[Array, Array], Array], intercept: float, offset: Array, y: Array
-) -> Array:
-    return function(intercept + offset, y)
 
 
 class Regression(Family):
@@ -36,33 +30,11 @@ class Regression(Family):
                 "target, and any weights."
             )
         return np.array(
-            [self._with_offsets(intercept, rows) if rows.targets.has_offset else intercept]
+            [best_intercept(self, rows, intercept) if rows.targets.has_offset else intercept]
         )
 
-    def _with_offsets(self, intercept: float, rows: Rows) -> float:
-        """Return the best intercept for rows with offsets.
-
-        It starts where the mean prediction is right, and finishes by Newton's method.
-        """
-        intercept -= float(self.link(np.asarray(rows.average(lambda z, _: self.activation(z)))))
-        for _ in range(50):
-            slope, curvature = (
-                rows.average(partial(_at, derivative, intercept))
-                for derivative in (self.loss.slope, self.loss.curvature)
-            )
-            if not np.isfinite([intercept, slope, curvature]).all() or curvature <= 0:
-                raise InputError(
-                    "The offset is too far from zero to predict from. It is added to the score, "
-                    "so for an exposure, give its logarithm."
-                )
-            step = float(np.clip(slope / curvature, -1, 1))
-            if abs(step) < 1e-12:
-                break
-            intercept -= step
-        return intercept
-
     def constant_loss(self, intercepts: Array, rows: Rows) -> float:
-        return rows.average(partial(_at, self.loss.value, intercepts[0]))
+        return rows.average(partial(beside_offset, self.loss.value, intercepts[0]))
 
     def typical_curvature(self, targets: Targets) -> float:
         mean = np.asarray(targets.mean)

@@ -68,13 +68,19 @@ class Clustered(Sandwich):
         )
         untrusted = _settled_by_one_cluster(self.groupings, counts, gradients, total)
         if self.corrects_bias and count == 1 and _can_correct(gradients, fewest):
-            matrix, freedoms = _bell_mccaffrey(coarsest, sums[0].sums, gradients, total)
+            # Fixed effects that cross the clusters take this share of each one's residuals. That
+            # is exact in a balanced panel, and otherwise an average.
+            left = gradients.weighting.observations - fewest * coarsest.is_in_model
+            taken = max(self._absorbed(total) - 1, 0) / left
+            matrix, freedoms = _bell_mccaffrey(coarsest, sums[0].sums, gradients, total, taken)
             return Meat(matrix, title[:-1] + "; CR2)", fewest - 1, freedoms, untrusted)
 
         matrix = np.zeros((sums[0].sums.shape[1],) * 2)
         for way, by_cluster in zip(ways, sums):
             matrix += (-1) ** (len(way) + 1) * by_cluster.sums.T @ by_cluster.sums
         rows, rank = gradients.weighting.observations, rank + self._absorbed(total)
+        if not self.levels:  # a listed effect of each cluster costs no more than an absorbed one
+            rank -= sum(size - 1 for own, size in zip(self.groupings, counts) if own.is_in_model)
         matrix = np.asarray(matrix * fewest / (fewest - 1) * (rows - 1) / max(rows - rank, 1))
         uses_t = gradients.family.estimates_dispersion or self.corrects_bias
         notes = [_few_clusters(coarsest.name, fewest)] if fewest < _FEW_CLUSTERS else []
@@ -177,7 +183,7 @@ def _can_correct(gradients: Gradients, clusters: int) -> bool:
 
 
 def _bell_mccaffrey(
-    grouping: Grouping, scores: Array, gradients: Gradients, total: Total
+    grouping: Grouping, scores: Array, gradients: Gradients, total: Total, taken: float
 ) -> tuple[Array, Array]:
     """Return the meat, and each coefficient's degrees of freedom (Satterthwaite's).
 
@@ -189,8 +195,8 @@ def _bell_mccaffrey(
     hessians = total(partial(_hessians_by_cluster, grouping, gradients)).sums
     shares, vectors = np.linalg.eigh(hessians.reshape(-1, size, size))
     shares = np.clip(shares, 0, 1)
-    is_seen = shares < 1 - 1e-8
-    stretch = np.divide(1, np.sqrt(1 - shares), out=np.zeros(shares.shape), where=is_seen)
+    left = np.maximum(1 - shares - taken, (1 - shares) * (1 - taken) / 2)
+    stretch = np.divide(1, np.sqrt(left), out=np.zeros(left.shape), where=shares < 1 - 1e-8)
     corrected = np.einsum("gik,gk->gi", vectors, np.einsum("gik,gi->gk", vectors, scores) * stretch)
 
     freedoms = np.ones(len(gradients.to_coefficients))

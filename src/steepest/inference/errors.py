@@ -59,6 +59,11 @@ class ErrorOptions:
     def names_a_sandwich(self) -> bool:
         return bool(self.robust or self.clusters or self.hac is not None)
 
+    @property
+    def names_variances(self) -> bool:
+        """Say whether the user has told how the rows vary, by giving their precisions."""
+        return self.weight_kind == "precision" and not self.is_weight_kind_ours
+
     def sandwich(self, absorbed: Absorbed | None, is_scaled: bool) -> Sandwich:
         """Return the sandwich that was named. A plain robust one is HC1 if it `is_scaled`."""
         rank = absorbed.rank if absorbed else 0

@@ -100,6 +100,7 @@ class Residuals:
         is_small = (np.minimum(above, trends) < least) & (ratios > MATTERS**2)
         # A term that few rows settle has small residuals just because it fits them.
         is_large = (1 - above < least) & (ratios < MATTERS**-2) & (concentration < 1 / 30)
+        is_large[-1] &= len(ratios) == 1  # a cautious error of the intercept misleads nobody
         is_off = (is_small | is_large) & (variances > 1e-9) & (ratios > 0)
         if not is_off.any():
             return None
@@ -154,13 +155,14 @@ class Residuals:
         elif times is not None or not self._is_sorted_within(keys):
             order = slice(None) if times is None else np.argsort(times, kind="stable")
             chance = min(chance, dependence.follow_within_groups(self.values[order], keys[order]))
-        return strength if chance < CLEAR else 0.0
+        matters = strength > MATTERS**2 or not grouping.is_in_model
+        return strength if chance < CLEAR and matters else 0.0
 
     def _clustered(self, groupings: list[Grouping], levels: Sequence[int]) -> Finding:
         counts = [len(np.unique(grouping.keys(self.rows))) for grouping in groupings[:2]]
         chosen = groupings[: 2 if min(counts) >= _FEWEST_TWO_WAY else 1]
         reasons = [
-            f"the residuals follow each other within each {grouping.name!r}"
+            f"the residuals are related within each {grouping.name!r}"
             if grouping.is_in_model
             else f"rows that share {grouping.name!r} have similar residuals"
             for grouping in chosen

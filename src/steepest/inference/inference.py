@@ -184,6 +184,7 @@ class Inference:
             self._use(options.sandwich(self.absorbed, is_scaled), weighting.why_no_likelihood or "")
         elif reason := weighting.why_no_likelihood or self._why_unequal(residuals):
             has_leverages = self.information.has_leverages and bool(self.fitted)
+            self._take_out_effects(True)
             self._use(best_robust(self.absorbed, has_leverages, weighting.rows), reason)
 
     @property
@@ -215,7 +216,9 @@ class Inference:
         reason = family.why_no_scale(fitted)
         reason = reason or overdispersion(family, fitted, self.weighting, self.residual_df)
         is_binary = family.predicts_probability and not family.can_be_overdispersed(fitted)
-        return reason or (residuals.unequal_variance() if residuals and not is_binary else None)
+        if reason or is_binary or not residuals or self.options.names_variances:
+            return reason
+        return residuals.unequal_variance()
 
     def _use(self, sandwich: Sandwich, reason: str) -> None:
         information = self.information

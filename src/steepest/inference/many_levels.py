@@ -148,9 +148,9 @@ class LevelInformation(Information):
     def robust(self, sandwich: Sandwich, dispersion: float) -> tuple[LevelCovariance, Meat]:
         if not isinstance(sandwich, Unequal) or sandwich.uses_leverage:
             raise NoErrors(
-                f"With more than {NARROW:,} coefficients, errors can be classical, HC0 or HC1. For "
-                f"{sandwich.kind} ones of another kind, absorb the largest column of labels, as in "
-                "'y ~ x | column'."
+                f"These rows need {sandwich.kind} standard errors, and with more than {NARROW:,} "
+                "coefficients those can only be classical, HC0 or HC1. Absorb the largest column "
+                "of labels, as in 'y ~ x | column'."
             )
         objective, span, inverse = self.objective, self.span, self.factor.inverse
         correction = sandwich.correction(self.weighting.observations, int(self.rank))

@@ -38,6 +38,7 @@ from steepest.reading.spellings import are_versions
 
 _EITHER_WAY = r"^\s*[-+]?([1-9]\d{0,2}\.\d{3}|\d+)\s*$"  # 1.234 could be over a thousand
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$"
+_LETTERED = r"^\s*\d+[A-Za-z]\s*$"  # as the family 136A is, which comes after 136
 _WHOLE = re.compile(r"-?[0-9]{1,100}")
 _CODE = re.compile(r"[A-Za-z]+[\d.]+|\d+(\.\d+){2,}")
 _OFFSET = re.compile(r":\d\d(\.\d+)? ?[-+]\d")
@@ -70,8 +71,11 @@ class Evidence:
         return self.forms[0] if self.kind == reader.kind and len(self.forms) == 1 else None
 
 
-def evidence_in(seen: Sequence[Cells], options: ReadOptions) -> Evidence:
-    """Work out what a column holds. Each of `seen` has some of its cells, at place 0."""
+def evidence_in(seen: Sequence[Cells], options: ReadOptions, is_key: bool = False) -> Evidence:
+    """Work out what a column holds. Each of `seen` has some of its cells, at place 0.
+
+    A column `is_key` if it is named like a subject or a group.
+    """
     columns = [cells.columns[0] for cells in seen]
     if all(stored_kind(column) != "text" for column in columns):
         return _from_type(columns[0])
@@ -81,6 +85,8 @@ def evidence_in(seen: Sequence[Cells], options: ReadOptions) -> Evidence:
     date_format, is_typed = options.date_format, all(cells.is_typed for cells in seen)
     is_dated = date_format is not None and days_in(_first(column), date_format) is not None
     if is_dated or (numbers := plain_numbers(column, ".")) is None:
+        if is_key and pc.any(pc.match_substring_regex(column, _LETTERED)).as_py():
+            return _labels(Counter(filter(None, column.to_pylist())))
         return _from_texts(column, options.na_values, date_format, is_typed)
     evidence = _bare_numbers(column)
     if np.isnan(numbers).any():

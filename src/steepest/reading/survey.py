@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from steepest.data.naming import names_group
 from steepest.errors import InputError, listing
 from steepest.reading.columns import DateReader, Reader
 from steepest.reading.evidence import Evidence, ambiguous, evidence_in, where
@@ -44,7 +45,7 @@ class Survey:
                 break
         if not self.rows:
             raise InputError(f"{table.name} has no rows below its header. Check that it is whole.")
-        self.evidence = {name: self._weigh(self.seen[name]) for name in names}
+        self.evidence = {name: self._weigh(self.seen[name], name) for name in names}
         self.notes: list[str] = []
         self.unquoted: Collection[str] = ()  # the columns whose cells no note may show
 
@@ -54,8 +55,8 @@ class Survey:
             for chunk in part.chunks():
                 yield chunk(dict.fromkeys(places, False)), places
 
-    def _weigh(self, seen: Sequence[Cells]) -> Evidence:
-        return evidence_in(seen, self.options)
+    def _weigh(self, seen: Sequence[Cells], name: str = "") -> Evidence:
+        return evidence_in(seen, self.options, names_group(name))
 
     def value_labels(self, name: str) -> list[ValueLabels]:
         """Return the value labels that each file has for the column."""
@@ -81,7 +82,7 @@ class Survey:
 
     def add(self, name: str, cells: Cells) -> None:
         self.seen[name].append(cells)
-        self.evidence[name] = self._weigh(self.seen[name])
+        self.evidence[name] = self._weigh(self.seen[name], name)
 
     def readers(self, wanted: Sequence[Reader], as_trained: bool = False) -> list[Reader]:
         """Return the readers with their forms filled in.

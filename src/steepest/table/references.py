@@ -17,8 +17,8 @@ from steepest.data.block import Array, Block
 from steepest.data.design import NARROW, Design
 from steepest.data.source import Source
 from steepest.errors import InputError, listing
-from steepest.fitting.effects.absorbed import FixedEffects
 from steepest.fitting.diagnosis import aliased_columns
+from steepest.fitting.effects.absorbed import FixedEffects
 from steepest.formula.additive import AdditiveEncoder
 from steepest.formula.encoder import Encoder
 from steepest.formula.interactions import Factor, FormulaEncoder

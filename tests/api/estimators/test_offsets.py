@@ -3,12 +3,14 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from sklearn.metrics import d2_tweedie_score
 from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
+from support import problem
 
-from steepest import InputError, PoissonRegression
+from steepest import InputError, PoissonRegression, fit_table
 
 rng = np.random.default_rng(13)
 years, X = rng.uniform(1, 100, 600), rng.normal(size=(600, 2))
@@ -51,3 +53,17 @@ def test_an_offset_of_zero_gives_rates_and_a_new_fit_forgets_it():
     assert model.predict(X, offset=0) == pytest.approx(np.exp(X @ model.coef_ + model.intercept_))
     model.fit(X, y)
     assert model.score(X, y) == pytest.approx(d2_tweedie_score(y, model.predict(X), power=1))
+
+
+@pytest.mark.parametrize("options", [{}, {"link": "probit"}, {"model": "binomial"}], ids=str)
+@pytest.mark.parametrize("shift", [-300, 80])
+def test_a_constant_in_the_offset_of_a_probability_only_moves_the_intercept(shift, options):
+    X, y = problem(classes=2, d=2)
+    table = pd.DataFrame({"x": X[:, 0], "known": X[:, 1], "y": y})
+    near, far = (
+        fit_table(rows, formula="y ~ x + offset(known)", cv=0, **options)
+        for rows in (table, table.assign(known=table.known + shift))
+    )
+    assert far.status == "converged"
+    assert far.coefficients == pytest.approx(near.coefficients)
+    assert far.intercept == pytest.approx(near.intercept - shift)

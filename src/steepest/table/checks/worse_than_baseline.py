@@ -76,7 +76,7 @@ def _cause(dataset: Dataset, trained: Trained, assessment: Assessment, part: str
             (Option("cv_group"),),
         )
     trained_skill = skill(tallies["train"])
-    if part == "cv" and not dataset.folds.source.split.is_partition and rows > 10 * size:
+    if part == "cv" and not dataset.folds.source.split.is_partition and rows > 5 * size:
         return Note(
             "What holds in earlier rows does not hold in later ones.",
             "If the series drift, fit their changes.",

@@ -178,6 +178,8 @@ def _stands_apart(candidate: _Candidate, low: float, high: float) -> bool:
     gap = max(low - code, code - high)
     if not width > 0:  # a column with two values is fitted alike, whatever they are
         return False
+    if gap == 1 and code > 0:  # it is the next whole number, as the year 97 is after 96
+        return False
     if code < 0 <= low and candidate.rows > 1 and width > 10:
         # A scale may well start at −1.
         return code != -1 or (candidate.rows >= 3 and low >= max(1, 0.01 * width))

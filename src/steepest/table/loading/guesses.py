@@ -31,13 +31,14 @@ def _first_numbers(survey: Survey, name: str) -> Array:
 
 
 def _are_codes(values: Array) -> bool:
-    """Say whether numbers could be codes. Counts, such as of children, thin out from 0 or 1."""
+    """Say whether numbers could be codes. Counts start at 0, and thin out or have a peak."""
     levels, rows = np.unique(values, return_counts=True)
     if not 2 < len(levels) <= len(values) / 2 or (levels % 1).any():
         return False
     half = len(levels) // 2
-    is_count = levels[0] == 0 and rows[:half].mean() > 4 * rows[half:].mean()
-    return not is_count
+    thins_out = rows[:half].mean() > 4 * rows[half:].mean()
+    has_peak = len(levels) > 8 and rows.max() > 4 * np.median(rows)
+    return not (levels[0] == 0 and (thins_out or has_peak))
 
 
 def named_as_codes(survey: Survey, roles: Roles) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
+from steepest.data.naming import names_codes
 from steepest.errors import InputError, counted
 from steepest.formula.terms.base import Call, Column
 from steepest.notes import Note
@@ -108,7 +109,7 @@ class UsableColumns:
 def _require_no_stray_words(name: str, levels: list[str], spellings: Spellings) -> None:
     """Stop at a few words among many numbers, where labels and a quantity give different fits."""
     words = [level for level in levels if not looks_like_number(level)]
-    if words and len(levels) - len(words) >= max(15, 4 * len(words)):
+    if words and len(levels) - len(words) >= max(15, 4 * len(words)) and not names_codes(name):
         raise InputError(
             f"{name!r} has numbers, but also words such as {words[0]!r} "
             f"({spellings[words[0]].first}). If it is a quantity, pass --na-values for such words, "

@@ -30,7 +30,7 @@ def with_shrinking(dataset: Dataset, trained: Trained, decisions: Decisions) -> 
         fault = "some rows would be fitted perfectly, with infinite coefficients"
         if names:
             fault = "some levels would have infinite coefficients"
-    elif fault := _overfitting(dataset, trained):
+    elif fault := _overfitting(dataset, trained) or _running_off(trained):
         names = _crowded_labels(trained)
     else:
         return decisions
@@ -80,6 +80,12 @@ def _overfitting(dataset: Dataset, trained: Trained) -> str:
     if optimism > max(0.1, skill / 2):
         return f"{counts} overfit the {rows:,.0f} rows"
     return ""
+
+
+def _running_off(trained: Trained) -> str:
+    """Say so if Newton's method has stalled, as it does where a separation is too fine to prove."""
+    is_stalled = trained.fit.outcome.status == "max_iter" and trained.fit.recipe.family.classifies
+    return "the coefficients would grow without settling" if is_stalled else ""
 
 
 def _crowded_labels(trained: Trained) -> list[str]:

@@ -47,7 +47,7 @@ def _from_version_2(model: Json) -> None:
     for effect in model.get("absorbed", ()):
         labelling = _labelling(effect.pop("keep_case")) | {"has_number_keys": True}
         effect["labellings"] = [labelling] * len(effect["columns"])
-    if model["scores"][0]["standard_errors"] is not None:
+    if any(score["standard_errors"] is not None for score in model["scores"]):
         model["training"]["error_kind"] = _kind_of_errors(model["training"].get("errors", ""))
 
 
