@@ -46,7 +46,7 @@ def main():
         "only",
         nargs="?",
         default="",
-        help="a pattern for the titles to run again, or tables, shapes, limits, large, auto or coverage",
+        help="a pattern for the titles to run again, or a section, such as tables or coverage",
     )
     parser.add_argument(
         "--adult", type=Path, default="../shared/data/files/adult.data", help="the real file"

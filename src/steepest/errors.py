@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import difflib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -74,6 +75,21 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     if len(quoted) > most:
         return f"{', '.join(quoted[:most])} and {len(quoted) - most:,} more"
     return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def nearest(name: object, names: Iterable[str], all_of_them: str) -> str:
+    """Return a sentence with the valid names that are most like a wrong one.
+
+    If none is like it, list the first few, beginning with the words `all_of_them`.
+    """
+    by_spelling = {valid.casefold(): valid for valid in names}
+    wanted = str(name).casefold()
+    close = difflib.get_close_matches(wanted, by_spelling, 3)
+    close += [spelling for spelling in by_spelling if len(wanted) > 2 and wanted in spelling][:3]
+    if close:
+        choices = [repr(by_spelling[spelling]) for spelling in dict.fromkeys(close)]
+        return f"Did you mean {' or '.join(choices[:3])}?"
+    return f"{all_of_them} are {listing(by_spelling.values(), 12)}."
 
 
 def counted(count: int, noun: str) -> str:

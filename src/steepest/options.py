@@ -190,6 +190,7 @@ class Fitting:
     hac: int | None = option(
         None, JUDGING, int, "LAGS", "Newey and West's standard errors, for rows in time order."
     )
+    level: float = option(0.95, JUDGING, float, "P", "Of the intervals (default 0.95).")
     margins: bool = switch(False, JUDGING, "Show each column's average marginal effect.")
 
     memory: int | str | None = option(
@@ -260,6 +261,10 @@ _KEYWORDS: dict[str, tuple[str, bool | None]] = {
     for name, flag in _FLAGS.items()
     for k, spelling in enumerate(flag.spellings)
 } | {f"--{name}": (name, None) for name in ("target", "dialect", "table", "keep", "to")}
+_KEYWORDS |= {f"--{name}": (name, None) for name in ("of", "by", "figures")} | {
+    "--hypothesis": ("text", None)
+}
+_KEYWORDS |= {f"--{name}": (name, True) for name in ("pairs", "ratio", "balanced")}
 _KEYWORDS |= {"--select-by": ("select", None), "--interval": ("level", None)}
 _WORDS = [*FAMILIES, "cv", "auto", "newton", "lbfgs", "exact", "batch", "sgd", "minibatch", "adam"]
 _WORDS += ["impute", "drop", "none", "order", "NA", "utf-16", "duckdb", "onnx", "sql", "COL"]

@@ -55,12 +55,15 @@ def inert(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number else text
 
 
-def aligned(rows: Sequence[Sequence[str]], last_is_text: bool = False) -> str:
-    """Lay out a table whose first column is names and whose others are figures."""
+def aligned(rows: Sequence[Sequence[str]], last_is_text: bool = False, names: int = 1) -> str:
+    """Lay out a table whose first columns are `names` and whose others are figures."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells)]
     widths[-1:] = [0] if last_is_text else widths[-1:]
-    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in cells)
+    lines = (
+        [*map(str.ljust, row[:names], widths), *map(str.rjust, row[names:], widths[names:])]
+        for row in cells
+    )
     return "\n".join("  ".join(line).rstrip() for line in lines)
 
 
@@ -72,3 +75,27 @@ def html_table(rows: Sequence[Sequence[str]]) -> str:
         for tag, row in zip(tags, rows)
     )
     return f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>"
+
+
+def with_error(value: float | None, error: float | None) -> str:
+    """Write a value to the place of its standard error's third digit, past which it is noise."""
+    if value is None or error is None or not (math.isfinite(value) and 0 < error < math.inf):
+        return number(value, 7 if error == 0 else 4)
+    places = 2 - math.floor(math.log10(float(f"{error:.3g}")))
+    if places <= 8 and abs(value) < 1e12:
+        return f"{round(value, places) + 0.0:.{max(places, 0)}f}"
+    size = math.floor(math.log10(abs(value))) if value else -places
+    return f"{value:.{min(max(size + places, 0), 15)}e}"
+
+
+def as_ratio(logarithm: float, error: float) -> str:
+    """Write the ratio that has this logarithm, whose standard error is the ratio's relative one."""
+    ratio = math.inf if logarithm > 709 else math.exp(logarithm)
+    if not 1e-4 < ratio < 1000:
+        return number(ratio, 3)
+    digits = 2 - math.floor(math.log10(error)) if 0 < error < 0.01 else 3
+    return f"{ratio:#.{min(digits, 12)}g}".rstrip(".")
+
+
+def p_value(p: float | None) -> str:
+    return "<1e-300" if p == 0 else number(p, 2)

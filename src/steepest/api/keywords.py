@@ -75,6 +75,7 @@ class FitKeywords(ReadKeywords, total=False):
     robust: bool | str
     cluster: Names
     hac: int | None
+    level: float
     margins: bool
     memory: int | str | None
     checkpoint: str | os.PathLike[str] | None

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
-from typing import Any, Unpack
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
 
 import msgspec
 import numpy as np
@@ -16,14 +17,22 @@ from steepest.errors import DataWarning, InputError
 from steepest.families.metrics import Metrics
 from steepest.files import FileId, file_ids, replacing, require_writable
 from steepest.options import in_python
-from steepest.output.presentation import as_text, coefficients_of, worst_cautions
+from steepest.output.presentation import as_html, as_text, worst_cautions
 from steepest.reading.formats.part import listed
 from steepest.table.intervals import Intervals
 from steepest.table.new_rows import NewRows
+from steepest.table.questions.answer import Answer
+from steepest.table.questions.asking import Question
+from steepest.table.questions.coefficients import Reported, checked_level, coefficients_of
+from steepest.table.questions.hypothesis import Hypothesis, test_of
+from steepest.table.questions.residuals import residuals_of
 from steepest.table.record import FitRecord
 from steepest.table.stored import file, legacy
 from steepest.table.stored.schema import Saved
 from steepest.text import for_terminal, printable
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _KEYS = (
     *(
@@ -49,6 +58,7 @@ _KEYS = (
         "importance",
         "penalised_terms",
         "errors",
+        "level",
     ),
 )
 
@@ -74,7 +84,7 @@ class TableModel:
         training = saved.training
         self.model, self.target, self.rows = saved.model, saved.target.name, training.rows
         self.classes = saved.target.classes
-        self.status = training.status
+        self.status, self.level = training.status, training.level
         self.metrics = training.metrics
         self.notes, self.cautions = training.notes + training.warnings, training.cautions
         self.infinite_terms = training.infinite_terms
@@ -120,7 +130,7 @@ class TableModel:
 
     @property
     def intervals(self) -> Any:
-        """Return the ends of each 95% interval."""
+        """Return the ends of each interval, at the model's `level`."""
         return self._by_term(coefficients_of(self._saved).intervals)
 
     def _by_term(self, values: Array | None) -> Any:
@@ -138,6 +148,106 @@ class TableModel:
     def to_dict(self) -> dict[str, Any]:
         """Return what `steepest fit --json` prints."""
         return {name: getattr(self, name) for name in _KEYS}
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the table of coefficients, with a row for each term and for any intercept."""
+        from steepest.api.frames import coefficient_frame
+
+        return coefficient_frame(Reported(self._saved))
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """Return the covariance of the terms in `to_frame`. It is NaN for one with no error."""
+        from steepest.api.frames import covariance_frame
+
+        return covariance_frame(Reported(self._saved))
+
+    def test(self, text: str, level: float | None = None) -> Hypothesis:
+        """Test equations in the terms' names, such as "a = 2 * b" or "town=Oak = 0, area = 1"."""
+        return test_of(Reported(self._saved), text, checked_level(self._saved, level))
+
+    def means(
+        self,
+        source: object,
+        of: str,
+        by: str | None = None,
+        balanced: bool = False,
+        *,
+        level: float | None = None,
+        plot: str | os.PathLike[str] | None = None,
+        **options: Unpack[ScoreKeywords],
+    ) -> pd.DataFrame:
+        """Return the mean prediction if every row of `source` had each level or value of a column.
+
+        `by` gives that for each group. With `balanced`, the other labels count equally and the
+        numbers are at their means. `plot` names an SVG, PDF or PNG file to draw it in.
+        """
+        question = self._question(source, of, by, level, plot, options)
+        return self._as_frame(question.means(balanced), plot)
+
+    def effects(
+        self,
+        source: object,
+        of: str,
+        by: str | None = None,
+        pairs: bool = False,
+        ratio: bool = False,
+        *,
+        balanced: bool = False,
+        level: float | None = None,
+        plot: str | os.PathLike[str] | None = None,
+        **options: Unpack[ScoreKeywords],
+    ) -> pd.DataFrame:
+        """Return the mean slope of a number, or each level's difference from the baseline.
+
+        `pairs` compares all the levels, with Tukey's adjustment within each `by`. `ratio` divides
+        the means in place of subtracting them. The other arguments are as in `means`.
+        """
+        question = self._question(source, of, by, level, plot, options)
+        return self._as_frame(question.effects(pairs, ratio, balanced), plot)
+
+    def _question(
+        self,
+        source: object,
+        of: str,
+        by: str | None,
+        level: float | None,
+        plot: str | os.PathLike[str] | None,
+        options: Mapping[str, Any],
+    ) -> Question:
+        if plot is not None:
+            from steepest.output.pictures.saving import format_of
+
+            format_of(plot)
+            require_writable([plot], {*self._input_files, *file_ids(source)})
+        fresh = self._record.covariance if self._record else None
+        return Question(self._saved, source, of, by, level, options, fresh)
+
+    def _as_frame(self, answer: Answer, plot: str | os.PathLike[str] | None) -> pd.DataFrame:
+        from steepest.api.frames import answer_frame
+
+        self._draw(answer, plot)
+        _warn(answer.notes)
+        return answer_frame(answer)
+
+    def _draw(self, answer: Answer, path: str | os.PathLike[str] | None) -> None:
+        if path is not None:
+            from steepest.output.pictures.estimates import draw_answer
+            from steepest.output.pictures.saving import save_figure
+
+            save_figure(draw_answer(answer, self._saved.titles), path)
+
+    def residuals(self, source: object, **options: Unpack[ScoreKeywords]) -> Array:
+        """Return each row's target less its fitted mean, or NaN if it has no target.
+
+        For classes that is 1 or 0 less the probability, with a column for each if they are many.
+        """
+        residuals, notes = residuals_of(self._saved, source, options)
+        _warn(notes)
+        return residuals
+
+    def _repr_html_(self) -> str:
+        return as_html(self._saved)
 
     def __repr__(self) -> str:
         cautions = "".join(
@@ -161,7 +271,8 @@ class TableModel:
 
     def predict(self, source: object, **options: Unpack[ScoreKeywords]) -> Array:
         """Return a number or a label for each row, in order."""
-        predictions = self._saved.predictor.family.predict(self._scores(source, options))
+        scores = self._scores(source, options)
+        predictions = self._saved.predictor.family.predict(scores)
         if not self.classes:
             return self._saved.in_own_units(predictions)[1]
         labels = np.array(self.classes, object)
@@ -170,6 +281,8 @@ class TableModel:
         elif self._saved.target.reader().holds_amounts:
             labels = labels.astype(np.float64)
             labels = labels if (labels % 1).any() else labels.astype(np.int64)
+        if (is_unsettled := np.isnan(scores[:, 0])).any():
+            return np.where(is_unsettled, np.array(None), labels[predictions].astype(object))
         return np.asarray(labels[predictions])
 
     def predict_interval(
@@ -239,15 +352,31 @@ class TableModel:
                 stream.write(result.encode() if isinstance(result, str) else result)
         return result
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one HTML file. A loaded model has no rows, so its report has fewer pictures."""
-        from steepest.output.report.page import write_report
+    def report(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        figures: str | os.PathLike[str] | None = None,
+    ) -> None:
+        """Write one HTML file. A loaded model has no rows, so its report has fewer pictures.
 
+        `figures` names a folder, in which each picture is also saved alone as SVG and as PDF.
+        """
+        from steepest.output.pictures.saving import save_figure
+        from steepest.output.report.page import figure_files, write_report
+
+        if path is None and figures is None:
+            raise InputError("report needs a path for the page, or a folder as `figures`.")
         require_writable([path], self._input_files)
-        write_report(self._saved, self._record, path)
+        pictures = write_report(self._saved, self._record, path)
+        if figures is not None:
+            files = figure_files(pictures, figures)
+            Path(figures).mkdir(parents=True, exist_ok=True)
+            require_writable(list(files), self._input_files)
+            for file_path, figure in files.items():
+                save_figure(figure, file_path)
 
 
-def _warn(notes: list[str]) -> None:
+def _warn(notes: Sequence[str]) -> None:
     for note in notes:
         warnings.warn(in_python(note), DataWarning, stacklevel=4)
 

@@ -50,6 +50,7 @@ _MODELS: list[Callable[..., None]] = [
     models.fit,
     models.predict,
     models.evaluate,
+    models.effects,
     models.compare,
     models.export,
 ]

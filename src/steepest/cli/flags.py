@@ -12,6 +12,9 @@ import typer
 from steepest import options as declared
 from steepest.options import Flag, flags_of
 
+# These stand first in the help, beside the command's own flags.
+_COMMON = ("auto", "formula", "model", "alpha", "drop", "weight", "where", "test", "cluster")
+
 
 def _parameters(flags: dict[str, Flag], *panels: str) -> list[inspect.Parameter]:
     """Make a parameter for each flag in these panels of the help, or for all if none is named."""
@@ -21,7 +24,7 @@ def _parameters(flags: dict[str, Flag], *panels: str) -> list[inspect.Parameter]
             "/".join(flag.spellings),
             metavar=flag.shown,
             help=flag.help,
-            rich_help_panel=flag.panel,
+            rich_help_panel=None if name in _COMMON else flag.panel,
             show_default=False,
         )
         annotation = Annotated[flag.kind | None, option]  # type: ignore[name-defined]

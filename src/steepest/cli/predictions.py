@@ -7,6 +7,8 @@ import io
 from collections.abc import Iterable
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from steepest.api.table_model import TableModel
 from steepest.reading.formats.part import distinct
 from steepest.table.intervals import Intervals
@@ -56,6 +58,9 @@ def write_predictions(
             columns += family.probabilities(scores).T.tolist()
         if intervals:
             columns += intervals.of(parsed.block, scores).T.tolist()
+        for row in np.flatnonzero(np.isnan(scores[:, 0])):
+            for column in columns:
+                column[row] = ""
         parts = rows.parts(parsed.block) if explain else {}
         columns += [part.tolist() for part in parts.values()]
         header = [] if k else [list(map(safe, distinct([*names, *parts, *rows.carried])))]

@@ -49,7 +49,7 @@ class AdditiveEncoder(FormulaEncoder):
         return {title: effect for title, effect in zip(self.members, self._effects) if effect}
 
     def _widths(self, factors: Sequence[Factor]) -> list[int]:
-        piece_widths = (self._term(factor).widths for factor in reversed(factors))
+        piece_widths = (self.term_of(factor).widths for factor in reversed(factors))
         return list(map(math.prod, itertools.product(*piece_widths)))
 
     @cached_property

@@ -71,6 +71,10 @@ class Encoder(ABC):
         """Return an encoder that leaves out these columns of X, such as aliased ones."""
         raise NotImplementedError
 
+    def with_omitted(self) -> Encoder:
+        """Return an encoder that keeps the columns of X which this one leaves out."""
+        return self
+
     @property
     def sources(self) -> Sources:
         """Return, for each column of X, its term and whether it takes only two values.

@@ -18,7 +18,7 @@ from steepest.errors import InputError
 from steepest.formula.encoder import Encoder, TermEncoder
 from steepest.formula.terms.base import Term
 from steepest.formula.terms.basis import Basis
-from steepest.formula.terms.pieces import Piece, product
+from steepest.formula.terms.pieces import Piece, product, side_by_side
 from steepest.reading.columns import Reader
 from steepest.reading.formats.part import distinct
 from steepest.reading.symbols import Symbol
@@ -59,14 +59,14 @@ class FormulaEncoder(TermEncoder):
     products: Sequence[Sequence[Factor]] = ()
     omitted: Sequence[int] = ()  # columns of X that earlier ones determine
 
-    def _term(self, factor: Factor) -> Term:
+    def term_of(self, factor: Factor) -> Term:
         term = self.terms[factor[0]]
         return (factor[1] and term.without_baseline()) or term
 
     @cached_property
     def _names_by_product(self) -> list[list[str]]:
         sizes = (
-            math.prod(len(self._term(factor).names) for factor in factors)
+            math.prod(len(self.term_of(factor).names) for factor in factors)
             for factors in self.products
         )
         if sum(sizes) > MAX_TERMS:
@@ -78,7 +78,7 @@ class FormulaEncoder(TermEncoder):
             [
                 ":".join(reversed(parts))
                 for pieces in itertools.product(
-                    *(_names_by_piece(self._term(factor)) for factor in reversed(factors))
+                    *(_names_by_piece(self.term_of(factor)) for factor in reversed(factors))
                 )
                 for parts in itertools.product(*pieces)
             ]
@@ -120,7 +120,7 @@ class FormulaEncoder(TermEncoder):
     @cached_property
     def row_size(self) -> int:
         return sum(
-            math.prod(len(self._term(factor).widths) for factor in factors)
+            math.prod(len(self.term_of(factor).widths) for factor in factors)
             for factors in self.products
         )
 
@@ -131,6 +131,9 @@ class FormulaEncoder(TermEncoder):
     def without(self, columns: Sequence[int]) -> Encoder:
         return replace(self, omitted=sorted([*self.omitted, *self._kept[list(columns)].tolist()]))
 
+    def with_omitted(self) -> Encoder:
+        return replace(self, omitted=()) if self.omitted else self
+
     def encode(self, parsed: Block) -> Storage:
         return self._only_kept(super().encode(parsed))
 
@@ -140,25 +143,37 @@ class FormulaEncoder(TermEncoder):
     def exported(self, read: Callable[[Reader], Symbol]) -> list[tuple[list[Basis], Array]]:
         @functools.cache
         def basis_of(factor: Factor) -> Basis:
-            return self._term(factor).exported(read(self._term(factor).reader()))
+            return self.term_of(factor).exported(read(self.term_of(factor).reader()))
 
-        columns = np.full(len(self.every_name), -1)
-        groups = []
-        start = 0
+        return [
+            (list(map(basis_of, factors)), places)
+            for factors, places in zip(self.products, self.places_by_product())
+        ]
+
+    def places_by_product(self) -> list[Array]:
+        """Return an array for each product, with an axis for each of its factors' columns.
+
+        It holds the column of X that each combination fills, or −1 for one that is omitted.
+        """
+        columns, by_product, start = np.full(len(self.every_name), -1), [], 0
         columns[self._kept] = np.arange(len(self._kept))
         for factors in self.products:
-            widths = [self._term(factor).widths for factor in reversed(factors)]
+            widths = [self.term_of(factor).widths for factor in reversed(factors)]
             places = np.empty(list(map(sum, widths)), np.intp)
             # This must match `_pieces`, which takes a piece of each term, the first fastest.
             spans = (itertools.pairwise(np.cumsum([0, *piece_widths])) for piece_widths in widths)
             for pieces in itertools.product(*spans):
                 part = places[tuple(slice(*span) for span in pieces)]
-                part[...], start = (
-                    columns[start : start + part.size].reshape(part.shape),
-                    start + part.size,
-                )
-            groups.append((list(map(basis_of, factors)), places.T))
-        return groups
+                part[...] = columns[start : start + part.size].reshape(part.shape)
+                start += part.size
+            by_product.append(places.T)
+        return by_product
+
+    def columns_of(self, factor: Factor, parsed: Block) -> Array:
+        """Return the columns that one factor of a product has by itself."""
+        term = self.term_of(factor)
+        pieces = term.encode(term.cells(parsed, self.places[factor[0]]))
+        return side_by_side(pieces, len(parsed), False).dense()
 
     def _only_kept(self, X: Storage) -> Storage:
         return X.columns(self._kept) if self.omitted else X
@@ -166,7 +181,7 @@ class FormulaEncoder(TermEncoder):
     def _pieces(self, parsed: Block) -> list[Piece]:
         @functools.cache
         def pieces_of(factor: Factor) -> list[Piece]:
-            term = self._term(factor)
+            term = self.term_of(factor)
             return term.encode(term.cells(parsed, self.places[factor[0]]))
 
         return [

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from steepest.text import number
+from steepest.text import as_ratio, number, p_value, with_error
 
 Array = np.ndarray
 
@@ -90,29 +90,40 @@ class Coefficients:
 
     def cells(
         self,
-        digits: int = 7,
-        interval_digits: int = 4,
+        ratio: str | None = None,
         with_statistics: bool = False,
-        extra: Mapping[str, Array] | None = None,
+        digits: int = 7,
+        titles: Mapping[str, str] | None = None,
     ) -> list[list[str]]:
-        """Return the table as text, with a row of headings first."""
-        columns: dict[str, tuple[Array | None, int]] = {"coefficient": (self.values, digits)}
-        if (intervals := self.intervals) is not None:
-            columns["std. error"] = self.errors, digits
+        """Return the table as text, with a row of headings first.
+
+        Each figure is rounded as its standard error allows, and otherwise has `digits`. With the
+        name of a `ratio`, the interval is that of the ratio.
+        """
+        values, intervals = self.values.ravel(), self.intervals
+        if self.errors is None or intervals is None:
+            columns = {"coefficient": [number(value, digits) for value in values]}
+        else:
+            errors, ends = self.errors.ravel(), intervals.reshape(-1, 2).T
+            columns = {
+                "coefficient": list(map(with_error, values, errors)),
+                "std. error": list(map(with_error, errors, errors)),
+            }
             if with_statistics:
-                columns["z" if math.isinf(self.degrees_of_freedom) else "t"] = self.statistics, 4
-            columns["p"] = self.p_values, 2
-            columns[f"{self.level * 100:g}% from"] = intervals[..., 0], interval_digits
-            columns["to"] = intervals[..., 1], interval_digits
-        columns |= {name: (values, interval_digits) for name, values in (extra or {}).items()}
-        texts = (
-            [number(value, shown) for value in np.ravel(np.asarray(values))]
-            for values, shown in columns.values()
-        )
-        rows = [list(row) for row in zip(self.names, *texts)]
-        for row in rows:
-            if "p" in columns and row[at := 1 + list(columns).index("p")] == "0":
-                row[at] = "<1e-300"  # it has underflowed
-            if row[0] in self.infinite:
-                row[1:] = ["not finite", *["-"] * (len(row) - 2)]
+                name = "z" if math.isinf(self.degrees_of_freedom) else "t"
+                columns[name] = [
+                    number(value, 3) for value in np.ravel(np.asarray(self.statistics))
+                ]
+            columns["p"] = list(map(p_value, np.ravel(np.asarray(self.p_values))))
+            written = as_ratio if ratio else with_error
+            if ratio:
+                columns[f"{ratio} ratio"] = list(map(as_ratio, values, errors))
+            for heading, end in zip((f"{self.level * 100:g}% from", "to"), ends):
+                columns[heading] = list(map(written, end, errors))
+
+        rows = []
+        for name, *figures in zip(self.names, *columns.values()):
+            if name in self.infinite:
+                figures = ["not finite", *["-"] * (len(figures) - 1)]
+            rows.append([(titles or {}).get(name, name), *figures])
         return [["term", *columns], *rows]

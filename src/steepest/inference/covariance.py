@@ -9,6 +9,7 @@ from scipy import linalg
 
 from steepest.data.block import Array
 from steepest.data.features import Monomials
+from steepest.inference.delta import Spread
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class Covariance:
             return self, True
         # So that a separated row's interval has no real bound.
         return replace(self, root=np.hstack([self.root, 1e3 * self.infinite])), True
+
+    def spread(self) -> Spread:
+        """Return as much of it as a model file can keep, for questions about the model."""
+        return Spread(self.centre, np.arange(len(self.root)), self.for_intervals()[0].root)
 
     def standard_errors(self, features: Monomials) -> Array:
         """Return the standard errors of the weights as they are reported."""

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg, special
 
 from steepest.data.block import Array
-from steepest.errors import InputError, listing
+from steepest.errors import InputError, listing, nearest
 from steepest.fitting.objective.geometry import cholesky
 
 
@@ -56,7 +56,7 @@ def contrasts(hypothesis: Any, names: Sequence[str]) -> Array:
         name for row in rows if isinstance(row, Mapping) for name in row if name not in names
     ]:
         raise InputError(
-            f"There is no term {listing(unknown)}. The terms are {listing(names, 20)}."
+            f"There is no term {listing(unknown)}. {nearest(unknown[0], names, 'The terms')}"
         )
     rows = [
         [row.get(name, 0.0) for name in names] if isinstance(row, Mapping) else row for row in rows

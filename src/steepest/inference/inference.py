@@ -203,7 +203,7 @@ class Inference:
             self._use(finding.sandwich, finding.reason)
             self.untrusted += filter(None, [finding.untrusted])
             is_larger = self.covariance.standard_errors(features) > MATTERS * classical
-            if finding.untrusted or (is_larger & ~self._is_untrusted).any():
+            if finding.untrusted or (is_larger & ~self.is_untrusted).any():
                 return True
             self.covariance, self.reason, self.freedom = usual
             self.sandwich, self.meat, self.untrusted = None, None, []
@@ -232,7 +232,7 @@ class Inference:
         self.untrusted = list(filter(None, [self.meat.untrusted]))
 
     @property
-    def _is_untrusted(self) -> Array:
+    def is_untrusted(self) -> Array:
         marks = np.zeros(self.fit.weights.size, bool)
         for untrusted in self.untrusted:
             marks |= untrusted.marks
@@ -252,8 +252,8 @@ class Inference:
         errors = self.covariance.standard_errors(self.fit.features)
         self._has_error = ~(np.isnan(errors) | self.is_infinite)
         if self.untrusted:
-            self.covariance = replace(self.covariance, untrusted=self._is_untrusted)
-        self.errors = np.where(self._has_error & ~self._is_untrusted, errors, np.nan)
+            self.covariance = replace(self.covariance, untrusted=self.is_untrusted)
+        self.errors = np.where(self._has_error & ~self.is_untrusted, errors, np.nan)
 
     # What follows from the covariance.
 

@@ -19,7 +19,8 @@ from steepest.data.features import Monomials
 from steepest.families.base import Family
 from steepest.fitting.factor import BlockedMatrix, Factor
 from steepest.fitting.objective import Objective
-from steepest.inference.covariance import Covariance
+from steepest.inference.covariance import Covariance, square_root
+from steepest.inference.delta import Spread
 from steepest.inference.information import Information, NoErrors
 from steepest.inference.sandwich import ONE_ROW, Meat, Sandwich, Unequal, Untrusted
 from steepest.inference.weights import Weighting
@@ -40,6 +41,10 @@ class LevelCovariance(Covariance):
     levels: slice = field(default_factory=lambda: slice(0))
     chi_squared: float = math.nan  # of the test that no level has an effect
     is_complete = False
+
+    def spread(self) -> Spread:
+        places = np.delete(np.arange(len(self.root)), self.levels)
+        return Spread(self.centre, places, square_root(self.root[places] @ self.root[places].T))
 
     def _errors_of(self, rows: Array) -> Array:
         return np.asarray(np.sqrt(super()._errors_of(rows) ** 2 + rows**2 @ self.own))

@@ -20,6 +20,7 @@ from steepest.fitting.outcome import Fit
 from steepest.fitting.reml import Reml
 from steepest.fitting.solvers.blocked import BlockHessian
 from steepest.inference.covariance import Covariance, square_root
+from steepest.inference.delta import Spread
 from steepest.inference.gradients import Gradients
 from steepest.inference.information import Information, NoErrors
 from steepest.inference.sandwich import Meat, Sandwich
@@ -27,6 +28,7 @@ from steepest.inference.weights import Weighting
 
 _MOST_SOLVED = 200  # unpenalised coefficients, whose errors may each need conjugate gradients
 _MOST_EXACT = 400  # coefficients, up to which a model file holds their whole covariance
+_MOST_KEPT = 500_000  # numbers, in a covariance whose largest column of labels is eliminated
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,36 @@ class Posterior(Covariance):
         variances = (along * solved).sum(axis=1) * self.dispersion
         return np.asarray(np.sqrt(variances).reshape(rows.shape[:-1]))
 
+    def _whole(self) -> tuple[Array, Array]:
+        """Return a root and a diagonal, which together make the covariance of every weight."""
+        assert self.hessian
+        objective, factor = self.hessian.objective, self.hessian.factors[0]
+        root = objective.layout.to_weights(factor.loadings().T).T * math.sqrt(self.dispersion)
+        root[-1] -= objective.shift @ root[:-1]
+        own = objective.layout.to_weights(factor.inverse[None])[0] * self.dispersion
+
+        # The unpenalised weights take their own errors, which may be robust, and the others
+        # keep the way in which they move with those.
+        free = np.flatnonzero(self.known & root.any(axis=1))
+        lengths = np.linalg.norm(root[free], axis=1, keepdims=True)
+        moves = root @ np.linalg.pinv(root[free] / lengths)
+        rest = root - moves @ (root[free] / lengths)
+        return np.hstack([rest, moves @ (self.root[free] / lengths)]), own
+
+    def spread(self) -> Spread:
+        assert self.hessian
+        size, factored = len(self.root), len(self.hessian.factors[0].active)
+        if self.hessian.is_exact and size * factored <= _MOST_KEPT:
+            return Spread(self.centre, np.arange(size), *self._whole())
+        places = np.flatnonzero(self.root.any(axis=1))
+        return Spread(self.centre, places, self.root[places])
+
     def for_intervals(self) -> tuple[Covariance, bool]:
         assert self.hessian
         size = len(self.centre) + 1
         if size <= _MOST_EXACT and self.hessian.is_exact:
-            along, solved = self._solved(np.eye(size))
-            return replace(self, root=square_root(along @ solved.T * self.dispersion)), True
+            root, own = self._whole()
+            return replace(self, root=square_root(root @ root.T + np.diag(own))), True
         # The leverages add up to the degrees of freedom, which gives a score's mean variance.
         root = np.zeros((size, 1))
         root[-1] = math.sqrt(self.dispersion * self.freedom / self.hessian.matrices[0].diagonal[-1])

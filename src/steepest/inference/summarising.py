@@ -16,9 +16,9 @@ from steepest.data.threads import computing
 from steepest.errors import InputError
 from steepest.fitting.prediction import Predictor
 from steepest.inference.covariance import Covariance
+from steepest.inference.delta import Outcome, centred, in_weights
 from steepest.inference.inference import Inference
-from steepest.inference.margins import Margin, margin_of, summed_predictions
-from steepest.inference.summary import Summary, describe_classes
+from steepest.inference.summary import Margin, Summary, describe_classes
 from steepest.sums import merged
 
 
@@ -82,11 +82,11 @@ def _margins(inference: Inference) -> dict[str, Margin]:
     spreads = np.sqrt(plain.spread()[1])
     is_binary = (plain.total(_not_binary) == 0) & (spreads > 0)
     steps = 1e-5 * np.where(spreads > 0, spreads, 1.0)
-    sums = plain.total(partial(_changes, fit.predictor, steps, is_binary))
-    return {
-        name: margin_of(column_sums / plain.targets.weight, inference.covariance)
-        for name, column_sums in zip(plain.names, sums)
-    }
+    means = plain.total(partial(_changes, fit.predictor, steps, is_binary)) / plain.targets.weight
+    errors, covariance = np.full(len(means), np.nan), inference.covariance
+    if covariance:
+        errors = covariance.of(centred(means[:, 1:], covariance.centre))
+    return dict(zip(plain.names, map(Margin, means[:, 0].tolist(), errors.tolist())))
 
 
 def _not_binary(block: Block) -> Array | None:
@@ -100,7 +100,9 @@ def _changes(predictor: Predictor, steps: Array, is_binary: Array, block: Block)
         X = chunk.X.dense().copy()
         X[:, j] = sign > 0 if is_binary[j] else X[:, j] + sign * steps[j]
         factors = sign * chunk.weights / (1.0 if is_binary[j] else 2 * steps[j])
-        return summed_predictions(predictor, replace(chunk, X=Dense(X)), factors)
+        terms = predictor.features(X.shape[1])(replace(chunk, X=Dense(X)))
+        means, slopes = Outcome(predictor.family).at(terms.scores(predictor.weights))
+        return np.append(factors @ means, in_weights(terms.X, slopes * factors[:, None, None]))
 
     sums: Array | None = merged(
         np.array([along(chunk, j, 1) + along(chunk, j, -1) for j in range(len(steps))])

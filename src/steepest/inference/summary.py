@@ -6,7 +6,7 @@ import html
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,12 @@ from steepest.inference.covariance import (
 )
 from steepest.inference.hypotheses import Test, contrasts, wald
 from steepest.inference.influence import Influential
-from steepest.inference.margins import Margin
 from steepest.text import aligned, for_terminal, html_table, number
+
+
+class Margin(NamedTuple):
+    effect: float
+    standard_error: float
 
 
 @dataclass(frozen=True, repr=False)
@@ -181,13 +185,9 @@ class Summary:
         return predictor.scores(unlabelled(Dense(rows))) + reach * [-1, 1]
 
     def _cells(self) -> list[list[str]]:
-        ratios = {
-            "odds ratio": self.odds_ratios,
-            "rate ratio": self.rate_ratios,
-            "risk ratio": self.risk_ratios,
-        }
-        extra = {name: values for name, values in ratios.items() if values is not None}
-        return self._table.cells(interval_digits=5, with_statistics=True, extra=extra)
+        ratios = {"odds": self.odds_ratios, "rate": self.rate_ratios, "risk": self.risk_ratios}
+        ratio = next((name for name, values in ratios.items() if values is not None), None)
+        return self._table.cells(ratio, with_statistics=True)
 
     def _figures(self) -> str:
         about = " (about zero, as there is no intercept)" if self._is_about_zero else ""
@@ -200,7 +200,11 @@ class Summary:
             "AIC": self.aic,
             "BIC": self.bic,
         }
-        return ", ".join(f"{k} {number(v, 7)}" for k, v in figures.items() if v is not None)
+        return ", ".join(
+            f"{k} {number(v, 4 if 'R²' in k or 's.d.' in k else 7)}"
+            for k, v in figures.items()
+            if v is not None
+        )
 
     def __repr__(self) -> str:
         lines = [self.title, "", aligned(self._cells()), "", self._figures(), *self.notes]

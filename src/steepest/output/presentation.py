@@ -2,43 +2,26 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
+import html
+import textwrap
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from steepest.errors import counted
 from steepest.families.metrics import TITLES, Metrics
+from steepest.fitting.solvers.catalogue import BATCH_SIZES
 from steepest.inference.coefficients import Coefficients
 from steepest.inference.summary import describe_classes
+from steepest.output.naming import coefficient_titles, title_of
+from steepest.table.questions.answer import Answer
+from steepest.table.questions.coefficients import coefficients_of, has_intercept
 from steepest.table.stored.schema import Saved
-from steepest.text import aligned, number, printable
+from steepest.text import aligned, html_table, number, p_value, printable, with_error
 
 MOST_SHOWN = 150
 _MOST_CAUTIONS = 5
 _MOST_RANKED = 30
-
-
-def coefficients_of(saved: Saved) -> Coefficients:
-    names, values, errors = [], [], []
-    for k, score in enumerate(saved.scores):
-        prefix = f"{(saved.target.classes or ())[k]}: " if len(saved.scores) > 1 else ""
-        for name, value in {"intercept": score.intercept, **score.coefficients}.items():
-            names.append(prefix + name)
-            values.append(value)
-            errors.append((score.standard_errors or {}).get(name))
-    known = None if saved.scores[0].standard_errors is None else np.array(errors, np.float64)
-    freedom, infinite = saved.training.degrees_of_freedom or math.inf, saved.training.infinite_terms
-    first = saved.scores[0]
-    return Coefficients(
-        names,
-        np.array(values),
-        known,
-        freedom,
-        infinite=set(infinite),
-        own_freedoms=first.degrees_of_freedom,
-        profiled=first.profiled,
-    )
 
 
 def unpenalised_coefficients(saved: Saved) -> Coefficients:
@@ -47,6 +30,7 @@ def unpenalised_coefficients(saved: Saved) -> Coefficients:
     is_shown = np.ones(len(saved.scores[0].coefficients) + 1, bool)
     for title in saved.training.penalised_terms and saved.encoder.effects:
         is_shown[saved.encoder.groups[title] + 1] = False
+    is_shown[0] = has_intercept(saved)
     return table.only(np.flatnonzero(np.tile(is_shown, len(saved.scores))))
 
 
@@ -69,25 +53,14 @@ def coefficient_table(saved: Saved, digits: int = 7) -> tuple[list[list[str]], s
     table = unpenalised_coefficients(saved)
     remark = ""
     family = saved.predictor.family
-    if saved.absorbed:  # which stand in for the intercept
-        table = table.only(np.arange(1, len(table.names)))
     if len(table.names) > MOST_SHOWN:
         remark = (
             f"These are the 30 largest of {len(table.names):,} terms. The model file and --json "
             "have all."
         )
         table = table.only(np.argsort(-np.abs(table.values), kind="stable")[:30])
-    with np.errstate(over="ignore"):
-        ratios = (
-            {f"{family.ratio} ratio": np.exp(table.values)}
-            if family.ratio and len(saved.scores) == 1
-            else {}
-        )
-    return table.cells(digits, extra=ratios if table.errors is not None else {}), remark
-
-
-def p_value(p: float | None) -> str:
-    return "<1e-300" if p == 0 else number(p, 2)
+    ratio = family.ratio if len(saved.scores) == 1 else None
+    return table.cells(ratio, digits=digits, titles=coefficient_titles(saved)), remark
 
 
 def test_table(saved: Saved) -> list[list[str]]:
@@ -99,7 +72,7 @@ def test_table(saved: Saved) -> list[list[str]]:
     if not any((test["df"] or 0) > 1 for test in tests.values()) or len(tests) > MOST_SHOWN:
         return []
     rows = (
-        [name, number(t["statistic"], 4), str(t["df"]), p_value(t["p"])]
+        [title_of(saved, name), number(t["statistic"], 4), str(t["df"]), p_value(t["p"])]
         for name, t in tests.items()
     )
     return [["whole term", "F" if saved.training.degrees_of_freedom else "chi²", "df", "p"], *rows]
@@ -107,10 +80,11 @@ def test_table(saved: Saved) -> list[list[str]]:
 
 def margin_table(saved: Saved) -> list[list[str]]:
     margins = saved.training.margins or {}
-    rows = [
-        [name, number(margin["effect"]), number(margin["standard_error"])]
-        for name, margin in margins.items()
-    ]
+    rows = []
+    for name, margin in margins.items():
+        effect, error = margin["effect"], margin["standard_error"]
+        shown = "not estimable" if effect is None else with_error(effect, error)
+        rows.append([name, shown, with_error(error, error)])
     return rows and [["average marginal effect of", "effect", "std. error"], *rows]
 
 
@@ -137,7 +111,7 @@ def figures(saved: Saved) -> list[str]:
     )
     titles |= {"residual_df": "residual df", family.shape_name: family.shape_name}
     shown = [
-        f"{title} {number(value)}"
+        f"{title} {_figure(key, value)}"
         for key, title in titles.items()
         if (value := training.fit.get(key)) is not None
     ]
@@ -152,15 +126,23 @@ def figures(saved: Saved) -> list[str]:
     return lines
 
 
+def _figure(key: str, value: float) -> str:
+    """Only differences between likelihoods matter, so those keep a decimal however large."""
+    is_sum = key in ("log_likelihood", "aic", "bic", "deviance", "residual_df")
+    return (
+        f"{value:.1f}".removesuffix(".0")
+        if is_sum and 10 <= abs(value) < 1e15
+        else number(value, 4)
+    )
+
+
 def baseline_name(saved: Saved) -> str:
     if saved.target.classes:
         return "the commonest class"
     return "the mean rate" if saved.exposure else "the mean"
 
 
-def metric_table(
-    saved: Saved, metrics: Mapping[str, Metrics | None], digits: int = 7
-) -> list[list[str]]:
+def metric_table(saved: Saved, metrics: Mapping[str, Metrics | None]) -> list[list[str]]:
     titles = {
         "train": "training rows",
         "cv": f"{saved.training.folds}-fold cross-validation{saved.training.split}",
@@ -173,14 +155,14 @@ def metric_table(
         key for key in TITLES if any(measures.get(key) is not None for measures in rows.values())
     ]
     figures = (
-        [title, *(number(measures.get(key), digits) for key in shown)]
+        [title, *(number(measures.get(key), 4) for key in shown)]
         for title, measures in rows.items()
     )
     return [["", *map(TITLES.__getitem__, shown)], *figures]
 
 
 def headline(saved: Saved) -> str:
-    return f"{saved.predictor.family.title} of {saved.target.name!r}"
+    return f"{saved.predictor.family.title} of {title_of(saved, saved.target.name)!r}"
 
 
 def description(saved: Saved) -> list[str]:
@@ -190,7 +172,11 @@ def description(saved: Saved) -> list[str]:
         len(saved.encoder.groups if training.penalised_terms else saved.scores[0].coefficients),
         "term",
     )
-    lines = [f"Data: {training.source}; {counted(training.rows, 'row')}, {columns}, {terms}."]
+    dropped = f" Dropped {counted(training.dropped_rows, 'more row')}." * bool(
+        training.dropped_rows
+    )
+    rows = counted(training.rows, "row")
+    lines = [f"Data: {training.source}; {rows}, {columns}, {terms}.{dropped}"]
     if saved.products:
         lines.append(f"Formula: {training.formula}")
     if saved.absorbed:
@@ -206,22 +192,28 @@ def description(saved: Saved) -> list[str]:
             f"the rate for each unit of {saved.exposure!r}" if saved.exposure else "the prediction"
         )
         lines.append(f"Effects: a coefficient b multiplies {what} by exp(b).")
-    settings = [f"solver {training.solver}"]
-    if saved.degree > 1:
-        settings.append(f"degree {saved.degree}")
+    settings = [f"degree {saved.degree}"] if saved.degree > 1 else []
     if training.alpha:
         settings += [f"alpha {training.alpha:.4g}", f"L1 ratio {training.l1_ratio:g}"]
-    return [
-        *lines,
-        f"Fit: {', '.join(settings)}.",
-        *(f"Chosen: {line}" for line in training.decisions),
-    ]
+    if settings:
+        lines.append(f"Fit: {', '.join(settings)}.")
+    are_errors_chosen = any(line.startswith("Standard errors") for line in training.decisions)
+    if training.error_kind and not are_errors_chosen:
+        lines.append(f"Standard errors: {training.errors or 'classical'}.")
+    return [*lines, *(f"Chosen: {line}" for line in training.decisions)]
+
+
+def verdict(saved: Saved) -> str:
+    """A solver that has simply found the minimum needs no more words. Descent shows its work."""
+    training = saved.training
+    if training.status == "converged" and training.solver not in BATCH_SIZES:
+        return f"Verdict: converged (solver {training.solver})."
+    return f"Verdict: {training.status} (solver {training.solver}). {training.message}"
 
 
 def as_text(saved: Saved) -> str:
     table, remark = coefficient_table(saved)
-    verdict = f"Verdict: {saved.training.status}. {saved.training.message}"
-    head = "\n".join(map(printable, [headline(saved), *description(saved), verdict]))
+    head = "\n".join(map(printable, [headline(saved), *description(saved), verdict(saved)]))
     tables = (
         *map(aligned, further_tables(saved)),
         "\n".join(map(printable, figures(saved))),
@@ -235,6 +227,44 @@ def as_text(saved: Saved) -> str:
         aligned(metric_table(saved, saved.training.metrics)),
     )
     return "\n\n".join(filter(None, parts))
+
+
+def as_html(saved: Saved) -> str:
+    """Return the same results for a notebook."""
+
+    def paragraph(lines: Iterable[str]) -> str:
+        return f"<p>{'<br>'.join(map(html.escape, lines))}</p>"
+
+    table, remark = coefficient_table(saved)
+    tables = filter(None, [penalised_table(saved), table, *further_tables(saved)])
+    parts = [
+        f"<b>{html.escape(headline(saved))}</b>",
+        paragraph([*description(saved), verdict(saved)]),
+        *map(html_table, tables),
+        paragraph(filter(None, [remark, *figures(saved)])),
+        html_table(metric_table(saved, saved.training.metrics)),
+        paragraph(f"Warning: {caution}" for caution in worst_cautions(saved)),
+    ]
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def answer_as_text(answer: Answer) -> str:
+    rows = answer.rows()
+    headings = {"std_error": "std. error", "low": f"{answer.level * 100:g}% from", "high": "to"}
+    keys = [key for key in rows[0] if key != "note"]
+    table = [[headings.get(key, key) for key in keys]]
+    for row in rows:
+        cells = {
+            key: value if isinstance(value, str) else number(value) for key, value in row.items()
+        }
+        cells |= {key: with_error(row[key], row["std_error"]) for key in ("estimate", *headings)}
+        if "p" in answer.figures:
+            cells["p"] = p_value(row["p"])
+        if row["estimate"] is None:
+            cells["estimate"] = "not estimable"
+        table.append([cells[key] for key in keys])
+    title = textwrap.fill(printable(answer.title), 100)
+    return f"{title}\n\n{aligned(table, names=keys.index('estimate'))}"
 
 
 def worst_cautions(saved: Saved) -> list[str]:

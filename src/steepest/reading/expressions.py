@@ -19,7 +19,7 @@ import numpy as np
 from scipy import special
 
 from steepest.data.block import Array
-from steepest.errors import InputError, listing
+from steepest.errors import InputError, nearest
 from steepest.reading import calendar
 from steepest.reading.cells import days_in, moment_in, span_in
 from steepest.reading.columns import AS_WRITTEN, DateReader, Reader
@@ -156,8 +156,9 @@ def require_known(node: Node) -> None:
             )
         names = dict.fromkeys(name for name, _ in FUNCTIONS)
         raise InputError(
-            f"{node.written!r} is not understood: there is no function {node.value!r} here. Add "
-            f"its values to the table as a column, or use {listing(names, 50)}."
+            f"{node.written!r} is not understood: there is no function {node.value!r} here. "
+            f"{nearest(node.value, names, 'Some that can be used')} Or add its values to the table "
+            "as a column."
         )
     elif node.kind == "keyword" or node.is_operator(":", "~"):
         raise InputError(f"{node.written!r} is not understood as arithmetic. For a test, write ==.")

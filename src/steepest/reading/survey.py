@@ -9,7 +9,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from steepest.data.naming import names_group
-from steepest.errors import InputError, listing
+from steepest.errors import InputError, listing, nearest
 from steepest.reading.columns import DateReader, Reader
 from steepest.reading.evidence import Evidence, ambiguous, evidence_in, where
 from steepest.reading.formats.part import Cells, Part, ValueLabels
@@ -23,9 +23,9 @@ def places_in(part: Part, names: Sequence[str]) -> list[int]:
     places = places_of(names, part.names)
     if absent := [name for name, place in zip(names, places) if place is None]:
         raise InputError(
-            f"{part.name} has no column {listing(absent)}. Its columns are "
-            f"{listing(part.names, 30)}. Add or rename the column, or check --separator and "
-            "--header."
+            f"{part.name} has no column {listing(absent)}. "
+            f"{nearest(absent[0], part.names, 'Its columns')} Add or rename the column, or check "
+            "--separator and --header."
         )
     return [place for place in places if place is not None]
 

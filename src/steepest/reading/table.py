@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from steepest.errors import InputError, listing
+from steepest.errors import InputError, nearest
 from steepest.files import expanded
 from steepest.reading.formats import lazy
 from steepest.reading.formats.catalogue import open_file
@@ -104,7 +104,7 @@ class Table:
         if place is None:
             raise InputError(
                 f"{flag} names {text!r}, but {self.name} has no such column. "
-                f"Its columns are {listing(self.names, 30)}."
+                + nearest(text, self.names, "Its columns")
             )
         return self.names[place]
 

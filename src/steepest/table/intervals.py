@@ -12,6 +12,7 @@ from steepest.data.block import Array, Block
 from steepest.data.storages.base import Form, Storage
 from steepest.errors import InputError
 from steepest.families.base import Family
+from steepest.table.estimability import in_empty_cells
 from steepest.table.extrapolation import slope_variances, straying_variances
 from steepest.table.stored.schema import Saved
 
@@ -55,6 +56,7 @@ class Intervals:
             )
             # An observation with no precision at all could be anything.
             ends[parsed.weights == 0] = family.activation(np.array([-np.inf, np.inf]))
+            ends[in_empty_cells(saved, parsed)] = np.nan
             return saved.in_own_units(ends)[1]
 
     def _of_slopes(self, parsed: Block) -> Array | float:
@@ -68,12 +70,11 @@ class Intervals:
         effects, uncertainty = self.saved.effects, self.saved.uncertainty
         if not (effects and uncertainty):
             return terms.squared_lengths(self.form)
-        sizes = np.array([len(keys) + 1 for keys in effects.keys])
-        # An unseen level's place is -1, which wraps round to the last row of its effect.
-        levels = np.column_stack(effects.places(parsed)) % sizes + np.cumsum(sizes) - sizes
         covariance = uncertainty.covariance()
         common = (terms.dense() - covariance.centre) @ covariance.root[:-1] + covariance.root[-1]
-        return uncertainty.level_variances(self.saved.absorbed).of(levels, common)
+        return uncertainty.level_variances(self.saved.effect_sizes).of(
+            effects.numbers(parsed), common
+        )
 
     @property
     def notes(self) -> list[str]:

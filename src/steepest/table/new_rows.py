@@ -12,7 +12,7 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.threads import computing, thread_count
-from steepest.errors import InputError, counted, listing
+from steepest.errors import InputError, counted, listing, nearest
 from steepest.families.metrics import Tally
 from steepest.formula.terms.base import Oddity
 from steepest.progress import announce
@@ -27,6 +27,7 @@ from steepest.reading.survey import Survey
 from steepest.reading.table import Table, find, places_of
 from steepest.sums import merged
 from steepest.table.dataset import class_lookup
+from steepest.table.estimability import in_empty_cells
 from steepest.table.options import GapOptions, sorted_out
 from steepest.table.scorer import Scorer
 from steepest.table.stored.schema import Saved
@@ -66,9 +67,13 @@ class NewRows:
             self._name_columns(part)
         self.carried = self.table.columns(keep, "--keep")
         self.parser = self._parser(self._roles(with_target, with_precision), like)
+        self._forget()
+
+    def _forget(self) -> None:
+        """Start the counts again, so that no row is counted twice."""
         self.oddities: dict[tuple[int, str], Oddity] = {}  # by the term's place, and the kind
         self.dropped: Counter[str] = Counter()
-        self.blank_rows = self.unknown_indices = 0
+        self.blank_rows = self.unknown_indices = self.unsettled = 0
         self.unseen: Counter[str] = Counter()  # rows, by fixed effect
 
     def _roles(self, with_target: bool, with_precision: bool) -> dict[str, Reader]:
@@ -99,13 +104,16 @@ class NewRows:
             if find(column, part.names) is None:
                 raise InputError(
                     f"{part.name} has no column {column!r}, from which the model takes its {role}. "
-                    f"Its columns are {listing(part.names, 20)}. {cure}"
+                    f"{nearest(column, part.names, 'Its columns')} {cure}"
                 )
         return NumberReader(name)
 
+    def _features(self) -> list[Reader]:
+        return [self.saved.with_own_gaps(term.reader()) for term in self.saved.features]
+
     def _parser(self, roles: dict[str, Reader], like: Parser | None) -> Parser:
         saved, where = self.saved, like.where if like else None
-        features = [saved.with_own_gaps(term.reader()) for term in saved.features]
+        features = self._features()
         needed = [
             *self._columns_of([reader.name for reader in (*features, *roles.values())]),
             *(where.columns if where else ()),
@@ -180,8 +188,8 @@ class NewRows:
         part.names = names
 
     def scored(self) -> Iterator[tuple[Parsed, Array]]:
-        """Yield each chunk in order, with its scores."""
-        for parsed in self._parsed():
+        """Yield each chunk in order, with its scores. They are NaN where no rows settle them."""
+        for parsed in self.parsed():
             with computing():
                 scores = self.scorer.scores(parsed.block)
                 usable = np.isfinite(scores).all(axis=1)
@@ -191,6 +199,9 @@ class NewRows:
             if not usable.all():
                 place = parsed.cells.place(int(usable.argmin()))
                 raise InputError(f"{place} has values too large to predict from. Correct them.")
+            if (is_unsettled := in_empty_cells(self.saved, parsed.block)).any():
+                scores[is_unsettled] = np.nan
+                self.unsettled += int(is_unsettled.sum())
             yield parsed, scores
 
     def parts(self, block: Block) -> dict[str, Array]:
@@ -208,18 +219,23 @@ class NewRows:
     def tally(self) -> Tally:
         family = self.scorer.predictor.family
         baseline = np.array(self.saved.target.baseline)
-        blocks = ((parsed.block, scores) for parsed, scores in self.scored() if len(scores))
-        tally: Tally | None = merged(
-            family.tally(scores, b.y, b.weights, b.offset, baseline) for b, scores in blocks
-        )
+        tally: Tally | None = None
+        for parsed, scores in self.scored():
+            rows = parsed.block
+            if not (is_known := ~np.isnan(scores[:, 0])).all():
+                rows, scores = rows[is_known], scores[is_known]
+            if len(rows):
+                own = family.tally(scores, rows.y, rows.weights, rows.offset, baseline)
+                tally = merged([tally, own])
         if not tally or not tally.weight:
             raise InputError(
                 f"No row of {self.table.name} has a value for {self.saved.target.name!r}."
             )
         return tally
 
-    def _parsed(self) -> Iterator[Parsed]:
+    def parsed(self) -> Iterator[Parsed]:
         rows = 0
+        self._forget()
         try:
             for part in self.table.parts:
                 pending = 0  # blank rows count only once a real row follows them
@@ -241,6 +257,15 @@ class NewRows:
             raise InputError(message) from None
         self.table.require_unchanged()
 
+    def every_line(self) -> Array:
+        """Return `Block.line` for every row, including those that would be left out."""
+        lines = [
+            parsed.block.line
+            for part in self.table.parts
+            for parsed in Parser([]).read(part, threads=1)
+        ]
+        return np.concatenate([line for line in lines if line is not None])
+
     def _by_rule_for_gaps(self, parsed: Parsed) -> Parsed:
         if self.rule_for_gaps == "impute" or not parsed.counts.first_missing:
             return parsed
@@ -250,7 +275,7 @@ class NewRows:
                 f"{place}, column {name!r} has no value. Fill it in, or pass --missing impute or "
                 "drop."
             )
-        kept = ~np.isnan(parsed.block.X.dense()).any(axis=1)
+        kept = ~np.isnan(parsed.block.X.dense()[:, : len(self.saved.features)]).any(axis=1)
         self.dropped["with a missing value"] += int(np.count_nonzero(~kept))
         carried = [list(itertools.compress(cells, kept)) for cells in parsed.carried]
         return replace(
@@ -293,6 +318,11 @@ class NewRows:
     @property
     def notes(self) -> list[str]:
         notes = [f"Left out {counted(count, 'row')} {why}." for why, count in self.dropped.items()]
+        if self.unsettled:
+            notes.append(
+                f"There is no prediction for {counted(self.unsettled, 'row')}, whose levels no "
+                "training row has together. Leave their interaction out of the formula to get one."
+            )
         if self.unknown_indices:
             values = counted(self.unknown_indices, "value")
             notes.append(f"Ignored {values} at indices that training never saw.")

@@ -10,7 +10,7 @@ from typing import Any
 from steepest.arguments import is_flag, is_number, is_word, require
 from steepest.data.folds import MOST_FOLDS
 from steepest.data.spill import default_budget
-from steepest.errors import InputError, listing
+from steepest.errors import InputError, listing, nearest
 from steepest.fitting.recipe import Recipe
 from steepest.fitting.solvers.catalogue import BATCH_SIZES, DIRECT
 from steepest.fitting.solvers.descent import GradientDescent
@@ -43,6 +43,8 @@ class FitOptions(Fitting):
             require(0 < self.test < 1, "--test", self.test, "a file, or a share between 0 and 1")
         usable = is_flag(self.select) or is_word(self.select, *METHODS)
         require(usable, "--select-by", self.select, f"one of {list(METHODS)}")
+        usable = is_number(self.level, 0, 1) and 0 < self.level < 1
+        require(usable, "--level", self.level, "between 0 and 1, such as 0.95")
         require_no_clash(self.given)
         if self.weight_kind is not None:
             usable = is_word(self.weight_kind, *WEIGHT_KINDS)
@@ -134,7 +136,9 @@ def sorted_out(options: dict[str, Any], *kinds: type) -> list[Any]:
     names = [[field.name for field in fields(kind)] for kind in kinds]
     if unknown := set(options).difference(*names):
         known = sorted(name for kind_names in names for name in kind_names)
-        raise InputError(f"There is no option {listing(unknown)}. Use {listing(known, 50)}.")
+        raise InputError(
+            f"There is no option {listing(unknown)}. {nearest(min(unknown), known, 'Some options')}"
+        )
     return [
         kind(**{n: options[n] for n in kind_names if n in options})
         for kind, kind_names in zip(kinds, names)

@@ -30,6 +30,8 @@ from steepest.table.job import has_untyped_labels
 from steepest.table.loading.planning import load_table
 from steepest.table.new_rows import NewRows
 from steepest.table.options import FitOptions
+from steepest.table.questions.comparing import Comparer
+from steepest.table.questions.margins import margins
 from steepest.table.record import FitRecord
 from steepest.table.references import require_references
 from steepest.table.revision.revise import revised
@@ -86,7 +88,7 @@ def fit_dataset(dataset: Dataset, checkpoints: Checkpoints) -> tuple[Saved, FitR
 
     # Judge it on rows that it never saw. A test file is read through the stored form.
     assessment = assess(dataset, dataset.folds, encoded, trained, checkpoints.within("cv"))
-    saved = saved_form(dataset, trained, inference, assessment.baseline)
+    saved = saved_form(dataset, trained, inference, assessment.baseline, sample.rows)
     _test_on_file(dataset, saved, assessment)
     notes += assessment.notes
     notes += _units_note(saved)
@@ -97,7 +99,16 @@ def fit_dataset(dataset: Dataset, checkpoints: Checkpoints) -> tuple[Saved, FitR
 
     # Store the figures and the notes with the model.
     notes = [note.without_cure_by(dataset.refused_options) for note in notes]
+    saved = _with_margins(saved, evidence) if dataset.options.margins else saved
     return _with_results(saved, assessment, notes), _record(evidence), notes
+
+
+def _with_margins(saved: Saved, evidence: Evidence) -> Saved:
+    scenarios = replace(scenarios_of(evidence.dataset, evidence.trained), parts_curves=False)
+    comparer = Comparer(saved, scenarios, evidence.inference.covariance)
+    figures = margins(comparer, evidence.trained.rows.total)
+    training = msgspec.structs.replace(saved.training, margins=figures)
+    return msgspec.structs.replace(saved, training=training)
 
 
 def _require_result(inference: Inference) -> None:
@@ -149,6 +160,7 @@ def _record(evidence: Evidence) -> FitRecord:
     main_metric = trained.fit.recipe.family.main_metric
     by_fold = [tally.metrics()[main_metric] for tally in assessment.by_fold]
     scenarios = scenarios_of(evidence.dataset, trained)
+    time = evidence.dataset.loaded.parser.roles["time"] if evidence.dataset.time else None
     return FitRecord.of(
-        evidence.inference, scenarios, evidence.sample.rows, assessment.tallies, by_fold
+        evidence.inference, scenarios, evidence.sample.rows, assessment.tallies, by_fold, time
     )

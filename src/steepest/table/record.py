@@ -14,6 +14,7 @@ from steepest.fitting.solvers.catalogue import gradient_solver
 from steepest.inference.covariance import Covariance
 from steepest.inference.inference import Inference
 from steepest.inference.influence import Influence
+from steepest.reading.columns import Reader
 from steepest.table.scenarios import Scenarios
 
 SAMPLE = 3000  # rows
@@ -30,6 +31,7 @@ class FitRecord:
     rows: Block  # some of the parsed ones
     covariance: Covariance | None
     influence: Influence | None
+    time: Reader | None  # of the column that puts the rows in order
 
     @classmethod
     def of(
@@ -39,6 +41,7 @@ class FitRecord:
         rows: Block,
         tallies: dict[str, Tally],
         folds: list[float | None],
+        time: Reader | None,
     ) -> FitRecord:
         design, fit = inference.design, inference.fit
         recipe, limit = fit.recipe, None
@@ -57,4 +60,5 @@ class FitRecord:
             rows,
             inference.covariance,
             inference.influence,
+            time,
         )

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 
 import msgspec
 import numpy as np
 
 from steepest.data.block import Array, Block
-from steepest.data.design import Design
-from steepest.families.base import Family
 from steepest.families.metrics import finite_or_none
 from steepest.formula.interactions import FormulaEncoder
-from steepest.inference.effects import joint_root
 from steepest.inference.inference import Inference
 from steepest.notes import as_flag
 from steepest.reading.columns import Reader
@@ -26,16 +21,19 @@ from steepest.reading.labellings import Numbers
 from steepest.reading.spellings import usual_spellings
 from steepest.reading.syntax import quoted
 from steepest.table.dataset import Dataset
+from steepest.table.kept_uncertainty import (
+    stored_flat_directions,
+    stored_spread,
+    stored_uncertainty,
+)
 from steepest.table.statistics import statistics_of
 from steepest.table.stored import schema
 from steepest.table.stored.migrations import VERSION
 from steepest.table.trained import Trained
 
-MOST_WITH_INTERVALS = 1500  # coefficients, whose covariance then takes 24 MB of the file
-
 
 def saved_form(
-    dataset: Dataset, trained: Trained, inference: Inference, baseline: Array
+    dataset: Dataset, trained: Trained, inference: Inference, baseline: Array, sample: Block
 ) -> schema.Saved:
     """Return a trained model as it is saved, with its metrics and notes still empty."""
     fit, encoder, target, table = trained.fit, trained.encoder, dataset.target, dataset.loaded.table
@@ -45,6 +43,8 @@ def saved_form(
     inputs, absorbed = list(_inputs(dataset)), list(_absorbed(dataset, trained))
     readers = [term.reader() for term in encoder.terms] + [column.reader() for column in inputs]
     readers += [reader for effect in absorbed for reader in effect.readers()]
+    uncertainty, options = stored_uncertainty(dataset, trained, inference), dataset.options
+    names = {target.name, *(reader.name for reader in readers)}
     return schema.Saved(
         format=schema.FORMAT,
         version=VERSION,
@@ -69,12 +69,15 @@ def saved_form(
         offset=roles.get("offset"),
         trials=roles.get("trials"),
         absorbed=absorbed,
-        uncertainty=_uncertainty(dataset, trained, inference),
+        uncertainty=uncertainty,
+        covariance=None if uncertainty and uncertainty.is_exact else stored_spread(inference),
+        flat_directions=stored_flat_directions(dataset, trained, inference),
+        titles={name: title for name, title in table.parts[0].titles.items() if name in names},
         spellings=_spellings(dataset, readers),
         missing_codes=dataset.missing_codes,
         stored_names=dict(table.parts[0].stored_names),
         indices=encoder.indices,
-        scores=list(_scores(trained, inference)),
+        scores=list(_scores(trained, inference, options.level)),
         centred=schema.Centred(list(origin), fit.weights.tolist()) if origin else None,
         training=schema.Training(
             source=table.name,
@@ -95,12 +98,23 @@ def saved_form(
             split=dataset.folds.source.split.description,
             infinite_terms=inference.infinite_terms,
             formula=_formula(dataset, trained),
-            **statistics_of(dataset, trained, inference),
+            is_formula_written=options.formula is not None and not options.auto,
+            level=float(options.level),
+            dropped_rows=_dropped_rows(dataset, trained),
+            drops_gaps=options.rule_for_gaps == "drop",
+            **statistics_of(dataset, trained, inference, sample),
         ),
     )
 
 
-def _scores(trained: Trained, inference: Inference) -> Iterator[schema.Score]:
+def _dropped_rows(dataset: Dataset, trained: Trained) -> int:
+    """Count the rows that took no part, neither in the fit nor as test rows."""
+    levels = trained.absorbed.levels if trained.absorbed else None
+    unused = dataset.loaded.source.n_rows - dataset.profile.rows + dataset.counts.dropped.total()
+    return int(unused + (levels.singletons + levels.constant if levels else 0))
+
+
+def _scores(trained: Trained, inference: Inference, level: float) -> Iterator[schema.Score]:
     fit = trained.fit
     names = distinct(replace(fit.features, origin=()).names(trained.encoder.names))
     terms = [*names, "intercept"]
@@ -114,7 +128,8 @@ def _scores(trained: Trained, inference: Inference) -> Iterator[schema.Score]:
             dict(zip(names, weights)),
             errors,
             {terms[j]: value for j, value in inference.own_freedoms.items()},
-            {terms[j]: value for j, value in inference.profiled().items()},
+            {terms[j]: value for j, value in inference.profiled(level).items()},
+            [terms[j] for j in np.flatnonzero(inference.is_untrusted[k])],
         )
 
 
@@ -166,51 +181,6 @@ def _absorbed(dataset: Dataset, trained: Trained) -> Iterator[schema.FixedEffect
             spelt = usual_spellings(dataset.counts.spellings.get(columns[0], {}))
             labels = [spelt.get(key, "") for key in keys] if spelt else []
         yield schema.FixedEffect(columns, labellings, keys, effects.values[k].tolist(), labels)
-
-
-def _uncertainty(
-    dataset: Dataset, trained: Trained, inference: Inference
-) -> schema.Uncertainty | None:
-    covariance, weights, absorbed = inference.covariance, trained.fit.weights, inference.absorbed
-    if (
-        not covariance
-        or not covariance.is_complete
-        or len(weights) > 1
-        or covariance.root.shape[1] > MOST_WITH_INTERVALS
-    ):
-        return None
-    kept, is_exact = covariance.for_intervals()
-    joint = joint_root(inference, absorbed, kept) if absorbed else (kept.centre, kept.root, [])
-    if not joint:
-        return None
-    uncertainty = schema.Uncertainty.of(*joint, float(inference.dispersion), is_exact)
-    return msgspec.structs.replace(
-        uncertainty, unit_weight=_unit_weight(dataset, trained, inference)
-    )
-
-
-def _unit_weight(dataset: Dataset, trained: Trained, inference: Inference) -> float | None:
-    """Return the weight to which the dispersion refers, if a row's variance goes by its weight."""
-    weighting, family = inference.weighting, inference.family
-    if "weight" not in dataset.loaded.parser.roles or family.predicts_probability:
-        return None
-    if weighting.kind == "precision":
-        return 1.0
-    if weighting.kind in ("count", "sampling") or not family.takes_precision:
-        return None
-    # Weights of no stated kind are precisions if the residuals are likelier so than all alike.
-    assert inference.fitted
-    weighted = inference.fitted.average(family.pearson)
-    plain = inference.fitted.inputs.total(partial(_summed_pearson, family)) / weighting.rows
-    if not weighted > 0 or math.log(weighted / plain) > weighting.log_sum / weighting.rows:
-        return None
-    return float(Design(trained.rows).targets.weight / weighting.rows)
-
-
-def _summed_pearson(family: Family, block: Block) -> float:
-    block = block.counted()
-    assert block.offset is not None
-    return float(family.pearson(block.offset, block.y).sum())
 
 
 def _formula(dataset: Dataset, trained: Trained) -> str | None:

@@ -35,6 +35,12 @@ class Effects:
         assert block.absorbed is not None
         return [index.places(keys) for index, keys in zip(self._indexes, block.absorbed.T)]
 
+    def numbers(self, block: Block) -> Array:
+        """Number each row's levels in one run, in which each effect ends with an unseen level."""
+        sizes = np.array([len(keys) + 1 for keys in self.keys])
+        # An unseen level's place is -1, which wraps round to the end of its effect.
+        return np.asarray(np.column_stack(self.places(block)) % sizes + np.cumsum(sizes) - sizes)
+
     def of(self, block: Block) -> Array:
         """Return the sum of each row's effects. An unseen level has the average effect."""
         return np.sum(

@@ -93,6 +93,11 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
         """Return the term's levels, if it has any."""
         return ()
 
+    @property
+    def is_switch(self) -> bool:
+        """Return whether the term's column held only 0 and 1, with no values between them."""
+        return False
+
     def spans(self, other: Term) -> bool:
         """Return whether the term's columns can make any effect that those of `other` can."""
         return other.title == self.title and type(other) is type(self)

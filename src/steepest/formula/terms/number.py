@@ -39,6 +39,10 @@ class Number(Term, tag="number", frozen=True):
         return NumberReader(self.name, self.form, self.unit)
 
     @property
+    def is_switch(self) -> bool:
+        return self.is_binary and (self.low, self.high) == (0, 1)
+
+    @property
     def own_names(self) -> list[str]:
         return [self.name] if self.low < self.high else []
 

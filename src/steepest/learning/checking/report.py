@@ -37,7 +37,7 @@ def write_report(reviews: Sequence[Review], path: str | os.PathLike[str]) -> Non
         ]
         parts += [f"<p>{html.escape(text)}</p>" for text in texts]
         if review._paths and np.isfinite(review._paths.yours).all():
-            png, caption = _drawn(review._paths)
+            png, caption, *_ = _drawn(review._paths)
             parts.append(
                 f'<figure><img alt="{caption}" src="data:image/png;base64,{png}">'
                 f"<figcaption>{caption}</figcaption></figure>"

@@ -28,13 +28,13 @@ def colour(k: int) -> str:
     return COLOURS[k % len(COLOURS)]
 
 
-def literal(text: object) -> str:
+def literal(text: object, longest: int = 40) -> str:
     """Make text safe to draw.
 
     Matplotlib would read $...$ as a formula, and hide a label that starts with _.
     """
     shown = printable(str(text))
-    shown = shown if len(shown) <= 40 else shown[:39] + "…"
+    shown = shown if len(shown) <= longest else shown[: longest - 1] + "…"
     return (f" {shown}" if shown.startswith("_") else shown).replace("$", r"\$")
 
 

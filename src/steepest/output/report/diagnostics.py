@@ -11,8 +11,9 @@ from scipy import special
 from steepest.data.block import Array, Block, joined
 from steepest.families.base import Family
 from steepest.families.metrics import ClassTally
+from steepest.output.naming import title_of
 from steepest.output.pictures.common import COLOURS, GREY, axes, colour, legend, literal
-from steepest.output.report.pictures import Picture, blank, dots, picture
+from steepest.output.report.pictures import Picture, blank, dots, mark_dates, picture
 from steepest.table.record import SAMPLE, FitRecord
 from steepest.table.stored.schema import Saved
 
@@ -22,7 +23,7 @@ def residuals(record: FitRecord, saved: Saved) -> Iterator[Picture]:
     family = record.fit.predictor.family
     scores = record.scenarios.scorer.scores(rows)
     predicted = family.predict(scores)
-    name = literal(saved.target.name)
+    name = literal(title_of(saved, saved.target.name), 30)
     some = f" This is a sample of {len(rows):,} rows." if len(rows) < saved.training.rows else ""
     ax = axes(blank(), f"predicted {name}", f"actual {name}", "Actual against predicted")
     ax.scatter(predicted, rows.y, **dots(len(rows)))
@@ -39,6 +40,34 @@ def residuals(record: FitRecord, saved: Saved) -> Iterator[Picture]:
         yield _against_normal(misses, label)
     else:
         yield _means(predicted, rows.y, rows.weights, name)
+
+
+def over_time(record: FitRecord, saved: Saved) -> Iterator[Picture]:
+    """Draw the residuals in order, if the rows have a time or were found to follow each other."""
+    rows, family, time = record.rows, record.fit.predictor.family, record.time
+    if len(saved.scores) > 1 or not family.is_smooth:
+        return
+    if time and rows.time is not None:
+        moments, name = rows.time, literal(title_of(saved, time.name))
+    elif saved.training.error_kind == "serial" or "time" in saved.training.split:
+        assert rows.line is not None
+        moments, name = rows.line - rows.line.min() + 1, "row"
+    else:
+        return
+    misses = rows.y - family.activation(record.scenarios.scorer.scores(rows)[:, 0])
+    ax = axes(blank(), name, "actual − predicted", "Residuals over time")
+    step = 1 + len(rows) // SAMPLE
+    ax.scatter(moments[::step], misses[::step], **dots(len(rows)))
+    distinct, places = np.unique(moments, return_inverse=True)
+    spans = places * min(len(distinct), 100) // len(distinct)
+    means = [np.bincount(spans, values) / np.bincount(spans) for values in (moments, misses)]
+    ax.plot(*means, color=COLOURS[1], linewidth=1)
+    ax.axhline(0, color=GREY, linestyle="--")
+    if time and time.is_time:
+        mark_dates(ax.xaxis)
+    yield picture(
+        ax, "The line is their mean. Long runs on one side, or a season, are missed patterns."
+    )
 
 
 def _residuals(family: Family, scores: Array, y: Array) -> tuple[str, Array]:

@@ -7,21 +7,22 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from scipy import special
 
 from steepest.data.block import Array, Block
-from steepest.inference.margins import margin_of, summed_predictions
-from steepest.output.pictures.common import COLOURS, GREY, axes, colour, legend, literal
-from steepest.output.report.pictures import Picture, blank, picture
+from steepest.output.naming import title_of
+from steepest.output.pictures.common import GREY, axes, colour, literal
+from steepest.output.pictures.estimates import draw_forest, draw_lines, series_legend
+from steepest.output.report.pictures import Picture, blank, mark_dates, picture
+from steepest.table.questions.comparing import Comparer, Groups
 from steepest.table.record import FitRecord
 from steepest.table.scenarios import Variable
 from steepest.table.stored.schema import Saved
 
 _MOST_COLUMNS, _MOST_PAIRS, _MOST_LEVELS, _MOST_CLASSES = 30, 20, 16, 14
-_AVERAGED = 200  # rows
+_MOST_LINES = 7  # of an interaction plot
+_AVERAGED = 1000  # rows
 _POINTS = 60
 
 
@@ -30,9 +31,13 @@ class _Grid(NamedTuple):
     values: Array  # at which the model is asked
     labels: list[str]  # of those, if they are levels
     seen: Array  # in the rows
+    title: str
 
     @classmethod
-    def of(cls, variable: Variable, rows: Block, points: int, trim: float = 0.0) -> _Grid:
+    def of(
+        cls, saved: Saved, variable: Variable, rows: Block, points: int, trim: float = 0.0
+    ) -> _Grid:
+        title = title_of(saved, variable.name)
         seen = rows.X.dense()[:, variable.place]
         seen = seen[~np.isnan(seen)] if not np.isnan(seen).all() else np.zeros(1)
         if not variable.levels:
@@ -41,16 +46,15 @@ class _Grid(NamedTuple):
                 low, high = np.quantile(seen, [trim, 1 - trim])
                 low, high = (low, high) if low < high else values[[0, -1]]
                 values = np.linspace(low, high, points)
-            return cls(variable, values, [], seen)
-        codes = np.array([variable.reader.code(level) for level in variable.levels])
-        ordered = np.sort(seen)
+            return cls(variable, values, [], seen, title)
+        codes, ordered = variable.codes, np.sort(seen)
         counts = np.searchsorted(ordered, codes, "right") - np.searchsorted(ordered, codes)
         shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
-        return cls(variable, codes[shown], [variable.levels[k] for k in shown], seen)
+        return cls(variable, codes[shown], [variable.levels[k] for k in shown], seen, title)
 
     @property
     def name(self) -> str:
-        return literal(self.variable.reader.name)
+        return literal(self.title)
 
     @property
     def places(self) -> Array:
@@ -66,9 +70,8 @@ class _Grid(NamedTuple):
                 for label in self.labels
             )
             axis.set_ticks(self.places, list(map(literal, shown)), fontsize="small")
-        elif self.variable.reader.is_time:  # Matplotlib also counts days from 1970
-            locator = dates.AutoDateLocator(minticks=3, maxticks=6)
-            axis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+        elif self.variable.reader.is_time:
+            mark_dates(axis)
         elif len(self.values) <= 2:
             axis.set_ticks(self.values)
 
@@ -85,90 +88,77 @@ def effects(saved: Saved, record: FitRecord) -> Iterator[Picture]:
         for name in variables
     }
     shown = sorted((rank, name) for name, rank in columns.items() if rank is not None)
-    for _, name in shown[:_MOST_COLUMNS] if len(saved.scores) <= _MOST_CLASSES else ():
-        yield _effect(saved, record, _Grid.of(variables[name], record.rows, _POINTS))
+    if len(saved.scores) > _MOST_CLASSES:
+        return
+    comparer = Comparer(saved, scenarios, record.covariance)
+    rows = record.rows[np.random.default_rng(0).permutation(len(record.rows))[:_AVERAGED]]
+
+    def means(grid: _Grid, by: _Grid | None = None) -> Array:
+        """Return the means and their ends, with axes for groups, values and classes."""
+        groups = Groups(by.variable, by.values, True) if by else None
+        results = comparer.means(
+            lambda work: work(rows), grid.variable, grid.values, groups, saved.training.level
+        )
+        return np.array([results.estimate, results.low, results.high])
+
+    outcome = literal(f"mean {comparer.outcome_name}")
+    settled = {name for name in variables if not comparer.absorbed_term(variables[name])}
+    for name in [name for _, name in shown if name in settled][:_MOST_COLUMNS]:
+        grid = _Grid.of(saved, variables[name], record.rows, _POINTS)
+        yield _effect(saved, grid, means(grid)[:, 0], outcome)
     pairs = [names for key in ranks if len(names := scenarios.groups.get(key, ())) == 2]
-    for names in pairs[:_MOST_PAIRS] if len(saved.scores) <= _MOST_CLASSES else ():
-        if set(names) <= variables.keys():
-            grids = (_Grid.of(variables[name], record.rows, 40, 0.01) for name in names)
+    for names in pairs[:_MOST_PAIRS]:
+        if not set(names) <= variables.keys():
+            continue
+        grids = [_Grid.of(saved, variables[name], record.rows, 40, 0.01) for name in names]
+        by, along = sorted(grids, key=lambda grid: len(grid.values))
+        if len(by.values) <= _MOST_LINES and len(saved.scores) == 1 and set(names) <= settled:
+            yield _interaction(along, by, means(along, by)[..., 0], outcome)
+        else:
             yield _pair(saved, record, *sorted(grids, key=lambda grid: len(grid.labels)))
 
 
-def _averages(saved: Saved, record: FitRecord, grid: _Grid) -> tuple[Array, Array | None]:
-    """Return the mean prediction at each value, and its standard error if that is known.
-
-    The means have a column for each score.
-    """
-    scorer, rows = record.scenarios.scorer, record.rows
-    rows = rows[np.random.default_rng(0).permutation(len(rows))[:_AVERAGED]]
-    shares = rows.weights / rows.weights.sum()
-    count = len(grid.values)
-    repeated = rows[np.tile(np.arange(len(rows)), count)]
-    block = scorer.encoded(
-        record.scenarios.changed(repeated, grid.variable, np.repeat(grid.values, len(rows)))
-    )
-    family = scorer.predictor.family
-    if len(saved.scores) > 1 or not family.is_smooth:
-        scores = scorer.predictor.scores(block)
-        predictions = family.probabilities(scores) if family.gives_probabilities else scores
-        return shares @ predictions.reshape(count, len(rows), -1), None
-    parts = (block[k * len(rows) : (k + 1) * len(rows)] for k in range(count))
-    margins = [
-        margin_of(summed_predictions(scorer.predictor, part, shares), record.covariance)
-        for part in parts
-    ]
-    means, errors = np.array(margins).T
-    return means[:, None], None if np.isnan(errors).all() else errors
-
-
-def _ends(saved: Saved, means: Array, errors: Array) -> Array:
-    """Return the ends of 95% intervals.
-
-    They are taken on the scale of the score, so they stay possible.
-    """
-    family, freedom = saved.predictor.family, saved.training.degrees_of_freedom or np.inf
-    with np.errstate(all="ignore"):
-        z = family.link(means)
-        reach = special.stdtrit(freedom, 0.975) * errors / family.activation_slope(z)
-        return np.array([family.activation(z - reach), family.activation(z + reach)])
-
-
-def _outcome(saved: Saved) -> str:
-    classes = saved.target.classes
-    if not classes:
-        return f"predicted {literal(saved.target.name)}"
-    if not saved.predictor.family.gives_probabilities:
-        return "score"
-    return "probability" if len(classes) > 2 else f"probability of {literal(classes[1])}"
-
-
-def _effect(saved: Saved, record: FitRecord, grid: _Grid) -> Picture:
-    means, errors = _averages(saved, record, grid)
-    ends = None if errors is None else _ends(saved, means[:, 0], errors)
-    names = list(map(literal, saved.target.classes or ())) if means.shape[1] > 1 else [None]
-    caption = f"The average prediction if every row had this {grid.variable.reader.name}"
-    caption += "." if ends is None else ", with its 95% interval."
+def _effect(saved: Saved, grid: _Grid, figures: Array, outcome: str) -> Picture:
+    names = list(map(literal, saved.target.classes or ())) if figures.shape[2] > 1 else [""]
+    series = {name: figures[:, :, k] for k, name in enumerate(names)}
+    caption = f"The average prediction if every row had this {grid.title}"
+    has_ends = np.isfinite(figures[1]).any()
+    caption += f", with its {saved.training.level * 100:g}% interval." if has_ends else "."
     if grid.labels:
-        ax = axes(blank(), _outcome(saved), "", grid.name)
-        for k, name in enumerate(names):
-            ax.plot(means[:, k], grid.places, "o", color=colour(k), label=name)
-        if ends is not None:
-            ax.hlines(grid.places, *ends, color=COLOURS[0])
+        ax = axes(blank(), outcome, "", grid.name)
+        draw_forest(ax, list(map(literal, grid.labels)), series)
         grid.mark(ax.yaxis)
-        ax.set_ylim(len(grid.labels) - 0.5, -0.5)
         if len(grid.labels) < len(grid.variable.levels):
             caption += f" These are the commonest of its {len(grid.variable.levels):,} levels."
     else:
-        ax = axes(blank(), grid.name, _outcome(saved), grid.name)
-        for k, name in enumerate(names):
-            ax.plot(grid.values, means[:, k], color=colour(k), label=name)
-        if ends is not None:
-            ax.fill_between(grid.values, *ends, color=COLOURS[0], alpha=0.2, linewidth=0)
+        ax = axes(blank(), grid.name, outcome, grid.name)
+        _draw_bands(ax, grid, series)
         _draw_rows(ax, grid.seen)
-        grid.mark(ax.xaxis)
         caption += " The bars show where the rows are."
-    legend(ax)
     return picture(ax, caption)
+
+
+def _interaction(along: _Grid, by: _Grid, figures: Array, outcome: str) -> Picture:
+    names = by.labels or [f"{value:g}" for value in by.values]
+    series = {literal(name, 16): figures[:, k] for k, name in enumerate(names)}
+    ax = axes(blank(), along.name, outcome, literal(f"{along.title} by {by.title}", 50))
+    if along.labels:
+        draw_lines(ax, along.labels, series, literal(by.title, 16))
+    else:
+        _draw_bands(ax, along, series, literal(by.title, 16))
+    caption = f"The average prediction if every row had this {along.title} and this {by.title}."
+    if np.isnan(figures[0]).any():
+        caption += " A combination that the rows cannot settle is left out."
+    return picture(ax, caption)
+
+
+def _draw_bands(ax: Axes, grid: _Grid, series: dict[str, Array], series_title: str = "") -> None:
+    for k, (name, (means, lows, highs)) in enumerate(series.items()):
+        ax.plot(grid.values, means, color=colour(k), label=name)
+        if np.isfinite(lows).any():
+            ax.fill_between(grid.values, lows, highs, color=colour(k), alpha=0.2, linewidth=0)
+    grid.mark(ax.xaxis)
+    series_legend(ax, series, series_title)
 
 
 def _draw_rows(ax: Axes, seen: Array) -> None:
@@ -193,7 +183,7 @@ def _pair(saved: Saved, record: FitRecord, across: _Grid, up: _Grid) -> Picture:
         scores = scores - np.average(scores, axis, shares, keepdims=True)
     k = int(np.abs(scores).max(axis=(1, 2)).argmax())
     reach = np.abs(scores[k]).max()
-    ax = axes(blank(), across.name, up.name, "A pair of columns")
+    ax = axes(blank(), across.name, up.name, literal(f"{across.title} and {up.title}", 50))
     mesh = ax.pcolormesh(
         across.places,
         up.places,
@@ -207,10 +197,7 @@ def _pair(saved: Saved, record: FitRecord, across: _Grid, up: _Grid) -> Picture:
     ax.figure.colorbar(mesh, ax=ax, label=f"added to the score{whose}")
     across.mark(ax.xaxis, 12)
     up.mark(ax.yaxis, 16)
-    caption = (
-        f"What {across.variable.reader.name} and {up.variable.reader.name} add together, beyond "
-        "their own effects."
-    )
+    caption = f"What {across.title} and {up.title} add together, beyond their own effects."
     if sum(map(len, across.labels)) > 24:
         ax.tick_params(axis="x", labelrotation=90)
     if not up.labels:

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import os
+import re
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
+from matplotlib.figure import Figure
 
 from steepest.data.threads import computing
 from steepest.families.metrics import ClassTally
 from steepest.files import replacing
 from steepest.output import presentation
-from steepest.output.report import diagnostics, effects, training
+from steepest.output.naming import title_of
+from steepest.output.report import diagnostics, effects, estimates
+from steepest.output.report import training as progress
+from steepest.output.report.pictures import Picture
+from steepest.reading.formats.part import distinct
 from steepest.table.record import FitRecord
 from steepest.table.stored.schema import Saved
 from steepest.text import number
@@ -42,6 +49,13 @@ def _performance(saved: Saved) -> str:
     )
     model = metrics[part]
     naive = metrics["test_baseline" if part == "test" else "baseline"]
+    if model.get("auc") and model["accuracy"] < naive["accuracy"] + 0.005:
+        # A risk can double and still never make its class the likeliest.
+        return (
+            f"{where}, the model ranks a row of a class above a row of another {model['auc']:.1%} "
+            "of the time, against 50% for guessing. It picks the class no more often than by "
+            f"always taking the commonest, which is right in {naive['accuracy']:.1%} of rows."
+        )
     if saved.target.classes:
         return (
             f"{where}, the model picks the right class {model['accuracy']:.1%} of the time. Always "
@@ -70,7 +84,10 @@ def _plain(value: float | None) -> str:
 def _importance(saved: Saved) -> list[tuple[str, str, float]]:
     """Return the strongest columns, each with its figure and its bar's length from 0 to 100."""
     strongest = [pair for pair in saved.training.importance.items() if pair[1]][:_MOST_RANKED]
-    return [(name, number(value, 3), 100 * value / strongest[0][1]) for name, value in strongest]
+    return [
+        (title_of(saved, name), number(value, 3), 100 * value / strongest[0][1])
+        for name, value in strongest
+    ]
 
 
 def _shown(saved: Saved, record: FitRecord) -> dict[str, Any]:
@@ -93,48 +110,67 @@ def _shown(saved: Saved, record: FitRecord) -> dict[str, Any]:
             "cv": "rows held out by cross-validation",
             "train": "training rows",
         }[part],
-        "fit_pictures": [*fit, *diagnostics.influence(record, saved)],
+        "fit_pictures": [
+            *fit,
+            *diagnostics.over_time(record, saved),
+            *diagnostics.influence(record, saved),
+        ],
         "training_pictures": [
-            *training.steps(record),
-            *training.folds(record, saved.training.metrics),
+            *progress.steps(record),
+            *progress.folds(record, saved.training.metrics),
         ],
     }
 
 
-def write_report(saved: Saved, record: FitRecord | None, path: str | os.PathLike[str]) -> None:
+def write_report(
+    saved: Saved, record: FitRecord | None, path: str | os.PathLike[str] | None
+) -> list[Picture]:
+    """Write the page, if there is a `path`, and return its pictures."""
     template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
     table, remark = presentation.coefficient_table(saved, digits=4)
-    about = saved.training
-    status = _STATUS.get(saved.training.status, "")
-    if not saved.predictor.family.is_smooth and saved.training.status == "converged":
+    training = saved.training
+    status = _STATUS.get(training.status, "")
+    if not saved.predictor.family.is_smooth and training.status == "converged":
         status = "The fit finished: every training row is on the right side of the boundary."
+    said = (*training.cautions, *training.decisions)
     with computing():
-        page = (
-            jinja2.Environment(autoescape=True, trim_blocks=True)
-            .from_string(template)
-            .render(
-                saved=saved,
-                score_is_prediction=saved.predictor.family.is_quadratic
-                and not saved.target.classes,
-                version=__version__,
-                title=presentation.headline(saved),
-                description=presentation.description(saved),
-                status=status,
-                performance=_performance(saved),
-                metrics=presentation.metric_table(saved, saved.training.metrics, digits=4),
-                coefficients=table,
-                remark=remark,
-                importance=_importance(saved),
-                penalised=presentation.penalised_table(saved),
-                more_tables=list(filter(None, presentation.further_tables(saved))),
-                figures=presentation.figures(saved),
-                notes=[
-                    note
-                    for note in about.notes + about.warnings
-                    if note not in (*about.cautions, *about.decisions)
-                ],
-                **(_shown(saved, record) if record else {}),
-            )
+        shown = {"forest_pictures": list(estimates.forest(saved))}
+        shown |= _shown(saved, record) if record else {}
+    page = (
+        jinja2.Environment(autoescape=True, trim_blocks=True)
+        .from_string(template)
+        .render(
+            saved=saved,
+            score_is_prediction=saved.predictor.family.is_quadratic and not saved.target.classes,
+            version=__version__,
+            title=presentation.headline(saved),
+            description=presentation.description(saved),
+            status=status,
+            leading=estimates.leading_estimates(saved) if training.is_formula_written else [],
+            performance=_performance(saved),
+            metrics=presentation.metric_table(saved, training.metrics),
+            coefficients=table,
+            remark=remark,
+            importance=_importance(saved),
+            penalised=presentation.penalised_table(saved),
+            more_tables=list(filter(None, presentation.further_tables(saved))),
+            figures=presentation.figures(saved),
+            notes=[note for note in training.notes + training.warnings if note not in said],
+            **shown,
         )
-    with replacing(path) as stream:
-        stream.write(page.encode(errors="backslashreplace"))
+    )
+    if path is not None:
+        with replacing(path) as stream:
+            stream.write(page.encode(errors="backslashreplace"))
+    return [picture for name in shown if name.endswith("_pictures") for picture in shown[name]]
+
+
+def figure_files(pictures: list[Picture], folder: str | os.PathLike[str]) -> dict[Path, Figure]:
+    """Name an SVG and a PDF file for each picture, after its title."""
+    titles = (re.sub(r"\W+", "-", picture.title.lower()).strip("-") for picture in pictures)
+    names = distinct([title or "figure" for title in titles])
+    return {
+        Path(folder) / f"{name}.{kind}": picture.figure
+        for name, picture in zip(names, pictures)
+        for kind in ("svg", "pdf")
+    }

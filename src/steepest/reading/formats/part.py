@@ -124,6 +124,7 @@ class Part(ABC):
     separator = ","
     row_word = "line"  # what a message calls the place of a row
     stored_names: Mapping[str, str] = {}  # how the source itself spells a name that was tidied
+    titles: Mapping[str, str] = {}  # the longer name that the file gives a column, if any
     value_labels: Mapping[int, ValueLabels] = {}  # by the column's place
     labelled_names: Sequence[str] = ()  # the columns in which every value has a label
     index_names: Sequence[str] = ()  # columns that a frame was indexed by, which are not features

@@ -57,7 +57,10 @@ def recognise(file: File) -> Part | None:
             "is at fault, name the encoding with --encoding."
         ) from error
     labels = {name: label_sets.get(key, {}) for name, key in about.variable_to_label.items()}
-    return Labelled(frame, file.name, program, about.original_variable_types, labels)
+    part = Labelled(frame, file.name, program, about.original_variable_types, labels)
+    titles = zip(part.names, about.column_labels)
+    part.titles = {name: title.strip() for name, title in titles if title and title.strip()}
+    return part
 
 
 class Labelled(Frame):

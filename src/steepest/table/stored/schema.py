@@ -14,13 +14,12 @@ from steepest.data.block import Array
 from steepest.data.features import MAX_DEGREE, Monomials
 from steepest.families import family_named
 from steepest.fitting.effects.levels import Effects
-from steepest.fitting.effects.projection import LevelVariances
 from steepest.fitting.prediction import Predictor
 from steepest.formula.additive import formula_encoder
 from steepest.formula.encoder import Encoder, IndexEncoder, TermEncoder
 from steepest.formula.terms import AnyTerm
 from steepest.inference.coefficients import Profiled
-from steepest.inference.covariance import Covariance
+from steepest.inference.delta import Spread
 from steepest.options import FAMILIES
 from steepest.reading.cells import number_in
 from steepest.reading.columns import DateReader, NumberReader, Reader
@@ -29,6 +28,7 @@ from steepest.reading.formats.part import distinct
 from steepest.reading.label_reader import READERS, LabelReader
 from steepest.reading.labellings import AnyLabelling
 from steepest.reading.syntax import Node, parse
+from steepest.table.stored.uncertainty import FlatDirection, StoredSpread, Uncertainty
 
 FORMAT = "steepest model"
 
@@ -86,7 +86,8 @@ class Score(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     coefficients: dict[str, float]
     standard_errors: dict[str, float | None] | None
     degrees_of_freedom: dict[str, float] = {}  # of each t statistic that has its own
-    profiled: dict[str, Profiled] = {}  # the p-value and 95% interval, where Wald's fail
+    profiled: dict[str, Profiled] = {}  # the p-value and interval, where Wald's fail
+    withheld: list[str] = []  # the terms whose errors cannot be trusted
 
 
 class Centred(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -122,50 +123,6 @@ class FixedEffect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             LabelReader(name, labelling=labelling, levels=levels, is_key=True)
             for name, labelling in zip(self.columns, self.labellings)
         ]
-
-
-class Uncertainty(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Holds what is needed to put intervals on predictions."""
-
-    centre: list[float]
-    root: bytes  # little-endian float64, with a row for each weight
-    dispersion: float
-    is_exact: bool = True  # if not, every row gets the training rows' mean variance of the score
-    # For each fixed effect, a matrix like `root`. See `Levels.uncertainty`.
-    levels: list[bytes] = []
-    # If the weights are precisions, the weight of an observation that has just this `dispersion`.
-    unit_weight: Annotated[float, msgspec.Meta(gt=0)] | None = None
-
-    @classmethod
-    def of(
-        cls, centre: Array, root: Array, levels: list[Array], dispersion: float, is_exact: bool
-    ) -> Uncertainty:
-        first, *others = (matrix.astype("<f8").tobytes() for matrix in (root, *levels))
-        return cls(centre.tolist(), first, dispersion, is_exact, others)
-
-    def suits(self, terms: int, effects: list[FixedEffect]) -> bool:
-        width, spare = divmod(len(self.root), 8 * (terms + 1))
-        if len(self.centre) != terms or spare or not width or len(self.levels) != len(effects):
-            return False
-        widths = {
-            len(table) / (8 * (len(effect.keys) + 1)) for table, effect in zip(self.levels, effects)
-        }
-        return len(widths) <= 1 and all(
-            level_width > width and level_width.is_integer() for level_width in widths
-        )
-
-    def level_variances(self, effects: list[FixedEffect]) -> LevelVariances:
-        """Return the variances of the fixed effects' levels.
-
-        The levels of all the effects are in one run, with an unseen level last for each effect.
-        """
-        rows = sum(len(effect.keys) + 1 for effect in effects)
-        table = np.frombuffer(b"".join(self.levels), "<f8").reshape(rows, -1)
-        return LevelVariances(table[:, 0], table[:, 1:])
-
-    def covariance(self) -> Covariance:
-        root = np.frombuffer(self.root, "<f8").reshape(len(self.centre) + 1, -1)
-        return Covariance(np.array(self.centre), root, np.ones(len(root), bool), root.shape[1])
 
 
 Figures = dict[str, float | None]
@@ -218,6 +175,10 @@ class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     decisions: list[str] = []  # those of the notes that say what was chosen for the user
     error_kind: str | None = None  # "classical", "robust", "clustered" or "serial"
     error_reason: str = ""
+    level: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.95  # of the intervals
+    dropped_rows: int = 0
+    drops_gaps: bool = False  # whether a row with a gap is left out, and not filled in
+    is_formula_written: bool = False
     fit: dict[str, float | None] = {}
     tests: dict[str, dict[str, float | int | None]] = {}
     margins: dict[str, Figures] | None = None
@@ -277,6 +238,24 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     spellings: dict[str, list[str]] = {}  # by column: other ways in which training spelt its levels
     stored_names: dict[str, str] = {}  # for export: how the source spelt a name that was tidied
     missing_codes: dict[str, list[float]] = {}  # by column: the numbers that stand for a gap there
+    covariance: StoredSpread | None = None
+    flat_directions: list[FlatDirection] = []
+    titles: dict[str, str] = {}  # by column: the longer name that its file gives it
+
+    @property
+    def effect_sizes(self) -> list[int]:
+        return [len(effect.keys) for effect in self.absorbed]
+
+    @cached_property
+    def spread(self) -> Spread | None:
+        """Return the covariance of the weights, or as much of it as was kept."""
+        if self.covariance:
+            return self.covariance.spread()
+        if not (self.uncertainty and self.uncertainty.is_exact):
+            return None
+        whole = self.uncertainty.covariance()
+        levels = self.uncertainty.level_variances(self.effect_sizes) if self.absorbed else None
+        return Spread(whole.centre, np.arange(len(whole.root)), whole.root, None, levels)
 
     def with_own_gaps(self, reader: Reader) -> Reader:
         codes = self.missing_codes.get(reader.name, ())
@@ -360,8 +339,14 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
                 yield f"the encoding of {term.name!r} is incomplete"
         yield from self._faults_of_formula()
         names = set(self.coefficient_names)
-        if self.uncertainty and not self.uncertainty.suits(len(names), self.absorbed):
+        if self.uncertainty and not self.uncertainty.suits(len(names), self.effect_sizes):
             yield "its uncertainty does not match its features"
+        if self.covariance and not self.covariance.suits(len(names), len(self.scores)):
+            yield "its covariance does not match its features"
+        width = len(names) + len(self.encoder.omitted)
+        for flat in self.flat_directions:
+            if len(flat.places) != len(flat.changes) or max(flat.places, default=0) > width:
+                yield "its flat directions do not match its features"
         if self.uncertainty and self.uncertainty.unit_weight and not self.weight:
             yield "its uncertainty depends on a weight that it does not name"
         if any(score.coefficients.keys() != names for score in self.scores):

@@ -1,0 +1,1 @@
+"""Questions to a fitted model: means, effects and hypotheses. Start at `asking`."""
