@@ -218,3 +218,64 @@ def test_a_huber_scale_of_zero_is_no_result():
 def test_classical_errors_cannot_also_be_robust():
     with pytest.raises(InputError, match="Leave one of them out"):
         fitted(line()[0], classical=True, robust=True)
+
+
+def test_a_trend_is_not_mistaken_for_a_sorted_file():
+    walks = series(1.0).drop(columns="day")
+    drifting = walks.assign(x=np.abs(walks.x.diff().fillna(0)).cumsum())
+    assert fitted(drifting).p_values["x"] is None
+    table, rng = line()
+    curved = table.assign(y=np.tanh(3 * table.x) + 0.3 * rng.normal(size=300)).sort_values("x")
+    assert fitted(curved).errors["kind"] != "serial" and fitted(curved).p_values["x"] is not None
+
+
+@pytest.mark.parametrize("change", ["months", "a gap", "birth dates"])
+def test_other_columns_of_time_do_not_hide_a_random_walk(change):
+    table = series(1.0)
+    year, month = np.divmod(np.arange(300), 12)
+    shuffled = table.day.sample(frac=1, random_state=0).to_numpy()
+    tables = {
+        "months": table.drop(columns="day").assign(year=1990 + year, month=month + 1),
+        "a gap": table.assign(day=table.day.mask(table.index == 7)).sample(frac=1, random_state=0),
+        "birth dates": table.drop(columns="day").assign(birth_date=shuffled),
+    }
+    assert fitted(tables[change]).p_values["x"] is None
+
+
+@pytest.mark.parametrize("effects", ["| state + year", "+ factor(state) + factor(year)"])
+def test_one_treated_state_with_lasting_shocks_has_no_error(effects):
+    state, year = np.divmod(np.arange(360), 12)
+    y = signal.lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(30, 12))).ravel()
+    table = pd.DataFrame(
+        {"state": state, "year": year, "x": 1 * ((state == 0) & (year > 5)), "y": y}
+    )
+    assert fitted(table, f"y ~ x {effects}").p_values["x"] is None
+
+
+def test_every_likely_group_is_tried_and_the_outer_one_is_used():
+    rng = np.random.default_rng(0)
+    pupil = np.repeat(np.arange(200), 3)
+    school, shocks = pupil // 10, rng.normal(size=(3, 200))
+    y = shocks[0, school] + shocks[1, pupil] + rng.normal(size=600)
+    table = pd.DataFrame({"region": rng.integers(1, 9, 600), "pupil": pupil, "school": school})
+    table = table.assign(x=shocks[2, school], y=y).sample(frac=1, random_state=0)
+    only_schools = fitted(table[["school", "x", "y"]])
+    assert fitted(table).intervals["x"] == pytest.approx(only_schools.intervals["x"])
+    assert "clustered by school" in str(only_schools)
+
+
+def test_four_patients_are_not_two_hundred_observations():
+    rng, patient = np.random.default_rng(0), np.arange(200) % 4
+    y = np.array([0, 1, 3, -1])[patient] + rng.normal(size=200)
+    model = fitted(pd.DataFrame({"patient": patient, "x": patient % 2, "y": y}))
+    assert model.p_values["x"] is None or model.p_values["x"] > 0.1
+
+
+def test_a_weights_name_can_say_what_it_is():
+    table, rng = line()
+    table = table.assign(survey_weight=rng.integers(1, 10, 300), n=rng.integers(50, 900, 300))
+    peer = smf.wls("y ~ x", table, weights=table.survey_weight).fit(cov_type="HC1")
+    assert fitted(table, weight="survey_weight").standard_errors["x"] == pytest.approx(
+        peer.bse["x"]
+    )
+    assert fitted(table, weight="n").standard_errors["x"] is None  # these could be means of groups

@@ -71,6 +71,15 @@ def test_a_real_value_that_is_spelt_like_a_code_stays():
     assert chosen(fit_table(table, "y")) == []
 
 
+@pytest.mark.parametrize(("top", "codes"), [(5, [8, 9]), (79, [99]), (120, [-999.25])])
+def test_the_codes_of_surveys_and_instruments(top, codes):
+    rng = np.random.default_rng(0)
+    x = rng.integers(1, top + 1, 600).astype(float)
+    table = pd.DataFrame({"x": x, "y": x + rng.normal(size=600)})
+    table.loc[:39, "x"] = np.resize(codes, 40)
+    assert fit_table(table, cv=0).coefficients["x"] == pytest.approx(1, abs=0.06)
+
+
 def test_a_row_number_is_left_out_unless_it_is_a_time_or_the_only_column():
     table = line()[0].assign(obs=np.arange(1, 301))
     assert list(fit_table(table, "y").coefficients) == ["x"]
@@ -96,9 +105,18 @@ def test_amounts_stay_amounts():
         v=rng.integers(1, 7, 600),
         school=np.where(rng.random(600) < 0.4, 12, rng.integers(0, 19, 600)),  # years of it
         ratio_child=rng.integers(20, 90, 600),
+        days_in_hospital=rng.integers(1, 14, 600),
+        pressure=rng.permutation(600) + 1,
     )
     model = fit_table(table.assign(y=table.y + table.v**2), "y")
-    assert list(model.coefficients) == ["x", "v", "school", "ratio_child"]
+    assert list(model.coefficients) == [
+        "x",
+        "v",
+        "school",
+        "ratio_child",
+        "days_in_hospital",
+        "pressure",
+    ]
 
 
 def test_a_subject_with_a_letter_after_its_number_is_a_label(tmp_path):
@@ -122,6 +140,7 @@ def test_many_levels_are_shrunk_so_that_the_model_beats_the_base_rate():
     base = log_loss(new.y, np.full(2000, known.y.mean()))
     assert log_loss(new.y, model.predict_proba(new)) < 0.92 * base
     assert "'shop' are shrunk" in chosen(model)[0] and model.standard_errors["x"] > 0
+    assert "--alpha 0" in chosen(model)[0]
     assert fit_table(known, cv=0, alpha=0).status == "separated"
     assert fit_table(known, formula="y ~ x + shop", cv=0).status == "separated"
 

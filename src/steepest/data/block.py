@@ -32,6 +32,7 @@ class Block:
     fold: Array | None = None  # the fold of cross-validation that holds each row out
     inner_fold: Array | None = None  # the same, for a cross-validation within a training set
     group: Array | None = None  # rows with the same value are held out together
+    likely_groups: Array | None = None  # a column of keys for each way in which rows may be alike
     time: Array | None = None  # rows are held out in this order
     absorbed: Array | None = None  # a column of keys for each fixed effect
     cluster: Array | None = None  # and for each way in which errors are clustered

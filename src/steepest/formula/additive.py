@@ -109,5 +109,5 @@ class AdditiveEncoder(FormulaEncoder):
         return AdditiveEncoder(terms, places, self.has_gaps, renumbered)
 
 
-def formula_encoder(terms: Sequence[Term]) -> type[FormulaEncoder]:
+def encoder_class(terms: Sequence[Term]) -> type[FormulaEncoder]:
     return AdditiveEncoder if any(term.is_penalised for term in terms) else FormulaEncoder

@@ -10,7 +10,7 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.source import Source
-from steepest.formula.additive import formula_encoder
+from steepest.formula.additive import encoder_class
 from steepest.formula.encoder import Encoder, TermEncoder
 from steepest.formula.interactions import coded
 from steepest.formula.terms import CALLED, TERMS
@@ -46,7 +46,7 @@ def learn_encoder(
             if numbers.keys() >= set(product)
         ]
         kept.sort(key=lambda members: terms[members[0]].reads_text)
-        return formula_encoder(terms)(terms, places, has_gaps, coded(terms, kept, has_intercept))
+        return encoder_class(terms)(terms, places, has_gaps, coded(terms, kept, has_intercept))
     for k, term in enumerate(() if has_intercept else terms):
         if whole := term.without_baseline():  # as in R, the first column of labels keeps them all
             terms[k] = whole

@@ -31,6 +31,7 @@ class Grouping(NamedTuple):
     name: str
     keys: Callable[[Block], Array]
     is_in_model: bool = False  # whether each of its levels has an effect of its own
+    columns: Sequence[int] = ()  # of those effects, if they are among the weights
 
 
 def key_in(field: str, column: int, block: Block) -> Array:

@@ -6,6 +6,7 @@ Each returns a p-value, and takes `copies`, the number of observations that each
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import special
@@ -14,7 +15,8 @@ from steepest.data.block import Array
 from steepest.data.keys import numbered, sums_by
 
 CLEAR = 1e-3  # the p-value below which the rows are taken to contradict an assumption
-FEWEST_IN_SERIES = 20
+FEWEST_IN_SERIES = 12
+_SHORT_SERIES = 100  # moments
 
 
 def above_one(ratio: Array | float, variance: Array | float) -> Array:
@@ -80,7 +82,7 @@ def follow_within_groups(values: Array, keys: Array) -> float:
     # In a random order, neighbours' products would add up to minus the mean square of each group.
     expected = -(values**2 / sizes[places])[sizes[places] > 2].sum()
     products = (values[1:] * values[:-1])[is_pair]
-    if len(products) < FEWEST_IN_SERIES or not products.any():
+    if len(products) < 20 or not products.any():
         return 1.0
     return float(special.ndtr((expected - products.sum()) / np.linalg.norm(products)))
 
@@ -115,7 +117,8 @@ def follow_each_other(series: Array) -> float:
     count = int(0.4 * moments ** (2 / 3))
     slow_share = (cosine_transforms(series, count) ** 2).sum() / (moments * series.var())
     slow = special.betainc((moments - 1 - count) / 2, count / 2, max(1 - slow_share, 0.0))
-    return float(2 * min(near, slow))
+    # A short series hides its dependence from so strict a test, and its errors are no less wrong.
+    return float(2 * min(near, slow)) / (10 if moments < _SHORT_SERIES else 1)
 
 
 def wanders(residuals: Array, terms: int) -> bool:
@@ -151,3 +154,18 @@ def is_sorted_target(y: Array) -> bool:
     """A target of few values is sorted if it changes far less often than it would by chance."""
     shares = np.unique(y, return_counts=True)[1] / len(y)
     return is_sorted(y) or bool(_varied(np.diff(y)) < 0.15 * (1 - shares @ shares))
+
+
+def may_be_in_time_order(y: Array, terms: Iterable[Array], residuals: Array) -> bool:
+    """Say whether the order of some rows could be that of time.
+
+    A file that was sorted by the target, or by a term, has serial residuals too. But a term may
+    also just grow with time, and then the residuals move by steps that last.
+    """
+    if not any(map(is_sorted, terms)):
+        return not is_sorted_target(y)
+    residuals = without_repeats(residuals)
+    if len(residuals) < FEWEST_IN_SERIES or likeness_to_last(residuals) < 0.65:
+        return False
+    # The steps of a missed curve are undone at once if it is noisy, and are alike if it is smooth.
+    return bool(-0.3 < likeness_to_last(np.diff(residuals)) < 0.8)

@@ -32,6 +32,7 @@ class ErrorOptions:
     classical: bool = False
     groupings: Sequence[Grouping] = ()  # by which the rows may be alike
     time: str | None = None  # the name of `Block.time`
+    is_ordered: bool = False  # whether the user said that the rows come in the order of time
     is_weight_kind_ours: bool = False  # whether it was worked out, and not given
     is_selected: bool = False  # whether the terms were chosen by looking at these rows
 

@@ -23,7 +23,6 @@ from steepest.inference.clusters import Clustered
 from steepest.inference.coefficients import Profiled
 from steepest.inference.covariance import Covariance
 from steepest.inference.errors import ErrorOptions, best_robust
-from steepest.inference.evidence import MATTERS, Residuals, overdispersion
 from steepest.inference.hypotheses import Test, term_tests
 from steepest.inference.influence import Influence, Influential, most_influential
 from steepest.inference.information import DenseInformation, Information, NoErrors
@@ -31,6 +30,7 @@ from steepest.inference.likelihood_ratio import LikelihoodRatios
 from steepest.inference.limit import Limit, limit_of
 from steepest.inference.many_levels import LevelInformation
 from steepest.inference.penalised import BlockInformation
+from steepest.inference.residuals import MATTERS, Residuals, overdispersion
 from steepest.inference.sandwich import Meat, Sandwich, Untrusted
 from steepest.inference.weights import UNKNOWN_WEIGHTS, Weighting, own_weights, plain_kind
 from steepest.notes import Note, Option, decision
@@ -199,11 +199,17 @@ class Inference:
         usual = self.covariance, self.reason, self.freedom
         classical = self.covariance.standard_errors(features)
         levels = self.absorbed.levels.sizes if self.absorbed else ()
-        for finding in residuals.dependent_rows(options.groupings, options.time, levels):
+        is_slope = np.ones(self.fit.weights.shape, bool)  # as against a group's own effect
+        is_slope[:, [-1, *(j for grouping in options.groupings for j in grouping.columns)]] = False
+        findings = residuals.dependent_rows(
+            options.groupings, options.time, levels, options.is_ordered
+        )
+        for finding in findings:
             self._use(finding.sandwich, finding.reason)
             self.untrusted += filter(None, [finding.untrusted])
-            is_larger = self.covariance.standard_errors(features) > MATTERS * classical
-            if finding.untrusted or (is_larger & ~self.is_untrusted).any():
+            errors, is_untrusted = self.covariance.standard_errors(features), self.is_untrusted
+            differs = (errors > MATTERS * classical) | (MATTERS * errors < classical)
+            if finding.untrusted or np.where(is_untrusted, is_slope, differs).any():
                 return True
             self.covariance, self.reason, self.freedom = usual
             self.sandwich, self.meat, self.untrusted = None, None, []

@@ -10,7 +10,7 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.design import Design
-from steepest.data.naming import names_count
+from steepest.data.naming import names_count, names_survey_weight
 from steepest.data.source import Source
 from steepest.families.base import Family
 from steepest.fitting.validation.plans import is_table_of_counts
@@ -38,9 +38,11 @@ def plain_kind(rows: Source, family: Family, name: str = "", is_classical: bool 
     count, total, fractional, fractional_targets, fractional_totals = rows.total(_whole_numbers)
     if family.models_counts and fractional_targets and not fractional_totals:
         return "precision"  # the target is a rate, and its weight the exposure
-    if not fractional and (
-        total <= _LARGEST_USUAL * count or names_count(name) or is_table_of_counts(rows)
-    ):
+    if names_survey_weight(name) and not is_classical:
+        return "sampling"
+    # Beside fractions, a large count is as likely the size of the group whose mean that is.
+    is_named = names_count(name) and not fractional_targets
+    if not fractional and (total <= _LARGEST_USUAL * count or is_named or is_table_of_counts(rows)):
         return "count"
     if is_classical:
         return "precision"

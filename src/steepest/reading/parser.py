@@ -51,6 +51,7 @@ class Parser:
     where: Node | None = None
     # For "absorbed" and "cluster": the columns that make up each key.
     keys: Mapping[str, Sequence[Sequence[Reader]]] = field(default_factory=dict)
+    likely_groups: Sequence[Reader] = ()  # by which rows may be alike, if no "group" was named
     curves: Sequence[int] = ()  # features that, as in R, learn even from rows that have gaps
     drops_gaps: bool = False  # whether the rule for missing values is "drop"
     needs_time: bool = True  # whether a row without one is refused
@@ -72,6 +73,7 @@ class Parser:
         """Return the readers of the table's own columns, and not those of computed ones."""
         keyed = (reader for keys in self.keys.values() for key in keys for reader in key)
         readers = [*self.features, *self.roles.values(), *self.inputs, *keyed]
+        readers += self.likely_groups
         return [reader for reader in readers if reader.name not in self.computed]
 
     def settled(self, survey: Survey, as_trained: bool = False) -> Parser:
@@ -86,6 +88,7 @@ class Parser:
             features=list(map(change, self.features)),
             roles={role: change(reader) for role, reader in self.roles.items()},
             inputs=list(map(change, self.inputs)),
+            likely_groups=list(map(change, self.likely_groups)),
             keys={
                 role: [list(map(change, key)) for key in keys] for role, keys in self.keys.items()
             },
@@ -183,11 +186,17 @@ class Parser:
             rows.arrays["weight"] = rows.arrays["trials"] * rows.arrays.get("weight", 1.0)
         if "group" in roles:
             rows.arrays["group"] = np.nan_to_num(rows.read(roles["group"]))  # gaps are one group
+        if self.likely_groups:
+            keys_by_group = [rows.read(reader) for reader in self.likely_groups]
+            rows.arrays["likely_groups"] = np.nan_to_num(np.column_stack(keys_by_group))
         if "time" in roles:
             rows.arrays["time"] = time = rows.read(roles["time"])
             wrong = "is missing. Fill it in, or leave the row out with --drop-lines"
             if self.needs_time:
                 rows.require(~np.isnan(time), f"the time {roles['time'].name!r} {wrong}")
+            elif 0 < np.count_nonzero(np.isnan(time)) <= len(time) / 20:
+                # A few rows of unknown time count as the earliest, and the others keep their order.
+                rows.arrays["time"] = np.nan_to_num(time, nan=np.nanmin(time))
             elif np.isnan(time).any():
                 first = rows.cells.place(int(np.isnan(time).argmax()))
                 rows.counts.first_missing[roles["time"].name] = first

@@ -27,6 +27,7 @@ from steepest.table.trained import Trained
 
 
 def train_additive(dataset: Dataset, encoder: AdditiveEncoder, rows: Source) -> Trained:
+    """Search for any automatic terms, choose each term's penalty by REML, and fit."""
     if dataset.loaded.roles.absorbed:
         return _train_beside_fixed_effects(dataset, encoder, rows)
     start, earlier = partial(_start, dataset), None
@@ -51,6 +52,7 @@ def train_additive(dataset: Dataset, encoder: AdditiveEncoder, rows: Source) -> 
 def _train_beside_fixed_effects(
     dataset: Dataset, encoder: AdditiveEncoder, rows: Source
 ) -> Trained:
+    """Take the effects out at each of Newton's steps, and choose the penalties on what is left."""
     design, _ = _in_observations(dataset, dataset.design(encoder, rows))
     effects = FixedEffects(design, dataset.recipe, keeps_columns=True)
     _, observations = _in_observations(dataset, effects.design)  # which has dropped some rows

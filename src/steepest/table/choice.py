@@ -18,6 +18,7 @@ from steepest.table.options import FitOptions
 def choose_recipe(
     loaded: Loaded, options: FitOptions, columns: list[Column], source: Source
 ) -> tuple[Recipe, list[Note]]:
+    """Return the family, penalty and solver that the options and the target call for."""
     roles, targets, notes = loaded.roles, loaded.counts.targets, []
     is_few = loaded.parser.roles["target"].holds_labels or len(targets) <= 2
     kind = options.model or ("logistic" if is_few or options.needs_classes else "linear")

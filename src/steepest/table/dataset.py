@@ -31,7 +31,7 @@ from steepest.reading.profile import Profile, profile_of
 from steepest.reading.rows import MOST_SET_ASIDE
 from steepest.table.choice import choose_recipe, traits_of
 from steepest.table.clashes import ruled_out
-from steepest.table.decisions.columns import left_out, named_as_codes
+from steepest.table.decisions.columns import codes_decision, left_out
 from steepest.table.decisions.missing_codes import missing_codes, with_gaps
 from steepest.table.decisions.record import Decisions
 from steepest.table.decisions.time import time_of
@@ -62,9 +62,9 @@ class Dataset:
         # A job that an earlier release began must be finished as it would have been.
         self.may_decide = not loaded.labellings.is_untyped
         self.missing_codes: dict[str, list[float]] = {}
-        sample = cache(partial(sampled_rows, loaded.source))
-        self.time = time_of(loaded, sample)
-        self._choose_columns(sample)
+        draw_rows = cache(partial(sampled_rows, loaded.source))
+        self.time = time_of(loaded, draw_rows)
+        self._choose_columns(draw_rows)
         self.has_gaps = self._apply_rule_for_gaps()
         self._choose_model()
         self.classes = self._classes()
@@ -86,16 +86,17 @@ class Dataset:
             loaded.roles.clusters,
             classical=options.classical,
             time=self._time_for_errors,
+            is_ordered=options.cv_time is not None and not self.time,
             is_weight_kind_ours=options.weight_kind is None,
             is_selected=bool(options.select),
         )
         self.copies = 0  # rows that repeat an earlier one, and share its fold
         self.folds = self._folds()
 
-    def _choose_columns(self, sample: Callable[[], Block]) -> None:
+    def _choose_columns(self, draw_rows: Callable[[], Block]) -> None:
         loaded = self.loaded
-        may_decide = self.may_decide and not loaded.table.is_sparse
-        if may_decide:
+        judges_columns = self.may_decide and not loaded.table.is_sparse
+        if judges_columns:
             self.missing_codes, notes = missing_codes(loaded, self.profile)
             self.notes += notes
         if self.missing_codes:
@@ -103,14 +104,14 @@ class Dataset:
             self.profile = self._profile(self.source)
         self.usable = UsableColumns(loaded, self.profile, self.notes)
         self.columns = self.usable.columns
-        if may_decide:
-            notes = list(left_out(loaded, self.columns, self.profile, sample))
+        if judges_columns:
+            notes = list(left_out(loaded, self.columns, self.profile, draw_rows))
             names = {name for note in notes for name in note.columns}
             self.columns = [column for column in self.columns if column.reader.name not in names]
             coded = [
                 column.reader.name for column in self.columns if column.reader.name in loaded.coded
             ]
-            self.notes += [*notes, named_as_codes(coded)] if coded else notes
+            self.notes += [*notes, codes_decision(coded)] if coded else notes
 
     def _choose_model(self) -> None:
         for k, column in enumerate(self.columns):
@@ -205,8 +206,12 @@ class Dataset:
             self.copies = plans.count_copies(self.source)
             return Folds(self.source, ())
         plan = FoldPlan(options.seed, bool(self.classes), min(options.cv, self.profile.rows), share)
-        if options.cv_group is not None or folds_by == "group":
+        if options.cv_group is not None:
             assigned = plans.by_group(self.source, plan, self.loaded.parser.roles["group"].name)
+        elif folds_by == "group":
+            keys = self.loaded.groups[self.decisions.group]
+            grouped = self.source.map(partial(_grouped_by, keys))
+            assigned = plans.by_group(grouped, plan, self.decisions.group)
         elif options.cv_time is not None or folds_by:
             name = self.time.name if self.time and folds_by != "line" else None
             assigned = plans.forward(self.source, plan, name)
@@ -271,12 +276,15 @@ class Dataset:
         )
 
     def design(self, encoder: Encoder, training: Source) -> Design:
+        """Return the rows encoded as X, with the names of its columns."""
         return self.unnamed_design(encoder, training).named(encoder.names)
 
     def unnamed_design(self, encoder: Encoder, training: Source) -> Design:
+        """Return the same without names, which are slow to work out in a search."""
         return self.design_of(encoder, self.encoded(encoder, training))
 
     def encoded(self, encoder: Encoder, rows: Source) -> Source:
+        """Return the encoded rows. They are kept in memory if there is plenty, and else remade."""
         source = encoder.applied_to(rows)
         if "offset" in self.loaded.parser.roles:
             if len(self.classes or ()) > 2:
@@ -287,6 +295,7 @@ class Dataset:
         return source
 
     def design_of(self, encoder: Encoder, source: Source) -> Design:
+        """Return the design of rows that are already encoded."""
         design = Design(source, len(self.classes or ()), sources=encoder.sources)
         if np.count_nonzero(design.targets.class_rows) == 1:
             raise InputError("The rows to train on are all of one class. Give more of the others.")
@@ -323,6 +332,10 @@ def _number_classes(classes: Lookup, block: Block) -> Block:
     A row of weight zero may be of no class, and then gets the first.
     """
     return replace(block, y=np.maximum(classes.places(block.y), 0).astype(np.float64))
+
+
+def _grouped_by(keys: Callable[[Block], Array], block: Block) -> Block:
+    return replace(block, group=keys(block))
 
 
 def _less_offset(block: Block) -> Block:

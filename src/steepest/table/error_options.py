@@ -26,8 +26,8 @@ def error_options(dataset: Dataset, encoder: Encoder, absorbed: Absorbed | None)
 def _groupings(dataset: Dataset, encoder: Encoder, absorbed: Absorbed | None) -> Iterator[Grouping]:
     """Yield the columns by which rows may be alike. A later one stands for an earlier namesake."""
     labels = [term for term in encoder.terms if term.labels and term.title in encoder.groups]
-    if group := dataset.loaded.parser.roles.get("group"):
-        yield Grouping(group.name, _group_of, any(term.name == group.name for term in labels))
+    for name, keys in dataset.loaded.groups.items():
+        yield Grouping(name, keys, any(term.name == name for term in labels))
     if absorbed:
         for column, k in enumerate(absorbed.levels.order):
             name = "^".join(dataset.loaded.roles.absorbed[k])
@@ -37,12 +37,7 @@ def _groupings(dataset: Dataset, encoder: Encoder, absorbed: Absorbed | None) ->
             numbers = np.zeros(len(encoder.names))
             columns = encoder.groups[term.title]
             numbers[columns] = 1 + np.arange(len(columns))
-            yield Grouping(term.name, partial(_level_of, numbers), True)
-
-
-def _group_of(block: Block) -> Array:
-    assert block.group is not None
-    return block.group
+            yield Grouping(term.name, partial(_level_of, numbers), True, columns.tolist())
 
 
 def _level_of(numbers: Array, block: Block) -> Array:

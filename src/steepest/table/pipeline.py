@@ -46,6 +46,7 @@ from steepest.table.trainer import train
 def open_dataset(
     source: object, target: str | int | None, options: FitOptions, reading: ReadOptions
 ) -> Iterator[Dataset]:
+    """Read a table and settle its columns. Any cluster stays connected meanwhile."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(computing())
         if options.scheduler:
@@ -98,7 +99,8 @@ def fit_dataset(dataset: Dataset, checkpoints: Checkpoints) -> tuple[Saved, FitR
     notes += run_checks(evidence)
 
     # Store the figures and the notes with the model.
-    notes = [note.without_cure_by(dataset.refused_options) for note in notes]
+    refused = dataset.refused_options
+    notes = [note if note.topic == "decision" else note.without_cure_by(refused) for note in notes]
     saved = _with_margins(saved, evidence) if dataset.options.margins else saved
     return _with_results(saved, assessment, notes), _record(evidence), notes
 

@@ -14,6 +14,8 @@ _MOST_STRAIGHT = 40  # columns
 
 
 class Sample:
+    """Some runs of the parsed training rows, and what the trained model leaves of their targets."""
+
     def __init__(self, dataset: Dataset, trained: Trained) -> None:
         self.trained, self.rows = trained, sampled_rows(trained.rows)
         used = {term.name for term in trained.encoder.terms}

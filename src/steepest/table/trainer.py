@@ -39,6 +39,7 @@ def train(
     if formula and formula.absorbed:
 
         def fit_terms(within: Design, recipe: Recipe, start: WarmStart | None, tunes: bool) -> Fit:
+            """`tunes` is for penalised terms. A search for alpha is cheap enough to repeat."""
             return fit_model(within, recipe, start=start)
 
         problem = FixedEffects(design, recipe)

@@ -43,10 +43,17 @@ def figures(frame):
     return frame[FIGURES].to_numpy()
 
 
-@pytest.mark.parametrize("family", ["linear", "logistic", "poisson", "negbin", "gamma", "tweedie", "huber"])
+@pytest.mark.parametrize(
+    "family", ["linear", "logistic", "poisson", "negbin", "gamma", "tweedie", "huber"]
+)
 @pytest.mark.parametrize(
     "terms",
-    ["arm*x + g", "arm*log(x) + I(x^2) | g", "arm + s(x) + re(g)", "I(x * (arm == 'b')) + bs(x, 4)"],
+    [
+        "arm*x + g",
+        "arm*log(x) + I(x^2) | g",
+        "arm + s(x) + re(g)",
+        "I(x * (arm == 'b')) + bs(x, 4)",
+    ],
 )
 def test_answers_are_averages_of_predictions(family, terms, tmp_path):
     table = trial(family)
@@ -84,15 +91,21 @@ def test_answers_do_not_depend_on_how_the_model_is_written(family, other):
     first, second = (figures(model.effects(table, "x")) for model in models)
     assert second == pytest.approx(first, rel=1e-5)
     if "|" not in other:
-        first, second = ({frozenset(k.split(":")): v for k, v in m.importance.items()} for m in models)
+        first, second = (
+            {frozenset(k.split(":")): v for k, v in m.importance.items()} for m in models
+        )
         assert second == pytest.approx(first, rel=1e-5)
 
 
 def test_a_degree_gives_the_answers_of_its_formula():
     table = trial()[["x", "k", "y"]].assign(x=lambda rows: rows.x + 2000)
     powers = fit_table(table, degree=2, cv=0, classical=True)
-    written = fit_table(table, formula="y ~ I(x - 2000)*k + I((x - 2000)^2) + I(k^2)", cv=0, classical=True)
-    assert figures(powers.effects(table, "x")) == pytest.approx(figures(written.effects(table, "x")), rel=1e-5)
+    written = fit_table(
+        table, formula="y ~ I(x - 2000)*k + I((x - 2000)^2) + I(k^2)", cv=0, classical=True
+    )
+    assert figures(powers.effects(table, "x")) == pytest.approx(
+        figures(written.effects(table, "x")), rel=1e-5
+    )
     assert powers.importance == pytest.approx(written.importance, rel=1e-5)
 
 
@@ -103,7 +116,9 @@ def test_an_effect_has_the_models_own_kind_of_error(rest, options, tmp_path):
     fit_table(table, formula=f"y ~ arm + k {rest}", cv=0, **options).save(tmp_path / "m.json")
     model = load(tmp_path / "m.json")
     own = model.to_frame()
-    assert figures(model.effects(table, "arm")) == pytest.approx(figures(own.loc[["arm=b", "arm=c"]]))
+    assert figures(model.effects(table, "arm")) == pytest.approx(
+        figures(own.loc[["arm=b", "arm=c"]])
+    )
     assert model.effects(table, "k").p[0] == pytest.approx(own.p["k"], rel=1e-5)
 
 
@@ -122,7 +137,9 @@ def test_a_count_weight_counts_as_copies():
     copies = table.loc[table.index.repeat(table.k)]
     weighted = fit_table(table, formula="y ~ arm*x", weight="k", cv=0, classical=True)
     copied = fit_table(copies, formula="y ~ arm*x", cv=0, classical=True)
-    assert figures(weighted.effects(table, "arm")) == pytest.approx(figures(copied.effects(copies, "arm")))
+    assert figures(weighted.effects(table, "arm")) == pytest.approx(
+        figures(copied.effects(copies, "arm"))
+    )
 
 
 def test_groups_may_be_of_any_column_and_a_number_is_taken_at_its_quartiles():
@@ -192,9 +209,13 @@ def test_errors_that_were_withheld_or_never_existed_stay_absent():
 def test_many_rows_in_many_chunks_give_the_same_answer(tmp_path):
     table = trial("poisson")
     model = fit_table(table, formula="y ~ arm*x + g", model="poisson", cv=0)
-    pd.concat([table] * 300).sort_values("g").to_parquet(tmp_path / "t.parquet", row_group_size=9000)
+    pd.concat([table] * 300).sort_values("g").to_parquet(
+        tmp_path / "t.parquet", row_group_size=9000
+    )
     for arguments in ({"of": "arm", "by": "g"}, {"of": "x"}):
-        many, few = (figures(model.effects(rows, **arguments)) for rows in (tmp_path / "t.parquet", table))
+        many, few = (
+            figures(model.effects(rows, **arguments)) for rows in (tmp_path / "t.parquet", table)
+        )
         assert many == pytest.approx(few, rel=1e-6)
 
 
@@ -206,7 +227,9 @@ def test_the_table_covariance_and_residuals_are_the_peers(tmp_path):
     model = load(tmp_path / "m.json")
     frame = model.to_frame()
     assert frame.index.tolist() == ["intercept", "arm=b", "arm=c", "x"]
-    assert figures(frame) == pytest.approx(np.column_stack([peer.params, peer.bse, peer.conf_int(0.1)]))
+    assert figures(frame) == pytest.approx(
+        np.column_stack([peer.params, peer.bse, peer.conf_int(0.1)])
+    )
     assert model.covariance.to_numpy() == pytest.approx(peer.cov_params().to_numpy())
     expected = peer.resid.reindex(table.index).to_numpy()
     assert model.residuals(table) == pytest.approx(expected, nan_ok=True)
@@ -229,14 +252,18 @@ def test_a_hypothesis_is_the_peers(ours, theirs):
     table = trial()
     test = fit_table(table, formula="y ~ arm*k + x + I(x^2)", cv=0, classical=True).test(ours)
     peer = smf.ols("y ~ arm*k + x + I(x**2)", table).fit().f_test(theirs)
-    assert (test.statistic, test.df, test.p) == pytest.approx((peer.fvalue, peer.df_num, peer.pvalue))
+    assert (test.statistic, test.df, test.p) == pytest.approx(
+        (peer.fvalue, peer.df_num, peer.pvalue)
+    )
 
 
 def test_a_hypothesis_about_odds_or_classes_has_a_chi_squared():
     table = trial("logistic")
     test = fit_table(table, formula="y ~ x + k", cv=0).test("x = 2 * k")
     peer = smf.logit("y ~ x + k", table).fit(disp=0).t_test("x = 2 * k")
-    assert (test.statistic, test.p) == pytest.approx((peer.statistic.item() ** 2, peer.pvalue.item()))
+    assert (test.statistic, test.p) == pytest.approx(
+        (peer.statistic.item() ** 2, peer.pvalue.item())
+    )
     assert [test.low, test.high] == pytest.approx(peer.conf_int()[0])
     peer = smf.mnlogit("k ~ x", table).fit(disp=0)
     test = fit_table(table, formula="k ~ x", model="logistic", cv=0).test("2: x = 1: x")
@@ -272,7 +299,9 @@ def test_the_command(tmp_path):
     model.save(tmp_path / "m.json")
     asked = ["effects", "m.json", "t.csv", "--of", "arm", "--pairs"]
     rows = json.loads(command(*asked, "--json", "--plot", "p.svg", cwd=tmp_path).stdout)
-    assert figures(pd.DataFrame(rows)) == pytest.approx(figures(model.effects(table, "arm", pairs=True)))
+    assert figures(pd.DataFrame(rows)) == pytest.approx(
+        figures(model.effects(table, "arm", pairs=True))
+    )
     assert "<svg" in (tmp_path / "p.svg").read_text()
     printed = command("effects", "m.json", "--hypothesis", "x = 0", cwd=tmp_path).stdout
     assert f"p = {model.p_values['x']:.2g}" in printed

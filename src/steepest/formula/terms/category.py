@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
@@ -136,7 +137,8 @@ class Category(Term, tag="category", frozen=True):
         In a small experiment every level has few rows, which is no news.
         """
         sizes = np.maximum(profile.levels.rows, profile.levels.weight)
-        is_rare = (sizes < _FEW) & (sizes < sizes.mean() / 3)
+        fewest = min(_FEW, math.ceil(sizes.mean() / 3))
+        is_rare = sizes < min(_FEW, sizes.mean() / 3)
         if rare := sorted_levels(
             [column.labels[code] for code in profile.levels.codes[is_rare].tolist()]
         ):
@@ -147,7 +149,7 @@ class Category(Term, tag="category", frozen=True):
                 )
             yield Note(
                 f"In {self.name!r}, {listing(rare, 5)} {'has' if len(rare) == 1 else 'have'} fewer "
-                f"than {_FEW} rows, too rare to estimate well.{baseline}",
+                f"than {fewest} rows, too rare to estimate well.{baseline}",
                 "Merge rare levels, or shrink them with {}.",
                 (Option("alpha", "cv"),),
                 columns=(self.name,),

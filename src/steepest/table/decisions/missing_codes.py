@@ -22,15 +22,16 @@ from steepest.notes import Note, Option, decision
 from steepest.reading.profile import Profile
 from steepest.table.loading.planning import Loaded
 
+_PILE = 8  # rows. So many at one value, with none near it, need no wide gap to stand apart
 _TARGET = -1  # stands for the target among the places of the columns
 _NINES = [10**digits - less for digits in range(2, 11) for less in (1, 2, 3)]
 _REPEATED = [int(digit * length) for digit in "78" for length in range(3, 9)]
 _WITH_DECIMALS = [
     float(f"{'9' * whole}.{'9' * part}") for whole in range(2, 6) for part in (1, 2, 3)
 ]
-_HIGH = [9, *_NINES, *_REPEATED, *_WITH_DECIMALS]
+_HIGH = [8, 9, *_NINES, *_REPEATED, *_WITH_DECIMALS]
 _ROUND = [first * 10**zeros for first in (1, 2, 9) for zeros in range(2, 7)]
-_CODES = np.unique([*_HIGH, *(-code for code in (*_HIGH, *_ROUND, 1, 7, 8, 77, 88, 32768))])
+_CODES = np.unique([*_HIGH, *(-code for code in (*_HIGH, *_ROUND, 1, 7, 8, 77, 88, 999.25, 32768))])
 
 
 class _Others(NamedTuple):
@@ -170,7 +171,10 @@ def _apart(
         else:
             low, high = min(low, candidate.value), max(high, candidate.value)
     others = _Others(rows, low, high, means[1], slope, correlation, means[2], spreads[2])
-    return others, sorted(candidate for candidate in apart if _stands_apart(candidate, low, high))
+    apart = [candidate for candidate in apart if _stands_apart(candidate, low, high)]
+    # A survey's 8 means "don't know" only beside its 9.
+    has_nine = any(candidate.value == 9 for candidate in apart)
+    return others, sorted(candidate for candidate in apart if candidate.value != 8 or has_nine)
 
 
 def _stands_apart(candidate: _Candidate, low: float, high: float) -> bool:
@@ -185,6 +189,8 @@ def _stands_apart(candidate: _Candidate, low: float, high: float) -> bool:
         return code != -1 or (candidate.rows >= 3 and low >= max(1, 0.01 * width))
     if abs(code) <= 9:
         return candidate.rows > 1 and gap >= max(3, 0.75 * width)
+    if candidate.rows >= _PILE and gap >= 10:
+        return gap > 0.25 * width
     return gap > (0.75 if candidate.rows > 1 else 3) * width
 
 
@@ -201,6 +207,9 @@ def _is_missing(candidate: _Candidate, others: _Others, has_trend: bool) -> bool
     is_trend_clear &= promised > 4 * noise
     if is_trend_clear and shown > promised / 2:
         return False
+    at_edge = abs(others.line_at(edge) - others.target_mean)
+    if is_far and is_trend_clear and code > 0 and shown > at_edge + 2 * noise:
+        return None  # its rows go on past all the others, as they would along a curve
     if is_far or (code <= -7 and others.low >= 0):
         return True
 
@@ -210,4 +219,4 @@ def _is_missing(candidate: _Candidate, others: _Others, has_trend: bool) -> bool
         return True
     if has_long_tail or (is_trend_clear and shown > 4 * noise):
         return False
-    return True if code in (-1, 9) else None
+    return True if code in (-1, 8, 9) else None

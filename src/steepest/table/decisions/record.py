@@ -9,8 +9,8 @@ from steepest.notes import Note
 
 @dataclass(frozen=True)
 class Decisions:
-    labels: tuple[str, ...] = ()  # columns of numbers that turned out to be codes
     folds_by: str | None = None  # "group", "time", or "line" for the order of the rows
+    group: str = ""  # the name of that group
     shrunk: tuple[str, ...] = ()  # columns that get a penalty of their own
     is_ridge: bool = False  # whether every term is shrunk, by a cross-validated alpha
     on_columns: tuple[Note, ...] = ()

@@ -17,12 +17,12 @@ class Time(NamedTuple):
     has_ties: bool
 
 
-def time_of(loaded: Loaded, sample: Callable[[], Block]) -> Time | None:
+def time_of(loaded: Loaded, draw_rows: Callable[[], Block]) -> Time | None:
     """Return the column of `Block.time`, if it was named as the time or plainly is one."""
     reader = loaded.parser.roles.get("time")
     if not reader or (reader.name in loaded.counts.first_missing and not loaded.parser.needs_time):
         return None
-    times = sample().time
+    times = draw_rows().time
     assert times is not None
     gaps = np.diff(np.unique(times))
     if reader.holds_amounts and not loaded.parser.needs_time:

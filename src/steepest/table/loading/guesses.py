@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow.compute as pc
 
 from steepest.data.block import Array
 from steepest.data.naming import names_codes, names_time
+from steepest.inference.residuals import FEWEST_CLUSTERS
 from steepest.reading.columns import DateReader, NumberReader, Reader, UnreadableCell
 from steepest.reading.label_reader import LabelReader
 from steepest.reading.survey import Survey
 from steepest.table.loading.roles import Roles
 
-FEWEST_GROUPS = 5
 _CYCLES = ("day", "week", "month", "quarter")  # which say when only within a longer span
 
 
@@ -49,8 +51,8 @@ def named_as_codes(survey: Survey, roles: Roles) -> list[str]:
     ]
 
 
-def likely_group(survey: Survey, roles: Roles) -> str | None:
-    """Return the first column that is named like a subject or a group, and that rows share."""
+def likely_groups(survey: Survey, roles: Roles) -> Iterator[str]:
+    """Yield the columns that are named like a subject or a group, and that rows share."""
     for name in roles.possible_groups:
         kind, column = survey.evidence[name].kind, survey.seen[name][0].columns[0]
         if kind == LabelReader.kind or name in roles.labels or name in roles.clusters:
@@ -59,16 +61,16 @@ def likely_group(survey: Survey, roles: Roles) -> str | None:
             values = _first_numbers(survey, name)
             count = 0 if (values % 1).any() else len(np.unique(values))
         # The first rows of a long file may be nearly all of different subjects.
-        if FEWEST_GROUPS <= count <= len(column) * (0.8 if len(column) < 2000 else 0.99):
-            return name
-    return None
+        if FEWEST_CLUSTERS <= count <= len(column) * (0.8 if len(column) < 2000 else 0.99):
+            yield name
 
 
 def likely_time(survey: Survey, roles: Roles) -> Reader | None:
     """Return the reader of a column of dates, or else of numbers that are named like a time."""
     for name in roles.possible_times:
         evidence = survey.evidence[name]
-        if evidence.kind == DateReader.kind and len(evidence.forms) <= 1:
+        is_of_birth = "birth" in name.lower() or name.lower() == "dob"
+        if evidence.kind == DateReader.kind and len(evidence.forms) <= 1 and not is_of_birth:
             return DateReader(name, zone=evidence.zone)
     names = sorted(filter(names_time, roles.possible_times), key=lambda n: n.lower() in _CYCLES)
     for name in names:

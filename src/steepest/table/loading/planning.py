@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
+from steepest.data.block import Array, Block
 from steepest.data.keys import Numbering
-from steepest.data.naming import names_subject
+from steepest.data.naming import names_identifier, names_subject
 from steepest.data.source import Source
 from steepest.errors import InputError, counted, listing
 from steepest.formula.terms import CALLED
 from steepest.formula.terms.category import levels_asked_for
 from steepest.formula.terms.curve import Curve
+from steepest.inference.clusters import key_in
 from steepest.notes import Note
 from steepest.reading.columns import (
     AS_WRITTEN,
@@ -32,23 +35,21 @@ from steepest.reading.rows import Counts
 from steepest.reading.survey import Survey
 from steepest.reading.table import Table, places_of
 from steepest.table.loading.absent_labels import absent_labels
-from steepest.table.loading.guesses import likely_group, likely_time, named_as_codes
+from steepest.table.loading.guesses import likely_groups, likely_time, named_as_codes
 from steepest.table.loading.labellings import Labellings
+from steepest.table.loading.leaving_out import leaving_out
 from steepest.table.loading.loader import Rows, load_locally
 from steepest.table.loading.roles import Feature, Roles
 from steepest.table.options import FitOptions
 
-_IDENTIFIER = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|key)|id[\W_].*|index|idx|#|no\.?|row([\W_]?(id|no|num|number))?)"
-    r"|.*[a-z]I[dD]|Unnamed: \d+"
-)
-
-
+_MOST_GROUPS = 4  # columns by which the rows may be alike
 _SEASONS = {"yday": False, "weekday": True, "hour": False}  # and whether each is labels
 
 
 @dataclass(frozen=True)
 class Loaded:
+    """A table whose rows have been parsed, with the plan by which they were read."""
+
     table: Table
     parser: Parser
     source: Source
@@ -62,6 +63,14 @@ class Loaded:
     notes: list[Note]
     target: object  # as the user gave it
     coded: list[str]  # the columns of numbers whose names made them labels
+
+    @property
+    def groups(self) -> dict[str, Callable[[Block], Array]]:
+        """Return the keys of each column by which the rows may be alike, the likeliest first."""
+        if named := self.parser.roles.get("group"):
+            return {named.name: attrgetter("group")}
+        readers = enumerate(self.parser.likely_groups)
+        return {reader.name: partial(key_in, "likely_groups", k) for k, reader in readers}
 
 
 def load_table(
@@ -88,19 +97,27 @@ def load_table(
         raise InputError(" ".join([empty, *(note.cause for note in absent), *table.parts[0].notes]))
     said = [Note(text) for text in notes + planner.notes + planner.survey.notes]
     said += dict.fromkeys(absent)
-    said += [
-        Note(f"Left out {c!r}: {why}.", columns=(c,), topic="left out")
-        for c, why in planner.useless().items()
-    ]
+    said += planner.useless().values()
     said += [Note(text, topic="unread cells") for part in table.parts for text in part.doubts]
     if counts.blank:
         said.append(Note(f"Passed over {counted(counts.blank, 'blank row')}."))
     said += [Note(f"Dropped {counted(n, 'row')} {why}.") for why, n in counts.dropped.items()]
     numbering = Numbering.of(source, list(parser.keys))
     source = source.map(numbering).computed() if parser.keys else source
-    plan = planner.used(), planner.survey, planner.labellings
     return Loaded(
-        table, parser, source, counts, digest, roles, *plan, numbering, said, target, planner.coded
+        table=table,
+        parser=parser,
+        source=source,
+        counts=counts,
+        digest=digest,
+        roles=roles,
+        features=planner.used(),
+        survey=planner.survey,
+        labellings=planner.labellings,
+        numbering=numbering,
+        notes=said,
+        target=target,
+        coded=planner.coded,
     )
 
 
@@ -220,8 +237,7 @@ class _Planner:
             if feature.call and issubclass(CALLED[feature.call.function], Curve)
         ]
         special = {role: self._role_reader(role, name) for role, name in roles.special.items()}
-        if (group := likely_group(self.survey, roles)) and self._needs_own_keys(group):
-            special["group"] = self._key_reader(group)
+        groups = list(filter(self._needs_own_keys, likely_groups(self.survey, roles)))
         if time := likely_time(self.survey, roles):
             special["time"] = time
         keys = {
@@ -236,14 +252,14 @@ class _Planner:
             features,
             special,
             self.family,
-            (),
-            self.options.keep_totals,
-            self.own_forms,
-            roles.computed,
-            inputs,
-            roles.where,
-            keys,
-            () if self.labellings.is_untyped else curves,
+            keep_totals=self.options.keep_totals,
+            own_forms=self.own_forms,
+            computed=roles.computed,
+            inputs=inputs,
+            where=roles.where,
+            keys=keys,
+            likely_groups=list(map(self._key_reader, groups[:_MOST_GROUPS])),
+            curves=() if self.labellings.is_untyped else curves,
             drops_gaps=self.options.rule_for_gaps == "drop",
             needs_time="time" in roles.special,
         )
@@ -331,8 +347,8 @@ class _Planner:
             else reader
         )
 
-    def useless(self) -> dict[str, str]:
-        """Return the columns that need not be read at all, each with the reason."""
+    def useless(self) -> dict[str, Note]:
+        """Return the columns that need not be read at all, each with a note that says why."""
         names = (
             feature.name
             for feature in self.roles.features
@@ -356,18 +372,17 @@ def _notes_on_files(table: Table) -> Iterator[str]:
         yield "There is no header, so the columns are column1, column2... --header changes that."
 
 
-def _why_useless(survey: Survey, name: str) -> str | None:
+def _why_useless(survey: Survey, name: str) -> Note | None:
     """Return why a column need not be read, or None. This goes by the first rows alone."""
     evidence = survey.evidence[name]
     if evidence.kind not in READERS:
-        return "its cells are lists, records or bytes"
+        cause = f"Left out {name!r}: its cells are lists, records or bytes."
+        return Note(cause, columns=(name,), topic="left out")
     if evidence.rows >= 1000 and evidence.distinct >= 0.995 * evidence.rows:
-        return (
-            f"{evidence.distinct:,} of its first {evidence.rows:,} values differ, as in an "
-            "identifier or free text"
-        )
+        why = f"{evidence.distinct:,} of its first {evidence.rows:,} values differ"
+        return leaving_out(name, f"{why}, as in an identifier or free text", "categorical")
     is_unnamed = survey.table.parts[0].has_header and name == "column1"
-    if not (is_unnamed or _IDENTIFIER.fullmatch(name)):
+    if not (is_unnamed or names_identifier(name)):
         return None
     if name in survey.table.parts[0].labelled_names:
         return None
@@ -378,5 +393,6 @@ def _why_useless(survey: Survey, name: str) -> str | None:
     except UnreadableCell:
         return None
     if len(values) > 2 and len(np.unique(values)) == len(values) and not (values % 1).any():
-        return "it is an identifier, with a different number in each row (--features keeps it)"
+        why = "it is an identifier, with a different number in each row"
+        return leaving_out(name, why, "numeric")
     return None

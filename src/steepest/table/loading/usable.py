@@ -14,6 +14,7 @@ from steepest.reading.label_reader import LabelReader
 from steepest.reading.profile import MAX_LEVELS, MAX_SPARSE_COLUMNS, Profile
 from steepest.reading.spellings import Spellings, usual_spellings, without_gaps
 from steepest.reading.syntax import quoted
+from steepest.table.loading.leaving_out import leaving_out
 from steepest.table.loading.planning import Loaded
 from steepest.table.loading.roles import Feature
 
@@ -42,11 +43,9 @@ class UsableColumns:
             if not present:
                 self._leave_out(name, f"it is empty in all {column.rows:,} rows.")
             elif is_unique and not feature.is_chosen:
-                self._leave_out(
-                    name,
-                    f"it has {levels:,} different values in {present:,} rows, like an identifier "
-                    "or free text. --categorical keeps it.",
-                )
+                why = f"it has {levels:,} different values in {present:,} rows"
+                why += ", like an identifier or free text"
+                self.notes.append(leaving_out(name, why, "categorical"))
             elif name in self.counts.too_many_levels:
                 raise InputError(
                     f"{name!r} has over {MAX_LEVELS:,} levels, which is the limit. Leave it out "

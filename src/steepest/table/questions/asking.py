@@ -104,7 +104,9 @@ class Question:
         variable = Variable(readers[place], place)
         if isinstance(variable.reader, LabelReader):  # the model knows few of its levels, if any
             codes = self._values(variable).values.tolist()
-            return replace(variable, levels=sorted_levels(map(self.rows.labels(name).__getitem__, codes)))
+            return replace(
+                variable, levels=sorted_levels(map(self.rows.labels(name).__getitem__, codes))
+            )
         return variable
 
     def _require_own_effect(self) -> None:
@@ -248,8 +250,11 @@ class Question:
         shown, compared = self._shown(of, points), pairs_of(len(points), pairs)
         if len(compared) > 1 and pairs:
             within = f" within each {self.by.name}" if self.by else ""
-            tukey = f"The p-values and intervals allow for all {len(compared):,} pairs{within}"
-            answer = replace(answer, title=f"{answer.title} {tukey}, by Tukey's method.")
+            tukey = (
+                f"The p-values and intervals allow for all {len(compared):,} pairs{within}, by "
+                "Tukey's method."
+            )
+            answer = replace(answer, title=f"{answer.title} {tukey}")
         return replace(
             answer,
             values=[shown[second] for _, second in compared],
@@ -316,7 +321,9 @@ def _why_no_errors(saved: Saved) -> str:
     if saved.scores[0].standard_errors is None:
         return f"These estimates have no standard errors. {saved.training.error_reason}".strip()
     if withheld := [name for score in saved.scores for name in score.withheld]:
-        return f"The errors of {listing(withheld, 3)} were withheld, and so are any that rest on them."
+        return (
+            f"The errors of {listing(withheld, 3)} were withheld, and so are any that rest on them."
+        )
     return (
         "Some standard errors need the covariance of all the model's levels and curves, which is "
         "too large for its file, or which an earlier steepest did not keep."

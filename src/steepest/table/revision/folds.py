@@ -6,6 +6,8 @@ flatter both the model and every choice that is tuned on them.
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from steepest.data.block import Array
@@ -14,44 +16,47 @@ from steepest.data.keys import numbered
 from steepest.data.naming import names_subject, names_time
 from steepest.inference import dependence
 from steepest.inference.dependence import CLEAR
-from steepest.notes import Note, Option, decision
+from steepest.notes import Option, decision
 from steepest.table.dataset import Dataset
 from steepest.table.decisions.columns import FEWEST_SUBJECTS
+from steepest.table.decisions.record import Decisions
 from steepest.table.sample import Sample
 
 _LEAST_LIKENESS = 0.3  # of a residual to the last, from which shuffling would flatter
 _LEAST_IN_FILE = 0.5  # the same where only the order of the file suggests a time
 
 
-def right_folds(dataset: Dataset, sample: Sample) -> tuple[str, Note] | None:
-    """Return what the folds should go by, with the decision, or None if they may be shuffled."""
-    if name := _shared_subject(dataset, sample):
+def with_right_folds(dataset: Dataset, sample: Sample, decisions: Decisions) -> Decisions:
+    """Decide what the folds should go by, unless they may stay shuffled."""
+    groups = dataset.loaded.groups.items()
+    alike = [name for name, keys in groups if _are_alike(dataset, sample, name, keys(sample.rows))]
+    if name := next(iter(alike), None):
         cause = f"Rows that share {name!r} are alike, so the folds hold out each one whole."
-        return "group", decision(cause, "{} judges it on known ones.", Option("shuffled_folds"))
+        note = decision(cause, "{} judges it on known ones.", Option("shuffled_folds"))
+        return replace(decisions, folds_by="group", group=name, on_folds=(note,))
 
     if dataset.time and _is_serial(_by_moment(sample), _LEAST_LIKENESS):
         field, order = "time", f"in the order of {dataset.time.name!r}"
     elif _is_in_time_order(dataset, sample) and _is_serial(sample.residuals, _LEAST_IN_FILE):
         field, order = "line", "in the order of the file"
     else:
-        return None
+        return decisions
     cause = f"The rows follow each other {order}, so the folds predict later ones from earlier."
-    return field, decision(cause, "{} shuffles them.", Option("shuffled_folds"))
+    note = decision(cause, "{} shuffles them.", Option("shuffled_folds"))
+    return replace(decisions, folds_by=field, on_folds=(note,))
 
 
-def _shared_subject(dataset: Dataset, sample: Sample) -> str | None:
-    group, keys = dataset.loaded.parser.roles.get("group"), sample.rows.group
-    if not group or keys is None:
-        return None
-    is_term = any(term.name == group.name and term.labels for term in sample.trained.encoder.terms)
-    count = len(np.unique(keys))
-    if is_term and not (dataset.options.auto and count >= FEWEST_SUBJECTS):
-        return None  # an effect for each was asked for, so the model is for those that it knows
-    # Many columns that are constant within a subject can fit its target, and leave no residual.
-    suspects = [sample.residuals, sample.rows.y][: 1 + names_subject(group.name)]
+def _are_alike(dataset: Dataset, sample: Sample, name: str, keys: Array) -> bool:
+    is_term = any(term.name == name and term.labels for term in sample.trained.encoder.terms)
+    if is_term and not dataset.options.auto:
+        return False  # an effect for each was asked for, so the model is for those that it knows
+    suspects = [sample.residuals]
+    if names_subject(name):
+        # Many columns that are constant within a subject can fit its target, and leave no residual.
+        suspects.append(sample.rows.y)
     ones = np.ones(len(keys))
     chance = min(dependence.differ_between_groups(values, keys, ones) for values in suspects)
-    return group.name if count >= FEWEST_SUBJECTS and chance < CLEAR else None
+    return len(np.unique(keys)) >= FEWEST_SUBJECTS and chance < CLEAR
 
 
 def _by_moment(sample: Sample) -> Array:
@@ -69,9 +74,8 @@ def _is_serial(residuals: Array, least: float) -> bool:
 
 
 def _is_in_time_order(dataset: Dataset, sample: Sample) -> bool:
-    """A file that was sorted by the target, by a column or by groups has serial residuals too."""
-    if dataset.time and not dataset.time.is_in_order:
-        return False
+    if dataset.time and dataset.time.has_ties and not dataset.time.is_in_order:
+        return False  # it is a panel, with one subject's rows after another's
     rows = sample.rows
     keys = [] if rows.absorbed is None else list(rows.absorbed.T)
     keys += [sample.values(column.place) for column in sample.columns if column.reader.holds_labels]
@@ -82,5 +86,4 @@ def _is_in_time_order(dataset: Dataset, sample: Sample) -> bool:
     ]
     # Going forward through a label's runs, each fold would meet levels that it had never seen.
     has_runs = any(np.count_nonzero(np.diff(key)) == len(np.unique(key)) - 1 for key in keys)
-    is_sorted = dependence.is_sorted_target(rows.y) or any(map(dependence.is_sorted, numbers))
-    return not (has_runs or is_sorted)
+    return not has_runs and dependence.may_be_in_time_order(rows.y, numbers, sample.residuals)

@@ -8,7 +8,7 @@ from steepest.table.dataset import Dataset
 from steepest.table.decisions.record import Decisions
 from steepest.table.loading.planning import load_table
 from steepest.table.revision.codes import codes
-from steepest.table.revision.folds import right_folds
+from steepest.table.revision.folds import with_right_folds
 from steepest.table.revision.shrinking import with_shrinking
 from steepest.table.sample import Sample
 
@@ -21,15 +21,11 @@ def revised(dataset: Dataset, sample: Sample) -> Dataset | None:
     if decisions == Decisions() and (notes := tuple(codes(dataset, sample))):
         labels = tuple(name for note in notes for name in note.columns)
         loaded = load_table(loaded.table, loaded.target, options, False, labels)
-        return Dataset(loaded, options, replace(decisions, labels=labels, on_columns=notes))
+        return Dataset(loaded, options, replace(decisions, on_columns=notes))
 
     decisions = with_shrinking(dataset, sample.trained, decisions)
     is_told = options.given & {"cv_group", "cv_time", "shuffled_folds"}
     needs_folds = dataset.needs_folds or decisions.is_ridge
-    if (
-        needs_folds
-        and not (is_told or decisions.folds_by)
-        and (right := right_folds(dataset, sample))
-    ):
-        decisions = replace(decisions, folds_by=right[0], on_folds=(right[1],))
+    if needs_folds and not (is_told or decisions.folds_by):
+        decisions = with_right_folds(dataset, sample, decisions)
     return None if decisions == dataset.decisions else Dataset(loaded, options, decisions)

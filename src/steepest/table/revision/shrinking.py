@@ -18,6 +18,7 @@ _PLAIN |= {"solver", "epochs", "tol", "l1_ratio"}
 
 
 def with_shrinking(dataset: Dataset, trained: Trained, decisions: Decisions) -> Decisions:
+    """Decide which terms to shrink, if the fit shows that any need it."""
     options, recipe = dataset.options, trained.fit.recipe
     is_plain = options.alpha is not None or options.given & _PLAIN or recipe.descent
     if is_plain or decisions.is_ridge or not recipe.family.suits_newton:
@@ -27,12 +28,14 @@ def with_shrinking(dataset: Dataset, trained: Trained, decisions: Decisions) -> 
 
     if trained.fit.outcome.status == "separated":
         names = _separating(trained)
-        fault = "some rows would be fitted perfectly, with infinite coefficients"
+        columns = listing(trained.fit.verdict.columns, 3) or "the columns"
+        fault = f"{columns} would predict some rows perfectly, with infinite coefficients"
         if names:
             fault = "some levels would have infinite coefficients"
-    elif fault := _overfitting(dataset, trained) or _running_off(trained):
-        names = _crowded_labels(trained)
     else:
+        names = _crowded_labels(trained)
+        fault = _overfitting(dataset, trained) or _running_off(trained)
+    if not fault:
         return decisions
 
     undo = "{} fits it plainly.", Option("alpha", 0)

@@ -15,7 +15,7 @@ from steepest.data.features import MAX_DEGREE, Monomials
 from steepest.families import family_named
 from steepest.fitting.effects.levels import Effects
 from steepest.fitting.prediction import Predictor
-from steepest.formula.additive import formula_encoder
+from steepest.formula.additive import encoder_class
 from steepest.formula.encoder import Encoder, IndexEncoder, TermEncoder
 from steepest.formula.terms import AnyTerm
 from steepest.inference.coefficients import Profiled
@@ -298,7 +298,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             return IndexEncoder(self.indices)
         places = range(len(self.features))
         if self.products:
-            return formula_encoder(self.features)(
+            return encoder_class(self.features)(
                 self.features, places, True, self.products.factors, self.products.omitted
             )
         return TermEncoder(self.features, places)

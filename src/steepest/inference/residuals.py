@@ -15,7 +15,7 @@ import numpy as np
 
 from steepest.data.block import Array, Block, joined
 from steepest.data.design import Design
-from steepest.data.keys import numbered
+from steepest.data.keys import combined, numbered
 from steepest.data.naming import names_time
 from steepest.families.base import Family
 from steepest.inference import dependence
@@ -31,7 +31,8 @@ MATTERS = 1.1  # the ratio of two standard errors, from which their difference m
 _MOST_ROWS = 20_000
 _MOST_TESTED = 40  # coefficients
 _RUN = 50  # neighbouring rows are drawn together, so that their order can be studied
-_FEWEST_CLUSTERS = 5
+FEWEST_CLUSTERS = 3
+_FEW_CLUSTERS = 5  # below which clustering costs so much that a slope must plainly need it
 _FEWEST_EFFECTS = 10  # of a column in the model, which loses its own errors if it is clustered by
 _FEWEST_TWO_WAY = 15
 
@@ -70,6 +71,7 @@ class Residuals:
         self.pulls = pulls / np.maximum(np.abs(pulls).max(axis=0), 1e-300)
         self.copies, self.levers = rows.weights / unit, levers[0]
         self.levers = self.levers / np.maximum(np.abs(self.levers).max(axis=0), 1e-300)
+        self.is_continuous = family.estimates_dispersion
         self.curvatures = unit * family.own_curvatures(scores, rows.y)[:, 0]
 
         # A class's Pearson residual is huge wherever it was unlikely, which would swamp the rest.
@@ -90,12 +92,14 @@ class Residuals:
         spread = np.average((squares - 1) ** 2, weights=copies)
         variances = max(spread, 1.0) * (concentration - 1 / copies.sum())
         above = dependence.above_one(ratios, variances)
-        # A few huge residuals blunt that test, but not one of how their sizes go with a term.
-        sizes = np.sqrt(np.abs(self.values))
-        trends = np.minimum(
-            dependence.go_together(sizes, self.levers, copies),
-            dependence.go_together(sizes, np.sqrt(shares), copies),
-        )
+        trends: Array = np.ones(len(ratios))
+        if self.is_continuous:  # the size of a small count's residual always goes with its mean
+            # A few huge residuals blunt that test, but not one of how their sizes go with a term.
+            sizes = np.sqrt(np.abs(self.values))
+            trends = np.minimum(
+                dependence.go_together(sizes, self.levers, copies),
+                dependence.go_together(sizes, np.sqrt(shares), copies),
+            )
         least = CLEAR / len(ratios)
         is_small = (np.minimum(above, trends) < least) & (ratios > MATTERS**2)
         # A term that few rows settle has small residuals just because it fits them.
@@ -109,43 +113,55 @@ class Residuals:
         return f"the residuals vary unequally, so a classical error would be {how}"
 
     def dependent_rows(
-        self, groupings: Sequence[Grouping], time: str | None, levels: Sequence[int]
+        self,
+        groupings: Sequence[Grouping],
+        time: str | None,
+        levels: Sequence[int],
+        is_ordered: bool,
     ) -> Iterator[Finding]:
-        """Yield the errors that would allow for rows that are alike, the most telling first."""
+        """Yield the errors that would allow for rows that are alike, the most telling first.
+
+        The rows `is_ordered` if the user has said that they come in the order of time.
+        """
         times = self.rows.time if time else None
         moments = 0 if times is None else len(np.unique(times))
-        if time and moments > len(self.values) / 2:
-            assert times is not None
+        shared_times = times if moments <= len(self.values) / 2 else None
+        if times is not None and shared_times is None:
             is_shuffled = self.step > 1 and not dependence.is_sorted(times)
             span = np.ptp(times) * _RUN / self.all_rows
             series = self._again(partial(_runs_of_time, span)) if is_shuffled else self
             yield from series._serial(time)
-            times = None
 
-        alike = [
-            (strength, grouping)
+        strengths = [
+            (self._strength(grouping, shared_times), grouping)
             for grouping in groupings
-            if grouping.name != time and (strength := self._strength(grouping, times))
+            if grouping.name != time
         ]
-        alike.sort(key=lambda pair: -pair[0])
-        if time and times is not None and moments >= _FEWEST_EFFECTS:
-            by_time = Grouping(time, _time_of)
-            if dependence.differ_between_groups(self.values, times, self.copies) < CLEAR:
+        strengths.sort(key=lambda pair: -pair[0])
+        alike = [grouping for strength, grouping in strengths if strength]
+        in_rows = list(self._serial(None)) if is_ordered or self._may_be_in_time_order() else []
+        if time and shared_times is not None and moments >= _FEWEST_EFFECTS:
+            # The months of a year share it, but they are one series and not a cluster.
+            if not alike and dependence.follow_within_groups(self.values, shared_times) < CLEAR:
+                yield from in_rows
+            if dependence.differ_between_groups(self.values, shared_times, self.copies) < CLEAR:
                 yield from () if alike else self._serial(time)
-                alike.append((0.0, by_time))
+                alike.append(Grouping(time, _time_of))
         if alike:
-            yield self._clustered([grouping for _, grouping in alike], levels)
-        is_in_order = not time or (times is not None and bool((np.diff(times) >= 0).all()))
-        if is_in_order and not self._is_sorted():
-            yield from self._serial(None)
+            yield self._clustered(alike, levels)
+        yield from in_rows
 
     def _strength(self, grouping: Grouping, times: Array | None) -> float:
         """Return the most that clustering multiplies a variance by, or 0 without clear evidence."""
         keys = grouping.keys(self.rows)
         count = len(numbered(keys)[0])
-        fewest = _FEWEST_EFFECTS if grouping.is_in_model else _FEWEST_CLUSTERS
+        fewest = _FEWEST_EFFECTS if grouping.is_in_model else FEWEST_CLUSTERS
         if not fewest <= count < len(keys):
             return 0.0
+        if count < _FEW_CLUSTERS:
+            slopes = self.pulls[:, : max(1, len(self.places) - 1)]
+            if dependence.pull_together(slopes, keys, self.copies, None)[1] < 4:
+                return 0.0
         least_size = None
         if grouping.is_in_model:
             least_size = self.all_rows / count if self.step > 1 else 0.0
@@ -155,12 +171,24 @@ class Residuals:
         elif times is not None or not self._is_sorted_within(keys):
             order = slice(None) if times is None else np.argsort(times, kind="stable")
             chance = min(chance, dependence.follow_within_groups(self.values[order], keys[order]))
-        matters = strength > MATTERS**2 or not grouping.is_in_model
-        return strength if chance < CLEAR and matters else 0.0
+        return max(strength, 1e-9) if chance < CLEAR else 0.0
 
     def _clustered(self, groupings: list[Grouping], levels: Sequence[int]) -> Finding:
-        counts = [len(np.unique(grouping.keys(self.rows))) for grouping in groupings[:2]]
-        chosen = groupings[: 2 if min(counts) >= _FEWEST_TWO_WAY else 1]
+        """Cluster by the one or two that matter most. Schools stand for the pupils in them."""
+        keys = [grouping.keys(self.rows) for grouping in groupings]
+        counts = [len(np.unique(own)) for own in keys]
+
+        def is_within(k: int, other: int) -> bool:
+            is_coarser = (counts[other], other) < (counts[k], k)
+            return is_coarser and len(np.unique(combined([keys[k], keys[other]]))) == counts[k]
+
+        places = range(len(groupings))
+        enough = [k for k in places if counts[k] >= _FEWEST_EFFECTS]
+        outer = [k for k in places if not any(is_within(k, other) for other in enough)]
+        # A few large groups, such as regions, must not displace the many subjects within them.
+        outer = [k for k in outer if k in enough] or outer
+        is_two_way = min(counts[k] for k in outer[:2]) >= _FEWEST_TWO_WAY
+        chosen = [groupings[k] for k in outer[: 2 if is_two_way else 1]]
         reasons = [
             f"the residuals are related within each {grouping.name!r}"
             if grouping.is_in_model
@@ -169,15 +197,12 @@ class Residuals:
         ]
         return Finding(Clustered(chosen, levels, corrects_bias=True), ", and ".join(reasons))
 
-    def _is_sorted(self) -> bool:
-        """A file that was sorted by the target, or by a term, has serial residuals too."""
-        columns = self.places[self.places < len(self.names)]
-        terms = self.rows.X.columns(columns).dense()
-        return dependence.is_sorted_target(self.rows.y) or any(
-            dependence.is_sorted(values)
-            for j, values in zip(columns, terms.T)
-            if not names_time(self.names[j])
-        )
+    def _may_be_in_time_order(self) -> bool:
+        columns = [
+            j for j in self.places[:-1] if j < len(self.names) and not names_time(self.names[j])
+        ]
+        terms = self.rows.X.columns(np.array(columns, np.intp)).dense().T if columns else ()
+        return dependence.may_be_in_time_order(self.rows.y, terms, self.values)
 
     def _is_sorted_within(self, keys: Array) -> bool:
         order = np.argsort(keys, kind="stable")
@@ -194,9 +219,8 @@ class Residuals:
             levers = np.column_stack([np.bincount(places, lever) / sizes for lever in levers.T])
         if dependence.follow_each_other(values) >= CLEAR:
             return
-        order = f"in the order of {time!r}" if time else "in the order of the rows"
         likeness = float(dependence.likeness_to_last(dependence.without_repeats(values)))
-        reason = f"{order}, each residual resembles the last (correlation {likeness:.2f})"
+        reason = f"each residual resembles the last (correlation {likeness:.2f})"
         is_slow = dependence.likeness_to_last(levers) > 0.65
         if not dependence.wanders(values, int(np.count_nonzero(is_slow[:-1]))):
             yield Finding(Cosines(time), reason)
