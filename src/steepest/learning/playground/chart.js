@@ -1,20 +1,24 @@
 // A pair of axes, with shading on a canvas and marks in SVG. All text is set as text, never as HTML.
+import { shortened, shown } from "./format.js";
 
-const MARGIN = { left: 50, right: 10, top: 8, bottom: 38 };
-const CELLS = 44; // across the grid on which a shading is worked out
+const MARGIN = { left: 56, right: 10, top: 8, bottom: 38 };
+const CELLS = 44; // A shading is worked out on a grid of this many cells each way.
 
-export function shown(value, digits = 4) {
-  if (!Number.isFinite(value)) return "too large";
-  const rounded = Number(value.toPrecision(digits));
-  const isPlain = rounded === 0 || (Math.abs(rounded) >= 1e-4 && Math.abs(rounded) < 1e6);
-  return (isPlain ? String(rounded) : rounded.toExponential().replace("+", "")).replace(/^-/, "−");
+export const blend = (from, to, share) => from.map((value, c) => value + share * (to[c] - value));
+
+/** Keeps the start of a long series whole, since most happens there, and a share of the rest. */
+export function thinned(values, most) {
+  const stride = Math.ceil(values.length / most);
+  return values.filter((_, k) => k < most / 2 || k % stride === 0 || k === values.length - 1);
 }
 
+/** Writes a tick in few characters, but with enough digits to tell it from the next. */
 function brief(tick) {
-  return Math.abs(tick) >= 1e4 && Math.abs(tick) < 1e6 ? `${shown(tick / 1000, 6)}k` : shown(tick, 6);
+  const [size, suffix] = [[1e9, "G"], [1e6, "M"], [1e3, "k"]].find(([least]) => Math.abs(tick) >= least) ?? [];
+  return Math.abs(tick) >= 1e4 && Math.abs(tick) < 1e12 ? shown(tick / size, 10) + suffix : shown(tick, 10);
 }
 
-/** The range of some values, with room at both ends. */
+/** Gives the range of some values, with room at both ends. */
 export function rangeOf(values, room = 0.12) {
   const [low, high] = [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
   const margin = room * (high - low) || Math.abs(high) / 2 || 1;
@@ -25,14 +29,14 @@ function ticksIn([low, high]) {
   const unit = 10 ** Math.floor(Math.log10((high - low) / 4));
   const gap = unit * [1, 2, 5, 10].find((size) => (high - low) / (unit * size) <= 6);
   const first = Math.ceil(low / gap);
-  return Array.from({ length: Math.floor(high / gap) - first + 1 }, (_, k) => (first + k) * gap);
+  return Array.from({ length: 7 }, (_, k) => (first + k) * gap).filter((tick) => tick <= high);
 }
 
 function svg(parent, tag, attributes, text = "") {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.textContent = text;
-  return parent.appendChild(element);
+  const mark = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) mark.setAttribute(name, value);
+  mark.textContent = text;
+  return parent.appendChild(mark);
 }
 
 export class Chart {
@@ -42,12 +46,16 @@ export class Chart {
     this.svg = element.querySelector("svg");
   }
 
-  /** Clears it. An axis has a `range` and a `title`, and may have its own `ticks` and `label`. */
+  measure() {
+    this.width = Math.max(10, this.element.clientWidth - MARGIN.left - MARGIN.right);
+    this.height = Math.max(10, this.element.clientHeight - MARGIN.top - MARGIN.bottom);
+  }
+
+  /** Clears the chart. An axis has a `range` and a `title`, and may have its own `ticks` and `label`. */
   begin(across, up) {
     this.across = across.range;
     this.up = up.range;
-    this.width = Math.max(10, this.element.clientWidth - MARGIN.left - MARGIN.right);
-    this.height = Math.max(10, this.element.clientHeight - MARGIN.top - MARGIN.bottom);
+    this.measure();
     const { width, height } = this;
     this.svg.replaceChildren();
     const outer = svg(this.svg, "g", { transform: `translate(${MARGIN.left} ${MARGIN.top})` });
@@ -60,8 +68,8 @@ export class Chart {
       svg(outer, "path", { d: `M0 ${this.y(tick)}H${width}`, class: "grid" });
       text(-5, this.y(tick) + 4, "end", brief(up.label?.(tick) ?? tick));
     }
-    text(width / 2, height + 33, "middle", across.title.slice(0, 45), { class: "title" });
-    text(-height / 2, -39, "middle", up.title.slice(0, 36), { class: "title", transform: "rotate(-90)" });
+    text(width / 2, height + 33, "middle", shortened(across.title, 45), { class: "title" });
+    text(-height / 2, -45, "middle", shortened(up.title, 36), { class: "title", transform: "rotate(-90)" });
     svg(outer, "rect", { width, height, class: "frame" });
     this.inner = svg(outer, "svg", { width, height, style: `width:${width}px;height:${height}px` });
     Object.assign(this.canvas, { width, height });
@@ -76,7 +84,7 @@ export class Chart {
     return limited((this.height * (this.up[1] - value)) / (this.up[1] - this.up[0]));
   }
 
-  /** The values at a share of the way across, and of the way up. */
+  /** Gives the values at a share of the way across, and of the way up. */
   valuesAt(across, up) {
     const between = ([low, high], share) => low + share * (high - low);
     return [between(this.across, across), between(this.up, up)];
@@ -86,6 +94,10 @@ export class Chart {
     const box = this.canvas.getBoundingClientRect();
     const inside = (share) => Math.min(1, Math.max(0, share));
     return this.valuesAt(inside((event.clientX - box.left) / box.width), inside((box.bottom - event.clientY) / box.height));
+  }
+
+  pixelsBetween([x, y], [otherX, otherY]) {
+    return Math.hypot(this.x(x) - this.x(otherX), this.y(y) - this.y(otherY));
   }
 
   line(points, style) {
@@ -101,14 +113,20 @@ export class Chart {
     svg(this.inner, "path", { d: `M${this.x(x)} ${this.y(y) - 6.5}l6 11h-12z`, class: style });
   }
 
-  /** The values of a function on a grid, by rows from the top. */
+  /** Gives the values of a function on a grid, by rows from the top. */
   grid(at) {
     const steps = Array.from({ length: CELLS + 1 }, (_, k) => k / CELLS);
     return steps.map((down) => steps.map((across) => at(...this.valuesAt(across, 1 - down))));
   }
 
-  /** Colours each pixel by its value, and draws a line wherever the whole part of that changes. */
-  shade(grid, colourOf, edge) {
+  /** Gives the red, green and blue of one of the theme's colours, which the canvas cannot take by name. */
+  colour(name) {
+    const hex = window.getComputedStyle(this.element).getPropertyValue(`--${name}`).trim();
+    return [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
+  }
+
+  /** Colours each pixel by its value. Each of the `edges` is a line, drawn where its `distance` is zero. */
+  shade(grid, colourOf, edges) {
     const { width, height } = this;
     const context = this.canvas.getContext("2d");
     const image = context.createImageData(width, height);
@@ -123,10 +141,13 @@ export class Chart {
         const value = top + lower * (bottom - top);
         const sideways = (1 - lower) * (above[k + 1] - above[k]) + lower * (below[k + 1] - below[k]);
         const perPixel = CELLS * Math.sqrt((sideways / width) ** 2 + ((bottom - top) / height) ** 2);
-        const ink = Math.min(1, Math.max(0, edge.width - edge.distance(value) / perPixel)) || 0;
-        const colour = colourOf(value);
+        let colour = colourOf(value);
+        for (const edge of edges) {
+          const ink = edge.width - edge.distance(value) / perPixel;
+          if (ink > 0) colour = blend(colour, edge.colour, Math.min(1, ink));
+        }
         const at = 4 * (row * width + column);
-        for (let c = 0; c < 3; c++) image.data[at + c] = colour[c] + ink * (edge.colour[c] - colour[c]);
+        for (let c = 0; c < 3; c++) image.data[at + c] = colour[c];
         image.data[at + 3] = 255;
       }
     }

@@ -1,0 +1,1 @@
+"""These tests drive the playground in Chromium. They are a package so as to share one browser."""
