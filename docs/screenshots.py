@@ -12,7 +12,7 @@ DOCS = Path(__file__).resolve().parent
 
 with sync_playwright() as driver, tempfile.TemporaryDirectory() as folder:
     browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 1400, "height": 1050})
+    page = browser.new_page(viewport={"width": 1400, "height": 1070})
     page.goto(f"{(DOCS / 'play.html').as_uri()}#lesson=line&steps=30")
     page.wait_for_timeout(500)
     page.screenshot(path=DOCS / "pictures" / "playground.png")

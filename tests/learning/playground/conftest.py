@@ -37,14 +37,15 @@ class Tab:
         words = self.inner_text("#status").replace("−", "-").split()
         return [float(word.rstrip(",.")) for word in words if word[0].isdigit()]
 
-    def address(self):
-        return dict(parse_qsl(urlsplit(self.evaluate("location.href")).fragment))
-
     def data(self):
-        """Return the points on show. A reload brings the address up to date without any waiting."""
-        self.reload()
-        address = self.address()
+        """Return the points in the address, which gets those of a new table at once."""
+        address = dict(parse_qsl(urlsplit(self.evaluate("location.href")).fragment))
         return json.loads(address[address["data"]])
+
+    def reloaded_data(self):
+        """Return the points on show. A reload brings the address up to date with no waiting."""
+        self.reload()
+        return self.data()
 
     def step(self, count=1):
         """Press Step, or Step back, by a key, which is quicker than Playwright's careful click."""

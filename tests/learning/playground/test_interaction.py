@@ -31,7 +31,7 @@ def test_a_double_click_by_an_unsteady_hand_removes_a_point(opened):
         page.mouse.down(click_count=count)
         page.mouse.move(x + 1, y + 1)
         page.mouse.up(click_count=count)
-    assert page.data()["points"] == [[1, 2], [3, 5], [4, 4], [5, 5]]
+    assert page.reloaded_data()["points"] == [[1, 2], [3, 5], [4, 4], [5, 5]]
 
 
 def test_rewind_keeps_edits_and_reset_undoes_them(opened):
@@ -73,7 +73,7 @@ def test_points_and_weights_move_by_keyboard(opened):
     page.focus("#data")
     for key in ("Space", "ArrowDown", "Space", "Delete"):
         page.keyboard.press(key)
-    first, *others = page.data()["points"]
+    first, *others = page.reloaded_data()["points"]
     assert first[0] == 1 and 1.8 < first[1] < 2 and others == [[3, 5], [4, 4], [5, 5]]
     page.focus("#surface")
     page.keyboard.press("ArrowRight")

@@ -24,14 +24,14 @@ def test_a_classifier_splits_a_target_of_numbers_and_says_so(page):
     assert "“rent” up to 990 and above 990" in page.inner_text("#adapted")
     assert page.locator("#data .second").count() == 2
     page.choose(model="linear")
-    assert page.data()["points"] == POINTS
+    assert page.reloaded_data()["points"] == POINTS
 
 
 def test_linear_regression_keeps_a_table_of_classes(opened):
     page = opened()
     page.fill("#pasted", "a,b,kind\n1,2,cat\n2,1,cat\n4,5,dog\n5,3,dog\n")
     page.choose(model="linear")
-    assert page.data()["classes"] == ["cat", "dog"]
+    assert page.reloaded_data()["classes"] == ["cat", "dog"]
     assert page.chosen("model", "data") == ["Linear regression", "Your own"]
 
 
@@ -43,14 +43,14 @@ def test_a_lesson_and_a_click_on_its_chart_leave_the_table(page):
     assert "the charts now show other points" in page.inner_text("#read")
     assert "700" not in page.evaluate("location.href")
     page.choose(data="own")
-    assert "Using 5 rows" in page.inner_text("#read") and page.data()["points"] == POINTS
+    assert "Using 5 rows" in page.inner_text("#read") and page.reloaded_data()["points"] == POINTS
 
 
 def test_edits_go_to_a_copy(page):
     page.click("#data", position={"x": 100, "y": 30})
     assert page.locator("#data .point").count() == 6
     page.click("#show-table")
-    assert page.data()["points"] == POINTS
+    assert page.reloaded_data()["points"] == POINTS
 
 
 def test_choosing_columns_keeps_the_settings_and_the_focus_and_outlasts_a_reload(page):
@@ -73,7 +73,7 @@ def test_choosing_columns_keeps_the_settings_and_the_focus_and_outlasts_a_reload
 def test_a_mistake_in_the_text_leaves_the_charts(page):
     page.fill("#pasted", FLATS + "70,3,1,100\n")
     assert "Line 7" in page.inner_text("#fault")
-    assert page.data()["points"] == POINTS
+    assert page.reloaded_data()["points"] == POINTS
 
 
 def test_a_shared_link_shows_the_points_without_the_choosers(page, opened):
@@ -81,7 +81,7 @@ def test_a_shared_link_shows_the_points_without_the_choosers(page, opened):
     page.reload()
     other = opened(page.evaluate("location.hash")[1:])
     assert other.is_hidden("#columns") and "give the table again" in other.inner_text("#read")
-    assert other.data()["inputs"] == ["rooms"]
+    assert other.reloaded_data()["inputs"] == ["rooms"]
 
 
 def test_two_species_of_iris_at_a_tiny_rate(opened, tmp_path):

@@ -136,7 +136,7 @@ def test_a_number_that_spills_into_the_comments_is_not_used(opened):
 def test_names_that_are_numbers_can_be_pointed_out(opened):
     page = pasted(opened, flats(RENTS, names=(2023, 2024)))
     page.check("[name=hasNames]")
-    data = page.data()
+    data = page.reloaded_data()
     assert (data["target"], len(data["points"])) == ("2024", 5)
 
 

@@ -36,13 +36,17 @@ function showForwards({ model }, step, rows, loss) {
 
 function showBackwards(problem, rows) {
   const terms = [...problem.powers.keys()].slice(0, TERMS_SHOWN);
-  const share = (slope, x) => numberCell(slope * x, element("small", {}, `x = ${shown(x)}`));
+  // Two terms leave no room for columns of x on a phone, so x then goes beneath its product.
+  const isRoomy = terms.length === 1;
+  const share = (slope, x) =>
+    isRoomy ? [numberCell(x), numberCell(slope * x)] : [numberCell(slope * x, element("small", {}, `x = ${shown(x)}`))];
+  const headings = isRoomy ? [problem.termName(0), "slope·x"] : terms.map((j) => `slope × ${problem.termName(j)}`);
   showPart(
     "backwards",
     `By the chain rule, ${problem.model.words.slope}. That gives the slope, h − y, and each row's share of ` +
       "the gradient is slope·x.",
-    ["row", "slope h − y", ...terms.map((j) => `slope × ${problem.termName(j)}`)],
-    rows.map(({ index, slope, x }) => [String(index + 1), numberCell(slope), ...terms.map((j) => share(slope, x[j]))]),
+    ["row", "slope", ...headings],
+    rows.map(({ index, slope, x }) => [String(index + 1), numberCell(slope), ...terms.flatMap((j) => share(slope, x[j]))]),
   );
 }
 
