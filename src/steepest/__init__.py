@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from steepest.fitting.solvers.descent import GradientDescent
     from steepest.learning.checking.review import check
     from steepest.learning.explanation import explain
+    from steepest.learning.gradient_check import check_gradient
 
 # Loaded on first use: scikit-learn alone takes over a second to import.
 _HOMES = {
@@ -54,6 +55,7 @@ _HOMES = {
     "TableModel": "api.table_model",
     "check": "learning.checking.review",
     "explain": "learning.explanation",
+    "check_gradient": "learning.gradient_check",
 }
 
 __all__ = [
@@ -80,6 +82,7 @@ __all__ = [
     "TableModel",
     "TweedieRegression",
     "check",
+    "check_gradient",
     "explain",
     "fit_table",
     "largest_stable_rate",
