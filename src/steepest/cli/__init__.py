@@ -12,7 +12,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from steepest.cli import lessons, models
+from steepest.cli import learn, lessons, models
 from steepest.cli.console import say
 from steepest.errors import DivergenceError, InputError
 from steepest.text import PLAINLY
@@ -53,10 +53,11 @@ _MODELS: list[Callable[..., None]] = [
     models.compare,
     models.export,
 ]
-_LESSONS: list[Callable[..., None]] = [lessons.play, lessons.explain, lessons.check]
+_LESSONS: list[Callable[..., None]] = [learn.learn, lessons.play, lessons.explain, lessons.check]
 for panel, commands in ("Fit a model, and use it", _MODELS), ("Learn gradient descent", _LESSONS):
     for command in commands:
-        app.command(no_args_is_help=command is not lessons.play, rich_help_panel=panel)(command)
+        needs_arguments = command not in (learn.learn, lessons.play)
+        app.command(no_args_is_help=needs_arguments, rich_help_panel=panel)(command)
 
 
 @app.callback(invoke_without_command=True)

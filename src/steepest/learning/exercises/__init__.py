@@ -1,0 +1,1 @@
+"""The guided exercises of `steepest learn`."""

@@ -1,0 +1,1 @@
+"""What each exercise must compute, and the usual ways of getting it wrong."""
