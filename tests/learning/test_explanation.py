@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
 from support import command, problem
 
 from steepest import (
@@ -56,3 +57,20 @@ def test_it_follows_a_learners_own_conventions():
         assert found.finite_difference == pytest.approx(gradient)
         w = w - 0.01 * gradient
         assert found.new_weights == pytest.approx(w)
+
+
+def test_on_iris_the_rows_shown_are_those_that_move_the_weights():
+    # From zero every score is 0, which is just right for the first 50 rows and wrong for the rest.
+    iris = load_iris()
+    model = Adaline(solver=GradientDescent(0.01))
+    explanation = explain(model, iris.data[:100], iris.target[:100])
+    assert explanation.rows.tolist() == [50, 51, 52, 53, 54, 55]
+    assert explanation.errors.tolist() == [-1] * 6
+    assert "\n  51 " in str(explanation)
+
+
+def test_rows_keep_their_numbers_in_a_table_of_many_blocks():
+    X, y = problem(n=600_000, d=2)
+    y[[7, 300_000, 599_999]] = 1000
+    explanation = explain(LinearRegression(solver=GradientDescent(0.1)), X, y)
+    assert explanation.rows.tolist() == sorted(np.argsort(-np.abs(y))[:6])

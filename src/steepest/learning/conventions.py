@@ -22,11 +22,15 @@ class Conventions:
             is_word(self.reduction, "mean", "sum"), "reduction", self.reduction, '"mean" or "sum"'
         )
 
+    def scale(self, rows: int) -> int:
+        """Return the learner's loss on a batch of so many rows, as a multiple of the engine's."""
+        return self.factor * (rows if self.reduction == "sum" else 1)
+
     def translated(self, recipe: Recipe, design: Design, step: int) -> tuple[Recipe, float]:
         """Return a recipe that makes the engine take the same steps, and the ratio of losses."""
         descent, rows = recipe.descent, design.targets.rows
         size = min(rows, (descent and descent.batch_size) or rows)
-        scale = self.factor * (size if self.reduction == "sum" else 1)
+        scale = self.scale(size)
         if scale == 1:
             return recipe, 1
         if self.reduction == "sum" and rows % size and step > rows // size:

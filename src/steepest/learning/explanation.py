@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import html
-import textwrap
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,59 +14,20 @@ from steepest.data.source import MemorySource
 from steepest.data.storages.dense import Dense
 from steepest.data.threads import computing
 from steepest.errors import InputError, counted
+from steepest.families.base import Family
 from steepest.fitting.objective import Objective, objective_for
 from steepest.fitting.origin import expanded
 from steepest.fitting.recipe import Recipe
 from steepest.fitting.replay import set_up, updates
 from steepest.fitting.solvers.gradient_solver import GradientSolver
 from steepest.fitting.solvers.observer import Update
+from steepest.learning import worked_update
 from steepest.learning.conventions import Conventions
-from steepest.text import aligned, for_terminal, html_table, number, printable
+from steepest.learning.own_code.explanation import explain_own_code
+from steepest.learning.worked_update import MOST_ROWS, MOST_TERMS, Explanation, Section, largest
+from steepest.text import number
 
-_ROWS, _TERMS = 6, 12  # No more than this many rows and terms are shown.
-Section = tuple[str, str, list[list[str]]]  # A section has a heading, some words and a table.
-
-
-@dataclass(frozen=True, repr=False)
-class Explanation:
-    """One update of gradient descent is worked out here. Print it, or read its arrays.
-
-    `weights`, `gradient`, `finite_difference`, `change` and `new_weights` have an entry for each
-    term and then the intercept. `scores`, `activations`, `errors` and `slopes` have one for each
-    of the batch's first rows. `loss` and `new_loss` are the objective on the batch.
-    """
-
-    title: str
-    step: int
-    rate: float
-    weights: Array
-    scores: Array
-    activations: Array
-    errors: Array
-    slopes: Array
-    loss: float
-    gradient: Array
-    finite_difference: Array
-    change: Array
-    new_weights: Array
-    new_loss: float
-    _sections: list[Section] = field(default_factory=list)
-
-    def __repr__(self) -> str:
-        parts = [printable(self.title)]
-        for heading, words, table in self._sections:
-            parts.append(f"{heading}\n{textwrap.fill(printable(words), 100)}")
-            parts += [textwrap.indent(aligned(table), "  ")] if table else []
-        return for_terminal("\n\n".join(parts))
-
-    def _repr_html_(self) -> str:
-        parts = (
-            f"<h4>{heading}</h4><p>{html.escape(words)}</p>{html_table(table) if table else ''}"
-            for heading, words, table in self._sections
-        )
-        return (
-            f'<div class="tex2jax_ignore"><h3>{html.escape(self.title)}</h3>{"".join(parts)}</div>'
-        )
+_HEADING = "row of the batch"
 
 
 def explain(
@@ -79,9 +38,13 @@ def explain(
     The model need not be fitted, and is not changed. If its solver is not gradient descent,
     batch descent at a safe rate stands in. To match your own code, `factor=2` drops the half from
     the loss, and `reduction="sum"` adds up the rows and does not average them.
+
+    `model` may also be one of the textbook's, or your own: a class or an object with `fit(X, y)`,
+    or a function of X and y. It is then run and watched, and the weights and the step are its own.
     """
     if not hasattr(model, "_problem"):
-        raise InputError("explain needs one of steepest's estimators, such as Adaline().")
+        require(is_count(step), "step", step, "a whole number from 1")
+        return explain_own_code(model, X, y, step, Conventions(factor, reduction))
     design, recipe, classes = model._problem(X, y)
     return explain_design(design, recipe, classes, step, factor, reduction)
 
@@ -106,8 +69,8 @@ def explain_design(
     before = objective.to_user(update.before)
     after = objective.to_user(update.after)
     batch = _Batch(objective, solver, update, scale)
-    shown = _first_rows(batch.objective.design)
     family = objective.family
+    rows, shown = _steepest_rows(batch.objective.design, family, before)
     X = shown.X.dense()
     scores = shown.scores(before)
     h, inner, y = family.first_score(scores, shown.y)
@@ -116,7 +79,7 @@ def explain_design(
         for per_row in (family.values(scores, shown.y), family.slopes(scores, shown.y)[:, 0])
     )
     gradient = batch.gradient(before)
-    terms = np.sort(np.argsort(-np.abs(after - before)[0, :-1], kind="stable")[:_TERMS])
+    terms = largest((after - before)[0, :-1], MOST_TERMS)
     places = np.append(terms, -1) if objective.fit_intercept else terms
     measured = np.full(len(gradient), np.nan)
     measured[places] = [batch.finite_difference(before, j) for j in places]
@@ -139,25 +102,55 @@ def explain_design(
         (after - before)[0],
         after[0],
         batch.value(after),
+        rows,
     )
     names = [[*design.names, "intercept"][j] for j in places]
+    formulas, coding = style.formulas(family.formulas), ""
+    if classes:
+        coding = f"y is 1 for {classes[1 if len(classes) == 2 else 0]!r} and 0 otherwise."
     sections = [
-        _forwards(explanation, objective, classes, y, values, batch.rows, style),
-        _backwards(explanation, objective, inner, X[:, terms[:3]], names, style),
-        _gradient(explanation, objective, names, places, style),
+        worked_update.forwards(
+            explanation,
+            formulas,
+            y,
+            values,
+            heading=_HEADING,
+            coding=coding,
+            batch_rows=batch.rows,
+            has_offset=design.targets.has_offset,
+        ),
+        worked_update.backwards(explanation, formulas, inner, X[:, terms[:3]], names, _HEADING),
+        worked_update.gradient(
+            explanation, family, names, places, reduction, has_ridge=bool(objective.l2.any())
+        ),
         _step(explanation, objective, solver, recipe, names, places),
         _result(
             explanation,
             objective,
             update,
-            factor * (design.targets.rows if reduction == "sum" else 1),
+            style.scale(design.targets.rows),
         ),
     ]
     return replace(explanation, _sections=sections)
 
 
-def _first_rows(design: Design) -> Block:
-    return joined(design.source.total(lambda block: [block.counted()[:_ROWS]]))[:_ROWS]
+def _steepest_rows(design: Design, family: Family, weights: Array) -> tuple[Array, Block]:
+    """Return the positions of the rows that move the weights most, and those rows."""
+
+    def pulls(block: Block) -> Array:
+        return block.weights * family.slopes(block.scores(weights), block.y)[:, 0]
+
+    def steepest_of(block: Block) -> list[tuple[int, Array, Block]]:
+        block = block.counted()
+        places = largest(pulls(block), MOST_ROWS)
+        return [(len(block), places, block[places])]
+
+    lengths, places, blocks = zip(*design.source.total(steepest_of))
+    starts = np.cumsum([0, *lengths])
+    positions = np.concatenate([start + within for start, within in zip(starts, places)])
+    candidates = joined(blocks)
+    chosen = largest(pulls(candidates), MOST_ROWS)
+    return positions[chosen], candidates[chosen]
 
 
 class _Batch:
@@ -207,92 +200,6 @@ class _Batch:
         return float((up - down) / (2 * nudge[0, j]))
 
 
-def _table(first: list[str], columns: dict[str, Array]) -> list[list[str]]:
-    figures = ([number(value, 6) for value in values] for values in columns.values())
-    return [[first[0], *columns], *map(list, zip(first[1:], *figures))]
-
-
-def _numbered(explanation: Explanation) -> list[str]:
-    return ["row of the batch", *(str(k + 1) for k in range(len(explanation.scores)))]
-
-
-def _forwards(
-    explanation: Explanation,
-    objective: Objective,
-    classes: list[str] | None,
-    y: Array,
-    values: Array,
-    rows: int,
-    style: Conventions,
-) -> Section:
-    formulas = style.formulas(objective.family.formulas)
-    offset = " + offset" if objective.design.targets.has_offset else ""
-    words = (
-        f"The score is z = w·x + b{offset}, the activation is {formulas.activation}, and a row's "
-        f"loss is {formulas.loss}. "
-    )
-    if classes:
-        words += f"y is 1 for {classes[1 if len(classes) == 2 else 0]!r} and 0 otherwise. "
-    words += f"The loss of the batch is {number(explanation.loss)}."
-    if rows > len(y):
-        words += f" These are its first {len(y)} rows."
-    columns = {
-        "score z": explanation.scores,
-        "activation h": explanation.activations,
-        "y": y,
-        "error h − y": explanation.errors,
-        "loss": values,
-    }
-    return "1. Forwards", words, _table(_numbered(explanation), columns)
-
-
-def _backwards(
-    explanation: Explanation,
-    objective: Objective,
-    through: Array,
-    X: Array,
-    names: list[str],
-    style: Conventions,
-) -> Section:
-    """Return the section on the chain rule. `through` is ∂h/∂z for each row."""
-    outer, inner = style.formulas(objective.family.formulas)[2:]
-    words = (
-        f"By the chain rule, ∂loss/∂w = ∂loss/∂h · ∂h/∂z · ∂z/∂w. Here ∂loss/∂h = {outer} and "
-        f"∂h/∂z = {inner}; their product is the slope. ∂z/∂w is the weight's own x, and 1 for the "
-        "intercept, so each row's share of the gradient is slope·x."
-    )
-    columns = {
-        "∂loss/∂h": explanation.slopes / through,
-        "∂h/∂z": through,
-        "slope": explanation.slopes,
-    }
-    for name, x in zip(names, X.T[:2]):
-        columns |= {f"x: {name}": x, f"slope·{name}": explanation.slopes * x}
-    return "2. Backwards", words, _table(_numbered(explanation), columns)
-
-
-def _gradient(
-    explanation: Explanation,
-    objective: Objective,
-    names: list[str],
-    places: Array,
-    style: Conventions,
-) -> Section:
-    words = f"It is the {style.reduction} of slope·x over the batch"
-    if objective.l2.any():
-        words += ", plus the L2 penalty's"
-    words += ". To check it, nudge the weight by ±ε and take (loss(w + ε) − loss(w − ε))/2ε."
-    if not objective.family.is_smooth and not explanation.scores.all():
-        words += " The loss has a corner at z = 0, where that gives the mean of its two slopes."
-    if len(explanation.weights) > _TERMS + 1:
-        words += f" These are the {_TERMS} terms that move most."
-    columns = {
-        "gradient": explanation.gradient[places],
-        "finite difference": explanation.finite_difference[places],
-    }
-    return "3. The gradient", words, _table(["term", *names], columns)
-
-
 def _step(
     explanation: Explanation,
     objective: Objective,
@@ -325,7 +232,7 @@ def _step(
     return (
         "4. The step",
         words,
-        _table(["term", *names], {k: v[places] for k, v in columns.items()}),
+        worked_update.table(["term", *names], {k: v[places] for k, v in columns.items()}),
     )
 
 

@@ -48,7 +48,8 @@ class GradientCheck:
         rows = [["weight", "your gradient", "finite difference", "agree"]]
         for place in kept:
             figures = (
-                number(values[place], 6) for values in (self.gradient, self.finite_difference)
+                number(float(values[place]), 6)
+                for values in (self.gradient, self.finite_difference)
             )
             rows.append([_name(place), *figures, "yes" if self.agrees[place] else "no"])
         if len(kept) < len(places):

@@ -8,8 +8,8 @@ import numpy as np
 
 from steepest.learning.exercises.task import Case, Run
 
-_RIGHT = {"color": "#0072B2", "label": "right", "linewidth": 2.5}
-_YOURS = {"color": "#D55E00", "label": "yours", "linestyle": "--"}
+_RIGHT: dict[str, Any] = {"color": "#0072B2", "label": "right", "linewidth": 2.5}
+_YOURS: dict[str, Any] = {"color": "#D55E00", "label": "yours", "linestyle": "--"}
 _EPOCHS = 25
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,12 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from steepest.data.block import Array
+from steepest.data.design import Design
 from steepest.data.storages.dense import Dense
 from steepest.data.threads import computing
 from steepest.files import replacing
 from steepest.fitting.prediction import Predictor, unlabelled
+from steepest.fitting.recipe import Recipe
 from steepest.output.pictures.common import legend, sampled, slowed
 from steepest.output.pictures.fits import Points, Predict, scatter_classes, scatter_targets
 from steepest.output.pictures.surface import draw_surface, replayed
@@ -63,15 +66,42 @@ def animate(
 
             return predict
 
-        left, right = (
-            Figure((9.6, 4), dpi=90, layout="constrained").subplots(1, 2) if ax is None else ax
-        )
-        if classes:
+    return animate_course(
+        points,
+        predict_with,
+        course,
+        (design, recipe),
+        is_classifier=bool(classes),
+        path=path,
+        frames=frames,
+        ax=ax,
+    )
+
+
+def animate_course(
+    points: Points,
+    predict_with: Callable[[Array], Predict],
+    course: Array,
+    problem: tuple[Design, Recipe],
+    *,
+    is_classifier: bool,
+    path: str | os.PathLike[str] | None,
+    frames: int,
+    ax: Any,
+) -> FuncAnimation:
+    """Animate a course, which has the weights of every score at the start and after each update."""
+    design, recipe = problem
+    descent = course[:, :1] if recipe.is_one_against_rest(design.n_classes) else course
+    left, right = (
+        Figure((9.6, 4), dpi=90, layout="constrained").subplots(1, 2) if ax is None else ax
+    )
+    with computing():
+        if is_classifier:
             redraw = scatter_classes(points, predict_with(course[-1]), course[-1, :, :-1], left)[1]
         else:
             redraw = scatter_targets(points, predict_with(course[-1]), left)[1]
             legend(left)
-        (track,) = draw_surface(design, recipe, {"descent": descents[0][: len(course)]}, right)[1]
+        (track,) = draw_surface(design, recipe, {"descent": descent}, right)[1]
     trail = next(line for line in right.lines if line.get_label() == "descent")
 
     def show(step: int) -> list[Any]:

@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from steepest.data.design import Design
-from steepest.errors import InputError
 from steepest.fitting.recipe import Recipe
 from steepest.fitting.solvers.descent import GradientDescent
 from steepest.fitting.validation.search import settle
@@ -61,23 +60,27 @@ def log_if_wide(ax: Axes, values: ArrayLike) -> None:
         ax.set_yscale("log")
 
 
+def _name_of(model: Any) -> str:
+    """Return the solver of a fitted estimator, or else the name of the function or the class."""
+    name = getattr(getattr(model, "func", model), "__name__", type(model).__name__)
+    return getattr(getattr(model, "outcome_", None), "solver", literal(name))
+
+
 def labelled(models: Any) -> dict[str, Any]:
     """Return the models by label, given one model, a list of them, or a dict by label."""
     if isinstance(models, Mapping):
         return {literal(label): model for label, model in models.items()}
     models = list(models) if isinstance(models, list | tuple) else [models]
-    names = [getattr(getattr(m, "outcome_", None), "solver", type(m).__name__) for m in models]
+    names = [_name_of(model) for model in models]
     if len(set(names)) < len(names):
         names = [f"{k}: {name}" for k, name in enumerate(names, 1)]
     return dict(zip(names, models))
 
 
 def sampled(
-    model: object, X: object, y: ArrayLike, rows: int = MOST_ROWS
+    model: Any, X: object, y: ArrayLike, rows: int = MOST_ROWS
 ) -> tuple[Design, Recipe, list[str] | None]:
     """Return some of the rows, the model's recipe with anything open settled, and any classes."""
-    if not hasattr(model, "_problem"):
-        raise InputError("This picture needs one of steepest's estimators, such as Adaline().")
     design, recipe, classes = model._problem(X, y)
     if design.inputs.n_rows > 2 * rows:
         design = design.sample(rows)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -176,6 +176,12 @@ def coefficient_path(
     weights = np.array([fit.weights[-1, :-1] for fit in path(design, recipe, alphas)])
     weights *= np.sqrt(design.spread()[1])
     whose = f", for {literal(classes[-1])}" if classes else ""
+    return draw_coefficients(alphas, weights, design.names, whose, ax)
+
+
+def draw_coefficients(
+    alphas: list[float], weights: Array, names: Sequence[str], whose: str, ax: Axes | None
+) -> Axes:
     ax = axes(ax, "alpha", "coefficient × standard deviation", f"The coefficient path{whose}")
     order = np.argsort(-np.abs(weights).mean(axis=0))
     if len(order) > len(COLOURS):
@@ -186,7 +192,7 @@ def coefficient_path(
             weights[:, j],
             ("-", "--")[k // 4],
             color=colour(k),
-            label=literal(design.names[j]),
+            label=literal(names[j]),
         )
     ax.set_xscale("log")
     legend(ax)

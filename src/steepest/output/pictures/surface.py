@@ -40,7 +40,8 @@ def loss_surface(
 
     Given one model, it draws the first `steps` updates of batch, mini-batch and stochastic
     descent. Given a list or dict of fitted models, it draws the epochs of each. With more than
-    two weights, the picture is the plane in which the paths move most.
+    two weights, the picture is the plane in which the paths move most. Of your own code, it draws
+    the first `steps` updates that the code makes.
     """
     with computing():
         if isinstance(models, list | tuple | Mapping):
@@ -71,7 +72,11 @@ def replayed(design: Design, recipe: Recipe, steps: int, k: int = 0) -> Array:
     """Return the weights at the start and after each update, up to any blow-up."""
     objective, solver = set_up(design, recipe, k)
     seen = updates(objective, solver, most=steps)
-    path = np.array([objective.to_user(w) for w in (seen[0].before, *(u.after for u in seen))])
+    visited = (seen[0].before, *(update.after for update in seen))
+    return before_blow_up(np.array([objective.to_user(weights) for weights in visited]))
+
+
+def before_blow_up(path: Array) -> Array:
     sizes = np.abs(path).max(axis=(1, 2))
     return path[: max(2, np.cumprod(sizes <= 1e3 * sizes[:5].max()).sum())]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from steepest.learning.exercises.task import Array, Case, Mistake, Task, varied
+from steepest.learning.exercises.task import Array, Case, Mistake, Task, varied, with_changed
 from steepest.learning.exercises.topics import descent
 from steepest.learning.exercises.topics.logistic import sigmoid
 
@@ -95,9 +95,9 @@ FORWARD = Task(
             partial(_forward, outer=descent.unchanged),
         ),
         Mistake(
-            "The hidden layer's bias is left out.", lambda **case: _forward(**case | {"b1": 0})
+            "The hidden layer's bias is left out.", with_changed(_forward, "b1", lambda case: 0)
         ),
-        Mistake("The output's bias is left out.", lambda **case: _forward(**case | {"b2": 0})),
+        Mistake("The output's bias is left out.", with_changed(_forward, "b2", lambda case: 0)),
     ],
 )
 

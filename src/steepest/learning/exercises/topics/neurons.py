@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from steepest.learning.exercises import pictures
-from steepest.learning.exercises.task import Array, Case, Mistake, Task, varied
+from steepest.learning.exercises.task import Array, Case, Mistake, Solution, Task, varied
 from steepest.learning.exercises.topics import descent
 from steepest.learning.exercises.topics.descent import TWO_CLASSES
 
@@ -117,7 +117,7 @@ PERCEPTRON = Task(
 
 # Books write Adaline both with the half in its loss and without, which doubles the gradient.
 _RECORDINGS = [partial(_adaline, lag=lag, half=half) for lag in (1, 0) for half in (0.5, 1.0)]
-_CONVENTIONS = [*_RECORDINGS, *map(descent.doubled_rate, _RECORDINGS)]
+_CONVENTIONS: list[Solution] = [*_RECORDINGS, *map(descent.doubled_rate, _RECORDINGS)]
 ADALINE_FIT = Task(
     "Adaline",
     ("w_", "b_", "losses_"),
