@@ -24,7 +24,7 @@ def learn(
     folder: Annotated[
         str | None,
         Argument(
-            metavar="[FOLDER]", help="Where the exercises are kept. It is ./exercises if not given."
+            metavar="FOLDER", help="Where the exercises are kept. It is ./exercises if not given."
         ),
     ] = None,
     hint: Annotated[

@@ -18,6 +18,7 @@ CAUGHT_LOOP = (
     [
         (BODY, "while True:\n        w += 1", "never ends"),
         (BODY, "while True:\n        print('again')", "never ends"),
+        (BODY, "while True: pass", "never ends"),
         (BODY, CAUGHT_LOOP, "never ends"),
         ("def score", "while True:\n    pass\ndef score", "never ends"),
         (BODY, "return float(input('w? '))", "nobody can type"),

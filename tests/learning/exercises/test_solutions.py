@@ -146,13 +146,13 @@ def test_every_exercise_has_its_mistakes_tested():
 def test_the_first_number_that_differs_is_given_with_its_call(mark_edited):
     # The errors are -1, -1, 0 and 7, at x of 1, 2, 3 and 6, so dw is 39 / 4.
     message = mark_edited(4, "np.mean", "np.sum").message
-    assert "your dw is 39, but it should be 9.75" in message
+    assert "Your dw is 39, but it should be 9.75" in message
     assert "x = np.array([1.0, 2.0, 3.0, 6.0])" in message
 
 
 def test_a_mistake_that_is_not_usual_is_given_no_cause(mark_edited):
     message = mark_edited(1, "w * x + b", "w * x ** 2 + b").message
-    assert "your z[1] is 7, but it should be 3" in message
+    assert "Your z[1] is 7, but it should be 3" in message
     assert "Likely cause" not in message
 
 

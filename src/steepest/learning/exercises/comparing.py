@@ -92,14 +92,14 @@ def first_difference(task: Task, yours: Results, right: Results) -> str:
     agreement = _agreement(yours[name], right[name], task.tolerance)
     if agreement is None:
         return (
-            f"your {name} {_shape_in_words(yours[name])}, but the right one "
-            f"{_shape_in_words(right[name])}"
+            f"Your {name} {_shape_in_words(yours[name])}, but the right one "
+            f"{_shape_in_words(right[name])}."
         )
     place = tuple(np.argwhere(~agreement)[0].tolist())
     value = float(yours[name].reshape(agreement.shape)[place])
     shown = "nan (not a number)" if np.isnan(value) else number(value)
     index = str(list(place)) if place else ""
-    return f"your {name}{index} is {shown}, but it should be {number(float(right[name][place]))}"
+    return f"Your {name}{index} is {shown}, but it should be {number(float(right[name][place]))}."
 
 
 def likely_cause(task: Task, outcomes: Sequence[Results], failed: int, right: Results) -> str:

@@ -23,7 +23,6 @@ from steepest.learning.exercises.running import (
     load,
 )
 from steepest.learning.exercises.task import Case, Results, Run, Task
-from steepest.text import number
 
 Status = Literal["done", "not written", "wrong", "waiting"]
 _DATA = ("x", "y", "z", "X", "Y", "Z", "X_new", "X_held", "y_held")
@@ -121,7 +120,7 @@ class _Attempt:
         if self._varies(case, outcomes[failed]):
             cause = _UNREPEATABLE
         message = _paragraphs(
-            f"In {task.name}, {difference}.",
+            difference,
             f"Likely cause: {cause}" if cause else "None of the usual mistakes gives that number.",
             *context,
         )
@@ -171,7 +170,7 @@ def _literal(value: Any) -> str:
         return "np.random.default_rng(0)"
     if isinstance(value, np.ndarray):
         return f"np.array({value.tolist()})"
-    return number(value) if isinstance(value, float) else repr(value)
+    return repr(value)
 
 
 def _written_out(case: Case) -> str:

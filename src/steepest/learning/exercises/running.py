@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import builtins
 import contextlib
+import dis
+import functools
 import io
 import linecache
 import sys
@@ -11,7 +13,7 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from types import FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any, NoReturn
 from unittest import mock
 
@@ -81,8 +83,10 @@ class _LineCounter:
         self.folder, self.lines = str(folder), 0
 
     def __call__(self, frame: FrameType, event: str, _: object) -> Any:
-        if event == "call" and not _is_in(self.folder, frame.f_code.co_filename):
-            return None
+        if event == "call":
+            if not _is_in(self.folder, frame.f_code.co_filename):
+                return None
+            frame.f_trace_opcodes = _spins(frame.f_code)
         self.lines += 1
         if self.lines > MOST_LINES:
             raise _Interrupted(
@@ -91,6 +95,13 @@ class _LineCounter:
                 "that there is a limit on the epochs."
             )
         return self
+
+
+@functools.lru_cache(256)
+def _spins(code: CodeType) -> bool:
+    """Say whether the code has a loop like `while True: pass`, which never starts a new line."""
+    steps = dis.get_instructions(code)
+    return any(step.opcode in dis.hasjrel and step.argval == step.offset for step in steps)
 
 
 def _is_in(folder: str, file: str) -> bool:
