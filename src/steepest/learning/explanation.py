@@ -45,6 +45,7 @@ def explain(
     if not hasattr(model, "_problem"):
         require(is_count(step), "step", step, "a whole number from 1")
         return explain_own_code(model, X, y, step, Conventions(factor, reduction))
+    model = model() if isinstance(model, type) else model
     design, recipe, classes = model._problem(X, y)
     return explain_design(design, recipe, classes, step, factor, reduction)
 

@@ -123,3 +123,8 @@ def test_losses_may_be_a_list_or_have_another_name():
     assert plot.loss_curves([4.0, 2.0, 1.0]).lines[0].get_ydata().tolist() == [4, 2, 1]
     ax = plot.loss_curves({"mine": np.array([5.0, 1.0]), "old": Old()})
     assert [line(ax, name).get_ydata().tolist() for name in ("mine", "old")] == [[5, 1], [3, 2]]
+
+
+@pytest.mark.parametrize("draw", [plot.rate_sweep, plot.decision_regions])
+def test_an_estimators_class_will_do_as_a_learners_does(draw):
+    assert draw(Adaline, X, LABELS).has_data()

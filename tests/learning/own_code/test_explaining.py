@@ -193,3 +193,17 @@ def test_code_that_cannot_be_followed_is_refused(code, step, message, monkeypatc
     with pytest.raises(InputError, match=message):
         explain(code, X, y, step)
     assert sys.gettrace() is trace
+
+
+def test_a_batch_that_is_summed_row_by_row_stays_a_batch_under_a_penalty():
+    def ridge(X, y):
+        w = np.zeros(X.shape[1])
+        for _ in range(3):
+            slopes = 5 * w
+            for x, target in zip(X, y):
+                error = x @ w - target
+                slopes += error * x / len(y)
+            w -= 0.1 * slopes
+        return w
+
+    assert explain(ridge, X, y, step=2).title == "ridge: update 2, on 20 rows"

@@ -32,7 +32,7 @@ def explain_own_code(code: Any, X: Any, y: Any, step: int, style: Conventions) -
         )
     rule, update = run.rule, run.updates[step - 1]
     inputs = run.layout.inputs(run.X)
-    nearest = match(rule, inputs, update)
+    nearest = match(rule, inputs, update, run.first_matches[0])
     batch, inputs = nearest.rows, inputs[nearest.rows]
     if style == Conventions(1, "mean"):
         style = _own_style(run, nearest)

@@ -79,8 +79,11 @@ class Match:
     has_errors: bool  # Whether one of the code's own variables holds the rule's errors.
 
 
-def match(rule: Rule, inputs: Array, update: Update) -> Match:
-    """Find the rows that best explain an update. `inputs` has a column for each of its weights."""
+def match(rule: Rule, inputs: Array, update: Update, first: Match | None = None) -> Match:
+    """Find the rows that best explain an update. `inputs` has a column for each of its weights.
+
+    `first` is the match of the first update, which neither momentum nor a penalty has yet spoilt.
+    """
     everything = np.arange(len(inputs))
     scores = inputs @ update.before
     slopes = rule.slopes(scores, everything)
@@ -105,6 +108,9 @@ def match(rule: Rule, inputs: Array, update: Update) -> Match:
         alignments = np.abs(inputs @ change) / (np.linalg.norm(inputs, axis=1) + 1e-300)
         alone = on(np.argmax(alignments * (slopes != 0), keepdims=True))
         matches += [alone] * alone.is_exact
+    if first is not None:
+        alike = [one for one in matches if one.is_exact or len(one.rows) == len(first.rows)]
+        matches = alike or matches
     return min(matches, key=_rank)
 
 

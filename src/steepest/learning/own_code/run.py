@@ -72,11 +72,7 @@ class Run:
             )
         layouts = [Layout(None)] if len(updates[0].after) == width else [Layout(-1), Layout(0)]
         readings = [
-            (
-                rule,
-                layout,
-                [match(rule, layout.inputs(numbers), one) for one in updates[:FIRST_UPDATES]],
-            )
+            (rule, layout, _first_matches(rule, layout.inputs(numbers), updates))
             for rule in rules
             for layout in layouts
         ]
@@ -138,6 +134,11 @@ def _arrays(X: Any, y: Any) -> tuple[Array, Array]:
     if not np.isfinite(numbers).all() or (targets != targets).any():
         raise InputError("X or y has NaN or infinity. Drop or fill in those values.")
     return numbers, targets
+
+
+def _first_matches(rule: Rule, inputs: Array, updates: list[Update]) -> list[Match]:
+    first = match(rule, inputs, updates[0])
+    return [first, *(match(rule, inputs, update, first) for update in updates[1:FIRST_UPDATES])]
 
 
 def _is_steady(matches: list[Match]) -> bool:

@@ -81,6 +81,7 @@ def sampled(
     model: Any, X: object, y: ArrayLike, rows: int = MOST_ROWS
 ) -> tuple[Design, Recipe, list[str] | None]:
     """Return some of the rows, the model's recipe with anything open settled, and any classes."""
+    model = model() if isinstance(model, type) else model
     design, recipe, classes = model._problem(X, y)
     if design.inputs.n_rows > 2 * rows:
         design = design.sample(rows)

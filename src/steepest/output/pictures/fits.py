@@ -55,6 +55,7 @@ class Points:
 
 
 def _predict_of(model: Any, X: Any, y: ArrayLike, method: str = "predict") -> tuple[Any, Predict]:
+    model = model() if isinstance(model, type) else model
     if hasattr(model, "_problem") and not hasattr(model, "coef_"):
         from sklearn.base import clone
 
