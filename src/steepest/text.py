@@ -93,7 +93,7 @@ def as_ratio(logarithm: float, error: float) -> str:
     ratio = math.inf if logarithm > 709 else math.exp(logarithm)
     if not 1e-4 < ratio < 1000:
         return number(ratio, 3)
-    digits = 2 - math.floor(math.log10(error)) if 0 < error < 0.01 else 3
+    digits = 1 - math.floor(math.log10(error)) if 0 < error < 0.01 else 3
     return f"{ratio:#.{min(digits, 12)}g}".rstrip(".")
 
 

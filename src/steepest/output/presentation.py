@@ -255,7 +255,7 @@ def answer_as_text(answer: Answer) -> str:
     table = [[headings.get(key, key) for key in keys]]
     for row in rows:
         cells = {
-            key: value if isinstance(value, str) else number(value) for key, value in row.items()
+            key: value if isinstance(value, str) else number(value, 5) for key, value in row.items()
         }
         cells |= {key: with_error(row[key], row["std_error"]) for key in ("estimate", *headings)}
         if "p" in answer.figures:

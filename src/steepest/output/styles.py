@@ -80,6 +80,9 @@ def _in_latex(letter: str) -> str:
     base, *marks = list(unicodedata.normalize("NFD", letter))
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+    if "α" <= letter <= "ω" and letter not in "ος":
+        name = unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+        return f"$\\{name}$"
     # pdfLaTeX has no fonts for other scripts, and would stop. XeLaTeX and LuaLaTeX take them.
     return f"\\ifdefined\\Umathcode {letter}\\else{{[}}U+{ord(letter):04X}{{]}}\\fi{{}}"
 

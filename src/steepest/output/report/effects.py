@@ -124,6 +124,8 @@ def _effect(saved: Saved, grid: _Grid, figures: Array, outcome: str) -> Picture:
     caption = f"The average prediction if every row had this {grid.title}"
     has_ends = np.isfinite(figures[1]).any()
     caption += f", with its {saved.training.level * 100:g}% interval." if has_ends else "."
+    if len(grid.values) == 2 and not (grid.labels or grid.variable.reader.is_time):
+        grid = grid._replace(labels=[f"{value:g}" for value in grid.values])
     if grid.labels:
         ax = axes(blank(), outcome, "", grid.name)
         draw_forest(ax, list(map(literal, grid.labels)), series)

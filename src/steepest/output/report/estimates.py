@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from steepest.inference.coefficients import Coefficients
-from steepest.output.naming import coefficient_titles
+from steepest.output.naming import coefficient_titles, title_of
 from steepest.output.pictures.common import axes, literal
 from steepest.output.pictures.estimates import draw_forest, page_for
 from steepest.output.presentation import unpenalised_coefficients
@@ -34,6 +34,8 @@ def leading_estimates(saved: Saved) -> list[str]:
     table, titles, ratio = _with_intervals(saved)
     if table.errors is None or table.intervals is None:
         return []
+    conditions = _conditions(saved)
+    titles = [title + conditions.get(name, "") for name, title in zip(table.names, titles)]
     written, lines = as_ratio if ratio else with_error, []
     for title, value, error, ends in zip(
         titles[:_MOST_LEADING], table.values, table.errors, table.intervals
@@ -44,6 +46,23 @@ def leading_estimates(saved: Saved) -> list[str]:
             f"{title}: {what} {estimate} ({table.level * 100:g}% interval {low} to {high})."
         )
     return lines
+
+
+def _conditions(saved: Saved) -> dict[str, str]:
+    """Say where each coefficient holds, if its columns are also crossed with others."""
+    encoder, conditions = saved.encoder, {}
+    products = [terms for title, terms in encoder.members.items() if title not in encoder.effects]
+    for title, terms in encoder.members.items():
+        larger = (product for product in products if all(term in product for term in terms))
+        others = dict.fromkeys(
+            f"{title_of(saved, term.name)} is {term.labels[0] if term.labels else 0}"
+            for product in larger
+            for term in product
+            if term not in terms
+        )
+        for j in encoder.groups[title] if others else ():
+            conditions[encoder.names[j]] = f", where {' and '.join(others)}"
+    return conditions
 
 
 def forest(saved: Saved) -> Iterator[Picture]:

@@ -235,11 +235,11 @@ class Question:
         total = self._grid() if balanced else self.rows.total
         if points is None:
             results = self.comparer.slope(total, of, groups, self.level, ratio)
-            unit = "day" if of.reader.is_time else "unit"
-            quantity = f"{'ratio' if ratio else 'slope'} of {self.comparer.outcome_name}"
-            title = f"The mean slope of {self.comparer.outcome_name}, for each {unit} of {of.name}"
+            unit, outcome = "day" if of.reader.is_time else "unit", self.comparer.outcome_name
+            quantity = f"{'ratio' if ratio else 'slope'} of {outcome}"
+            title = f"The mean slope of {outcome}, for each {unit} of {of.name}"
             if ratio:
-                title = f"The ratio of mean {self.comparer.outcome_name}, when {of.name} rises by one {unit}"
+                title = f"The ratio of mean {outcome}, when {of.name} rises by one {unit}"
             answer = self._answer(title, quantity, results, groups, balanced)
             return replace(answer, neutral=float(ratio))
 
