@@ -16,7 +16,9 @@ from steepest.output.comparison import compare
 from steepest.text import with_error
 
 pytestmark = pytest.mark.filterwarnings("ignore::steepest.SteepestWarning")
-TRIAL = pd.DataFrame({"arm": np.repeat(["a", "b"], 2000), "y": np.repeat([1, 0] * 2, [100, 1900, 200, 1800])})
+TRIAL = pd.DataFrame(
+    {"arm": np.repeat(["a", "b"], 2000), "y": np.repeat([1, 0] * 2, [100, 1900, 200, 1800])}
+)
 NAMES = ["a_b & 5% #1 $x$ {y}", "\\input{secret} ~^ <i>|", "[*]--é ñ ß α 中 😀", '<script>"`']
 
 
@@ -48,7 +50,9 @@ def test_an_odds_ratio_stands_beside_its_own_interval():
 
 def test_terms_take_the_files_titles(tmp_path):
     table = houses().drop(columns="sold")
-    pyreadstat.write_dta(table, str(tmp_path / "t.dta"), column_labels={"town": "Town of sale", "area": "Area (m²)"})
+    pyreadstat.write_dta(
+        table, str(tmp_path / "t.dta"), column_labels={"town": "Town of sale", "area": "Area (m²)"}
+    )
     model = fit_table(tmp_path / "t.dta", formula="price ~ town * area")
     assert "Town of sale: Oak (vs Ash)" in str(model)
     assert "Town of sale: Oak × Area (m²)" in str(model)

@@ -68,7 +68,9 @@ def _in_ratios(ax: Axes) -> None:
     low, high = ax.get_xlim()
     steps = (1, 2, 5) if high / low < 300 else (1,)
     ax.xaxis.set_major_locator(
-        ticker.LogLocator(subs=steps) if high / low > 6 else ticker.MaxNLocator(7, steps=(1, 2, 5, 10))
+        ticker.LogLocator(subs=steps)
+        if high / low > 6
+        else ticker.MaxNLocator(7, steps=(1, 2, 5, 10))
     )
     ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
     ax.xaxis.set_minor_locator(ticker.NullLocator())
