@@ -19,6 +19,7 @@ from steepest.files import FileId, file_ids, replacing, require_writable
 from steepest.options import in_python
 from steepest.output.presentation import as_html, as_text, worst_cautions
 from steepest.reading.formats.part import listed
+from steepest.table.groups import group_effects, random_effects_of
 from steepest.table.intervals import Intervals
 from steepest.table.new_rows import NewRows
 from steepest.table.questions.answer import Answer
@@ -57,6 +58,7 @@ _KEYS = (
         "influence",
         "importance",
         "penalised_terms",
+        "random_effects",
         "errors",
         "level",
     ),
@@ -93,6 +95,7 @@ class TableModel:
         self.tests, self.margins = training.tests, training.margins
         self.influence, self.importance = training.influence, training.importance
         self.penalised_terms = training.penalised_terms
+        self.random_effects = random_effects_of(saved)
         self.errors = {"kind": training.error_kind, "reason": training.error_reason}
         self.message, self.gap, self.solver = training.message, training.gap, training.solver
         self.alpha, self.l1_ratio, self.degree = training.alpha, training.l1_ratio, saved.degree
@@ -161,6 +164,15 @@ class TableModel:
         from steepest.api.frames import covariance_frame
 
         return covariance_frame(Reported(self._saved))
+
+    def group_effects(self, level: float | None = None) -> pd.DataFrame:
+        """Return what each group of a mixed model adds to each coefficient that varies by group."""
+        import pandas as pd
+
+        effects = group_effects(self._saved, checked_level(self._saved, level))
+        if not (frames := [pd.DataFrame(effect._asdict()) for effect in effects]):
+            raise InputError("The model has no random effects. Write one as (1 | g) in a formula.")
+        return pd.concat(frames, ignore_index=True)
 
     def test(self, text: str, level: float | None = None) -> Hypothesis:
         """Test equations in the terms' names, such as "a = 2 * b" or "town=Oak = 0, area = 1"."""

@@ -52,12 +52,13 @@ def fit_settled(
     classes: list[str] | None = None,
     checkpoints: Checkpoints = NO_CHECKPOINTS,
     solver: Solver | None = None,
+    keeps_shape: bool = False,
 ) -> Fit:
     """Fit by the recipe's solver, or by a given one that knows the structure of the columns."""
     if recipe.descent and recipe.descent.patience and validation is None:
         raise InputError("patience needs rows to watch. Pass validation=(X, y) to fit.")
     problems = binary_problems(design, recipe)
-    if recipe.family.estimates_shape:
+    if recipe.family.estimates_shape and not keeps_shape:
         return _fit_with_shape(design, recipe, validation, start, checkpoints, solver)
     if len(problems) == 1:
         return _fit_one(design, recipe, validation, start, checkpoints, solver)

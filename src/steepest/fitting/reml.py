@@ -42,6 +42,7 @@ class Reml:
 
     hessian: BlockHessian  # for the latest variances
     spreads: Array  # the diagonal of its inverse
+    settles_shape = False  # whether `tune` leaves the family's shape as it should stay
 
     def __init__(
         self,
@@ -257,7 +258,7 @@ class Reml:
         self._factorise()
         self.hessian.weights = np.where(self.objective.is_held, 0.0, self.weights)
         solver = BlockNewton(self.hessian)
-        fit = fit_settled(self.design, self.recipe, solver=solver)
+        fit = fit_settled(self.design, self.recipe, solver=solver, keeps_shape=self.settles_shape)
         self.hessian, self.recipe = solver.hessian, fit.recipe
         self.objective, self.weights = self.hessian.objective, self.hessian.weights
         self.matrices = list(self.hessian.matrices)

@@ -106,8 +106,4 @@ class AdditiveEncoder(FormulaEncoder):
         terms = [self.terms[k] for k in used]
         places = [self.places[k] for k in used]
         renumbered.sort(key=lambda factors: terms[factors[0][0]].reads_text)
-        return AdditiveEncoder(terms, places, self.has_gaps, renumbered)
-
-
-def encoder_class(terms: Sequence[Term]) -> type[FormulaEncoder]:
-    return AdditiveEncoder if any(term.is_penalised for term in terms) else FormulaEncoder
+        return type(self)(terms, places, self.has_gaps, renumbered)

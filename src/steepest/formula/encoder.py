@@ -29,6 +29,19 @@ from steepest.reading.symbols import Symbol
 from steepest.symbolic import filled
 
 
+@dataclass(frozen=True)
+class RandomTerm:
+    """Some effects that vary by group, and share a covariance matrix."""
+
+    grouping: str
+    levels: list[str]
+    effects: list[str]
+    titles: list[str]  # of the encoder's `groups` that hold it
+    columns: Array  # of X, with a row for each effect and a column for each level
+    groups_of: Callable[[Block], Array]  # each parsed row's level, or −1 for an unseen one
+    values_of: Callable[[Block], Array]  # what each effect is multiplied by in each parsed row
+
+
 class Encoder(ABC):
     terms: Sequence[Term] = ()
     places: Sequence[int] = ()
@@ -55,6 +68,19 @@ class Encoder(ABC):
     def effects(self) -> dict[str, Effect]:
         """Return those of `groups` that have a penalty of their own."""
         return {}
+
+    @property
+    def random_terms(self) -> list[RandomTerm]:
+        return []
+
+    @property
+    def random_columns(self) -> Array:
+        parts = (term.columns.ravel() for term in self.random_terms)
+        return np.concatenate([np.empty(0, np.intp), *parts])
+
+    def faults(self) -> list[str]:
+        """Return the ways in which the terms contradict each other, as in a damaged file."""
+        return []
 
     @abstractmethod
     def only(self, kept: Sequence[int]) -> Encoder:

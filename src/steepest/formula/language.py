@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from steepest.errors import InputError, listing
+from steepest.formula.random_terms import RandomTerms, grouping_columns
 from steepest.formula.smooth_settings import asks_for_levels
 from steepest.formula.terms import CALLED
 from steepest.formula.terms.base import Call
@@ -36,6 +37,7 @@ class Formula:
     has_intercept: bool = True
     offsets: list[Node] = field(default_factory=list)
     absorbed: list[list[str]] = field(default_factory=list)  # the columns of each fixed effect
+    random: list[str] = field(default_factory=list)  # the random terms, as they were written
 
     @classmethod
     def of(cls, tree: Node, resolve: Callable[[Node], Node], others: Sequence[str]) -> Formula:
@@ -53,9 +55,12 @@ class Formula:
             right, effects = right.parts
             formula.absorbed = [_columns_of(effect, resolve) for effect in _added(effects)]
         taken = {*formula.target.columns, *itertools.chain(*formula.absorbed)}
+        taken |= grouping_columns(right)
         algebra = _Algebra(formula, resolve, [name for name in others if name not in taken])
         products = sorted(algebra.with_sides(algebra.terms(right)), key=len)
         _require_few(len(products))
+        algebra.random.require_added(products)
+        formula.random = algebra.random.written
         used = set().union(*products)
         order = {node: k for k, node in enumerate(seen for seen in algebra.seen if seen in used)}
         formula.variables = [_variable(node, algebra.seen[node]) for node in order]
@@ -67,6 +72,13 @@ class Formula:
 
 def _require_uncrossed(calls: list[Call | None]) -> None:
     penalised = [call for call in calls if call and CALLED[call.function].is_penalised]
+    if groups := [call for call in penalised if CALLED[call.function].is_grouping]:
+        if curves := [call for call in penalised if not CALLED[call.function].is_grouping]:
+            raise InputError(
+                f"In {groups[0].written}, {curves[0].written} cannot vary by group, as it has a "
+                "penalty of its own. Write poly() or ns() there."
+            )
+        return
     is_surface = len(calls) == sum(call.is_axis for call in penalised) == 2
     if penalised and len(calls) > 1 and not is_surface:
         raise InputError(
@@ -99,6 +111,7 @@ class _Algebra:
     ) -> None:
         self.formula, self.resolve, self.others = formula, resolve, others
         self.seen: dict[Node, bool] = {}  # each variable in order, and whether it was listed
+        self.random = RandomTerms(resolve)
 
     def terms(self, node: Node, is_added: bool = True) -> list[Product]:
         if node.kind == "brackets":
@@ -181,12 +194,7 @@ class _Algebra:
             products = self.terms(node.parts[0], is_added == (node.value == "+"))
             return products if node.value == "+" else []
         if node.is_operator("|"):
-            if node.parts[0] == Node("number", "1") and node.parts[1].kind == "name":  # from lme4
-                return self._single(Node("call", "re", node.parts[1:], node.written))
-            raise InputError(
-                f"{node.written!r} is not understood: there are no random slopes. Write re(group) "
-                "for shrunk levels, or end the formula with '| group' for fixed effects."
-            )
+            return self._random(node)
         if not node.is_operator(":", "*", "/", "%in%", "^"):
             raise InputError(
                 f"{node.written!r} is not understood as terms. If it is a test or arithmetic, "
@@ -208,6 +216,21 @@ class _Algebra:
             )
         both = _crossed(left, right)
         return both if node.value == ":" else _joined(left, right, both)
+
+    def _random(self, node: Node) -> list[Product]:
+        """The terms before the bar are a formula of their own, with its own intercept."""
+        inner = _Algebra(Formula(self.formula.target), self.resolve, self.others)
+        effects = inner.terms(node.parts[0])
+        if inner.random.written or inner.formula.offsets:
+            raise InputError(
+                f"({node.written}) is not understood: it may have one bar, and no offset. For b "
+                "within a, write (1 | a/b)."
+            )
+        nodes, products = self.random.add(
+            node, [frozenset()] * inner.formula.has_intercept + effects
+        )
+        self.seen |= dict.fromkeys([*inner.seen, *nodes], True)
+        return products
 
     def _power(self, node: Node, base: list[Product]) -> list[Product]:
         power = node.parts[1].bare

@@ -10,9 +10,9 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.source import Source
-from steepest.formula.additive import encoder_class
 from steepest.formula.encoder import Encoder, TermEncoder
 from steepest.formula.interactions import coded
+from steepest.formula.mixed import encoder_class, learn_mixed_encoder
 from steepest.formula.terms import CALLED, TERMS
 from steepest.formula.terms.base import Column, Term
 from steepest.reading.profile import Profile
@@ -46,6 +46,8 @@ def learn_encoder(
             if numbers.keys() >= set(product)
         ]
         kept.sort(key=lambda members: terms[members[0]].reads_text)
+        if any(term.is_grouping for term in terms):
+            return learn_mixed_encoder(terms, places, has_gaps, has_intercept, kept, rows)
         return encoder_class(terms)(terms, places, has_gaps, coded(terms, kept, has_intercept))
     for k, term in enumerate(() if has_intercept else terms):
         if whole := term.without_baseline():  # as in R, the first column of labels keeps them all

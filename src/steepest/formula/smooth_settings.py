@@ -19,9 +19,8 @@ def asks_for_levels(call: Node) -> bool:
     if basis == "re":
         if len(call.parts) > 2:
             raise InputError(
-                f"In {call.written!r}, bs='re' takes one column and no other setting: there are "
-                "no random slopes. Write re(group) for shrunk levels, or s(x, group) for a curve "
-                "for each."
+                f"In {call.written!r}, bs='re' takes one column and no other setting. Write "
+                "(0 + x | group) for random slopes, or s(x, group) for a curve for each."
             )
         return True
     for name in basis if isinstance(basis, list) else [basis]:

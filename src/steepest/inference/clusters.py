@@ -120,7 +120,7 @@ def _by_cluster(
     return tuple(gradients.summed_by(way_keys, block) for way_keys in keys)
 
 
-def _hashes(keys: Array) -> Array:
+def hashes_of(keys: Array) -> Array:
     """Return a small whole number for each key. Rows of one cluster give it no variance."""
     bits = bits_of(keys)
     return (mixed(bits ^ bits >> np.uint64(32)) >> np.uint64(50)).astype(np.float64)
@@ -129,7 +129,7 @@ def _hashes(keys: Array) -> Array:
 def _clusters_by_level(groupings: Sequence[Grouping], block: Block) -> tuple[KeyedSums, ...]:
     block = block.counted()
     assert block.absorbed is not None
-    hashed = np.column_stack([_hashes(grouping.keys(block)) // 16 for grouping in groupings])
+    hashed = np.column_stack([hashes_of(grouping.keys(block)) // 16 for grouping in groupings])
     values = np.column_stack([np.ones(len(hashed)), hashed, hashed**2])
     return tuple(KeyedSums.of(levels, values) for levels in block.absorbed.T)
 
@@ -162,7 +162,7 @@ def _settled_by_one_cluster(
 
 def _hashes_by_column(grouping: Grouping, block: Block) -> Array:
     block = block.counted()
-    hashed = _hashes(grouping.keys(block))
+    hashed = hashes_of(grouping.keys(block))
     powers = np.column_stack([np.ones(len(block)), hashed, hashed**2])
     return block.X.magnitudes().transposed_times(powers)
 

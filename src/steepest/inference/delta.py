@@ -108,6 +108,15 @@ class Spread:
     own: Array | None = None
     levels: LevelVariances | None = None
 
+    def holding(self, places: Array) -> Spread:
+        """Return the covariance with the weights at these places taken as known."""
+        if not len(places):
+            return self
+        is_kept, zeros = ~np.isin(self.places, places), np.zeros((len(places), self.root.shape[1]))
+        own = None if self.own is None else np.append(self.own[is_kept], zeros[:, 0])
+        root = np.vstack([self.root[is_kept], zeros])
+        return Spread(self.centre, np.append(self.places[is_kept], places), root, own, self.levels)
+
     def covers(self, depends: Array, size: int) -> Array:
         """Say which estimates depend on nothing else. There are `size` weights."""
         is_known = np.full(depends.shape[1], self.levels is not None)

@@ -32,6 +32,7 @@ from steepest.inference.many_levels import LevelInformation
 from steepest.inference.penalised import BlockInformation
 from steepest.inference.residuals import MATTERS, Residuals, overdispersion
 from steepest.inference.sandwich import Meat, Sandwich, Untrusted
+from steepest.inference.satterthwaite import Satterthwaite
 from steepest.inference.weights import UNKNOWN_WEIGHTS, Weighting, own_weights, plain_kind
 from steepest.notes import Note, Option, decision
 
@@ -134,7 +135,7 @@ class Inference:
 
         objective = self.objective.uncentred(self.design)
         if self.reml:
-            self.information = BlockInformation(self.reml, self.design, family, fit, weighting)
+            self.information = self._block_information(self.reml, family)
         elif fit.weights.size > NARROW:
             objective.family = family
             self.information = LevelInformation(objective, fit.weights, weighting)
@@ -158,6 +159,9 @@ class Inference:
             self.fitted or self.design, weighting.information, self.freedom
         )
         self.dispersion = self.information.dispersion(usual)
+
+    def _block_information(self, reml: Reml, family: Family) -> Information:
+        return BlockInformation(reml, self.design, family, self.fit, self.weighting)
 
     def _choose_errors(self) -> None:
         """Use the errors that were asked for, or else those that the rows call for."""
@@ -286,6 +290,22 @@ class Inference:
         places = np.flatnonzero(~np.isnan(self.errors))
         return dict(zip(places.tolist(), self.meat.freedoms[places].tolist()))
 
+    @property
+    def satterthwaite(self) -> Satterthwaite | None:
+        """Return what gives any estimate its degrees of freedom, if those rest on variances."""
+        return None
+
+    def test_freedoms(
+        self, groups: Mapping[str, Array], members: Mapping[str, frozenset[str]]
+    ) -> dict[str, float]:
+        """Return the denominator's degrees of freedom, for each of `tests` that has its own."""
+        return {}
+
+    @property
+    def random_effects(self) -> list[tuple[Array, Array | None]]:
+        """Return each random term's covariance, with that of each group's effects if it is known."""
+        return []
+
     @cached_property
     def _likelihood_ratios(self) -> LikelihoodRatios:
         return LikelihoodRatios(self.measured, self.fit, self.loss, self.weighting.information)
@@ -331,8 +351,10 @@ class Inference:
             if np.isin(columns, self._where_wald_fails).any():
                 chi_squared = self._likelihood_ratios.chi_squared(columns.tolist())
                 tests[name] = Test.of(chi_squared, df, math.inf)
-            elif own_freedoms:
-                tests[name] = Test.of(statistic * df, df, min(own_freedoms[j] for j in columns))
+            elif own := [own_freedoms[j] for j in columns if j in own_freedoms]:
+                is_f = math.isfinite(self.freedom)
+                p = Test.of(statistic * df if is_f else statistic, df, min(own)).p
+                tests[name] = Test(statistic, df, p)
         return tests
 
     @property

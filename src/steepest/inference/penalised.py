@@ -54,13 +54,18 @@ class Posterior(Covariance):
         variances = (along * solved).sum(axis=1) * self.dispersion
         return np.asarray(np.sqrt(variances).reshape(rows.shape[:-1]))
 
+    def _loadings(self) -> tuple[Array, Array]:
+        """Return a root and a diagonal, which together make the inverse of the Hessian."""
+        assert self.hessian
+        return self.hessian.factors[0].loadings(), self.hessian.factors[0].inverse
+
     def _whole(self) -> tuple[Array, Array]:
         """Return a root and a diagonal, which together make the covariance of every weight."""
         assert self.hessian
-        objective, factor = self.hessian.objective, self.hessian.factors[0]
-        root = objective.layout.to_weights(factor.loadings().T).T * math.sqrt(self.dispersion)
+        objective, (loadings, diagonal) = self.hessian.objective, self._loadings()
+        root = objective.layout.to_weights(loadings.T).T * math.sqrt(self.dispersion)
         root[-1] -= objective.shift @ root[:-1]
-        own = objective.layout.to_weights(factor.inverse[None])[0] * self.dispersion
+        own = objective.layout.to_weights(diagonal[None])[0] * self.dispersion
 
         # The unpenalised weights take their own errors, which may be robust, and the others
         # keep the way in which they move with those.
@@ -91,6 +96,8 @@ class Posterior(Covariance):
 
 
 class BlockInformation(Information):
+    posterior = Posterior
+
     def __init__(
         self, reml: Reml, design: Design, family: Family, fit: Fit, weighting: Weighting
     ) -> None:
@@ -148,7 +155,7 @@ class BlockInformation(Information):
 
     def _posterior(self, matrix: Array, dispersion: float) -> Posterior:
         width = self.fit.weights.shape[1]
-        return Posterior(
+        return self.posterior(
             np.zeros(width - 1),
             self._embedded(square_root(matrix) if matrix.any() else matrix),
             np.isin(np.arange(width), self.reported) & matrix.any(),
@@ -162,20 +169,23 @@ class BlockInformation(Information):
         return self._posterior(self._inverse[self.places] * dispersion, dispersion)
 
     def robust(self, sandwich: Sandwich, dispersion: float) -> tuple[Posterior, Meat]:
+        meat = self._meat(sandwich, self._inverse, self.rank)
+        return self._posterior(meat.matrix, dispersion), meat
+
+    def _meat(self, sandwich: Sandwich, inverse: Array, rank: float) -> Meat:
         objective = self.hessian.objective
         gradients = Gradients(
             objective.family,
             objective.for_blocks(self.reml.weights),
             np.zeros(self.layout.width),
-            self._inverse,
+            inverse,
             self.weighting,
             self._embedded(np.eye(len(self.places))),
             is_whitened=False,
             hessian_root=self._hessian_root() if sandwich.uses_leverage else None,
         )
         total = partial(objective.design.total, source=objective.source)
-        meat = sandwich.meat(gradients, total, round(self.rank))
-        return self._posterior(meat.matrix, dispersion), meat
+        return sandwich.meat(gradients, total, round(rank))
 
     def _hessian_root(self) -> Array:
         """Return a root of the inverse of the penalised Hessian, which gives the leverages."""

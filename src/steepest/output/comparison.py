@@ -15,6 +15,7 @@ from steepest.output.naming import coefficient_titles, title_of
 from steepest.output.nested_tests import tests_between
 from steepest.output.presentation import unpenalised_coefficients
 from steepest.output.styles import STYLES, Rows
+from steepest.table.groups import random_effects_of
 from steepest.table.stored.schema import Saved
 from steepest.text import as_ratio, number, with_error
 
@@ -90,6 +91,7 @@ def _figures(models: Sequence[Saved]) -> Iterator[list[str]]:
     absorbed = [[effect.name for effect in saved.absorbed] for saved in models]
     for name in dict.fromkeys(itertools.chain(*absorbed)):
         yield [f"{name} fixed effects", *("yes" if name in names else "no" for names in absorbed)]
+    yield from _random_sds(models)
     yield [
         "model",
         *(saved.model + (", penalised" if saved.training.alpha else "") for saved in models),
@@ -103,7 +105,7 @@ def _figures(models: Sequence[Saved]) -> Iterator[list[str]]:
         saved.training.fit
         | {
             "r2": (saved.training.metrics["train"] or {}).get("r2")
-            if saved.predictor.family.is_quadratic
+            if saved.predictor.family.is_quadratic and not saved.random_effects
             else None
         }
         for saved in models
@@ -127,6 +129,23 @@ def _figures(models: Sequence[Saved]) -> Iterator[list[str]]:
                     for figures in model_figures
                 ),
             ]
+
+
+def _random_sds(models: Sequence[Saved]) -> Iterator[list[str]]:
+    columns = []
+    for saved in models:
+        sds = {
+            f"sd of {name} by {grouping}": sd
+            for grouping, summary in random_effects_of(saved).items()
+            for name, sd in summary["sd"].items()
+        }
+        columns.append(sds)
+    names = list(dict.fromkeys(itertools.chain(*columns)))
+    for name in names:
+        yield [name, *(number(sds[name], 4) if name in sds else "" for sds in columns)]
+    residuals = [saved.training.fit.get("residual_sd") for saved in models]
+    if names and any(residuals):
+        yield ["residual sd", *(number(sd, 4) if sd else "" for sd in residuals)]
 
 
 def _kind_of_errors(saved: Saved) -> str:

@@ -33,6 +33,11 @@ def tests_between(models: Mapping[str, Saved]) -> tuple[Rows, list[str]]:
             robust = _wald_test(small, large, test.df) if large.training.errors else None
             cells = [kind, number(test.statistic, 5), str(test.df), p_value(test.p)]
             cells.append(p_value(robust.p) if robust else "")
+            if _variances(large) > _variances(small):
+                notes.append(
+                    f"The p of {before} against {name} is cautious, by up to about twice, because "
+                    "a variance cannot be below zero."
+                )
             if small.training.errors or large.training.errors:
                 notes.append(
                     f"The {kind} test of {before} against {name} assumes independent rows with the "
@@ -42,6 +47,10 @@ def tests_between(models: Mapping[str, Saved]) -> tuple[Rows, list[str]]:
         for row, cell in zip(rows, cells):
             row.append(cell)
     return [row for row in rows if any(row[1:])], notes
+
+
+def _variances(saved: Saved) -> int:
+    return sum(len(term.effects) for term in saved.encoder.random_terms)
 
 
 def _wald_test(small: Saved, large: Saved, df: int) -> Test | None:
@@ -102,9 +111,11 @@ def _is_nested(small: Saved, large: Saved) -> bool:
     effects = [set(effect.columns) for effect in large.absorbed]
     labels = [
         {term.name for term in terms}
-        for terms in large.encoder.members.values()
+        for terms in _fixed_products(large)
         if all(term.labels for term in terms)
     ]
+    if not all(any(own <= other for other in _covaried(large)) for own in _covaried(small)):
+        return False
     if small.degree > large.degree or not all(
         any(set(effect.columns) <= other for other in effects + labels) for effect in small.absorbed
     ):
@@ -115,14 +126,27 @@ def _is_nested(small: Saved, large: Saved) -> bool:
         return set(small.indices) <= set(large.indices or ())
     return all(
         any({term.name for term in terms} <= columns for columns in effects)
-        or any(_spans(others, terms) for others in large.encoder.members.values())
-        for terms in small.encoder.members.values()
+        or any(_spans(others, terms) for others in _fixed_products(large))
+        for terms in _fixed_products(small)
     )
+
+
+def _fixed_products(saved: Saved) -> list[list[Term]]:
+    return [terms for terms in saved.encoder.members.values() if not terms[0].is_grouping]
+
+
+def _covaried(saved: Saved) -> list[set[tuple[frozenset[str], str]]]:
+    """Return the effects of each random term, each with the columns of its grouping."""
+    members, covaried = saved.encoder.members, []
+    for term in saved.encoder.random_terms:
+        columns = frozenset(own.name for own in members[term.titles[0]] if own.is_grouping)
+        covaried.append({(columns, effect) for effect in term.effects})
+    return covaried
 
 
 def _spans_a_constant(saved: Saved) -> bool:
     """Say whether a model has an intercept, or fixed effects or labels that stand in for one."""
-    has_labels = any(all(term.labels for term in terms) for terms in saved.encoder.members.values())
+    has_labels = any(all(term.labels for term in terms) for terms in _fixed_products(saved))
     return has_intercept(saved) or has_labels or bool(saved.absorbed)
 
 
@@ -139,7 +163,7 @@ def _test(small: Saved, large: Saved) -> tuple[str, Test]:
         {key: value or 0.0 for key, value in saved.training.fit.items()} for saved in (small, large)
     )
     df = round(less["residual_df"] - more["residual_df"])
-    if large.predictor.family.estimates_dispersion:
+    if large.predictor.family.estimates_dispersion and not large.random_effects:
         fall = (less["deviance"] - more["deviance"]) / (more["dispersion"] or math.nan)
         return "F", Test.of(fall, df, more["residual_df"])
     fall = (

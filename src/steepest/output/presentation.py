@@ -14,6 +14,7 @@ from steepest.fitting.solvers.catalogue import BATCH_SIZES
 from steepest.inference.coefficients import Coefficients
 from steepest.inference.summary import describe_classes
 from steepest.output.naming import coefficient_titles, title_of
+from steepest.table.groups import random_effects_of
 from steepest.table.questions.answer import Answer
 from steepest.table.questions.coefficients import coefficients_of, has_intercept
 from steepest.table.stored.schema import Saved
@@ -28,7 +29,7 @@ def unpenalised_coefficients(saved: Saved) -> Coefficients:
     """Return the coefficients, less those of curves and their kin, which mean little singly."""
     table = coefficients_of(saved)
     is_shown = np.ones(len(saved.scores[0].coefficients) + 1, bool)
-    for title in saved.training.penalised_terms and saved.encoder.effects:
+    for title in saved.encoder.effects:
         is_shown[saved.encoder.groups[title] + 1] = False
     is_shown[0] = has_intercept(saved)
     return table.only(np.flatnonzero(np.tile(is_shown, len(saved.scores))))
@@ -60,7 +61,41 @@ def coefficient_table(saved: Saved, digits: int = 7) -> tuple[list[list[str]], s
         )
         table = table.only(np.argsort(-np.abs(table.values), kind="stable")[:30])
     ratio = family.ratio if len(saved.scores) == 1 else None
-    return table.cells(ratio, digits=digits, titles=coefficient_titles(saved)), remark
+    cells = table.cells(ratio, digits=digits, titles=coefficient_titles(saved))
+    if saved.random_effects and table.own_freedoms and table.errors is not None:
+        freedoms = (table.own_freedoms.get(name, table.degrees_of_freedom) for name in table.names)
+        for row, cell in zip(cells, ["df", *map(_freedom, freedoms)]):
+            row.insert(3, cell)
+    return cells, remark
+
+
+def _freedom(value: float) -> str:
+    return "-" if value > 1e8 else f"{value:.1f}" if value < 1000 else f"{value:.0f}"
+
+
+def variance_table(saved: Saved) -> list[list[str]]:
+    """Return how much each random effect varies, with its correlations with the earlier ones."""
+    rows = []
+    for grouping, summary in random_effects_of(saved).items():
+        earlier: list[str] = []
+        for name, sd in summary["sd"].items():
+            correlations = summary["correlation"].get(name, {})
+            known = (other for other in earlier if correlations.get(other) is not None)
+            shown = ", ".join(f"{correlations[other]:.2f} with {other}" for other in known)
+            rows.append(
+                [
+                    f"{name} by {title_of(saved, grouping)}",
+                    f"{summary['groups']:,}",
+                    number(sd, 4),
+                    number(sd**2, 4),
+                    shown,
+                ]
+            )
+            earlier.append(name)
+    if rows and (sd := saved.training.fit.get("residual_sd")):
+        rows.append(["residual", "", number(sd, 4), number(sd**2, 4), ""])
+    table = rows and [["random effect", "groups", "sd", "variance", "correlation"], *rows]
+    return table if any(row[-1] for row in rows) else [row[:-1] for row in table]
 
 
 def test_table(saved: Saved) -> list[list[str]]:
@@ -71,10 +106,11 @@ def test_table(saved: Saved) -> list[list[str]]:
     tests = saved.training.tests
     if not any((test["df"] or 0) > 1 for test in tests.values()) or len(tests) > MOST_SHOWN:
         return []
-    rows = (
-        [title_of(saved, name), number(t["statistic"], 4), str(t["df"]), p_value(t["p"])]
-        for name, t in tests.items()
-    )
+    rows = []
+    for name, test in tests.items():
+        below = test.get("residual_df")
+        df = f"{test['df']}, {_freedom(below)}" if below else str(test["df"])
+        rows.append([title_of(saved, name), number(test["statistic"], 4), df, p_value(test["p"])])
     return [["whole term", "F" if saved.training.degrees_of_freedom else "chi²", "df", "p"], *rows]
 
 
@@ -90,7 +126,7 @@ def margin_table(saved: Saved) -> list[list[str]]:
 
 def further_tables(saved: Saved) -> list[list[list[str]]]:
     """Return the tables that follow the coefficients. Any may be empty."""
-    return [test_table(saved), margin_table(saved)]
+    return [variance_table(saved), test_table(saved), margin_table(saved)]
 
 
 def figures(saved: Saved) -> list[str]:
@@ -100,6 +136,7 @@ def figures(saved: Saved) -> list[str]:
         "log_likelihood": "log-likelihood",
         "aic": "AIC",
         "bic": "BIC",
+        "reml_criterion": "REML criterion",
         "adjusted_r2": "adjusted R²",
         "within_r2": "within R²",
     }
@@ -128,7 +165,7 @@ def figures(saved: Saved) -> list[str]:
 
 def _figure(key: str, value: float) -> str:
     """Only differences between likelihoods matter, so those keep a decimal however large."""
-    is_sum = key in ("log_likelihood", "aic", "bic", "deviance", "residual_df")
+    is_sum = key in ("log_likelihood", "aic", "bic", "deviance", "residual_df", "reml_criterion")
     return (
         f"{value:.1f}".removesuffix(".0")
         if is_sum and 10 <= abs(value) < 1e15
@@ -169,7 +206,7 @@ def description(saved: Saved) -> list[str]:
     training, classes = saved.training, saved.target.classes
     columns = counted(len(saved.indices or {term.name for term in saved.features}), "column")
     terms = counted(
-        len(saved.encoder.groups if training.penalised_terms else saved.scores[0].coefficients),
+        len(saved.encoder.groups if saved.encoder.effects else saved.scores[0].coefficients),
         "term",
     )
     dropped = f" Dropped {counted(training.dropped_rows, 'more row')}." * bool(
@@ -184,6 +221,14 @@ def description(saved: Saved) -> list[str]:
             "Fixed effects: "
             f"{', '.join(f'{effect.name} ({len(effect.keys):,})' for effect in saved.absorbed)}."
         )
+    if saved.random_effects:
+        is_restricted = "reml_criterion" in training.fit
+        how = (
+            "REML; the likelihood is from a refit by"
+            if is_restricted
+            else "Laplace's approximation to"
+        )
+        lines.append(f"Mixed model: by {how} maximum likelihood.")
     if classes:
         meaning = describe_classes(classes, saved.predictor.family)
         lines.append(f"Classes: {meaning[0].lower()}{meaning[1:]}")

@@ -12,6 +12,7 @@ from steepest.data.block import Block
 from steepest.data.design import Design
 from steepest.data.source import Source
 from steepest.fitting.effects.absorbed import FixedEffects
+from steepest.fitting.mixed.model import Mixed
 from steepest.fitting.outcome import Fit
 from steepest.fitting.recipe import Recipe
 from steepest.fitting.reml import Reml
@@ -23,6 +24,7 @@ from steepest.formula.terms.base import Call, Term
 from steepest.inference.weights import Weighting
 from steepest.table.auto.search import search
 from steepest.table.dataset import Dataset
+from steepest.table.mixed import MixedTrained, require_estimable
 from steepest.table.trained import Trained
 
 
@@ -40,6 +42,8 @@ def train_additive(dataset: Dataset, encoder: AdditiveEncoder, rows: Source) -> 
         counts_copies = any(column.counts_copies for column in columns.values())
         chosen = search(encoder, axis_of, columns, rows, start, counts_copies)
         encoder, earlier = chosen.encoder, chosen.fit
+    if encoder.random_terms:
+        return _train_mixed(dataset, encoder, rows, earlier)
     reml = _start(dataset, encoder, rows, earlier, encoder.names)
     reml.tune(roughly=earlier is not None)
     if reml.layout.is_text.any():
@@ -47,6 +51,18 @@ def train_additive(dataset: Dataset, encoder: AdditiveEncoder, rows: Source) -> 
     fit = reml.fit()
     reml.conclude()
     return Trained(encoder, reml.design, fit, rows, None, _aliased(reml, encoder), reml)
+
+
+def _train_mixed(
+    dataset: Dataset, encoder: AdditiveEncoder, rows: Source, earlier: Reml | None
+) -> Trained:
+    design, observations = _in_observations(dataset, dataset.design(encoder, rows))
+    require_estimable(encoder, design, dataset, observations)
+    mixed = Mixed(design, encoder.blocks, dataset.recipe, observations, earlier)
+    mixed.tune()
+    fit = mixed.fit()
+    mixed.conclude()
+    return MixedTrained(encoder, design, fit, rows, None, _aliased(mixed, encoder), mixed)
 
 
 def _train_beside_fixed_effects(

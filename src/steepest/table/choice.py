@@ -10,7 +10,13 @@ from steepest.fitting.recipe import Recipe
 from steepest.formula.terms import CALLED
 from steepest.formula.terms.base import Column
 from steepest.notes import Note
-from steepest.table.clashes import FIXED_EFFECTS, PENALISED_TERMS, TEXT, require_no_clash
+from steepest.table.clashes import (
+    FIXED_EFFECTS,
+    PENALISED_TERMS,
+    RANDOM_EFFECTS,
+    TEXT,
+    require_no_clash,
+)
 from steepest.table.loading.planning import Loaded
 from steepest.table.options import FitOptions
 
@@ -47,8 +53,8 @@ def choose_recipe(
     traits = traits_of(loaded, options, columns)
     if PENALISED_TERMS in traits and not recipe.family.suits_newton:
         raise InputError(
-            "--auto, s(), re() and text() need a regression, or logistic regression with its usual "
-            "loss."
+            "Random effects, --auto, s(), re() and text() need a regression, or logistic regression "
+            "with its usual loss."
         )
     require_no_clash(traits)
     if roles.formula and not (roles.formula.has_intercept or roles.absorbed):
@@ -62,6 +68,7 @@ def traits_of(loaded: Loaded, options: FitOptions, columns: list[Column]) -> set
     has = {
         FIXED_EFFECTS: bool(loaded.roles.absorbed),
         PENALISED_TERMS: any(kind.is_penalised for kind in calls),
+        RANDOM_EFFECTS: any(kind.is_grouping for kind in calls),
         TEXT: any(column.reader.holds_text for column in columns),
     }
     traits = options.given | {trait for trait, is_there in has.items() if is_there}

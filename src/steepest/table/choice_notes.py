@@ -47,6 +47,7 @@ def choice_notes(dataset: Dataset, offered: Encoder, trained: Trained) -> Iterat
             f"Selection kept {len(kept):,} of {counted(len(offered.groups), 'column')}: "
             f"{listing(kept, 20)}. Cross-validation allows for that choice."
         )
+    yield from trained.notes()
     for curve in trained.fit.curves:
         yield Note(f"Cross-validation chose {curve.option} {curve.best:.4g}.")
     # Where we chose to search, the user has no list of alphas to extend.

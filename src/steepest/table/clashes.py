@@ -11,6 +11,7 @@ from typing import NamedTuple
 from steepest.errors import InputError
 
 FIXED_EFFECTS, PENALISED_TERMS, TEXT = "fixed effects", "penalised terms", "text"
+RANDOM_EFFECTS = "random effects"
 _PACING = ("solver", "rule", "learning_rate", "batch_size", "momentum", "schedule", "shuffle")
 
 
@@ -45,6 +46,24 @@ CLASHES = (
         ("firth",),
         "Firth's penalty is on every coefficient together, so it cannot leave fixed effects out. "
         "List them before the |, or leave out {}.",
+    ),
+    Clash(
+        RANDOM_EFFECTS,
+        (FIXED_EFFECTS,),
+        "Random effects cannot stand beside fixed effects that are absorbed after a |. List those "
+        "as terms, as in factor(year), or write re(g) for the random ones.",
+    ),
+    Clash(
+        RANDOM_EFFECTS,
+        (TEXT,),
+        "text() has too many columns for the likelihood of a mixed model. Write re(g) in place of "
+        "(1 | g).",
+    ),
+    Clash(
+        RANDOM_EFFECTS,
+        ("alpha", "l1_ratio", "firth", *_PACING, "checkpoint"),
+        "A mixed model is fitted by Newton's method on its own likelihood, with no other penalty "
+        "and no checkpoint. Leave out {}.",
     ),
     Clash(
         PENALISED_TERMS,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from steepest.errors import InputError
 from steepest.families.base import Family
 from steepest.table.estimability import in_empty_cells
 from steepest.table.extrapolation import slope_variances, straying_variances
+from steepest.table.groups import GroupVariances, group_variances
 from steepest.table.stored.schema import Saved
 
 
@@ -45,12 +47,13 @@ class Intervals:
             return np.empty((0, 2))
         rows = saved.encoder.for_prediction(replace(parsed, offset=None))
         terms = saved.predictor.features(rows.X.shape[1]).expand(rows.X)
-        variances = np.maximum(self._variances(parsed, terms), 0)
+        groups = group_variances(saved, parsed)
+        variances = np.maximum(self._variances(parsed, terms) + groups.total, 0)
         error = np.sqrt(variances + straying_variances(saved, parsed) + self._of_slopes(parsed))
-        freedom = saved.training.degrees_of_freedom or math.inf
         chances = ((1 - self.level) / 2, (1 + self.level) / 2)
         with np.errstate(all="ignore"):
             dispersion = self.dispersion * (self.unit_weight or 1.0) / parsed.weights
+            freedom = self._freedom(groups, error**2 + dispersion * family.is_quadratic)
             ends = np.column_stack(
                 [family.quantiles(p, scores[:, 0], error, dispersion, freedom) for p in chances]
             )
@@ -58,6 +61,13 @@ class Intervals:
             ends[parsed.weights == 0] = family.activation(np.array([-np.inf, np.inf]))
             ends[in_empty_cells(saved, parsed)] = np.nan
             return saved.in_own_units(ends)[1]
+
+    def _freedom(self, groups: GroupVariances, variances: Array) -> Any:
+        """Return the degrees of freedom. Only the groups settle the variance between them."""
+        usual = self.saved.training.degrees_of_freedom or math.inf
+        if not groups.wobble.any():
+            return usual
+        return np.fmin(usual, variances**2 / groups.wobble)
 
     def _of_slopes(self, parsed: Block) -> Array | float:
         uncertainty = self.saved.uncertainty

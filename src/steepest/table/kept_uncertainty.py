@@ -10,11 +10,13 @@ import msgspec
 from steepest.data.block import Block
 from steepest.data.design import Design
 from steepest.families.base import Family
+from steepest.formula.additive import AdditiveEncoder
 from steepest.inference.delta import Spread
 from steepest.inference.effects import joint_root
 from steepest.inference.inference import Inference
 from steepest.table.dataset import Dataset
 from steepest.table.estimability import flat_directions
+from steepest.table.stored.random_effects import StoredSatterthwaite
 from steepest.table.stored.uncertainty import FlatDirection, StoredSpread, Uncertainty
 from steepest.table.trained import Trained
 
@@ -76,6 +78,22 @@ def stored_spread(inference: Inference) -> StoredSpread | None:
         own = None if spread.own is None else spread.own[is_slope]
         spread = Spread(0 * spread.centre, spread.places[is_slope], spread.root[is_slope], own)
     return StoredSpread.of(spread) if 0 < spread.root.size <= MOST_WITH_INTERVALS**2 else None
+
+
+def stored_satterthwaite(inference: Inference) -> StoredSatterthwaite | None:
+    own = inference.satterthwaite
+    is_kept = own and 0 < own.wobbles.size <= MOST_WITH_INTERVALS**2
+    return StoredSatterthwaite.of(own) if own and is_kept else None
+
+
+def level_variances(trained: Trained) -> dict[str, float]:
+    """Return the variance between the levels of each `re()`, which an unseen level will have."""
+    reml, encoder = trained.reml, trained.encoder
+    if not (reml and isinstance(encoder, AdditiveEncoder)):
+        return {}
+    variances = dict(zip(reml.layout.components, (reml.variances * reml.dispersion).tolist()))
+    blocks = (block for block in encoder.blocks if block.is_shrunk_label)
+    return {block.title: variances[block.title, 0] for block in blocks if not block.grouping}
 
 
 def stored_flat_directions(

@@ -28,6 +28,7 @@ from steepest.table.dataset import Dataset
 from steepest.table.encoded import Encoded
 from steepest.table.job import has_untyped_labels
 from steepest.table.loading.planning import load_table
+from steepest.table.mixed import require_groups
 from steepest.table.new_rows import NewRows
 from steepest.table.options import FitOptions
 from steepest.table.questions.comparing import Comparer
@@ -69,6 +70,7 @@ def fit_dataset(dataset: Dataset, checkpoints: Checkpoints) -> tuple[Saved, FitR
         # Learn the terms from the training rows, and train the model.
         rows = dataset.folds.training()
         encoder, profile = dataset.learn_encoder(rows)
+        require_groups(dataset, encoder)
         encoded = Encoded.of(dataset, encoder)
         trained = train(dataset, encoder, rows, encoded.whole() if encoded else None, checkpoints)
         sample = Sample(dataset, trained)

@@ -76,6 +76,13 @@ class Scenarios:
             by_columns.setdefault(frozenset(names), names)
         return {":".join(names): names for names in by_columns.values()}
 
+    @cached_property
+    def groupings(self) -> set[str]:
+        """Return the columns that enter only as the groups of random effects."""
+        terms = self.scorer.encoder.terms
+        others = {name for term in terms if not term.is_grouping for name in self.columns_of(term)}
+        return {term.name for term in terms if term.is_grouping} - others
+
     def keys_of(self, name: str) -> list[str]:
         """Return the `groups` that a variable takes part in."""
         columns = {name}
@@ -90,7 +97,7 @@ class Scenarios:
 
     def _all(self) -> Iterator[Variable]:
         for term in self.scorer.encoder.terms:
-            if term.reads_text or getattr(term, "is_axis", False):
+            if term.reads_text or term.is_grouping or getattr(term, "is_axis", False):
                 continue
             if term.labels:
                 place = self.place_of(term.name, True)

@@ -22,13 +22,16 @@ from steepest.reading.spellings import usual_spellings
 from steepest.reading.syntax import quoted
 from steepest.table.dataset import Dataset
 from steepest.table.kept_uncertainty import (
+    level_variances,
     stored_flat_directions,
+    stored_satterthwaite,
     stored_spread,
     stored_uncertainty,
 )
 from steepest.table.statistics import statistics_of
 from steepest.table.stored import schema
 from steepest.table.stored.migrations import VERSION
+from steepest.table.stored.random_effects import RandomEffect
 from steepest.table.trained import Trained
 
 
@@ -72,6 +75,9 @@ def saved_form(
         uncertainty=uncertainty,
         covariance=None if uncertainty and uncertainty.is_exact else stored_spread(inference),
         flat_directions=stored_flat_directions(dataset, trained, inference),
+        random_effects=[RandomEffect.of(*parts) for parts in inference.random_effects],
+        level_variances=level_variances(trained),
+        satterthwaite=stored_satterthwaite(inference),
         titles={name: title for name, title in table.parts[0].titles.items() if name in names},
         spellings=_spellings(dataset, readers),
         missing_codes=dataset.missing_codes,
@@ -212,7 +218,9 @@ def _chosen_formula(dataset: Dataset, trained: Trained) -> str:
         if title in encoder.effects
         else ":".join(spelt[encoder.places[k]] for k, _ in factors)
         for title, factors in zip(encoder.members, encoder.products)
+        if not encoder.terms[factors[0][0]].is_grouping
     ]
+    terms += formula.random if formula else []
     terms += [f"offset({offset})" for offset in (formula.offsets if formula else ())]
     left = formula.target.written if formula else quoted(dataset.loaded.roles.given_target)
     return f"{left} ~ {' + '.join(terms) or 1}{'' if trained.fit.recipe.fit_intercept else ' - 1'}"

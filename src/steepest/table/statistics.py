@@ -18,6 +18,7 @@ from steepest.table.scenarios import Scenarios
 from steepest.table.trained import Trained
 
 _FIGURES = ("log_likelihood", "aic", "bic", "deviance", "residual_df", "dispersion", "adjusted_r2")
+_OF_MIXED = ("residual_sd", "reml_criterion")
 
 
 def statistics_of(
@@ -32,6 +33,8 @@ def statistics_of(
         figures["within_r2"] = figures["r2"]
     fit = {name: finite_or_none(figures.get(name, np.nan)) for name in _FIGURES}
     fit |= {"within_r2": finite_or_none(figures["within_r2"])} if "within_r2" in figures else {}
+    if encoder.random_terms:
+        fit |= {name: finite_or_none(figures[name]) for name in _OF_MIXED if name in figures}
     fit |= (
         {recipe.family.shape_name: recipe.shape}
         if recipe.family.shape_name and recipe.shape
@@ -41,11 +44,13 @@ def statistics_of(
         name: frozenset(term.title for term in terms) for name, terms in encoder.members.items()
     }
     tests = inference.tests(encoder.groups, members) if members and recipe.degree == 1 else {}
+    freedoms = inference.test_freedoms(encoder.groups, members)
     parts = dataset.loaded.table.parts
     return {
         "fit": fit,
         "tests": {
             name: {"statistic": finite_or_none(t.statistic), "df": t.df, "p": finite_or_none(t.p)}
+            | ({"residual_df": freedoms[name]} if name in freedoms else {})
             for name, t in tests.items()
         },
         "influence": [
@@ -65,7 +70,10 @@ def statistics_of(
 def _penalised(dataset: Dataset, trained: Trained) -> dict[str, dict[str, float | str]]:
     summaries: dict[str, dict[str, float | str]] = {}
     freedoms = trained.freedoms
+    random = {title for term in trained.encoder.random_terms for title in term.titles}
     for title, effect in trained.encoder.effects.items():
+        if title in random:
+            continue
         weights = trained.fit.weights[:, trained.encoder.groups[title]]
         k = int(np.ptp(weights, axis=1).argmax())
         shape = effect.shape(weights[k]) if weights[k].any() else "no effect"

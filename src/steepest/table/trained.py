@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,10 +10,13 @@ import numpy as np
 from steepest.data.design import Design
 from steepest.data.source import Source
 from steepest.fitting.effects.absorbed import Absorbed
+from steepest.fitting.mixed.marginal import Marginal
 from steepest.fitting.outcome import Fit
 from steepest.fitting.reml import Reml
 from steepest.formula.encoder import Encoder
 from steepest.inference.inference import Inference
+from steepest.inference.marginal import MarginalInference
+from steepest.notes import Note
 from steepest.table.dataset import Dataset
 from steepest.table.error_options import error_options
 from steepest.table.scorer import Scorer
@@ -52,7 +55,14 @@ class Trained:
 
     def inference(self, dataset: Dataset) -> Inference:
         options = error_options(dataset, self.encoder, self.absorbed)
-        return Inference(self.design, self.fit, dataset.classes, options, self.absorbed, self.reml)
+        reml, classes = self.reml, dataset.classes
+        if reml and not self.absorbed and (marginal := Marginal.of_shrunk_labels(reml)):
+            return MarginalInference(self.design, self.fit, classes, options, reml, marginal)
+        return Inference(self.design, self.fit, classes, options, self.absorbed, reml)
+
+    def notes(self) -> Iterator[Note]:
+        """Yield what the user should know of this kind of model's estimates."""
+        return iter(())
 
     @property
     def freedoms(self) -> dict[str, float]:

@@ -7,6 +7,7 @@ coordinates, and the intercept comes last.
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,11 +16,13 @@ import numpy as np
 
 from steepest.data.block import Array
 from steepest.errors import InputError
+from steepest.fitting.objective.turns import Turn
 
 MAX_FACTORED = 10_000  # coordinates
 _FEWEST_APART = 200  # levels
 _MOST_FACTORED = 1500  # levels, besides those of the largest column
 _MOST_ELIMINATED = 2e7  # levels times the factored coordinates
+_MOST_BESIDE_GROUPS, _MOST_ACROSS_GROUPS = 5000, 1e8  # the same two, beside random effects
 _FREE = -1  # the component of a coordinate that has no penalty
 
 
@@ -31,6 +34,8 @@ class TermBlock(NamedTuple):
     columns: slice
     mixing: Array | None  # its coefficients are mixing·coordinates; or None if they are the same
     sizes: tuple[int, ...]  # of the runs of coordinates that share a variance
+    grouping: str = ""  # if it holds a random effect, with a column for each of these groups
+    covariance: int = -1  # then the number of its random term, whose effects are correlated
 
     @classmethod
     def of(cls, title: str, slots: slice, columns: slice, mixings: list[Array] | None) -> TermBlock:
@@ -80,12 +85,15 @@ class Layout:
 
     First come those that are factored together. The largest column of labels follows, and is
     eliminated exactly. Last come text and any other labels with very many levels, which are left
-    to conjugate gradients.
+    to conjugate gradients. With random effects, those of the largest grouping are eliminated, and
+    all else is factored.
     """
 
     def __init__(self, blocks: Sequence[TermBlock]) -> None:
         self.width = blocks[-1].columns.stop if blocks else 0
-        labels = _labels_kept_apart(blocks)
+        self.turn = Turn()
+        grouped = _largest_grouping(blocks)
+        labels = grouped or _labels_kept_apart(blocks)
         apart = [*labels, *(block for block in blocks if block.is_text)]
         self.factored = [block for block in blocks if all(block is not other for other in apart)]
         self.blocks = [*self.factored, *apart]
@@ -99,16 +107,19 @@ class Layout:
                 "the limit. Use fewer columns, or re() for labels."
             )
         self.dense = np.append(self.size - 1, np.arange(count))  # the intercept, then the factored
-        self.eliminated = [block for block in labels[:1] if block.size * count <= _MOST_ELIMINATED]
+        self.eliminated = grouped or [
+            block for block in labels[:1] if block.size * count <= _MOST_ELIMINATED
+        ]
         self.levels = slice(count, count + sum(block.size for block in self.eliminated))
         self.iterated = slice(self.levels.stop, self.size - 1)
 
         # A component is a run of coordinates that share a variance.
         self.components: list[tuple[str, int]] = []
         self.component = np.full(self.size, _FREE)
-        self.is_shape = np.zeros(self.size, bool)
+        self.is_shape, self.is_random = np.zeros((2, self.size), bool)
         for block, start in zip(self.blocks, self.starts):
             self.is_shape[start : start + block.size] = block.mixing is not None
+            self.is_random[start : start + block.size] = bool(block.grouping)
             for k, size in enumerate(block.sizes):
                 self.component[start : start + size] = len(self.components)
                 self.components.append((block.title, k))
@@ -120,8 +131,25 @@ class Layout:
         plain = (block.columns for block in self.blocks if not block.is_penalised)
         self.free_columns = np.r_[(*plain, self.width)].astype(np.intp)
 
+    @property
+    def random_terms(self) -> int:
+        return 1 + max((block.covariance for block in self.blocks), default=-1)
+
+    @property
+    def components_by_covariance(self) -> list[list[int]]:
+        """Return the components of each random term in turn, and then each other one alone."""
+        owners = [block.covariance for block in self.blocks for _ in block.sizes]
+        shared = (np.flatnonzero(np.equal(owners, k)).tolist() for k in range(self.random_terms))
+        return [*shared, *([k] for k, owner in enumerate(owners) if owner < 0)]
+
+    def turned(self, turn: Turn) -> Layout:
+        other = copy.copy(self)
+        other.turn = turn
+        return other
+
     def to_weights(self, coordinates: Array) -> Array:
         """Turn coordinates into weights for the columns of X. Both have a row for each score."""
+        coordinates = self.turn.times(coordinates)
         weights = np.empty((len(coordinates), self.width + 1))
         weights[:, -1] = coordinates[:, -1]
         for block, start in zip(self.blocks, self.starts):
@@ -131,12 +159,33 @@ class Layout:
 
     def from_gradient(self, gradient: Array) -> Array:
         """Turn a gradient in the weights into one in the coordinates, by the transposed map."""
+        return self.turn.transposed.times(self.before_turning(gradient))
+
+    def before_turning(self, gradient: Array) -> Array:
         parts = (block.reduced(gradient[:, block.columns].T) for block in self.blocks)
         return np.vstack([*parts, gradient[:, -1]]).T
 
     def by_component(self, values: Array) -> Array:
         """Sum the values over the coordinates of each component, and over the scores."""
         return np.bincount(self.component + 1, values.sum(axis=0), len(self.components) + 1)[1:]
+
+
+def _largest_grouping(blocks: Sequence[TermBlock]) -> list[TermBlock]:
+    """Return the random effects of the grouping that has the most of them, if there are any."""
+    sizes: dict[str, int] = {}
+    for block in (block for block in blocks if block.grouping):
+        sizes[block.grouping] = sizes.get(block.grouping, 0) + block.size
+    if not sizes:
+        return []
+    name = max(sizes, key=sizes.__getitem__)
+    others = sum(block.size for block in blocks) - sizes[name]
+    if others > _MOST_BESIDE_GROUPS or others * sizes[name] > _MOST_ACROSS_GROUPS:
+        raise InputError(
+            f"The model has {sizes[name]:,} effects of {name} and {others:,} other coefficients. "
+            f"The others may number {_MOST_BESIDE_GROUPS:,}, and their product with those "
+            f"{_MOST_ACROSS_GROUPS:,.0f}. For more, shrink the levels with re()."
+        )
+    return [block for block in blocks if block.grouping == name]
 
 
 def _labels_kept_apart(blocks: Sequence[TermBlock]) -> list[TermBlock]:

@@ -7,11 +7,13 @@ entries for knots and levels, and the weights are turned to suit them before eac
 from __future__ import annotations
 
 import copy
+import itertools
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from steepest.data.block import Array, Block
 from steepest.data.design import Design
@@ -21,6 +23,7 @@ from steepest.fitting.factor import BlockedMatrix
 from steepest.fitting.objective.block_products import cross_products, summed_squares
 from steepest.fitting.objective.blocks import Layout, Ridges
 from steepest.fitting.objective.objective import Evaluation, Objective, Penalty
+from steepest.fitting.objective.turns import Turn
 
 
 class TermObjective(Objective):
@@ -34,6 +37,7 @@ class TermObjective(Objective):
         self.layout = layout = penalty.ridges.layout
         self.shape = (family.n_scores, layout.size)
         self._penalise(penalty.ridges.precision)
+        self._tilt: tuple[Array, Array] | None = None
 
         if not self.source.is_sparse:
             self.source = self.source.map(_in_slots, is_sparse=True)
@@ -60,6 +64,31 @@ class TermObjective(Objective):
         other = copy.copy(self)
         other.family = family
         return other
+
+    def turned(self, turn: Turn) -> Self:
+        other = copy.copy(self)
+        other.layout = self.layout.turned(turn)
+        other._penalise(self.precision)
+        return other
+
+    def tilted(self, slope: Array, origin: Array) -> Self:
+        """Return the objective with slope·(weights − origin) added to the summed loss.
+
+        That is the first order of a term which is too costly to follow, as Laplace's determinant is.
+        """
+        other = copy.copy(self)
+        other._tilt = slope / self.design.targets.weight, origin.copy()
+        return other
+
+    def penalty_at(self, weights: Array) -> float:
+        tilt = np.vdot(self._tilt[0], weights - self._tilt[1]) if self._tilt else 0.0
+        return super().penalty_at(weights) + float(tilt)
+
+    def with_penalty(self, weights: Array, loss: Evaluation) -> Evaluation:
+        whole = super().with_penalty(weights, loss)
+        if self._tilt and len(whole.gradient):
+            return replace(whole, gradient=whole.gradient + self._tilt[0])
+        return whole
 
     @property
     def free_columns(self) -> Array:
@@ -89,15 +118,25 @@ class TermObjective(Objective):
         return [self._blocked(*sums) for sums in self.design.total(work, self.source)]
 
     def _blocked(self, among: Array, across: Array, sums: Array, squares: Array) -> BlockedMatrix:
+        """`squares` are those of the columns or, with random effects, each group's own block."""
         layout = self.layout
-        with_ones = layout.from_gradient(sums[None])[0]
+        with_ones = layout.before_turning(sums[None])[0]
         dense = np.empty((len(layout.dense),) * 2)
         dense[0] = dense[:, 0] = with_ones[layout.dense]
         dense[1:, 1:] = among
-        apart = (squares[block.columns] for block in layout.blocks[len(layout.factored) :])
-        diagonal = np.concatenate([among.diagonal(), *apart, with_ones[-1:]])
         across = np.column_stack([with_ones[layout.levels], across])
-        return BlockedMatrix(diagonal, layout.dense, dense, layout.levels, across)
+        if layout.random_terms:
+            within, apart = squares, squares.diagonal().T
+            if np.count_nonzero(across) < across.size / 20:  # as for nested or crossed groups
+                across = sparse.csr_array(across)
+        else:
+            within, apart = (
+                None,
+                [squares[b.columns] for b in layout.blocks[len(layout.factored) :]],
+            )
+        diagonal = np.concatenate([among.diagonal(), *apart, with_ones[-1:]])
+        matrix = BlockedMatrix(diagonal, layout.dense, dense, layout.levels, across, within)
+        return layout.turn.around(matrix)
 
     def summed_hessian_times(self, weights: Array, direction: Array) -> Array:
         both = self.for_blocks(weights), self.for_blocks(direction)
@@ -135,10 +174,27 @@ def _hessians(family: Family, weights: Array, layout: Layout, block: Block) -> t
 
 def _products(layout: Layout, block: Block, weight: Array) -> tuple[Array, ...]:
     X = block.X
-    squares = summed_squares(X, weight) if layout.size > len(layout.dense) else np.empty(0)
+    if layout.random_terms:
+        squares = _within_groups(layout.eliminated, block, weight)
+    else:
+        squares = summed_squares(X, weight) if layout.size > len(layout.dense) else np.empty(0)
     among = cross_products(X, layout.factored, X, layout.factored, weight)
     across = cross_products(X, layout.eliminated, X, layout.factored, weight)
     return among, across, _with_ones(block, weight[:, None])[0], squares
+
+
+def _within_groups(effects: list[TermBlock], block: Block, weight: Array) -> Array:
+    """Return the products of each pair of effects, summed over the rows of each group."""
+    first, width = effects[0], block.X.buffers()[2][-1] // max(1, len(block))
+    values, columns = (part.reshape(len(block), width) for part in block.X.buffers()[:2])
+    within = np.zeros((len(effects), len(effects), first.size))
+    if not len(block):
+        return within
+    groups = (columns[:, first.slots.start] - first.columns.start).astype(np.intp)
+    for a, b in itertools.combinations_with_replacement(range(len(effects)), 2):
+        products = weight * values[:, effects[a].slots.start] * values[:, effects[b].slots.start]
+        within[a, b] = within[b, a] = np.bincount(groups, products, first.size)
+    return within
 
 
 def _times_hessian(family: Family, weights: Array, direction: Array, block: Block) -> Array:

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from typing import get_args
 
-from steepest.formula.terms import category, date, number, polynomial, shrunk, smooth, spline, words
+from steepest.formula.terms import (
+    category,
+    date,
+    group,
+    number,
+    polynomial,
+    shrunk,
+    smooth,
+    spline,
+    words,
+)
 from steepest.formula.terms.base import Term
 
 AnyTerm = (
@@ -15,6 +25,7 @@ AnyTerm = (
     | spline.Spline
     | smooth.Smooth
     | shrunk.Shrunk
+    | group.Group
     | words.Words
 )
 

@@ -82,6 +82,7 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
     reads_labels: ClassVar[bool] = False
     reads_text: ClassVar[bool] = False
     is_penalised: ClassVar[bool] = False
+    is_grouping: ClassVar[bool] = False  # whether it follows the bar of a random effect
 
     @property
     def title(self) -> str:
@@ -97,6 +98,10 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
     def is_switch(self) -> bool:
         """Return whether the term's column held only 0 and 1, with no values between them."""
         return False
+
+    def is_unseen(self, values: Array) -> Array:
+        """Mark the values that are no level of the training rows, if the term shrinks levels."""
+        return np.zeros(len(values), bool)
 
     def spans(self, other: Term) -> bool:
         """Return whether the term's columns can make any effect that those of `other` can."""

@@ -15,7 +15,7 @@ from steepest.formula.terms.base import Column, Oddity, Term
 from steepest.formula.terms.basis import Basis
 from steepest.formula.terms.category import Category
 from steepest.formula.terms.penalised import Penalised
-from steepest.formula.terms.pieces import Piece, as_entries
+from steepest.formula.terms.pieces import Indicators, Piece, as_entries
 from steepest.notes import Note
 from steepest.reading.columns import Reader
 from steepest.reading.labellings import AnyLabelling, Numbers
@@ -80,6 +80,15 @@ class Shrunk(Penalised, tag="shrunk", frozen=True):
     def encode(self, values: Array) -> list[Piece]:
         """Encode the levels. An unseen one has no effect, which is the average over levels."""
         return list(map(as_entries, self._plain.encode(values)))
+
+    def places_of(self, values: Array) -> Array:
+        """Return each value's place among `names`, which is negative for an unseen level."""
+        (indicators,) = self._plain.encode(values)
+        assert isinstance(indicators, Indicators)
+        return indicators.codes
+
+    def is_unseen(self, values: Array) -> Array:
+        return self.places_of(values) < 0
 
     def exported(self, column: Symbol) -> Basis:
         return msgspec.structs.replace(self._plain, shares=None).exported(column)

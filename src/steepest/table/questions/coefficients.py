@@ -57,9 +57,9 @@ class Reported:
     def __init__(self, saved: Saved) -> None:
         self.saved, table = saved, coefficients_of(saved)
         self.width = len(saved.coefficient_names) + 1
-        self.places = np.flatnonzero(
-            (np.arange(len(table.names)) % self.width > 0) | has_intercept(saved)
-        )
+        is_reported = (np.arange(len(table.names)) % self.width > 0) | has_intercept(saved)
+        is_reported[saved.encoder.random_columns + 1] = False
+        self.places = np.flatnonzero(is_reported)
         self.table = table.only(self.places)
         self.names, self.values = self.table.names, self.table.values
 
@@ -83,8 +83,15 @@ class Reported:
         place = find(name, self.names)
         return self.by_term.get(name, []) if place is None else [place]
 
-    def freedom_of(self, name: str) -> float:
-        return self.table.own_freedoms.get(name, self.table.degrees_of_freedom)
+    def freedom_of(self, equations: Array) -> float:
+        """Return the degrees of freedom for testing these rows of multiples of the coefficients."""
+        table, stored = self.table, self.saved.satterthwaite
+        if stored:
+            contrasts = np.zeros((len(equations), self.width))
+            contrasts[:, self.places - 1] = equations  # the weights end with the intercept
+            return stored.opened().of_test(contrasts)
+        used = (self.names[j] for j in np.flatnonzero(equations.any(axis=0)))
+        return min(table.own_freedoms.get(name, table.degrees_of_freedom) for name in used)
 
     def root(self, names: Sequence[str]) -> Array:
         """Return a root of the covariance of these coefficients, which all have errors."""

@@ -73,7 +73,8 @@ class Comparer:
         means = _averaged(
             self.averages, total, partial(self.averages.at_values, variable, values), by
         )
-        figures = self.judge.figures(Estimates.of(means.reshape(-1, means.shape[-1])))
+        estimates = Estimates.of(means.reshape(-1, means.shape[-1]))
+        figures = self.judge.figures(estimates, None, self._names_groups(variable, by))
         ends = self._possible_ends(figures.values, figures.reach(level))
         parts = (figures.values, figures.errors, *ends)
         return Results(*(part.reshape(means.shape[:-1]) for part in parts))
@@ -105,7 +106,9 @@ class Comparer:
         means = _averaged(
             self.averages, total, partial(self.averages.at_values, variable, values), by
         )
-        return self._compared(variable, means, compared, level, ratio, len(values) if pairs else 2)
+        return self._compared(
+            variable, by, means, compared, level, ratio, len(values) if pairs else 2
+        )
 
     def slope(
         self, total: Total, variable: Variable, by: Groups | None, level: float, ratio: bool = False
@@ -114,11 +117,12 @@ class Comparer:
         self._require_room(by, 2)
         work = self.averages.one_apart if ratio else self.averages.either_side
         means = _averaged(self.averages, total, partial(work, variable), by)
-        return self._compared(variable, means, [(0, 1)], level, ratio, 2)
+        return self._compared(variable, by, means, [(0, 1)], level, ratio, 2)
 
     def _compared(
         self,
         variable: Variable,
+        by: Groups | None,
         means: Array,
         compared: Sequence[tuple[int, int]],
         level: float,
@@ -135,7 +139,8 @@ class Comparer:
             for places in np.transpose(compared)
         )
         changes = seconds.logs() - firsts.logs() if ratio else seconds - firsts
-        figures: Figures = self.judge.figures(changes, self._coefficients_of(variable))
+        own, names_groups = self._coefficients_of(variable), self._names_groups(variable, by)
+        figures: Figures = self.judge.figures(changes, own, names_groups)
         figures = replace(figures, family_size=family_size)
         values, errors, reach = figures.values, figures.errors, figures.reach(level)
         parts = [values, errors, values - reach, values + reach]
@@ -144,6 +149,10 @@ class Comparer:
                 parts = [np.exp(values), np.exp(values) * errors, *np.exp(parts[2:])]
         shape = (len(means), len(compared), means.shape[2])
         return Results(*(part.reshape(shape) for part in (*parts, figures.p_values())))
+
+    def _names_groups(self, variable: Variable, by: Groups | None) -> bool:
+        named = {variable.name, by.variable.name if by else None}
+        return not named.isdisjoint(self.scenarios.groupings)
 
     def absorbed_term(self, variable: Variable) -> str | None:
         """Return a term of the variable that the fixed effects determine, if there is one."""

@@ -13,6 +13,7 @@ from steepest.data.block import Array
 from steepest.inference.covariance import Covariance
 from steepest.inference.delta import Estimates, centred
 from steepest.table.estimability import as_matrix
+from steepest.table.groups import conditional_variances
 from steepest.table.questions.averages import Averages
 from steepest.table.stored.schema import Saved
 
@@ -74,10 +75,15 @@ class Judge:
     def _names(self) -> list[str]:
         return [*self.saved.coefficient_names, "intercept"]
 
-    def figures(self, estimates: Estimates, own: Array | None = None) -> Figures:
-        """Judge the estimates. For a difference, `own` marks the compared column's coefficients."""
+    def figures(
+        self, estimates: Estimates, own: Array | None = None, names_groups: bool = False
+    ) -> Figures:
+        """Judge the estimates. For a difference, `own` marks the compared column's coefficients.
+
+        A question that `names_groups` of a mixed model is about those very groups.
+        """
         gradients, depends = estimates.gradients[:, self.kept], estimates.depends[:, self.kept]
-        errors = self._errors(gradients, depends)
+        errors = self._of_groups(gradients) if names_groups else self._errors(gradients, depends)
 
         scores = self.saved.scores
         rests_on = depends[:, : self.size]
@@ -88,7 +94,10 @@ class Judge:
 
         freedom = self.saved.training.degrees_of_freedom or math.inf
         freedoms = np.full(len(errors), freedom)
-        if scores[0].degrees_of_freedom:  # it takes the fewest of any coefficient that it rests on
+        if self.saved.satterthwaite and not names_groups:
+            freedoms = self.saved.satterthwaite.opened().freedoms(gradients)
+        elif scores[0].degrees_of_freedom and not names_groups:
+            # It takes the fewest of any coefficient that it rests on.
             by_term = [scores[0].degrees_of_freedom.get(name, freedom) for name in self._names]
             freedoms = np.where(rests_on, by_term, freedom).min(axis=1)
 
@@ -105,6 +114,13 @@ class Judge:
         if self.fresh and len(self.saved.scores) == 1 and not is_covered.all():
             errors[~is_covered] = self.fresh.of(centred(gradients[~is_covered], self.fresh.centre))
         return errors
+
+    def _of_groups(self, gradients: Array) -> Array:
+        saved = self.saved
+        if not (saved.whole_spread and saved.uncertainty and saved.uncertainty.is_exact):
+            return np.full(len(gradients), np.nan)
+        shared = saved.whole_spread.errors(gradients, self.size)
+        return np.asarray(np.sqrt(shared**2 + conditional_variances(saved, gradients)))
 
     def _moves(self, estimates: Estimates) -> Array:
         """Mark the estimates that change along a flat direction."""

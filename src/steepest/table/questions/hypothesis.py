@@ -80,7 +80,7 @@ def test_of(reported: Reported, text: str, level: float) -> Hypothesis:
             "from few clusters, or the coefficients are tied. Test fewer."
         )
 
-    freedom = min(map(reported.freedom_of, used))
+    freedom = reported.freedom_of(rows[:, :-1])
     test = Test.of(chi_squared, df, freedom)
     figures: tuple[float, ...] = ()
     if len(rows) == 1:

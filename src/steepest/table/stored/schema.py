@@ -15,8 +15,8 @@ from steepest.data.features import MAX_DEGREE, Monomials
 from steepest.families import family_named
 from steepest.fitting.effects.levels import Effects
 from steepest.fitting.prediction import Predictor
-from steepest.formula.additive import encoder_class
 from steepest.formula.encoder import Encoder, IndexEncoder, TermEncoder
+from steepest.formula.mixed import encoder_class
 from steepest.formula.terms import AnyTerm
 from steepest.inference.coefficients import Profiled
 from steepest.inference.delta import Spread
@@ -28,6 +28,7 @@ from steepest.reading.formats.part import distinct
 from steepest.reading.label_reader import READERS, LabelReader
 from steepest.reading.labellings import AnyLabelling
 from steepest.reading.syntax import Node, parse
+from steepest.table.stored.random_effects import RandomEffect, StoredSatterthwaite
 from steepest.table.stored.uncertainty import FlatDirection, StoredSpread, Uncertainty
 
 FORMAT = "steepest model"
@@ -241,6 +242,9 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     covariance: StoredSpread | None = None
     flat_directions: list[FlatDirection] = []
     titles: dict[str, str] = {}  # by column: the longer name that its file gives it
+    random_effects: list[RandomEffect] = []  # for each of the encoder's random terms
+    level_variances: dict[str, Annotated[float, msgspec.Meta(ge=0)]] = {}  # of each re() term
+    satterthwaite: StoredSatterthwaite | None = None
 
     @property
     def effect_sizes(self) -> list[int]:
@@ -248,6 +252,14 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
 
     @cached_property
     def spread(self) -> Spread | None:
+        """Return the covariance that questions use, in which the groups' effects are as fitted.
+
+        An answer's error is then that for the population of groups, and not for just these.
+        """
+        return self.whole_spread and self.whole_spread.holding(self.encoder.random_columns)
+
+    @cached_property
+    def whole_spread(self) -> Spread | None:
         """Return the covariance of the weights, or as much of it as was kept."""
         if self.covariance:
             return self.covariance.spread()
@@ -343,6 +355,13 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             yield "its uncertainty does not match its features"
         if self.covariance and not self.covariance.suits(len(names), len(self.scores)):
             yield "its covariance does not match its features"
+        if self.satterthwaite and not self.satterthwaite.suits(len(names)):
+            yield "its degrees of freedom do not match its features"
+        terms, stored = self.encoder.random_terms, self.random_effects
+        if len(terms) != len(stored) or not all(map(RandomEffect.suits, stored, terms)):
+            yield "its random effects do not match its features"
+        if self.uncertainty and not all(effect.conditional for effect in stored):
+            yield "its random effects lack their uncertainty"
         width = len(names) + len(self.encoder.omitted)
         for flat in self.flat_directions:
             if len(flat.places) != len(flat.changes) or max(flat.places, default=0) > width:
@@ -372,8 +391,11 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             if not factors or not all(0 <= k < len(self.features) for k, _ in factors):
                 yield "its products do not match its features"
             kinds = [self.features[k].is_penalised for k, _ in factors]
-            if any(kinds) and (len(kinds) > 2 or not all(kinds)):
+            groups = [self.features[k].is_grouping for k, _ in factors]
+            is_random = any(groups) and groups == kinds
+            if any(kinds) and not is_random and (len(kinds) > 2 or not all(kinds) or any(groups)):
                 yield "its products cross a penalised term"
+        yield from self.encoder.faults()
         for effect in self.absorbed:
             if (
                 not 0 < len(effect.columns) == len(effect.labellings)

@@ -1,0 +1,1 @@
+"""Mixed models: the loop that chooses the covariances of random effects."""
