@@ -198,6 +198,10 @@ class Question:
             )
         asked = {self.of.name, self.by and self.by.name}
         labels = [v for v in variables if v.levels and v.name not in asked]
+        # An unseen group has no effect of its own, so it stands for the population of groups.
+        for variable in [v for v in labels if v.name in self.scenarios.groupings]:
+            example = self.scenarios.changed(example, variable, np.inf)
+            labels.remove(variable)
         return Grid(self.scenarios, replace(example, offset=offset), labels).total
 
     def _example(self) -> tuple[Block, Array | None]:
@@ -297,6 +301,8 @@ class Question:
         title += "."
         if balanced:
             title += " The other labels count equally, and the numbers are at their means."
+            if self.scenarios.groupings - {self.of.name, self.by and self.by.name}:
+                title += " The random effects are at zero, as for a typical group."
         if self.comparer.outcome.undo:
             remark = "averages of medians"
             title += f" The model is of {saved.target.name}, so these are {remark}."
