@@ -49,7 +49,7 @@ def test_a_regression(tmp_path):
     text, pictures = shown(model, tmp_path)
     assert f"explains {model.metrics['cv']['r2']:.1%} of the variation in price" in text
     assert "3 missing values" in text and "town=Oak" in text and "95% from" in text
-    assert pictures == 5 + len(model.importance)  # the fit, residuals, Q-Q, influence and folds
+    assert pictures == 7 + len(model.importance)  # the estimates, the folds, and five of the errors
 
 
 @pytest.mark.filterwarnings("ignore::steepest.SelectionWarning")
@@ -71,7 +71,7 @@ def test_names_stay_text(target, tmp_path):
     assert [name for name in (*names, "</td><script>", "$y_$") if name not in text] == []
 
 
-def test_a_loaded_model_has_a_report_without_pictures(tmp_path):
+def test_a_loaded_model_has_a_report_with_only_its_forest_plot(tmp_path):
     fit_table(houses()).save(tmp_path / "m.json")
     text, pictures = shown(load(tmp_path / "m.json"), tmp_path)
-    assert ("town=Oak" in text, pictures) == (True, 0)
+    assert ("town=Oak" in text, pictures) == (True, 1)

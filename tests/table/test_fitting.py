@@ -216,7 +216,7 @@ def test_the_test_rows_have_a_baseline_of_their_own(tmp_path):
     assert model.classes == ["no", "Yes"]
     assert model.metrics["test_baseline"]["accuracy"] == pytest.approx(0.94)
     model.report(tmp_path / "r.html")
-    assert "commonest would be right 94.0%" in (tmp_path / "r.html").read_text("utf-8")
+    assert "commonest, which is right in 94.0%" in (tmp_path / "r.html").read_text("utf-8")
 
 
 @quietly

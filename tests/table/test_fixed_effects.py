@@ -114,13 +114,13 @@ def test_hc3_is_the_peers_with_three_effects_and_separate_groups():
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize(
     ("terms", "options"),
-    [("x + s(z)", {}), ("x + s(z) + re(h)", {"weight": "copies", "robust": "HC3"})],
+    [("x + s(z)", {"classical": True}), ("x + s(z) + re(h)", {"weight": "copies", "robust": "HC3"})],
 )
 def test_curves_and_shrunk_labels(family, terms, options):
     table = panel(family)
     absorbed, listed = both(table, terms, "g", model=family, cv=0, **options)
     assert_alike(absorbed, listed, table, 5e-3)
-    if family == "linear" and not options:
+    if family == "linear" and "classical" in options:
         assert absorbed.predict_interval(table[:20]) == pytest.approx(
             listed.predict_interval(table[:20]), abs=1e-3
         )

@@ -354,7 +354,7 @@ class TableModel:
 
     def report(
         self,
-        path: str | os.PathLike[str] | None = None,
+        path: str | os.PathLike[str] | None,
         figures: str | os.PathLike[str] | None = None,
     ) -> None:
         """Write one HTML file. A loaded model has no rows, so its report has fewer pictures.

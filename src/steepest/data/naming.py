@@ -28,7 +28,7 @@ _IDENTIFIER = re.compile(
 )
 _AMOUNT = re.compile(
     r"(?i)(n|no|num|number|count|total|per|pct|percent|share|mean|avg|age|size|price|cost|time"
-    r"|(year|month|week|day|hour|mile|minute)s?|km|dist|distance|people|persons|length)_.*"
+    r"|(year|month|week|day|hour|mile|minute)s?|km|mpg|dist|distance|people|persons|length)_.*"
     r"|.*_(per|in|to|from|at)_.*"
 )
 _TIME = re.compile(

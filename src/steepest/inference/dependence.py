@@ -118,7 +118,7 @@ def follow_each_other(series: Array) -> float:
     slow_share = (cosine_transforms(series, count) ** 2).sum() / (moments * series.var())
     slow = special.betainc((moments - 1 - count) / 2, count / 2, max(1 - slow_share, 0.0))
     # A short series hides its dependence from so strict a test, and its errors are no less wrong.
-    return float(2 * min(near, slow)) / (10 if moments < _SHORT_SERIES else 1)
+    return float(2 * min(near / (10 if moments < _SHORT_SERIES else 1), slow))
 
 
 def wanders(residuals: Array, terms: int) -> bool:

@@ -33,14 +33,21 @@ def _first_numbers(survey: Survey, name: str) -> Array:
 
 
 def _are_codes(values: Array) -> bool:
-    """Say whether numbers could be codes. Counts start at 0, and thin out or have a peak."""
+    """Say whether numbers could be codes. Counts, such as of children, thin out from 0."""
     levels, rows = np.unique(values, return_counts=True)
     if not 2 < len(levels) <= len(values) / 2 or (levels % 1).any():
         return False
     half = len(levels) // 2
     thins_out = rows[:half].mean() > 4 * rows[half:].mean()
-    has_peak = len(levels) > 8 and rows.max() > 4 * np.median(rows)
-    return not (levels[0] == 0 and (thins_out or has_peak))
+    return not ((levels[0] == 0 and thins_out) or _are_years_of_school(values))
+
+
+def _are_years_of_school(values: Array) -> bool:
+    """A column named `school` often holds those, which pile up at the usual ages of leaving."""
+    levels, rows = np.unique(values, return_counts=True)
+    if not (len(levels) > 8 and levels[-1] <= 25):
+        return False
+    return bool(8 <= levels[rows.argmax()] <= 16 and rows.max() > 2 * rows.mean())
 
 
 def named_as_codes(survey: Survey, roles: Roles) -> list[str]:
@@ -59,7 +66,8 @@ def likely_groups(survey: Survey, roles: Roles) -> Iterator[str]:
             count = len(pc.unique(column))
         else:
             values = _first_numbers(survey, name)
-            count = 0 if (values % 1).any() else len(np.unique(values))
+            is_amount = (values % 1).any() or _are_years_of_school(values)
+            count = 0 if is_amount else len(np.unique(values))
         # The first rows of a long file may be nearly all of different subjects.
         if FEWEST_CLUSTERS <= count <= len(column) * (0.8 if len(column) < 2000 else 0.99):
             yield name
