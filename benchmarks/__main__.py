@@ -51,7 +51,9 @@ def main():
     parser.add_argument(
         "--adult", type=Path, default="../shared/data/files/adult.data", help="the real file"
     )
-    parser.add_argument("--rscript", default="Rscript", help="with data.table, fixest and glmnet")
+    parser.add_argument(
+        "--rscript", default="Rscript", help="with data.table, fixest, glmnet and lme4"
+    )
     parser.add_argument("--adelie", help="a Python that has adelie")
     parser.add_argument(
         "--quick", action="store_true", help="race only the peer that was fastest last time"
@@ -78,7 +80,7 @@ def main():
     others = {
         "limits": (limits.passes, limits.peak, limits.growth, limits.start_up),
         "large": (large.streaming, large.cluster),
-        "tables": (tables.policies, tables.panel, tables.genes),
+        "tables": (tables.policies, tables.panel, tables.visits, tables.genes),
         "shapes": (shapes.sweep,),
         "auto": (auto.accuracy,),
         "auto sizes": (auto.size,),

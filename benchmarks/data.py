@@ -114,6 +114,28 @@ def panel(n=2_000_000):
     return pd.DataFrame(X).add_prefix("x").assign(**keys, pay=pay)
 
 
+def visits(n=200_000):
+    """Visits by n/40 patients, each with an intercept and a slope of their own, to 200 clinics."""
+    rng = np.random.default_rng(0)
+    patient, clinic = rng.integers(n // 40, size=n), rng.integers(200, size=n)
+    X = rng.standard_normal((n, 5))
+    level = rng.standard_normal(n // 40)
+    slope = 0.3 * level + 0.4 * rng.standard_normal(n // 40)
+    score = X @ np.arange(1, 6) / 10 + level[patient]
+    noise = rng.standard_normal(n)
+    return (
+        pd.DataFrame(X)
+        .add_prefix("x")
+        .assign(
+            patient=patient,
+            clinic=clinic,
+            pressure=score + slope[patient] * X[:, 0] + noise,
+            wait=score + 0.5 * rng.standard_normal(200)[clinic] + noise,
+            relapsed=(score + rng.logistic(size=n) > 0) * 1,
+        )
+    )
+
+
 def genes(n=1000, d=20_000):
     """Far more columns than rows, in correlated groups of 20. Thirty of them matter."""
     rng = np.random.default_rng(0)

@@ -26,6 +26,12 @@ for (run in 1:3) cat(system.time(
     cv.glmnet(X, y, family = given[2], nfolds = 5, nlambda = 25, standardize = FALSE)
 )[["elapsed"]], "\\n")
 """
+LME4 = """
+library(lme4); given <- commandArgs(TRUE); rows <- read.csv(given[1]); model <- as.formula(given[2])
+for (run in 1:3) cat(system.time(summary(
+    if (given[3] == "lmer") lmer(model, rows) else glmer(model, rows, binomial)
+))[["elapsed"]], "\\n")
+"""
 ADELIE = f"""
 import sys, time, adelie, numpy
 cells = numpy.fromfile(sys.argv[1]).reshape(-1, int(sys.argv[3])).T

@@ -38,7 +38,7 @@ class BlockedMatrix(NamedTuple):
         product = self.diagonal * vector
         product[self.places] = self.dense @ inside + vector[self.levels] @ self.across
         if self.within is not None:
-            product[self.levels] = _times_blocks(self.within, vector[self.levels])
+            product[self.levels] = times_blocks(self.within, vector[self.levels])
         product[self.levels] += self.across @ inside
         return product
 
@@ -56,16 +56,18 @@ class BlockedMatrix(NamedTuple):
         return self.within[np.ix_(effects, effects)]
 
 
-def by_level(blocks: Array) -> sparse.csr_array:
-    """Return the matrix that has these blocks, which are arranged as in `BlockedMatrix.within`."""
+def times_blocks(blocks: Array, rows: Any) -> Any:
+    """Multiply by blocks that are arranged as in `BlockedMatrix.within`.
+
+    `rows` is a vector or a matrix, dense or sparse, with a row for each effect and level.
+    """
     effects, _, levels = blocks.shape
+    if not sparse.issparse(rows):
+        by_effect = rows.reshape(effects, levels, -1 if rows.size else 0)
+        return np.einsum("abl,blk->alk", blocks, by_effect).reshape(rows.shape)
     columns = np.tile(np.arange(effects * levels).reshape(effects, levels).T.ravel(), effects)
     starts = np.arange(effects * levels + 1) * effects
-    return sparse.csr_array((blocks.transpose(0, 2, 1).ravel(), columns, starts))
-
-
-def _times_blocks(blocks: Array, vector: Array) -> Array:
-    return np.asarray((blocks * vector.reshape(len(blocks), -1)).sum(axis=1).ravel())
+    return sparse.csr_array((blocks.transpose(0, 2, 1).ravel(), columns, starts)) @ rows
 
 
 class Factor:
@@ -117,9 +119,7 @@ class Factor:
         if self._blocks is None:
             inverse = self.inverse[self.levels]
             return rows * (inverse if rows.ndim == 1 else inverse[:, None])
-        return (
-            _times_blocks(self._blocks, rows) if rows.ndim == 1 else by_level(self._blocks) @ rows
-        )
+        return times_blocks(self._blocks, rows)
 
     def solve(self, values: Array) -> Array:
         solution, levels = values * self.inverse, self.levels

@@ -92,7 +92,7 @@ class FormulaEncoder(TermEncoder):
 
     @cached_property
     def _kept(self) -> Array:
-        return np.setdiff1d(np.arange(len(self.every_name)), self.omitted)
+        return np.delete(np.arange(len(self.every_name)), list(self.omitted))
 
     @cached_property
     def names(self) -> list[str]:

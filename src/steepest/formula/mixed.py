@@ -50,7 +50,8 @@ class _Grouping(NamedTuple):
 
     @property
     def combinations(self) -> Array:
-        return np.array(self.columns[0].combinations or [range(self.shape[0])], np.intp)
+        stored = self.columns[0].combinations
+        return np.array(stored, np.intp) if stored else np.arange(self.shape[0])[None]
 
     def cells(self, parsed: Block) -> Array:
         """Number each row's combination of levels among all those that are possible, or give −1."""
@@ -120,7 +121,9 @@ class RandomProduct:
 
     def values_of(self, parsed: Block) -> Array:
         """Return what each of the group's effects is multiplied by, in each row."""
-        return self.slope.encode(parsed).dense() if self.slope else np.ones((len(parsed), 1))
+        if not self.slope:
+            return np.ones((len(parsed), 1))
+        return self.slope.for_prediction(parsed).X.dense()
 
     def pieces(self, parsed: Block, groups: Array) -> list[Piece]:
         """An unseen group has no effect, which is the mean of the groups' distribution."""
@@ -217,12 +220,12 @@ class MixedEncoder(AdditiveEncoder):
 
     @cached_property
     def blocks(self) -> list[TermBlock]:
-        marks = {
-            title: {"grouping": term.grouping, "covariance": number}
-            for number, term in enumerate(self.random_terms)
-            for title in term.titles
-        }
-        return [block._replace(**marks.get(block.title, {})) for block in super().blocks]
+        blocks = list(super().blocks)
+        for number, term in enumerate(self.random_terms):
+            for k, block in enumerate(blocks):
+                if block.title in term.titles:
+                    blocks[k] = block._replace(grouping=term.grouping, covariance=number)
+        return blocks
 
     def _pieces(self, parsed: Block) -> list[Piece]:
         groups: dict[str, Array] = {}
@@ -261,7 +264,7 @@ class MixedEncoder(AdditiveEncoder):
             if not is_alone and not (
                 len(places) == len(grouping.columns)
                 and len({len(own) for own in places}) == 1
-                and all(0 <= min(own, default=-1) for own in places)
+                and all(min(own, default=-1) >= 0 for own in places)
                 and all(max(own) < size for own, size in zip(places, grouping.shape))
                 and (np.diff(product._cells) > 0).all()
             ):
@@ -289,8 +292,8 @@ def learn_mixed_encoder(
     """
     by_grouping: dict[tuple[int, ...], list[list[int]]] = {(): []}
     for members in products:
-        grouping = tuple(k for k in members if terms[k].is_grouping)
-        by_grouping.setdefault(grouping, []).append([k for k in members if k not in grouping])
+        groups = tuple(k for k in members if terms[k].is_grouping)
+        by_grouping.setdefault(groups, []).append([k for k in members if k not in groups])
 
     terms, factors = list(terms), coded(terms, by_grouping.pop(()), has_intercept)
     for members, effects in sorted(by_grouping.items()):

@@ -14,7 +14,7 @@ from steepest.data.design import NARROW, Design
 from steepest.data.storages.base import Form
 from steepest.data.threads import computing
 from steepest.errors import counted, listing
-from steepest.families.base import Goodness
+from steepest.families.base import Family, Goodness
 from steepest.fitting.effects.absorbed import Absorbed
 from steepest.fitting.outcome import Fit
 from steepest.fitting.prediction import Predictor
@@ -303,7 +303,7 @@ class Inference:
 
     @property
     def random_effects(self) -> list[tuple[Array, Array | None]]:
-        """Return each random term's covariance, with that of each group's effects if it is known."""
+        """Return each random term's covariance, and that of each group's effects if known."""
         return []
 
     @cached_property

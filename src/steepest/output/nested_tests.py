@@ -76,7 +76,10 @@ def _wald_test(small: Saved, large: Saved, df: int) -> Test | None:
 
 def _why_no_test(small: Saved, large: Saved) -> str | None:
     if small.training.penalised_terms or large.training.penalised_terms:
-        return "one has penalised terms, whose degrees of freedom were chosen from the rows"
+        why = "one has penalised terms, whose degrees of freedom were chosen from the rows"
+        if bool(small.random_effects) != bool(large.random_effects):
+            why += ". A mixed model's likelihood averages over those, so the AICs differ in kind"
+        return why
     figures = [saved.training.fit for saved in (small, large)]
     if (
         not all(fit.get("deviance") is not None for fit in figures)

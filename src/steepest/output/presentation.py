@@ -221,14 +221,7 @@ def description(saved: Saved) -> list[str]:
             "Fixed effects: "
             f"{', '.join(f'{effect.name} ({len(effect.keys):,})' for effect in saved.absorbed)}."
         )
-    if saved.random_effects:
-        is_restricted = "reml_criterion" in training.fit
-        how = (
-            "REML; the likelihood is from a refit by"
-            if is_restricted
-            else "Laplace's approximation to"
-        )
-        lines.append(f"Mixed model: by {how} maximum likelihood.")
+    lines += _about_random_effects(saved)
     if classes:
         meaning = describe_classes(classes, saved.predictor.family)
         lines.append(f"Classes: {meaning[0].lower()}{meaning[1:]}")
@@ -246,6 +239,23 @@ def description(saved: Saved) -> list[str]:
     if training.error_kind and not are_errors_chosen:
         lines.append(f"Standard errors: {training.errors or 'classical'}.")
     return [*lines, *(f"Chosen: {line}" for line in training.decisions)]
+
+
+def _about_random_effects(saved: Saved) -> list[str]:
+    if not saved.random_effects:
+        return []
+    line = "Mixed model: by Laplace's approximation to maximum likelihood."
+    if "reml_criterion" in saved.training.fit:
+        line = (
+            "Mixed model: by REML. The likelihood and AIC are from a refit by maximum likelihood."
+        )
+    zeros = [
+        f"{name} by {grouping}"
+        for grouping, summary in random_effects_of(saved).items()
+        for name, sd in summary["sd"].items()
+        if not sd
+    ]
+    return [line, *(f"The variance of {name} is estimated as zero." for name in zeros)]
 
 
 def verdict(saved: Saved) -> str:

@@ -16,6 +16,7 @@ from steepest.reading.cells import TRUTHS, is_missing, moment_in, number_in, spa
 from steepest.reading.labels import EXACT, Label, Moment, Span, code_of, label_of, name_of
 
 _BARE_NUMBER = re.compile(r"[-+]?(\d{1,40}\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)
+_DIGITS = re.compile(r"[0-9]{1,18}")
 _WHOLE = re.compile(r"\+?(-?\d+)(\.0*)?")
 _NANOSECONDS = re.compile(r":\d\d\.\d{6}(\d{1,3})")
 
@@ -113,6 +114,12 @@ class Numbers(Labelling, tag="number", frozen=True):
     @cached_property
     def _by_code(self) -> dict[float, str]:
         return {code: name for name, code in self.names}
+
+    def label(self, value: Label, date_form: str = "iso") -> Label:
+        """Thousands of groups are usually numbered, so plain digits are spared the other tests."""
+        if isinstance(value, str) and not self.names and _DIGITS.fullmatch(value):
+            return int(value)
+        return super().label(value, date_form)
 
     def _parsed(self, text: str, date_form: str) -> Label | None:
         for key in (text, folded(text)):

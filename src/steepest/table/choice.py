@@ -53,8 +53,8 @@ def choose_recipe(
     traits = traits_of(loaded, options, columns)
     if PENALISED_TERMS in traits and not recipe.family.suits_newton:
         raise InputError(
-            "Random effects, --auto, s(), re() and text() need a regression, or logistic regression "
-            "with its usual loss."
+            "Random effects, --auto, s(), re() and text() need a regression, or logistic "
+            "regression with its usual loss."
         )
     require_no_clash(traits)
     if roles.formula and not (roles.formula.has_intercept or roles.absorbed):

@@ -93,7 +93,7 @@ def group_variances(saved: Saved, parsed: Block) -> GroupVariances:
             total += own * (groups >= 0)
     for title, factors in zip(encoder.members, encoder.products):
         if variance := saved.level_variances.get(title):
-            term, place = encoder.terms[factors[0][0]], encoder.places[factors[0][0]]
-            between = variance * term.is_unseen(term.cells(parsed, place))
-            total, wobble = total + between, wobble + between**2 / max(1, len(term.labels) - 1)
+            shrunk, place = encoder.terms[factors[0][0]], encoder.places[factors[0][0]]
+            between = variance * shrunk.is_unseen(shrunk.cells(parsed, place))
+            total, wobble = total + between, wobble + between**2 / max(1, len(shrunk.labels) - 1)
     return GroupVariances(total, wobble)

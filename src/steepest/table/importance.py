@@ -34,15 +34,19 @@ def importance(scenarios: Scenarios, inference: Inference, sample: Block) -> dic
     owners: list[Names] = [() for _ in encoder.names]
     for title, columns in encoder.groups.items():
         names = [name for term in members.get(title, ()) for name in scenarios.columns_of(term)]
-        for j in columns:
-            owners[j] = tuple(dict.fromkeys(names)) or (title,)
+        owner = tuple(dict.fromkeys(names)) or (title,)
+        for j in columns.tolist():
+            owners[j] = owner
 
     titles: dict[frozenset[str], str] = {}
     groups: dict[frozenset[str], list[int]] = {}
+    by_owners: dict[tuple[Names, ...], list[int]] = {}
     for k, factors in enumerate(fit.features.factors()):
-        names = list(dict.fromkeys(name for j in factors for name in owners[j]))
+        by_owners.setdefault(tuple(map(owners.__getitem__, factors)), []).append(k)
+    for multiplied, places in by_owners.items():
+        names = list(dict.fromkeys(itertools.chain(*multiplied)))
         titles.setdefault(frozenset(names), ":".join(names))
-        groups.setdefault(frozenset(names), []).append(k)
+        groups.setdefault(frozenset(names), []).extend(places)
     by_group = _variances(inference.measured, weights, list(map(np.array, groups.values())))
     variances = dict(zip(groups, by_group))
 

@@ -33,8 +33,8 @@ class MixedTrained(Trained):
             written = term.titles[0] if len(term.titles) == 1 else f"the effects of {term.grouping}"
             if not rank:
                 yield Note(
-                    f"The variance of {written} is estimated as zero: the groups differ no more "
-                    "than chance would make them. The fit is the same as without that term.",
+                    f"The groups differ no more than chance would make them, so the best variance "
+                    f"of {written} is zero. The fit is the same as without it.",
                     topic="zero variance",
                 )
             elif rank < len(term.effects):

@@ -32,7 +32,7 @@ def test_the_fit_is_lme4s(name):
     table, summaries = model.to_frame(), model.random_effects.values()
     assert model.status == "converged"
     assert model.fit["log_likelihood"] == pytest.approx(case["log_likelihood"], abs=1e-5)
-    assert table.estimate.tolist() == near(case["estimates"])
+    assert ((table.estimate - case["estimates"]).abs() < 1e-4 * table.std_error).all()
     assert table.std_error.tolist() == near(case["errors"], 4)
     assert np.log(table.p + 1e-200).tolist() == near(np.log(np.add(case["p"], 1e-200)).tolist(), 3)
     assert sorted(sd for own in summaries for sd in own["sd"].values()) == near(case["sds"], 4)
@@ -58,8 +58,10 @@ def test_the_tests_are_satterthwaites(name):
     assert model.fit["residual_sd"] == near(case["residual_sd"])
     singly = [model.test(f"`{term}` = 0").residual_df for term in model.to_frame().index]
     assert singly == near(case["df"], 3)
-    whole = [[test["statistic"], test["residual_df"]] for test in model.tests.values()]
-    assert np.ravel(whole) == near(np.ravel(list(case.get("terms", {}).values())), 3)
+    for (term, test), expected in zip(model.tests.items(), case.get("terms", {}).values()):
+        # lmerTest tests Sex at an age of 0. Type II here is car's, in which age:Sex contains Sex.
+        if (name, term) != ("between and within", "Sex"):
+            assert [test["statistic"], test["residual_df"]] == near(expected, 3)
 
 
 def test_a_loaded_model_answers_as_emmeans_does(tmp_path):

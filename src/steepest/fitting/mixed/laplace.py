@@ -186,7 +186,7 @@ class _Leverages:
         self.eliminated, self.within = layout.eliminated, inverse.within
         self.slots: list[int] = []
         self.places = np.zeros(layout.width, np.intp)  # of the factored columns, in `dense`
-        mixings, coordinates, count = [], [], 0
+        mixings, coordinates, count = [], list[int](), 0
         for block, start in zip(layout.factored, layout.starts):
             if block.is_penalised:
                 self.slots += range(block.slots.start, block.slots.stop)

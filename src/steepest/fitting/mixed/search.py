@@ -81,10 +81,7 @@ def minimise(criterion: Criterion, point: Point, hessian: Array | None = None) -
         if moved is None and measured:
             return Minimum(point, measured, fall)
         is_slow = fall > earlier / 2 and not measured
-        if moved is None or is_slow:
-            hessian = None
-        else:
-            hessian = _updated(hessian, point, moved)
+        hessian = _updated(hessian, point, moved) if moved and not is_slow else None
         point, measured, earlier = moved or point, None, fall
     return Minimum(point, curvature_at(criterion, point), math.inf)
 

@@ -21,7 +21,7 @@ from steepest.data.storages.csr import Csr, csr_view
 from steepest.families.base import Family
 from steepest.fitting.factor import BlockedMatrix
 from steepest.fitting.objective.block_products import cross_products, summed_squares
-from steepest.fitting.objective.blocks import Layout, Ridges
+from steepest.fitting.objective.blocks import Layout, Ridges, TermBlock
 from steepest.fitting.objective.objective import Evaluation, Objective, Penalty
 from steepest.fitting.objective.turns import Turn
 
@@ -74,7 +74,7 @@ class TermObjective(Objective):
     def tilted(self, slope: Array, origin: Array) -> Self:
         """Return the objective with slope·(weights − origin) added to the summed loss.
 
-        That is the first order of a term which is too costly to follow, as Laplace's determinant is.
+        That is the first order of a term that is too costly to follow, as Laplace's determinant.
         """
         other = copy.copy(self)
         other._tilt = slope / self.design.targets.weight, origin.copy()
@@ -126,7 +126,7 @@ class TermObjective(Objective):
         dense[1:, 1:] = among
         across = np.column_stack([with_ones[layout.levels], across])
         if layout.random_terms:
-            within, apart = squares, squares.diagonal().T
+            within, apart = squares, list(squares.diagonal().T)
             if np.count_nonzero(across) < across.size / 20:  # as for nested or crossed groups
                 across = sparse.csr_array(across)
         else:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from steepest.data.block import Array
-from steepest.fitting.factor import BlockedMatrix, by_level
+from steepest.fitting.factor import BlockedMatrix, times_blocks
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,6 @@ class Turn:
             within = (np.kron(whole.T, whole.T) @ within.reshape(whole.size, -1)).reshape(
                 within.shape
             )
-            across = by_level(np.broadcast_to(whole.T[..., None], within.shape)) @ across
+            across = times_blocks(np.broadcast_to(whole.T[..., None], within.shape), across)
             diagonal[levels] = within.diagonal().T.ravel()
         return BlockedMatrix(diagonal, matrix.places, dense, levels, across, within)

@@ -119,9 +119,10 @@ class Category(Term, tag="category", frozen=True):
 
     def stray_words(self, column: Column) -> Iterator[Note]:
         name, levels = self.name, self.levels
+        if column.is_chosen or not self.labelling.is_text:
+            return
         words = [level for level in levels if not looks_like_number(level)]
-        is_typed = not self.labelling.is_text
-        if 0 < len(words) < len(levels) - 1 and not (column.is_chosen or is_typed):
+        if 0 < len(words) < len(levels) - 1:
             yield Note(
                 f"{name!r} has numbers, but is read as labels because of {words[0]!r} "
                 f"({column.spellings[words[0]].first}).",

@@ -17,7 +17,7 @@ class Group(Shrunk, tag="group", frozen=True):
     covariance: int = 0  # numbers the formula's random terms, each of which has its own
     # For the first column of `a:b`: the combinations in the training rows, with a row of levels'
     # places for each column.
-    combinations: list[list[int]] = []
+    combinations: list[list[int]] = msgspec.field(default_factory=list)
 
     functions: ClassVar = {GROUP: ("covariance",)}
     is_grouping: ClassVar = True
