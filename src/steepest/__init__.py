@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         NegativeBinomialRegression,
         Perceptron,
         PoissonRegression,
+        QuantileRegression,
         TweedieRegression,
     )
     from steepest.api.fit_table import fit_table
@@ -76,6 +77,7 @@ __all__ = [
     "NegativeBinomialRegression",
     "Perceptron",
     "PoissonRegression",
+    "QuantileRegression",
     "SelectionWarning",
     "SeparationWarning",
     "SteepestWarning",

@@ -26,6 +26,7 @@ FAMILIES = {
     "tweedie": "TweedieRegression",
     "huber": "HuberRegression",
     "binomial": "BinomialRegression",
+    "quantile": "QuantileRegression",
 }
 
 Column = str | int
@@ -90,6 +91,7 @@ class Fitting:
         True, MODEL, "Whether to fit an intercept.", "--intercept", "--no-intercept"
     )
     power: float | None = option(None, MODEL, float, "P", "For tweedie: from 1 to 2 (default 1.5).")
+    quantile: float | None = option(None, MODEL, float, "P", "Fit this quantile, such as 0.9.")
     firth: bool = switch(
         False, MODEL, "Logistic regression that stays finite when classes are separated."
     )

@@ -114,7 +114,10 @@ def test_hc3_is_the_peers_with_three_effects_and_separate_groups():
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize(
     ("terms", "options"),
-    [("x + s(z)", {"classical": True}), ("x + s(z) + re(h)", {"weight": "copies", "robust": "HC3"})],
+    [
+        ("x + s(z)", {"classical": True}),
+        ("x + s(z) + re(h)", {"weight": "copies", "robust": "HC3"}),
+    ],
 )
 def test_curves_and_shrunk_labels(family, terms, options):
     table = panel(family)

@@ -40,6 +40,7 @@ class FitKeywords(ReadKeywords, total=False):
     degree: int | str | Sequence[int]
     fit_intercept: bool
     power: float | None
+    quantile: float | None
     firth: bool
     loss: str | None
     solver: str | GradientDescent

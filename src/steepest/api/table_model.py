@@ -59,6 +59,8 @@ _KEYS = (
         "penalised_terms",
         "errors",
         "level",
+        "first_stage",
+        "overidentification",
     ),
 )
 
@@ -92,6 +94,10 @@ class TableModel:
         self.fit = training.fit
         self.tests, self.margins = training.tests, training.margins
         self.influence, self.importance = training.influence, training.importance
+        self.first_stage, self.overidentification = (
+            training.first_stage,
+            training.overidentification,
+        )
         self.penalised_terms = training.penalised_terms
         self.errors = {"kind": training.error_kind, "reason": training.error_reason}
         self.message, self.gap, self.solver = training.message, training.gap, training.solver

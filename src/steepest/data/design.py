@@ -12,7 +12,7 @@ import numpy as np
 
 from steepest.data.block import Array, Block, joined
 from steepest.data.features import Monomials, Sources
-from steepest.data.median import weighted_median
+from steepest.data.median import weighted_quantile
 from steepest.data.moments import Moments, moments_of
 from steepest.data.source import MemorySource, Source
 from steepest.data.storages.base import DOUBLE_PRECISION, Storage
@@ -147,8 +147,8 @@ class Design:
             )
         )
 
-    def median(self, function: Callable[[Array, Array], Array]) -> float:
-        return weighted_median(self.inputs, function)
+    def median(self, function: Callable[[Array, Array], Array], share: float = 0.5) -> float:
+        return weighted_quantile(self.inputs, function, share)
 
     def scored(self, scores: Callable[[Block], Array]) -> Design:
         """Return the same targets and weights with no X, and with these scores as offsets."""

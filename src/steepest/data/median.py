@@ -1,4 +1,4 @@
-"""The exact weighted median of a value for each row, without holding them all at once."""
+"""An exact weighted quantile of a value for each row, without holding them all at once."""
 
 from __future__ import annotations
 
@@ -13,8 +13,10 @@ from steepest.data.source import Source
 _MOST_HELD = 1_000_000
 
 
-def weighted_median(source: Source, function: Callable[[Array, Array], Array]) -> float:
-    """Return the weighted median of function(offset, y).
+def weighted_quantile(
+    source: Source, function: Callable[[Array, Array], Array], share: float
+) -> float:
+    """Return the value of function(offset, y) that has this share of the weight below it.
 
     On many rows, a sample first shows about where it must be.
     """
@@ -24,24 +26,32 @@ def weighted_median(source: Source, function: Callable[[Array, Array], Array]) -
             np.concatenate, source.total(partial(_between, function, ranges[0], step))[2:]
         )
         ranges.insert(
-            0, tuple(np.quantile(values, [0.49, 0.51], weights=weights, method="inverted_cdf"))
+            0,
+            tuple(
+                np.quantile(
+                    values,
+                    np.clip([share - 0.01, share + 0.01], 0, 1),
+                    weights=weights,
+                    method="inverted_cdf",
+                )
+            ),
         )
     for ends in ranges:
         below, total, *inside = source.total(partial(_between, function, ends, 1))
         values, weights = map(np.concatenate, inside)
         order = np.argsort(values)
         reached = (below + weights[order].cumsum()) / total
-        if below / total < 0.5 < reached[-1]:
+        if below / total < share < reached[-1]:
             break
-    middle = np.searchsorted(reached, [0.5 - 1e-12, 0.5 + 1e-12])
+    middle = np.searchsorted(reached, [share - 1e-12, share + 1e-12])
     return float(values[order[middle]].mean())
 
 
 def _between(
     function: Callable[[Array, Array], Array], ends: tuple[float, float], step: int, block: Block
 ) -> tuple[float, float, list[Array], list[Array]]:
-    assert block.offset is not None
-    values = function(block.offset[::step], block.y[::step])
+    y = block.y[::step]
+    values = function(np.zeros(len(y)) if block.offset is None else block.offset[::step], y)
     weights = block.weights[::step]
     inside = (values >= ends[0]) & (values <= ends[1]) & (weights > 0)
     return weights[values < ends[0]].sum(), weights.sum(), [values[inside]], [weights[inside]]

@@ -57,8 +57,8 @@ class Rows(Protocol):
     def average(self, function: Callable[[Array, Array], Array]) -> float:
         """Return the weighted mean of function(offset, y). Without an offset, it is given zeros."""
 
-    def median(self, function: Callable[[Array, Array], Array]) -> float:
-        """Return the weighted median of function(offset, y), with offsets as in `average`."""
+    def median(self, function: Callable[[Array, Array], Array], share: float = 0.5) -> float:
+        """Return the weighted median of function(offset, y), or the quantile at another `share`."""
 
     def sum_with_weights(self, function: Callable[[Array, Array], Array]) -> float:
         """Return Σ function(y, weight), over the rows whose weight is above zero."""
@@ -113,6 +113,7 @@ class Family(ABC):
     default_solver = "auto"
     is_quadratic = False  # whether the loss is (z − y)²/2, for which cross-products are enough
     is_smooth = True  # whether it has a curvature, and a minimum to measure a gap from
+    is_piecewise_linear = False  # if so, its minimum is that of a linear programme
     is_convex = True
     has_bounded_slope = False  # if so, gradient descent cannot blow up
     takes_any_score = True  # if not, some scores give an impossible mean and an infinite loss
@@ -122,6 +123,8 @@ class Family(ABC):
     ratio: str | None = None  # what exp(coefficient) is a ratio of: "odds", "rate" or "risk"
     why_no_errors: str | None = None
     extra_parameters = 0  # besides the weights, for AIC and BIC
+    has_likelihood = True  # by which two nested fits can be compared
+    baseline_name = "the mean"
     takes_firth = False
     models_counts = False
     has_one_information = True  # whether a sandwich takes the same curvatures as classical errors

@@ -49,7 +49,7 @@ class Huber(Regression):
     )
     error_name, main_metric = "mean absolute error", "mae"
     shape_name, estimates_shape, estimates_dispersion = "scale", True, True
-    has_one_information = False
+    has_one_information = has_likelihood = False
 
     def with_shape(self, shape: float) -> Family:
         other = Huber()

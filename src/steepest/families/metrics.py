@@ -18,6 +18,7 @@ Metrics = dict[str, float | None]
 
 TITLES = {
     "deviance": "mean deviance",
+    "pinball": "pinball loss",
     "r2": "R²",
     "rmse": "RMSE",
     "mae": "MAE",
@@ -91,6 +92,15 @@ class RegressionTally(Tally):
         }
         if deviance is not None:
             metrics["deviance"] = finite_or_none(deviance / self.weight)
+        return metrics
+
+
+class QuantileTally(RegressionTally):
+    """The pinball loss takes the place of the deviance."""
+
+    def _metrics(self, squares: float, absolute: float, deviance: float | None = None) -> Metrics:
+        metrics = super()._metrics(squares, absolute, deviance)
+        metrics["pinball"] = metrics.pop("deviance")
         return metrics
 
 

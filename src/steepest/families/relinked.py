@@ -111,8 +111,8 @@ class _OnOwnScale:
     def average(self, function: Callable[[Array, Array], Array]) -> float:
         return self.rows.average(lambda z, y: function(self.change.own_score(z), y))
 
-    def median(self, function: Callable[[Array, Array], Array]) -> float:
-        return self.rows.median(lambda z, y: function(self.change.own_score(z), y))
+    def median(self, function: Callable[[Array, Array], Array], share: float = 0.5) -> float:
+        return self.rows.median(lambda z, y: function(self.change.own_score(z), y), share)
 
     def sum_with_weights(self, function: Callable[[Array, Array], Array]) -> float:
         return self.rows.sum_with_weights(function)

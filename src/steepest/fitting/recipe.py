@@ -70,6 +70,11 @@ class Recipe:
         self.family_for(0)  # which refuses a link that the family cannot have
         if self.positive and not is_word(self.solver, "auto", "newton"):
             raise InputError('positive=True is fitted by Newton\'s method. Use solver="auto".')
+        if self.family.is_piecewise_linear and (self.positive or not is_word(self.solver, "auto")):
+            raise InputError(
+                "A quantile's loss has corners, at which descent and Newton's method stall. Leave "
+                "out --solver and its options, for the exact minimum."
+            )
         if self.firth and not (
             self.family.takes_firth
             and is_word(self.solver, "auto", "newton")

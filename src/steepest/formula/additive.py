@@ -96,18 +96,6 @@ class AdditiveEncoder(FormulaEncoder):
     def __call__(self, block: Block) -> Block:
         return replace(block, X=self.encode(block), text=None)
 
-    def with_products(self, products: Sequence[Sequence[Factor]]) -> AdditiveEncoder:
-        """Return an encoder of these products, with only the terms that they use."""
-        used = {
-            k: place
-            for place, k in enumerate(dict.fromkeys(k for factors in products for k, _ in factors))
-        }
-        renumbered = [[(used[k], is_whole) for k, is_whole in factors] for factors in products]
-        terms = [self.terms[k] for k in used]
-        places = [self.places[k] for k in used]
-        renumbered.sort(key=lambda factors: terms[factors[0][0]].reads_text)
-        return AdditiveEncoder(terms, places, self.has_gaps, renumbered)
-
 
 def encoder_class(terms: Sequence[Term]) -> type[FormulaEncoder]:
     return AdditiveEncoder if any(term.is_penalised for term in terms) else FormulaEncoder

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -130,6 +131,18 @@ class FormulaEncoder(TermEncoder):
 
     def without(self, columns: Sequence[int]) -> Encoder:
         return replace(self, omitted=sorted([*self.omitted, *self._kept[list(columns)].tolist()]))
+
+    def with_products(self, products: Sequence[Sequence[Factor]]) -> Self:
+        """Return an encoder of these products, with only the terms that they use."""
+        used = {
+            k: place
+            for place, k in enumerate(dict.fromkeys(k for factors in products for k, _ in factors))
+        }
+        renumbered = [[(used[k], is_whole) for k, is_whole in factors] for factors in products]
+        terms = [self.terms[k] for k in used]
+        places = [self.places[k] for k in used]
+        renumbered.sort(key=lambda factors: terms[factors[0][0]].reads_text)
+        return type(self)(terms, places, self.has_gaps, renumbered)
 
     def with_omitted(self) -> Encoder:
         return replace(self, omitted=()) if self.omitted else self

@@ -36,6 +36,8 @@ class Formula:
     has_intercept: bool = True
     offsets: list[Node] = field(default_factory=list)
     absorbed: list[list[str]] = field(default_factory=list)  # the columns of each fixed effect
+    instrumented: list[list[int]] = field(default_factory=list)  # these two are among `products`
+    instruments: list[list[int]] = field(default_factory=list)
 
     @classmethod
     def of(cls, tree: Node, resolve: Callable[[Node], Node], others: Sequence[str]) -> Formula:
@@ -43,26 +45,75 @@ class Formula:
 
         `resolve` matches a name with its column, and "." stands for `others`.
         """
+        tree, instrumenting = _without_instruments(tree)
         if not tree.is_operator("~") or tree.parts[0].is_operator("~"):
-            raise InputError(
-                "--formula needs one ~, as in 'price ~ area + town'. Instruments are not supported."
-            )
+            raise InputError("--formula needs one ~, as in 'price ~ area + town'.")
         left, right = tree.parts
         formula = cls(left.bare.with_names(resolve))
         if right.is_operator("|"):
             right, effects = right.parts
             formula.absorbed = [_columns_of(effect, resolve) for effect in _added(effects)]
         taken = {*formula.target.columns, *itertools.chain(*formula.absorbed)}
+        taken.update(name for part in instrumenting for name in part.columns)
         algebra = _Algebra(formula, resolve, [name for name in others if name not in taken])
         products = sorted(algebra.with_sides(algebra.terms(right)), key=len)
+        instrumented, instruments = _instrument_terms(algebra, products, instrumenting)
+        products += [*instrumented, *instruments]
         _require_few(len(products))
         used = set().union(*products)
         order = {node: k for k, node in enumerate(seen for seen in algebra.seen if seen in used)}
         formula.variables = [_variable(node, algebra.seen[node]) for node in order]
         formula.products = [sorted(order[node] for node in product) for product in products]
+        last = len(products) - len(instruments)
+        formula.instrumented = formula.products[last - len(instrumented) : last]
+        formula.instruments = formula.products[last:]
         for product in formula.products:
             _require_uncrossed([formula.variables[k].call for k in product])
         return formula
+
+
+def _without_instruments(tree: Node) -> tuple[Node, tuple[Node, ...]]:
+    """Split `y ~ x | d ~ z` into `y ~ x`, and `d` with `z`."""
+    if not (tree.is_operator("~") and tree.parts[0].is_operator("~")):
+        return tree, ()
+    main, instruments = tree.parts
+    left, right = main.parts
+    if not right.is_operator("|") or instruments.is_operator("|"):
+        raise InputError(
+            "Instruments come last, after a |, as in 'y ~ x | d ~ z' or 'y ~ x | firm | d ~ z'."
+        )
+    return replace(main, parts=(left, right.parts[0])), (right.parts[1], instruments)
+
+
+def _instrument_terms(
+    algebra: _Algebra, others: list[Product], parts: tuple[Node, ...]
+) -> tuple[list[Product], list[Product]]:
+    """Return the terms that are instrumented, and their instruments.
+
+    A term that is among the others too, as the x of `d*x` is, stays there.
+    """
+    if not parts:
+        return [], []
+    instrumented, instruments = (
+        [product for product in sorted(algebra.terms(part), key=len) if product not in others]
+        for part in parts
+    )
+    if not (instrumented and instruments):
+        raise InputError(
+            "In 'y ~ x | d ~ z', neither d nor z may be among the terms x. Take "
+            f"{parts[bool(instrumented)].written} out of those."
+        )
+    trusted = {
+        name for product in others + instruments for node in product for name in node.columns
+    }
+    for product in instrumented:
+        if trusted.issuperset(name for node in product for name in node.columns):
+            name = ":".join(node.written for node in product)
+            raise InputError(
+                f"{name} is instrumented, but its columns are also in other terms or in the "
+                "instruments. List every term that has them before the last ~, and nowhere else."
+            )
+    return instrumented, instruments
 
 
 def _require_uncrossed(calls: list[Call | None]) -> None:

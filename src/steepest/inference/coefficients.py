@@ -16,11 +16,11 @@ Array = np.ndarray
 
 
 class Profiled(NamedTuple):
-    """A coefficient's test and interval by the likelihood ratio."""
+    """A coefficient's test and interval where Wald's would mislead."""
 
     p: float
-    low: float
-    high: float
+    low: float | None  # None if it has no bound
+    high: float | None
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,10 @@ class Coefficients:
         rows = values.reshape(len(self.names), -1) if self.profiled else values
         for k, name in enumerate(self.names if self.profiled else ()):
             if name in self.profiled:
-                rows[k] = self.profiled[name][part]
+                p, low, high = self.profiled[name]
+                rows[k] = (p, -np.inf if low is None else low, np.inf if high is None else high)[
+                    part
+                ]
         return rows.reshape(values.shape)
 
     @property

@@ -34,6 +34,7 @@ class ErrorOptions:
     time: str | None = None  # the name of `Block.time`
     is_ordered: bool = False  # whether the user said that the rows come in the order of time
     is_weight_kind_ours: bool = False  # whether it was worked out, and not given
+    settled: Sandwich | None = None  # the one that was chosen for another fit of the same rows
     is_selected: bool = False  # whether the terms were chosen by looking at these rows
 
     def __post_init__(self) -> None:
@@ -58,7 +59,7 @@ class ErrorOptions:
 
     @property
     def names_a_sandwich(self) -> bool:
-        return bool(self.robust or self.clusters or self.hac is not None)
+        return bool(self.robust or self.clusters or self.hac is not None or self.settled)
 
     @property
     def names_variances(self) -> bool:
@@ -68,6 +69,8 @@ class ErrorOptions:
     def sandwich(self, absorbed: Absorbed | None, is_scaled: bool) -> Sandwich:
         """Return the sandwich that was named. A plain robust one is HC1 if it `is_scaled`."""
         rank = absorbed.rank if absorbed else 0
+        if self.settled:
+            return self.settled
         if self.clusters:
             groupings = [
                 Grouping(name, partial(key_in, "cluster", k))

@@ -22,6 +22,7 @@ from steepest.fitting.reml import Reml
 from steepest.inference.clusters import Clustered
 from steepest.inference.coefficients import Profiled
 from steepest.inference.covariance import Covariance
+from steepest.inference.density import DensityInformation
 from steepest.inference.errors import ErrorOptions, best_robust
 from steepest.inference.hypotheses import Test, term_tests
 from steepest.inference.influence import Influence, Influential, most_influential
@@ -135,6 +136,10 @@ class Inference:
         objective = self.objective.uncentred(self.design)
         if self.reml:
             self.information = BlockInformation(self.reml, self.design, family, fit, weighting)
+        elif family.is_piecewise_linear:
+            objective = objective.with_moments()
+            self.measured, objective.family = objective.design, family
+            self.information = DensityInformation(objective, fit, weighting)
         elif fit.weights.size > NARROW:
             objective.family = family
             self.information = LevelInformation(objective, fit.weights, weighting)
@@ -222,7 +227,8 @@ class Inference:
         reason = family.why_no_scale(fitted)
         reason = reason or overdispersion(family, fitted, self.weighting, self.residual_df)
         is_binary = family.predicts_probability and not family.can_be_overdispersed(fitted)
-        if reason or is_binary or not residuals or self.options.names_variances:
+        is_allowed_for = self.options.names_variances or self.information.allows_unequal_variance
+        if reason or is_binary or not residuals or is_allowed_for:
             return reason
         return residuals.unequal_variance()
 
@@ -243,6 +249,17 @@ class Inference:
         for untrusted in self.untrusted:
             marks |= untrusted.marks
         return marks.reshape(self.fit.weights.shape)
+
+    @property
+    def is_beyond_wald(self) -> Array:
+        """Mark the weights on which no test or interval may rest, if it goes by their errors."""
+        return self.is_untrusted
+
+    def first_stage(self) -> dict[str, dict[str, float]]:
+        return {}
+
+    def overidentification(self) -> Test | None:
+        return None
 
     def _finish_errors(self) -> None:
         """Work out each weight's error, and withhold those that cannot be trusted."""
@@ -448,8 +465,10 @@ class Inference:
             figures["aic"] = 2 * size - 2 * figures["log_likelihood"]
             figures["bic"] = math.log(weighting.observations) * size - 2 * figures["log_likelihood"]
         if self.covariance:
+            figures["residual_df"] = self.residual_df
+        if self.covariance and self.family.is_smooth:
             figures["deviance"] = 2 * self.loss * weighting.information
-            figures |= {"dispersion": self.dispersion, "residual_df": self.residual_df}
+            figures["dispersion"] = self.dispersion
         if self.covariance and self.family.is_quadratic:
             total_freedom = weighting.observations - self.objective.fit_intercept
             figures["adjusted_r2"] = 1 - (1 - figures["r2"]) * total_freedom / self.residual_df

@@ -98,6 +98,17 @@ def _figures(models: Sequence[Saved]) -> Iterator[list[str]]:
         yield ["link", *(saved.predictor.family.link_name for saved in models)]
     if any(saved.training.error_kind or saved.training.errors for saved in models):
         yield ["standard errors", *map(_kind_of_errors, models)]
+    for name in dict.fromkeys(name for saved in models for name in saved.training.first_stage):
+        tests = (saved.training.first_stage.get(name) for saved in models)
+        yield [
+            f"first-stage F of {name}",
+            *(number(test["f"], 4) if test else "" for test in tests),
+        ]
+    if any(saved.model == "quantile" for saved in models):
+        yield [
+            "quantile",
+            *(f"{s.shape or 0.5:g}" if s.model == "quantile" else "" for s in models),
+        ]
     yield ["rows", *(f"{saved.training.rows:,}" for saved in models)]
     model_figures = [
         saved.training.fit

@@ -71,7 +71,7 @@ def _why_no_test(small: Saved, large: Saved) -> str | None:
     figures = [saved.training.fit for saved in (small, large)]
     if (
         not all(fit.get("deviance") is not None for fit in figures)
-        or small.model == "huber"
+        or not small.predictor.family.has_likelihood
         or "firth" in (small.training.solver, large.training.solver)
     ):
         return "one has no likelihood, as after a penalty, or was saved by an earlier steepest"

@@ -88,9 +88,22 @@ def margin_table(saved: Saved) -> list[list[str]]:
     return rows and [["average marginal effect of", "effect", "std. error"], *rows]
 
 
+def first_stage_table(saved: Saved) -> list[list[str]]:
+    rows = [
+        [
+            title_of(saved, name),
+            number(test["f"], 4),
+            p_value(test["p"]),
+            number(test["partial_r2"], 3),
+        ]
+        for name, test in saved.training.first_stage.items()
+    ]
+    return rows and [["first stage of", "F", "p", "partial R²"], *rows]
+
+
 def further_tables(saved: Saved) -> list[list[list[str]]]:
     """Return the tables that follow the coefficients. Any may be empty."""
-    return [test_table(saved), margin_table(saved)]
+    return [test_table(saved), first_stage_table(saved), margin_table(saved)]
 
 
 def figures(saved: Saved) -> list[str]:
@@ -116,6 +129,12 @@ def figures(saved: Saved) -> list[str]:
         if (value := training.fit.get(key)) is not None
     ]
     lines = [f"Fit figures: {', '.join(shown)}."] if shown else []
+    if test := training.overidentification:
+        whose = "Hansen's" if training.errors else "Sargan's"
+        lines.append(
+            f"{whose} test that the instruments agree: chi²({test['df']}) = "
+            f"{number(test['statistic'], 4)}, p {p_value(test['p'])}."
+        )
     if rows := [
         row for row in training.influence[:3] if saved.products or float(row["cook"]) > 0.5
     ]:
@@ -139,7 +158,7 @@ def _figure(key: str, value: float) -> str:
 def baseline_name(saved: Saved) -> str:
     if saved.target.classes:
         return "the commonest class"
-    return "the mean rate" if saved.exposure else "the mean"
+    return "the mean rate" if saved.exposure else saved.predictor.family.baseline_name
 
 
 def metric_table(saved: Saved, metrics: Mapping[str, Metrics | None]) -> list[list[str]]:
@@ -162,7 +181,10 @@ def metric_table(saved: Saved, metrics: Mapping[str, Metrics | None]) -> list[li
 
 
 def headline(saved: Saved) -> str:
-    return f"{saved.predictor.family.title} of {title_of(saved, saved.target.name)!r}"
+    title = (
+        "Two-stage least squares" if saved.training.first_stage else saved.predictor.family.title
+    )
+    return f"{title} of {title_of(saved, saved.target.name)!r}"
 
 
 def description(saved: Saved) -> list[str]:

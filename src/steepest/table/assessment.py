@@ -49,7 +49,8 @@ def assess(
     checkpoints: Checkpoints,
 ) -> Assessment:
     design, predictor = trained.design, trained.fit.predictor
-    if trained.absorbed or "offset" in dataset.loaded.parser.roles:  # the design's y may differ
+    has_other_target = trained.absorbed or trained.stages or "offset" in dataset.loaded.parser.roles
+    if has_other_target:
         assessment = Assessment(predictor.family.baseline(Design(trained.rows, design.n_classes)))
         assessment.tallies["train"] = trained.rows.total(
             partial(trained.scorer.tally, assessment.baseline)

@@ -10,7 +10,13 @@ from steepest.fitting.recipe import Recipe
 from steepest.formula.terms import CALLED
 from steepest.formula.terms.base import Column
 from steepest.notes import Note
-from steepest.table.clashes import FIXED_EFFECTS, PENALISED_TERMS, TEXT, require_no_clash
+from steepest.table.clashes import (
+    FIXED_EFFECTS,
+    INSTRUMENTS,
+    PENALISED_TERMS,
+    TEXT,
+    require_no_clash,
+)
 from steepest.table.loading.planning import Loaded
 from steepest.table.options import FitOptions
 
@@ -21,6 +27,7 @@ def choose_recipe(
     """Return the family, penalty and solver that the options and the target call for."""
     roles, targets, notes = loaded.roles, loaded.counts.targets, []
     is_few = loaded.parser.roles["target"].holds_labels or len(targets) <= 2
+    is_few &= not roles.has_instruments  # whose model of a yes or a no is of its probability
     kind = options.model or ("logistic" if is_few or options.needs_classes else "linear")
     if "trials" in roles.special or (
         kind == "logistic" and not is_few and _has_proportions(source)
@@ -32,6 +39,11 @@ def choose_recipe(
                 Note(cause, "If their numbers of trials differ, give those with --trials.")
             )
     recipe = options.recipe(kind)
+    if roles.has_instruments and not recipe.is_least_squares:
+        raise InputError(
+            "Instruments are for linear regression, since two stages are not consistent with any "
+            "other loss. Leave out --model and --link."
+        )
     if options.loss is not None and kind != "logistic":
         raise InputError(
             f"--loss is for logistic regression of classes, and --model {kind} has no use for it. "
@@ -47,8 +59,8 @@ def choose_recipe(
     traits = traits_of(loaded, options, columns)
     if PENALISED_TERMS in traits and not recipe.family.suits_newton:
         raise InputError(
-            "--auto, s(), re() and text() need a regression, or logistic regression with its usual "
-            "loss."
+            "--auto, s(), re() and text() need a regression of the mean, or logistic regression "
+            "with its usual loss. For a curve, write ns(x, 4)."
         )
     require_no_clash(traits)
     if roles.formula and not (roles.formula.has_intercept or roles.absorbed):
@@ -60,6 +72,7 @@ def traits_of(loaded: Loaded, options: FitOptions, columns: list[Column]) -> set
     """Return the options that were given and the kinds of term, as `clashes` names them."""
     calls = [CALLED[column.call.function] for column in columns if column.call]
     has = {
+        INSTRUMENTS: loaded.roles.has_instruments,
         FIXED_EFFECTS: bool(loaded.roles.absorbed),
         PENALISED_TERMS: any(kind.is_penalised for kind in calls),
         TEXT: any(column.reader.holds_text for column in columns),

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from steepest.errors import InputError
 
 FIXED_EFFECTS, PENALISED_TERMS, TEXT = "fixed effects", "penalised terms", "text"
+INSTRUMENTS = "instruments"
 _PACING = ("solver", "rule", "learning_rate", "batch_size", "momentum", "schedule", "shuffle")
 
 
@@ -21,6 +22,12 @@ class Clash(NamedTuple):
 
 
 CLASHES = (
+    Clash(
+        INSTRUMENTS,
+        ("alpha", "l1_ratio", "auto", PENALISED_TERMS),
+        "A penalty would bring back the bias that instruments remove. Leave out --alpha and "
+        "--auto, and write ns(x, 4) for a curve.",
+    ),
     Clash(
         "formula",
         ("degree", "select", "features"),

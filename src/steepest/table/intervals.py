@@ -91,7 +91,8 @@ class Intervals:
             whose = f" of {saved.target.classes[1]!r}" if saved.target.classes else ""
             return [f"low and high bound the probability{whose}, and not a single outcome."]
         if type(saved.predictor.family).quantiles is Family.quantiles:
-            return ["low and high bound the mean, and not a single observation."]
+            what = saved.predictor.family.baseline_name
+            return [f"low and high bound {what}, and not a single observation."]
         if saved.weight and not self.uses_weights:
             return [f"Each interval is for a single observation, whatever its {saved.weight!r}."]
         return []

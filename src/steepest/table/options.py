@@ -37,6 +37,12 @@ class GapOptions(Scoring):
 class FitOptions(Fitting):
     def __post_init__(self) -> None:
         GapOptions(self.missing)
+        if self.quantile is not None:
+            if self.model not in (None, "quantile"):
+                raise InputError(
+                    f"--quantile is a model of its own. Leave out --model {self.model}."
+                )
+            object.__setattr__(self, "model", "quantile")
         usable = isinstance(self.cv, Integral) and (self.cv == 0 or 2 <= self.cv <= MOST_FOLDS)
         require(usable, "--cv", self.cv, f"0, or from 2 to {MOST_FOLDS}")
         if is_number(self.test):
@@ -102,7 +108,7 @@ class FitOptions(Fitting):
             loss="log" if self.loss is None else self.loss,
             standardize=True,
             max_iter=self.epochs,
-            shape=self.power,
+            shape=self.power if self.quantile is None else self.quantile,
             firth=bool(self.firth),
             link=self.link,
             **shared,

@@ -135,7 +135,7 @@ def _test_on_file(dataset: Dataset, saved: Saved, assessment: Assessment) -> Non
 def _units_note(saved: Saved) -> Iterator[Note]:
     """Say so if predictions are turned back from the fitted target, such as from a log."""
     name, _ = saved.in_own_units(np.zeros(1))
-    if name != saved.target.name:
+    if name != saved.target.name and not saved.predictor.family.is_piecewise_linear:
         yield Note(
             f"Predictions are of {name}, and are medians and not means. The errors shown are "
             f"of {saved.target.name}."

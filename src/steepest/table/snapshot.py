@@ -129,7 +129,7 @@ def _scores(trained: Trained, inference: Inference, level: float) -> Iterator[sc
             errors,
             {terms[j]: value for j, value in inference.own_freedoms.items()},
             {terms[j]: value for j, value in inference.profiled(level).items()},
-            [terms[j] for j in np.flatnonzero(inference.is_untrusted[k])],
+            [terms[j] for j in np.flatnonzero(inference.is_beyond_wald[k])],
         )
 
 

@@ -10,6 +10,7 @@ from steepest.data.block import Block
 from steepest.data.folds import mixed
 from steepest.data.keys import bits_of
 from steepest.families.metrics import finite_or_none
+from steepest.inference.hypotheses import Test
 from steepest.inference.inference import Inference
 from steepest.reading.table import LINE_BITS, line_number
 from steepest.table.dataset import Dataset
@@ -44,10 +45,14 @@ def statistics_of(
     parts = dataset.loaded.table.parts
     return {
         "fit": fit,
-        "tests": {
-            name: {"statistic": finite_or_none(t.statistic), "df": t.df, "p": finite_or_none(t.p)}
-            for name, t in tests.items()
+        "tests": {name: _as_figures(test) for name, test in tests.items()},
+        "first_stage": {
+            name: {key: finite_or_none(value) for key, value in test.items()}
+            for name, test in inference.first_stage().items()
         },
+        "overidentification": _as_figures(test)
+        if (test := inference.overidentification())
+        else None,
         "influence": [
             row._replace(line=line_number(row.line))._asdict()
             | ({"file": parts[row.line >> LINE_BITS].name} if len(parts) > 1 else {})
@@ -60,6 +65,10 @@ def statistics_of(
         "error_reason": inference.explanation,
         "digest": f"{trained.rows.total(_digest) % 2**64:016x}",
     }
+
+
+def _as_figures(test: Test) -> dict[str, float | None]:
+    return {"statistic": finite_or_none(test.statistic), "df": test.df, "p": finite_or_none(test.p)}
 
 
 def _penalised(dataset: Dataset, trained: Trained) -> dict[str, dict[str, float | str]]:

@@ -12,8 +12,10 @@ from steepest.data.source import Source
 from steepest.fitting.effects.absorbed import Absorbed
 from steepest.fitting.outcome import Fit
 from steepest.fitting.reml import Reml
+from steepest.fitting.two_stages import TwoStages
 from steepest.formula.encoder import Encoder
 from steepest.inference.inference import Inference
+from steepest.inference.instruments import InstrumentedInference
 from steepest.table.dataset import Dataset
 from steepest.table.error_options import error_options
 from steepest.table.scorer import Scorer
@@ -28,6 +30,7 @@ class Trained:
     absorbed: Absorbed | None = None
     aliased: Sequence[str] = ()  # the terms that were left out because earlier ones determine them
     reml: Reml | None = None  # if some terms have penalties of their own
+    stages: TwoStages | None = None  # if some have instruments. `design` is then the second stage's
 
     @property
     def scorer(self) -> Scorer:
@@ -52,6 +55,8 @@ class Trained:
 
     def inference(self, dataset: Dataset) -> Inference:
         options = error_options(dataset, self.encoder, self.absorbed)
+        if self.stages:
+            return InstrumentedInference(self.stages, self.design, self.fit, options, self.absorbed)
         return Inference(self.design, self.fit, dataset.classes, options, self.absorbed, self.reml)
 
     @property

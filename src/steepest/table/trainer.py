@@ -15,8 +15,10 @@ from steepest.fitting.validation.search import fit_model
 from steepest.fitting.validation.subsets import select
 from steepest.formula.additive import AdditiveEncoder
 from steepest.formula.encoder import Encoder
+from steepest.formula.interactions import FormulaEncoder
 from steepest.table.additive import train_additive
 from steepest.table.dataset import Dataset
+from steepest.table.instruments import train_with_instruments
 from steepest.table.references import keeping_references
 from steepest.table.trained import Trained
 
@@ -32,6 +34,9 @@ def train(
     encoder, aliased = keeping_references(dataset, encoder, rows)
     if isinstance(encoder, AdditiveEncoder):
         return train_additive(dataset, encoder, rows)
+    if dataset.loaded.roles.has_instruments:
+        assert isinstance(encoder, FormulaEncoder)
+        return train_with_instruments(dataset, encoder, rows, checkpoints)
     design = design or dataset.design(encoder, rows)
     options = dataset.options
     recipe = dataset.recipe

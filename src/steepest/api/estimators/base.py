@@ -258,6 +258,11 @@ class LinearModel(ConvertsInput):
     def _require_one_target(self) -> None:
         """Refuse a model of several targets. Only least squares can have more than one."""
 
+    @property
+    def _shape(self) -> float | None:
+        """Return the family's own number, if it is a parameter of the estimator."""
+        return self.power
+
     def _recipe(self) -> Recipe:
         jobs, seed = self.n_jobs, self.random_state
         usable = jobs is None or (isinstance(jobs, Integral) and jobs != 0)
@@ -268,7 +273,7 @@ class LinearModel(ConvertsInput):
         shared = ("loss", "alpha", "l1_ratio", "degree", "fit_intercept", "standardize", "tol")
         options = {name: getattr(self, name) for name in (*shared, "max_iter", "positive", "link")}
         return Recipe(
-            self._kind, solver=solver, seed=seed, shape=self.power, firth=self.firth, **options
+            self._kind, solver=solver, seed=seed, shape=self._shape, firth=self.firth, **options
         )
 
     def _draft(self) -> Self:

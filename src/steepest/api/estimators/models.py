@@ -408,6 +408,53 @@ class TweedieRegression(_GeneralizedRegression):
         self.scoring = scoring
 
 
+class QuantileRegression(_Scored, RegressorMixin, _Summarized):
+    __doc__ = f"""{family_named("quantile").__doc__}{_PARAMETERS}    quantile : float
+        The share of the rows that lie below the fit.
+    """
+    _kind = "quantile"
+
+    def __init__(
+        self,
+        *,
+        quantile: float = 0.5,
+        alpha: float | str | ArrayLike = 0.0,
+        l1_ratio: float | ArrayLike = 0.0,
+        degree: int | str | Iterable[int] = 1,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        solver: str = "auto",
+        max_iter: int | None = None,
+        tol: float | str | None = "auto",
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        cv: Any = None,
+        scoring: str | Callable[..., float] | None = None,
+    ) -> None:
+        self.quantile = quantile
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.degree = degree
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.solver = solver
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.cv = cv
+        self.scoring = scoring
+
+    @property
+    def _shape(self) -> float:
+        return self.quantile
+
+    def predict(self, X: Any) -> Any:
+        return self._apply(X, _predicted)
+
+
 class _Classifier(_Scored, ClassifierMixin, IncrementalModel):
     def __init__(
         self,

@@ -101,7 +101,8 @@ class FixedEffects:
     def __init__(self, design: Design, recipe: Recipe, keeps_columns: bool = False) -> None:
         if design.n_classes > 2 or not recipe.family.suits_newton:
             raise InputError(
-                "Fixed effects need a regression, or logistic regression with two classes."
+                "Fixed effects need a regression of the mean, or logistic regression with two "
+                "classes. List them before the |."
             )
         self.recipe = replace(recipe, fit_intercept=False)
         self.is_penalised = keeps_columns or recipe.positive or not is_number(recipe.alpha, 0, 0)
@@ -156,6 +157,15 @@ class FixedEffects:
         if not is_settled and fit.outcome.status == "converged":
             fit = fit.unfinished("the fixed effects had not settled")
         return Absorbed(within, fit, self.levels, self.rank, projection, model, self.design)
+
+    def with_fit(self, within: Design, fit: Fit, columns: Array) -> Absorbed:
+        """Return the effects that go with a fit by least squares of only some of the columns."""
+        projection = self.working.projection.of_columns(columns)
+        if not projection.is_exact and fit.outcome.status == "converged":
+            fit = fit.unfinished("the fixed effects had not settled")
+        model = projection.best_for(fit.weights[0, :-1])
+        given = Design(self.design.inputs.map(partial(_columns, columns), len(columns)))
+        return Absorbed(within, fit, self.levels, self.rank, projection, model, given)
 
     @cached_property
     def _joint(self) -> Design:

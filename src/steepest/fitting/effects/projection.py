@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -73,6 +74,12 @@ class Projection:
     @property
     def residuals(self) -> partial[Block]:
         return partial(_residuals, self.centre, self.values)
+
+    def of_columns(self, columns: Array) -> Projection:
+        """Return the same for only some of the columns, and the target."""
+        other, kept = copy.copy(self), np.append(columns, -1)
+        other.centre, other.values = self.centre[kept], self.values[:, kept]
+        return other
 
     def best_for(self, coefficients: Array) -> Parameters:
         """Return these coefficients with the effects that best fit what they leave."""

@@ -8,6 +8,7 @@ from steepest.fitting.solvers.base import Solver
 from steepest.fitting.solvers.checkpoint import NO_CHECKPOINTS, Checkpoints
 from steepest.fitting.solvers.exact import Exact
 from steepest.fitting.solvers.history import Run
+from steepest.fitting.solvers.interior_point import InteriorPoint
 from steepest.fitting.solvers.lbfgs import Lbfgs, sample_size
 from steepest.fitting.solvers.loop import train
 from steepest.fitting.solvers.newton import Newton
@@ -15,6 +16,8 @@ from steepest.fitting.solvers.newton import Newton
 
 def fastest(objective: Objective) -> Solver:
     source, is_quadratic = objective.source, objective.family.is_quadratic
+    if objective.family.is_piecewise_linear:
+        return InteriorPoint()
     if objective.penalty.positive:
         return Newton()
     if objective.penalty.is_sparse:

@@ -39,7 +39,8 @@ def alpha_grid(design: Design, recipe: Recipe, count: int = GRID) -> Array:
     sizes = design.mean_squares(centred=recipe.fit_intercept) / objective.units**2
     if not sizes.any():
         return np.array([1.0])
-    if recipe.l1_ratio and objective.family.is_smooth:
+    family = objective.family
+    if recipe.l1_ratio and (family.is_smooth or family.is_piecewise_linear):
         slopes = []
         for problem in binary_problems(design, plain):
             centred = plain.objective_on(problem).centred(mean, variance)

@@ -36,7 +36,9 @@ def residuals(record: FitRecord, saved: Saved) -> Iterator[Picture]:
     ax.axhline(0, color=GREY, linestyle="--")
     caption = "An even band is healthy. A curve or a funnel is a pattern that the model misses."
     yield picture(ax, caption)
-    if family.ratio is None:
+    if family.is_piecewise_linear:
+        yield _shares_below(predicted, rows, saved.shape or 0.5, name)
+    elif family.ratio is None:
         yield _against_normal(misses, label)
     else:
         yield _means(predicted, rows.y, rows.weights, name)
@@ -45,7 +47,7 @@ def residuals(record: FitRecord, saved: Saved) -> Iterator[Picture]:
 def over_time(record: FitRecord, saved: Saved) -> Iterator[Picture]:
     """Draw the residuals in order, if the rows have a time or were found to follow each other."""
     rows, family, time = record.rows, record.fit.predictor.family, record.time
-    if len(saved.scores) > 1 or not family.is_smooth:
+    if len(saved.scores) > 1 or (family.classifies and not family.is_smooth):
         return
     if time and rows.time is not None:
         moments, name = rows.time, literal(title_of(saved, time.name))
@@ -87,6 +89,21 @@ def _against_normal(misses: Array, label: str) -> Picture:
         ax,
         "Normal errors lie on the line. If the ends bend away, intervals on single predictions "
         "will be off.",
+    )
+
+
+def _shares_below(predicted: Array, rows: Block, share: float, name: str) -> Picture:
+    bands = np.array_split(np.argsort(predicted), np.clip(len(rows) // 30, 1, 10))
+    claimed, seen = (
+        [np.average(values[band], weights=rows.weights[band]) for band in bands]
+        for values in (predicted, rows.y <= predicted)
+    )
+    ax = axes(blank(), f"predicted {name}", "share of rows below that", "Calibration")
+    ax.plot(claimed, seen, "o-", color=COLOURS[0], linewidth=1)
+    ax.axhline(share, color=GREY, linestyle=":")
+    ax.set_ylim(0, 1.02)
+    return picture(
+        ax, "Each dot is a group of rows with like predictions. They belong on the line."
     )
 
 

@@ -62,7 +62,14 @@ def _performance(saved: Saved) -> str:
             f"picking the commonest would be right {naive['accuracy']:.1%} of the time."
         )
     baseline = presentation.baseline_name(saved)
+    if saved.training.first_stage:
+        where = f"Instruments seek a cause, and not the best prediction. {where}"
     share = f"does no better than guessing {baseline}"
+    if "pinball" in model:
+        return (
+            f"{where}, the model's pinball loss is {_plain(model['pinball'])}, against "
+            f"{_plain(naive['pinball'])} for always guessing {baseline}."
+        )
     if "deviance" in model:
         if model["deviance"] is not None and model["deviance"] < (naive["deviance"] or 0):
             explained = 1 - model["deviance"] / naive["deviance"]
@@ -130,7 +137,11 @@ def write_report(
     table, remark = presentation.coefficient_table(saved, digits=4)
     training = saved.training
     status = _STATUS.get(training.status, "")
-    if not saved.predictor.family.is_smooth and training.status == "converged":
+    if (
+        saved.target.classes
+        and not saved.predictor.family.is_smooth
+        and training.status == "converged"
+    ):
         status = "The fit finished: every training row is on the right side of the boundary."
     said = (*training.cautions, *training.decisions)
     with computing():

@@ -23,7 +23,12 @@ def curves(evidence: Evidence) -> Iterator[Note]:
     residuals = sample.residuals[::step] - sample.residuals[::step].mean()
     if recipe.degree != 1 or len(trained.fit.weights) > 1 or len(residuals) < 10 * _BANDS:
         return
-    if trained.absorbed or trained.fit.outcome.status != "converged" or not recipe.family.is_smooth:
+    if (
+        trained.absorbed
+        or trained.stages
+        or trained.fit.outcome.status != "converged"
+        or not recipe.family.is_smooth
+    ):
         return
     shares = {}  # for each column that curves, the share of the variance that its bands explain
     for column in sample.straight_columns():

@@ -10,7 +10,7 @@ from steepest.families.metrics import Tally
 def main_error(tally: Tally) -> tuple[str, float, float]:
     """Return the name of the model's main error, with its value and the baseline's."""
     own, naive = tally.metrics(), tally.baseline_metrics()
-    for key in ("deviance", "rmse", "log_loss"):
+    for key in ("pinball", "deviance", "rmse", "log_loss"):
         if naive.get(key) is not None:
             break
     else:

@@ -26,7 +26,8 @@ def worse_than_baseline(evidence: Evidence) -> Iterator[Note]:
     dataset, trained, assessment = evidence.dataset, evidence.trained, evidence.assessment
     tallies = assessment.tallies
     part = _failing_part(tallies)
-    if part is None or not trained.encoder.names:
+    # Instruments give up some of the fit on purpose, to find a cause.
+    if part is None or not trained.encoder.names or trained.stages:
         return
     key, own, naive = main_error(tallies[part])
     how = "worse than" if skill(tallies[part]) < -0.05 else "no better than"

@@ -232,6 +232,10 @@ class Roles:
         return self.formula.absorbed if self.formula else []
 
     @property
+    def has_instruments(self) -> bool:
+        return bool(self.formula and self.formula.instruments)
+
+    @property
     def inputs(self) -> list[str]:
         """Return the columns that expressions are worked out from."""
         nodes = [*self.computed.values(), *filter(None, [self.where])]

@@ -297,7 +297,7 @@ class Question:
         title += "."
         if balanced:
             title += " The other labels count equally, and the numbers are at their means."
-        if self.comparer.outcome.undo:
+        if self.comparer.outcome.undo and not saved.predictor.family.is_piecewise_linear:
             remark = "averages of medians"
             title += f" The model is of {saved.target.name}, so these are {remark}."
         notes = self.rows.notes

@@ -63,7 +63,10 @@ class Comparer:
         if classes:
             return "probability" + (f" of {classes[1]!r}" if len(classes) == 2 else "")
         name = saved.in_own_units(np.zeros(1))[0]
-        return "proportion" if saved.trials else saved.titles.get(name, name)
+        name, family = saved.titles.get(name, name), self.outcome.family
+        if family.is_piecewise_linear:
+            return f"{family.baseline_name.removeprefix('the ')} of {name}"
+        return "proportion" if saved.trials else name
 
     def means(
         self, total: Total, variable: Variable, values: Array, by: Groups | None, level: float

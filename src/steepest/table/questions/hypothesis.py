@@ -68,6 +68,8 @@ def test_of(reported: Reported, text: str, level: float) -> Hypothesis:
     used = [name for name, is_in in zip(reported.names, is_used) if is_in]
     if lacking := [name for name in used if name not in reported.with_errors]:
         raise InputError(f"{listing(lacking)} has no standard error, so it cannot be tested.")
+    if unsafe := [name for name in used if name in reported.saved.scores[0].withheld]:
+        raise InputError(f"Wald's test would mislead for {listing(unsafe)}. Read its own interval.")
     values = rows[:, :-1] @ reported.values + rows[:, -1]
     root = rows[:, :-1][:, is_used] @ reported.root(used)
     chi_squared, df = wald(values, root)

@@ -134,6 +134,12 @@ class _Test(TypedDict):
     p: float | None
 
 
+class _FirstStage(TypedDict):
+    f: float | None
+    p: float | None
+    partial_r2: float | None
+
+
 class _Margin(TypedDict):
     effect: float | None
     standard_error: float | None
@@ -179,6 +185,8 @@ class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     dropped_rows: int = 0
     drops_gaps: bool = False  # whether a row with a gap is left out, and not filled in
     is_formula_written: bool = False
+    first_stage: dict[str, Figures] = {}
+    overidentification: dict[str, float | int | None] | None = None
     fit: dict[str, float | None] = {}
     tests: dict[str, dict[str, float | int | None]] = {}
     margins: dict[str, Figures] | None = None
@@ -202,6 +210,8 @@ class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             yield "its metrics are incomplete"
         try:
             msgspec.convert(self.tests, dict[str, _Test])
+            msgspec.convert(self.overidentification, _Test | None)
+            msgspec.convert(self.first_stage, dict[str, _FirstStage])
             msgspec.convert(self.margins, dict[str, _Margin] | None)
             msgspec.convert(self.influence, list[_Influential])
             msgspec.convert(self.penalised_terms, dict[str, _PenalisedTerm])
