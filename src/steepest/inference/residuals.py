@@ -35,6 +35,7 @@ FEWEST_CLUSTERS = 3
 _FEW_CLUSTERS = 5  # below which clustering costs so much that a slope must plainly need it
 _FEWEST_EFFECTS = 10  # of a column in the model, which loses its own errors if it is clustered by
 _FEWEST_TWO_WAY = 15
+_LEAST_IN_FILE = 0.15  # of a residual's likeness to the last, if only the order suggests a time
 
 
 class Finding(NamedTuple):
@@ -220,6 +221,8 @@ class Residuals:
         if dependence.follow_each_other(values) >= CLEAR:
             return
         likeness = float(dependence.likeness_to_last(dependence.without_repeats(values)))
+        if not time and likeness < _LEAST_IN_FILE:
+            return
         reason = f"each residual resembles the last (correlation {likeness:.2f})"
         is_slow = dependence.likeness_to_last(levers) > 0.65
         if not dependence.wanders(values, int(np.count_nonzero(is_slow[:-1]))):
