@@ -61,6 +61,8 @@ _KEYS = (
         "random_effects",
         "errors",
         "level",
+        "first_stage",
+        "overidentification",
     ),
 )
 
@@ -94,6 +96,10 @@ class TableModel:
         self.fit = training.fit
         self.tests, self.margins = training.tests, training.margins
         self.influence, self.importance = training.influence, training.importance
+        self.first_stage, self.overidentification = (
+            training.first_stage,
+            training.overidentification,
+        )
         self.penalised_terms = training.penalised_terms
         self.random_effects = random_effects_of(saved)
         self.errors = {"kind": training.error_kind, "reason": training.error_reason}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from steepest.errors import InputError
 
 FIXED_EFFECTS, PENALISED_TERMS, TEXT = "fixed effects", "penalised terms", "text"
-RANDOM_EFFECTS = "random effects"
+INSTRUMENTS, RANDOM_EFFECTS = "instruments", "random effects"
 _PACING = ("solver", "rule", "learning_rate", "batch_size", "momentum", "schedule", "shuffle")
 
 
@@ -22,6 +22,18 @@ class Clash(NamedTuple):
 
 
 CLASHES = (
+    Clash(
+        RANDOM_EFFECTS,
+        (INSTRUMENTS,),
+        "Random effects cannot go with instruments. Absorb the groups, as in 'y ~ x | g | d ~ z', "
+        "or pass --cluster.",
+    ),
+    Clash(
+        INSTRUMENTS,
+        ("alpha", "l1_ratio", "auto", PENALISED_TERMS),
+        "A penalty would bring back the bias that instruments remove. Leave out --alpha and "
+        "--auto, and write ns(x, 4) for a curve.",
+    ),
     Clash(
         "formula",
         ("degree", "select", "features"),

@@ -13,8 +13,10 @@ from steepest.fitting.effects.absorbed import Absorbed
 from steepest.fitting.mixed.marginal import Marginal
 from steepest.fitting.outcome import Fit
 from steepest.fitting.reml import Reml
+from steepest.fitting.two_stages import TwoStages
 from steepest.formula.encoder import Encoder
 from steepest.inference.inference import Inference
+from steepest.inference.instruments import InstrumentedInference
 from steepest.inference.marginal import MarginalInference
 from steepest.notes import Note
 from steepest.table.dataset import Dataset
@@ -31,6 +33,7 @@ class Trained:
     absorbed: Absorbed | None = None
     aliased: Sequence[str] = ()  # the terms that were left out because earlier ones determine them
     reml: Reml | None = None  # if some terms have penalties of their own
+    stages: TwoStages | None = None  # if some have instruments. `design` is then the second stage's
 
     @property
     def scorer(self) -> Scorer:
@@ -55,6 +58,8 @@ class Trained:
 
     def inference(self, dataset: Dataset) -> Inference:
         options = error_options(dataset, self.encoder, self.absorbed)
+        if self.stages:
+            return InstrumentedInference(self.stages, self.design, self.fit, options, self.absorbed)
         reml, classes = self.reml, dataset.classes
         if reml and not self.absorbed and (marginal := Marginal.of_shrunk_labels(reml)):
             return MarginalInference(self.design, self.fit, classes, options, reml, marginal)

@@ -300,6 +300,7 @@ def test_a_damaged_file_is_refused(pupils, damage, tmp_path):
         ("y ~ (s(x) | school)", {}, "cannot vary by group"),
         ("y ~ (1 | school | room)", {}, "one bar"),
         ("y ~ x + (1 | school) | room", {}, "beside fixed effects"),
+        ("y ~ (1 | school) | x ~ z", {}, "cannot go with instruments"),
         ("room ~ x + (1 | school)", {}, "more than two classes"),
         ("y ~ x + (1 | school)", {"model": "huber"}, "not offered for Huber"),
         ("y ~ x + (1 | school)", {"alpha": 1}, "mixed model .* Leave out `alpha`"),
