@@ -23,7 +23,7 @@ from steepest.inference.hypotheses import Test
 from steepest.inference.inference import Inference
 from steepest.inference.information import Information
 from steepest.inference.random_effects import MixedInformation, groups_in
-from steepest.inference.satterthwaite import Satterthwaite
+from steepest.inference.satterthwaite import UNLIMITED, Satterthwaite
 from steepest.notes import Note, Option, decision
 
 _FEW = 13  # degrees of freedom, below which t gives an interval over 10% wider than z does
@@ -48,15 +48,15 @@ class MarginalInference(Inference):
 
     @cached_property
     def _of_variances(self) -> Satterthwaite | None:
-        """Clustered and serial errors do not rest on the variances, and have their own freedom."""
-        if self.errors is None or (self.meat and self.meat.freedom):
+        """A sandwich cannot know more of the variance between groups than the groups show."""
+        if self.errors is None:
             return None
         places, shift = self.information.reported, np.append(self.reml.objective.shift, 0.0)
         to_zero = np.eye(len(places)) - np.outer(places == len(shift) - 1, shift[places])
-        covariance, wobbles = self.marginal.point.covariance, self.marginal.wobbles()
-        return Satterthwaite(
-            places, *(to_zero @ part @ to_zero.T for part in (covariance, wobbles))
-        )
+        covariance = to_zero @ self.marginal.point.covariance @ to_zero.T
+        wobbles = to_zero @ self.marginal.wobbles() @ to_zero.T
+        most = min(self.meat.freedom or UNLIMITED, UNLIMITED) if self.meat else UNLIMITED
+        return Satterthwaite(places, covariance, wobbles, float(most))
 
     @property
     def satterthwaite(self) -> Satterthwaite | None:
@@ -157,13 +157,15 @@ class MixedInference(MarginalInference):
         """
         if self.marginal.is_restricted or self.options.classical or not self._of_variances:
             return {}
-        freedoms = self._of_variances.of_weights()
+        freedoms = replace(self._of_variances, most=UNLIMITED).of_weights()
         left = {
             place: max(1.0, freedom - sum(other <= 2 * freedom for other in freedoms.values()))
             for place, freedom in freedoms.items()
             if freedom < 3 * _FEW and place < self.design.width
         }
-        return {place: freedom for place, freedom in left.items() if freedom < _FEW}
+        return {
+            place: freedom for place, freedom in left.items() if freedom < min(_FEW, self.freedom)
+        }
 
     @property
     def own_freedoms(self) -> dict[int, float]:

@@ -63,7 +63,7 @@ class MixedInformation(BlockInformation):
 
     @cached_property
     def _free_covariance(self) -> Array:
-        return self.reml.marginal.free_covariance(self.weighting.rows)
+        return self.reml.marginal.free_covariance()
 
     def classical(self, dispersion: float) -> Posterior:
         return self._posterior(self._free_covariance, dispersion)
@@ -82,9 +82,9 @@ class MixedInformation(BlockInformation):
     def robust(self, sandwich: Sandwich, dispersion: float) -> tuple[Posterior, Meat]:
         """Sum the gradients of the likelihood from which the random effects are integrated out.
 
-        A cluster that holds whole groups shows their variance by itself, and its gradient in their
-        effects is zero. The residuals cannot show that of any other groups, so the model's own
-        variance of those is added.
+        Clusters that hold whole groups show their variance by themselves, and their gradient in
+        the groups' effects is zero. If any way of clustering cuts across the groups, the residuals
+        cannot show that variance, so the model's own is added.
         """
         layout, clusters = self.layout, []
         if isinstance(sandwich, Clustered):
@@ -94,7 +94,8 @@ class MixedInformation(BlockInformation):
         rank, is_held_whole = self.rank, dict[str, bool]()
         for block, start in zip(layout.blocks, layout.starts):
             if block.grouping and block.grouping not in is_held_whole:
-                is_held_whole[block.grouping] = any(self._holds(own, block) for own in clusters)
+                holds = (self._holds(own, block) for own in clusters)
+                is_held_whole[block.grouping] = bool(clusters) and all(holds)
             if is_held_whole.get(block.grouping):
                 inverse[block.columns], is_modelled[start : start + block.size] = 0, False
                 rank -= self.reml.freedoms[layout.component[start]]

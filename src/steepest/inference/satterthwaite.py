@@ -12,7 +12,7 @@ import numpy as np
 
 from steepest.data.block import Array
 
-_MOST = 1e9  # degrees of freedom, which are as good as infinite but can be stored
+UNLIMITED = 1e9  # degrees of freedom, which are as good as infinite but can be stored
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Satterthwaite:
     places: Array
     covariance: Array  # of the weights at those places
     wobbles: Array  # how it moves with each independent error in the variances, along axis 0
+    most: float = UNLIMITED  # which clustered or serial errors lower to their own
 
     def freedoms(self, contrasts: Array) -> Array:
         return self._freedoms(contrasts[:, self.places])
@@ -34,7 +35,7 @@ class Satterthwaite:
         variances = (contrasts @ self.covariance * contrasts).sum(axis=1)
         moves = (contrasts @ self.wobbles * contrasts).sum(axis=2)
         shares = np.divide(moves, variances, out=np.zeros(moves.shape), where=variances > 0)
-        return np.asarray(2 / np.maximum((shares**2).sum(axis=0), 2 / _MOST))
+        return np.asarray(2 / np.maximum((shares**2).sum(axis=0), 2 / self.most))
 
     def of_test(self, contrasts: Array) -> float:
         """Return the denominator's degrees of freedom, for an F test of all these contrasts."""

@@ -18,8 +18,8 @@ SCRIPT = """
 suppressMessages({library(lmerTest); library(emmeans)})
 rows <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE, na.strings = "")
 tight <- list(rhoend = 1e-11, maxfun = 1e5)
-linear <- lmerControl("bobyqa", optCtrl = tight, calc.derivs = TRUE)
-other <- glmerControl("bobyqa", optCtrl = tight, tolPwrss = 1e-13, calc.derivs = TRUE)
+linear <- lmerControl("bobyqa", optCtrl = tight)
+other <- glmerControl("bobyqa", optCtrl = tight, tolPwrss = 1e-13)
 m <- %s
 table <- coef(summary(m))
 variances <- as.data.frame(VarCorr(m))
@@ -83,8 +83,9 @@ MODELS = {
     "binomial": ("lme4/cbpp", HERDS, {}, "glmer({}, rows, binomial, control = other)", "NULL"),
     "probit": ("lme4/cbpp", HERDS, {"link": "probit"}, "glmer({}, rows, binomial('probit'), control = other)", "NULL"),
     "logistic slopes": ("mlmRev/Contraception", "use ~ age + urban + (urban | district)", {}, "glmer({}, rows, binomial, control = other)", "NULL"),
+    "singular logistic": ("lme4/cbpp", "cbind(incidence, size - incidence) ~ period + (period | herd) + (1 | size)", {}, "glmer({}, rows, binomial, control = other)", "NULL"),
     "poisson": ("lme4/grouseticks", "TICKS ~ factor(YEAR) + I(cHEIGHT / 100) + (1 | BROOD) + (1 | INDEX) + (1 | LOCATION)", {"model": "poisson"}, "glmer({}, rows, poisson, control = other)", "NULL"),
-    "offset": ("mlmRev/Mmmec", "deaths ~ uvb + offset(log(expected)) + (1 | nation/region)", {"model": "poisson"}, "glmer({}, rows, poisson, control = other)", "NULL"),
+    "offset": ("mlmRev/Mmmec", "deaths ~ I(uvb / 10) + offset(log(expected)) + (1 | nation/region)", {"model": "poisson"}, "glmer({}, rows, poisson, control = other)", "NULL"),
     "negbin": ("MASS/epil", "y ~ lbase + trt + V4 + (1 | subject)", {"model": "negbin"}, NEGBIN, "list(theta = theta)"),
 }  # fmt: skip
 

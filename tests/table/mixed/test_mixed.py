@@ -138,6 +138,21 @@ def test_clustered_errors_are_the_sandwich_of_generalised_least_squares(sleep):
     assert table.std_error.to_numpy() ** 2 == pytest.approx(variances)
 
 
+def test_clusters_that_cut_across_groups_agree_with_a_model_that_is_right():
+    rng = np.random.default_rng(0)
+    who, item = (own.ravel() for own in np.indices((80, 40)))
+    y = rng.normal(size=80)[who] + rng.normal(size=40)[item] + rng.normal(size=3200)
+    rows = pd.DataFrame({"who": who, "item": item, "old": who % 2, "hard": item % 2, "y": y})
+    formula = "y ~ old + hard + (1 | who) + (1 | item)"
+    usual = fit(rows, formula)
+    assert usual.errors["kind"] == "classical"
+    for clusters in ("who", "item", ["who", "item"]):
+        errors = fit(rows, formula, cluster=clusters).to_frame().std_error
+        assert errors[1:].tolist() == pytest.approx(
+            usual.to_frame().std_error[1:].tolist(), rel=0.05
+        )
+
+
 def test_robust_errors_keep_the_variance_between_groups():
     usual, robust = (
         fit(sites(), "y ~ treated + (1 | site)", robust=asked) for asked in (False, True)
@@ -241,7 +256,7 @@ def test_exports_predict_as_the_model_does_for_old_and_new_groups(pupils):
     query = model.export(to="sql", dialect="duckdb", table="pupils")
     assert connection.sql(query).df().prediction.to_numpy() == pytest.approx(expected)
     session = onnxruntime.InferenceSession(model.export(to="onnx"))
-    feed = {own.name: rows[own.name].to_numpy() for own in session.get_inputs()}
+    feed = {own.name: rows[[own.name]].to_numpy() for own in session.get_inputs()}
     assert session.run(None, feed)[0].ravel() == pytest.approx(expected)
 
 

@@ -58,7 +58,7 @@ class Covariances:
         return Turn([part for part in parts if not np.array_equal(part[1], [[1.0]])])
 
     def parameters(self, matrices: Sequence[Array], least: float = _FLOOR) -> Array:
-        """Return the θ of these covariances, which are in the coordinates of the bases."""
+        """Return the θ of the first covariances, which are in the coordinates of the bases."""
         parts = []
         for own, matrix in zip(self.shared, matrices):
             values, vectors = np.linalg.eigh(matrix / own.unit)

@@ -12,7 +12,7 @@ from steepest.fitting.mixed.criteria import Criterion, Expansion, Point, Profile
 from steepest.fitting.mixed.search import Curvature, curvature_at, minimise
 from steepest.fitting.reml import Reml
 
-_MOST_WORK = 3e7  # rows times weights squared, for differences in each of the weights
+_MANY_ROWS, _MANY_PARAMETERS = 10_000, 20
 _MOST_UNASKED = 2e9  # multiplications, for the Hessian of variances that `Reml` has chosen
 
 
@@ -55,17 +55,20 @@ class Marginal:
         start = criterion.at(self.point.parameters, self.point.expansion)
         return minimise(criterion, start, self.curvature.hessian).point
 
-    def free_covariance(self, rows: int) -> Array:
+    def free_covariance(self) -> Array:
         """Return the covariance of the unpenalised coordinates.
 
-        Where they were searched for beside θ, it allows for the error in θ, as glmer's does.
+        Where they were searched for beside θ, it allows for the error in θ. That costs a refit for
+        each, so like glmer in lme4 2.0, it is left out of a large model and of a singular one.
         """
-        criterion, point, curvature = self.criterion, self.point, self.curvature
-        count, size = len(criterion.axes), self.covariances.size
-        if not count:
+        criterion, point, covariances = self.criterion, self.point, self.covariances
+        count, size = len(criterion.axes), covariances.size
+        is_large = criterion.observations >= _MANY_ROWS or size + count >= _MANY_PARAMETERS
+        variances = covariances.prior(point.parameters, has_zeros=True).variances
+        random = criterion.layout.component[criterion.layout.is_random]
+        if not count or is_large or not variances[random].all():
             return point.covariance
-        if rows * count**2 <= _MOST_WORK:
-            curvature = curvature_at(criterion, point, curvature)
+        curvature = curvature_at(criterion, point, self.curvature)
         # A shape is held at its estimate, as in R.
         kept = np.r_[:size, len(point.parameters) - count : len(point.parameters)]
         root = curvature.among(kept).inverse_root()[size:]

@@ -82,6 +82,7 @@ class Mixed(Reml):
             self.criterion = laplace = self._laplace()
             start = laplace.start(start, self.recipe.shape)
         self.minimum = minimise(self.criterion, self.criterion.at(start, expansion))
+        self._search_from_above()
 
         point = self.minimum.point
         prior = covariances.prior(point.parameters, has_zeros=True)
@@ -93,6 +94,27 @@ class Mixed(Reml):
             tilt = np.zeros_like(self.weights)
             tilt[0, self.criterion.free] = point.tilt
             self.objective = self.objective.tilted(tilt, self.weights)
+
+    def _search_from_above(self) -> None:
+        """Search again from large variances, if one term may have taken over another's part.
+
+        The likelihood can then have a second maximum, as for `(t || g)` with t far from zero.
+        """
+        covariances, point = self.covariances, self.minimum.point
+        variances = covariances.prior(point.parameters, has_zeros=True).variances
+        random = [k for shared in self.random for k in shared.components]
+        groupings = {block.grouping for block in self.layout.blocks if block.grouping}
+        if len(random) == 1 or (variances[random].all() and len(groupings) == len(self.random)):
+            return
+        largest = max(variances[own.components].max() / own.unit for own in self.random)
+        matrices = [np.eye(len(own.places)) * own.unit * 30 * (1 + largest) for own in self.random]
+        start = point.parameters.copy()
+        raised = covariances.parameters(matrices)
+        start[: len(raised)] = raised
+        if np.isfinite((above := self.criterion.at(start, point.expansion)).value):
+            other = minimise(self.criterion, above)
+            if other.is_reached and other.point.value < point.value - 1e-6:
+                self.minimum = other
 
     def _rough_covariances(self) -> list[Array]:
         """Return the variances so far, with the correlations of the groups' own effects."""

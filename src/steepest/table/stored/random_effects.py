@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
 import msgspec
 import numpy as np
 
@@ -39,11 +41,12 @@ class RandomEffect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class StoredSatterthwaite(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     places: list[Place]
     matrices: bytes  # little-endian float64: the covariance, and then each of its wobbles
+    most: Annotated[float, msgspec.Meta(gt=0)]
 
     @classmethod
     def of(cls, own: Satterthwaite) -> StoredSatterthwaite:
         matrices = np.concatenate([own.covariance[None], own.wobbles])
-        return cls(own.places.tolist(), matrices.astype("<f8").tobytes())
+        return cls(own.places.tolist(), matrices.astype("<f8").tobytes(), own.most)
 
     def suits(self, terms: int) -> bool:
         if not self.places or max(self.places) > terms or not self.matrices:
@@ -53,4 +56,4 @@ class StoredSatterthwaite(msgspec.Struct, frozen=True, forbid_unknown_fields=Tru
     def opened(self) -> Satterthwaite:
         size = len(self.places)
         matrices = np.frombuffer(self.matrices, "<f8").reshape(-1, size, size)
-        return Satterthwaite(np.array(self.places), matrices[0], matrices[1:])
+        return Satterthwaite(np.array(self.places), matrices[0], matrices[1:], self.most)
