@@ -177,9 +177,17 @@ def run_onnx(model, frame):
     return pd.DataFrame(dict(zip(names, values)))
 
 
+def run_module(model, frame):
+    module = {}
+    exec(model.export(to="python"), module)
+    rows = zip(*(_values(column) for _, column in frame.items()))
+    return pd.DataFrame([module["predict"](dict(zip(frame.columns, row))) for row in rows])
+
+
 def everywhere(model, frame, databases):
     """Yield the name and the results of each target."""
     yield "onnx", run_onnx(model, frame)
+    yield "python", run_module(model, frame)
     for dialect, connection in databases.items():
         if connection is None:
             pytest.skip(f"the targets so far agree, but the server of {dialect} is not installed")

@@ -23,6 +23,10 @@ class InputError(ValueError):
         return in_python(self.with_flags)
 
 
+class NoRows(InputError):
+    """A table has its columns, but no row."""
+
+
 class DivergenceError(ArithmeticError):
     """Gradient descent blew up. `trace` holds the epochs that ran before it was stopped."""
 

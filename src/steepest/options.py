@@ -95,6 +95,12 @@ class Fitting:
     firth: bool = switch(
         False, MODEL, "Logistic regression that stays finite when classes are separated."
     )
+    positive_class: str | int | bool | None = option(
+        None, MODEL, str, "NAME", "Of two classes, the one whose probability is modelled."
+    )
+    threshold: float | None = option(
+        None, MODEL, float, "P", "Predict that class from this probability on (default 0.5)."
+    )
     loss: str | None = option(
         None, MODEL, str, "log|squared", "The loss of logistic regression (default log)."
     )

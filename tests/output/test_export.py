@@ -92,7 +92,8 @@ def assert_agrees(model, frame, databases):
             np.testing.assert_allclose(found["prediction"], wanted, 1e-9, 1e-9, err_msg=target)
             continue
         spelt = [str(each).lower() if wanted.dtype == bool else each for each in wanted.tolist()]
-        assert found["prediction"].tolist() == spelt, target
+        expected = wanted.tolist() if target == "python" else spelt
+        assert found["prediction"].tolist() == expected, target
         if model.model == "logistic":
             assert list(found)[1:] == [f"probability_{each}" for each in model.classes]
             chances = found.iloc[:, 1:].to_numpy(float)

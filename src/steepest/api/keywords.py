@@ -42,6 +42,8 @@ class FitKeywords(ReadKeywords, total=False):
     power: float | None
     quantile: float | None
     firth: bool
+    positive_class: str | int | bool | None
+    threshold: float | None
     loss: str | None
     solver: str | GradientDescent
     rule: str | None

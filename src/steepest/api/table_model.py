@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from steepest.api.keywords import ScoreKeywords
+from steepest.api.scoring import Scoring
 from steepest.data.block import Array
 from steepest.errors import DataWarning, InputError
 from steepest.families.metrics import Metrics
@@ -59,6 +60,7 @@ _KEYS = (
         "penalised_terms",
         "errors",
         "level",
+        "threshold",
         "first_stage",
         "overidentification",
     ),
@@ -68,8 +70,8 @@ _KEYS = (
 class TableModel:
     """This is the model that `fit_table` and `load` return. Print it to read the results.
 
-    A `source` is a path, several paths or a data frame. Its columns are matched by name, and
-    `options` say how to read a file, as in `fit_table`.
+    A `source` is a path, several paths, a data frame, a dict or a list of dicts. Its columns are
+    matched by name. `options` say how to read a file, as in `fit_table`.
     """
 
     def __init__(
@@ -79,13 +81,13 @@ class TableModel:
         data_files: Iterable[FileId] = (),
         own_file: Iterable[FileId] = (),
     ) -> None:
-        self._saved, self._record = saved, record
+        self._saved, self._record, self._scoring = saved, record, Scoring(saved)
         # Nothing may be written over the data, and only the model itself over its own file.
         self._data_files = set(data_files)
         self._input_files = {*data_files, *own_file}
         training = saved.training
         self.model, self.target, self.rows = saved.model, saved.target.name, training.rows
-        self.classes = saved.target.classes
+        self.classes, self.threshold = saved.target.classes, saved.threshold
         self.status, self.level = training.status, training.level
         self.metrics = training.metrics
         self.notes, self.cautions = training.notes + training.warnings, training.cautions
@@ -269,27 +271,11 @@ class TableModel:
         data = legacy.as_json(state["_saved"]) if "_saved" in state else state["model"]
         TableModel.__init__(self, file.from_json(data, "The pickle"))
 
-    def _scores(self, source: object, options: ScoreKeywords) -> Array:
-        rows = NewRows(self._saved, source, options, with_target=False)
-        scores = np.concatenate([scores for _, scores in rows.scored()])
-        _warn(rows.notes)
-        return scores
-
     def predict(self, source: object, **options: Unpack[ScoreKeywords]) -> Array:
-        """Return a number or a label for each row, in order."""
-        scores = self._scores(source, options)
-        predictions = self._saved.predictor.family.predict(scores)
-        if not self.classes:
-            return self._saved.in_own_units(predictions)[1]
-        labels = np.array(self.classes, object)
-        if self.classes == ["false", "true"]:
-            labels = np.array([False, True])
-        elif self._saved.target.reader().holds_amounts:
-            labels = labels.astype(np.float64)
-            labels = labels if (labels % 1).any() else labels.astype(np.int64)
-        if (is_unsettled := np.isnan(scores[:, 0])).any():
-            return np.where(is_unsettled, np.array(None), labels[predictions].astype(object))
-        return np.asarray(labels[predictions])
+        """Return a number or a class for each row, in order."""
+        predictions, notes = self._scoring.predictions(source, options)
+        _warn(notes)
+        return predictions
 
     def predict_interval(
         self, source: object, level: float = 0.95, **options: Unpack[ScoreKeywords]
@@ -316,10 +302,17 @@ class TableModel:
 
     def predict_proba(self, source: object, **options: Unpack[ScoreKeywords]) -> Array:
         """Return each row's probabilities, with a column for each of `classes`."""
-        family = self._saved.predictor.family
-        if not family.gives_probabilities:
-            raise InputError(f'{family.title} gives no probabilities. Use model="logistic".')
-        return family.probabilities(self._scores(source, options))
+        probabilities, notes = self._scoring.probabilities(source, options)
+        _warn(notes)
+        return probabilities
+
+    def drift(self, source: object, **options: Unpack[ScoreKeywords]) -> pd.DataFrame:
+        """Compare new rows with the training rows. Return a row for each column, worst first."""
+        import pandas as pd
+
+        from steepest.table.drift.comparison import drift_in
+
+        return pd.DataFrame(drift_in(self._saved, source, options))
 
     def evaluate(self, source: object, **options: Unpack[ScoreKeywords]) -> Metrics:
         """Return r2, rmse and mae, with deviance for counts; or accuracy, log_loss and auc."""
@@ -341,17 +334,17 @@ class TableModel:
         table: str | None = None,
         keep: str | Sequence[str] | None = None,
     ) -> str | bytes:
-        """Return the whole path from raw columns to predictions, as a query or as ONNX bytes.
+        """Return the path from raw columns to predictions, as a query, a module or ONNX bytes.
 
-        `to` is "sql" or "onnx", and by default follows the end of `path`, to which the result is
-        also written. `keep` lists columns for the query to pass through, such as an identifier.
+        `to` is "sql", "python" or "onnx". By default it follows the end of `path`, where the result
+        is written. `keep` lists columns for the query to pass through, such as an identifier.
         """
-        from steepest.output.export.targets import exported
+        from steepest.output.export.targets import exported, format_for
 
-        if path in ("sql", "onnx"):
+        if path in ("sql", "onnx", "python"):
             raise InputError(f"export takes a path first. For the format, pass to={path!r}.")
         require_writable([path], self._input_files)
-        to = to or ("onnx" if str(path).lower().endswith(".onnx") else "sql")
+        to = to or format_for(path)
         result = exported(self._saved, to, dialect, table, listed(keep))
         if path is not None:
             with replacing(path) as stream:
@@ -384,7 +377,7 @@ class TableModel:
 
 def _warn(notes: Sequence[str]) -> None:
     for note in notes:
-        warnings.warn(in_python(note), DataWarning, stacklevel=4)
+        warnings.warn(in_python(note), DataWarning, stacklevel=3)
 
 
 def load(path: str | os.PathLike[str]) -> TableModel:

@@ -13,9 +13,8 @@ from typer import Argument, Option
 
 from steepest.cli import flags
 from steepest.cli.console import say, working
-from steepest.errors import InputError, counted
+from steepest.errors import InputError
 from steepest.files import file_ids, replacing, require_writable
-from steepest.text import aligned
 
 _NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".tsv", ".gz")
 _STYLES = {"": "text", ".txt": "text", ".md": "markdown", ".tex": "latex", ".csv": "csv"}
@@ -125,34 +124,15 @@ def evaluate(
     files: Files,
     as_json: Json = False,
 ) -> None:
-    """Judge a saved model on rows whose target is known."""
+    """Judge a saved model on new rows, and say which of their columns have drifted."""
     from steepest.api.table_model import load
-    from steepest.output.presentation import headline, metric_table
-    from steepest.table.new_rows import NewRows
+    from steepest.cli.evaluation import evaluated
 
-    loaded = load(model)
     with working():
-        rows = NewRows(loaded._saved, files, options, with_target=True)
-        tally = rows.tally()
-    for note in rows.notes:
+        text, notes = evaluated(load(model), files, options, as_json)
+    for note in notes:
         say("Warning", note)
-    scored = tally.metrics()
-    baseline = tally.baseline_metrics()
-    if as_json:
-        about = {
-            "model": loaded.model,
-            "target": loaded.target,
-            "rows": tally.rows,
-            "notes": rows.notes,
-        }
-        print(
-            json.dumps(
-                about | scored | {"metrics": {"test": scored, "baseline": baseline}}, indent=1
-            )
-        )
-    else:
-        table = metric_table(loaded._saved, {"test": scored, "baseline": baseline})
-        print(f"{headline(loaded._saved)}, on {counted(tally.rows, 'row')}\n\n{aligned(table)}")
+    print(text)
 
 
 def _switch(name: str, text: str) -> Any:
@@ -253,7 +233,7 @@ def compare(
 def export(
     model: Model,
     to: Annotated[
-        str | None, Option(metavar="sql|onnx", help="By default, as the output's name ends.")
+        str | None, Option(metavar="sql|python|onnx", help="By default, as the output's name ends.")
     ] = None,
     dialect: Annotated[
         str | None,
@@ -269,9 +249,9 @@ def export(
         str | None, Option("--output", "-o", metavar="FILE", help="Write it here.")
     ] = None,
 ) -> None:
-    """Write a model as a SQL query or an ONNX graph, to predict without Python."""
+    """Write a model as a SQL query, a plain Python module or an ONNX graph."""
     from steepest.api.table_model import load
-    from steepest.output.export.targets import EXPECTED
+    from steepest.output.export.targets import EXPECTED, format_for
 
     require_writable([output], file_ids(model))
     if to == "onnx" and not output and sys.stdout.isatty():
@@ -281,4 +261,4 @@ def export(
         say("Wrote", output)
     else:
         sys.stdout.buffer.write(result.encode() if isinstance(result, str) else result)
-    say("Note", EXPECTED["sql" if isinstance(result, str) else "onnx"])
+    say("Note", EXPECTED[to or format_for(output)])

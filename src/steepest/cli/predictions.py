@@ -10,7 +10,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from steepest.api.table_model import TableModel
-from steepest.reading.formats.part import distinct
+from steepest.errors import NoRows
+from steepest.reading.formats.part import distinct, listed
 from steepest.table.intervals import Intervals
 from steepest.table.new_rows import NewRows
 from steepest.text import inert, printable
@@ -28,9 +29,6 @@ def write_predictions(
     """Write the predictions, and return notes on how the rows differed from those of training."""
     intervals = None if interval is None else Intervals(model._saved, interval)
     with_precision = bool(intervals and intervals.uses_weights)
-    rows = NewRows(
-        model._saved, source, options, with_target=False, keep=keep, with_precision=with_precision
-    )
     family = model._saved.predictor.family
     on_terminal = stream.isatty()
 
@@ -51,6 +49,18 @@ def write_predictions(
         *(f"probability_{label}" for label in classes),
         *(("low", "high") if intervals else ()),
     ]
+    try:
+        rows = NewRows(
+            model._saved,
+            source,
+            options,
+            with_target=False,
+            keep=keep,
+            with_precision=with_precision,
+        )
+    except NoRows:
+        write([map(safe, distinct([*names, *listed(keep)]))])
+        return []
     for k, (parsed, scores) in enumerate(rows.scored()):
         predictions = model._saved.in_own_units(family.predict(scores))[1].tolist()
         columns = [[labels[k] for k in predictions] if labels else predictions]

@@ -6,6 +6,7 @@ and `scores` has a column for each.
 
 from __future__ import annotations
 
+import copy
 from abc import abstractmethod
 
 import numpy as np
@@ -26,6 +27,11 @@ class Classifier(Family):
     main_metric = "accuracy"
     classifies = has_bounded_slope = True
     threshold = 0.0  # the score from which the second class is predicted
+
+    def with_threshold(self, probability: float) -> Classifier:
+        other = copy.copy(self)
+        other.threshold = float(self.link(np.asarray(probability)))
+        return other
 
     def decision(self, scores: Array) -> Array:
         return scores - self.threshold

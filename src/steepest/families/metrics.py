@@ -25,6 +25,9 @@ TITLES = {
     "accuracy": "accuracy",
     "log_loss": "log loss",
     "auc": "AUC",
+    "precision": "precision",
+    "recall": "recall",
+    "average_precision": "avg. precision",
 }
 _EXACT_SCORES = 1 << 21  # past this many, scores are ranked in bins so that memory stays flat
 _BINS = 8192
@@ -163,19 +166,52 @@ class ClassTally(Tally):
         return {k: part / part[:, -1:] for k, part in enumerate(above, first) if part[:, -1].all()}
 
     def metrics(self) -> Metrics:
-        areas = [np.trapezoid(true, false) for false, true in self.roc().values()]
-        return {
+        curves = self.roc()
+        areas = [np.trapezoid(true, false) for false, true in curves.values()]
+        metrics = {
             "accuracy": float(self.confusion.trace() / self.confusion.sum()),
             "log_loss": finite_or_none(self.log_loss / self.weight),
             "auc": float(np.mean(areas)) if areas else None,
         }
+        if len(self.shares) > 2:
+            return metrics
+        (_, alarms), (misses, hits) = self.confusion
+        metrics["precision"] = float(hits / (hits + alarms)) if hits + alarms else None
+        metrics["recall"] = float(hits / (hits + misses)) if hits + misses else None
+        metrics["average_precision"] = None
+        if curves:
+            false, true = curves[1] * self.confusion.sum(axis=1, keepdims=True)
+            precisions = true[1:] / np.maximum(true[1:] + false[1:], 1e-300)
+            metrics["average_precision"] = float(np.diff(true) @ precisions / true[-1])
+        return metrics
+
+    def flagged_from(self, rankings: Array) -> Array | None:
+        """Return the weight of each of two classes that ranks at least as high as each value."""
+        if self.exact:
+            scores, hits, weight = (np.concatenate(part).ravel() for part in zip(*self.exact))
+            return np.array(
+                [np.bincount(hits, weight * (scores >= least), 2) for least in rankings]
+            )
+        if self.binned is None:
+            return None
+        return np.array([self.binned[0, :, first:].sum(axis=1) for first in _bins_of(rankings)])
 
     def baseline_metrics(self) -> Metrics:
         here = self.confusion.sum(axis=1) / self.weight
         loss = None
         if math.isfinite(self.log_loss):
             loss = finite_or_none(-special.xlogy(here, self.shares).sum())
-        return {"accuracy": float(here[self.shares.argmax()]), "log_loss": loss, "auc": 0.5}
+        commonest = int(self.shares.argmax())
+        metrics = {"accuracy": float(here[commonest]), "log_loss": loss, "auc": 0.5}
+        if len(here) > 2:
+            return metrics
+        share = float(here[1])
+        precision = share if commonest else None
+        return metrics | {
+            "precision": precision,
+            "recall": float(commonest),
+            "average_precision": share,
+        }
 
 
 def _calibration(chances: Array, labels: Array, weight: Array) -> Array:
@@ -195,6 +231,9 @@ def _counts(ranks: Array, hits: Array, weight: Array, size: int) -> Array:
     return np.array(list(by_class)).reshape(-1, 2, size)
 
 
+def _bins_of(scores: Array) -> Array:
+    return ((np.clip(np.arcsinh(scores), -7.99, 7.99) + 8) * (_BINS / 16)).astype(np.intp)
+
+
 def _binned(scores: Array, hits: Array, weight: Array) -> Array:
-    bins = (np.clip(np.arcsinh(scores), -7.99, 7.99) + 8) * (_BINS / 16)
-    return _counts(bins.astype(np.intp), hits, weight, _BINS)
+    return _counts(_bins_of(scores), hits, weight, _BINS)

@@ -100,7 +100,7 @@ class Fit:
     @property
     def predictor(self) -> Predictor:
         recipe, features = self.recipe, self.features
-        about = features.origin, features.sources, recipe.shape, recipe.link
+        about = features.origin, features.sources, recipe.shape, recipe.link, recipe.threshold
         return Predictor(recipe.kind, recipe.loss, int(recipe.degree), self.weights, *about)
 
     @cached_property

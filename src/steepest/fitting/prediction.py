@@ -16,6 +16,7 @@ from steepest.data.storages.base import Storage
 from steepest.data.threads import serial_blas
 from steepest.families import family_named
 from steepest.families.base import Family
+from steepest.families.classifier import Classifier
 from steepest.families.metrics import Tally
 
 
@@ -29,10 +30,14 @@ class Predictor:
     sources: Sources = ()
     shape: float | None = None
     link: str | None = None
+    threshold: float | None = None  # the probability from which the second class is predicted
 
     @property
     def family(self) -> Family:
-        return family_named(self.kind, self.loss, len(self.weights), self.shape, self.link)
+        family = family_named(self.kind, self.loss, len(self.weights), self.shape, self.link)
+        if self.threshold is None or not isinstance(family, Classifier):
+            return family
+        return family.with_threshold(self.threshold)
 
     def features(self, n_columns: int) -> Monomials:
         return Monomials(n_columns, self.degree, self.origin, self.sources)

@@ -43,6 +43,7 @@ class Recipe:
     firth: bool = False
     positive: bool = False
     link: str | None = None  # None is the family's own
+    threshold: float | None = None  # it changes only which class is predicted
 
     def __post_init__(self) -> None:
         alpha, degree, tol = self.alpha, self.degree, self.tol

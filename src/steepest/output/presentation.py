@@ -208,6 +208,8 @@ def description(saved: Saved) -> list[str]:
         )
     if classes:
         meaning = describe_classes(classes, saved.predictor.family)
+        if saved.threshold:
+            meaning += f" The threshold for it is a probability of {saved.threshold:g}."
         lines.append(f"Classes: {meaning[0].lower()}{meaning[1:]}")
     elif saved.predictor.family.takes_exposure:
         what = (

@@ -9,7 +9,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC
-from typing import ClassVar, NoReturn
+from functools import cached_property
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -134,6 +135,10 @@ class Reader(ABC):
     @abstractmethod
     def _read(self, cells: Cells, place: int) -> tuple[Array, Spellings]: ...
 
+    def read_one(self, value: Any) -> float:
+        """Return what `read` gives for one value of a record, or else raise ValueError."""
+        raise ValueError
+
     def texts(self, cells: Cells, place: int) -> list[str]:
         """Return each row's text. Only a reader that `holds_text` can do this."""
         raise NotImplementedError
@@ -158,11 +163,25 @@ class _Measure(Reader):
                 first = parsed.index(None)
                 self._refuse(cells, place, int(np.argmax(places == first)), texts[first])
             values = np.array(parsed, np.float64)[places]
-        if codes := [n for text in self.na_values if (n := number_in(text, ".")) is not None]:
+        if codes := self._missing_codes:
             values = np.where(np.isin(values, codes), np.nan, values)
         if np.isinf(values).any():
             self._refuse(cells, place, int(np.isinf(values).argmax()), "inf")
         return values, {}
+
+    def read_one(self, value: Any) -> float:
+        if type(value) in (float, int) and self.holds_amounts:
+            number: float | None = float(value)
+        else:
+            text = tidied(name_of(label_of(value)))
+            number = math.nan if is_missing(text) or text in self.na_values else self._parse(text)
+        if number is None or math.isinf(number):
+            raise ValueError
+        return math.nan if number in self._missing_codes else number
+
+    @cached_property
+    def _missing_codes(self) -> list[float]:
+        return [n for text in self.na_values if (n := number_in(text, ".")) is not None]
 
     @abstractmethod
     def _at_once(self, column: pa.Array) -> Array | None:

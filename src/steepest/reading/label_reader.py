@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -58,6 +59,19 @@ class LabelReader(Reader):
         if self.labelling.only is not None:
             codes[~np.isin(codes, list(map(self.code, self.labelling.only)))] = np.nan
         return codes.take(places), spellings
+
+    def read_one(self, value: Any) -> float:
+        label = value if type(value) is str else label_of(value)
+        if label is None:
+            return math.nan
+        code = self._identifiers[isinstance(label, str)](label)[1]
+        only = self.labelling.only
+        return code if only is None or code in map(self.code, only) else math.nan
+
+    @cached_property
+    def _identifiers(self) -> list[Callable[[Label], tuple[str, float]]]:
+        """Return how to read a typed value that is not text, and one that is."""
+        return [self._identifier(True, stored, False) for stored in (pa.null(), pa.string())]
 
     def _own_codes(self, column: pa.Array, value_labels: Mapping[object, str]) -> Array | None:
         """Whole numbers are their own codes, so a key made of them needs no look at each one."""

@@ -9,8 +9,8 @@ from dataclasses import replace
 import pyarrow as pa
 
 from steepest.data.naming import names_group
-from steepest.errors import InputError, listing, nearest
-from steepest.reading.columns import DateReader, Reader
+from steepest.errors import InputError, NoRows, listing, nearest
+from steepest.reading.columns import DateReader, Reader, distinct_cells
 from steepest.reading.evidence import Evidence, ambiguous, evidence_in, where
 from steepest.reading.formats.part import Cells, Part, ValueLabels
 from steepest.reading.label_reader import LabelReader
@@ -44,7 +44,7 @@ class Survey:
             if self.rows:
                 break
         if not self.rows:
-            raise InputError(f"{table.name} has no rows below its header. Check that it is whole.")
+            raise NoRows(f"{table.name} has no rows below its header. Check that it is whole.")
         self.evidence = {name: self._weigh(self.seen[name], name) for name in names}
         self.notes: list[str] = []
         self.unquoted: Collection[str] = ()  # the columns whose cells no note may show
@@ -79,6 +79,13 @@ class Survey:
         # pandas sorts the categories that it finds by itself, which declares nothing.
         names = list(map(name_of, levels))
         return levels if column.type.ordered or names != sorted(names) else []
+
+    def stored_texts(self, name: str) -> list[str]:
+        """Return the distinct first cells of a column that a typed source stores as text."""
+        if name not in self.seen or not self.seen[name][0].is_typed:
+            return []
+        cells = distinct_cells(self.seen[name][0].columns[0])[0].to_pylist()
+        return [cell for cell in cells if isinstance(cell, str)]
 
     def add(self, name: str, cells: Cells) -> None:
         self.seen[name].append(cells)

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from steepest.errors import InputError, nearest
+from steepest.errors import InputError, NoRows, nearest
 from steepest.files import expanded
 from steepest.reading.formats import lazy
 from steepest.reading.formats.catalogue import open_file
@@ -21,6 +21,7 @@ from steepest.reading.formats.part import Part, ReadOptions, listed, loose_name
 from steepest.reading.formats.partitioned import with_partitions
 from steepest.reading.formats.samples import sample
 from steepest.reading.formats.stream import File
+from steepest.reading.records import as_columns, records_in
 
 LINE_BITS = 40  # a row's `Block.line` is its line in these low bits, and its part's number above
 
@@ -33,6 +34,10 @@ class Table:
     def __init__(self, source: object, options: ReadOptions) -> None:
         self.options = options
         self.stamps: dict[str, tuple[int, int]] = {}
+        if (records := records_in(source)) is not None:
+            if not records:
+                raise NoRows("No file or row was given.")
+            source = as_columns(records)
         sources = list(expanded(source))
         given = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
         is_folder = isinstance(given, str | os.PathLike) and not os.path.isfile(given)

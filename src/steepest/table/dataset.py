@@ -39,6 +39,7 @@ from steepest.table.loading.planning import Loaded
 from steepest.table.loading.sampling import sampled_rows
 from steepest.table.loading.usable import UsableColumns
 from steepest.table.options import FitOptions, budget_of
+from steepest.table.positive_class import with_positive_class
 
 
 class Dataset:
@@ -67,7 +68,7 @@ class Dataset:
         self._choose_columns(draw_rows)
         self.has_gaps = self._apply_rule_for_gaps()
         self._choose_model()
-        self.classes = self._classes()
+        self.classes = with_positive_class(self._classes(), self.target, self.recipe, options)
         if self.classes:
             self.source = self.source.map(
                 partial(_number_classes, class_lookup(self.target, self.classes))

@@ -55,7 +55,9 @@ class NewRows:
         self.saved = saved
         self.scorer = Scorer(saved.encoder, saved.predictor, saved.effects)
         na_values = [*saved.na_values, *listed(options.na_values)]
-        self.table = Table(source, replace(options, na_values=na_values))
+        # A pipe can be opened only once, so a table that is already open is taken as it is.
+        options = replace(options, na_values=na_values)
+        self.table = source if isinstance(source, Table) else Table(source, options)
         if self.table.is_sparse != (saved.indices is not None):
             kind = "LIBSVM rows" if saved.indices else "a table with columns"
             raise InputError(f"This model was fitted to {kind}, and {self.table.name} is not that.")
@@ -73,8 +75,14 @@ class NewRows:
         """Start the counts again, so that no row is counted twice."""
         self.oddities: dict[tuple[int, str], Oddity] = {}  # by the term's place, and the kind
         self.dropped: Counter[str] = Counter()
-        self.blank_rows = self.unknown_indices = self.unsettled = 0
+        self.rows = self.blank_rows = self.unknown_indices = self.unsettled = 0
+        self.gaps = np.zeros(len(self.saved.features), np.intp)
         self.unseen: Counter[str] = Counter()  # rows, by fixed effect
+
+    @property
+    def has_target(self) -> bool:
+        columns = self._columns_of([self.saved.target.name])
+        return None not in places_of(columns, self.table.names)
 
     def _roles(self, with_target: bool, with_precision: bool) -> dict[str, Reader]:
         saved, names = self.saved, self.table.names
@@ -303,6 +311,9 @@ class NewRows:
     def _compare(self, parsed: Parsed) -> None:
         X = parsed.block.X
         self.dropped += parsed.counts.dropped
+        self.rows += len(parsed.block)
+        if self.saved.features:
+            self.gaps += np.isnan(X.dense()[:, : len(self.gaps)]).sum(axis=0)
         if self.saved.indices:
             kept = self.scorer.encoder.encode(parsed.block)
             self.unknown_indices += int(np.count_nonzero(X.values) - np.count_nonzero(kept.values))
@@ -314,6 +325,14 @@ class NewRows:
                 old = self.oddities.get((j, new.kind), Oddity(new.kind, 0))
                 examples = tuple(dict.fromkeys(old.examples + new.examples))[:3]
                 self.oddities[j, new.kind] = Oddity(new.kind, old.rows + new.rows, examples)
+
+    def _wholly_empty(self) -> Iterator[str]:
+        """A column that had some gaps in training has no other note for them, however many."""
+        shares = {summary.name: summary.gaps / summary.rows for summary in self.saved.summaries}
+        for term, gaps in zip(self.saved.features, self.gaps):
+            share = shares.get(term.name, 0.5)
+            if term.has_missing and gaps == self.rows > 1 and share**self.rows < 1e-4:
+                yield f"{term.name!r} is empty in all {self.rows:,} rows. Check what feeds it."
 
     @property
     def notes(self) -> list[str]:
@@ -337,6 +356,7 @@ class NewRows:
             "given the training rows' average effect."
             for name, rows in (+self.unseen).items()
         ]
+        notes += self._wholly_empty()
         if self.blank_rows:
             notes.append(
                 f"Passed over {counted(self.blank_rows, 'blank row')} between the others. Write NA "

@@ -51,6 +51,10 @@ class FitOptions(Fitting):
         require(usable, "--select-by", self.select, f"one of {list(METHODS)}")
         usable = is_number(self.level, 0, 1) and 0 < self.level < 1
         require(usable, "--level", self.level, "between 0 and 1, such as 0.95")
+        usable = self.threshold is None or (
+            is_number(self.threshold, 0, 1) and 0 < self.threshold < 1
+        )
+        require(usable, "--threshold", self.threshold, "a probability between 0 and 1")
         require_no_clash(self.given)
         if self.weight_kind is not None:
             usable = is_word(self.weight_kind, *WEIGHT_KINDS)
@@ -111,6 +115,7 @@ class FitOptions(Fitting):
             shape=self.power if self.quantile is None else self.quantile,
             firth=bool(self.firth),
             link=self.link,
+            threshold=self.threshold,
             **shared,
         )
         pacing = ("learning_rate", "batch_size", "momentum", "schedule", "shuffle", "rule")

@@ -106,7 +106,7 @@ def fit_dataset(dataset: Dataset, checkpoints: Checkpoints) -> tuple[Saved, FitR
 
 
 def _with_margins(saved: Saved, evidence: Evidence) -> Saved:
-    scenarios = replace(scenarios_of(evidence.dataset, evidence.trained), parts_curves=False)
+    scenarios = scenarios_of(evidence.dataset, evidence.trained, parts_curves=False)
     comparer = Comparer(saved, scenarios, evidence.inference.covariance)
     figures = margins(comparer, evidence.trained.rows.total)
     training = msgspec.structs.replace(saved.training, margins=figures)

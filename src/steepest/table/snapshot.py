@@ -17,10 +17,11 @@ from steepest.reading.columns import Reader
 from steepest.reading.expressions import literal, sought_labels
 from steepest.reading.formats.part import distinct
 from steepest.reading.label_reader import LabelReader
-from steepest.reading.labellings import Numbers
+from steepest.reading.labellings import Numbers, number_label
 from steepest.reading.spellings import usual_spellings
 from steepest.reading.syntax import quoted
 from steepest.table.dataset import Dataset
+from steepest.table.drift.training import summaries_of
 from steepest.table.kept_uncertainty import (
     stored_flat_directions,
     stored_spread,
@@ -51,7 +52,12 @@ def saved_form(
         model=recipe.kind,
         loss=recipe.loss,
         degree=int(recipe.degree),
-        target=schema.Target.of(target, classes=dataset.classes, baseline=baseline.tolist()),
+        target=schema.Target.of(
+            target,
+            classes=dataset.classes,
+            baseline=baseline.tolist(),
+            as_text=_classes_as_text(dataset),
+        ),
         weight=roles.get("weight"),
         exposure=roles.get("exposure"),
         columns=table.names,
@@ -59,6 +65,8 @@ def saved_form(
         features=list(encoder.terms),  # type: ignore[arg-type]
         shape=recipe.shape,
         link=recipe.link,
+        threshold=recipe.threshold,
+        summaries=list(summaries_of(dataset, trained, sample, absorbed)),
         products=schema.Products(
             [list(factors) for factors in encoder.products], list(encoder.omitted)
         )
@@ -216,3 +224,12 @@ def _chosen_formula(dataset: Dataset, trained: Trained) -> str:
     terms += [f"offset({offset})" for offset in (formula.offsets if formula else ())]
     left = formula.target.written if formula else quoted(dataset.loaded.roles.given_target)
     return f"{left} ~ {' + '.join(terms) or 1}{'' if trained.fit.recipe.fit_intercept else ' - 1'}"
+
+
+def _classes_as_text(dataset: Dataset) -> list[str]:
+    target, classes = dataset.target, dataset.classes or []
+    is_read_as_text = isinstance(target, LabelReader) and target.labelling.is_text
+    if not classes or is_read_as_text or None in map(number_label, classes):
+        return []
+    spelt = {number_label(text): text for text in dataset.loaded.survey.stored_texts(target.name)}
+    return [spelt.get(number_label(name), name) for name in classes] if spelt else []

@@ -94,5 +94,6 @@ def _digest(block: Block) -> int:
     return int(hashes.sum(where=block.weights > 0))
 
 
-def scenarios_of(dataset: Dataset, trained: Trained) -> Scenarios:
-    return Scenarios(trained.scorer, dataset.loaded.parser.features, dataset.loaded.parser.computed)
+def scenarios_of(dataset: Dataset, trained: Trained, parts_curves: bool = True) -> Scenarios:
+    parser = dataset.loaded.parser
+    return Scenarios(trained.scorer, parser.features, parser.computed, parts_curves)

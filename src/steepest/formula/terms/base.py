@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import msgspec
@@ -162,6 +163,14 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
     def oddities(self, values: Array, spellings: Spellings) -> Iterator[Oddity]:
         if not self.has_missing:
             yield Oddity("missing", int(np.isnan(values).sum()))
+
+    def is_usual(self, value: float) -> bool:
+        """Say quickly whether one value is sure to have no `oddities`."""
+        return value in self._codes
+
+    @cached_property
+    def _codes(self) -> set[float]:
+        return set(map(self.reader().code, self.labels))
 
     def describe_oddity(self, oddity: Oddity) -> str:
         raise NotImplementedError

@@ -93,6 +93,9 @@ class Number(Term, tag="number", frozen=True):
         width = self.high - self.low
         yield Oddity("far", int(((values < self.low - width) | (values > self.high + width)).sum()))
 
+    def is_usual(self, value: float) -> bool:
+        return self.low <= value <= self.high
+
     def describe_oddity(self, oddity: Oddity) -> str:
         name, rows = self.name, counted(oddity.rows, "row")
         if oddity.kind == "missing":

@@ -273,6 +273,9 @@ class Smooth(Penalised, tag="smooth", frozen=True):
             low, high = reach(*self._range)
             yield Oddity("far", int(((values < low) | (values > high)).sum()))
 
+    def is_usual(self, value: float) -> bool:
+        return self.is_axis or self._range[0] <= value <= self._range[1]
+
     def describe_oddity(self, oddity: Oddity) -> str:
         name, rows = self.name, counted(oddity.rows, "row")
         if oddity.kind == "missing":

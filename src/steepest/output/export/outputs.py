@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,10 +19,15 @@ from steepest.reading.symbols import Symbol, cases_of_codes, symbol_of
 from steepest.symbolic import MISSING, Expression, choose, either, is_missing, lifted
 from steepest.table.stored.schema import FixedEffect, Saved
 
+Symbols = Callable[[Reader, Sequence[str]], Symbol]
 
-def outputs_of(saved: Saved) -> dict[str, Expression]:
-    """Return the expression of each output, which is missing where `predict` would refuse a row."""
-    columns = _Columns(saved)
+
+def outputs_of(saved: Saved, symbols: Symbols = symbol_of) -> dict[str, Expression]:
+    """Return the expression of each output, which is missing where `predict` would refuse a row.
+
+    `symbols` makes the expression of a column's cells, given its reader and its stray spellings.
+    """
+    columns = _Columns(saved, symbols)
     family = saved.predictor.family
     classes = saved.target.classes
     parts = _parts(saved, columns)
@@ -46,8 +52,8 @@ def outputs_of(saved: Saved) -> dict[str, Expression]:
 
 
 class _Columns:
-    def __init__(self, saved: Saved) -> None:
-        self.saved = saved
+    def __init__(self, saved: Saved, symbol_of: Symbols) -> None:
+        self.saved, self.symbol_of = saved, symbol_of
         self.inputs = {column.name: column.reader() for column in saved.inputs}
         self.symbols: dict[Reader, Symbol] = {}
         self.computed: dict[str, Expression] = {}
@@ -60,7 +66,7 @@ class _Columns:
         own = self.saved.with_own_gaps(reader).na_values
         reader = replace(reader, na_values=(*self.saved.na_values, *own))
         if reader not in self.symbols:
-            self.symbols[reader] = symbol_of(reader, self.saved.spellings.get(name, ()))
+            self.symbols[reader] = self.symbol_of(reader, self.saved.spellings.get(name, ()))
         return self.symbols[reader]
 
     def _input(self, name: str) -> Symbol:

@@ -10,12 +10,15 @@ from scipy import special
 
 from steepest.data.block import Array, Block, joined
 from steepest.families.base import Family
+from steepest.families.classifier import Classifier
 from steepest.families.metrics import ClassTally
 from steepest.output.naming import title_of
 from steepest.output.pictures.common import COLOURS, GREY, axes, colour, legend, literal
 from steepest.output.report.pictures import Picture, blank, dots, mark_dates, picture
 from steepest.table.record import SAMPLE, FitRecord
 from steepest.table.stored.schema import Saved
+
+_THRESHOLDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 def residuals(record: FitRecord, saved: Saved) -> Iterator[Picture]:
@@ -148,6 +151,29 @@ def _own_weights(rows: Block, stride: int) -> Block:
     A sampled row's weight also counts the rows that were skipped.
     """
     return replace(rows, weight=rows.weights / stride)
+
+
+def threshold_table(tally: ClassTally, saved: Saved) -> list[list[str]]:
+    """Return what would be caught and missed at some thresholds, among them the model's own."""
+    family, own = saved.predictor.family, saved.threshold or 0.5
+    if not (
+        isinstance(family, Classifier) and family.gives_probabilities and len(tally.shares) == 2
+    ):
+        return []
+    lowest = min(tally.shares[1] / 2, 0.1)
+    thresholds = np.array(sorted({own, *(p for p in _THRESHOLDS if p >= lowest)}))
+    flagged = tally.flagged_from(family.link(thresholds))
+    positives = tally.confusion[1].sum()
+    if flagged is None or not positives:
+        return []
+    table = [["threshold", "flagged", "caught", "missed", "false alarms", "recall", "precision"]]
+    for threshold, (alarms, hits) in zip(thresholds, flagged):
+        counts = (f"{count:,.6g}" for count in (hits, max(positives - hits, 0), alarms))
+        precision = f"{hits / (hits + alarms):.1%}" if hits + alarms else "-"
+        name = f"{threshold:g}" + " (in use)" * bool(threshold == own)
+        share = f"{(hits + alarms) / tally.weight:.1%}"
+        table.append([name, share, *counts, f"{hits / positives:.1%}", precision])
+    return table
 
 
 def discrimination(tally: ClassTally, classes: list[str]) -> Iterator[Picture]:

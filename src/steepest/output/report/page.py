@@ -112,6 +112,9 @@ def _shown(saved: Saved, record: FitRecord) -> dict[str, Any]:
     return {
         "effect_pictures": list(effects.effects(saved, record)),
         "confusion": confusion,
+        "thresholds": diagnostics.threshold_table(tally, saved)
+        if isinstance(tally, ClassTally)
+        else [],
         "judged_on": {
             "test": "test rows",
             "cv": "rows held out by cross-validation",

@@ -26,8 +26,9 @@ from steepest.reading.columns import DateReader, NumberReader, Reader
 from steepest.reading.expressions import require_known, undone
 from steepest.reading.formats.part import distinct
 from steepest.reading.label_reader import READERS, LabelReader
-from steepest.reading.labellings import AnyLabelling
+from steepest.reading.labellings import AnyLabelling, Numbers, VersionTwo, number_label
 from steepest.reading.syntax import Node, parse
+from steepest.table.stored.summaries import ColumnSummary
 from steepest.table.stored.uncertainty import FlatDirection, StoredSpread, Uncertainty
 
 FORMAT = "steepest model"
@@ -70,10 +71,23 @@ class Input(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 class Target(Input, frozen=True, kw_only=True):
     classes: list[str] | None
     baseline: list[float]  # the training mean, or each class's share
+    as_text: list[str] = []  # the classes, where a typed table gave numbers or truths as text
 
     @property
     def known_levels(self) -> list[str]:
         return self.classes or []
+
+    def class_values(self) -> list[Any]:
+        """Return the classes in the type that they were given in."""
+        classes, labelling = self.classes or [], self.labelling
+        if self.as_text:
+            return list(self.as_text)
+        if isinstance(labelling, VersionTwo):
+            return [False, True] if classes == ["false", "true"] else list(classes)
+        if labelling and not (isinstance(labelling, Numbers) and not labelling.names):
+            return list(classes)
+        labels = [number_label(name) for name in classes]
+        return list(classes) if None in labels else labels
 
 
 class Score(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -250,6 +264,8 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     missing_codes: dict[str, list[float]] = {}  # by column: the numbers that stand for a gap there
     covariance: StoredSpread | None = None
     flat_directions: list[FlatDirection] = []
+    threshold: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None  # of the second class
+    summaries: list[ColumnSummary] = []  # of the training rows, against which drift is measured
     titles: dict[str, str] = {}  # by column: the longer name that its file gives it
 
     @property
@@ -330,6 +346,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             self.monomials.sources,
             self.shape,
             self.link,
+            self.threshold,
         )
 
     def faults(self) -> Iterator[str]:
@@ -353,6 +370,12 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             yield "its uncertainty does not match its features"
         if self.covariance and not self.covariance.suits(len(names), len(self.scores)):
             yield "its covariance does not match its features"
+        if self.threshold and not (
+            len(self.scores) == 1 and self.predictor.family.gives_probabilities
+        ):
+            yield "it has a threshold, but no probability of two classes"
+        if not all(summary.is_complete for summary in self.summaries):
+            yield "its summaries of the training rows are incomplete"
         width = len(names) + len(self.encoder.omitted)
         for flat in self.flat_directions:
             if len(flat.places) != len(flat.changes) or max(flat.places, default=0) > width:

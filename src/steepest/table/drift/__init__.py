@@ -1,0 +1,1 @@
+"""Compares new rows with small summaries of the training rows."""
