@@ -24,6 +24,7 @@ from steepest.table.new_rows import NewRows
 from steepest.table.questions.answer import Answer
 from steepest.table.questions.asking import Question
 from steepest.table.questions.coefficients import Reported, checked_level, coefficients_of
+from steepest.table.questions.events import event_studies
 from steepest.table.questions.hypothesis import Hypothesis, test_of
 from steepest.table.questions.residuals import residuals_of
 from steepest.table.record import FitRecord
@@ -57,6 +58,7 @@ _KEYS = (
         "influence",
         "importance",
         "penalised_terms",
+        "event_studies",
         "errors",
         "level",
     ),
@@ -132,6 +134,11 @@ class TableModel:
     def intervals(self) -> Any:
         """Return the ends of each interval, at the model's `level`."""
         return self._by_term(coefficients_of(self._saved).intervals)
+
+    @property
+    def event_studies(self) -> dict[str, dict[str, Any]]:
+        """Return the joint test of the periods before the reference, for each `i()` of periods."""
+        return {study.title: study.to_dict() for study in event_studies(self._saved)}
 
     def _by_term(self, values: Array | None) -> Any:
         if values is None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from steepest.errors import InputError, listing
+from steepest.formula.indexing import factors_of_i
 from steepest.formula.smooth_settings import asks_for_levels
 from steepest.formula.terms import CALLED
 from steepest.formula.terms.base import Call
@@ -124,7 +125,12 @@ class _Algebra:
             return [frozenset([column]) for column in nodes]
         if node.is_call("s", "te"):
             return self._smooth(node)
+        if node.is_call("i"):
+            return self._product(factors_of_i(node))
         return self._single(node)
+
+    def _product(self, nodes: Iterable[Node]) -> list[Product]:
+        return [frozenset().union(*(self._single(node)[0] for node in nodes))]
 
     def _single(self, node: Node) -> list[Product]:
         node = _with_columns(node, self.resolve)
@@ -145,7 +151,7 @@ class _Algebra:
         if len(columns) == 1:
             return self._single(replace(node, value="s"))
         sides = (Node("call", "s", (column, *settings, _AXIS), node.written) for column in columns)
-        return [frozenset().union(*(self._single(side)[0] for side in sides))]
+        return self._product(sides)
 
     def with_sides(self, products: list[Product]) -> list[Product]:
         """Add the effect of each column of a surface alone, as mgcv does."""
@@ -272,7 +278,7 @@ def _variable(node: Node, is_listed: bool) -> Variable:
     names = CALLED[node.value].functions[node.value]
     kind = CALLED[node.value]
     is_label = bool(inner.call and CALLED[inner.call.function] is Category)
-    if inner.call and not (is_label and (kind.reads_labels or node.value == "s")):
+    if inner.call and not (is_label and (kind.reads_labels or kind.takes_labels)):
         raise InputError(
             f"{node.written!r} is not understood: {inner.call.function} cannot be inside "
             f"{node.value}."

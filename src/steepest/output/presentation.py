@@ -16,6 +16,7 @@ from steepest.inference.summary import describe_classes
 from steepest.output.naming import coefficient_titles, title_of
 from steepest.table.questions.answer import Answer
 from steepest.table.questions.coefficients import coefficients_of, has_intercept
+from steepest.table.questions.events import EventStudy, event_studies
 from steepest.table.stored.schema import Saved
 from steepest.text import aligned, html_table, number, p_value, printable, with_error
 
@@ -115,7 +116,8 @@ def figures(saved: Saved) -> list[str]:
         for key, title in titles.items()
         if (value := training.fit.get(key)) is not None
     ]
-    lines = [f"Fit figures: {', '.join(shown)}."] if shown else []
+    lines = [f"Event study of {s.title}. {periods_before(s)}" for s in event_studies(saved)]
+    lines += [f"Fit figures: {', '.join(shown)}."] if shown else []
     if rows := [
         row for row in training.influence[:3] if saved.products or float(row["cook"]) > 0.5
     ]:
@@ -124,6 +126,18 @@ def figures(saved: Saved) -> list[str]:
         )
         lines.append(f"Most influential, by Cook's distance: {', '.join(listed)}.")
     return lines
+
+
+def periods_before(study: EventStudy) -> str:
+    """Put the joint test of an event study's earlier periods into a sentence."""
+    test, reason = study.test()
+    if reason:
+        return f"The periods before {study.reference} are not tested, as {reason}."
+    name = f"F({test.df}, {study.freedom:.6g})" if study.freedom < np.inf else f"chi²({test.df})"
+    return (
+        f"Joint test of no effect before {study.reference}: {name} = {number(test.statistic, 4)}, "
+        f"p {'= ' * (test.p > 0)}{p_value(test.p)}."
+    )
 
 
 def _figure(key: str, value: float) -> str:

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, NoReturn
 
-from steepest.errors import InputError
+from steepest.errors import InputError, listing
 
 MAX_LENGTH = 200_000  # characters
 MAX_DEPTH = 50
@@ -303,3 +303,19 @@ class _Parser:
             else:
                 parts.append(self.expression(0))
         return parts
+
+
+def bound_arguments(call: Node, names: Sequence[str]) -> dict[str, Node]:
+    """Match a call's arguments with their names, as R does: by keyword, and the rest in order."""
+    keywords = [part for part in call.parts if part.kind == "keyword"]
+    given = {part.value: part.parts[0] for part in keywords}
+    if len(given) < len(keywords):
+        raise InputError(f"{call.written!r} gives a setting twice. Keep one.")
+    unnamed = [part for part in call.parts if part.kind != "keyword"]
+    free = [name for name in names if name not in given]
+    if unknown := [*(part for part in keywords if part.value not in names), *unnamed[len(free) :]]:
+        raise InputError(
+            f"In {call.written!r}, {unknown[0].written!r} is not understood: {call.value} takes "
+            f"only {listing(names, len(names))}."
+        )
+    return given | dict(zip(free, unnamed))

@@ -23,6 +23,7 @@ from steepest.formula.additive import AdditiveEncoder
 from steepest.formula.encoder import Encoder
 from steepest.formula.interactions import Factor, FormulaEncoder
 from steepest.formula.terms.base import Call
+from steepest.formula.terms.category import references_asked_for
 from steepest.table.dataset import Dataset
 
 
@@ -52,13 +53,15 @@ def require_references(
     if not (isinstance(encoder, FormulaEncoder) and (named := _named(dataset, encoder))):
         return
     for k, call in named.items():
-        term, wanted = encoder.terms[k], call.settings["ref"]
-        is_position = call.function == "relevel" and not isinstance(wanted, str)
-        if not is_position and term.reader().code(wanted) != term.reader().code(term.labels[0]):
-            raise InputError(
-                f"No row that is fitted has the level {wanted!r} of {term.name!r} to measure "
-                f"against. Their levels are {listing(term.labels, 20)}."
-            )
+        term = encoder.terms[k]
+        fitted = set(map(term.reader().code, term.labels))
+        for wanted in references_asked_for(call):
+            is_position = call.function == "relevel" and not isinstance(wanted, str)
+            if not is_position and term.reader().code(wanted) not in fitted:
+                raise InputError(
+                    f"No row that is fitted has the level {wanted!r} of {term.name!r} to measure "
+                    f"against. Their levels are {listing(term.labels, 20)}."
+                )
     if not (aliased and _leaves_columns_out(dataset, encoder)):
         return
     contrasts, _ = _columns(encoder, named)
@@ -71,8 +74,9 @@ def require_references(
                 raise InputError(
                     f"The levels of {title} cannot all be measured against the reference that "
                     "was named, because the fixed effects or other terms determine a combination "
-                    "of them. Merge another level with the reference, leave out such a term, or "
-                    f"leave out ref= to measure against {listing(displacing)} as well."
+                    "of them. Merge another level with the reference, as i(x, ref=c(1, 2)) does; "
+                    "leave out such a term; or leave out ref= to measure against "
+                    f"{listing(displacing)} as well."
                 )
         earlier += columns
 

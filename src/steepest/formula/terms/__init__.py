@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import get_args
 
-from steepest.formula.terms import category, date, number, polynomial, shrunk, smooth, spline, words
+from steepest.formula.terms import category, date, indexed, number, polynomial, shrunk, smooth, spline, words
 from steepest.formula.terms.base import Term
 
 AnyTerm = (
     number.Number
     | date.Date
     | category.Category
+    | indexed.Indexed
     | polynomial.Polynomial
     | spline.Spline
     | smooth.Smooth

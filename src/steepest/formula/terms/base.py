@@ -80,6 +80,7 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
     # The functions by which a formula asks for it, each with the names of its settings in order.
     functions: ClassVar[dict[str, tuple[str, ...]]] = {}
     reads_labels: ClassVar[bool] = False
+    takes_labels: ClassVar[bool] = False  # whether a column may be labels, though it need not be
     reads_text: ClassVar[bool] = False
     is_penalised: ClassVar[bool] = False
 

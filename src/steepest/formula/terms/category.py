@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import msgspec
 import numpy as np
@@ -42,7 +42,7 @@ class Category(Term, tag="category", frozen=True):
     has_baseline: bool = True
 
     functions: ClassVar = {"factor": ("levels",), "as.factor": ()} | dict.fromkeys(
-        ("C", "i", "relevel"), ("ref", "levels")
+        ("C", "relevel"), ("ref", "levels")
     )
     reads_labels: ClassVar = True
 
@@ -54,7 +54,11 @@ class Category(Term, tag="category", frozen=True):
         return other.name == self.name
 
     @classmethod
-    def learn(cls, column: Column, profile: ColumnProfile) -> Self:
+    def learn(cls, column: Column, profile: ColumnProfile) -> Term:
+        return cls.learnt(column, profile)
+
+    @classmethod
+    def learnt(cls, column: Column, profile: ColumnProfile) -> Self:
         seen = profile.levels
         weights = dict(
             zip(map(column.labels.__getitem__, seen.codes.tolist()), seen.weight.tolist())
@@ -67,7 +71,15 @@ class Category(Term, tag="category", frozen=True):
         assert isinstance(reader, LabelReader)
         return cls(reader.name, profile.missing > 0, levels, reader.labelling, shares[1:])
 
-    def without_baseline(self) -> Self:
+    @property
+    def baselines(self) -> int:
+        """Return how many of the first levels have no column."""
+        return int(self.has_baseline)
+
+    def without_baseline(self) -> Self | None:
+        return self.with_every_level()
+
+    def with_every_level(self) -> Self:
         shares = None if self.shares is None else [1 - sum(self.shares), *self.shares]
         return msgspec.structs.replace(self, shares=shares, has_baseline=False)
 
@@ -76,7 +88,7 @@ class Category(Term, tag="category", frozen=True):
 
     @property
     def own_names(self) -> list[str]:
-        return [f"{self.name}={level}" for level in self.levels[int(self.has_baseline) :]]
+        return [f"{self.name}={level}" for level in self.levels[self.baselines :]]
 
     @cached_property
     def _lookup(self) -> Lookup:
@@ -84,8 +96,8 @@ class Category(Term, tag="category", frozen=True):
 
     def encode(self, values: Array) -> list[Piece]:
         places = self._lookup.places(values)
-        first = int(self.has_baseline)
-        codes = np.where(places < 0, UNKNOWN, places - first)
+        first = self.baselines
+        codes = np.where(places < 0, UNKNOWN, np.maximum(places - first, -1))
         width = len(self.levels) - first
         if self.has_missing:
             codes = np.where(np.isnan(values), width, codes)
@@ -95,7 +107,7 @@ class Category(Term, tag="category", frozen=True):
     def exported(self, column: Symbol) -> Basis:
         count = len(self.levels) + self.has_missing
         width = len(self.names)
-        known = sparse.eye_array(count, width, k=-int(self.has_baseline))
+        known = sparse.eye_array(count, width, k=-self.baselines)
         mixing = sparse.vstack([known, sparse.csr_array([self.shares or [0.0] * width])], "csr")
         return Basis(column.among(self.levels, self.has_missing), [symbolic.ONE], mixing)
 
@@ -197,12 +209,23 @@ def _with_baseline_first(levels: list[str], column: Column) -> list[str]:
     if call.function == "relevel" and not isinstance(wanted, str):  # in R, a number is a position
         baseline = levels[call.whole("ref", None, 1, len(levels)) - 1]
         return sorted(levels, key=lambda level: level != baseline)
-    if isinstance(wanted, list) or reader.code(wanted) not in column.labels:
-        raise InputError(
-            f"{reader.name!r} has no level {wanted!r} to measure against. Its levels are "
-            f"{listing(levels, 20)}."
-        )
-    return sorted(levels, key=lambda level: reader.code(level) != reader.code(wanted))
+    references = references_asked_for(call)
+    if len(references) != 1 and call.function in Category.functions:
+        raise InputError(f"{call.written} takes one reference. For several, write i(x, ref=...).")
+    for reference in references:
+        if reader.code(reference) not in column.labels:
+            raise InputError(
+                f"{reader.name!r} has no level {reference!r} to measure against. Its levels are "
+                f"{listing(levels, 20)}."
+            )
+    codes = set(map(reader.code, references))
+    return sorted(levels, key=lambda level: reader.code(level) not in codes)
+
+
+def references_asked_for(call: Call) -> list[Any]:
+    """Return the levels in the `ref=` of a call such as `i(year, ref=c(-1, -1000))`."""
+    wanted = call.settings.get("ref", [])
+    return wanted if isinstance(wanted, list) else [wanted]
 
 
 def levels_asked_for(call: Call | None) -> list[str] | None:

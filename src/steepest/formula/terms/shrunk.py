@@ -36,7 +36,7 @@ class Shrunk(Penalised, tag="shrunk", frozen=True):
     @classmethod
     def learn(cls, column: Column, profile: ColumnProfile) -> Term:
         assert column.call
-        plain = Category.learn(column, profile).without_baseline()
+        plain = Category.learnt(column, profile).with_every_level()
         levels, shares, is_axis = plain.levels, plain.shares or [], column.call.is_axis
         is_numeric = isinstance(plain.labelling, Numbers) and not plain.labelling.names
         if "bs" in column.call.settings and is_numeric and any("." in level for level in levels):

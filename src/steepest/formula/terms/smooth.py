@@ -54,6 +54,7 @@ class Smooth(Penalised, tag="smooth", frozen=True):
     usual: tuple[float, float] | None = None
 
     functions: ClassVar = {"s": ("k", "bs")}
+    takes_labels: ClassVar = True
 
     @classmethod
     def learn(cls, column: Column, profile: ColumnProfile) -> Term:

@@ -17,7 +17,7 @@ from steepest.families.metrics import ClassTally
 from steepest.files import replacing
 from steepest.output import presentation
 from steepest.output.naming import title_of
-from steepest.output.report import diagnostics, effects, estimates
+from steepest.output.report import diagnostics, effects, estimates, events
 from steepest.output.report import training as progress
 from steepest.output.report.pictures import Picture
 from steepest.reading.formats.part import distinct
@@ -134,7 +134,7 @@ def write_report(
         status = "The fit finished: every training row is on the right side of the boundary."
     said = (*training.cautions, *training.decisions)
     with computing():
-        shown = {"forest_pictures": list(estimates.forest(saved))}
+        shown = {"forest_pictures": [*events.event_pictures(saved), *estimates.forest(saved)]}
         shown |= _shown(saved, record) if record else {}
     page = (
         jinja2.Environment(autoescape=True, trim_blocks=True)

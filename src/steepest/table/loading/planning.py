@@ -311,7 +311,7 @@ class _Planner:
         if not call or feature.is_label or call.function == "s":
             return reader
         reader = self._as_quantity(reader)
-        if reader.holds_labels:
+        if reader.holds_labels and not CALLED[call.function].takes_labels:
             raise InputError(
                 f"{call.written} needs numbers, but {feature.name!r} is labels. If it has "
                 "words among its numbers, pass --na-values."
