@@ -12,7 +12,8 @@ from steepest.formula.smooth_settings import asks_for_levels
 from steepest.formula.terms import CALLED
 from steepest.formula.terms.base import Call
 from steepest.formula.terms.category import Category
-from steepest.reading.expressions import constant, require_known
+from steepest.reading.expressions import constant
+from steepest.reading.learnt import require_known_unless_learnt
 from steepest.reading.syntax import Node
 
 MAX_TERMS = 10_000
@@ -272,7 +273,7 @@ def _with_columns(node: Node, resolve: Callable[[Node], Node]) -> Node:
 
 def _variable(node: Node, is_listed: bool) -> Variable:
     if not (node.is_call(*CALLED) and node.parts):
-        require_known(node)
+        require_known_unless_learnt(node)
         return Variable(node, None, is_listed)
     inner = _variable(node.parts[0].bare, True)
     names = CALLED[node.value].functions[node.value]

@@ -21,16 +21,18 @@ from scipy import special
 from steepest.data.block import Array
 from steepest.errors import InputError, nearest
 from steepest.reading import calendar
+from steepest.reading.bands import Bands
 from steepest.reading.cells import days_in, moment_in, span_in
 from steepest.reading.columns import AS_WRITTEN, DateReader, Reader
 from steepest.reading.label_reader import LabelReader
 from steepest.reading.labellings import number_label
 from steepest.reading.labels import Label, label_of
-from steepest.reading.syntax import COMPARISONS, Node
+from steepest.reading.syntax import COMPARISONS, INFINITY, Node
 from steepest.symbolic import choose, either, equal, is_missing
 
 CONSTANTS = {"TRUE": "1", "True": "1", "T": "1", "FALSE": "0", "False": "0", "F": "0"}
 CONSTANTS |= {"pi": repr(math.pi), "np.pi": repr(math.pi)}
+CONSTANTS |= dict.fromkeys(("Inf", "np.inf", "math.inf"), INFINITY)
 Computed = Mapping[str, Node]  # the columns that are worked out from others, by their names
 
 
@@ -147,6 +149,8 @@ def require_known(node: Node) -> None:
                 f"{node.written!r} is not understood: list the values, as in c(1, 2) or "
                 "('a', 'b'). To compare two columns row by row, write ==."
             )
+    elif node.is_call("cut"):
+        parts = (Bands.of(node).inner,)
     elif node.is_call("log") and len(parts) == 2 and parts[1].value == "base":
         parts = (parts[0], *parts[1].parts)
     elif node.kind == "call" and (node.value, len(parts)) not in (*FUNCTIONS, ("is.na", 1)):
@@ -154,7 +158,7 @@ def require_known(node: Node) -> None:
             raise InputError(
                 f"{node.written!r} has the wrong number of arguments for {node.value}."
             )
-        names = dict.fromkeys(name for name, _ in FUNCTIONS)
+        names = dict.fromkeys([*(name for name, _ in FUNCTIONS), "cut", "mean", "scale", "sd"])
         raise InputError(
             f"{node.written!r} is not understood: there is no function {node.value!r} here. "
             f"{nearest(node.value, names, 'Some that can be used')} Or add its values to the table "
@@ -205,6 +209,9 @@ class _Evaluator:
             return self._is_among(node.parts[0].bare, members_of(node.parts[1]))
         if node.is_call("is.na"):
             return choose((self._is_gap(node.parts[0].bare), 1.0), otherwise=0.0)
+        if node.is_call("cut"):
+            bands = Bands.of(node)
+            return bands.codes_of(self.number(bands.inner))
         inner = _Evaluator(self.column, on_clock=True) if node.is_call(*CALENDAR) else self
         parts = [inner.number(part) for part in node.parts]
         if node.kind == "sum":
@@ -316,6 +323,14 @@ def literal(node: Node) -> Label:
     if value is None:
         value = label_of(float(evaluate(node, dict[str, Operand]().__getitem__)))
     return math.nan if value is None else value
+
+
+def value_of(node: Node) -> float:
+    """Return the value of arithmetic on numbers, which may be infinite."""
+    if node.columns or node.bare.kind == "text":
+        raise InputError(f"{node.written!r} is not understood here. Give a number.")
+    require_known(node)
+    return float(evaluate(node, dict[str, Operand]().__getitem__))
 
 
 def constant(node: Node) -> object:

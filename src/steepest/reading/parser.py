@@ -137,6 +137,9 @@ class Parser:
             rows.drop(np.nan_to_num(rows.evaluate(self.where)) == 0, "left out by --where")
         rows.curves = [self.features[j] for j in self.curves]
         self._read_roles(rows)
+        if self.drops_gaps:
+            for reader in (reader for reader in self.features if reader.name in self.computed):
+                rows.drop_outside_bands(reader.name)
         rows.arrays["line"] = rows.cells.lines.astype(np.int64) + (number << LINE_BITS)
         block = rows.block(self.features)
         cells = rows.cells

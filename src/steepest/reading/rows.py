@@ -15,6 +15,7 @@ from steepest.data.block import Array, Block
 from steepest.data.storages.dense import Dense
 from steepest.errors import InputError
 from steepest.families.classifier import MAX_CLASSES
+from steepest.reading.bands import outermost_bands
 from steepest.reading.columns import ClockReader, Reader
 from steepest.reading.expressions import Computed, Values, evaluate, is_test
 from steepest.reading.formats.part import Cells
@@ -101,6 +102,17 @@ class ChunkRows:
 
     def _computed(self, name: str) -> Array:
         node = self.computed[name]
+        if bands := outermost_bands(node):
+            return np.asarray(bands.codes_of(self._finite(name, bands.inner)), np.float64)
+        return self._finite(name, node)
+
+    def drop_outside_bands(self, name: str) -> None:
+        if bands := outermost_bands(self.computed[name]):
+            values = self.evaluate(bands.inner)
+            is_outside = np.isfinite(values) & np.isnan(bands.codes_of(values))
+            self.drop(is_outside, f"outside the bands of {name}")
+
+    def _finite(self, name: str, node: Node) -> Array:
         values = self.evaluate(node)
         if np.isfinite(values).all():
             return values

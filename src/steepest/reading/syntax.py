@@ -15,6 +15,7 @@ from steepest.errors import InputError, listing
 
 MAX_LENGTH = 200_000  # characters
 MAX_DEPTH = 50
+INFINITY = "1e999"  # which parses as a number, and not as a column's name
 _LONGEST_LINK = 200  # nodes. A chain repeats its middle, so nested ones would double at each depth
 
 _TOKEN = re.compile(
@@ -319,3 +320,9 @@ def bound_arguments(call: Node, names: Sequence[str]) -> dict[str, Node]:
             f"only {listing(names, len(names))}."
         )
     return given | dict(zip(free, unnamed))
+
+
+def number_node(value: float) -> Node:
+    """Return a node whose text parses to just this number again, wherever it is put."""
+    size = Node("number", repr(abs(float(value))).replace("inf", INFINITY))
+    return Node("brackets", "", (Node("operator", "-", (size,)),)) if value < 0 else size

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from typing import get_args
 
-from steepest.formula.terms import category, date, indexed, number, polynomial, shrunk, smooth, spline, words
+from steepest.formula.terms import (
+    category,
+    date,
+    indexed,
+    number,
+    polynomial,
+    shrunk,
+    smooth,
+    spline,
+    words,
+)
 from steepest.formula.terms.base import Term
 
 AnyTerm = (

@@ -10,6 +10,7 @@ import numpy as np
 from steepest import symbolic
 from steepest.errors import InputError
 from steepest.formula.terms.basis import columns_of, effect_of
+from steepest.reading.bands import must_be_finite
 from steepest.reading.columns import NumberReader, Reader
 from steepest.reading.expressions import evaluate
 from steepest.reading.formats.part import distinct
@@ -74,12 +75,14 @@ class _Columns:
         node = self.saved.expressions[name]
         value = self.computed[name] = lifted(evaluate(node, self._input)).named(name)
         partial_calls = ("log", "log1p", "log2", "log10", "sqrt", "logit", "qlogis", "power")
+        checked = must_be_finite(node)
         if node.columns and any(
             part.is_call(*partial_calls) or part.is_operator("/", "^", "%%", "%/%")
-            for part in node.walk()
+            for part in checked.walk()
         ):
+            result = value if checked is node else lifted(evaluate(checked, self._input))
             gaps = either(*(self._input(column).is_gap for column in node.columns))
-            guard = choose((gaps, 0), (is_missing(value), MISSING), otherwise=0)
+            guard = choose((gaps, 0), (is_missing(result), MISSING), otherwise=0)
             self.guards.append(guard.named(f"null unless {name} is defined"))
         return value
 

@@ -19,6 +19,7 @@ from steepest.formula.terms.category import levels_asked_for
 from steepest.formula.terms.curve import Curve
 from steepest.inference.clusters import key_in
 from steepest.notes import Note
+from steepest.reading.bands import Bands, outermost_bands
 from steepest.reading.columns import (
     AS_WRITTEN,
     ClockReader,
@@ -33,6 +34,7 @@ from steepest.reading.label_reader import READERS, LabelReader
 from steepest.reading.parser import Parser
 from steepest.reading.rows import Counts
 from steepest.reading.survey import Survey
+from steepest.reading.syntax import Node
 from steepest.reading.table import Table, places_of
 from steepest.table.loading.absent_labels import absent_labels
 from steepest.table.loading.guesses import likely_groups, likely_time, named_as_codes
@@ -40,6 +42,7 @@ from steepest.table.loading.labellings import Labellings
 from steepest.table.loading.leaving_out import leaving_out
 from steepest.table.loading.loader import Rows, load_locally
 from steepest.table.loading.roles import Feature, Roles
+from steepest.table.loading.summarising import TrainingRows, settle_expressions
 from steepest.table.options import FitOptions
 
 _MOST_GROUPS = 4  # columns by which the rows may be alike
@@ -63,6 +66,8 @@ class Loaded:
     notes: list[Note]
     target: object  # as the user gave it
     coded: list[str]  # the columns of numbers whose names made them labels
+    has_summaries: bool  # whether an expression learnt from the rows, as `mean(x)` does
+    training: TrainingRows | None  # the rows that it learnt from, if not simply all
 
     @property
     def groups(self) -> dict[str, Callable[[Block], Array]]:
@@ -74,7 +79,12 @@ class Loaded:
 
 
 def load_table(
-    table: Table, target: object, options: FitOptions, is_untyped: bool, labels: Sequence[str] = ()
+    table: Table,
+    target: object,
+    options: FitOptions,
+    is_untyped: bool,
+    labels: Sequence[str] = (),
+    training: TrainingRows | None = None,
 ) -> Loaded:
     """Plan how to read a table, and read it.
 
@@ -87,7 +97,8 @@ def load_table(
     if target is None and not table.is_sparse and not roles.formula:
         notes.append(f"The target is the last column, {name!r}. --target chooses another.")
     planner = _Planner(table, roles, options, is_untyped, labels)
-    parser, (source, counts, digest) = planner.load()
+    has_summaries = settle_expressions(roles, planner.read, training)
+    parser, (source, counts, digest) = planner.load(planner.whole_parser)
     table.require_unchanged()
     absent = list(absent_labels(parser, counts))
     if not source.n_rows:
@@ -118,6 +129,8 @@ def load_table(
         notes=said,
         target=target,
         coded=planner.coded,
+        has_summaries=has_summaries,
+        training=training,
     )
 
 
@@ -152,10 +165,28 @@ class _Planner:
         self.own_forms: dict[tuple[str, str], str] = {}
         self.notes: list[str] = []
 
-    def load(self) -> tuple[Parser, Rows]:
+    def read(self, nodes: Sequence[Node], where: Node | None, weight: str | None) -> Source:
+        """Read just these expressions, in the rows that meet a condition."""
+        computed = {f"I({node})" if node.kind == "name" else str(node): node for node in nodes}
+        used = [name for node in (*nodes, *filter(None, [where])) for name in node.columns]
+
+        def parser() -> Parser:
+            return Parser(
+                list(map(NumberReader, computed)),
+                {"weight": NumberReader(weight)} if weight else {},
+                own_forms=self.own_forms,
+                computed=computed,
+                inputs=list(map(self._reader, dict.fromkeys(used))),
+                where=where,
+                drops_gaps=self.options.rule_for_gaps == "drop",
+            ).settled(self.survey)
+
+        return self.load(parser)[1][0]
+
+    def load(self, plan: Callable[[], Parser]) -> tuple[Parser, Rows]:
         refused: list[tuple[Parser, str]] = []
         while True:
-            parser = self._parser()
+            parser = plan()
             for earlier, refusal in refused:
                 if earlier == parser:  # the cell that could not be read has changed nothing
                     raise InputError(refusal)
@@ -205,7 +236,7 @@ class _Planner:
             if feature.is_chosen or feature.name not in useless
         }
 
-    def _parser(self) -> Parser:
+    def whole_parser(self) -> Parser:
         roles, used = self.roles, list(self.used().values())
         if not used and not self.table.is_sparse and not roles.formula:
             raise InputError(
@@ -320,6 +351,8 @@ class _Planner:
 
     def _reader(self, name: str, is_label: bool = False) -> Reader:
         if node := self.roles.computed.get(name):
+            if bands := outermost_bands(node):
+                return self._band_reader(name, bands, is_label)
             return LabelReader(name) if is_label or is_test(node) else NumberReader(name)
         evidence = self.survey.evidence[name]
         is_label = is_label or name in self.roles.labels
@@ -334,6 +367,16 @@ class _Planner:
         if evidence.kind == DateReader.kind:
             return DateReader(name, zone=evidence.zone)
         return NumberReader(name, unit=evidence.unit)
+
+    def _band_reader(self, name: str, bands: Bands, is_label: bool) -> Reader:
+        column = bands.inner.bare
+        if column.kind == "name" and self.survey.evidence[column.value].kind == DateReader.kind:
+            raise InputError(
+                f"{name} needs numbers, but {column.value!r} is dates. Cut year({column}), or "
+                f"write factor(year({column}))."
+            )
+        is_label = is_label or bool(bands.labels)
+        return LabelReader(name, labelling=bands.labelling) if is_label else NumberReader(name)
 
     def _is_labelled(self, name: str) -> bool:
         return name in self.table.parts[0].labelled_names

@@ -10,8 +10,9 @@ from steepest.data.naming import mentions_time, names_group, names_subject
 from steepest.errors import InputError
 from steepest.formula.language import Formula
 from steepest.formula.terms.base import Call
-from steepest.reading.expressions import CONSTANTS, is_test, require_known, used_as_numbers
+from steepest.reading.expressions import CONSTANTS, is_test, used_as_numbers
 from steepest.reading.formats.part import listed
+from steepest.reading.learnt import require_known_unless_learnt
 from steepest.reading.syntax import Node, parse
 from steepest.reading.table import Table, find
 from steepest.table.options import FitOptions
@@ -131,7 +132,7 @@ class Roles:
 
     def _expression(self, text: str, flag: str) -> Node:
         node = parse(text, flag).with_names(self._resolver(flag))
-        require_known(node)
+        require_known_unless_learnt(node)
         return node
 
     def _named(self, node: Node) -> str:
@@ -139,7 +140,7 @@ class Roles:
         node = node.bare
         if node.kind == "name":
             return node.value
-        require_known(node)
+        require_known_unless_learnt(node)
         name = node.written or str(node)
         while name in self.table.names or self.computed.setdefault(name, node) != node:
             name += "'"

@@ -10,6 +10,7 @@ from steepest.table.loading.planning import load_table
 from steepest.table.revision.codes import codes
 from steepest.table.revision.folds import with_right_folds
 from steepest.table.revision.shrinking import with_shrinking
+from steepest.table.revision.training_rows import training_rows
 from steepest.table.sample import Sample
 
 
@@ -28,4 +29,12 @@ def revised(dataset: Dataset, sample: Sample) -> Dataset | None:
     needs_folds = dataset.needs_folds or decisions.is_ridge
     if needs_folds and not (is_told or decisions.folds_by):
         decisions = with_right_folds(dataset, sample, decisions)
-    return None if decisions == dataset.decisions else Dataset(loaded, options, decisions)
+    if decisions != dataset.decisions:
+        return Dataset(loaded, options, decisions)
+
+    # Which rows are test rows is settled only now, with the folds.
+    if training := training_rows(dataset):
+        labels = tuple(name for note in decisions.on_columns for name in note.columns)
+        loaded = load_table(loaded.table, loaded.target, options, False, labels, training)
+        return Dataset(loaded, options, decisions)
+    return None
