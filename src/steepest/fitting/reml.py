@@ -26,6 +26,7 @@ from steepest.fitting.objective.terms import TermObjective
 from steepest.fitting.outcome import Fit
 from steepest.fitting.recipe import Recipe
 from steepest.fitting.solvers.blocked import BlockHessian, BlockNewton
+from steepest.fitting.solvers.bounded import Bounded
 from steepest.fitting.solvers.line_search import backtrack
 
 _FAINT = 0.02  # degrees of freedom. A shape or a component that can take up less is left at zero
@@ -42,6 +43,7 @@ class Reml:
 
     hessian: BlockHessian  # for the latest variances
     spreads: Array  # the diagonal of its inverse
+    bounded: Bounded | None = None  # how the bounds of any blocks hold back the last `fit`
 
     def __init__(
         self,
@@ -258,7 +260,7 @@ class Reml:
         self.hessian.weights = np.where(self.objective.is_held, 0.0, self.weights)
         solver = BlockNewton(self.hessian)
         fit = fit_settled(self.design, self.recipe, solver=solver)
-        self.hessian, self.recipe = solver.hessian, fit.recipe
+        self.hessian, self.recipe, self.bounded = solver.hessian, fit.recipe, solver.bounded
         self.objective, self.weights = self.hessian.objective, self.hessian.weights
         self.matrices = list(self.hessian.matrices)
         penalty = self.objective.penalty_at(self.weights)
@@ -268,6 +270,9 @@ class Reml:
     def conclude(self) -> None:
         """Work out the degrees of freedom and the dispersion, after `fit`."""
         self._measure(self.weights, self._pearson_over_loss() * self.summed_loss)
+        if self.bounded:
+            held = self.layout.by_component(self.bounded.held_shares(self.hessian.ridge)[None])
+            self.freedoms = np.maximum(self.freedoms - held, 0)
         is_iterated = np.zeros(self.layout.size, bool)
         is_iterated[self.layout.iterated] = ~self.objective.is_held[self.layout.iterated]
         if not is_iterated.any():

@@ -17,7 +17,9 @@ from steepest.formula.interactions import Factor, FormulaEncoder
 from steepest.formula.terms.base import Term
 from steepest.formula.terms.penalised import Effect, Penalised
 from steepest.formula.terms.pieces import Piece, in_slots
+from steepest.formula.terms.smooth import Smooth
 from steepest.formula.terms.surface import Surface
+from steepest.formula.terms.varying import Varying
 from steepest.reading.formats.part import distinct
 
 
@@ -27,13 +29,7 @@ class AdditiveEncoder(FormulaEncoder):
 
     @cached_property
     def _effects(self) -> list[Effect | None]:
-        penalised = (
-            [term for k, _ in factors if isinstance(term := self.terms[k], Penalised)]
-            for factors in self.products
-        )
-        return [
-            Surface(*terms) if len(terms) > 1 else next(iter(terms), None) for terms in penalised
-        ]
+        return [penalised_effect([self.terms[k] for k, _ in factors]) for factors in self.products]
 
     @cached_property
     def members(self) -> dict[str, list[Term]]:
@@ -58,11 +54,10 @@ class AdditiveEncoder(FormulaEncoder):
         for title, factors, effect in zip(self.members, self.products, self._effects):
             for width in self._widths(factors):
                 slots, mixings = (effect.slots, effect.mixings()) if effect else (1, None)
-                blocks.append(
-                    TermBlock.of(
-                        title, slice(slot, slot + slots), slice(column, column + width), mixings
-                    )
+                block = TermBlock.of(
+                    title, slice(slot, slot + slots), slice(column, column + width), mixings
                 )
+                blocks.append(block._replace(bounds=effect.bounds()) if effect else block)
                 slot, column = slot + slots, column + width
         return blocks
 
@@ -107,6 +102,18 @@ class AdditiveEncoder(FormulaEncoder):
         places = [self.places[k] for k in used]
         renumbered.sort(key=lambda factors: terms[factors[0][0]].reads_text)
         return AdditiveEncoder(terms, places, self.has_gaps, renumbered)
+
+
+def penalised_effect(terms: Sequence[Term]) -> Effect | None:
+    """Return the penalised effect that a product of terms makes, or None if it makes none."""
+    match terms:
+        case [Penalised() as alone]:
+            return alone
+        case [Penalised() as first, Penalised() as second]:
+            return Surface(first, second)
+        case [Smooth() as curve, by] if curve.by and len(by.widths) == 1:
+            return Varying(curve, by)
+    return None
 
 
 def encoder_class(terms: Sequence[Term]) -> type[FormulaEncoder]:

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from steepest.errors import InputError, listing
 from steepest.formula.indexing import factors_of_i
-from steepest.formula.smooth_settings import asks_for_levels
+from steepest.formula.smooth_settings import asks_for_levels, setting_of, shape_asked_for
 from steepest.formula.terms import CALLED
 from steepest.formula.terms.base import Call
 from steepest.formula.terms.category import Category
-from steepest.reading.expressions import constant
+from steepest.formula.terms.indexed import BY
+from steepest.reading.expressions import CONSTANTS, constant
 from steepest.reading.learnt import require_known_unless_learnt
 from steepest.reading.syntax import Node
 
 MAX_TERMS = 10_000
 _AXIS = Node("keyword", "(axis)")  # which no formula can spell
 _AS_BASIS = Node("keyword", "(basis)")  # nor this, which marks an `re` that was written as bs='re'
+_OF = "(of)"  # nor this, which ties what multiplies a curve to that curve
 Product = frozenset[Node]  # a term, as the variables that it multiplies
 
 
@@ -56,7 +58,7 @@ class Formula:
             formula.absorbed = [_columns_of(effect, resolve) for effect in _added(effects)]
         taken = {*formula.target.columns, *itertools.chain(*formula.absorbed)}
         algebra = _Algebra(formula, resolve, [name for name in others if name not in taken])
-        products = sorted(algebra.with_sides(algebra.terms(right)), key=len)
+        products = sorted(algebra.completed(algebra.terms(right)), key=len)
         _require_few(len(products))
         used = set().union(*products)
         order = {node: k for k, node in enumerate(seen for seen in algebra.seen if seen in used)}
@@ -70,10 +72,11 @@ class Formula:
 def _require_uncrossed(calls: list[Call | None]) -> None:
     penalised = [call for call in calls if call and CALLED[call.function].is_penalised]
     is_surface = len(calls) == sum(call.is_axis for call in penalised) == 2
-    if penalised and len(calls) > 1 and not is_surface:
+    is_by_group = len(calls) == 2 and any(call and call.function == BY for call in calls)
+    if penalised and len(calls) > 1 and not (is_surface or is_by_group):
         raise InputError(
             f"{penalised[0].written} cannot be crossed with another term. For a pair, write s(x, "
-            "z)."
+            "z); or for a curve for each level, s(x, by=g)."
         )
 
 
@@ -149,12 +152,60 @@ class _Algebra:
             )
         if asks_for_levels(node):
             return self._single(Node("call", "re", (*columns, _AS_BASIS), node.written))
+        shape, by = shape_asked_for(node), setting_of(node, "by")
         if len(columns) == 1:
-            return self._single(replace(node, value="s"))
+            return self._curve(node, columns[0], shape, by)
+        if shape or by:
+            raise InputError(
+                f"In {node.written!r}, only a curve of one column can have a shape, or by=. Write "
+                "one for each column."
+            )
         sides = (Node("call", "s", (column, *settings, _AXIS), node.written) for column in columns)
         return self._product(sides)
 
-    def with_sides(self, products: list[Product]) -> list[Product]:
+    def _curve(self, call: Node, column: Node, shape: str | None, by: Node | None) -> list[Product]:
+        """Return a curve, with any column that multiplies it as the second of its product."""
+        settings = {part.value: part for part in call.parts if part.kind == "keyword"}
+        for name, text in (("shape", shape), ("by", by.written if by else None)):
+            if text:
+                settings[name] = Node("keyword", name, (Node("text", text),), text)
+        curve = Node("call", "s", (column, *settings.values()), call.written)
+        if not by:
+            return self._single(curve)
+        if set(by.columns) <= CONSTANTS.keys() or _unlabelled(by) == column:
+            raise InputError(f"In {call.written!r}, by must name another column, as in by=group.")
+        own = Node("keyword", _OF, (Node("text", str(curve)),))
+        return self._product([curve, Node("call", BY, (by, own), call.written)])
+
+    def completed(self, products: list[Product]) -> list[Product]:
+        return self._with_heights(self._without_free_curves(self._with_sides(products)))
+
+    def _without_free_curves(self, products: list[Product]) -> list[Product]:
+        """Take a column with a shaped curve out of ".", where its own term would undo the shape."""
+        curves = (node for product in products for node in product if node.is_call("s"))
+        shaped = {curve.parts[0] for curve in curves if setting_of(curve, "shape")}
+        unwanted = [frozenset([node]) for node in shaped if self.seen.get(node) is False]
+        return [product for product in products if product not in unwanted]
+
+    def _with_heights(self, products: list[Product]) -> list[Product]:
+        """Add the term of each column in a `by`, since its curves are all centred on zero."""
+        alone = {
+            _unlabelled(
+                node.parts[0] if node.is_call("re", "s", "relevel") and node.parts else node
+            )
+            for product in products
+            for node in product
+            if len(product) == 1
+        }
+        alone |= {Node("name", names[0]) for names in self.formula.absorbed if len(names) == 1}
+        used = set().union(*products)
+        for by in [node.parts[0] for node in self.seen if node in used and node.is_call(BY)]:
+            if _unlabelled(by) not in alone:
+                alone.add(_unlabelled(by))
+                products, self.seen[by] = [*products, frozenset([by])], True
+        return products
+
+    def _with_sides(self, products: list[Product]) -> list[Product]:
         """Add the effect of each column of a surface alone, as mgcv does."""
         used = set().union(*products)
         nodes = [node for node in self.seen if node in used]
@@ -288,7 +339,9 @@ def _variable(node: Node, is_listed: bool) -> Variable:
     unnamed = iter(names)
     if _AS_BASIS in node.parts and not is_label:
         settings["bs"] = "re"
-    for part in (part for part in node.parts[1:] if part not in (_AXIS, _AS_BASIS)):
+    for part in (
+        part for part in node.parts[1:] if part not in (_AXIS, _AS_BASIS) and part.value != _OF
+    ):
         name = part.value if part.kind == "keyword" else next(unnamed, None)
         if name not in names:
             takes = (

@@ -13,7 +13,7 @@ from steepest.data.source import Source
 from steepest.formula.additive import encoder_class
 from steepest.formula.encoder import Encoder, TermEncoder
 from steepest.formula.interactions import coded
-from steepest.formula.terms import CALLED, TERMS
+from steepest.formula.terms import TERMS, term_asked_for
 from steepest.formula.terms.base import Column, Term
 from steepest.reading.profile import Profile
 
@@ -66,7 +66,7 @@ def learn_term(column: Column, profile: Profile, rows: Source) -> Term:
     def texts() -> list[str]:
         return list(rows.total(partial(_texts, column.reader.name, 1 + rows.n_rows // _MOST_TEXTS)))
 
-    kind = CALLED[column.call.function] if column.call else TERMS[column.reader.kind]
+    kind = term_asked_for(column.call) if column.call else TERMS[column.reader.kind]
     return kind.learn(replace(column, values=values, texts=texts), profile.column(column.place))
 
 

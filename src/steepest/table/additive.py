@@ -11,6 +11,7 @@ import numpy as np
 from steepest.data.block import Block
 from steepest.data.design import Design
 from steepest.data.source import Source
+from steepest.errors import InputError
 from steepest.fitting.effects.absorbed import FixedEffects
 from steepest.fitting.outcome import Fit
 from steepest.fitting.recipe import Recipe
@@ -28,6 +29,7 @@ from steepest.table.trained import Trained
 
 def train_additive(dataset: Dataset, encoder: AdditiveEncoder, rows: Source) -> Trained:
     """Search for any automatic terms, choose each term's penalty by REML, and fit."""
+    _require_one_score(dataset, encoder)
     if dataset.loaded.roles.absorbed:
         return _train_beside_fixed_effects(dataset, encoder, rows)
     start, earlier = partial(_start, dataset), None
@@ -75,6 +77,17 @@ def _train_beside_fixed_effects(
     lost = [title for title in encoder.effects if np.isin(groups[title], effects.determined).all()]
     aliased = [*lost, *_aliased(reml, encoder)]
     return Trained(encoder, absorbed.design, absorbed.fit, rows, absorbed, aliased, reml)
+
+
+def _require_one_score(dataset: Dataset, encoder: AdditiveEncoder) -> None:
+    if len(dataset.classes or ()) <= 2:
+        return
+    for title, effect in encoder.effects.items():
+        if effect.bounds() is not None:
+            raise InputError(
+                f"{title} needs a regression or two classes: the probabilities of several add up "
+                "to 1, so they cannot all rise or all fall. Leave the shape out, or merge classes."
+            )
 
 
 def _aliased(reml: Reml, encoder: AdditiveEncoder) -> list[str]:

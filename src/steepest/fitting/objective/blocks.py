@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ class TermBlock(NamedTuple):
     columns: slice
     mixing: Array | None  # its coefficients are mixing·coordinates; or None if they are the same
     sizes: tuple[int, ...]  # of the runs of coordinates that share a variance
+    bounds: Array | None = None  # a row for each mixture of its coefficients that must be ≥ 0
 
     @classmethod
     def of(cls, title: str, slots: slice, columns: slice, mixings: list[Array] | None) -> TermBlock:
@@ -119,6 +121,16 @@ class Layout:
         # These are the place in the weights of each coordinate that has no penalty.
         plain = (block.columns for block in self.blocks if not block.is_penalised)
         self.free_columns = np.r_[(*plain, self.width)].astype(np.intp)
+
+    @cached_property
+    def bounds(self) -> Array:
+        """Return a row for each mixture of the coordinates that may not be negative."""
+        parts = [np.empty((0, self.size))]
+        for block, start in zip(self.blocks, self.starts):
+            if block.bounds is not None:
+                parts.append(np.zeros((len(block.bounds), self.size)))
+                parts[-1][:, start : start + block.size] = block.reduced(block.bounds.T).T
+        return np.vstack(parts)
 
     def to_weights(self, coordinates: Array) -> Array:
         """Turn coordinates into weights for the columns of X. Both have a row for each score."""

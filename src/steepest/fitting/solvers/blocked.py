@@ -14,8 +14,10 @@ from steepest.fitting.factor import BlockedMatrix, Factor
 from steepest.fitting.objective import Evaluation, Objective
 from steepest.fitting.objective.terms import TermObjective
 from steepest.fitting.solvers.base import Tolerance
+from steepest.fitting.solvers.bounded import Bounded, within_bounds
 from steepest.fitting.solvers.checkpoint import Checkpoints
 from steepest.fitting.solvers.conjugate_gradients import iterates
+from steepest.fitting.solvers.line_search import within_range
 from steepest.fitting.solvers.newton import Newton, Step
 from steepest.fitting.solvers.state import State, WarmStart
 from steepest.fitting.solvers.stopping import Stopping
@@ -71,6 +73,11 @@ class BlockHessian:
         change = self.solve(-gradient, accuracy)
         return change - change.mean(axis=0) if len(change) > 1 else change
 
+    def bounded(self, minimum: Array) -> Bounded:
+        """Return the best point within the blocks' bounds, given the model's free minimum."""
+        bounds = self.objective.layout.bounds * ~self.objective.is_held
+        return within_bounds(minimum[0], bounds, lambda row: self.solve(row[None], 1e-20)[0])
+
 
 class BlockNewton(Newton):
     """Goes on from the weights and the Hessian with which the penalties were chosen."""
@@ -82,13 +89,17 @@ class BlockNewton(Newton):
     def __init__(self, hessian: BlockHessian) -> None:
         self.hessian = hessian
         self.falls = [math.inf] * 2  # that the last two steps promised
+        self.bounded: Bounded | None = None  # where the last step aimed, if there are bounds
 
     def prepare(self, objective: Objective) -> Objective:
         self.hessian.objective = self.hessian.objective.with_family(objective.family)
         return self.hessian.objective
 
     def start(self, objective: Objective, warm: WarmStart | None = None) -> State:
-        return State(self.hessian.weights)
+        weights = self.hessian.weights
+        if len(self.hessian.objective.layout.bounds):  # the penalties were chosen without them
+            weights = within_range(objective, self.hessian.bounded(weights).point[None])
+        return State(weights)
 
     def stopping(
         self, objective: Objective, max_iter: int | None, tol: Tolerance, checkpoints: Checkpoints
@@ -106,6 +117,12 @@ class BlockNewton(Newton):
         self.hessian.weights = weights
         change = self.hessian.step(here.gradient * objective.design.targets.weight, 1e-6)
         fall = -float(np.vdot(here.gradient, change)) / 2
+        if len(self.hessian.objective.layout.bounds):
+            # Every point on the way keeps within the bounds too, so the line search is as usual.
+            self.bounded = self.hessian.bounded(weights + change)
+            change = self.bounded.point - weights
+            pull = self.bounded.pull / objective.design.targets.weight
+            fall = max(-float(np.vdot(here.gradient + pull, change)) / 2, 0.0)
         self.falls = [self.falls[1], fall]
         return Step(change, fall)
 

@@ -99,6 +99,11 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
         """Return whether the term's column held only 0 and 1, with no values between them."""
         return False
 
+    @property
+    def magnitude(self) -> float:
+        """Return about how large the term's columns of X get."""
+        return 1.0
+
     def spans(self, other: Term) -> bool:
         """Return whether the term's columns can make any effect that those of `other` can."""
         return other.title == self.title and type(other) is type(self)

@@ -43,6 +43,10 @@ class Number(Term, tag="number", frozen=True):
         return self.is_binary and (self.low, self.high) == (0, 1)
 
     @property
+    def magnitude(self) -> float:
+        return max(abs(self.low), abs(self.high))
+
+    @property
     def own_names(self) -> list[str]:
         return [self.name] if self.low < self.high else []
 

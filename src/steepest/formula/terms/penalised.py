@@ -31,6 +31,9 @@ class Effect(Protocol):
         There are none if the coefficients are independent as they are.
         """
 
+    def bounds(self) -> Array | None:
+        """Return a row for each mixture of the coefficients that may not be negative, if any."""
+
     def shape(self, coefficients: Array) -> str:
         """Describe the term's effect in a few words."""
 
@@ -56,6 +59,9 @@ class Penalised(Term, frozen=True):
 
     def mixings(self) -> list[Array]:
         return []
+
+    def bounds(self) -> Array | None:
+        return None
 
     def contrasts(self) -> Array:
         """Return the mixing that the term has as one side of a surface."""

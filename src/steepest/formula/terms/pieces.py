@@ -64,6 +64,22 @@ class Entries(NamedTuple):
     codes: Array  # which ones, in rising order along each row
     values: Array
     width: int
+    averages: tuple[sparse.csr_array, sparse.csr_array] | None = None  # as `Indicators.filling`
+
+    def filling(self) -> tuple[sparse.csr_array, sparse.csr_array] | None:
+        return self.averages
+
+    def averaged_over(self, labels: Indicators) -> Entries:
+        """Multiply each column by each level. An unknown level stands for the average of them."""
+        crossed = self.times(as_entries(labels))
+        if not len(rows := np.flatnonzero(labels.codes == UNKNOWN)) or labels.shares is None:
+            return crossed
+        starts = np.arange(len(rows) + 1) * self.codes.shape[1]
+        own = sparse.csr_array(
+            (self.values[rows].ravel(), self.codes[rows].ravel(), starts), (len(rows), self.width)
+        )
+        marks = sparse.eye_array(len(self.codes), format="csr")[rows].T.tocsr()
+        return crossed._replace(averages=(marks, sparse.kron(labels.shares[None], own, "csr")))
 
     def times(self, other: Entries) -> Entries:
         """Multiply each column of this by each of the other. This one varies faster."""
@@ -116,6 +132,8 @@ def product(first: Piece, second: Piece) -> Piece:
     """Multiply each column of one piece by each of the other. The first varies faster, as in R."""
     if isinstance(first, Numbers) and isinstance(second, Numbers):
         return Numbers(first.values * second.values)
+    if isinstance(first, Entries) and isinstance(second, Indicators):
+        return first.averaged_over(second)
     if isinstance(first, Entries):
         return first.times(as_entries(second))
     a, b = map(_as_indicators, (first, second))
@@ -172,7 +190,7 @@ def with_averages(X: Storage, pieces: Sequence[Piece]) -> Storage:
     """Return X with each unknown level filled in by the average of the known ones."""
     marks, averages, start = [], [], 0
     for piece in pieces:
-        if isinstance(piece, Indicators) and (filling := piece.filling()):
+        if isinstance(piece, Indicators | Entries) and (filling := piece.filling()):
             marks.append(filling[0])
             averages.append(filling[1] @ sparse.eye_array(piece.width, X.shape[1], k=start))
         start += piece.width

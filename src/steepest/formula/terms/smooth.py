@@ -41,6 +41,7 @@ from steepest.reading.syntax import parse
 
 MAX_KNOTS = 200
 AXIS_KNOTS = 12
+_KNOTS_BY_GROUP = 24  # since each level has only some of the rows
 _LONG_TAIL = 0.5  # as a share of the range between the tails
 _SEASONS = ("yday", "month", "mday", "weekday", "hour")
 
@@ -52,8 +53,10 @@ class Smooth(Penalised, tag="smooth", frozen=True):
     unit: str
     # The training range without wild values, if the curve follows its trend past that.
     usual: tuple[float, float] | None = None
+    by: str = ""  # what multiplies it, as a formula writes that
 
-    functions: ClassVar = {"s": ("k", "bs")}
+    functions: ClassVar = {"s": ("k", "bs", "shape", "period", "by")}
+    shape_name: ClassVar[str] = ""  # by which a formula asks for a curve with a constraint
     takes_labels: ClassVar = True
 
     @classmethod
@@ -62,30 +65,44 @@ class Smooth(Penalised, tag="smooth", frozen=True):
         reader, call = column.reader, column.call
         assert call
         if reader.holds_labels or reader.holds_text:
-            if not call.is_axis and call.settings.keys() & set(cls.functions["s"]):
+            if not call.is_axis and call.settings.keys() & set(Smooth.functions["s"]):
                 raise InputError(
-                    f"In {call.written}, k and bs are for a curve, but {reader.name!r} does not "
+                    f"The settings in {call.written} are for a curve, but {reader.name!r} does not "
                     "hold numbers. Leave them out."
                 )
             return (Words if reader.holds_text else Shrunk).learn(column, profile)
         values, is_axis = np.sort(column.values()), call.is_axis
         observations = max(profile.rows, len(values))  # which count weights multiply
         default = AXIS_KNOTS if is_axis else int(np.clip(math.sqrt(observations) / 2.5, 24, 64))
-        count = call.whole("k", default, 2, MAX_KNOTS)
-        if usual := _range_of_trend(column, values):
-            low, high = usual
-            inner = at_quantiles(values[(low <= values) & (values <= high)], count, not is_axis)
-            knots = np.union1d(inner, outer_knots(values, low, high))
-        else:
-            knots = at_quantiles(values, count, not is_axis)
-        gaps = profile.missing / profile.rows
+        default = min(default, _KNOTS_BY_GROUP) if "by" in call.settings else default
+        knots, usual = cls.place_knots(column, values, call.whole("k", default, 2, MAX_KNOTS))
+        values, gaps = cls.placed(values, knots), profile.missing / profile.rows
         shares = [*(knot_shares(values, knots) * (1 - gaps)).tolist(), *[gaps][: gaps > 0]]
         about = knots.tolist(), reader.kind, reader.form, reader.unit, usual
-        return cls(reader.name, gaps > 0, column.spelt, is_axis, shares, *about)
+        by = call.settings.get("by", "")
+        return cls(reader.name, gaps > 0, column.spelt, is_axis, shares, *about, by)
+
+    @classmethod
+    def place_knots(
+        cls, column: Column, ordered: Array, count: int
+    ) -> tuple[Array, tuple[float, float] | None]:
+        """Return the knots, and the usual range if the curve follows its trend past that."""
+        marks_tails = not (column.call and column.call.is_axis)
+        if not (usual := _range_of_trend(column, ordered)):
+            return at_quantiles(ordered, count, marks_tails), None
+        low, high = usual
+        inner = at_quantiles(ordered[(low <= ordered) & (ordered <= high)], count, marks_tails)
+        return np.union1d(inner, outer_knots(ordered, low, high)), usual
+
+    @classmethod
+    def placed(cls, values: Array, knots: Array) -> Array:
+        """Return where the values fall along the knots."""
+        return values
 
     @property
     def title(self) -> str:
-        return f"s({self.spelt})"
+        shape = f", shape={self.shape_name!r}" if self.shape_name else ""
+        return f"s({self.spelt}{shape})"
 
     @property
     def slots(self) -> int:
@@ -174,7 +191,10 @@ class Smooth(Penalised, tag="smooth", frozen=True):
         places = np.arange(len(self.knots))
         is_far = (places < self._ends[0]) | (places > self._ends[1])
         wild = places[is_far & (np.array(self.shares)[places] > 0)]
-        return [self.normalised(np.eye(len(self.shares))[:, wild])] if len(wild) else []
+        return [self.normalised(self._own_heights(wild))] if len(wild) else []
+
+    def _own_heights(self, places: Array) -> Array:
+        return np.eye(len(self.shares))[:, places]
 
     @functools.cached_property
     def _long_tails(self) -> Array:

@@ -36,6 +36,9 @@ class Surface:
         mixing = (b[:, None, j] * a[:, i]).reshape(len(a) * len(b), len(i))
         return [mixing / (np.sqrt(variances[j, i].sum()) or 1.0)]
 
+    def bounds(self) -> None:
+        return None
+
     def shape(self, coefficients: Array) -> str:
         heights = coefficients.reshape(len(self.second.shares), -1)
         if not (self.first.labels or self.second.labels):

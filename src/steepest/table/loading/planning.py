@@ -17,6 +17,7 @@ from steepest.errors import InputError, counted, listing
 from steepest.formula.terms import CALLED
 from steepest.formula.terms.category import levels_asked_for
 from steepest.formula.terms.curve import Curve
+from steepest.formula.terms.indexed import BY
 from steepest.inference.clusters import key_in
 from steepest.notes import Note
 from steepest.reading.bands import Bands, outermost_bands
@@ -339,7 +340,7 @@ class _Planner:
         call = feature.call
         if isinstance(reader, LabelReader) and (levels := levels_asked_for(call)) is not None:
             return replace(reader, labelling=reader.labelling.with_only(levels))
-        if not call or feature.is_label or call.function == "s":
+        if not call or feature.is_label or call.function in ("s", BY):
             return reader
         reader = self._as_quantity(reader)
         if reader.holds_labels and not CALLED[call.function].takes_labels:

@@ -10,6 +10,7 @@ from steepest.data.naming import mentions_time, names_group, names_subject
 from steepest.errors import InputError
 from steepest.formula.language import Formula
 from steepest.formula.terms.base import Call
+from steepest.formula.terms.indexed import BY, TIMES
 from steepest.reading.expressions import CONSTANTS, is_test, used_as_numbers
 from steepest.reading.formats.part import listed
 from steepest.reading.learnt import require_known_unless_learnt
@@ -175,7 +176,7 @@ class Roles:
         self.features = []
         for variable in formula.variables:
             name, call = self._named(variable.expression), variable.call
-            is_plain = not call or call.function == "s"
+            is_plain = not call or call.function in ("s", BY, TIMES)
             is_label = variable.is_label or (
                 is_plain and (name in self.labels or is_test(variable.expression))
             )

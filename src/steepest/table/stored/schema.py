@@ -15,7 +15,7 @@ from steepest.data.features import MAX_DEGREE, Monomials
 from steepest.families import family_named
 from steepest.fitting.effects.levels import Effects
 from steepest.fitting.prediction import Predictor
-from steepest.formula.additive import encoder_class
+from steepest.formula.additive import encoder_class, penalised_effect
 from steepest.formula.encoder import Encoder, IndexEncoder, TermEncoder
 from steepest.formula.terms import AnyTerm
 from steepest.inference.coefficients import Profiled
@@ -371,8 +371,8 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
         for factors in self.products.factors if self.products else ():
             if not factors or not all(0 <= k < len(self.features) for k, _ in factors):
                 yield "its products do not match its features"
-            kinds = [self.features[k].is_penalised for k, _ in factors]
-            if any(kinds) and (len(kinds) > 2 or not all(kinds)):
+            terms = [self.features[k] for k, _ in factors]
+            if any(term.is_penalised for term in terms) and not penalised_effect(terms):
                 yield "its products cross a penalised term"
         for effect in self.absorbed:
             if (
