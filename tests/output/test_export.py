@@ -73,6 +73,18 @@ MODELS = {
     },
     "absorbed": {"formula": f"y ~ x | firm + {TOWN}"},
     "smooth": {"formula": f"y ~ s(x) + s(x, order) + re({TOWN}) + s(x, {TOWN}) + s(day)"},
+    "shaped": {
+        "formula": f"y ~ s(x, bs='mpi') + s(firm, bs='cc', period=7.5) + s(order, by={TOWN}) + "
+        "s(day, by=x) + s(hour(moment), by=owned, bs='cc')",
+        "missing": "impute",
+    },
+    "indexed": {"formula": f"y ~ i(rooms, owned, ref=c(2, 4)) + i({TOWN}, order) | firm"},
+    "learnt": {
+        "formula": "y ~ cut(x, c(-1, 0, 1, Inf)) + cut(log(order), 3):I(firm - mean(firm)) + "
+        "I(scale(order)^2) + cut(firm, c(3, 9, 40), right=FALSE, include.lowest=TRUE) + "
+        "I(day > median(day))",
+        "missing": "impute",
+    },
     "auto": {"target": "kind", "features": COLUMNS, "auto": True},
     "mean alone": {"formula": "y ~ 1"},
 }

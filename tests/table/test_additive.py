@@ -179,7 +179,7 @@ def test_the_parts_of_any_model_add_up(options):
     ("options", "said"),
     [
         ({"formula": "price ~ s(area):town"}, "cannot be crossed"),
-        ({"formula": "price ~ s(area, by=town)"}, "not understood"),
+        ({"formula": "price ~ s(area, fx=TRUE)"}, "not understood"),
         ({"formula": "price ~ area | town", "auto": True}, "fixed effects"),
         ({"auto": True, "alpha": 1.0}, "their own penalties"),
     ],

@@ -135,10 +135,23 @@ class Reml:
 
     def by_term(self) -> dict[str, float]:
         """Return the effective degrees of freedom of each penalised term."""
-        term_freedoms = dict.fromkeys((title for title, _ in self.layout.components), 0.0)
-        for (title, _), freedom in zip(self.layout.components, self.freedoms.tolist()):
-            term_freedoms[title] += freedom
-        return term_freedoms
+        return self._summed_by_term(self.freedoms)
+
+    def _summed_by_term(self, by_component: Array) -> dict[str, float]:
+        sums = dict.fromkeys((title for title, _ in self.layout.components), 0.0)
+        for (title, _), value in zip(self.layout.components, by_component.tolist()):
+            sums[title] += value
+        return sums
+
+    def costs_of_bounds(self) -> dict[str, tuple[float, float]]:
+        """Return, by term, twice the log likelihood and the freedom that its bounds take away."""
+        if not self.bounded:
+            return {}
+        costs, freedoms = (
+            self._summed_by_term(self.layout.by_component(values[None]))
+            for values in (self.bounded.costs, self.bounded.held_shares(self.hessian.ridge))
+        )
+        return {title: (max(costs[title], 0) / self.dispersion, freedoms[title]) for title in costs}
 
     @property
     def _is_shrunk(self) -> Array:

@@ -333,7 +333,7 @@ def _variable(node: Node, is_listed: bool) -> Variable:
     if inner.call and not (is_label and (kind.reads_labels or kind.takes_labels)):
         raise InputError(
             f"{node.written!r} is not understood: {inner.call.function} cannot be inside "
-            f"{node.value}."
+            f"{node.written.partition('(')[0]}."
         )
     settings = dict(inner.call.settings) if inner.call else {}
     unnamed = iter(names)

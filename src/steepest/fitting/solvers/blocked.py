@@ -23,6 +23,7 @@ from steepest.fitting.solvers.state import State, WarmStart
 from steepest.fitting.solvers.stopping import Stopping
 
 _MOST_ITERATIONS = 500  # of conjugate gradients
+_CANCELLED = 1e-9  # as a share of a component's size without its bounds
 
 
 class BlockHessian:
@@ -75,8 +76,13 @@ class BlockHessian:
 
     def bounded(self, minimum: Array) -> Bounded:
         """Return the best point within the blocks' bounds, given the model's free minimum."""
-        bounds = self.objective.layout.bounds * ~self.objective.is_held
-        return within_bounds(minimum[0], bounds, lambda row: self.solve(row[None], 1e-20)[0])
+        layout = self.objective.layout
+        bounds = layout.bounds * ~self.objective.is_held
+        best = within_bounds(minimum[0], bounds, lambda row: self.solve(row[None], 1e-20)[0])
+        # A curve that the bounds make level should be just zero, and not rounding error.
+        left, whole = (layout.by_component(point**2) for point in (best.point[None], minimum))
+        is_cancelled = np.append(left < _CANCELLED**2 * whole, False)[layout.component]
+        return best._replace(point=np.where(is_cancelled, 0.0, best.point))
 
 
 class BlockNewton(Newton):

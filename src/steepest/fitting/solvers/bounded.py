@@ -16,12 +16,12 @@ from scipy import linalg
 from steepest.data.block import Array
 
 _ROUNDING = 1e-12
-_CANCELLED = 1e-9  # the share of a coordinate below which what the bounds leave of it is nothing
 
 
 class Bounded(NamedTuple):
     point: Array
     pull: Array  # Cᵀλ, which is the model's gradient there
+    costs: Array  # twice the rise in the model that the bounds cause, shared out by coordinate
     rows: Array  # of C, for the bounds that hold the point back
     responses: Array  # H⁻¹ times each of those
 
@@ -47,8 +47,8 @@ def within_bounds(free: Array, bounds: Array, solve: Callable[[Array], Array]) -
         responses = np.vstack([responses, solved / lengths])
         multipliers = _multipliers(rows @ responses.T, rows @ free)
         point = free + multipliers @ responses
-    point = np.where(np.abs(point) < _CANCELLED * np.abs(free), 0.0, point)
-    return Bounded(point, multipliers @ rows, rows[multipliers > 0], responses[multipliers > 0])
+    pull, is_active = multipliers @ rows, multipliers > 0
+    return Bounded(point, pull, pull * (point - free), rows[is_active], responses[is_active])
 
 
 def _multipliers(matrix: Array, values: Array) -> Array:

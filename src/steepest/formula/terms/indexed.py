@@ -6,17 +6,20 @@ just what was written.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import msgspec
 
 from steepest.data.naming import mentions_time
-from steepest.errors import counted, listing
+from steepest.errors import InputError, counted, listing
 from steepest.formula.terms.base import Column, Term
-from steepest.formula.terms.category import Category, references_asked_for
+from steepest.formula.terms.category import Category, levels_asked_for, references_asked_for
 from steepest.formula.terms.number import Number
 from steepest.notes import Note
+from steepest.reading.cells import looks_like_number
+from steepest.reading.order import sorted_levels
 from steepest.reading.profile import ColumnProfile
 
 # No formula can spell these two functions. They mark what multiplies an `i` and a curve.
@@ -46,14 +49,18 @@ class Indexed(Category, tag="indexed", frozen=True):
         named = set(map(reader.code, references_asked_for(call)))
         present = set(whole.levels)
         in_order = [level for level in column.order if level in present]
+        if listed := levels_asked_for(call):
+            codes = list(map(reader.code, listed))
+            in_order.sort(key=lambda level: codes.index(reader.code(level)))
         references = [level for level in in_order if reader.code(level) in named]
         if named and not references:  # a fold may lack the reference
             references = whole.levels[:1]
         others = [level for level in whole.levels if level not in references]
+        if not others:
+            raise InputError(f"Every level of {call.written} is a reference. Name fewer in ref.")
 
         before = None
-        is_timed = not whole.labelling.is_text or mentions_time(whole.name)
-        if references and others and is_timed and call.function == "i":
+        if references and len(others) > 1 and call.function == "i" and _are_periods(column):
             places = {level: place for place, level in enumerate(in_order)}
             references = _with_event_first(references, [places[level] for level in others], places)
             others.sort(key=places.__getitem__)
@@ -87,6 +94,18 @@ class Indexed(Category, tag="indexed", frozen=True):
         columns = len(self.levels) - self.references
         is_counted = self.references >= 0 and 0 <= (self.before or 0) <= columns
         return is_counted and super().is_complete
+
+
+def _are_periods(column: Column) -> bool:
+    """Say whether a column's levels could be periods, and are known to be in the order of time.
+
+    Text such as `Q1 2011` or `Apr` does not sort so, unless its order was declared.
+    """
+    levels = list(column.order)
+    if all(looks_like_number(level) or re.match(r"\d{4}\D", level) for level in levels):
+        return True
+    is_declared = bool(levels_asked_for(column.call)) or levels != sorted_levels(levels)
+    return is_declared and mentions_time(column.reader.name)
 
 
 def _with_event_first(

@@ -12,6 +12,7 @@ from steepest.notes import Note, as_flag
 _CAUTIONS = (
     "leak",
     "formula",
+    "shape",
     "worse than baseline",
     "withheld",
     "duplicates",
