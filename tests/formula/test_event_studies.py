@@ -20,7 +20,7 @@ def fitted(right, table=PANEL, **options):
 
 
 def test_the_test_is_that_of_the_smaller_model():
-    table = PANEL.assign(**{f"d{k}": PANEL.treated * (YEAR == k) for k in range(6)})
+    table = PANEL.assign(**{f"d{k}": PANEL.treated * (k == YEAR) for k in range(6)})
     small = smf.ols("y ~ C(firm) + C(year) + d4 + d5", table).fit()
     large = smf.ols("y ~ C(firm) + C(year) + d4 + d5 + d0 + d1 + d2", table).fit()
     test = fitted("i(year, treated, ref=3)", classical=True).event_studies["year:treated"]

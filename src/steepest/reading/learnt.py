@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -187,10 +188,10 @@ def _even_edges(call: Node, count: float, values: Distribution) -> list[float]:
 
 
 def _labels(call: Node, node: Node, count: int) -> list[str]:
-    labels = constant(node)
+    labels: Any = constant(node)
     if labels == 0:  # which is FALSE
         return []
-    names = list(map(name_of, labels if isinstance(labels, list) else [labels]))  # type: ignore[list-item]
+    names = list(map(name_of, labels if isinstance(labels, list) else [labels]))
     if len(names) != count or not all(name.strip() for name in names):
         raise InputError(
             f"{call.written!r} has {counted(count, 'band')}. Give each one a label, or give "

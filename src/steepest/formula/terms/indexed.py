@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import msgspec
 
@@ -69,7 +69,7 @@ class Indexed(Category, tag="indexed", frozen=True):
         assert whole.shares
         by_level = dict(zip(whole.levels, whole.shares))
         shares = [*map(by_level.__getitem__, others), *whole.shares[len(whole.levels) :]]
-        about: tuple[Any, ...] = (whole.name, whole.has_missing, [*references, *others])
+        about = whole.name, whole.has_missing, [*references, *others]
         return cls(*about, whole.labelling, shares, bool(references), len(references), before)
 
     @property

@@ -26,7 +26,8 @@ class Increasing(Smooth, tag="increasing", frozen=True):
     def _at_every_knot(self, mixing: Array) -> Array:
         """Stay level past the end of the trend, since a return to the last row would be a turn."""
         whole = super()._at_every_knot(mixing)
-        return whole[np.clip(np.arange(len(whole)), *self._ends)] if self.usual else whole
+        first, last = self._ends
+        return whole[np.clip(np.arange(len(whole)), first, last)] if self.usual else whole
 
     def _own_heights(self, places: Array) -> Array:
         """Let a wild value move all the knots beyond it too, which would otherwise hold it back."""

@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from steepest.data.block import Array
@@ -54,7 +55,8 @@ def draw_forest(
     if neutral is not None:
         ax.axvline(neutral, color=GREY, linestyle="--", linewidth=1, zorder=0)
     if neutral == 1:
-        _in_ratios(ax)
+        ax.set_xscale("log")
+        mark_ratios(ax.xaxis)
     else:
         ax.locator_params(axis="x", nbins=5)
     ax.set_yticks(places, names, fontsize="small")
@@ -62,18 +64,17 @@ def draw_forest(
     series_legend(ax, series, series_title)
 
 
-def _in_ratios(ax: Axes) -> None:
-    """Use a log scale, on which a halving is as far from 1 as a doubling, with plain numbers."""
-    ax.set_xscale("log")
-    low, high = ax.get_xlim()
+def mark_ratios(axis: Axis) -> None:
+    """Put plain numbers on a log scale, on which a halving is as far from 1 as a doubling."""
+    low, high = axis.get_view_interval()
     steps = (1, 2, 5) if high / low < 300 else (1,)
-    ax.xaxis.set_major_locator(
+    axis.set_major_locator(
         ticker.LogLocator(subs=steps)
         if high / low > 6
         else ticker.MaxNLocator(7, steps=(1, 2, 5, 10))
     )
-    ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
-    ax.xaxis.set_minor_locator(ticker.NullLocator())
+    axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    axis.set_minor_locator(ticker.NullLocator())
 
 
 def draw_lines(

@@ -16,6 +16,7 @@ from steepest.output.pictures.common import GREY, axes, colour, literal
 from steepest.output.pictures.estimates import draw_forest, draw_lines, series_legend
 from steepest.output.report.pictures import Picture, blank, mark_dates, picture
 from steepest.table.questions.comparing import Comparer, Groups
+from steepest.table.questions.events import event_studies
 from steepest.table.record import FitRecord
 from steepest.table.scenarios import Variable
 from steepest.table.stored.schema import Saved
@@ -79,7 +80,9 @@ class _Grid(NamedTuple):
 def effects(saved: Saved, record: FitRecord) -> Iterator[Picture]:
     """Yield a picture of each column's effect and then of each pair's, in order of importance."""
     importance, scenarios = saved.training.importance, record.scenarios
-    variables = {variable.reader.name: variable for variable in scenarios.variables()}
+    # Fixed effects take part of what an event study's columns do, so only its own picture is true.
+    studied = {name for study in event_studies(saved) if saved.absorbed for name in study.columns}
+    variables = {v.name: v for v in scenarios.variables() if v.name not in studied}
     ranks = {name: rank for rank, name in enumerate(importance) if importance[name]}
     columns = {
         name: min(

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from steepest.data.block import Array
 from steepest.output.naming import title_of
 from steepest.output.pictures.common import GREY, axes, colour, literal
-from steepest.output.pictures.estimates import page_for
+from steepest.output.pictures.estimates import mark_ratios, page_for
 from steepest.output.presentation import periods_before
 from steepest.output.report.pictures import Picture, picture
 from steepest.reading.cells import number_in
@@ -36,13 +36,18 @@ def event_pictures(saved: Saved) -> Iterator[Picture]:
             f"{literal(label, 60)}\n({saved.training.level * 100:g}% interval)",
             literal(f"Event study of {study.title}", 60),
         )
-        places, event = _placed(ax, study.timeline), study.periods.before
+        places, event = _placed(ax, study.timeline), study.timeline.index(study.reference)
         ax.axhline(float(bool(ratio)), color=GREY, linestyle="--", linewidth=1, zorder=0)
         ax.axvline(places[event], color=GREY, linestyle=":", linewidth=1, zorder=0)
         ax.vlines(places, lows, highs, color=colour(0))
         ax.plot(places, values, "o", color=colour(0), markersize=5)
         ax.plot(places[event], values[event], "o", color=colour(0), markerfacecolor="white")
+        if ratio:
+            ax.set_yscale("log")
+            mark_ratios(ax.yaxis)
         caption = f"Each period is measured against {study.reference}, the open circle."
+        if np.isnan(values).any():
+            caption += " Those with no finite estimate are left out."
         yield picture(ax, f"{caption} {periods_before(study)}")
 
 
@@ -50,10 +55,11 @@ def _figures(study: EventStudy) -> Array:
     """Return the estimates and their low and high ends, with a column for each period."""
     table = study.reported.table
     rows = {name: row for row, name in enumerate(table.names)}
+    infinite = set(study.reported.saved.training.infinite_terms)
     figures = np.full((3, len(study.timeline)), np.nan)
     figures[0, study.periods.before] = 0
     for place, period in enumerate(study.timeline):
-        if period in study.terms:
+        if period in study.terms and study.terms[period] not in infinite:
             row = rows[study.terms[period]]
             figures[0, place] = table.values[row]
             figures[1:, place] = np.nan if table.intervals is None else table.intervals[row]

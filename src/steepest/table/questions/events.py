@@ -22,6 +22,7 @@ from steepest.table.stored.schema import Saved
 class EventStudy:
     title: str
     periods: Indexed
+    columns: list[str]  # the periods' own, and any that multiply them
     terms: dict[str, str]  # the name of each period's coefficient, unless it was left out
     reported: Reported
 
@@ -99,7 +100,9 @@ def event_studies(saved: Saved) -> Iterator[EventStudy]:
             title = ":".join([periods.name, *(term.names[j] for term, j in zip(terms, columns))])
             own = zip(periods.levels[periods.references :], by_period[columns])
             if names := {period: encoder.names[j] for period, j in own if j >= 0}:
-                yield EventStudy(title, periods, names, reported)
+                yield EventStudy(
+                    title, periods, [periods.name, *(term.name for term in terms)], names, reported
+                )
 
 
 def _are_periods(term: object) -> bool:
