@@ -158,3 +158,9 @@ def test_a_file_that_crosses_a_plain_curve_is_refused(tmp_path):
     path.write_text(json.dumps(saved))
     with pytest.raises(InputError, match="cross a penalised term"):
         load(path)
+
+
+def test_a_number_that_is_named_like_a_time_is_not_shown_as_dates():
+    table = ROWS.rename(columns={"hour": "month"})
+    months = fitted("y ~ s(month, bs='cc')", table).means(table, "month")["month"]
+    assert (months.min(), months.max()) == (0, 23)

@@ -16,7 +16,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steepest.data.block import Array
-from steepest.data.naming import names_time
 from steepest.errors import InputError
 from steepest.reading.cells import (
     TRUTHS,
@@ -117,7 +116,7 @@ class Reader(ABC):
 
     @property
     def is_time(self) -> bool:
-        """Return whether the column seems to say when each row was measured."""
+        """Return whether the column's values are days since 1970, to be shown as dates."""
         return False
 
     def given_form(self, options: ReadOptions) -> str | None:
@@ -199,10 +198,6 @@ class NumberReader(_Measure):
     @property
     def is_plain(self) -> bool:
         return self.form == "." and not self.unit
-
-    @property
-    def is_time(self) -> bool:
-        return names_time(self.name)
 
     def given_form(self, options: ReadOptions) -> str | None:
         return options.decimal
