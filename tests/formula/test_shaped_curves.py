@@ -164,3 +164,9 @@ def test_a_number_that_is_named_like_a_time_is_not_shown_as_dates():
     table = ROWS.rename(columns={"hour": "month"})
     months = fitted("y ~ s(month, bs='cc')", table).means(table, "month")["month"]
     assert (months.min(), months.max()) == (0, 23)
+
+
+def test_times_of_day_come_round_in_a_day():
+    table = ROWS.assign(clock=[f"{6 + hour // 2:02}:17" for hour in ROWS.hour])
+    (term,) = fitted("y ~ s(clock, bs='cc')", table).penalised_terms.values()
+    assert term["shape"].startswith("repeats every 1 day:")

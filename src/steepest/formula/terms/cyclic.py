@@ -19,16 +19,14 @@ from steepest.formula.terms.base import Column, Oddity, Term
 from steepest.formula.terms.basis import Basis
 from steepest.formula.terms.knots import at_quantiles
 from steepest.formula.terms.pieces import Piece
-from steepest.formula.terms.smooth import Smooth
+from steepest.formula.terms.smooth import Smooth, season_length
 from steepest.notes import Note
 from steepest.reading import calendar
 from steepest.reading.columns import DURATION, DateReader
 from steepest.reading.profile import ColumnProfile
 from steepest.reading.spellings import Spellings
 from steepest.reading.symbols import Symbol
-from steepest.reading.syntax import parse
 
-_SEASONS = {"hour": 24, "weekday": 7, "mday": 31, "month": 12, "yday": 366}
 # A column that spans just one of these has both ends of its cycle, as hours from 0 to 24 do.
 _WHOLE_CYCLES = (1, 7, 12, 24, 52, 60, 360, 365, 2 * math.pi)
 
@@ -91,11 +89,12 @@ class Cyclic(Smooth, tag="cyclic", frozen=True):
     @property
     def _period_text(self) -> str:
         is_in_days = self.column_kind == DateReader.kind or self.unit == DURATION
-        return f"{self.period:.6g}{' days' * is_in_days}"
+        unit = " day" if math.isclose(self.period, 1) else " days"
+        return f"{self.period:.6g}{unit if is_in_days else ''}"
 
     def describe(self, column: Column, profile: ColumnProfile) -> Iterator[Note]:
         yield from super().describe(column, profile)
-        if not (self.is_period_given or _season(column)):
+        if not (self.is_period_given or season_length(self.spelt)):
             yield Note(
                 f"The curve of {self.name!r} repeats every {self._period_text}, going by its "
                 "values. period= inside s() sets another.",
@@ -116,11 +115,6 @@ def _wrapped(values: Any, start: float, period: float) -> Any:
     return start + calendar.remainder(values - start, period)
 
 
-def _season(column: Column) -> int | None:
-    node = parse(column.spelt, "A curve's column")
-    return _SEASONS.get(node.value) if node.kind == "call" else None
-
-
 def _period(column: Column, ordered: Array) -> float:
     """Return the period that was given, or that of a season, or else the one that the rows span.
 
@@ -133,8 +127,10 @@ def _period(column: Column, ordered: Array) -> float:
         is_usable = is_number(period, 0, math.inf) and 0 < period < math.inf
         require(is_usable, f"In {call.written}, period", period, "a number above zero")
         return float(period)
-    if season := _season(column):
+    if season := season_length(column.spelt):
         return season
+    if column.reader.unit == DURATION and ordered[0] >= 0 and ordered[-1] <= 1:  # times of day
+        return 1.0
     if column.reader.kind == DateReader.kind:
         raise InputError(
             f"{call.written} needs a period, since dates do not come round. Give period=365.25 "

@@ -43,7 +43,7 @@ MAX_KNOTS = 200
 AXIS_KNOTS = 12
 _KNOTS_BY_GROUP = 24  # since each level has only some of the rows
 _LONG_TAIL = 0.5  # as a share of the range between the tails
-_SEASONS = ("yday", "month", "mday", "weekday", "hour")
+_SEASONS = {"yday": 366, "month": 12, "mday": 31, "weekday": 7, "hour": 24}  # and their periods
 
 
 class Smooth(Penalised, tag="smooth", frozen=True):
@@ -213,7 +213,7 @@ class Smooth(Penalised, tag="smooth", frozen=True):
         a share of its date's trend.
         """
         knots, tails = self._knots[self._inner], self._long_tails
-        if len(knots) < 2 or (len(knots) > 2 and _is_season(self.spelt)):
+        if len(knots) < 2 or (len(knots) > 2 and season_length(self.spelt)):
             return []
         return [self._padded(np.column_stack([knots - knots[0], tails[:, tails.any(axis=0)]]))]
 
@@ -319,8 +319,10 @@ class Smooth(Penalised, tag="smooth", frozen=True):
         return is_ordered and is_whole and is_marked and self.column_kind in ("number", "date")
 
 
-def _is_season(spelt: str) -> bool:
-    return parse(spelt, "A curve's column").is_call(*_SEASONS)
+def season_length(spelt: str) -> int | None:
+    """Return after how long a part of a date, such as `hour(moment)`, comes round again."""
+    node = parse(spelt, "A curve's column")
+    return _SEASONS[node.value] if node.is_call(*_SEASONS) else None
 
 
 def _range_of_trend(column: Column, ordered: Array) -> tuple[float, float] | None:
@@ -328,7 +330,7 @@ def _range_of_trend(column: Column, ordered: Array) -> tuple[float, float] | Non
 
     A season comes round again, and a flag has no other values.
     """
-    if _is_season(column.spelt) or np.isin(ordered, (0, 1)).all():
+    if season_length(column.spelt) or np.isin(ordered, (0, 1)).all():
         return None
     low, high = usual_range(ordered)
     first, last = reach(low, high)
