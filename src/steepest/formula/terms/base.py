@@ -81,6 +81,7 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
     # The functions by which a formula asks for it, each with the names of its settings in order.
     functions: ClassVar[dict[str, tuple[str, ...]]] = {}
     reads_labels: ClassVar[bool] = False
+    takes_labels: ClassVar[bool] = False  # whether a column may be labels, though it need not be
     reads_text: ClassVar[bool] = False
     is_penalised: ClassVar[bool] = False
 
@@ -98,6 +99,11 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
     def is_switch(self) -> bool:
         """Return whether the term's column held only 0 and 1, with no values between them."""
         return False
+
+    @property
+    def magnitude(self) -> float:
+        """Return about how large the term's columns of X get."""
+        return 1.0
 
     def spans(self, other: Term) -> bool:
         """Return whether the term's columns can make any effect that those of `other` can."""
