@@ -26,6 +26,7 @@ from steepest.fitting.objective.terms import TermObjective
 from steepest.fitting.outcome import Fit
 from steepest.fitting.recipe import Recipe
 from steepest.fitting.solvers.blocked import BlockHessian, BlockNewton
+from steepest.fitting.solvers.bounded import Bounded
 from steepest.fitting.solvers.line_search import backtrack
 
 _FAINT = 0.02  # degrees of freedom. A shape or a component that can take up less is left at zero
@@ -43,6 +44,7 @@ class Reml:
     hessian: BlockHessian  # for the latest variances
     spreads: Array  # the diagonal of its inverse
     settles_shape = False  # whether `tune` leaves the family's shape as it should stay
+    bounded: Bounded | None = None  # how the bounds of any blocks hold back the last `fit`
 
     def __init__(
         self,
@@ -134,10 +136,23 @@ class Reml:
 
     def by_term(self) -> dict[str, float]:
         """Return the effective degrees of freedom of each penalised term."""
-        term_freedoms = dict.fromkeys((title for title, _ in self.layout.components), 0.0)
-        for (title, _), freedom in zip(self.layout.components, self.freedoms.tolist()):
-            term_freedoms[title] += freedom
-        return term_freedoms
+        return self._summed_by_term(self.freedoms)
+
+    def _summed_by_term(self, by_component: Array) -> dict[str, float]:
+        sums = dict.fromkeys((title for title, _ in self.layout.components), 0.0)
+        for (title, _), value in zip(self.layout.components, by_component.tolist()):
+            sums[title] += value
+        return sums
+
+    def costs_of_bounds(self) -> dict[str, tuple[float, float]]:
+        """Return, by term, twice the log likelihood and the freedom that its bounds take away."""
+        if not self.bounded:
+            return {}
+        costs, freedoms = (
+            self._summed_by_term(self.layout.by_component(values[None]))
+            for values in (self.bounded.costs, self.bounded.held_shares(self.hessian.ridge))
+        )
+        return {title: (max(costs[title], 0) / self.dispersion, freedoms[title]) for title in costs}
 
     @property
     def _is_shrunk(self) -> Array:
@@ -259,7 +274,7 @@ class Reml:
         self.hessian.weights = np.where(self.objective.is_held, 0.0, self.weights)
         solver = BlockNewton(self.hessian)
         fit = fit_settled(self.design, self.recipe, solver=solver, keeps_shape=self.settles_shape)
-        self.hessian, self.recipe = solver.hessian, fit.recipe
+        self.hessian, self.recipe, self.bounded = solver.hessian, fit.recipe, solver.bounded
         self.objective, self.weights = self.hessian.objective, self.hessian.weights
         self.matrices = list(self.hessian.matrices)
         penalty = self.objective.penalty_at(self.weights)
@@ -269,6 +284,9 @@ class Reml:
     def conclude(self) -> None:
         """Work out the degrees of freedom and the dispersion, after `fit`."""
         self._measure(self.weights, self._pearson_over_loss() * self.summed_loss)
+        if self.bounded:
+            held = self.layout.by_component(self.bounded.held_shares(self.hessian.ridge)[None])
+            self.freedoms = np.maximum(self.freedoms - held, 0)
         is_iterated = np.zeros(self.layout.size, bool)
         is_iterated[self.layout.iterated] = ~self.objective.is_held[self.layout.iterated]
         if not is_iterated.any():

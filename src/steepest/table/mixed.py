@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from steepest.data.design import Design
 from steepest.errors import InputError, counted
 from steepest.fitting.mixed.model import Mixed
+from steepest.formula.additive import AdditiveEncoder
 from steepest.formula.encoder import Encoder
 from steepest.formula.terms import CALLED
 from steepest.inference.inference import Inference
@@ -59,13 +60,20 @@ def require_groups(dataset: Dataset, encoder: Encoder) -> None:
             )
 
 
-def require_estimable(encoder: Encoder, design: Design, dataset: Dataset, count: float) -> None:
+def require_estimable(
+    encoder: AdditiveEncoder, design: Design, dataset: Dataset, count: float
+) -> None:
     """Refuse a model that has no likelihood here, or whose variances the rows cannot part."""
     family = dataset.recipe.family_for(design.n_classes)
     if family.n_scores > 1 or design.n_classes > 2 or dataset.recipe.kind == "huber":
         what = "more than two classes" if design.n_classes > 2 else family.title
         raise InputError(
             f"Random effects are not offered for {what}. Write re(g), which shrinks each level."
+        )
+    if bounded := [block.title for block in encoder.blocks if block.bounds is not None]:
+        raise InputError(
+            f"The likelihood of a mixed model cannot allow for the bounds of {bounded[0]}. Leave "
+            "out its shape, or write re(g) for the groups."
         )
     if dataset.weight_kind == "sampling":
         raise InputError(

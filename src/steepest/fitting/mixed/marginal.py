@@ -30,7 +30,9 @@ class Marginal:
         layout = reml.layout
         work = len(layout.components) * len(layout.dense) ** 2 * layout.size
         has_labels = any(block.is_shrunk_label for block in layout.blocks)
-        is_direct = reml.recipe.is_least_squares and reml.hessian.is_exact
+        is_direct = (
+            reml.recipe.is_least_squares and reml.hessian.is_exact and not len(layout.bounds)
+        )
         is_noisy = reml.summed_loss > 1e-9 * reml.null_loss
         if not (has_labels and is_direct and is_noisy and work <= _MOST_UNASKED):
             return None

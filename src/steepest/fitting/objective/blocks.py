@@ -10,6 +10,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ class TermBlock(NamedTuple):
     columns: slice
     mixing: Array | None  # its coefficients are mixing·coordinates; or None if they are the same
     sizes: tuple[int, ...]  # of the runs of coordinates that share a variance
+    bounds: Array | None = None  # a row for each mixture of its coefficients that must be ≥ 0
     grouping: str = ""  # if it holds a random effect, with a column for each of these groups
     covariance: int = -1  # then the number of its random term, whose effects are correlated
 
@@ -146,6 +148,16 @@ class Layout:
         other = copy.copy(self)
         other.turn = turn
         return other
+
+    @cached_property
+    def bounds(self) -> Array:
+        """Return a row for each mixture of the coordinates that may not be negative."""
+        parts = [np.empty((0, self.size))]
+        for block, start in zip(self.blocks, self.starts):
+            if block.bounds is not None:
+                parts.append(np.zeros((len(block.bounds), self.size)))
+                parts[-1][:, start : start + block.size] = block.reduced(block.bounds.T).T
+        return np.vstack(parts)
 
     def to_weights(self, coordinates: Array) -> Array:
         """Turn coordinates into weights for the columns of X. Both have a row for each score."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from steepest import symbolic
 from steepest.errors import InputError
 from steepest.formula.terms.basis import columns_of, effect_of
+from steepest.reading.bands import must_be_finite
 from steepest.reading.columns import NumberReader, Reader
 from steepest.reading.expressions import evaluate
 from steepest.reading.formats.part import distinct
@@ -18,10 +20,15 @@ from steepest.reading.symbols import Symbol, cases_of_codes, symbol_of
 from steepest.symbolic import MISSING, Expression, choose, either, is_missing, lifted
 from steepest.table.stored.schema import FixedEffect, Saved
 
+Symbols = Callable[[Reader, Sequence[str]], Symbol]
 
-def outputs_of(saved: Saved) -> dict[str, Expression]:
-    """Return the expression of each output, which is missing where `predict` would refuse a row."""
-    columns = _Columns(saved)
+
+def outputs_of(saved: Saved, symbols: Symbols = symbol_of) -> dict[str, Expression]:
+    """Return the expression of each output, which is missing where `predict` would refuse a row.
+
+    `symbols` makes the expression of a column's cells, given its reader and its stray spellings.
+    """
+    columns = _Columns(saved, symbols)
     family = saved.predictor.family
     classes = saved.target.classes
     parts = _parts(saved, columns)
@@ -46,8 +53,8 @@ def outputs_of(saved: Saved) -> dict[str, Expression]:
 
 
 class _Columns:
-    def __init__(self, saved: Saved) -> None:
-        self.saved = saved
+    def __init__(self, saved: Saved, symbol_of: Symbols) -> None:
+        self.saved, self.symbol_of = saved, symbol_of
         self.inputs = {column.name: column.reader() for column in saved.inputs}
         self.symbols: dict[Reader, Symbol] = {}
         self.computed: dict[str, Expression] = {}
@@ -60,7 +67,7 @@ class _Columns:
         own = self.saved.with_own_gaps(reader).na_values
         reader = replace(reader, na_values=(*self.saved.na_values, *own))
         if reader not in self.symbols:
-            self.symbols[reader] = symbol_of(reader, self.saved.spellings.get(name, ()))
+            self.symbols[reader] = self.symbol_of(reader, self.saved.spellings.get(name, ()))
         return self.symbols[reader]
 
     def _input(self, name: str) -> Symbol:
@@ -74,12 +81,14 @@ class _Columns:
         node = self.saved.expressions[name]
         value = self.computed[name] = lifted(evaluate(node, self._input)).named(name)
         partial_calls = ("log", "log1p", "log2", "log10", "sqrt", "logit", "qlogis", "power")
+        checked = must_be_finite(node)
         if node.columns and any(
             part.is_call(*partial_calls) or part.is_operator("/", "^", "%%", "%/%")
-            for part in node.walk()
+            for part in checked.walk()
         ):
+            result = value if checked is node else lifted(evaluate(checked, self._input))
             gaps = either(*(self._input(column).is_gap for column in node.columns))
-            guard = choose((gaps, 0), (is_missing(value), MISSING), otherwise=0)
+            guard = choose((gaps, 0), (is_missing(result), MISSING), otherwise=0)
             self.guards.append(guard.named(f"null unless {name} is defined"))
         return value
 

@@ -15,6 +15,7 @@ from steepest.data.features import MAX_DEGREE, Monomials
 from steepest.families import family_named
 from steepest.fitting.effects.levels import Effects
 from steepest.fitting.prediction import Predictor
+from steepest.formula.additive import penalised_effect
 from steepest.formula.encoder import Encoder, IndexEncoder, TermEncoder
 from steepest.formula.mixed import encoder_class
 from steepest.formula.terms import AnyTerm
@@ -26,9 +27,10 @@ from steepest.reading.columns import DateReader, NumberReader, Reader
 from steepest.reading.expressions import require_known, undone
 from steepest.reading.formats.part import distinct
 from steepest.reading.label_reader import READERS, LabelReader
-from steepest.reading.labellings import AnyLabelling
+from steepest.reading.labellings import AnyLabelling, Numbers, VersionTwo, number_label
 from steepest.reading.syntax import Node, parse
 from steepest.table.stored.random_effects import RandomEffect, StoredSatterthwaite
+from steepest.table.stored.summaries import ColumnSummary
 from steepest.table.stored.uncertainty import FlatDirection, StoredSpread, Uncertainty
 
 FORMAT = "steepest model"
@@ -71,10 +73,23 @@ class Input(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 class Target(Input, frozen=True, kw_only=True):
     classes: list[str] | None
     baseline: list[float]  # the training mean, or each class's share
+    as_text: list[str] = []  # the classes, where a typed table gave numbers or truths as text
 
     @property
     def known_levels(self) -> list[str]:
         return self.classes or []
+
+    def class_values(self) -> list[Any]:
+        """Return the classes in the type that they were given in."""
+        classes, labelling = self.classes or [], self.labelling
+        if self.as_text:
+            return list(self.as_text)
+        if isinstance(labelling, VersionTwo):
+            return [False, True] if classes == ["false", "true"] else list(classes)
+        if labelling and not (isinstance(labelling, Numbers) and not labelling.names):
+            return list(classes)
+        labels = [number_label(name) for name in classes]
+        return list(classes) if None in labels else labels
 
 
 class Score(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -251,6 +266,8 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     missing_codes: dict[str, list[float]] = {}  # by column: the numbers that stand for a gap there
     covariance: StoredSpread | None = None
     flat_directions: list[FlatDirection] = []
+    threshold: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None  # of the second class
+    summaries: list[ColumnSummary] = []  # of the training rows, against which drift is measured
     titles: dict[str, str] = {}  # by column: the longer name that its file gives it
     random_effects: list[RandomEffect] = []  # for each of the encoder's random terms
     level_variances: dict[str, Annotated[float, msgspec.Meta(ge=0)]] = {}  # of each re() term
@@ -342,6 +359,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             self.monomials.sources,
             self.shape,
             self.link,
+            self.threshold,
         )
 
     def faults(self) -> Iterator[str]:
@@ -372,6 +390,12 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             yield "its random effects do not match its features"
         if self.uncertainty and not all(effect.conditional for effect in stored):
             yield "its random effects lack their uncertainty"
+        if self.threshold and not (
+            len(self.scores) == 1 and self.predictor.family.gives_probabilities
+        ):
+            yield "it has a threshold, but no probability of two classes"
+        if not all(summary.is_complete for summary in self.summaries):
+            yield "its summaries of the training rows are incomplete"
         width = len(names) + len(self.encoder.omitted)
         for flat in self.flat_directions:
             if len(flat.places) != len(flat.changes) or max(flat.places, default=0) > width:
@@ -400,10 +424,10 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
         for factors in self.products.factors if self.products else ():
             if not factors or not all(0 <= k < len(self.features) for k, _ in factors):
                 yield "its products do not match its features"
-            kinds = [self.features[k].is_penalised for k, _ in factors]
-            groups = [self.features[k].is_grouping for k, _ in factors]
-            is_random = any(groups) and groups == kinds
-            if any(kinds) and not is_random and (len(kinds) > 2 or not all(kinds) or any(groups)):
+            terms = [self.features[k] for k, _ in factors]
+            penalised = [term for term in terms if term.is_penalised]
+            groups = [term for term in terms if term.is_grouping]
+            if penalised != groups and (groups or not penalised_effect(terms)):
                 yield "its products cross a penalised term"
         yield from self.encoder.faults()
         for effect in self.absorbed:
