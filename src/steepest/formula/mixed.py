@@ -108,6 +108,9 @@ class RandomProduct:
     def mixings(self) -> list[Array]:
         return []
 
+    def bounds(self) -> None:
+        return None
+
     def shape(self, coefficients: Array) -> str:
         return "varies by group"
 

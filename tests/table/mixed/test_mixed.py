@@ -236,6 +236,16 @@ def test_a_curve_and_a_dispersion_go_with_laplaces_method(pupils):
     assert model.random_effects["school:room"]["sd"]["intercept"] == pytest.approx(0.3, rel=0.3)
 
 
+def test_uncorrelated_slopes_do_not_stop_at_a_lesser_maximum():
+    """With x far from zero, the slopes can stand in for the intercepts, but do it worse."""
+    rng = np.random.default_rng(1)
+    group, x = np.repeat(np.arange(8), 8), 5 + rng.normal(size=64)
+    y = 30 * rng.normal(size=8)[group] * (x - 5) + rng.normal(size=64)
+    model = fit(pd.DataFrame({"g": group, "x": x, "y": y}), "y ~ x + (x || g)")
+    sds = model.random_effects["g"]["sd"]
+    assert sds["intercept"] / sds["x"] == pytest.approx(5, rel=0.1)
+
+
 def test_a_separated_term_is_found(pupils):
     rows = pupils.assign(flag=(pupils.z > 2.7) * 1, passed=pupils.passed | (pupils.z > 2.7))
     model = fit(rows, "passed ~ x + flag + (1 | school)")
@@ -255,6 +265,10 @@ def test_exports_predict_as_the_model_does_for_old_and_new_groups(pupils):
     connection.register("pupils", rows)
     query = model.export(to="sql", dialect="duckdb", table="pupils")
     assert connection.sql(query).df().prediction.to_numpy() == pytest.approx(expected)
+    module = {}
+    exec(model.export(to="python"), module)
+    scored = [module["predict"](row)["prediction"] for row in rows.to_dict("records")]
+    assert scored == pytest.approx(expected)
     session = onnxruntime.InferenceSession(model.export(to="onnx"))
     feed = {own.name: rows[[own.name]].to_numpy() for own in session.get_inputs()}
     assert session.run(None, feed)[0].ravel() == pytest.approx(expected)
