@@ -91,7 +91,7 @@ class Reported:
             contrasts = np.zeros((len(equations), self.width))
             contrasts[:, self.places - 1] = equations  # the weights end with the intercept
             return stored.opened().of_test(contrasts)
-        used = itertools.compress(self.names, equations.any(axis=0))
+        used = itertools.compress(self.names, np.asarray(equations.any(axis=0)))
         return min(table.own_freedoms.get(name, table.degrees_of_freedom) for name in used)
 
     def root(self, names: Sequence[str]) -> Array:

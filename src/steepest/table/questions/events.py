@@ -44,7 +44,10 @@ class EventStudy:
 
     @property
     def freedom(self) -> float:
-        return min(map(self.reported.freedom_of, self.before), default=math.inf)
+        reported = self.reported
+        names = [name for name in self.before if name in reported.with_errors]
+        equations = [[float(name == other) for other in reported.names] for name in names]
+        return reported.freedom_of(np.array(equations)) if names else math.inf
 
     def test(self) -> tuple[Test, str]:
         """Test that every period before the reference has no effect, or say why not."""
