@@ -11,7 +11,19 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import auto, cases, coverage, large, limits, outside, publishing, shapes, tables
+from benchmarks import (
+    auto,
+    cases,
+    coverage,
+    large,
+    limits,
+    online,
+    outside,
+    publishing,
+    records,
+    shapes,
+    tables,
+)
 
 RESULTS = Path(__file__).with_name("results.json")
 PACKAGES = (
@@ -83,6 +95,8 @@ def main():
         "auto": (auto.accuracy,),
         "auto sizes": (auto.size,),
         "coverage": (coverage.coverage,),
+        "one record": (lambda: records.one_record(options.adult),),
+        "online": (online.online,),
     }
     for section, parts in others.items():
         if re.search(options.only, section):

@@ -13,6 +13,8 @@ HEADS = {
     "auto": "Table | Loss over LightGBM's | Over EBM's | Over ridge's | Time | LightGBM's | EBM's",
     "auto sizes": "Measure | Result",
     "coverage": "Rows | Interval given | Of those, covered | Classical | statsmodels covered",
+    "one record": "Scorer | Time for a record | Ratio",
+    "online": "Rows | steepest | `SGDClassifier`, tuned | Vowpal Wabbit | Ratio to `SGDClassifier`",
     "limits": "Measure | Result",
     "large": "Measure | Result",
 }

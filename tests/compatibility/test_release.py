@@ -105,8 +105,10 @@ def test_a_checkpoint_resumes_where_it_stopped(commit, name, tmp_path):
     epochs, model = release.epochs_of(release.CHECKPOINTS[name][0], folder_of(commit), folder)
     descents = [each for each in epochs if each.startswith(("sgd", "batch"))]
     assert descents == [each for each in expected["epochs"] if each.startswith(("sgd", "batch"))]
-    assert model.metrics["train"] == pytest.approx(expected["metrics"]["train"], rel=1e-9)
-    assert model.metrics["cv"] == pytest.approx(expected["metrics"]["cv"], rel=1e-9)
+    for rows in ("train", "cv"):
+        figures = expected["metrics"][rows]
+        found = {name: model.metrics[rows][name] for name in figures}
+        assert found == pytest.approx(figures, rel=1e-9)
 
 
 def test_a_file_of_each_later_version_keeps_its_predictions():

@@ -95,3 +95,12 @@ def test_the_command_prints_the_test_and_draws_the_periods(tmp_path):
         in command("fit", path, "--formula", formula, *options).stdout
     )
     assert (tmp_path / "event-study-of-year-treated.svg").exists()
+
+
+def test_periods_that_are_also_the_clusters_get_no_errors():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"unit": np.arange(480) // 12, "t": np.arange(480) % 12})
+    rows = rows.assign(treated=(rows.unit < 20) * 1, x=rng.normal(size=480), y=rng.normal(size=480))
+    model = fit_table(rows, formula="y ~ i(t, treated, ref=5) + x | unit + t", cluster="t", cv=0)
+    given = [term for term, error in model.to_dict()["standard_errors"].items() if error]
+    assert given == ["x"]

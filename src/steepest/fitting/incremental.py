@@ -19,6 +19,7 @@ from steepest.data.storages.dense import Dense
 from steepest.data.threads import computing
 from steepest.families.base import Family
 from steepest.fitting.fit import binary_problems, concluded, first_shape, fit_settled
+from steepest.fitting.online import Met
 from steepest.fitting.outcome import Fit, combined
 from steepest.fitting.recipe import Recipe
 from steepest.fitting.solvers.catalogue import gradient_solver
@@ -29,8 +30,8 @@ from steepest.fitting.solvers.history import History
 from steepest.fitting.solvers.loop import train
 from steepest.fitting.solvers.state import State
 
-# A few rows misjudge the columns' spreads, and an exponential or robust loss never recovers from
-# the steps that follow. So the fit starts afresh until it has this many targets that are not zero.
+# A few rows misjudge the columns' spreads, and only a squared loss recovers from the steps that
+# follow. So the fit starts afresh until this many targets are not zero, or not the commonest class.
 _FEWEST_TARGETS = 50
 _MOST_KEPT_ROWS = 5000
 
@@ -131,7 +132,7 @@ def seen_in(design: Design, recipe: Recipe) -> Seen | None:
     return Seen(design.targets.weight, design.columns)
 
 
-Kept = Digest | Moments | Seen | None  # what partial_fit knows of the earlier rows
+Kept = Digest | Moments | Seen | Met | None  # what partial_fit knows of the earlier rows
 
 
 def kept_after(fit: Fit, design: Design) -> Kept:
@@ -184,8 +185,9 @@ def _with_first_rows(design: Design, kept: Kept, is_first: bool) -> Block | None
     return joined([earlier, _in_full(block)])
 
 
-def _is_too_few(rows: Block) -> bool:
-    return bool(np.count_nonzero(rows.y) < _FEWEST_TARGETS) and len(rows) < _MOST_KEPT_ROWS
+def _is_too_few(rows: Block, family: Family) -> bool:
+    usual = np.bincount(rows.y.astype(np.intp)).argmax() if family.classifies else 0
+    return bool(np.count_nonzero(rows.y != usual) < _FEWEST_TARGETS) and len(rows) < _MOST_KEPT_ROWS
 
 
 def _in_full(block: Block) -> Block:
@@ -201,7 +203,7 @@ def extend_by_epoch(
     """Run one epoch of gradient descent over a chunk, from where the last one ended."""
     family, first_rows = recipe.family, None
     assert recipe.descent
-    if is_automatic(recipe.descent) and not (family.classifies or family.is_quadratic):
+    if is_automatic(recipe.descent) and family.is_smooth and not family.is_quadratic:
         first_rows = _with_first_rows(design, kept, earlier is None)
     if first_rows and earlier:
         design = design.over(MemorySource(first_rows))
@@ -225,7 +227,7 @@ def extend_by_epoch(
         )
         for k, problem in enumerate(problems)
     ]
-    if seen and first_rows and _is_too_few(first_rows):
+    if seen and first_rows and _is_too_few(first_rows, family):
         seen = replace(seen, first_rows=_in_full(first_rows))
     return (fits[0] if len(fits) == 1 else combined(fits, classes)), seen
 

@@ -124,6 +124,10 @@ class Recipe:
     def searches(self) -> bool:
         return not all(map(is_number, (self.alpha, self.degree, self.l1_ratio)))
 
+    def settled_as(self, other: Recipe) -> Recipe:
+        """Return the recipe with the values that another's search chose, in place of a search."""
+        return replace(self, alpha=other.alpha, degree=other.degree, l1_ratio=other.l1_ratio)
+
     @property
     def descent(self) -> GradientDescent | None:
         """Return the options of gradient descent, if that is the solver."""

@@ -21,6 +21,7 @@ from steepest.notes import Note
 
 _FEW_CLUSTERS = 30
 _DOMINANT = 0.75  # of a coefficient's variance. A cluster with that share all but settles it
+_PAIRED = 0.99  # the same for two clusters, where it compares one with the other
 _MOST_WORK = 1e9  # multiplications, for the clusters' shares or for their leverages
 _MOST_CELLS = 5e6  # of the clusters' own Hessians
 
@@ -139,7 +140,8 @@ def _settled_by_one_cluster(
 ) -> Untrusted | None:
     """Find the coefficients that rest on one cluster, whose residuals then show nothing of them.
 
-    Either a term is zero outside that cluster, or the cluster holds most of its variance.
+    Either a term is zero outside that cluster, or the cluster holds most of its variance, or it
+    is set against just one other cluster.
     """
     width, rows = len(gradients.root), gradients.weighting.rows
     marks, blamed = np.zeros(width, bool), ""
@@ -151,6 +153,8 @@ def _settled_by_one_cluster(
         if len(gradients.weights) == 1 and is_cheap:
             shares = total(partial(_variances_by_cluster, grouping, gradients)).sums
             own |= shares.max(axis=0) > _DOMINANT * shares.sum(axis=0)
+            if count > 2:
+                own |= np.sort(shares, axis=0)[-2:].sum(axis=0) > _PAIRED * shares.sum(axis=0)
         marks, blamed = marks | own, blamed or (grouping.name if own.any() else "")
     note = Note(
         f"one cluster of {blamed!r} all but settles it, and the rows of one cluster cannot show "

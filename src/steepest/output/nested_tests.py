@@ -15,6 +15,8 @@ from steepest.table.questions.coefficients import has_intercept
 from steepest.table.stored.schema import Saved
 from steepest.text import number, p_value
 
+_NEEDED = {"residual_df", "dispersion", "log_likelihood"}
+
 
 def tests_between(models: Mapping[str, Saved]) -> tuple[Rows, list[str]]:
     """Return the rows of the tests, and notes on any that were not made."""
@@ -70,7 +72,7 @@ def _why_no_test(small: Saved, large: Saved) -> str | None:
         return "one has penalised terms, whose degrees of freedom were chosen from the rows"
     figures = [saved.training.fit for saved in (small, large)]
     if (
-        not all(fit.get("deviance") is not None for fit in figures)
+        not all(fit.get("deviance") is not None and set(fit) >= _NEEDED for fit in figures)
         or not small.predictor.family.has_likelihood
         or "firth" in (small.training.solver, large.training.solver)
     ):

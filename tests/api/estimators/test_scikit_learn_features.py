@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize
+from sklearn import config_context
 from sklearn import linear_model as peer
 from sklearn import model_selection as selection
 from sklearn.base import clone
@@ -173,3 +174,22 @@ def test_groups_are_kept_whole_when_cv_is_a_numpy_integer():
         for cv in (np.int64(3), selection.GroupKFold(3))
     ]
     assert curves[0] == pytest.approx(curves[1])
+
+
+@pytest.mark.parametrize("kind", [LinearRegression, PoissonRegression])
+def test_groups_go_to_the_splitter_when_metadata_is_routed(kind):
+    X, y, groups = np.arange(60.0)[:, None] % 7, np.arange(60) % 5, np.arange(60) % 9
+    plain = selection.cross_val_score(kind(), X, y, groups=groups, cv=selection.GroupKFold(3))
+    with config_context(enable_metadata_routing=True):
+        routed = selection.cross_val_score(
+            kind(), X, y, cv=selection.GroupKFold(3), params={"groups": groups}
+        )
+    assert routed == pytest.approx(plain)
+
+
+def test_a_scorer_that_takes_no_weights_sees_each_row_once():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    y = X[:, 0] + np.cos(np.arange(60))
+    options = {"alpha": [0.01, 1.0], "scoring": "neg_max_error", "cv": 3}
+    plain, weighted = (LinearRegression(**options).fit(X, y, w) for w in (None, np.full(60, 2)))
+    assert weighted.cv_curves_["alpha"].loss == pytest.approx(plain.cv_curves_["alpha"].loss)

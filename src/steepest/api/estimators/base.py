@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -28,6 +28,7 @@ from steepest.data.folds import FoldPlan
 from steepest.errors import DataWarning
 from steepest.families.metrics import Tally
 from steepest.fitting import incremental
+from steepest.fitting.online import Met
 from steepest.fitting.origin import expanded
 from steepest.fitting.outcome import Fit, Outcome
 from steepest.fitting.prediction import Predictor, unlabelled
@@ -65,6 +66,8 @@ class LinearModel(ConvertsInput):
     firth = positive = warm_start = False  # these also serve a pickle that is older than they are
     cv: Any = None
     scoring: Any = None
+    # Where scikit-learn routes metadata, groups are for its splitter unless fit asks for them.
+    __metadata_request__fit: ClassVar = {"groups": False}
     _candidate: Predictor | None = None  # set only while a scorer judges it
 
     intercept_: Any
@@ -249,9 +252,7 @@ class LinearModel(ConvertsInput):
             settled = earlier.recipe
             recipe = replace(recipe, seed=settled.seed, shape=recipe.shape or settled.shape)
             if recipe.searches:
-                recipe = replace(
-                    recipe, alpha=settled.alpha, degree=settled.degree, l1_ratio=settled.l1_ratio
-                )
+                recipe = recipe.settled_as(settled)
         design = draft._design(X, Given(y), recipe, learn=True)
         return draft._with_folds(design, recipe, X, Given(y), None)[0], recipe, draft._labels.names
 
@@ -303,7 +304,9 @@ class LinearModel(ConvertsInput):
         self.cv_curves_ = {curve.option: curve for curve in fit.curves}
 
     def _show_weights(self, weights: Array) -> None:
-        self.coef_, self.intercept_ = weights[:, :-1].copy(), weights[:, -1].copy()
+        # An online step must not cost a copy of every weight.
+        coefficients = weights[:, :-1] if isinstance(self._seen, Met) else weights[:, :-1].copy()
+        self.coef_, self.intercept_ = coefficients, weights[:, -1].copy()
         if self._labels.classes is None:
             self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
         else:

@@ -12,7 +12,7 @@ from steepest.api.estimators.rows import Given
 from steepest.arguments import is_word
 from steepest.data.design import NARROW, Design
 from steepest.errors import CollinearityWarning, InputError
-from steepest.fitting import incremental
+from steepest.fitting import incremental, online
 from steepest.fitting.origin import expanded, may_move_origin
 from steepest.fitting.outcome import Fit
 from steepest.fitting.recipe import Recipe
@@ -32,6 +32,12 @@ class IncrementalModel(LinearModel):
         else:
             design = draft._design(X, given, recipe, learn=True, classes=classes, more_to_come=True)
             design = expanded(design, recipe, more_to_come=True)
+        met = self._seen if earlier and isinstance(self._seen, online.Met) else None
+        if (met or (not earlier and online.is_sparse(design))) and online.can_learn_online(
+            design, recipe
+        ):
+            fit, draft._seen = online.extend_online(design, recipe, earlier, met)
+            return self._adopt(draft, fit)
         if not recipe.descent and recipe.is_least_squares and design.width < NARROW:
             return self._adopt(draft, draft._extended_exactly(design, recipe, earlier))
         if not recipe.descent:
@@ -47,8 +53,13 @@ class IncrementalModel(LinearModel):
 
     def _recipe_for_chunks(self, earlier: Fit | None) -> Recipe:
         recipe = self._recipe()
+        if recipe.searches and earlier:
+            recipe = recipe.settled_as(earlier.recipe)
         if recipe.searches:
-            raise InputError("partial_fit cannot cross-validate. Give alpha and degree as numbers.")
+            raise InputError(
+                "partial_fit cannot cross-validate. Give alpha and degree as numbers, or call fit "
+                "first to choose them."
+            )
         if recipe.positive:
             raise InputError("positive=True needs all the rows at once. Use fit.")
         if is_word(self.class_weight, "balanced"):
@@ -61,7 +72,9 @@ class IncrementalModel(LinearModel):
         return replace(recipe, seed=earlier.recipe.seed)
 
     def _extended_exactly(self, design: Design, recipe: Recipe, earlier: Fit | None) -> Fit:
-        if isinstance(self._seen, incremental.Seen) or (earlier and self._seen is None):
+        if isinstance(self._seen, incremental.Seen | online.Met) or (
+            earlier and self._seen is None
+        ):
             raise InputError("The earlier fit kept too little to go on exactly. Use fit.")
         fit, self._seen = incremental.extend_exactly(design, recipe, self._seen)
         if len(self._seen.root) > design.width + 1:

@@ -81,6 +81,13 @@ def error_by_scorer(
 
     def error(number: int, candidate: Predictor) -> float:
         rows, extras = held_out(number)
-        return -float(scorer(holding(candidate), *rows, **extras))
+        try:
+            return -float(scorer(holding(candidate), *rows, **extras))
+        except TypeError as refusal:
+            if not (extras and "sample_weight" in str(refusal)):
+                raise
+        # This scorer takes no weights, so it sees each row that counts once.
+        counts = np.flatnonzero(extras["sample_weight"])
+        return -float(scorer(holding(candidate), *(_safe_indexing(part, counts) for part in rows)))
 
     return error

@@ -17,6 +17,7 @@ from steepest.data.storages.csr import Csr
 from steepest.errors import InputError
 from steepest.families.targets import Targets
 from steepest.fitting.incremental import Digest, Kept, Seen
+from steepest.fitting.online import Met
 from steepest.fitting.outcome import Curve, Fit, Outcome
 from steepest.fitting.recipe import Recipe
 from steepest.fitting.solvers.history import History, Trace
@@ -102,4 +103,6 @@ def _kept_from(data: Data | None) -> Kept:
         rows = data.get("first_rows")
         first = rows and Block(**rows | {"X": Csr(rows["X"])})
         return Seen(data["weight"], Columns(**data["columns"]), first)
+    if "by_weight" in data:
+        return Met(**data)
     return Digest(**data) if "root" in data else Moments(**data)

@@ -1,0 +1,101 @@
+"""`partial_fit` of wide, sparse rows, and of rows that come one at a time."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy import sparse, special
+from sklearn import linear_model, metrics
+
+from steepest import InputError, LinearRegression, LogisticRegression
+
+WIDTH, ROWS = 5000, 6000
+
+
+def hashed(seed=0):
+    rng = np.random.default_rng(seed)
+    columns = (rng.zipf(1.5, (2 * ROWS, 8)) * 7919 + np.arange(8) * 104729) % WIDTH
+    places = np.repeat(np.arange(2 * ROWS), 8), columns.ravel()
+    X = sparse.csr_array((np.ones(columns.size), places), (2 * ROWS, WIDTH))
+    scores = X @ rng.normal(0, 0.7, WIDTH)
+    scores -= scores.mean() + 1
+    classes = (rng.random(2 * ROWS) < special.expit(scores)).astype(int)
+    return X, classes, 1e6 + 50 * (scores + rng.normal(size=2 * ROWS))
+
+
+def learnt(model, X, y, size=1000, rows=ROWS, **more):
+    for start in range(0, rows, size):
+        model.partial_fit(X[start : start + size], y[start : start + size], **more)
+    return model
+
+
+def test_one_pass_is_near_the_best_ridge():
+    X, classes, amounts = hashed()
+    ours = learnt(LogisticRegression(), X, classes, classes=[0, 1])
+    peers = [linear_model.LogisticRegression(C=C, max_iter=500) for C in (0.1, 0.5, 2)]
+    losses = [
+        metrics.log_loss(classes[ROWS:], model.predict_proba(X[ROWS:]))
+        for model in (ours, *(peer.fit(X[:ROWS], classes[:ROWS]) for peer in peers))
+    ]
+    assert ours.outcome_.solver == "online" and losses[0] < 1.02 * min(losses[1:])
+    best = linear_model.Ridge(2.0).fit(X[:ROWS], amounts[:ROWS]).score(X[ROWS:], amounts[ROWS:])
+    assert learnt(LinearRegression(), X, amounts).score(X[ROWS:], amounts[ROWS:]) > best - 0.02
+
+
+def test_neither_units_nor_chunks_nor_a_pickle_change_the_model():
+    X, y, _ = hashed()
+    whole = learnt(LogisticRegression(), X, y, 200, 200).predict_proba(X)
+    units = sparse.diags_array(10.0 ** np.random.default_rng(0).integers(-9, 9, WIDTH))
+    model = learnt(LogisticRegression(), X @ units, y, 1, 100, classes=[0, 1])
+    model = pickle.loads(pickle.dumps(model)).partial_fit((X @ units)[100:200], y[100:200])
+    assert model.predict_proba(X @ units) == pytest.approx(whole, abs=1e-9)
+    assert len(pickle.dumps(model)) < 4.2 * 8 * WIDTH
+
+
+def test_a_penalty_leads_near_its_own_optimum():
+    X, y, _ = hashed()
+    best = linear_model.LogisticRegression(C=1 / (0.01 * ROWS)).fit(X[:ROWS], y[:ROWS])
+    ours, least = (
+        metrics.log_loss(y[:ROWS], model.predict_proba(X[:ROWS])) + 0.005 * (model.coef_**2).sum()
+        for model in (learnt(LogisticRegression(alpha=0.01), X, y), best)
+    )
+    assert ours < 1.02 * least
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e200])
+def test_a_refused_chunk_changes_nothing(value):
+    X, y, _ = hashed()
+    model, bad = learnt(LogisticRegression(), X, y), X[:10].copy()
+    before, bad.data[-1] = model.coef_.copy(), value
+    with pytest.raises(InputError):
+        model.partial_fit(bad, y[:10])
+    assert np.array_equal(model.coef_, before)
+
+
+def test_a_row_of_weight_zero_is_absent_and_the_intercept_can_be_left_out():
+    X, y, _ = hashed()
+    weights = np.arange(400) % 2
+    weighted = LogisticRegression(fit_intercept=False).partial_fit(X[:400], y[:400], None, weights)
+    chosen = LogisticRegression(fit_intercept=False).partial_fit(X[1:400:2], y[1:400:2])
+    assert weighted.coef_ == pytest.approx(chosen.coef_) and weighted.intercept_ == 0
+
+
+def test_dense_rows_one_at_a_time_come_near_the_optimum():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(3000, 3))
+    y = (X[:, 0] - X[:, 1] - 1.5 + rng.logistic(size=3000) > 0).astype(int)
+    X = X * [1, 100, 0.01] + [0, 5000, 0]
+    ours = learnt(LogisticRegression(), X, y, 1, 500, classes=[0, 1])
+    losses = [
+        metrics.log_loss(y[500:], model.predict_proba(X[500:]))
+        for model in (ours, LogisticRegression().fit(X[:500], y[:500]))
+    ]
+    assert losses[0] < 1.1 * losses[1]
+
+
+def test_it_goes_on_with_the_penalty_that_was_chosen():
+    X = np.random.default_rng(0).normal(size=(90, 3))
+    y = X[:, 0] + np.cos(np.arange(90)) * 3
+    model = LinearRegression(alpha="cv").fit(X[:60], y[:60])
+    whole = linear_model.Ridge(model.alpha_ * 90).fit(X, y)
+    assert model.partial_fit(X[60:], y[60:]).coef_ == pytest.approx(whole.coef_)
