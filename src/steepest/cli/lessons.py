@@ -119,7 +119,9 @@ def check(
     output: Annotated[
         str | None, Option("--output", "-o", metavar="FILE", help="Write the skeleton here.")
     ] = None,
-    timeout: Annotated[float, Option(metavar="SECONDS", help="How long one run may take.")] = 5.0,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", help="Stop a run after 200,000 lines for each second.")
+    ] = 5.0,
     report: Annotated[
         str | None, Option(metavar="FILE", help="Draw its path beside the right one, as HTML.")
     ] = None,

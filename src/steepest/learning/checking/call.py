@@ -16,12 +16,11 @@ from unittest import mock
 
 import numpy as np
 
-from steepest.data.block import Array
 from steepest.learning.checking.code import REQUIRED, Code, parameters_of
-from steepest.learning.checking.problems import Form, Learnt, Problem
+from steepest.learning.checking.problems import Array, Form, Learnt, Problem
 from steepest.learning.checking.results import Found, Reading, as_numbers, numbers_in
 from steepest.learning.checking.roles import Roles, plain
-from steepest.learning.checking.sandbox import Crash, guarded
+from steepest.learning.checking.sandbox import Crash, Sandbox
 
 _GLOBAL_DATA = {
     r"x(s|train|data|b)?|features|inputs": "X",
@@ -46,9 +45,10 @@ class _Epochs(int):
 class Pace:
     """A pace says how the rate and the epochs are set, where no parameter does that."""
 
-    # These two are the numbers in the code that stand for the rate and the epochs.
+    # These are the numbers in the code that stand for the rate, the epochs and the batch size.
     rate: float | None = None
     epochs: int | None = None
+    batch_size: int | None = None
     # This is "while" to stop the code's loop, or "epoch" or "row" if a call does only that much.
     loop: str = ""
     lag: int = 0  # The lag is added to the epochs, to allow for a loop such as range(1, epochs).
@@ -59,7 +59,7 @@ class Call:
     code: Code
     roles: Roles
     form: Form
-    seconds: float
+    sandbox: Sandbox
     # These are passed to the parameters that take a function.
     functions: Mapping[str, Any] = field(default_factory=dict)
     pace: Pace = field(default_factory=Pace)
@@ -77,6 +77,27 @@ class Call:
     @property
     def has_epochs(self) -> bool:
         return "epochs" in self.roles or bool(self.pace.epochs or self.pace.loop)
+
+    @property
+    def has_batches(self) -> bool:
+        return "batch_size" in self.roles or self.pace.batch_size is not None
+
+    @property
+    def momentum(self) -> float:
+        """Return the momentum to pass, which is switched on even if its default is 0."""
+        default = (self.code.making | self.code.fitting).get(self.roles.names.get("momentum", ""))
+        return default if isinstance(default, float) and 0.3 <= default < 1 else 0.9
+
+    @property
+    def constants(self) -> list[float]:
+        """List the numbers that its steps may depend on, besides the rate."""
+        given = [*self.roles.fixed.values(), *[self.momentum] * ("momentum" in self.roles)]
+        replaced = [self._default(n) for n in self.roles.names.values()]
+        numbers = [n for n in self.code.numbers if n != self.pace.rate and n not in replaced]
+        return sorted({n for n in (*numbers, *given, *map(self._default, self.untried)) if n})
+
+    def _default(self, name: str) -> Any:
+        return (self.code.making | self.code.fitting)[name]
 
     @property
     def untried(self) -> list[str]:
@@ -116,6 +137,7 @@ class Call:
             "width": width + form.has_ones,
             "rows": rows,
             "seed": 1,
+            "momentum": self.momentum,
         }
 
     @contextlib.contextmanager
@@ -126,7 +148,11 @@ class Call:
         turns = itertools.count()
         changes = [
             (old, new)
-            for old, new in ((pace.rate, values["rate"]), (pace.epochs, _Epochs(epochs)))
+            for old, new in (
+                (pace.rate, values["rate"]),
+                (pace.epochs, _Epochs(epochs)),
+                (pace.batch_size, values["batch_size"]),
+            )
             if old
         ]
         # A number this close to e is e, rounded.
@@ -134,7 +160,7 @@ class Call:
         names: dict[str, Any] = (
             {"_another_epoch": lambda: next(turns) < epochs} if pace.loop == "while" else {}
         )
-        if code.script:
+        if code.script and not code.is_lifted:
             names |= {
                 n: values[role]
                 for n in code.script.bound
@@ -148,13 +174,13 @@ class Call:
             }
             names = copy.deepcopy(arrays) | names
         with mock.patch.dict(code.globals, names) if code.script else contextlib.nullcontext():
-            for size in code.script.sizes if code.script else ():
+            for size in code.script.sizes if code.script and not code.is_lifted else ():
                 with contextlib.suppress(Exception):
                     exec(size, code.globals)
             with code.with_numbers(changes):
                 yield
 
-    def observe(self, problem: Problem, epochs: int) -> tuple[Found, Any]:
+    def observe(self, problem: Problem, epochs: int, share: float = 1.0) -> tuple[Found, Any]:
         """Run the code, and return every number that it gives back or keeps, and its model."""
         epochs = max(0, epochs + self.pace.lag)
         code = self.code
@@ -198,7 +224,7 @@ class Call:
             return numbers, returned if model is None and has_methods else model
 
         with self._prepared(values, epochs):
-            return guarded(train, self.seconds)
+            return self.sandbox.run(train, share)
 
     def _parts(self, values: dict[str, Any], epochs: int) -> Iterator[dict[str, Any]]:
         """Yield, for each call of the code, the arguments that differ."""
@@ -244,7 +270,7 @@ class Call:
     def predict_at_once(self, learnt: Learnt, X: Array) -> Any:
         """Return whatever the predictor gives when it is passed all the rows together."""
         with self._prepared(self._values(self.form.problems[0], 1), 1):
-            return guarded(lambda: self.predictor(learnt)(self.form.X_of(X)), self.seconds)
+            return self.sandbox.run(lambda: self.predictor(learnt)(self.form.X_of(X)))
 
     def predict(self, learnt: Learnt, X: Array, method: str | None = None) -> Array | None:
         """Predict each row. Return None if there is no `predictor`, or it gives no numbers."""
@@ -270,7 +296,7 @@ class Call:
             return _labels([function(row[0] if form.is_flat else form.held(row)) for row in rows])
 
         with self._prepared(self._values(form.problems[0], 1), 1):
-            predictions = guarded(each, self.seconds)
+            predictions = self.sandbox.run(each)
         return None if predictions is None else np.asarray(predictions.reshape(len(X), -1)[:, -1])
 
 

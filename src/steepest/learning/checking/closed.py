@@ -8,13 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from steepest.data.block import Array
 from steepest.learning.checking.call import Call
 from steepest.learning.checking.comparison import Course
 from steepest.learning.checking.findings import Finding, Review
 from steepest.learning.checking.outputs import prediction_fault
 from steepest.learning.checking.probes import is_shaped
-from steepest.learning.checking.rules import CAUSES, Rule
+from steepest.learning.checking.problems import Array
+from steepest.learning.checking.rules import CAUSES, PENALISED_BIAS, Rule
+from steepest.learning.checking.scope import left_out
 from steepest.text import number
 
 
@@ -49,13 +50,27 @@ def review_closed_form(call: Call) -> Review | None:
         fault = prediction_fault(
             call, "regression", Rule("linear", None, 1, "batch", bias), courses[0]
         )
-        if on_bias:
+        is_one_of_the_weights = bias in ("first", "last")
+        if on_bias and not is_one_of_the_weights:
             message = (
                 f"The bias is {number(seen[-1], 6)} but should be {number(right[-1], 6)}. "
                 f"{CAUSES['penalised bias']}"
             )
             fault = Finding("penalised bias", message, None, "the bias", seen[-1], right[-1])
-        return Review(call.name, "regression", said, [fault] if fault else [])
+        if fault:
+            return Review(call.name, "regression", said, [fault])
+        checked = ["its answer, on a small problem and a larger one"]
+        checked += ["predict, over a wide range of scores"] * bool(
+            call.predictor(courses[0].seen[-1])
+        )
+        return Review(
+            call.name,
+            "regression",
+            said,
+            remarks=[PENALISED_BIAS] * on_bias,
+            checked=tuple(checked),
+            not_checked=tuple(left_out(call, set())),
+        )
     return None
 
 

@@ -15,12 +15,13 @@ from unittest import mock
 import numpy as np
 
 from steepest.learning.checking.loading import Script
+from steepest.learning.checking.problems import Form
 
 REQUIRED = inspect.Parameter.empty
 _TRAINERS = (
     "fit|train|learn|teach",
     r".*(fit|train|learn|teach).*",
-    r".*(descen[dt]|ascent|optimi[sz]e|solve|sgd|gd).*|run",
+    r".*(desc|ascent|optimi[sz]e|solve|sgd|gd).*|run",
     r".*(update|step|epoch).*",
 )
 _PREDICTORS = ("predict|classify", r"(get_?|make_?)?(pred|classif|guess|infer)(?!.*prob).*")
@@ -49,6 +50,10 @@ def _named(patterns: tuple[str, ...], names: Mapping[str, Any]) -> Iterator[str]
     return (name for pattern in patterns for name in names if re.fullmatch(pattern, name.lower()))
 
 
+def _has_loop(function: types.FunctionType) -> bool:
+    return any("BACKWARD" in step.opname for step in dis.get_instructions(function))
+
+
 def trainer_of(kind: type) -> str | None:
     """Return the name of the method that trains.
 
@@ -62,25 +67,30 @@ def trainer_of(kind: type) -> str | None:
     loops = [
         name
         for name, method in methods.items()
-        if {"FOR_ITER", "STORE_ATTR"} <= {step.opname for step in dis.get_instructions(method)}
+        if _has_loop(method) and "STORE_ATTR" in {s.opname for s in dis.get_instructions(method)}
     ]
     inherited = "fit" if callable(getattr(kind, "fit", None)) else None
     return next(_named(_TRAINERS, methods), loops[0] if len(loops) == 1 else inherited)
 
 
-def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
+def nested(code: types.CodeType) -> Iterator[types.CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _nested(constant)
+            yield from nested(constant)
 
 
 class Code:
-    def __init__(self, target: Any, script: Script | None = None) -> None:
+    # These are known only of a loop that was watched in its script.
+    is_lifted = False
+    form: Form | None = None
+    targets: set[float] | None = None
+
+    def __init__(self, target: Any, script: Script | None = None, name: str = "") -> None:
         self.target = target
         self.script = script
         self.is_class = inspect.isclass(target)
-        self.name: str = getattr(target, "__name__", type(target).__name__)
+        self.name: str = name or getattr(target, "__name__", type(target).__name__)
         self.trainer = trainer_of(target) if self.is_class else None
         self.methods = methods_of(target) if self.is_class else {}
         self.predictor = next(_named(_PREDICTORS, self.methods), None)
@@ -107,7 +117,7 @@ class Code:
         """List the code's own functions, and the helpers that they name."""
         reached = list(self.roots)
         for function in reached:
-            for name in (name for code in _nested(function.__code__) for name in code.co_names):
+            for name in (name for code in nested(function.__code__) for name in code.co_names):
                 reached += (
                     [helper]
                     if (helper := self.siblings.get(name)) and helper not in reached
@@ -117,7 +127,7 @@ class Code:
 
     def instructions(self, *kinds: str) -> set[str]:
         """Return the names that the code uses in any of these kinds of instruction."""
-        codes = (code for function in self.functions for code in _nested(function.__code__))
+        codes = (code for function in self.functions for code in nested(function.__code__))
         return {
             step.argval
             for code in codes
@@ -127,23 +137,21 @@ class Code:
 
     @property
     def has_loop(self) -> bool:
-        return any(
-            "BACKWARD" in step.opname for root in self.roots for step in dis.get_instructions(root)
-        )
+        return any(map(_has_loop, self.roots))
 
     @cached_property
-    def may_shuffle(self) -> bool:
-        """Say whether the code may shuffle the rows.
-
-        If not, there is no need to try every order of the rows, which is slow.
-        """
+    def words(self) -> str:
+        """Return the names and strings that the code uses, in lower case."""
         names = self.instructions(
             "LOAD_GLOBAL", "LOAD_ATTR", "LOAD_METHOD", "LOAD_DEREF", "LOAD_CONST"
         )
-        words = " ".join(name for name in names if isinstance(name, str)).lower()
-        return bool(
-            re.search("rand|rng|shuff|permut|sample|choice|batch|loader|revers|sort|order", words)
-        )
+        return " ".join(name for name in names if isinstance(name, str)).lower()
+
+    @property
+    def may_shuffle(self) -> bool:
+        """Say whether to try every order of the rows, which is slow."""
+        pattern = "rand|rng|shuff|permut|sample|choice|batch|loader|revers|sort|order"
+        return bool(re.search(pattern, self.words))
 
     @cached_property
     def column_names(self) -> list[str]:
@@ -183,7 +191,7 @@ class Code:
         for function in self.functions:
             constants += [
                 *(function.__defaults__ or ()),
-                *(c for code in _nested(function.__code__) for c in code.co_consts),
+                *(c for code in nested(function.__code__) for c in code.co_consts),
             ]
         return list(
             {
@@ -216,7 +224,7 @@ class Code:
                 )
             for holder, name, value in list(self._holders()) if changes else ():
                 if (new := changed(value)) is not value:
-                    is_module = holder is self.globals
+                    is_module = isinstance(holder, dict)
                     stack.enter_context(
                         mock.patch.dict(holder, {name: new})
                         if is_module

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from steepest.data.block import Array
-from steepest.learning.checking.problems import Learnt, Problem
+from steepest.learning.checking.problems import Array, Learnt, Problem
 from steepest.learning.checking.rules import GIVEN, Rule, epoch, mistakes, orders
 
 OUTPUTS = {
@@ -33,15 +32,14 @@ class Course:
 
     problem: Problem
     seen: list[Learnt]
+    _weights: dict[str, list[Array]] = field(default_factory=dict)
 
     def weights(self, bias: str) -> list[Array]:
         """Return the weights at the start and after each epoch, with the bias last."""
-        flat = [(learnt.weights.ravel(), learnt.bias) for learnt in self.seen]
-        if bias in ("apart", "none"):
-            vectors = [np.append(w, b if bias == "apart" and b is not None else 0) for w, b in flat]
-        else:
-            vectors = [np.roll(w, -1 if bias == "first" else 0) for w, _ in flat]
-        return [np.where(np.abs(vectors[0]) < 1e-20, 0, vectors[0]), *vectors[1:]]
+        if bias not in self._weights:
+            start, *later = (_vector(learnt, bias) for learnt in self.seen)
+            self._weights[bias] = [np.where(np.abs(start) < 1e-20, 0, start), *later]
+        return self._weights[bias]
 
     def biases(self) -> list[str]:
         last, width = self.seen[-1], self.problem.X.shape[1]
@@ -52,6 +50,13 @@ class Course:
             return ["none"]
         may_be_a_loss = not last.is_bias_certain and (self.seen[0].bias or 0) > 1e-9
         return ["apart", "none"] if may_be_a_loss else ["apart"]
+
+
+def _vector(learnt: Learnt, bias: str) -> Array:
+    if bias in ("first", "last"):
+        return np.roll(learnt.weights.ravel(), -1 if bias == "first" else 0)
+    value = 0.0 if bias == "none" or learnt.bias is None else learnt.bias
+    return np.append(learnt.weights, -value if bias == "threshold" else value)
 
 
 @dataclass(frozen=True)
@@ -67,21 +72,19 @@ def _errors(simulated: Array, seen: Array) -> Array:
     return np.asarray(np.abs(simulated - seen).max(axis=-1) / (1e-3 + np.abs(seen).max()))
 
 
-def visits_of(rule: Rule, course: Course) -> list[tuple[Array, Array]] | None:
-    """Return the order of the rows in each epoch, if the rule can reproduce every epoch."""
-    weights = course.weights(rule.bias)
-    rows = len(course.problem.X)
-    every = orders(rule.order, rows, rule.size_in(course.problem))
-    held, visits = np.zeros_like(weights[0]), []
-    for before, after in itertools.pairwise(weights):
-        path, left = epoch(rule, course.problem, before, held, every)
+def visits_of(rule: Rule, course: Course) -> list[Array] | None:
+    """Return the order of X's rows and of y's in each epoch, if the rule reproduces them all."""
+    every = orders(rule.order, len(course.problem.X), rule.size_in(course.problem))
+    memory, visits = None, []
+    for before, after in itertools.pairwise(course.weights(rule.bias)):
+        path, memory = epoch(rule, course.problem, before, memory)
         errors = _errors(path[-1], after)
-        best = int(np.argmin(errors))
+        best = int(errors.argmin())
         # The tolerance leaves room for float32, and for an epsilon inside a logarithm.
         if not errors[best] < 2e-6:
             return None
-        held = left[best]
-        visits.append((every[0][[best]], every[1][[best]]))
+        memory = memory.after(best)
+        visits.append(np.array([every[0][best], every[1][best]]))
     return visits
 
 
@@ -103,15 +106,22 @@ def conventions(
         if penalised
         else [(0.0, "one")]
     )
+    biases = course.biases()
+    if kind == "perceptron" and "apart" in biases:
+        biases.append("threshold")
     for size, output, bias, factor, coding, tie, decay in itertools.product(
-        sizes, OUTPUTS[kind], course.biases(), (1, 2), codings, ties, decays
+        sizes, OUTPUTS[kind], biases, (1, 2), codings, ties, decays
     ):
-        for evened, divisor, spared in itertools.product(
+        for evened, divisor, is_other in itertools.product(
             ("", "up", "down") if size == GIVEN else [""],
             ("batch", "one") if size != 1 else ["batch"],
-            (False, True) if penalised and bias == "none" else [False],
+            (False, True) if penalised and bias in ("none", "first", "last") else [False],
         ):
-            yield Rule(output, size, factor, divisor, bias, coding, tie, decay, spared, evened)
+            rule = Rule(output, size, factor, divisor, bias, coding, tie, decay, evened=evened)
+            if bias == "none":
+                yield rule._replace(spares_first=is_other)
+            else:  # A bias that is one of the weights may be penalised as one of them.
+                yield rule._replace(penalises_bias=is_other)
 
 
 def valid_rule(
@@ -119,9 +129,12 @@ def valid_rule(
 ) -> tuple[str, Rule] | None:
     for order in ("in order", "shuffled", *_DRAWS) if may_shuffle else ["in order"]:
         for kind, rule in rules:
-            tried = replace(rule, order=order)
             if (order != "in order" and not rule.size) or (order in _DRAWS and rule.evened):
                 continue
+            # With one row in each step, these are the same as drawing with replacement.
+            if order in _DRAWS[1:3] and rule.size == 1:
+                continue
+            tried = rule._replace(order=order)
             if fits(tried, courses) and (order not in _DRAWS or _is_really_drawn(tried, courses)):
                 return kind, tried
     return None
@@ -133,7 +146,7 @@ def _is_really_drawn(rule: Rule, courses: Sequence[Course]) -> bool:
     Random draws can imitate a dropped batch, a single row, and code that stands still.
     """
     drawn = [
-        {frozenset(rows[0].tolist()) for rows, _ in visits_of(rule, course) or ()}
+        {frozenset(rows.tolist()) for rows, _ in visits_of(rule, course) or ()}
         for course in courses
     ]
     if all(len(draws) == 1 for draws in drawn):
@@ -144,7 +157,7 @@ def _is_really_drawn(rule: Rule, courses: Sequence[Course]) -> bool:
         has_last = any(last in rows for last, draws in zip(lasts, drawn) for rows in draws)
         if rule.order != _DRAWS[-1] and not has_last:
             return False
-        return not fits(replace(rule, order="shuffled", drops_last=True), courses)
+        return not fits(rule._replace(order="shuffled", drops_last=True), courses)
     moved = [np.diff(course.weights(rule.bias), axis=0).any(axis=1) for course in courses]
     return rule.order == _DRAWS[-1] and bool(np.mean(moved) >= 0.5)
 
@@ -164,10 +177,9 @@ def falling_rule(
 
 def _shares_of_steps(rule: Rule, course: Course) -> Array:
     """Return the share of the rule's step that each epoch takes, or NaN if one goes elsewhere."""
-    visits = orders("in order", len(course.problem.X), 1)
     shares = []
     for before, after in itertools.pairwise(course.weights(rule.bias)):
-        step = epoch(rule, course.problem, before, 0 * before, visits)[0][-1][0] - before
+        step = epoch(rule, course.problem, before)[0][-1][0] - before
         share = step @ (after - before) / (step @ step)
         if not np.allclose(after - before, share * step, rtol=1e-4, atol=1e-9):
             return np.array([np.nan])
@@ -188,11 +200,11 @@ def mistaken_rule(
     tries.sort(key=lambda attempt: causes.index(attempt[2]))
     for order in ("in order", "shuffled") if may_shuffle else ["in order"]:
         for kind, rule, cause, wrong in tries:
-            if (order == "in order" or rule.size) and fits(replace(wrong, order=order), courses):
-                return kind, rule, cause, replace(wrong, order=order)
+            if (order == "in order" or rule.size) and fits(wrong._replace(order=order), courses):
+                return kind, rule, cause, wrong._replace(order=order)
     for kind, rule in rules if may_shuffle else ():
-        if fits(replace(rule, order="apart"), courses):
-            return kind, rule, "shuffled apart", replace(rule, order="apart")
+        if not (rule.optimiser or rule.strength) and fits(rule._replace(order="apart"), courses):
+            return kind, rule, "shuffled apart", rule._replace(order="apart")
     return None
 
 
@@ -202,10 +214,10 @@ def first_difference(right: Rule, wrong: Rule, course: Course) -> Difference | N
     `wrong` reproduces the code, so it also shows the steps inside an epoch.
     """
     weights, steps = course.weights(wrong.bias), 0
-    held = np.zeros_like(weights[0])
+    memory = right_memory = None
     for k, visit in enumerate(visits_of(wrong, course) or ()):
-        theirs, left = epoch(wrong, course.problem, weights[k], held, visit)
-        ours = epoch(right, course.problem, weights[k], 0 * held, (visit[0], visit[0]))[0]
+        theirs, memory = epoch(wrong, course.problem, weights[k], memory, visit)
+        ours, right_memory = epoch(right, course.problem, weights[k], right_memory, visit[[0, 0]])
         if wrong.last_only:
             theirs = theirs[:1] * (len(ours) - len(theirs)) + theirs
         for step, expected in enumerate(ours):
@@ -217,7 +229,7 @@ def first_difference(right: Rule, wrong: Rule, course: Course) -> Difference | N
                     )
                 )
                 return Difference(steps + step, k + 1, j, yours[j], expected[0, j])
-        held, steps = left[0], steps + len(ours) - 1
+        steps += len(ours) - 1
     return None
 
 
@@ -233,10 +245,9 @@ def nearest(
         followed = 0
         for course in courses:
             weights = course.weights(rule.bias)
-            rows = len(course.problem.X)
-            every = orders("shuffled" if rule.size else "in order", rows, 1)
+            in_any_order = rule._replace(order="shuffled" if rule.size else "in order")
             for k, (before, after) in enumerate(itertools.pairwise(weights), 1):
-                path = epoch(rule, course.problem, before, 0 * before, every)[0]
+                path = epoch(in_any_order, course.problem, before)[0]
                 errors = np.nan_to_num(_errors(path[-1], after), nan=np.inf)
                 if errors.min() >= 2e-6:
                     expected = path[-1][0]

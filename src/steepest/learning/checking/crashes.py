@@ -7,6 +7,7 @@ import re
 from steepest.errors import counted, listing
 from steepest.learning.checking.code import REQUIRED, Code
 from steepest.learning.checking.findings import Finding, Review
+from steepest.learning.checking.problems import Form
 from steepest.learning.checking.sandbox import Crash
 from steepest.learning.checking.search import Search
 
@@ -18,7 +19,7 @@ _FROM_ARGUMENTS = (
 
 def is_its_own_fault(crash: Crash, code: Code) -> bool:
     """Say whether the code would have crashed whatever it had been given."""
-    if re.match("NotImplementedError", crash.said):
+    if re.match("NotImplementedError", crash.said) or "gone from NumPy" in str(crash):
         return True
     if name := re.match(r"NameError: name '(\w+)'", crash.said):
         script = code.script
@@ -30,6 +31,35 @@ def is_its_own_fault(crash: Crash, code: Code) -> bool:
     ):
         return name[1] not in code.instructions("STORE_ATTR") and len(code.target.__mro__) == 2
     return False
+
+
+def review_of_shapes(search: Search, ran: list[Form]) -> Review | None:
+    """Fail arrays that do not meet in any usual layout, if we chose nothing but their layout.
+
+    `ran` has the forms of data on which the code did run.
+    """
+    code = search.code
+    if not search.crashes or (search.ran and not ran):
+        return None
+    call, crash = max(search.crashes[:40], key=lambda attempt: attempt[1].line is not None)
+    shapes = "".join(re.findall(r"\([\d, ]*\)|size \d+|from \d+", crash.said))
+    reads_values = code.script and code.read_globals & code.script.values
+    is_plain = call.roles.doubt <= 0.5 and not (call.functions or reads_values)
+    # Only code that adds its own arrays to ours can be sure to want plain ones.
+    is_only_odd = all(
+        not form.is_flat
+        and (form.container == "frame" or form.widths == (1, 1) or form.container == "matrix")
+        for form in ran
+    ) and (not ran or any(form.widths == (1, 1) for form in ran))
+    if (
+        is_plain
+        and is_only_odd
+        and "X" in call.roles
+        and "weights" not in call.roles
+        and {"3", "5"} <= set(re.findall(r"\d+", shapes)) <= {"1", "3", "4", "5"}
+    ):
+        return Review(code.name, None, findings=[Finding(crash.cause, str(crash), line=crash.line)])
+    return None
 
 
 def review_of_crashes(search: Search) -> Review:
@@ -65,28 +95,7 @@ def review_of_crashes(search: Search) -> Review:
             return Review(
                 code.name, None, findings=[Finding(crash.cause, str(crash), line=crash.line)]
             )
-    if old := next((crash for _, crash in crashes if "gone from NumPy" in str(crash)), None):
-        return Review.unchecked(code.name, old.cause, f"{old} Then check it again.", old.line)
     call, crash = max(crashes[:40], key=lambda attempt: attempt[1].line is not None)
-    # Arrays that do not meet in any layout are a mistake, if we chose nothing but their layout.
-    sizes = set(
-        re.findall(r"\d+", "".join(re.findall(r"\([\d, ]*\)|size \d+|from \d+", crash.said)))
-    )
-    is_plain = (
-        not (
-            call.roles.doubt > 0.5
-            or call.functions
-            or (code.script and code.read_globals & code.script.values)
-        )
-        and "X" in call.roles
-    )
-    if (
-        is_plain
-        and not search.ran
-        and {"3", "5"} <= sizes <= {"1", "3", "4", "5"}
-        and "weights" not in call.roles
-    ):
-        return Review(code.name, None, findings=[Finding(crash.cause, str(crash), line=crash.line)])
     absent = [
         str(fault)
         for fault in (code.script.faults if code.script else ())

@@ -8,12 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steepest.data.block import Array
-from steepest.kernels.elementary import sigmoid
 from steepest.learning.checking.call import Call
 from steepest.learning.checking.comparison import Course
 from steepest.learning.checking.probes import is_shaped
-from steepest.learning.checking.problems import Problem
+from steepest.learning.checking.problems import Array, Problem, sigmoid
 from steepest.learning.checking.sandbox import Crash
 
 _ROWS, _EPOCHS, _RATES = 40, 150, (0.3, 0.1, 0.01, 0.002)
@@ -25,7 +23,6 @@ class Ending:
     left: float
     # It stops short if it comes to rest where the gradient is not zero, and no penalty pulls.
     stops_short: bool
-    right_as: tuple[str, ...] = ()  # These are the kinds of model whose least loss it reaches.
 
 
 def ending_of(call: Call, kinds: list[str], biases: list[str]) -> Ending | None:
@@ -53,8 +50,7 @@ def ending_of(call: Call, kinds: list[str], biases: list[str]) -> Ending | None:
     if not least:
         return None
     left = min(least.values())
-    right_as = tuple(kind for kind, share in least.items() if share < 0.03)
-    return Ending(left, left > 1e-5 and bool(stops) and all(stops), right_as)
+    return Ending(left, left > 1e-5 and bool(stops) and all(stops))
 
 
 def _problem(kind: str, width: int, is_signed: bool) -> Problem:

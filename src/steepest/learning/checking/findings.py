@@ -5,13 +5,12 @@ from __future__ import annotations
 import html
 import math
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from steepest.data.block import Array
-from steepest.families.metrics import finite_or_none
 from steepest.learning.checking.comparison import Course, Difference
-from steepest.learning.checking.problems import Problem
+from steepest.learning.checking.problems import Array, Problem
 from steepest.learning.checking.rules import CAUSES, Rule
 from steepest.text import for_terminal, number, printable
 
@@ -68,6 +67,9 @@ class Review:
     # If the code was not checked, the findings say why, and are no evidence of a mistake.
     is_checked: bool = True
     file: str | None = None
+    # These say what a pass covers, and which parts or settings the verdict does not cover.
+    checked: tuple[str, ...] = ()
+    not_checked: tuple[str, ...] = ()
     _paths: Paths | None = None
 
     @classmethod
@@ -89,17 +91,19 @@ class Review:
         """Return the review as `steepest check --json` prints it."""
         findings = [
             {
-                key: finite_or_none(value) if isinstance(value, float) else value
+                key: None if isinstance(value, float) and not math.isfinite(value) else value
                 for key, value in vars(finding).items()
             }
             for finding in self.findings
         ]
         names = ("file", "name", "verdict", "kind", "conventions", "remarks")
-        return {name: getattr(self, name) for name in names} | {"findings": findings}
+        lists = {"checked": list(self.checked), "not_checked": list(self.not_checked)}
+        return {name: getattr(self, name) for name in names} | lists | {"findings": findings}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Review:
         rest = {key: value for key, value in data.items() if key not in ("verdict", "findings")}
+        rest |= {key: tuple(data[key]) for key in ("checked", "not_checked")}
         findings = [Finding(**fields) for fields in data["findings"]]
         return cls(findings=findings, is_checked=data["verdict"] != NOT_CHECKED, **rest)
 
@@ -111,16 +115,25 @@ class Review:
             "" if self.is_checked else " That says nothing about whether it is right."
         )
 
+    @property
+    def _lists(self) -> dict[str, Sequence[str]]:
+        lists: dict[str, Sequence[str]] = {
+            "Its conventions, all valid:": self.conventions,
+            "Checked:": self.checked,
+            "Not checked:": self.not_checked,
+        }
+        return {title: entries for title, entries in lists.items() if entries}
+
     def __repr__(self) -> str:
         lines = [printable(self.headline)]
         for finding in self.findings:
             lines += ["", textwrap.fill(printable(finding.message), 100)]
-        if self.conventions:
-            lines += [
-                "",
-                "Its conventions, all valid:",
-                *(f"  - {convention}" for convention in self.conventions),
-            ]
+        for title, entries in self._lists.items():
+            lines += ["", title]
+            for entry in map(printable, entries):
+                lines.append(
+                    textwrap.fill(entry, 100, initial_indent="  - ", subsequent_indent="    ")
+                )
         for remark in self.remarks:
             lines += ["", textwrap.fill(printable(remark), 100)]
         return for_terminal("\n".join(lines))
@@ -138,10 +151,12 @@ def differing(cause: str, difference: Difference, course: Course) -> Finding:
     wrong = f"{yours} but should be {expected}. {CAUSES[cause]}"
     if math.isnan(difference.yours):
         wrong = "NaN. Look for a division by zero, as in the mean of an empty batch, or a log of 0."
-    message = (
-        f"At step {difference.step} (epoch {difference.epoch}), {quantity} is {wrong} To see it, "
-        f"fit X = {problem.X.tolist()} and y = {problem.y.tolist()} at rate {problem.rate}."
-    )
+    message = f"At step {difference.step} (epoch {difference.epoch}), {quantity} is {wrong}"
+    if problem.X.shape[1] <= 5:
+        message += (
+            f" To see it, fit X = {problem.X.tolist()} and y = {problem.y.tolist()} at rate "
+            f"{problem.rate}."
+        )
     return Finding(
         cause,
         message,
@@ -159,16 +174,20 @@ def named_conventions(kind: str, rule: Rule, course: Course) -> list[str]:
             1: "stochastic descent: one row in each step",
         }.get(rule.size, "mini-batch descent")
     ]
+    # An adaptive step is the same at any scale of the gradient.
+    has_scale = not (rule.optimiser and rule.optimiser.is_adaptive)
+    if rule.optimiser:
+        said.append(str(rule.optimiser))
     if kind == "perceptron":
         said.append(
             "a mistake moves the weights by " + ("2 × rate × x" if rule.factor == 2 else "rate × x")
         )
-    else:
+    elif has_scale:
         said.append(
             "the factor 2 is "
             + ("kept in the gradient" if rule.factor == 2 else "folded into the rate")
         )
-    if rule.size != 1:
+    if rule.size != 1 and has_scale:
         said.append(
             f"the gradient is a {'mean' if rule.divisor == 'batch' else 'sum'} over the rows"
         )
@@ -179,9 +198,11 @@ def named_conventions(kind: str, rule: Rule, course: Course) -> list[str]:
     if kind == "logistic":
         said.append("the loss is " + ("squared error" if "squared" in rule.output else "log loss"))
     said.append(
-        {"apart": "a separate bias", "none": "no bias"}.get(
-            rule.bias, f"the bias is the {rule.bias} weight"
-        )
+        {
+            "apart": "a separate bias",
+            "threshold": "a threshold in place of a bias",
+            "none": "no bias",
+        }.get(rule.bias, f"the bias is the {rule.bias} weight")
     )
     said.append(
         "a start " + ("away from zero" if course.weights(rule.bias)[0].any() else "at zero")
@@ -195,10 +216,11 @@ def named_conventions(kind: str, rule: Rule, course: Course) -> list[str]:
         said.append(
             f"the penalty's gradient is {'2' if rule.decay[0] == 2 else ''}λ·w{over}"
             + (", sparing a first column of ones" if rule.spares_first else "")
+            + (", for the bias too" if rule.penalises_bias else "")
         )
     return said
 
 
 def worst(reviews: list[Review]) -> Review:
-    """Return the review that speaks for a file: a mistake if there is any, or else a pass."""
-    return min(reviews, key=lambda review: (FAILED, PASSED, NOT_CHECKED).index(review.verdict))
+    """Return the review that speaks for a file: it passes only if every part does."""
+    return min(reviews, key=lambda review: (FAILED, NOT_CHECKED, PASSED).index(review.verdict))

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from steepest.data.threads import in_order, thread_count
 from steepest.errors import InputError
 from steepest.learning.checking.findings import Review, worst
 from steepest.text import aligned
 
-_SECONDS = 240  # for one file
+# The count of lines ends any loop. This is only for a file that waits, as on a lock, for ever.
+_SECONDS = 3600
 
 
 def scripts_in(folder: str) -> list[Path]:
@@ -37,7 +39,8 @@ def scripts_in(folder: str) -> list[Path]:
 
 
 def check_scripts(files: Sequence[Path], flags: Sequence[str]) -> Iterator[Review]:
-    return in_order(partial(_in_process, flags), files, thread_count(None))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        yield from pool.map(partial(_in_process, flags), files)
 
 
 def _in_process(flags: Sequence[str], file: Path) -> Review:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import ast
-import codecs
-import json
 import linecache
 import re
 import sys
@@ -13,13 +11,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
-from steepest.errors import InputError
-from steepest.learning.checking.sandbox import Crash, described, guarded
+from steepest.learning.checking import stand_ins
+from steepest.learning.checking.cells import parsed
+from steepest.learning.checking.sandbox import Crash, Sandbox, described
 
 MODULE = "steepest_checked"
-_DRAWING = re.compile(r"(matplotlib|pylab|seaborn|plotly|mpl_toolkits|IPython|google)\b")
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 _READS_OR_WRITES = re.compile(r"(?i)(read|load|fetch|open|input|save|to_|url|download|genfrom).*")
 
@@ -27,6 +24,7 @@ _READS_OR_WRITES = re.compile(r"(?i)(read|load|fetch|open|input|save|to_|url|dow
 @dataclass
 class Script:
     names: dict[str, Any]  # These are the script's globals.
+    statements: list[ast.stmt] = field(default_factory=list)
     # This holds every name that the script assigns, whether or not that line is run.
     bound: set[str] = field(default_factory=set)
     # These are the assignments that measure the data, such as m = len(y).
@@ -36,76 +34,54 @@ class Script:
     # These are the bound names that hold data or settings.
     values: set[str] = field(default_factory=set)
     is_notebook: bool = False  # A notebook's cells may rely on others that are gone.
-    has_loop: bool = False  # Only a loop at the script's top level counts.
 
 
-def load(cells: list[str], file: str, seconds: float) -> Script:
+def load(cells: list[str], file: str, sandbox: Sandbox) -> Script:
     text = "".join(cells)
     # Messages about a crash quote their line from this cache.
     linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
     module = sys.modules[MODULE] = types.ModuleType(MODULE)
     script = Script(vars(module))
     script.names |= {"__file__": file, "xrange": range, "_another_epoch": lambda: True}
-    statements = [
-        statement for tree in _trees(cells, file, script) for statement in _top_level(tree.body)
-    ]
-    script.bound = {name for statement in statements for name in _assigned(statement)}
-    script.has_loop = any(isinstance(statement, ast.For | ast.While) for statement in statements)
+    script.names |= {"get_ipython": stand_ins.Nothing(), "display": stand_ins.Nothing()}
+    lines_above = 0
+    for cell in cells:
+        try:
+            script.statements += map(_Pacing().visit, parsed(cell, file, lines_above))
+        except (SyntaxError, ValueError) as error:
+            script.faults.append(described(error))
+        lines_above += cell.count("\n")
+    statements = list(_top_level(script.statements))
+    script.bound = {name for statement in statements for name in assigned_by(statement)}
     script.values = {
         name
         for statement in statements
-        for name in _names(statement, ast.Store)
+        for name in names_in(statement, ast.Store)
         if not isinstance(statement, _DEFINITIONS)
     }
     script.is_notebook = len(cells) > 1
     needed = _needed(statements)
-    sys.path.insert(0, str(Path(file).parent))
-    try:
-        for statement in statements:
-            _run(statement, needed, file, script, seconds)
-    finally:
-        del sys.path[0]
+    for statement in statements:
+        _run(statement, needed, script, sandbox)
     return script
 
 
-def cells_of(file: str) -> list[str]:
-    try:
-        data = Path(file).read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from error
-    # PowerShell writes UTF-16 when a starter is redirected to a file.
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if is_wide else "utf-8-sig", "replace").replace("\r\n", "\n")
-    if not file.lower().endswith(".ipynb"):
-        return [text + "\n"]
-    try:
-        return [
-            "".join(cell["source"]) + "\n"
-            for cell in json.loads(text)["cells"]
-            if cell["cell_type"] == "code"
-        ]
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{file} is not a notebook that can be read. Save it again.") from error
+def compiled(statement: ast.stmt, script: Script) -> types.CodeType:
+    module = ast.fix_missing_locations(ast.Module([statement], []))
+    code: types.CodeType = compile(module, script.names["__file__"], "exec", dont_inherit=True)
+    return code
 
 
-def _trees(cells: list[str], file: str, script: Script) -> Iterator[ast.Module]:
-    above = 0
-    for cell in cells:
-        # A notebook's magics, and Python 2's print, do nothing that matters here.
-        tidied = re.sub(
-            r"(?m)^([ \t]*)(?:[%!?]+[a-zA-Z.].*|print[ \t]+[^ \t(=].*|print[ \t]*$)",
-            r"\1pass",
-            cell,
-        )
-        for text in (cell, tidied, tidied.expandtabs()):
-            try:
-                yield _Pacing().visit(ast.parse("\n" * above + text, file))
-                break
-            except (SyntaxError, ValueError) as error:
-                fault = described(error)
-        else:
-            script.faults.append(fault)
-        above += cell.count("\n")
+def execute(statement: ast.stmt, script: Script, sandbox: Sandbox) -> None:
+    """Run one statement, with stand-ins for any pictures or progress bars that it imports."""
+    replacements = stand_ins.for_import(statement)
+    if assigned_by(statement) - replacements.keys() or not replacements:
+        sys.path.insert(0, str(Path(script.names["__file__"]).parent))
+        try:
+            sandbox.run(lambda: exec(compiled(statement, script), script.names))
+        finally:
+            del sys.path[0]
+    script.names |= replacements
 
 
 def _top_level(body: list[ast.stmt]) -> Iterator[ast.stmt]:
@@ -115,7 +91,7 @@ def _top_level(body: list[ast.stmt]) -> Iterator[ast.stmt]:
             yield from _top_level(statement.body)
 
 
-def _assigned(node: ast.stmt) -> set[str]:
+def assigned_by(node: ast.stmt) -> set[str]:
     if isinstance(node, _DEFINITIONS):
         return {node.name}
     imported = {
@@ -123,10 +99,10 @@ def _assigned(node: ast.stmt) -> set[str]:
         for alias in ast.walk(node)
         if isinstance(alias, ast.alias)
     }
-    return imported | _names(node, ast.Store)
+    return imported | names_in(node, ast.Store)
 
 
-def _names(node: ast.AST, use: type) -> set[str]:
+def names_in(node: ast.AST, use: type) -> set[str]:
     return {
         part.id
         for part in ast.walk(node)
@@ -134,52 +110,44 @@ def _names(node: ast.AST, use: type) -> set[str]:
     }
 
 
+def globals_read(statement: ast.stmt) -> set[str]:
+    """Return the globals that the functions and classes in a statement read."""
+    read = set[str]()
+    for node in ast.walk(statement):
+        if isinstance(node, ast.FunctionDef | ast.Lambda):
+            parts = list(ast.walk(node))
+            local = {part.arg for part in parts if isinstance(part, ast.arg)}
+            local |= names_in(node, ast.Store)
+            shared = {name for part in parts if isinstance(part, ast.Global) for name in part.names}
+            read |= (names_in(node, ast.Load) - local) | names_in(node.args, ast.Load) | shared
+        elif isinstance(node, ast.ClassDef):
+            values = (part for part in node.body if isinstance(part, ast.Assign | ast.AnnAssign))
+            read |= {name for part in values for name in names_in(part, ast.Load)}
+    return read
+
+
 def _needed(statements: list[ast.stmt]) -> set[str]:
     """Return the globals that definitions read, and those that their values come from."""
-    needed = set[str]()
-    for node in (part for statement in statements for part in ast.walk(statement)):
-        if isinstance(node, ast.FunctionDef | ast.Lambda):
-            local = {
-                argument.arg for argument in ast.walk(node) if isinstance(argument, ast.arg)
-            } | _names(node, ast.Store)
-            local -= {
-                name
-                for declaration in ast.walk(node)
-                if isinstance(declaration, ast.Global)
-                for name in declaration.names
-            }
-            needed |= (_names(node, ast.Load) - local) | _names(node.args, ast.Load)
-        elif isinstance(node, ast.ClassDef):
-            needed |= {
-                name
-                for part in node.body
-                if isinstance(part, ast.Assign)
-                for name in _names(part, ast.Load)
-            }
+    needed = {name for statement in statements for name in globals_read(statement)}
     for statement in reversed(statements):
-        if isinstance(statement, ast.Assign) and _assigned(statement) & needed:
-            needed |= _names(statement, ast.Load)
+        if isinstance(statement, ast.Assign) and assigned_by(statement) & needed:
+            needed |= names_in(statement, ast.Load)
     return needed
 
 
-def _run(node: ast.stmt, needed: set[str], file: str, script: Script, seconds: float) -> None:
+def _run(node: ast.stmt, needed: set[str], script: Script, sandbox: Sandbox) -> None:
     is_import = isinstance(node, ast.Import | ast.ImportFrom) or (
         isinstance(node, ast.Try) and isinstance(node.body[0], ast.Import | ast.ImportFrom)
     )
-    if is_import and _stood_in_for(node, script):
-        return
     is_value = isinstance(node, ast.Assign | ast.AnnAssign)
     if not (is_import or isinstance(node, _DEFINITIONS) or (is_value and _is_wanted(node, needed))):
         return
-    code = compile(
-        ast.fix_missing_locations(ast.Module([node], [])), file, "exec", dont_inherit=True
-    )
     if is_value and re.fullmatch(
         r"[\w, ()]+ = [\w.]*(len\(\w+\)|\.shape|\.size|\(len\(\w+\))\S*", ast.unparse(node)
     ):
-        script.sizes.append(code)
+        script.sizes.append(compiled(node, script))
     try:
-        guarded(lambda: exec(code, script.names), seconds)
+        execute(node, script, sandbox)
     except Crash as crash:
         script.faults += [] if is_value else [crash]
 
@@ -192,62 +160,8 @@ def _is_wanted(node: ast.stmt, needed: set[str]) -> bool:
     )
     is_function = isinstance(getattr(node, "value", None), ast.Lambda)
     return is_function or (
-        bool(_assigned(node) & needed) and not any(map(_READS_OR_WRITES.fullmatch, calls))
+        bool(assigned_by(node) & needed) and not any(map(_READS_OR_WRITES.fullmatch, calls))
     )
-
-
-def _stood_in_for(node: ast.stmt, script: Script) -> bool:
-    """Bind stand-ins if this imports pictures or progress bars, and say whether it did.
-
-    They are slow, and their packages may be absent.
-    """
-    if not isinstance(node, ast.Import | ast.ImportFrom) or "*" in _assigned(node):
-        return False
-    modules = (
-        [node.module or ""]
-        if isinstance(node, ast.ImportFrom)
-        else [alias.name for alias in node.names]
-    )
-    if all(module.startswith("tqdm") for module in modules):
-        bar = mock.MagicMock(side_effect=_Bar)
-        bar.tqdm, bar.trange = _Bar, lambda *ends, **_: _Bar(range(*ends))
-        script.names |= {
-            alias.asname or alias.name: bar.trange if alias.name == "trange" else bar
-            for alias in node.names
-        }
-    elif all(map(_DRAWING.match, modules)):
-        script.names |= {name: _Nothing() for name in _assigned(node)}
-    else:
-        return False
-    return True
-
-
-class _Nothing:
-    """This stand-in does nothing, whatever is asked of it."""
-
-    def __getattr__(self, name: str) -> _Nothing:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return self
-
-    def __call__(self, *_: object, **__: object) -> _Nothing:
-        return self
-
-    __getitem__ = __setitem__ = __enter__ = __call__
-
-    def __exit__(self, *_: object) -> None:
-        pass
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self, self))  # There are two, so that `figure, ax = plt.subplots()` works.
-
-
-class _Bar(_Nothing):
-    def __init__(self, iterable: Any = (), *_: object, **__: object) -> None:
-        self.items = iterable
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.items)
 
 
 class _Pacing(ast.NodeTransformer):
@@ -261,6 +175,11 @@ class _Pacing(ast.NodeTransformer):
             ast.And(), [ast.Call(ast.Name("_another_epoch", ast.Load()), [], []), node.test]
         )
         return node
+
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
+        # A bare `except` would swallow the signal that stops an endless loop.
+        node.type = node.type or ast.Name("Exception", ast.Load())
+        return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)

@@ -52,7 +52,8 @@ _REDIRECTED = {
 class Mirror:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.bystanders = set(threading.enumerate())  # These threads are not the learner's.
+        # The code runs in this thread, and in any that it starts.
+        self.bystanders = set(threading.enumerate()) - {threading.current_thread()}
         # The mirror's own copying raises audit events too, so it marks itself as busy.
         self.busy = threading.local()
 
@@ -143,9 +144,22 @@ def _is_file_path(path: object) -> bool:
 
 
 _mirrors: list[Mirror] = []  # This holds the mirror in use, if there is one.
+_refused: set[str] = set()  # These audit events are refused for now.
+
+
+@contextlib.contextmanager
+def offline() -> Iterator[None]:
+    """Refuse downloads and other programs, which a script's top level may start."""
+    _refused.update(("socket.connect", "socket.getaddrinfo", "os.system", "subprocess.Popen"))
+    try:
+        yield
+    finally:
+        _refused.clear()
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in _refused and _mirrors and _mirrors[-1].confines_caller:
+        raise PermissionError("The network and other programs are not used during a check")
     if not _mirrors or (event != "open" and event not in _CHANGES):
         return
     if not _mirrors[-1].confines_caller or (event == "open" and not arguments[2] & _WRITING):
@@ -167,7 +181,7 @@ def _listen() -> None:
 
 @contextlib.contextmanager
 def mirrored(folder: str | os.PathLike[str]) -> Iterator[Mirror]:
-    """Confine each thread that starts inside the block, with `folder` as its working folder."""
+    """Confine this thread and new ones inside the block, with `folder` as the working folder."""
     _listen()
     with contextlib.ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="steepest-"))).resolve()

@@ -9,13 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from steepest.data.block import Array
-from steepest.families.logistic import CrossEntropy
-from steepest.kernels.elementary import sigmoid
 from steepest.learning.checking.call import Call
 from steepest.learning.checking.comparison import Course
 from steepest.learning.checking.findings import Finding
-from steepest.learning.checking.problems import Problem
+from steepest.learning.checking.problems import Array, Problem, sigmoid
 from steepest.learning.checking.rules import CAUSES, ONE_CLASS_ONLY, SQUARED_SUM, Rule
 from steepest.learning.checking.sandbox import Crash
 from steepest.text import number
@@ -166,7 +163,7 @@ def loss_convention(kind: str, rule: Rule, course: Course) -> list[str]:
     A record that is not recognised is no fault: there are too many fair things to record.
     """
     scores, errors, y = _outputs(kind, rule, course)
-    log_loss = CrossEntropy().value(scores, y)
+    log_loss = np.logaddexp(0, scores) - y * scores
     forms = {"squared error": errors**2, "half squared error": errors**2 / 2, "log loss": log_loss}
     record = kind != "perceptron" and _recorded_as(forms | {"log-likelihood": -log_loss}, course)
     return [f"the {record[1]} {record[0]} is recorded {record[2]} the step"] if record else []
@@ -178,7 +175,7 @@ def loss_fault(kind: str, rule: Rule, course: Course) -> Finding | None:
     summed = errors * errors.sum(axis=1, keepdims=True)
     wrong = [(SQUARED_SUM, summed), (SQUARED_SUM, summed / 2)]
     if kind == "logistic":
-        wrong.append((ONE_CLASS_ONLY, y * CrossEntropy().value(scores, y)))
+        wrong.append((ONE_CLASS_ONLY, y * (np.logaddexp(0, scores) - y * scores)))
     for words, values in wrong:
         if values.any() and _recorded_as({words: values}, course):
             message = f"The steps are right, but the loss that it records is not. {words}"

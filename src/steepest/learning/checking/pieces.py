@@ -6,21 +6,20 @@ import contextlib
 import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from steepest.data.block import Array
-from steepest.kernels.elementary import sigmoid
 from steepest.learning.checking.code import REQUIRED, Code
 from steepest.learning.checking.crashes import is_its_own_fault
 from steepest.learning.checking.findings import Finding, Review
-from steepest.learning.checking.problems import Form, forms
+from steepest.learning.checking.problems import Array, Form, forms, sigmoid
 from steepest.learning.checking.results import as_numbers, numbers_in
 from steepest.learning.checking.roles import guesses, plain
 from steepest.learning.checking.rules import CAUSES, ONE_CLASS_ONLY, SQUARED_SUM
-from steepest.learning.checking.sandbox import Crash, guarded
+from steepest.learning.checking.sandbox import Crash, Sandbox
 from steepest.text import number
 
 _NAMES = {
@@ -126,6 +125,15 @@ def _gradient_formulas(case: _Case) -> tuple[Formulas, Formulas]:
         ] = -sums / size
         wrong[f"{CAUSES['last row only']} ({name}, {words})"] = factor * slope[-1] * rows[-1] / size
         wrong[f"{CAUSES['wrong count']} ({name}, {words})"] = sums / case.X.shape[1]
+        tag = f"({name}, {words})"
+        outputs = factor * (slope + case.y)
+        for words_for, weights in {
+            CAUSES["target forgotten"]: outputs @ case.X,
+            CAUSES["input forgotten"]: np.full(len(case.w), factor * slope.sum()),
+            "Only y is multiplied by x. Take the error first, and multiply that by x.": outputs.sum()
+            - factor * case.y @ case.X,
+        }.items():
+            wrong[f"{words_for} {tag}"] = np.append(weights, sums[len(weights) :]) / size
         if case.b:
             wrong[f"{CAUSES['bias scaled differently']} ({name}, {words})"] = np.append(
                 sums[:-1] / size, sums[-1] * size / count
@@ -152,22 +160,24 @@ _FORMULAS: dict[str, Callable[[_Case], tuple[Formulas, Formulas]]] = {
 }
 
 
-def review_piece(code: Code, kind: str, seconds: float) -> Review:
+def review_piece(code: Code, kind: str, sandbox: Sandbox) -> Review:
     trials = _on_scores(code, kind) if "sigmoid" in kind else _on_rows(code, kind)
     crashes, fault = list[Crash](), None
     for arguments, (right, wrong), described in itertools.islice(trials, 600):
         try:
-            vectors = _flattened(
-                guarded(lambda given=arguments: code.target(**given), seconds),  # type: ignore[misc]
-                kind,
-            )
+            vectors = _flattened(sandbox.run(partial(code.target, **arguments)), kind)
         except Crash as crash:
             crashes.append(crash)
             if crash.cause == "never ends":
                 break
             continue
         if words := _matching(vectors, right):
-            return Review(code.name, kind, [f"it gives {words}", *described])
+            return Review(
+                code.name,
+                kind,
+                [f"it gives {words}", *described],
+                checked=("its value, on a small problem",),
+            )
         if (
             not fault
             and (words := _matching(vectors, wrong))
@@ -191,8 +201,8 @@ def review_piece(code: Code, kind: str, seconds: float) -> Review:
         )
     message = (
         f"It was tried as {kind} of linear or logistic regression, with its arguments in each "
-        "likely order and layout, and matched no right or wrong form that is known. Name them X, "
-        "y, w and b, or check the function that trains."
+        "likely order and layout, and matched no right or wrong form that is known. If it is meant "
+        "as one of those, compare it with the formula, or check a function that trains with it."
     )
     return Review.unchecked(code.name, "unknown", message)
 
@@ -213,7 +223,8 @@ def _matching(vectors: list[Array], formulas: Formulas) -> str | None:
             words
             for words, wanted in formulas.items()
             for vector in vectors
-            if vector.size == np.size(wanted) and np.allclose(vector, wanted, rtol=1e-4, atol=1e-7)
+            if vector.size == np.size(wanted)
+            and (np.abs(vector - wanted) <= 1e-7 + 1e-4 * np.abs(wanted)).all()
         ),
         None,
     )
@@ -269,8 +280,10 @@ def _on_rows(code: Code, kind: str) -> Iterator[Trial]:
     pairs = sorted(
         itertools.product(roles, forms(True)), key=lambda pair: 2 * pair[0].doubt + pair[1].oddness
     )
+    formulas = cache(lambda widths, has_bias: _FORMULAS[kind](_case(widths, has_bias, kind)))
     for guess, form in pairs:
-        case = _case(form, "bias" in guess or form.start_has_bias or form.has_ones, kind)
+        has_bias = "bias" in guess or form.start_has_bias or form.has_ones
+        case = _case(form.widths, has_bias, kind)
         values = {
             "X": form.X_of(case.X),
             "y": form.y_of(2 * case.y - 1 if form.is_signed else case.y),
@@ -281,13 +294,13 @@ def _on_rows(code: Code, kind: str) -> Iterator[Trial]:
             yield (
                 {name: values[role] for role, name in guess.names.items() if name in required}
                 | dict(guess.fixed),
-                _FORMULAS[kind](case),
+                formulas(form.widths, has_bias),
                 form.described,
             )
 
 
-def _case(form: Form, has_bias: bool, kind: str) -> _Case:
-    problem = replace(form, is_signed=False).problems[0]
+def _case(widths: tuple[int, int], has_bias: bool, kind: str) -> _Case:
+    problem = Form(widths).problems[0]
     X = problem.X
     if kind == "a prediction":  # There must be enough rows to show where any threshold is.
         X = np.random.default_rng(0).standard_normal((60, X.shape[1]))

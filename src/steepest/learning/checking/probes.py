@@ -8,11 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from steepest.data.block import Array
 from steepest.learning.checking import comparison
 from steepest.learning.checking.call import Call
 from steepest.learning.checking.comparison import Course
-from steepest.learning.checking.problems import Problem
+from steepest.learning.checking.problems import Array, Problem
 from steepest.learning.checking.sandbox import Crash
 from steepest.learning.checking.search import STILL
 
@@ -76,6 +75,9 @@ def likely_kinds(call: Call, asked: str | None, problem: Problem) -> list[str]:
     """
     if asked in comparison.OUTPUTS:
         return [asked]
+    targets = call.code.targets
+    if targets and not (targets <= {0, 1} or targets <= {-1, 1}):
+        return ["regression"]
     named = [kind for pattern, kind in _NAMES.items() if re.search(pattern, call.name.lower())]
     if named and named[0] != "regression" and not asked:
         is_smooth = named[0] == "perceptron" and any(
@@ -98,6 +100,8 @@ def likely_kinds(call: Call, asked: str | None, problem: Problem) -> list[str]:
             "sigm|logi", " ".join(call.code.read_globals).lower()
         ) or "exp" in call.code.instructions("LOAD_ATTR", "LOAD_METHOD"):
             kinds = ["logistic", "regression", "adaline"]
+        if targets:
+            kinds = ["logistic"] if kinds[0] == "logistic" else ["adaline"]
         return kinds if descends else [*kinds, "perceptron"]
     if len(predicted) > 3:
         return ["regression"] if asked or named else ["regression", "logistic"]
@@ -112,12 +116,12 @@ def labellings(call: Call, kinds: list[str], problems: list[Problem]) -> list[li
     if kinds == ["regression"]:
         return [[replace(p, y=p.y + np.linspace(0.5, 2.5, len(p.y)).round(1)) for p in problems]]
     signed = [replace(p, y=np.where(p.y > 0, 1, -1)) for p in problems]
-    predicted = _predictions(call, problems[0])
+    predicted = call.code.targets or _predictions(call, problems[0])
     if predicted and -1 in predicted:
         return [signed] if call.form.is_signed else [signed, problems]
     return (
         [problems]
-        if predicted and 0 in predicted and "logistic" not in kinds
+        if predicted and 0 in predicted and "logistic" not in kinds and not call.code.targets
         else [problems, signed]
     )
 

@@ -11,10 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from steepest.data.block import Array
+# The engine has these too, but importing it takes longer than most checks do.
+Array = np.ndarray
 
 
-@dataclass(frozen=True)
+def sigmoid(z: Array) -> Array:
+    return np.asarray(np.exp(-np.logaddexp(0, -z)))
+
+
+@dataclass(frozen=True, eq=False)
 class Problem:
     X: Array
     y: Array
@@ -78,12 +83,12 @@ class Form:
     start_axis: str = "flat"
     start_has_bias: bool = False
 
-    @property
+    @functools.cached_property
     def problems(self) -> list[Problem]:
         return [
             replace(
                 problem,
-                X=problem.X[:, :width],
+                X=_widened(problem.X, width),
                 y=2 * problem.y - 1 if self.is_signed else problem.y,
             )
             for problem, width in zip(_PROBLEMS, self.widths)
@@ -153,6 +158,12 @@ _CONTAINERS = {
     "matrix": "np.matrix",
     "tensor": "PyTorch tensors",
 }
+
+
+def _widened(X: Array, width: int) -> Array:
+    """Return the first columns, and smaller ones after them if there are too few."""
+    more = np.random.default_rng(len(X)).uniform(-1, 1.5, (len(X), width)) / width**0.5
+    return np.column_stack([X, more.round(2)])[:, :width]
 
 
 def _along(values: Array, axis: str) -> Array:

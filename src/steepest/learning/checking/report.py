@@ -9,10 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from steepest.data.block import Array
 from steepest.files import replacing
-from steepest.kernels.elementary import sigmoid
 from steepest.learning.checking.findings import Paths, Review
+from steepest.learning.checking.problems import Array, sigmoid
 from steepest.output.pictures.common import COLOURS, axes
 from steepest.output.report.pictures import Picture, picture
 
@@ -42,9 +41,9 @@ def write_report(reviews: Sequence[Review], path: str | os.PathLike[str]) -> Non
                 f'<figure><img alt="{caption}" src="data:image/png;base64,{png}">'
                 f"<figcaption>{caption}</figcaption></figure>"
             )
-        parts.append(
-            f"<ul>{''.join(f'<li>{html.escape(text)}' for text in review.conventions)}</ul>"
-        )
+        for title, entries in review._lists.items():
+            items = "".join(f"<li>{html.escape(entry)}" for entry in entries)
+            parts.append(f"<p>{title}</p><ul>{items}</ul>")
     with replacing(path) as stream:
         stream.write("\n".join(parts).encode(errors="backslashreplace"))
 

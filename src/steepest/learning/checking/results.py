@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from steepest.data.block import Array
-from steepest.learning.checking.problems import Learnt
+from steepest.learning.checking.problems import Array, Learnt
 from steepest.learning.checking.roles import plain
 
 Found = dict[str, Array]  # Each array is keyed by where it was, such as "returned.0" or "self.w_".
@@ -76,6 +75,10 @@ def numbers_in(value: Any, place: str, depth: int = 0) -> Iterator[tuple[str, Ar
 
 def _is(pattern: str, place: str) -> bool:
     return bool(re.fullmatch(pattern, plain(place.rpartition(".")[2])))
+
+
+def is_named_as_learnt(name: str) -> bool:
+    return _is(_WEIGHTS, name) or _is(_BIAS, name)
 
 
 @dataclass(frozen=True)
@@ -169,10 +172,10 @@ def readings(
                 if all(long[p].size == 1 for p in others)
                 else []
             )
-        candidates += [Reading((place,), p, losses, False, _is(_BIAS, p)) for p in others[:2]]
-        # An attribute that stays at zero may be only a setting.
-        if all(p.startswith("self") and not (is_learnt[p] or _is(_BIAS, p)) for p in others):
-            candidates.insert(len(candidates) - len(others[:2]), Reading((place,), None, losses))
+        candidates += [Reading((place,), p, losses, False, _is(_BIAS, p)) for p in others[:3]]
+        # A named number that does not depend on the targets may be only a setting.
+        if all(not (p[-1].isdigit() or is_learnt[p] or _is(_BIAS, p)) for p in others):
+            candidates.insert(len(candidates) - len(others[:3]), Reading((place,), None, losses))
     numbers = (
         likeliest("weights", ".*", [p for p in singles if is_learnt[p] or p.startswith("returned")])
         if "weights" not in told

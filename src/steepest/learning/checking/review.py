@@ -1,4 +1,4 @@
-"""`check`: finds what there is to check in a file, and checks each part."""
+"""`check`: runs a learner's code in a sandbox, and reviews each part of it."""
 
 from __future__ import annotations
 
@@ -7,29 +7,23 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from steepest.arguments import is_number, require
-from steepest.errors import InputError, listing
+from steepest.errors import InputError
 from steepest.files import file_ids, require_writable
 from steepest.learning.checking import loading
+from steepest.learning.checking.cells import cells_of
 from steepest.learning.checking.code import Code, trainer_of
-from steepest.learning.checking.findings import Finding, Review, worst
+from steepest.learning.checking.findings import Review, worst
 from steepest.learning.checking.mirror import mirrored
+from steepest.learning.checking.parts import Parts, trains
 from steepest.learning.checking.pieces import piece_named, review_piece
-from steepest.learning.checking.roles import guesses, plain
+from steepest.learning.checking.sandbox import Sandbox, sandboxed
 from steepest.learning.checking.starters import kind_named
 from steepest.learning.checking.training import review_training
-
-_TRAINS = (
-    r"(?!.*(plot|split|test|load)).*(desc|ascen|train|fit|learn|gd|regress|perceptron|adaline"
-    r"|optimi|solve|normal_?eq|ridge|ols|least|model|step|update).*"
-)
-_NEVER = r"main|.*(plot|draw|show|visuali|load|read|split|demo|test|eval|accuracy|generat|animat).*"
-_MOST_PARTS = 8
 
 
 def check(
@@ -49,8 +43,8 @@ def check(
 
     `kind` is "adaline", "perceptron", "logistic", "regression", "batch", "stochastic", "minibatch"
     or "ridge". The other names say how the code spells those things, where it is unusual.
-    `timeout` is the seconds that one run may take, and `report` is an HTML page to write. The code
-    is really run, with your privileges. Of several parts in a file, a mistaken one is returned.
+    `timeout` limits one run, to 200,000 lines for each second, and `report` is an HTML page to
+    write. The code is really run, with your privileges. Of a file's parts, the worst is returned.
     """
     spelt = {
         "rate": rate,
@@ -93,125 +87,26 @@ def check_each(
             raise InputError(
                 f"check needs a class or a function, not a {type(candidate).__name__}."
             )
-        with mirrored(Path.cwd()):
-            return [_review(Code(candidate), kind, told, seconds)]
+        with mirrored(Path.cwd()), sandboxed(seconds) as sandbox:
+            return [_review(Code(candidate), kind, told, sandbox)]
     file, name = file_and_name(str(candidate))
-    cells, path = loading.cells_of(file), Path(file).resolve()
-    with mirrored(path.parent) as mirror:
-        script = loading.load(cells, str(mirror.place_of(path)), seconds)
-        reviews = _in_script(script, name, kind, told, seconds)
+    cells, path = cells_of(file), Path(file).resolve()
+    with mirrored(path.parent) as mirror, sandboxed(seconds) as sandbox:
+        script = loading.load(cells, str(mirror.place_of(path)), sandbox)
+        reviewer = partial(_review, kind=kind, told=told, sandbox=sandbox)
+        reviews = Parts(script, sandbox, reviewer).review_all(name)
     return [replace(review, file=file) for review in reviews]
 
 
-def _in_script(
-    script: loading.Script, name: str, kind: str | None, told: Mapping[str, str], seconds: float
-) -> list[Review]:
-    defined = {
-        key: Code(value, script)
-        for key, value in script.names.items()
-        if (inspect.isclass(value) or inspect.isfunction(value))
-        and (value.__module__ == loading.MODULE or key == name)
-    }
-    if name in defined:
-        return [replace(_review(defined[name], kind, told, seconds), name=name)]
-    if name and not script.faults:
-        raise InputError(
-            f"There is no class or function {name!r} in it. It has {listing(defined) or 'none'}."
-        )
-    trainers = [code for code in defined.values() if _trains(code)] if not name else []
-    # A function that only calls another trainer, or is only its helper, adds nothing.
-    helpers = {
-        function for code in trainers for function in code.functions if function is not code.target
-    }
-    outer = [
-        _review(code, kind, told, seconds)
-        for code in trainers[:_MOST_PARTS]
-        if code.target not in helpers
-    ]
-    if not any(review.is_checked for review in outer):
-        outer += [
-            _review(code, kind, told, seconds)
-            for code in trainers[:_MOST_PARTS]
-            if code.target in helpers
-        ]
-    pieces = {
-        key: code
-        for key, code in defined.items()
-        if not (name or code.is_class or code in trainers) and piece_named(key)
-    }
-    if outer:  # The other pieces were checked by being used.
-        pieces = {
-            key: code
-            for key, code in pieces.items()
-            if piece_named(key) == "a prediction" and code.target not in helpers
-        }
-    alone = [
-        replace(_review(code, None, {}, seconds, key), name=key)
-        for key, code in list(pieces.items())[:_MOST_PARTS]
-    ]
-    if outer:
-        checked = [review for review in outer if review.is_checked]
-        return (checked or outer[:1]) + [
-            review for review in alone if review.is_checked and (checked or not review.ok)
-        ]
-    if script.has_loop and all(review.verdict != "failed" for review in alone):
-        return [_nothing(script, name)]
-    return [review for review in alone if review.is_checked] or alone or [_nothing(script, name)]
-
-
-def _nothing(script: loading.Script, name: str) -> Review:
-    name = name or Path(script.names["__file__"]).name
-    for fault in script.faults:
-        if re.match(r"(Syntax|Indentation|Tab)Error", fault.said) and not script.is_notebook:
-            return Review(name, None, findings=[Finding(fault.cause, str(fault), line=fault.line)])
-        if not script.has_loop:
-            return Review.unchecked(name, fault.cause, str(fault), fault.line)
-    message = (
-        "No class or function that trains a linear model was found, and code outside them is not "
-        "run. Put the training loop in a function such as fit(X, y, rate, epochs) that returns "
-        "the weights."
-    )
-    return Review.unchecked(name, "nothing to check", message)
-
-
-def _trains(code: Code) -> bool:
-    if code.is_class:
-        return (
-            code.trainer is not None
-            and bool(code.methods)
-            and not re.search("(?i)scaler|encoder|normali|dataset", code.name)
-        )
-    roles = next(guesses({}, code.fitting, {}), None)
-    if roles is None or re.fullmatch(_NEVER, code.name.lower()):
-        return False
-    is_paced = roles.doubt <= 2 and ("rate" in roles or "epochs" in roles)
-    is_named = (
-        re.fullmatch(_TRAINS, plain(code.name))
-        and len(code.fitting) > 0
-        and not piece_named(code.name)
-    )
-    return bool(
-        is_paced
-        or is_named
-        or (len(code.fitting) > 1 and not piece_named(code.name) and code.has_loop)
-    )
-
-
-def _review(
-    code: Code, kind: str | None, told: Mapping[str, str], seconds: float, name: str = ""
-) -> Review:
+def _review(code: Code, kind: str | None, told: Mapping[str, str], sandbox: Sandbox) -> Review:
+    if code.is_class and not code.trainer:
+        message = "It has no method that trains. Name that one fit."
+        return Review.unchecked(code.name, "not called", message)
     try:
-        with np.errstate(all="ignore"):
-            if code.is_class and not code.trainer:
-                return Review.unchecked(
-                    code.name, "not called", "It has no method that trains. Name that one fit."
-                )
-            piece = None if code.is_class or _trains(code) else piece_named(name or code.name)
-            return (
-                review_piece(code, piece, seconds)
-                if piece
-                else review_training(code, kind, told, seconds)
-            )
+        piece = None if code.is_class or code.is_lifted or trains(code) else piece_named(code.name)
+        if piece:
+            return review_piece(code, piece, sandbox)
+        return review_training(code, kind, told, sandbox)
     except InputError:
         raise
     except Exception as error:

@@ -26,6 +26,7 @@ _SPELLINGS = {
         r"t|b|d|.*(class|expected|desired|truth|actual).*",
     ),
     "table": ("", r".*(data|table|point|train|row|sample|example|set|df).*"),
+    "rows": (r"(n|num)(samples|examples|rows|points)", r"m|n"),
     "rate": (
         r"(init(ial)?)?(learn(ing)?|l|step)(rate|size|ratio|factor|speed)|rate|eta0?|lr0?"
         r"|learningstep",
@@ -58,23 +59,31 @@ _SPELLINGS = {
         r"|feature|in)(size|dims?|count|length|features)|dim(ension)?s?",
         r"d|n|size",
     ),
-    "rows": (r"(n|num)(samples|examples|rows|points)", r"m|n"),
     "seed": (r"(random)?(state|seed)", ""),
+    "momentum": (r".*momentum.*|mom", r"beta1?|b1|gamma|mu|rho|alpha"),
 }
 # These roles are passed only where they must be.
-_ALWAYS = {"X", "y", "table", "weights", "bias", "width", "rows"}
+_ALWAYS = {"X", "y", "table", "weights", "bias", "rows"}
 _SETTINGS = {
     r"(fit|use|add|include)(intercept|bias)": True,
     r"tol(erance)?|.*thresh(old)?(conv|stop).*|stop(ping)?(threshold|criteri.*)|precision"
-    r"|momentum|.*decay(rate|factor)?|standardi[sz]e|normali[sz]e|scale|earlystop(ping)?"
+    r"|.*decay(rate|factor)?|standardi[sz]e|normali[sz]e|scale|earlystop(ping)?"
     r"|l1(ratio)?|.*(verbos|plot|show|print(cost|loss)?$|debug|display).*": 0,
 }
 FUNCTION = re.compile(r".*(grad|deriv|cost|loss|func|fn|objective|activation|hypothesis).*|d?f|j")
-_SPARE = {r"eps(ilon)?|ep|.*(tol|thresh|conv|stop).*": 0.0, r".*(hist|losses|costs).*": []}
+_SPARE = {
+    r"eps(ilon)?|ep|.*(tol|thresh|conv|stop).*": 0.0,
+    r".*(hist|losses|costs).*": [],
+    r"beta2": 0.99,
+}
 
 
 def plain(name: str) -> str:
     return name.lower().replace("_", "")
+
+
+def is_spelt_as(role: str, name: str) -> bool:
+    return bool(re.fullmatch(_SPELLINGS[role][0], plain(name)))
 
 
 @dataclass(frozen=True)
@@ -96,6 +105,8 @@ def _cost(role: str, name: str, default: Any, place: int | None) -> float | None
         kinds = {"epochs": (int, float), "batch_size": (int,), "seed": (int,)}.get(
             role, (int, float)
         )
+        if role in ("width", "momentum"):
+            return 0.0 if sure and type(default) in kinds else None
         if role in _ALWAYS:
             return 0.0 if default is None and sure and role in ("X", "y") else None
         if type(default) not in kinds:
@@ -115,7 +126,7 @@ def _cost(role: str, name: str, default: Any, place: int | None) -> float | None
     is_placed = place is not None and role == ("X", "y", "")[min(place, 2)]
     if sure or likely or is_placed:
         return 0.0 if sure else 0.5 if likely and is_placed else 1.0 if likely else 1.5
-    return None if role in ("seed", "rows", "width", "penalty", "batch_size", "table") else 3.0
+    return 3.0 if role in ("X", "y", "rate", "epochs", "weights", "bias") else None
 
 
 def _choices(name: str, default: Any, place: int | None) -> list[tuple[float, str | None]]:
@@ -125,16 +136,11 @@ def _choices(name: str, default: Any, place: int | None) -> list[tuple[float, st
         if (cost := _cost(role, name, default, place)) is not None
     ]
     if sure := [choice for choice in choices if not choice[0]]:
+        if default is not REQUIRED:  # Another parameter may have the role, as max_iter has.
+            return [sure[0], (2.0, None)]
         # The weights of a line are often x0 or b1, and a table is often called `inputs`.
-        return [
-            *sure,
-            (
-                2.0,
-                None
-                if default is not REQUIRED
-                else {"X": "table", "weights": "bias"}.get(str(sure[0][1]), sure[0][1]),
-            ),
-        ][: 1 + (sure[0][1] in ("X", "weights", "penalty"))]
+        other = {"X": "table", "weights": "bias"}.get(str(sure[0][1]))
+        return [sure[0], (2.0, other)] if other else sure[:1]
     if default is not REQUIRED:
         choices.append((1.0 if choices else 0.0, None))
     return sorted(choices, key=lambda choice: choice[0])

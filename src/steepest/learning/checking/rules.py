@@ -5,19 +5,18 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from steepest.data.block import Array
-from steepest.kernels.elementary import sigmoid
-from steepest.learning.checking.problems import Problem
+from steepest.learning.checking.optimisers import Memory, Optimiser
+from steepest.learning.checking.problems import Array, Problem, sigmoid
 
+AS_RATE = -1.0  # As a strength, this stands for a λ that is the same number as the rate.
 GIVEN = -1  # As a size, this stands for whatever batch size the problem asks for.
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """A rule describes one way to write the update.
 
     The first fields are conventions. The defaults of the others are the correct code.
@@ -27,19 +26,22 @@ class Rule:
     size: int | None  # rows in a step; None for all
     factor: float  # 2 if the gradient keeps it
     divisor: str  # "batch" for a mean, "one" for a sum
-    bias: str  # "apart", "first", "last" or "none"
+    bias: str  # "apart", "threshold" if it is subtracted, "first", "last" or "none"
     signed: bool = False  # whether the targets are ±1
     tie: str = "≥"  # what a score of exactly 0 counts as, for the perceptron
     decay: tuple[float, str] = (0.0, "one")  # the penalty's gradient: this × λ·w, over that
     spares_first: bool = False  # whether the penalty leaves out the first column, as one of ones
     evened: str = ""  # "up" or "down": how the number of batches is rounded, if they share rows out
     order: str = "in order"
+    strength: float | None = None  # λ, if the code fixes it
+    optimiser: Optimiser | None = None
 
     sign: tuple[float, float] = (1.0, 1.0)  # of the weights' step, and of the bias's
     bias_scale: tuple[float, str] | None = None  # its own factor and divisor
     sequence: str = "together"
     carry: str = ""  # how a gradient that is not reset builds up
     blur: str = ""  # which side of a broadcast error is averaged
+    forgets: str = ""  # "input" or "target", if the gradient leaves that out
     drops_last: bool = False
     repeats: str = ""  # "first batch" or "all rows", if every step of an epoch uses those
     penalises_bias: bool = False
@@ -51,14 +53,14 @@ class Rule:
     def size_in(self, problem: Problem) -> int:
         return problem.batch_size if self.size == GIVEN else self.size or len(problem.X)
 
-    def batches(self, problem: Problem, length: int) -> list[Array]:
-        size, places = self.size_in(problem), np.arange(length)
+    def batches(self, problem: Problem, length: int) -> list[slice]:
+        size = self.size_in(problem)
         if self.evened:
             count = -(-length // size) if self.evened == "up" else length // size
-            return np.array_split(places, count)
-        batches = [places[k : k + size] for k in range(0, length, size)]
+            return [slice(part[0], part[-1] + 1) for part in np.array_split(range(length), count)]
+        batches = [slice(k, k + size) for k in range(0, length, size)]
         if self.repeats:
-            return [batches[0] if self.repeats == "first batch" else places] * len(batches)
+            return [batches[0] if self.repeats == "first batch" else slice(None)] * len(batches)
         batches = batches[: length // size] if self.drops_last else batches
         return batches[-1:] if self.last_only else batches
 
@@ -86,8 +88,9 @@ def orders(name: str, rows: int, size: int) -> tuple[Array, Array]:
 
 
 def _slopes(rule: Rule, X: Array, y: Array, w: Array) -> Array:
-    used = slice(None if rule.scores_bias else -1)
-    z = np.einsum("oij,oj->oi", X[..., used], w[:, used])
+    if not rule.scores_bias:
+        X, w = X[..., :-1], w[:, :-1]
+    z = (X @ w[:, :, None])[..., 0]
     if rule.output == "step":
         ties = {"≥": 1.0, ">": 0.0, "wrong": 1 - y, "half": 0.5}[rule.tie]
         return np.asarray(np.where(z == 0, ties, z > 0) - y)
@@ -95,89 +98,136 @@ def _slopes(rule: Rule, X: Array, y: Array, w: Array) -> Array:
         return np.asarray(2 * ((z >= 0) - y) if rule.signed else (z >= 0.5) - y)
     h = z if rule.output == "linear" else sigmoid(-z if rule.output == "sigmoid, mirrored" else z)
     h = 1 + np.exp(-z) if rule.output == "sigmoid, unbracketed" else h
-    y = 2 * y - 1 if rule.signed else y
+    y = 0 * y if rule.forgets == "target" else 2 * y - 1 if rule.signed else y
     if rule.blur:
         h, y = (h.mean(1, keepdims=True), y) if "z" in rule.blur else (h, y.mean(1, keepdims=True))
         return (h - y) * (X.shape[1] if "sum" in rule.blur else 1)
     return np.asarray((h - y) * (h * (1 - h) if rule.output == "sigmoid, squared" else 1))
 
 
+@functools.lru_cache(64)
+def _visited(problem: Problem, has_bias: bool, order: str, size: int) -> tuple[Array, Array]:
+    """Return the rows and their targets, in each order."""
+    visits = orders(order, len(problem.X), size)
+    rows = np.column_stack([problem.X, np.full(len(problem.X), has_bias)])
+    return rows[visits[0]], np.where(problem.y == -1, 0.0, problem.y)[visits[1]]
+
+
+def _divisor(name: str, problem: Problem, count: int, size: int) -> float:
+    """Return what a gradient is divided by, in a batch of `count` rows out of a full `size`."""
+    n, d = problem.X.shape
+    divisors = {"batch": count, "one": 1, "rows": n, "columns": d, "weights": d + 1}
+    if name in divisors:
+        return divisors[name]
+    return {
+        "full batch": size,
+        "cells": count * d,
+        "twice": 2 * count,
+        "one fewer": max(1, count - 1),
+        "squared": count**2,
+        "rate": problem.rate,
+    }[name]
+
+
+def _parts(sequence: str, d: int) -> list[slice]:
+    """Return the runs of weights that are updated together, in turn."""
+    if sequence.startswith("one by one"):
+        places = (d, *range(d)) if "bias first" in sequence else range(d + 1)
+        return [slice(j, j + 1) for j in places]
+    return [slice(d), slice(d, None)][:: -1 if sequence == "bias first" else 1]
+
+
+def _sums(rule: Rule, X: Array, y: Array, w: Array) -> Array:
+    """Return the gradient of the loss, summed over a batch."""
+    slopes = _slopes(rule, X, y, w)
+    sums = (slopes[:, None] @ X)[:, 0]
+    if rule.forgets == "input":
+        sums[:, :-1] = slopes.sum(axis=1, keepdims=True)
+    if rule.overwrites:
+        lost = slice(-1) if rule.overwrites == "weights" else slice(-1, None)
+        sums[:, lost] = (slopes[:, -1:] * X[:, -1])[:, lost]
+    return np.asarray(sums)
+
+
+def _step(
+    rule: Rule, problem: Problem, X: Array, y: Array, w: Array, memory: Memory
+) -> tuple[Array, Memory]:
+    """Return the weights after one batch, and the memory."""
+    d, counts = X.shape[2] - 1, (problem, X.shape[1], rule.size_in(problem))
+    if rule.last_only and not rule.size:
+        X, y = X[:, -1:], y[:, -1:]
+    bias_factor, bias_divisor = rule.bias_scale or (rule.factor, rule.divisor)
+    scale = np.array(
+        [rule.sign[0] * rule.factor / _divisor(rule.divisor, *counts)] * d
+        + [rule.sign[1] * bias_factor / _divisor(bias_divisor, *counts)]
+    )
+    at = w - problem.rate * rule.optimiser.lookahead(memory) if rule.optimiser else w
+    sums = _sums(rule, X, y, at)
+    if rule.carry:
+        sums = sums + memory.held
+        shares = {"whole": 1, "divided": 1 / counts[1], "scaled": np.abs(scale)}
+        kept = ["bias only" not in rule.carry] * d + ["weights only" not in rule.carry]
+        memory = memory._replace(held=sums * shares[rule.carry.split(",")[0]] * kept)
+    direction = scale * sums
+    if rule.decay[0]:
+        penalty = problem.rate if rule.strength == AS_RATE else rule.strength or problem.penalty
+        strength = rule.decay[0] * penalty * rule.sign[0]
+        penalised = np.array([not rule.spares_first, *[True] * (d - 1), rule.penalises_bias])
+        direction += strength / _divisor(rule.decay[1], *counts) * penalised * at
+    if rule.optimiser:
+        direction, memory = rule.optimiser.direction(direction, memory)
+        memory = memory._replace(steps=memory.steps + 1)
+    return (0 if rule.assigns else w) - problem.rate * direction, memory
+
+
 def epoch(
-    rule: Rule, problem: Problem, w: Array, held: Array, visits: tuple[Array, Array]
-) -> tuple[list[Array], Array]:
-    """Return the weights after each step, with a row for each order, and the gradient left over."""
-    (n, d), size = problem.X.shape, rule.size_in(problem)
-    rows = np.column_stack([problem.X, np.full(n, rule.bias != "none")])[visits[0]]
-    targets = np.where(problem.y == -1, 0, problem.y)[visits[1]]
-    w = np.tile(w, (len(rows), 1))
-    held = np.tile(held * ("within an epoch" not in rule.carry), (len(rows), 1))
-    penalised = np.r_[not rule.spares_first, np.ones(d - 1), rule.penalises_bias]
-    parts = {
-        "together": [slice(None)],
-        "weights first": [slice(d), slice(d, None)],
-        "bias first": [slice(d, None), slice(d)],
-        "one by one": [slice(j, j + 1) for j in range(d + 1)],
-        "one by one, bias first": [slice(j, j + 1) for j in (d, *range(d))],
-    }[rule.sequence]
-    path, length = [w], rows.shape[1]
-    for batch in rule.batches(problem, length):
-        used = batch[-1:] if rule.last_only and not rule.size else batch
-        count = len(batch)
-        X, y = rows[:, used], targets[:, used]
-        over = {
-            "batch": count,
-            "one": 1,
-            "rows": n,
-            "columns": d,
-            "weights": d + 1,
-            "full batch": size,
-        }
-        over |= {
-            "cells": count * d,
-            "twice": 2 * count,
-            "one fewer": max(1, count - 1),
-            "squared": count**2,
-            "rate": problem.rate,
-        }
-        bias_scale = rule.bias_scale or (rule.factor, rule.divisor)
-        scale = np.append(
-            np.full(d, rule.factor / over[rule.divisor] * rule.sign[0]),
-            bias_scale[0] / over[bias_scale[1]] * rule.sign[1],
-        )
-        w, total = w.copy(), np.zeros_like(w)
-        for part in parts:
-            total[:, part] = (np.einsum("oi,oij->oj", _slopes(rule, X, y, w), X) + held)[:, part]
-            if rule.overwrites:
-                lost = slice(d) if rule.overwrites == "weights" else slice(d, None)
-                total[:, lost] = (_slopes(rule, X, y, w)[:, -1:] * X[:, -1])[:, lost]
-            decay = (
-                rule.decay[0] * problem.penalty / over[rule.decay[1]] * penalised * w * rule.sign[0]
-            )
-            step = -problem.rate * (scale * total + decay)
-            w[:, part] = (step if rule.assigns else w + step)[:, part]
-        if rule.carry:
-            held = total * {"divided": 1 / count, "scaled": np.abs(scale)}.get(
-                rule.carry.split(",")[0], 1
-            )
-            if "weights only" in rule.carry:
-                held[:, -1] = 0
-            if "bias only" in rule.carry:
-                held[:, :-1] = 0
+    rule: Rule, problem: Problem, w: Array, memory: Memory | None = None, visit: Array | None = None
+) -> tuple[list[Array], Memory]:
+    """Return the weights after each step, with a row for each order, and the memory.
+
+    `visit` is the one sequence of rows to try, in place of all that the rule allows.
+    """
+    order = rule.order if visit is None else "in order"
+    rows, targets = _visited(problem, rule.bias != "none", order, rule.size_in(problem))
+    if visit is not None:
+        rows, targets = rows[:, visit[0]], targets[:, visit[1]]
+    memory = memory or Memory.empty(len(w))
+    forgets = rule.optimiser and rule.optimiser.flaw == "velocity forgotten"
+    if forgets or "within an epoch" in rule.carry:
+        memory = Memory.empty(len(w))._replace(steps=memory.steps)
+    path = [w[None].repeat(len(rows), axis=0)]
+    for batch in rule.batches(problem, rows.shape[1]):
+        X, y, w = rows[:, batch], targets[:, batch], path[-1]
+        if rule.sequence == "together":
+            w, memory = _step(rule, problem, X, y, w, memory)
+        else:
+            w = w.copy()
+            for part in _parts(rule.sequence, len(w[0]) - 1):
+                w[:, part] = _step(rule, problem, X, y, w, memory)[0][:, part]
         path.append(w)
-    return path, held
+    return path, memory._replace(epochs=memory.epochs + 1)
 
 
 def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
     """Yield the ways to get `rule` wrong, by cause. Of two alike, the likelier comes first."""
     biased, batched = rule.bias != "none", rule.size not in (None, 1)
 
-    def ways(cause: str, field: str, *values: object) -> Iterator[tuple[str, Rule]]:
-        return ((cause, replace(rule, **{field: value})) for value in values)  # type: ignore[arg-type]
+    def ways(cause: str, field: str, *values: Any) -> Iterator[tuple[str, Rule]]:
+        return ((cause, rule._replace(**{field: value})) for value in values)
 
+    for flawed in rule.optimiser.flawed() if rule.optimiser else ():
+        yield from ways(flawed.flaw, "optimiser", flawed)
     yield from ways("wrong sign", "sign", (-1, -1))
+    if rule.decay[0]:
+        if biased:
+            yield "penalised bias", rule._replace(penalises_bias=True)
+        yield from ways("wrong sign of the penalty", "decay", (-rule.decay[0], rule.decay[1]))
     if biased:
         yield from ways("wrong sign", "sign", (-1, 1), (1, -1))
         yield from ways("bias never updated", "sign", (1, 0))
+    if rule.optimiser or rule.strength:
+        return  # These rules are many, so only their likeliest mistakes are tried.
+    if biased:
         yield from ways("bias left out", "scores_bias", False)
         scales = itertools.product((1, 2), ("batch", "one", "rows", "squared", "rate"))
         yield from ways("bias scaled differently", "bias_scale", *scales)
@@ -192,7 +242,7 @@ def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
         )
         bias_scales = [None, (rule.factor, rule.divisor)] if biased else [None]
         for decay, bias_scale in itertools.product(decays, bias_scales):
-            yield "wrong count", replace(rule, divisor=divisor, decay=decay, bias_scale=bias_scale)
+            yield "wrong count", rule._replace(divisor=divisor, decay=decay, bias_scale=bias_scale)
     scopes = ["", ", weights only"]
     if biased:
         scopes.append(", bias only")
@@ -207,22 +257,25 @@ def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
         yield from ways("mirrored sigmoid", "output", "sigmoid, mirrored")
         yield from ways("sigmoid brackets", "output", "sigmoid, unbracketed")
         for tie in ("≥", ">"):
-            yield "thresholded output", replace(rule, output="step", tie=tie)
+            yield "thresholded output", rule._replace(output="step", tie=tie)
     if kind == "perceptron":
         yield from ways("missing threshold", "output", "linear")
         yield from ways("wrong threshold", "output", "threshold")
     if rule.size != 1:
         yield from ways("broadcast", "blur", "z", "y", "z, sum", "y, sum")
+        for blur in ("z", "y"):
+            scale = (rule.factor, "batch")
+            yield "broadcast", rule._replace(blur=blur, divisor="one", bias_scale=scale)
     if batched:
-        yield "dropped last batch", replace(rule, drops_last=True)
+        yield "dropped last batch", rule._replace(drops_last=True)
         yield from ways("same batch", "repeats", "first batch", "all rows")
     if rule.decay[0]:
-        if biased:
-            yield "penalised bias", replace(rule, penalises_bias=True)
         yield from ways("penalty ignored", "decay", (0.0, "one"))
-        yield from ways("wrong sign of the penalty", "decay", (-rule.decay[0], rule.decay[1]))
-    yield "weights overwritten", replace(rule, assigns=True)
-    yield "last row only", replace(rule, last_only=True)
+    yield from ways("input forgotten", "forgets", "input")
+    if kind != "perceptron":
+        yield from ways("target forgotten", "forgets", "target")
+    yield "weights overwritten", rule._replace(assigns=True)
+    yield "last row only", rule._replace(last_only=True)
     if rule.size != 1 and biased:
         yield from ways("last row only", "overwrites", "weights", "bias")
 
@@ -310,12 +363,52 @@ CAUSES = {
         "The weights are never updated. Check that the step is stored in them, and that the loop "
         "runs. A perceptron that starts at zero must count a score of exactly 0 as a mistake."
     ),
+    "stops too soon": (
+        "It stops while there is still more to learn. Test the size of a change, with abs and <. "
+        "Count a perceptron's mistakes, since errors with signs cancel."
+    ),
+    "input forgotten": (
+        "The weights' gradient leaves out x. Each weight's is the error times its own input, and "
+        "only the bias's is the error alone."
+    ),
+    "target forgotten": "The gradient leaves out y. The error is the output less the target.",
+    "wrong sign of the momentum": (
+        "The old velocity has the wrong sign, so it brakes where it should push. Use velocity = "
+        "momentum × velocity + gradient, and subtract rate × velocity."
+    ),
+    "velocity forgotten": (
+        "The velocity does not carry over. Start it once, before the loop over epochs; store each "
+        "new one; and step by it, not by the gradient."
+    ),
+    "velocity used late": (
+        "The step uses the velocity from before this gradient. Update the velocity first."
+    ),
+    "no bias correction": (
+        "Adam's averages start at zero, and are not corrected for that. Step by m / (1 − β₁ᵗ) and "
+        "v / (1 − β₂ᵗ)."
+    ),
+    "wrong step count": (
+        "Adam's correction stays as at the first step. Divide by 1 − βᵗ, and add 1 to t at every "
+        "step."
+    ),
+    "step count of epochs": "Adam's t counts the epochs. Add 1 to it at every step.",
+    "correction stored": (
+        "The corrected averages overwrite m and v, so they are corrected again at every step. "
+        "Keep them in names of their own."
+    ),
+    "decays swapped": "Each correction has the other's decay. Use β₁ for m, and β₂ for v.",
+    "missing square root": "The step is divided by the squares. Divide by their square root.",
+    "missing square": "The gradient is not squared before it is averaged. Use gradient ** 2.",
     "unknown": (
         "The update matches no valid form, and no single mistake that is known here. Compare it "
         "with steepest explain."
     ),
 }
 
+PENALISED_BIAS = (
+    "The bias is penalised as one of the weights. Most libraries leave it out, so that adding a "
+    "constant to y does not change the slopes."
+)
 # These mistakes in a loss apply whether it is checked alone or as training records it.
 SQUARED_SUM = "It squares the sum of the errors. Square each error, and then add."
 ONE_CLASS_ONLY = "It leaves out the rows of class 0: add −(1 − y)·log(1 − h)."

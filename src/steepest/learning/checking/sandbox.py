@@ -1,14 +1,14 @@
-"""Runs a learner's code repeatably and for a limited time. It cannot contain hostile code."""
+"""Runs a learner's code repeatably, for a limited count of lines. It is no jail."""
 
 from __future__ import annotations
 
 import contextlib
-import ctypes
+import functools
 import io
+import linecache
 import random
 import re
 import sys
-import threading
 import time
 import traceback
 import warnings
@@ -20,8 +20,10 @@ from unittest import mock
 
 import numpy as np
 
-_LIBRARIES = (str(Path(__file__).parent), str(Path(threading.__file__).parent), "<frozen")
-_IMPORT_SECONDS, _GLANCE = 120.0, 0.1
+# A limit in seconds would give other verdicts on a busy machine, so it is turned into a count.
+_LINES_A_SECOND = 200_000
+_LIBRARIES = (str(Path(__file__).parent), str(Path(random.__file__).parent), "<frozen")
+_UNSEEDED = random.Random()  # NumPy draws from this the seed of a generator that is given none.
 _HINTS = {
     r"`?np\.float_`?|attribute 'float_?'": (
         "np.float_ and np.float are gone from NumPy 2. Use np.float64, or float."
@@ -67,30 +69,7 @@ class Crash(Exception):
 
 
 class _Stopped(BaseException):
-    pass
-
-
-@contextlib.contextmanager
-def _repeatable() -> Iterator[None]:
-    """Give unseeded generators the same seed each time, so two runs share their first epochs."""
-    states = random.getstate(), np.random.get_state()
-    random.seed(0)
-    np.random.seed(0)
-    if seed := getattr(sys.modules.get("torch"), "manual_seed", None):
-        seed(0)
-    try:
-        with (
-            mock.patch.object(np.random.bit_generator, "randbits", random.Random(0).getrandbits),
-            mock.patch.object(sys, "stdin", io.StringIO()),
-            mock.patch.object(time, "sleep"),
-            contextlib.redirect_stdout(_Discard()),
-            contextlib.redirect_stderr(_Discard()),
-            warnings.catch_warnings(action="ignore"),
-        ):
-            yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
+    """This is no Exception, so that the learner's `except Exception` lets it through."""
 
 
 class _Discard(io.TextIOBase):
@@ -98,73 +77,94 @@ class _Discard(io.TextIOBase):
         return len(text)
 
 
-def guarded(function: Callable[[], Any], seconds: float) -> Any:
-    ended: dict[str, Any] = {}
+def _print_to_files(*values: object, _print: Any = print, **options: Any) -> None:
+    """Skip a print to the screen, since turning arrays into text is slow."""
+    if options.get("file"):
+        _print(*values, **options)
 
-    def run() -> None:
+
+class Sandbox:
+    """A sandbox counts the learner's lines as they run, and remembers which ones have."""
+
+    def __init__(self, most_lines: int) -> None:
+        self.most_lines = most_lines
+        self.count = 0  # This is the number of lines in the latest run.
+        self.lines_run: set[tuple[str, int]] = set()
+
+    def run(self, function: Callable[[], Any], share: float = 1.0) -> Any:
+        """Call the function with this share of the limit, and raise Crash if it does not return."""
+        allowed, self.count = int(share * self.most_lines), 0
+
+        def on_line(frame: FrameType, event: str, _: object) -> Any:
+            if event == "line":
+                self.lines_run.add((frame.f_code.co_filename, frame.f_lineno))
+                self.count += 1
+                if self.count > allowed:
+                    raise _Stopped
+            return on_line
+
+        _seed()
+        debugger = sys.gettrace()
+        sys.settrace(lambda frame, *_: on_line if is_learners(frame.f_code.co_filename) else None)
         try:
-            ended["value"] = function()
-        except BaseException as error:
-            ended["error"] = error
-
-    thread = threading.Thread(target=run, daemon=True)
-    with _repeatable():
-        thread.start()
-        frame = _waited_for(thread, seconds)
-        if frame and thread.is_alive():
-            place, line = _place(traceback.extract_stack(frame))
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                ctypes.c_ulong(thread.ident or 0), ctypes.py_object(_Stopped)
-            )
-            thread.join(1)
-            raise Crash(
-                f"It was still running after {seconds:g} seconds, and was stopped{place}.",
-                line,
-                "never ends",
-            )
-    if "error" in ended:
-        raise described(ended["error"])
-    return ended["value"]
+            return function()
+        except _Stopped as stop:
+            place, line = _place(stop)
+            message = f"It was still running after {allowed:,} lines, and was stopped{place}."
+            raise Crash(message, line, "never ends") from None
+        except (Exception, SystemExit) as error:
+            raise described(error) from None
+        finally:
+            sys.settrace(debugger)
 
 
-def _waited_for(thread: threading.Thread, seconds: float) -> FrameType | None:
-    """Wait for the thread, and return the frame that it is in if it has not ended in time.
+@contextlib.contextmanager
+def sandboxed(seconds: float) -> Iterator[Sandbox]:
+    """Open a sandbox, in which nothing prints, sleeps or waits for the keyboard."""
+    states = random.getstate(), np.random.get_state()
+    try:
+        with (
+            mock.patch.object(np.random.bit_generator, "randbits", _UNSEEDED.getrandbits),
+            mock.patch.object(sys, "stdin", io.StringIO()),
+            mock.patch.object(time, "sleep", lambda _: None),
+            mock.patch("builtins.print", _print_to_files),
+            contextlib.redirect_stdout(_Discard()),
+            contextlib.redirect_stderr(_Discard()),
+            warnings.catch_warnings(action="ignore"),
+            np.errstate(all="ignore"),
+        ):
+            yield Sandbox(int(seconds * _LINES_A_SECOND))
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
 
-    A package's time to load or start does not count.
-    """
-    left = seconds
-    end = time.monotonic() + seconds + _IMPORT_SECONDS
-    frame = None
-    while True:
-        thread.join(_GLANCE)
-        earlier = frame
-        frame = sys._current_frames().get(thread.ident or 0)
-        if not (frame and thread.is_alive()):
-            return None
-        files = [caller.f_code.co_filename for caller, _ in traceback.walk_stack(frame)]
-        is_starting = frame is earlier and "site-packages" in files[0]
-        left -= 0 if is_starting or any("importlib" in file for file in files) else _GLANCE
-        if left <= 0 or time.monotonic() > end:
-            return frame
+
+def _seed() -> None:
+    """Give every generator the same seed each time, so that two runs share their first epochs."""
+    _UNSEEDED.seed(0)
+    random.seed(0)
+    np.random.seed(0)
+    if seed := getattr(sys.modules.get("torch"), "manual_seed", None):
+        seed(0)
 
 
-def _place(stack: traceback.StackSummary) -> tuple[str, int | None]:
-    learner_frames = [
-        f
-        for f in stack
-        if not f.filename.startswith(_LIBRARIES) and "site-packages" not in f.filename
-    ]
-    if not learner_frames:
-        return "", None
-    code = f" (`{learner_frames[-1].line}`)" if learner_frames[-1].line else ""
-    return (
-        f" at {Path(learner_frames[-1].filename).name}, line {learner_frames[-1].lineno}{code}",
-        learner_frames[-1].lineno,
-    )
+@functools.cache
+def is_learners(file: str) -> bool:
+    return not file.startswith(_LIBRARIES) and not re.search("(site|dist)-packages", file)
+
+
+def _place(error: BaseException) -> tuple[str, int | None]:
+    """Return the words for the learner's last line before the error, and its number."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        # A compiled library's frames name source files that are not on this machine.
+        if is_learners(file := frame.f_code.co_filename) and not file.endswith((".pyx", ".pxi")):
+            text = linecache.getline(file, line).strip()
+            return f" at {Path(file).name}, line {line}" + (f" (`{text}`)" if text else ""), line
+    return "", None
 
 
 def described(error: BaseException) -> Crash:
-    place, line = _place(traceback.extract_tb(error.__traceback__))
+    place, line = _place(error)
     if isinstance(error, SyntaxError):
         place = f" at {Path(error.filename or '').name}, line {error.lineno}"
         line = error.lineno

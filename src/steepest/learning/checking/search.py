@@ -7,7 +7,6 @@ import heapq
 import inspect
 import itertools
 import re
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -20,10 +19,11 @@ from steepest.learning.checking.code import REQUIRED, Code
 from steepest.learning.checking.problems import Problem, forms
 from steepest.learning.checking.results import readings
 from steepest.learning.checking.roles import Roles, guesses, plain
-from steepest.learning.checking.sandbox import Crash
+from steepest.learning.checking.sandbox import Crash, Sandbox
 
 STILL = 1e-30  # a rate too small to move anything
 _MOST_TRIED = 2500
+_GLANCE = 0.01  # This share of the limit on lines is ample for a few epochs.
 _KINDS_OF_FUNCTION = (
     "grad|deriv|slope|df",
     "cost|loss|objective|error|mse|^j$|^f$",
@@ -32,11 +32,15 @@ _KINDS_OF_FUNCTION = (
 
 
 class Search:
-    def __init__(self, code: Code, told: Mapping[str, str], seconds: float) -> None:
-        self.code, self.told, self.seconds = code, told, seconds
+    def __init__(self, code: Code, told: Mapping[str, str], sandbox: Sandbox) -> None:
+        self.code, self.told, self.sandbox = code, told, sandbox
         self.crashes: list[tuple[Call, Crash]] = []
         self.tried = self.ran = 0
-        self.passed = {role: name for role, name in told.items() if role not in ("weights", "bias")}
+        self.passed = {
+            role: name
+            for role, name in told.items()
+            if role not in ("weights", "bias") and not code.is_lifted
+        }
         if unknown := set(self.passed.values()) - {*code.making, *code.fitting}:
             raise InputError(
                 f"{code.name} has no parameter {listing(unknown)}. It has "
@@ -45,17 +49,14 @@ class Search:
 
     def calls(self) -> Iterator[list[Call]]:
         """Yield lists of calls. Those in one list differ only in where they look for weights."""
-        end = time.monotonic() + 3 * self.seconds
         seen = set[bytes]()
         for call in itertools.islice(self._every_call(), _MOST_TRIED):
-            if time.monotonic() > end:
-                return
             self.tried += 1
             try:
                 variants = self._paced(call, seen)
             except Crash as crash:
                 self.crashes.append((call, crash))
-                if crash.cause == "never ends" and (self.tried == 1 or self.ran):
+                if crash.cause == "never ends":
                     return
                 continue
             if variants:
@@ -71,10 +72,10 @@ class Search:
     def _in_each_form(
         self, roles: Roles, functions: dict[str, Any], doubt: int
     ) -> Iterator[tuple[float, Call]]:
-        for form in forms("weights" in roles):
+        for form in [self.code.form] if self.code.form else forms("weights" in roles):
             yield (
                 2 * roles.doubt + doubt + form.oddness,
-                Call(self.code, roles, form, self.seconds, functions),
+                Call(self.code, roles, form, self.sandbox, functions),
             )
 
     def _functions(self, roles: Roles) -> Iterator[dict[str, Any]]:
@@ -114,22 +115,19 @@ class Search:
 
     def _paced(self, call: Call, seen: set[bytes]) -> list[Call]:
         problem = call.form.problems[0]
-        has_loop = "_another_epoch" in self.code.read_globals
-        if has_loop and "epochs" not in call.roles and not self._counts:
-            call = replace(call, pace=Pace(loop="while"))
         try:
-            first = call.observe(problem, 1)[0]
+            call.observe(problem, 1, _GLANCE)
         except Crash as crash:
-            if crash.cause == "never ends" and has_loop and "epochs" not in call.roles:
-                call = replace(call, pace=Pace(loop="while"))
-            elif self._may_take_a_row(call):
+            if crash.cause != "never ends":
+                if not self._may_take_a_row(call):
+                    raise
                 call = replace(call, pace=Pace(loop="row"))
-            else:
-                raise
-            try:
-                first = call.observe(problem, 1)[0]
-            except Crash:
-                raise crash from None
+                try:
+                    call.observe(problem, 1)
+                except Crash:
+                    raise crash from None
+        call = self._with_epochs(call, problem)
+        first = call.observe(problem, 1)[0]
         self.ran += 1
         if not first and inspect.isfunction(self.code.target):
             call = replace(call, reads_locals=True)
@@ -145,22 +143,12 @@ class Search:
         if key in seen:
             return []
         seen.add(key)
-        call = self._with_epochs(call, problem)
         short, long = (call.observe(problem, k)[0] for k in (1, 3))
         other = call.observe(replace(problem, y=problem.y[::-1]), 3)[0]
         candidates = readings(short, long, other, problem.X.shape[1], self.told)
-        return [_with_rate(replace(call, reading=reading), problem) for reading in candidates[:4]]
-
-    @property
-    def _counts(self) -> list[int]:
-        return sorted(
-            (
-                int(number)
-                for number in self.code.numbers
-                if isinstance(number, int) and number >= 5
-            ),
-            reverse=True,
-        )
+        return [
+            _with_settings(replace(call, reading=reading), problem) for reading in candidates[:9]
+        ]
 
     def _may_take_a_row(self, call: Call) -> bool:
         return (
@@ -172,19 +160,19 @@ class Search:
         )
 
     def _with_epochs(self, call: Call, problem: Problem) -> Call:
-        """Return the call with the first way to set the epochs that makes three differ from one."""
+        """Return the call with the first way to set the epochs by which more run more lines."""
         if "epochs" in call.roles or call.pace.loop:
             return call
-        # The number 42 is a seed.
-        paces = [Pace(epochs=count) for count in self._counts[:5] if count != 42]
+        counts = sorted(n for n in self.code.numbers if type(n) is int and n >= 5)
+        paces = [Pace(epochs=int(count)) for count in counts[:-7:-1]]
         paces += [Pace(loop="while")] * ("_another_epoch" in self.code.read_globals)
         for pace in paces:
             with contextlib.suppress(Crash):
-                one, three = (replace(call, pace=pace).observe(problem, k)[0] for k in (1, 3))
-                if any(
-                    p in one and one[p].shape == array.shape and not np.array_equal(one[p], array)
-                    for p, array in three.items()
-                ):
+                lines = []
+                for epochs in (1, 3, 5):
+                    replace(call, pace=pace).observe(problem, epochs, _GLANCE)
+                    lines.append(self.sandbox.count)
+                if lines[0] < lines[1] < lines[2]:
                     return replace(call, pace=pace)
         has_rate = "rate" in call.roles or any(0 < number < 1 for number in self.code.numbers)
         can_go_on = "weights" in call.roles or self.code.is_class
@@ -196,8 +184,8 @@ def _is_still(call: Call, problem: Problem, *epochs: int) -> bool:
     return first.shape == second.shape and np.allclose(first, second, rtol=0, atol=1e-12)
 
 
-def _with_rate(call: Call, problem: Problem) -> Call:
-    """Return the call with any fixed rate identified, and with its lag in epochs.
+def _with_settings(call: Call, problem: Problem) -> Call:
+    """Return the call with any fixed rate and batch size identified, and its lag in epochs.
 
     A fixed rate is the number in the code without which nothing moves.
     """
@@ -205,7 +193,7 @@ def _with_rate(call: Call, problem: Problem) -> Call:
         return replace(call, pace=Pace())  # Each call starts afresh.
     if not call.has_epochs:
         return call
-    still = replace(problem, rate=STILL)
+    call, still = _with_batch_size(call, problem), replace(problem, rate=STILL)
     numbers = sorted(
         constant
         for constant in call.code.numbers
@@ -218,6 +206,21 @@ def _with_rate(call: Call, problem: Problem) -> Call:
                 call = tried
                 break
     return replace(call, pace=replace(call.pace, lag=_lag(call, problem, still)))
+
+
+def _with_batch_size(call: Call, problem: Problem) -> Call:
+    """Return the call with the number that changes the steps as 3, and ruins them as 0."""
+    sizes = [n for n in call.code.numbers if type(n) is int and n > 4 and n != call.pace.epochs]
+    for size in [] if call.has_batches else sizes[:6]:
+        tried = replace(call, pace=replace(call.pace, batch_size=int(size)))
+        with contextlib.suppress(Crash, ValueError):
+            if np.allclose(tried.run(problem, 1).weights, call.run(problem, 1).weights):
+                continue
+            with contextlib.suppress(Crash):
+                if np.isfinite(tried.run(replace(problem, batch_size=0), 1).weights).all():
+                    continue
+            return tried
+    return call
 
 
 def _lag(call: Call, problem: Problem, still: Problem) -> int:

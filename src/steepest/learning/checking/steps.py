@@ -14,10 +14,12 @@ import numpy as np
 from steepest.errors import listing
 from steepest.learning.checking import comparison
 from steepest.learning.checking.call import Call
+from steepest.learning.checking.code import Code
 from steepest.learning.checking.comparison import Course
 from steepest.learning.checking.crashes import is_its_own_fault
 from steepest.learning.checking.endings import ending_of
 from steepest.learning.checking.findings import Finding, Paths, Review, differing, named_conventions
+from steepest.learning.checking.optimisers import optimisers
 from steepest.learning.checking.outputs import (
     loss_convention,
     loss_fault,
@@ -25,6 +27,7 @@ from steepest.learning.checking.outputs import (
     prediction_fault,
     scaling_fault,
 )
+from steepest.learning.checking.pieces import piece_named
 from steepest.learning.checking.probes import (
     course_of,
     is_shaped,
@@ -34,8 +37,9 @@ from steepest.learning.checking.probes import (
     scalings,
 )
 from steepest.learning.checking.problems import Problem
-from steepest.learning.checking.rules import CAUSES, GIVEN, Rule, epoch, orders
+from steepest.learning.checking.rules import AS_RATE, CAUSES, GIVEN, PENALISED_BIAS, Rule, epoch
 from steepest.learning.checking.sandbox import Crash
+from steepest.learning.checking.scope import idle_lines, left_out
 
 _SIZES: dict[str, list[Any]] = {"batch": [None], "stochastic": [1]}
 _OTHER_MODELS = (
@@ -55,8 +59,8 @@ class Steps:
         self.call, self.asked, problems = call, asked, call.form.problems
         if not call.has_rate:  # From a zero start, a perceptron predicts alike at every rate.
             problems = [replace(problem, rate=1.0) for problem in problems]
-        if "batch_size" in call.roles:  # At one size, different ways to batch can look alike.
-            problems.append(replace(problems[0], batch_size=2))
+        if call.has_batches:  # At one size, different ways to batch can look alike.
+            problems = [*problems, replace(problems[0], batch_size=2)]
         self.kinds = likely_kinds(call, asked, problems[0])
         if (
             not call.has_rate
@@ -102,12 +106,14 @@ class Steps:
             if all(map(is_shaped, courses)) and courses[0].biases()
         ]
 
-    def _rules(self, first: Course, sizes: list[Any] | None = None) -> Rules:
+    def _rules(
+        self, first: Course, sizes: list[Any] | None = None, is_penalised: bool = False
+    ) -> Rules:
         call, kinds = self.call, self.kinds
         by_row = kinds[0] == "perceptron" or re.search("sgd|stoch|online", call.name.lower())
         usual = (
             [GIVEN]
-            if "batch_size" in call.roles
+            if call.has_batches
             else _SIZES.get(str(self.asked), [1, None] if by_row else [None, 1])
         )
         return [
@@ -117,21 +123,42 @@ class Steps:
                 kind,
                 first,
                 sizes or ([1] if kind == "perceptron" and kind != kinds[0] else usual),
-                "penalty" in call.roles,
+                is_penalised or "penalty" in call.roles,
             )
             if not call.form.has_ones or rule.bias == "first"
         ]
 
-    def valid(self) -> Review | None:
+    def _elaborate_rules(self, first: Course) -> Rules:
+        """Return the rules with momentum, an adaptive rate or a penalty that the code fixes."""
+        call = self.call
+        plain = [(kind, rule) for kind, rule in self._rules(first) if kind != "perceptron"]
+        takes_roots = "sqrt" in call.code.words or 0.5 in call.constants
+        rules = [
+            (kind, rule._replace(optimiser=optimiser))
+            for optimiser in optimisers(call.constants, takes_roots)
+            for kind, rule in plain
+        ]
+        if "penalty" not in call.roles:
+            strengths = [n for n in call.constants if 1e-5 < n <= 10 and n not in (1, 2)][:4]
+            strengths += [1.0, *[AS_RATE] * bool(call.pace.rate)]
+            rules += [
+                (kind, rule._replace(strength=strength))
+                for kind, rule in self._rules(first, is_penalised=True)
+                for strength in strengths
+                if kind != "perceptron"
+            ]
+        return rules
+
+    def valid(self, is_elaborate: bool = False) -> Review | None:
         """Return a review if the steps follow a correct rule. Predictions may still be wrong."""
         reviews, shuffles = [], self.call.code.may_shuffle
         for courses in (group for group in self.shaped if any(map(moves, group))):
-            is_free = "batch_size" not in self.call.roles and self.asked not in _SIZES
-            rules = self._rules(courses[0])
+            is_free = not self.call.has_batches and self.asked not in _SIZES
+            rules = (self._elaborate_rules if is_elaborate else self._rules)(courses[0])
             fixed = [
-                (k, replace(r, size=n))
+                (k, r._replace(size=n))
                 for k, r in rules
-                if r.size is None and is_free
+                if r.size is None and is_free and not is_elaborate
                 for n in (2, 3, 4)
             ]
             while valid := comparison.valid_rule(rules, courses, shuffles) or comparison.valid_rule(
@@ -237,7 +264,8 @@ class Steps:
             return Review(
                 call.name, kind, said, [finding], is_checked=is_its_own_fault(crash, call.code)
             )
-        if self.asked == "ridge" and "penalty" not in call.roles:
+        fault = self._setting_fault(rule, course) or fault
+        if self.asked == "ridge" and not rule.decay[0]:
             fault = Finding(
                 "penalty ignored",
                 f"{CAUSES['penalty ignored']} If it has one, name it with --penalty.",
@@ -246,7 +274,7 @@ class Steps:
         if not (fault or recorded or kind == "perceptron"):
             fault = loss_fault(kind, rule, course)
         losses = course.seen[-1].losses
-        is_comparable = not (rule.size or "penalty" in call.roles or kind == "perceptron")
+        is_comparable = not (rule.size or rule.decay[0] or kind == "perceptron")
         if (
             losses is not None
             and losses.size == len(course.seen) - 1
@@ -258,19 +286,61 @@ class Steps:
             )
         remarks += one_row_remarks(call, course)
         remarks += ["It standardises the columns, so it was given such columns."] * self.is_scaling
-        if call.untried:
-            remarks.append(
-                f"{listing(call.untried)} stayed at the default. If that is a penalty or a batch "
-                "size, name it with --penalty or --batch-size."
-            )
+        if rule.penalises_bias:
+            remarks.append(PENALISED_BIAS)
+        checked, not_checked = self._scope(rule, course, bool(recorded))
         return Review(
             call.name,
             kind,
             said + recorded,
             [fault] if fault else [],
             remarks,
+            checked=() if fault else checked,
+            not_checked=() if fault else not_checked,
             _paths=_paths(rule, rule, course),
         )
+
+    def _setting_fault(self, rule: Rule, course: Course) -> Finding | None:
+        """Report right steps that do not suit the code's own labels or its momentum."""
+        code = self.call.code
+        if code.targets in ({0, 1}, {-1, 1}) and code.targets != set(course.problem.y):
+            theirs, ours = ("−1", "0") if -1 in code.targets else ("0", "−1")
+            message = (
+                f"The steps are right for labels of {ours} and 1, but its labels are {theirs} and "
+                f"1. Change each {theirs} to {ours}."
+            )
+            return Finding("wrong labels", message)
+        has_momentum = "momentum" in self.call.roles and not self.call.roles.doubt
+        has_momentum |= code.is_lifted and bool(re.search("momentum|velocity", code.words))
+        # A line that never ran may be the one that uses the momentum, under some other option.
+        is_all_run = not any(idle_lines(self.call).values())
+        if has_momentum and is_all_run and not rule.optimiser and 0 not in _momenta(code):
+            message = f"Its steps are those of plain descent. {CAUSES['velocity forgotten']}"
+            return Finding("velocity forgotten", message, 2, "the weights")
+        return None
+
+    def _scope(
+        self, rule: Rule, course: Course, is_loss_known: bool
+    ) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Return what a pass covers, and what it does not."""
+        call, last = self.call, course.seen[-1]
+        checked = [f"every step of {len(course.seen) - 1} epochs, on small problems"]
+        not_checked = left_out(call, {*(rule.optimiser or ())[1:4], rule.strength or 0})  # type: ignore[arg-type]
+        if "momentum" in call.roles and not rule.optimiser:
+            not_checked.append(f"{call.roles.names['momentum']}, which had no effect")
+        predictor = call.code.predictor
+        if call.predictor(last) and call.predict(last, course.problem.X) is not None:
+            checked.append(f"{predictor or 'predict'}, over a wide range of scores")
+        elif predictor and idle_lines(call).get(predictor, []) is not None:
+            not_checked.append(f"what {predictor} returns")
+        costs = [name for name in call.code.methods if piece_named(name) == "a cost"]
+        if is_loss_known:
+            checked.append("the loss that it records")
+        elif last.losses is not None or costs:
+            not_checked.append(
+                f"the values of {listing(costs)}" if costs else "the history that it records"
+            )
+        return tuple(checked), tuple(not_checked)
 
     def _failed(
         self, kind: str, finding: Finding, paths: Paths | None = None, *remarks: str
@@ -280,15 +350,16 @@ class Steps:
         )
         return Review(self.call.name, kind, [], [finding], [*remarks, *guessed], _paths=paths)
 
-    def mistaken(self) -> Review | None:
+    def mistaken(self, is_elaborate: bool = False) -> Review | None:
         """Return a failure if one known mistake reproduces every step.
 
         That also proves that the call is right.
         """
+        rules_for = self._elaborate_rules if is_elaborate else self._rules
         for courses in self.shaped:
             if moves(courses[0]) and (
                 diagnosis := comparison.mistaken_rule(
-                    self._rules(courses[0]), courses, self.call.code.may_shuffle
+                    rules_for(courses[0]), courses, self.call.code.may_shuffle
                 )
             ):
                 kind, right, cause, wrong = diagnosis
@@ -322,7 +393,6 @@ class Steps:
             many = Problem(np.tile(first.problem.X, (60, 1)), np.tile(first.problem.y, 60), 0.001)
             cause = "dropped last batch" if moves(course_of(call, many)) else "never updated"
             return self._failed(kind, differing(cause, difference, course), paths)
-        ending = ending_of(call, self.kinds, first.biases())
         if (
             "rate" in call.roles
             and not moves(Course(first.problem, first.seen[:2]))
@@ -339,12 +409,25 @@ class Steps:
         )
         if is_stalled and difference.epoch == 2:
             return self._failed(kind, differing("one epoch only", difference, course), paths)
+        if self._stops_too_soon(rules, courses):
+            return self._failed(kind, differing("stops too soon", difference, course), paths)
+        if (place := _frozen_weight(rule, courses)) is not None:
+            message = f"Weight {place} never moves, though the others do. Update one for every column of X."
+            return self._failed(
+                kind, Finding("weight frozen", message, 1, f"weight {place}"), paths
+            )
+        ending = None if call.code.is_lifted else ending_of(call, self.kinds, first.biases())
         assumed = (
             f"The right number is for: {'; '.join(named_conventions(kind, rule, course)[:3])}."
         )
         finding = differing("unknown", difference, course)
         is_plain = call.has_rate and not (
             self.is_scaling or call.untried or re.search(_OTHER_MODELS, call.name)
+        )
+        # Another loss comes to rest elsewhere, and is mostly written with one of these.
+        is_plain &= (
+            not re.search(r"\b(sign|where|huber|hinge|delta|tanh)\b", call.code.words)
+            or kind == "perceptron"
         )
         is_far = ending and ending.left > 0.6
         if ending and is_plain and (is_far or (ending.stops_short and self._takes_one_step(first))):
@@ -355,8 +438,18 @@ class Steps:
                 assumed,
                 "Run for longer on a larger problem, it does not reach the least loss.",
             )
-        # Doing well as another kind spares it a failure, but is no ground to reassure its author.
-        return self._unmatched(finding, ending is not None and kind in ending.right_as, assumed)
+        return self._unmatched(finding, assumed, paths)
+
+    def _stops_too_soon(self, rules: Rules, courses: list[Course]) -> bool:
+        """Say whether right steps come to a halt, where no tolerance in the code allows that."""
+        if any(0 < number < 0.2 for number in self.call.constants) or self.call.code.is_lifted:
+            return False
+        cut_short = []
+        for course in courses:
+            pairs = itertools.pairwise(course.seen)
+            moving = sum(moves(Course(course.problem, [*pair])) for pair in pairs)
+            cut_short.append(Course(course.problem, course.seen[: moving + 1]))
+        return comparison.valid_rule(rules, cut_short, self.call.code.may_shuffle) is not None
 
     def _takes_one_step(self, course: Course) -> bool:
         """Say whether an epoch is one step, by whether the order of the rows makes no difference.
@@ -367,14 +460,10 @@ class Steps:
         backwards = replace(problem, X=problem.X[::-1], y=problem.y[::-1])
         return np.allclose(self.call.run(backwards, 2).weights, course.seen[2].weights)
 
-    def _unmatched(self, finding: Finding, ends_right: bool, assumed: str) -> Review:
-        message = "Its steps are not those of plain gradient descent, nor of a known mistake"
-        message += (
-            ", and on a larger problem it does reach the least loss. " if ends_right else ". "
-        )
-        message += (
-            "If it has momentum, an adaptive rate, a penalty or another loss, switch that off to "
-            "have its steps checked."
+    def _unmatched(self, finding: Finding, assumed: str, paths: Paths) -> Review:
+        message = (
+            "Its steps match no method that is known here, and no known mistake. If it has "
+            "another loss or a schedule for the rate, switch that off to have its steps checked."
         )
         if self.call.untried:
             message += (
@@ -391,7 +480,19 @@ class Steps:
             [replace(finding, message=message)],
             [first, assumed],
             is_checked=False,
+            _paths=paths,
         )
+
+
+def _frozen_weight(rule: Rule, courses: list[Course]) -> int | None:
+    """Return a weight that stands still while another moves."""
+    spans = np.ptp(courses[0].weights(rule.bias), axis=0)[:-1]
+    is_smooth = rule.output != "step"  # A perceptron's steps can cancel.
+    return int(spans.argmin()) if is_smooth and spans.min() < 1e-20 < spans.max() else None
+
+
+def _momenta(code: Code) -> list[Any]:
+    return [value for _, name, value in code._holders() if "momentum" in name.lower()]
 
 
 def _fixed_settings(call: Call) -> list[str]:
@@ -399,6 +500,7 @@ def _fixed_settings(call: Call) -> list[str]:
     said = {
         f"its rate is fixed at {pace.rate}, and others were put in its place": pace.rate,
         f"its epochs are fixed at {pace.epochs}, and fewer were put in their place": pace.epochs,
+        f"its batch size is fixed at {pace.batch_size}, and less was put in its place": pace.batch_size,
         "its loop has no count, and was stopped early": pace.loop == "while",
         f"one call does one {pace.loop}": pace.loop in ("epoch", "row"),
     }
@@ -411,13 +513,11 @@ def _paths(right: Rule, written: Rule, course: Course) -> Paths:
     The right path visits the rows in the same order as the code did, if that is known.
     """
     yours = course.weights(right.bias)
-    rows = len(course.problem.X)
-    visits = comparison.visits_of(written, course) or [orders("in order", rows, 1)] * (
-        len(yours) - 1
-    )
-    path = [yours[0]]
-    for order, _ in visits:
-        path.append(epoch(right, course.problem, path[-1], 0 * path[-1], (order, order))[0][-1][0])
+    path, memory = [yours[0]], None
+    for visit in comparison.visits_of(written, course) or [None] * (len(yours) - 1):
+        rows = None if visit is None else visit[[0, 0]]
+        steps, memory = epoch(right, course.problem, path[-1], memory, rows)
+        path.append(steps[-1][0])
     return Paths(course.problem, right, np.array(yours), np.array(path))
 
 

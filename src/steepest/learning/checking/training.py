@@ -6,14 +6,15 @@ import contextlib
 import itertools
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from steepest.learning.checking.call import Call
 from steepest.learning.checking.closed import review_closed_form
 from steepest.learning.checking.code import Code
-from steepest.learning.checking.crashes import review_of_crashes
+from steepest.learning.checking.crashes import review_of_crashes, review_of_shapes
 from steepest.learning.checking.findings import Review
 from steepest.learning.checking.probes import uses_every_column
-from steepest.learning.checking.sandbox import Crash
+from steepest.learning.checking.sandbox import Crash, Sandbox
 from steepest.learning.checking.search import Search
 from steepest.learning.checking.steps import Steps
 
@@ -24,13 +25,13 @@ _DEPEND_ON_THE_CALL = ("broadcast", "never updated")
 
 
 def review_training(
-    code: Code, asked: str | None, told: Mapping[str, str], seconds: float
+    code: Code, asked: str | None, told: Mapping[str, str], sandbox: Sandbox
 ) -> Review:
     """Review code that trains a model.
 
     It passes if some way of calling it is right. It fails only on evidence of a mistake.
     """
-    search, trial = Search(code, told, seconds), _Trial(asked)
+    search, trial = Search(code, told, sandbox), _Trial(asked)
     for calls in itertools.islice(filter(trial.admits, search.calls()), _MOST_FOLLOWED):
         for call in calls:
             try:
@@ -44,6 +45,9 @@ def review_training(
     if trial.faults:
         return _trusted(trial.faults[0], code)
     followed = [steps for steps in trial.followed if trial.admits([steps.call])]
+    # Code that crashes on plain arrays may run on a frame or a single column, to no purpose.
+    if (review := review_of_shapes(search, [steps.call.form for steps in followed])) is not None:
+        return review
     for steps in sorted(followed, key=trial.doubt_about)[:1]:
         with contextlib.suppress(Crash):
             if (review := steps.by_symptoms()) is not None:
@@ -105,8 +109,14 @@ class _Trial:
             review is None
             and sum(bool(earlier.shaped) for earlier in self.followed) < _MOST_DIAGNOSED
         ):
-            review = steps.mistaken()
-            review = steps.falling() if review is None else review
+            attempts = (
+                steps.mistaken,
+                partial(steps.valid, is_elaborate=True),
+                steps.falling,
+                partial(steps.mistaken, is_elaborate=True),
+            )
+            verdicts = (attempt() for attempt in attempts)
+            review = next((verdict for verdict in verdicts if verdict is not None), None)
         self.followed.append(steps)
         if steps.shaped and call.form.widths == (3, 2) and not call.form.has_ones:
             self.is_general |= uses_every_column(call, call.form.problems[0])
@@ -128,7 +138,7 @@ def _is_sure(call: Call) -> bool:
         call.roles.doubt <= 1.5
         and not call.functions
         and call.pace.loop not in ("row", "epoch")
-        and (call.has_rate or "epochs" in call.roles)
+        and (call.has_rate or ("epochs" in call.roles and not call.code.is_lifted))
     )
 
 
@@ -137,7 +147,7 @@ def _trusted(review: Review, code: Code) -> Review:
 
     A count or an array that was set for the author's own data need not suit ours.
     """
-    script = code.script
+    script = None if code.is_lifted else code.script
     names = sorted(
         name
         for name in (code.read_globals & script.values if script else ())
