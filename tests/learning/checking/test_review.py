@@ -74,7 +74,12 @@ MISTAKES = [
         "penalised bias",
     ),
     ("Ridge", " + 2 * self.alpha * self.coef_", "", "penalty ignored"),
-    ("solved", "penalty[0, 0] = 0", "pass", "penalised bias"),
+    (
+        "solved",
+        "penalty[0, 0] = 0\n    return np",
+        "w = np.linalg.solve(rows.T @ rows + penalty, rows.T @ y)\n    return w[1:], w[0]\n    np",
+        "penalised bias",
+    ),
     ("Logistic", "1 / (1 + np.exp(-(rows @ self.theta)))", "rows @ self.theta", "missing sigmoid"),
     ("Logistic", "[-1] >= 0)", "[-1] >= 0.5)", "wrong threshold"),
     ("Logistic", "np.exp(-(rows", "np.exp((rows", "mirrored sigmoid"),
@@ -159,7 +164,7 @@ def test_the_command(tmp_path):
     (tmp_path / "mine.py").write_text(CORPUS.read_text().replace("np.float64", "np.float_"))
     done = command("check", f"{tmp_path / 'mine.py'}:BookAdaline")
     assert (done.returncode, "line 15" in done.stdout, "np.float64" in done.stdout) == (
-        2,
+        1,
         True,
         True,
     )

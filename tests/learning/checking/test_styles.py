@@ -103,6 +103,9 @@ RIGHT = {
                 self.w = np.zeros(X.shape[1])
                 for _ in range(self.epochs):
                     self.w -= self.lr * X.T @ (X @ self.w - y)""",
+    "momentum": loop()
+    .replace("w = w -", "v = 0.5 * (v if t else 0) -")
+    .replace("\n    return", "; w = w + v\n    return"),
     "a sigmoid": "sigmoid = lambda z: 1 / (1 + np.exp(-z))",
     "a cost": "def cost(theta, X, y):\n    return ((X @ theta - y) ** 2).mean() / 2",
     "a log loss": "def loss(y, p):\n    return -np.mean(y * np.log(p) + (1 - y) * np.log(1 - p))",
@@ -140,9 +143,7 @@ UNKNOWN = {
                     error = t - (x @ w + b > 0.5)
                     w, b = w + lr * error * x, b + lr * error
             return w, b""",
-    "momentum": loop()
-    .replace("w = w -", "v = 0.5 * (v if t else 0) -")
-    .replace("\n    return", "; w = w + v\n    return"),
+    "a clipped gradient": loop().replace("(X @ w - y)", "np.clip(X @ w - y, -1, 1)"),
     "its own data": "DATA = np.loadtxt('absent')\ndef train(lr, epochs):\n    return DATA[0] * lr",
     "an absent package": "import absent_package" + loop(before="absent_package.seed(1)"),
     "no function": "w = 0\nfor _ in range(9):\n    w += 1",

@@ -91,13 +91,10 @@ class Call:
     @property
     def constants(self) -> list[float]:
         """List the numbers that its steps may depend on, besides the rate."""
-        given = [*self.roles.fixed.values(), *[self.momentum] * ("momentum" in self.roles)]
-        replaced = [self._default(n) for n in self.roles.names.values()]
-        numbers = [n for n in self.code.numbers if n != self.pace.rate and n not in replaced]
-        return sorted({n for n in (*numbers, *given, *map(self._default, self.untried)) if n})
-
-    def _default(self, name: str) -> Any:
-        return (self.code.making | self.code.fitting)[name]
+        passed = {*self.roles.names.values(), *self.roles.fixed}
+        numbers = {*self.code.numbers_besides(passed), *filter(None, self.roles.fixed.values())}
+        numbers |= {self.momentum} if "momentum" in self.roles else set()
+        return sorted(numbers - {self.pace.rate, 0})
 
     @property
     def untried(self) -> list[str]:

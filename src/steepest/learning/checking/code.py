@@ -7,7 +7,7 @@ import dis
 import inspect
 import re
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 from unittest import mock
@@ -16,6 +16,7 @@ import numpy as np
 
 from steepest.learning.checking.loading import Script
 from steepest.learning.checking.problems import Form
+from steepest.learning.checking.sandbox import Crash
 
 REQUIRED = inspect.Parameter.empty
 _TRAINERS = (
@@ -126,10 +127,10 @@ class Code:
         return reached
 
     def instructions(self, *kinds: str) -> set[str]:
-        """Return the names that the code uses in any of these kinds of instruction."""
+        """Return the names or operators that the code uses in any of these kinds of instruction."""
         codes = (code for function in self.functions for code in nested(function.__code__))
         return {
-            step.argval
+            step.argrepr if step.opname == "BINARY_OP" else step.argval
             for code in codes
             for step in dis.get_instructions(code)
             if step.opname in kinds
@@ -174,7 +175,22 @@ class Code:
     def read_globals(self) -> set[str]:
         return self.instructions("LOAD_GLOBAL")
 
-    def _holders(self) -> Iterator[tuple[Any, str, Any]]:
+    def is_to_blame(self, crash: Crash) -> bool:
+        """Say whether the code would have crashed whatever it had been given."""
+        if re.match("NotImplementedError", crash.said) or "gone from NumPy" in str(crash):
+            return True
+        if name := re.match(r"NameError: name '(\w+)'", crash.said):
+            script = self.script
+            return not script or not (
+                script.faults or {name[1], "*"} & script.bound or script.is_notebook
+            )
+        if name := re.match(
+            rf"AttributeError: '{self.name}' object has no attribute '(\w+)'", crash.said
+        ):
+            return name[1] not in self.instructions("STORE_ATTR") and len(self.target.__mro__) == 2
+        return False
+
+    def holders(self) -> Iterator[tuple[Any, str, Any]]:
         """Yield each place outside the functions' bodies that may hold a setting, and its value."""
         yield from (
             (self.globals, name, self.globals.get(name)) for name in sorted(self.read_globals)
@@ -187,19 +203,16 @@ class Code:
     @cached_property
     def numbers(self) -> list[float]:
         """List the numbers written in the code, which must include any fixed rate or epochs."""
-        constants = [value for _, _, value in self._holders()]
+        return self.numbers_besides(())
+
+    def numbers_besides(self, parameters: Container[str]) -> list[float]:
+        """List the numbers written in the code, other than the defaults of these parameters."""
+        values = [value for _, _, value in self.holders()]
         for function in self.functions:
-            constants += [
-                *(function.__defaults__ or ()),
-                *(c for code in nested(function.__code__) for c in code.co_consts),
-            ]
-        return list(
-            {
-                (type(number), abs(number)): abs(number)
-                for number in constants
-                if type(number) in (int, float)
-            }.values()
-        )
+            values += [v for name, v in parameters_of(function).items() if name not in parameters]
+            values += [value for code in nested(function.__code__) for value in code.co_consts]
+        numbers = [abs(value) for value in values if type(value) in (int, float)]
+        return list({(type(number), number): number for number in numbers}.values())
 
     @contextlib.contextmanager
     def with_numbers(self, changes: list[tuple[float, Any]]) -> Iterator[None]:
@@ -222,7 +235,7 @@ class Code:
                     changed(function.__code__),
                     tuple(map(changed, function.__defaults__ or ())),
                 )
-            for holder, name, value in list(self._holders()) if changes else ():
+            for holder, name, value in list(self.holders()) if changes else ():
                 if (new := changed(value)) is not value:
                     is_module = isinstance(holder, dict)
                     stack.enter_context(

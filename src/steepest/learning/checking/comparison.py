@@ -80,8 +80,7 @@ def visits_of(rule: Rule, course: Course) -> list[Array] | None:
         path, memory = epoch(rule, course.problem, before, memory)
         errors = _errors(path[-1], after)
         best = int(errors.argmin())
-        # The tolerance leaves room for float32, and for an epsilon inside a logarithm.
-        if not errors[best] < 2e-6:
+        if not errors[best] < rule.tolerance:
             return None
         memory = memory.after(best)
         visits.append(np.array([every[0][best], every[1][best]]))
@@ -131,8 +130,9 @@ def valid_rule(
         for kind, rule in rules:
             if (order != "in order" and not rule.size) or (order in _DRAWS and rule.evened):
                 continue
-            # With one row in each step, these are the same as drawing with replacement.
-            if order in _DRAWS[1:3] and rule.size == 1:
+            # With one row in each step, these are the same as drawing with replacement. They
+            # are also too many to try for every optimiser and penalty.
+            if order in _DRAWS[1:3] and (rule.size == 1 or rule.optimiser or rule.strength):
                 continue
             tried = rule._replace(order=order)
             if fits(tried, courses) and (order not in _DRAWS or _is_really_drawn(tried, courses)):
@@ -222,7 +222,7 @@ def first_difference(right: Rule, wrong: Rule, course: Course) -> Difference | N
             theirs = theirs[:1] * (len(ours) - len(theirs)) + theirs
         for step, expected in enumerate(ours):
             yours = theirs[min(step, len(theirs) - 1)][0]
-            if _errors(yours, expected[0]) > 2e-6:
+            if _errors(yours, expected[0]) > right.tolerance:
                 j = int(
                     np.argmax(
                         np.abs(yours - expected[0]) > 0.01 * np.abs(yours - expected[0]).max()
@@ -249,7 +249,7 @@ def nearest(
             for k, (before, after) in enumerate(itertools.pairwise(weights), 1):
                 path = epoch(in_any_order, course.problem, before)[0]
                 errors = np.nan_to_num(_errors(path[-1], after), nan=np.inf)
-                if errors.min() >= 2e-6:
+                if errors.min() >= rule.tolerance:
                     expected = path[-1][0]
                     j = int(np.argmax(np.nan_to_num(np.abs(after - expected), nan=np.inf)))
                     difference = Difference(k * (len(path) - 1), k, j, after[j], expected[j])

@@ -5,32 +5,15 @@ from __future__ import annotations
 import re
 
 from steepest.errors import counted, listing
-from steepest.learning.checking.code import REQUIRED, Code
+from steepest.learning.checking.code import REQUIRED
 from steepest.learning.checking.findings import Finding, Review
 from steepest.learning.checking.problems import Form
-from steepest.learning.checking.sandbox import Crash
 from steepest.learning.checking.search import Search
 
 _FROM_ARGUMENTS = (
     "Make it learn from the X and y that it is given, with a row for each example, and not from "
     "globals or files."
 )
-
-
-def is_its_own_fault(crash: Crash, code: Code) -> bool:
-    """Say whether the code would have crashed whatever it had been given."""
-    if re.match("NotImplementedError", crash.said) or "gone from NumPy" in str(crash):
-        return True
-    if name := re.match(r"NameError: name '(\w+)'", crash.said):
-        script = code.script
-        return not script or not (
-            script.faults or {name[1], "*"} & script.bound or script.is_notebook
-        )
-    if name := re.match(
-        rf"AttributeError: '{code.name}' object has no attribute '(\w+)'", crash.said
-    ):
-        return name[1] not in code.instructions("STORE_ATTR") and len(code.target.__mro__) == 2
-    return False
 
 
 def review_of_shapes(search: Search, ran: list[Form]) -> Review | None:
@@ -45,12 +28,14 @@ def review_of_shapes(search: Search, ran: list[Form]) -> Review | None:
     shapes = "".join(re.findall(r"\([\d, ]*\)|size \d+|from \d+", crash.said))
     reads_values = code.script and code.read_globals & code.script.values
     is_plain = call.roles.doubt <= 0.5 and not (call.functions or reads_values)
-    # Only code that adds its own arrays to ours can be sure to want plain ones.
+    # With one column, or as np.matrix, `*` can pass for the product that the code elsewhere takes.
+    takes_products = "dot" in code.words or "@" in code.instructions("BINARY_OP")
     is_only_odd = all(
-        not form.is_flat
-        and (form.container == "frame" or form.widths == (1, 1) or form.container == "matrix")
+        takes_products
+        and not form.is_flat
+        and (form.container == "matrix" or form.widths == (1, 1))
         for form in ran
-    ) and (not ran or any(form.widths == (1, 1) for form in ran))
+    )
     if (
         is_plain
         and is_only_odd
@@ -91,7 +76,7 @@ def review_of_crashes(search: Search) -> Review:
             return Review(
                 code.name, None, findings=[Finding(crash.cause, message, line=crash.line)]
             )
-        if is_its_own_fault(crash, code):
+        if code.is_to_blame(crash):
             return Review(
                 code.name, None, findings=[Finding(crash.cause, str(crash), line=crash.line)]
             )

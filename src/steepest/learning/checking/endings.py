@@ -25,10 +25,10 @@ class Ending:
     stops_short: bool
 
 
-def ending_of(call: Call, kinds: list[str], biases: list[str]) -> Ending | None:
+def ending_of(call: Call, kinds: list[str], biases: list[str], enough: float) -> Ending | None:
     """Return where the code ends up, or None if it cannot be run for long.
 
-    `biases` are the places where its bias may be.
+    `biases` are the places where its bias may be. The search ends once less than `enough` is left.
     """
     by_kind: dict[str, list[Ending]] = {}
     for kind, is_signed in itertools.product(kinds, (False, True)):
@@ -39,6 +39,8 @@ def ending_of(call: Call, kinds: list[str], biases: list[str]) -> Ending | None:
                     by_kind.setdefault(kind, []).extend(
                         _endings(call, kind, replace(problem, rate=rate), biases)
                     )
+                if near := [end for end in by_kind.get(kind, ()) if end.left < enough]:
+                    return Ending(near[0].left, stops_short=False)
     least = {
         kind: min(ending.left for ending in endings) for kind, endings in by_kind.items() if endings
     }

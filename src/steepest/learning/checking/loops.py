@@ -6,10 +6,12 @@ import ast
 import copy
 import inspect
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from steepest.learning.checking.code import REQUIRED, Code, methods_of
 from steepest.learning.checking.layouts import Layout, Place
@@ -145,6 +147,9 @@ class Loop(Code):
         """Write the loop as a function that takes its number of turns."""
         loop: Any = copy.deepcopy(self.site.node)
         derived = self._derived()
+        for name in (name for node in derived for name in names_in(node, ast.Load)):
+            if isinstance(value := self.site.namespace.get(name), int | float):
+                self.site.entry.setdefault(name, value)
         stored = {name for node in (loop, *derived) for name in names_in(node, ast.Store)}
         function: Any = _written(
             f"def _lifted(_turns, _count):\n global {', '.join({'_', *stored})}\n"
@@ -184,16 +189,17 @@ class Loop(Code):
                 changed |= names_in(assignment, ast.Store)
         return derived
 
-    def _holders(self) -> Iterator[tuple[Any, str, Any]]:
+    def holders(self) -> Iterator[tuple[Any, str, Any]]:
         for place, holder in places_in(self.site.entry).items():
             if place[0] not in self.counters and not (
                 len(place) == 1 and place[0] in self.site.updated
             ):
                 yield holder, place[-1], holder[place[-1]]
 
-    @cached_property
-    def numbers(self) -> list[float]:
-        return [number for number in super().numbers if number != self.layout.rows]
+    def numbers_besides(self, parameters: Container[str]) -> list[float]:
+        return [
+            number for number in super().numbers_besides(parameters) if number != self.layout.rows
+        ]
 
     def run(self, X: Array, y: Array, epochs: int) -> dict[str, Any]:
         rows = self.layout.rows
@@ -207,15 +213,19 @@ class Loop(Code):
         memo = {id(self.layout.variables[place]): value for place, value in data.items()}
         self.globals.update(copy.deepcopy(self.site.entry, memo))
         self.lifted(_turns, epochs)
-        learnt = {}
-        for name, before in self.site.entry.items():
-            after = self.globals[name]
-            is_setting = isinstance(after, int | float) and 0 != after == before
-            if (name,) not in self.layout.variables and (
-                not is_setting or is_named_as_learnt(name)
-            ):
-                learnt[name] = after
-        return learnt
+        return {
+            name: self.globals[name]
+            for name in self.site.entry
+            if (name,) not in self.layout.variables and self._may_be_learnt(name)
+        }
+
+    def _may_be_learnt(self, name: str) -> bool:
+        """Tell weights and histories from settings and from other rows, such as held-out ones."""
+        before, after = self.site.entry[name], self.globals[name]
+        if isinstance(after, int | float):
+            return after == 0 or bool(np.any(after != before)) or is_named_as_learnt(name)
+        size = getattr(after, "size", 0)
+        return name in self.site.updated or size <= len(self.layout.inputs)
 
 
 def _written(text: str, beside: ast.AST) -> Any:

@@ -16,7 +16,7 @@ _MOMENTA = (
     "Nesterov's momentum, with the gradient taken ahead",
     "Nesterov's momentum, as in PyTorch",
 )
-_MOMENTUM_FLAWS = ("wrong sign of the momentum", "velocity forgotten", "velocity used late")
+_MOMENTUM_FLAWS = ("wrong sign of the momentum", "velocity forgotten")
 _ADAM_FLAWS = (
     "no bias correction",
     "wrong step count",
@@ -53,7 +53,7 @@ class Optimiser(NamedTuple):
     decay: float = 0.0  # This is the share of the velocity that is kept.
     squares_decay: float = 0.0
     epsilon: float = 0.0
-    epsilon_place: str = "outside"  # It may also be "inside" the root, or "uncorrected".
+    is_epsilon_inside: bool = False  # Epsilon is added inside the square root, or outside.
     flaw: str = ""
 
     @property
@@ -75,8 +75,6 @@ class Optimiser(NamedTuple):
         share = 1 - self.decay if self.name == _MOMENTA[1] else 1
         velocity = kept * memory.velocity + share * gradient
         direction = gradient + kept * velocity if self.name == _MOMENTA[3] else velocity
-        if self.flaw == "velocity used late":
-            direction = memory.velocity
         return direction, memory._replace(velocity=velocity)
 
     def _adapted(self, gradient: Array, memory: Memory) -> tuple[Array, Memory]:
@@ -98,12 +96,10 @@ class Optimiser(NamedTuple):
             velocity, squares = mean, spread
         if self.flaw == "missing square root":
             size = spread + self.epsilon
-        elif self.epsilon_place == "inside":
+        elif self.is_epsilon_inside:
             size = np.sqrt(spread + self.epsilon)
         else:
-            size = np.sqrt(spread) + self.epsilon / (
-                correction**0.5 if self.epsilon_place == "uncorrected" else 1
-            )
+            size = np.sqrt(spread) + self.epsilon
         # A bias that the code lacks has no gradient, and so no size.
         direction = mean / np.where(size == 0, 1, size)
         return direction, memory._replace(velocity=velocity, squares=squares)
@@ -119,12 +115,12 @@ def optimisers(numbers: Sequence[float], takes_roots: bool) -> Iterator[Optimise
     decays = sorted(number for number in numbers if 0.3 <= number < 1)[-4:]
     for decay, name in itertools.product(decays, _MOMENTA):
         yield Optimiser(name, decay)
-    epsilons = sorted(number for number in numbers if 0 < number < 2e-4)[-3:] or [0.0]
-    for epsilon, place in itertools.product(epsilons, ("outside", "inside", "uncorrected")):
-        if not takes_roots:
-            return
-        for first, second in itertools.combinations_with_replacement(decays, 2):
-            yield Optimiser("Adam", first, second, epsilon, place)
-        if place != "uncorrected":
-            yield from (Optimiser("RMSProp", 0.0, decay, epsilon, place) for decay in decays)
-            yield Optimiser("AdaGrad", 0.0, 0.0, epsilon, place)
+    epsilons = sorted(number for number in numbers if 0 < number < 2e-4)[:2]
+    for epsilon in epsilons or [0.0] * takes_roots:
+        for is_inside in (False, True) if epsilon > 1e-9 else [False]:
+            for first, second in itertools.combinations(
+                decays * 2 if len(decays) == 1 else decays, 2
+            ):
+                yield Optimiser("Adam", first, second, epsilon, is_inside)
+            yield from (Optimiser("RMSProp", 0.0, decay, epsilon, is_inside) for decay in decays)
+            yield Optimiser("AdaGrad", 0.0, 0.0, epsilon, is_inside)

@@ -139,7 +139,8 @@ class Parts:
         if wanted:
             names = [n for n, v in script.names.items() if getattr(v, "__module__", "") == MODULE]
             raise InputError(
-                f"There is no class or function {wanted!r} in it. It has {listing(names) or 'none'}."
+                f"There is no class or function {wanted!r} in it. "
+                f"It has {listing(names) or 'none'}."
             )
         message = (
             "No class, function or loop that trains a linear model was found. Write one such as "

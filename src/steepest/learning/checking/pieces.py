@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from steepest.learning.checking.code import REQUIRED, Code
-from steepest.learning.checking.crashes import is_its_own_fault
 from steepest.learning.checking.findings import Finding, Review
 from steepest.learning.checking.problems import Array, Form, forms, sigmoid
 from steepest.learning.checking.results import as_numbers, numbers_in
@@ -130,7 +129,7 @@ def _gradient_formulas(case: _Case) -> tuple[Formulas, Formulas]:
         for words_for, weights in {
             CAUSES["target forgotten"]: outputs @ case.X,
             CAUSES["input forgotten"]: np.full(len(case.w), factor * slope.sum()),
-            "Only y is multiplied by x. Take the error first, and multiply that by x.": outputs.sum()
+            "Only y is multiplied by x. Multiply the whole error by x.": outputs.sum()
             - factor * case.y @ case.X,
         }.items():
             wrong[f"{words_for} {tag}"] = np.append(weights, sums[len(weights) :]) / size
@@ -193,7 +192,7 @@ def review_piece(code: Code, kind: str, sandbox: Sandbox) -> Review:
             findings=[fault],
             is_checked="unless the step adds" not in fault.message,
         )
-    if own_fault := next((raised for raised in crashes if is_its_own_fault(raised, code)), None):
+    if own_fault := next((raised for raised in crashes if code.is_to_blame(raised)), None):
         return Review(
             code.name,
             kind,

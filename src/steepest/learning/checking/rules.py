@@ -50,6 +50,11 @@ class Rule(NamedTuple):
     last_only: bool = False  # whether a line that belongs in the loop over rows comes after it
     overwrites: str = ""  # "weights" or "bias", if only that gradient keeps just the last row
 
+    @property
+    def tolerance(self) -> float:
+        """Leave room for float32, and for an epsilon in a logarithm or an adaptive step."""
+        return 5e-5 if self.optimiser and self.optimiser.is_adaptive else 2e-6
+
     def size_in(self, problem: Problem) -> int:
         return problem.batch_size if self.size == GIVEN else self.size or len(problem.X)
 
@@ -363,6 +368,7 @@ CAUSES = {
         "The weights are never updated. Check that the step is stored in them, and that the loop "
         "runs. A perceptron that starts at zero must count a score of exactly 0 as a mistake."
     ),
+    "weight frozen": "That weight never moves, though others do. Update one for each column.",
     "stops too soon": (
         "It stops while there is still more to learn. Test the size of a change, with abs and <. "
         "Count a perceptron's mistakes, since errors with signs cancel."
@@ -379,9 +385,6 @@ CAUSES = {
     "velocity forgotten": (
         "The velocity does not carry over. Start it once, before the loop over epochs; store each "
         "new one; and step by it, not by the gradient."
-    ),
-    "velocity used late": (
-        "The step uses the velocity from before this gradient. Update the velocity first."
     ),
     "no bias correction": (
         "Adam's averages start at zero, and are not corrected for that. Step by m / (1 − β₁ᵗ) and "

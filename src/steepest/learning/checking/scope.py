@@ -5,7 +5,6 @@ from __future__ import annotations
 import linecache
 import re
 
-from steepest.errors import listing
 from steepest.learning.checking.call import Call
 from steepest.learning.checking.code import REQUIRED, nested
 from steepest.learning.checking.sandbox import is_learners
@@ -53,10 +52,10 @@ def left_out(call: Call, explained: set[float]) -> list[str]:
     ]
     if uncalled := [name for name, lines in idle.items() if lines is None]:
         held.append(
-            f"{listing(uncalled)}, which {'was' if len(uncalled) == 1 else 'were'} not called"
+            f"{', '.join(uncalled)}, which {'was' if len(uncalled) == 1 else 'were'} not called"
         )
     if lines := sorted(line for lines in idle.values() for line in lines or ()):
-        held.append(f"line{'s' * (len(lines) > 1)} {listing(map(str, lines))}, which never ran")
+        held.append(f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}, which never ran")
     if code.is_lifted:
         held.append("whatever comes before the loop or after it, such as scaling and predictions")
     return held

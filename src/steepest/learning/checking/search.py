@@ -7,7 +7,7 @@ import heapq
 import inspect
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -47,16 +47,17 @@ class Search:
                 f"{listing(code.making | code.fitting)}."
             )
 
-    def calls(self) -> Iterator[list[Call]]:
+    def calls(self, admits: Callable[[Call], bool]) -> Iterator[list[Call]]:
         """Yield lists of calls. Those in one list differ only in where they look for weights."""
         seen = set[bytes]()
-        for call in itertools.islice(self._every_call(), _MOST_TRIED):
+        for call in filter(admits, itertools.islice(self._every_call(), _MOST_TRIED)):
             self.tried += 1
             try:
                 variants = self._paced(call, seen)
             except Crash as crash:
                 self.crashes.append((call, crash))
-                if crash.cause == "never ends":
+                is_hopeless = len(self.crashes) >= 20 and not self.ran
+                if crash.cause == "never ends" or (is_hopeless and self.code.is_to_blame(crash)):
                     return
                 continue
             if variants:
@@ -116,7 +117,7 @@ class Search:
     def _paced(self, call: Call, seen: set[bytes]) -> list[Call]:
         problem = call.form.problems[0]
         try:
-            call.observe(problem, 1, _GLANCE)
+            replace(call, pace=next(iter(self._paces(call)), Pace())).observe(problem, 1, _GLANCE)
         except Crash as crash:
             if crash.cause != "never ends":
                 if not self._may_take_a_row(call):
@@ -128,6 +129,8 @@ class Search:
                     raise crash from None
         call = self._with_epochs(call, problem)
         first = call.observe(problem, 1)[0]
+        if call.form.container == "frame" and any(np.isnan(a).any() for a in first.values()):
+            return []  # Where arrays would not meet, pandas fills in NaN.
         self.ran += 1
         if not first and inspect.isfunction(self.code.target):
             call = replace(call, reads_locals=True)
@@ -159,14 +162,19 @@ class Search:
             and "rate" in call.roles
         )
 
+    def _paces(self, call: Call) -> list[Pace]:
+        """List the ways that may set the epochs, if no parameter does."""
+        if "epochs" in call.roles:
+            return []
+        counts = sorted((n for n in call.constants if type(n) is int and n >= 5), reverse=True)
+        paces = [Pace(epochs=int(count)) for count in counts[:6]]
+        return paces + [Pace(loop="while")] * ("_another_epoch" in self.code.read_globals)
+
     def _with_epochs(self, call: Call, problem: Problem) -> Call:
         """Return the call with the first way to set the epochs by which more run more lines."""
         if "epochs" in call.roles or call.pace.loop:
             return call
-        counts = sorted(n for n in self.code.numbers if type(n) is int and n >= 5)
-        paces = [Pace(epochs=int(count)) for count in counts[:-7:-1]]
-        paces += [Pace(loop="while")] * ("_another_epoch" in self.code.read_globals)
-        for pace in paces:
+        for pace in self._paces(call):
             with contextlib.suppress(Crash):
                 lines = []
                 for epochs in (1, 3, 5):
@@ -210,11 +218,13 @@ def _with_settings(call: Call, problem: Problem) -> Call:
 
 def _with_batch_size(call: Call, problem: Problem) -> Call:
     """Return the call with the number that changes the steps as 3, and ruins them as 0."""
-    sizes = [n for n in call.code.numbers if type(n) is int and n > 4 and n != call.pace.epochs]
+    sizes = [n for n in call.constants if type(n) is int and n > 4 and n != call.pace.epochs]
     for size in [] if call.has_batches else sizes[:6]:
         tried = replace(call, pace=replace(call.pace, batch_size=int(size)))
         with contextlib.suppress(Crash, ValueError):
-            if np.allclose(tried.run(problem, 1).weights, call.run(problem, 1).weights):
+            if np.allclose(
+                tried.run(problem, 1).weights, call.run(problem, 1).weights, equal_nan=True
+            ):
                 continue
             with contextlib.suppress(Crash):
                 if np.isfinite(tried.run(replace(problem, batch_size=0), 1).weights).all():

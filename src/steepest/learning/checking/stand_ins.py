@@ -64,7 +64,7 @@ def for_import(node: ast.stmt) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def for_absent_files(tree: ast.Module, width: int) -> Iterator[list[str]]:
+def for_absent_files(text: str, width: int) -> Iterator[list[str]]:
     """Give a made-up table of at least this width for any file that is not here.
 
     Only its shape matters, as the loop is then given other rows. The list gains those files.
@@ -75,7 +75,7 @@ def for_absent_files(tree: ast.Module, width: int) -> Iterator[list[str]]:
         return np.random.default_rng(0).uniform(0.5, 2, (_ROWS, columns))
 
     def frame(names: Any = None, header: Any = 0, **_: object) -> Any:
-        columns = list(names or (_column_names(tree) if header is not None else []))
+        columns = list(names or (_column_names(text) if header is not None else []))
         columns[:0] = range(0 if names else width - len(columns))
         return pd.DataFrame(table(len(columns)), columns=columns)
 
@@ -93,7 +93,7 @@ def for_absent_files(tree: ast.Module, width: int) -> Iterator[list[str]]:
         return read
 
     readers: list[tuple[Any, str, Any]] = [(np, "loadtxt", array), (np, "genfromtxt", array)]
-    if ".read_" in ast.unparse(tree):
+    if ".read_" in text:
         import pandas as pd
 
         readers += [(pd, name, frame) for name in ("read_csv", "read_table", "read_excel")]
@@ -105,11 +105,10 @@ def for_absent_files(tree: ast.Module, width: int) -> Iterator[list[str]]:
         yield absent
 
 
-def _column_names(tree: ast.Module) -> list[str]:
+def _column_names(text: str) -> list[str]:
     """List the words by which the script picks columns: table["a"], table.a or drop("a")."""
     import pandas as pd
 
-    text = ast.unparse(tree)
     names = []
     for table in re.findall(r"(\w+) = [\w.]*read_", text):
         for picked in re.findall(rf"\b{table}(?:\.loc)?\[.*?\]|\b{table}\.drop\(.*?\)", text):

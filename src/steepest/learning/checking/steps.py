@@ -11,12 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from steepest.errors import listing
 from steepest.learning.checking import comparison
 from steepest.learning.checking.call import Call
 from steepest.learning.checking.code import Code
 from steepest.learning.checking.comparison import Course
-from steepest.learning.checking.crashes import is_its_own_fault
 from steepest.learning.checking.endings import ending_of
 from steepest.learning.checking.findings import Finding, Paths, Review, differing, named_conventions
 from steepest.learning.checking.optimisers import optimisers
@@ -46,6 +44,7 @@ _OTHER_MODELS = (
     r"(?i)svm|svc|hinge|huber|lasso|elastic|mae|absolute|quantile|softmax|multi|poisson|net"
     r"|mlp|poly|kernel|pocket|averag|vot|local|bayes|pegasos"
 )
+_OTHER_LOSSES = r"\b(sign|where|clip|huber|hinge|delta|tanh)\b"
 _ADALINE_OR_PERCEPTRON = (
     "It learns from an output that is thresholded at 0.5. As a perceptron that works, since the "
     "bias makes up for any threshold, but the usual one is 0: use that to have its steps checked. "
@@ -131,7 +130,11 @@ class Steps:
     def _elaborate_rules(self, first: Course) -> Rules:
         """Return the rules with momentum, an adaptive rate or a penalty that the code fixes."""
         call = self.call
-        plain = [(kind, rule) for kind, rule in self._rules(first) if kind != "perceptron"]
+        plain = [
+            (kind, rule)
+            for kind, rule in self._rules(first)
+            if kind != "perceptron" and not rule.evened
+        ]
         takes_roots = "sqrt" in call.code.words or 0.5 in call.constants
         rules = [
             (kind, rule._replace(optimiser=optimiser))
@@ -145,7 +148,7 @@ class Steps:
                 (kind, rule._replace(strength=strength))
                 for kind, rule in self._rules(first, is_penalised=True)
                 for strength in strengths
-                if kind != "perceptron"
+                if kind != "perceptron" and not rule.evened
             ]
         return rules
 
@@ -232,7 +235,9 @@ class Steps:
             matched = comparison.falling_rule(
                 [candidate for candidate in rules if candidate[0] != "perceptron"], one_step_courses
             )
-            ending = matched and ending_of(self.call, [matched[0]], one_step_courses[0].biases())
+            ending = matched and ending_of(
+                self.call, [matched[0]], one_step_courses[0].biases(), 0.5
+            )
             if matched and ending and ending.left < 0.5:
                 review = self._concluded(*matched, one_step_courses[0])
                 kept = [
@@ -261,9 +266,7 @@ class Steps:
                 f"The training is right, but its predictions could not be tried. {crash}",
                 line=crash.line,
             )
-            return Review(
-                call.name, kind, said, [finding], is_checked=is_its_own_fault(crash, call.code)
-            )
+            return Review(call.name, kind, said, [finding], is_checked=call.code.is_to_blame(crash))
         fault = self._setting_fault(rule, course) or fault
         if self.asked == "ridge" and not rule.decay[0]:
             fault = Finding(
@@ -338,7 +341,7 @@ class Steps:
             checked.append("the loss that it records")
         elif last.losses is not None or costs:
             not_checked.append(
-                f"the values of {listing(costs)}" if costs else "the history that it records"
+                f"the values of {', '.join(costs)}" if costs else "the history that it records"
             )
         return tuple(checked), tuple(not_checked)
 
@@ -411,26 +414,17 @@ class Steps:
             return self._failed(kind, differing("one epoch only", difference, course), paths)
         if self._stops_too_soon(rules, courses):
             return self._failed(kind, differing("stops too soon", difference, course), paths)
-        if (place := _frozen_weight(rule, courses)) is not None:
-            message = f"Weight {place} never moves, though the others do. Update one for every column of X."
-            return self._failed(
-                kind, Finding("weight frozen", message, 1, f"weight {place}"), paths
-            )
-        ending = None if call.code.is_lifted else ending_of(call, self.kinds, first.biases())
         assumed = (
             f"The right number is for: {'; '.join(named_conventions(kind, rule, course)[:3])}."
         )
+        spans = np.ptp(course.weights(rule.bias), axis=0)[:-1]
+        # A perceptron's steps can cancel, so only a smooth rule must move every weight.
+        if rule.output != "step" and difference.place in np.flatnonzero(spans < 1e-20):
+            return self._failed(
+                kind, differing("weight frozen", difference, course), paths, assumed
+            )
         finding = differing("unknown", difference, course)
-        is_plain = call.has_rate and not (
-            self.is_scaling or call.untried or re.search(_OTHER_MODELS, call.name)
-        )
-        # Another loss comes to rest elsewhere, and is mostly written with one of these.
-        is_plain &= (
-            not re.search(r"\b(sign|where|huber|hinge|delta|tanh)\b", call.code.words)
-            or kind == "perceptron"
-        )
-        is_far = ending and ending.left > 0.6
-        if ending and is_plain and (is_far or (ending.stops_short and self._takes_one_step(first))):
+        if self._ends_wrongly(kind, first):
             return self._failed(
                 kind,
                 finding,
@@ -451,6 +445,19 @@ class Steps:
             cut_short.append(Course(course.problem, course.seen[: moving + 1]))
         return comparison.valid_rule(rules, cut_short, self.call.code.may_shuffle) is not None
 
+    def _ends_wrongly(self, kind: str, course: Course) -> bool:
+        """Say whether code that should reach the least loss ends far from it, or rests short."""
+        call = self.call
+        has_other_loss = re.search(_OTHER_MODELS, call.name) or (
+            kind != "perceptron" and re.search(_OTHER_LOSSES, call.code.words)
+        )
+        is_plain = call.has_rate and not (self.is_scaling or call.untried or call.code.is_lifted)
+        if has_other_loss or not is_plain:
+            return False
+        enough = 1e-5 if self._takes_one_step(course) else 0.6
+        ending = ending_of(call, self.kinds, course.biases(), enough)
+        return ending is not None and (ending.left > 0.6 or ending.stops_short)
+
     def _takes_one_step(self, course: Course) -> bool:
         """Say whether an epoch is one step, by whether the order of the rows makes no difference.
 
@@ -467,7 +474,7 @@ class Steps:
         )
         if self.call.untried:
             message += (
-                f" If {listing(self.call.untried)} is a penalty or a batch size, name it with "
+                f" If {' or '.join(self.call.untried)} is a penalty or a batch size, name it with "
                 "--penalty or --batch-size."
             )
         first = finding.message.replace(" but should be ", " where the plain step gives ").replace(
@@ -484,15 +491,8 @@ class Steps:
         )
 
 
-def _frozen_weight(rule: Rule, courses: list[Course]) -> int | None:
-    """Return a weight that stands still while another moves."""
-    spans = np.ptp(courses[0].weights(rule.bias), axis=0)[:-1]
-    is_smooth = rule.output != "step"  # A perceptron's steps can cancel.
-    return int(spans.argmin()) if is_smooth and spans.min() < 1e-20 < spans.max() else None
-
-
 def _momenta(code: Code) -> list[Any]:
-    return [value for _, name, value in code._holders() if "momentum" in name.lower()]
+    return [value for _, name, value in code.holders() if "momentum" in name.lower()]
 
 
 def _fixed_settings(call: Call) -> list[str]:
@@ -500,7 +500,7 @@ def _fixed_settings(call: Call) -> list[str]:
     said = {
         f"its rate is fixed at {pace.rate}, and others were put in its place": pace.rate,
         f"its epochs are fixed at {pace.epochs}, and fewer were put in their place": pace.epochs,
-        f"its batch size is fixed at {pace.batch_size}, and less was put in its place": pace.batch_size,
+        f"its batches of {pace.batch_size} were made smaller": pace.batch_size,
         "its loop has no count, and was stopped early": pace.loop == "while",
         f"one call does one {pace.loop}": pace.loop in ("epoch", "row"),
     }

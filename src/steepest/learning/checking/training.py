@@ -32,7 +32,7 @@ def review_training(
     It passes if some way of calling it is right. It fails only on evidence of a mistake.
     """
     search, trial = Search(code, told, sandbox), _Trial(asked)
-    for calls in itertools.islice(filter(trial.admits, search.calls()), _MOST_FOLLOWED):
+    for calls in itertools.islice(search.calls(trial.admits), _MOST_FOLLOWED):
         for call in calls:
             try:
                 if (review := trial.follow(call)) is not None:
@@ -44,7 +44,7 @@ def review_training(
                 pass
     if trial.faults:
         return _trusted(trial.faults[0], code)
-    followed = [steps for steps in trial.followed if trial.admits([steps.call])]
+    followed = [steps for steps in trial.followed if trial.admits(steps.call)]
     # Code that crashes on plain arrays may run on a frame or a single column, to no purpose.
     if (review := review_of_shapes(search, [steps.call.form for steps in followed])) is not None:
         return review
@@ -75,12 +75,23 @@ class _Trial:
         self.faults = list[Review]()
         self.is_general = self.has_own_bias = self.has_no_steps = False
 
-    def admits(self, calls: list[Call]) -> bool:
-        """Say whether these calls are worth following, given what earlier ones have shown.
+    def admits(self, call: Call) -> bool:
+        """Say whether this call is worth following, given what earlier ones have shown.
 
         A mistake can vanish with a single column, or with ones in place of the bias.
         """
-        form = calls[0].form
+        form = call.form
+        doubts = [steps.call.roles.doubt for steps in self.followed if steps.shaped]
+        if 0 in doubts and call.roles.doubt >= 2:
+            return False  # Plain names that work are not second-guessed.
+        if form.container != "array":
+            # A frame adds nothing once arrays have run, and no container does once they are right.
+            ran = any(
+                steps.call.form.container == "array" for steps in self.followed if steps.shaped
+            )
+            is_right = any(fault.conventions for fault in self.faults)
+            if is_right or (ran and form.container == "frame"):
+                return False
         return not (
             (self.is_general and form.widths != (3, 2)) or (self.has_own_bias and form.has_ones)
         )

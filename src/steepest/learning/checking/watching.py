@@ -95,7 +95,12 @@ class Watch:
 
         tree = _Announcing(set(waiting)).visit(ast.Module(copy.deepcopy(script.statements), []))
         script.names["_entered"], self.crashes = entered, []
-        with stand_ins.for_absent_files(tree, width) as self.absent, offline():
+        with (
+            stand_ins.for_absent_files(
+                ast.unparse(ast.fix_missing_locations(tree)), width
+            ) as self.absent,
+            offline(),
+        ):
             while waiting and tree.body:
                 statement = tree.body.pop(0)
                 if isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test):
