@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 import itertools
 import math
 import re
@@ -261,8 +262,11 @@ class Call:
     def predictor(self, learnt: Learnt, method: str | None = None) -> Any:
         """Return the model's method that predicts, or None if it has none that takes only rows."""
         function: Any = getattr(learnt.model, method or self.code.predictor or "predict", None)
-        takes_rows = callable(function) and [*parameters_of(function).values()].count(REQUIRED) == 1
-        return function if takes_rows else None
+        defaults = parameters_of(function) if callable(function) else {}
+        required = [name for name, default in defaults.items() if default is REQUIRED]
+        if required[1:] == ["threshold"] and "exp" in self.code.words.split():
+            return functools.partial(function, threshold=0.5)  # It is one of probabilities.
+        return function if len(required) == 1 else None
 
     def predict_at_once(self, learnt: Learnt, X: Array) -> Any:
         """Return whatever the predictor gives when it is passed all the rows together."""

@@ -126,8 +126,10 @@ def conventions(
 def valid_rule(
     rules: Sequence[tuple[str, Rule]], courses: Sequence[Course], may_shuffle: bool
 ) -> tuple[str, Rule] | None:
-    for order in ("in order", "shuffled", *_DRAWS) if may_shuffle else ["in order"]:
+    for order in ("in order", "shuffled", *_DRAWS) if may_shuffle else ("in order", _DRAWS[-1]):
         for kind, rule in rules:
+            if order != "in order" and not may_shuffle and rule.size != 1:
+                continue  # Only single rows are taken in turn, or picked for being wrong.
             if (order != "in order" and not rule.size) or (order in _DRAWS and rule.evened):
                 continue
             # With one row in each step, these are the same as drawing with replacement. They

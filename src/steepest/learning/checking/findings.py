@@ -208,7 +208,8 @@ def named_conventions(kind: str, rule: Rule, course: Course) -> list[str]:
         "a start " + ("away from zero" if course.weights(rule.bias)[0].any() else "at zero")
     )
     if rule.size:
-        said.append(f"rows: {rule.order}" + (", in batches of even size" if rule.evened else ""))
+        order = rule.order.replace("random batch", "row") if rule.size == 1 else rule.order
+        said.append(f"rows: {order}" + (", in batches of even size" if rule.evened else ""))
     if rule.decay[0]:
         over = {"one": "", "batch": ", over the batch's rows", "rows": ", over the number of rows"}[
             rule.decay[1]

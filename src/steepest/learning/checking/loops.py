@@ -11,13 +11,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from steepest.learning.checking.code import REQUIRED, Code, methods_of
 from steepest.learning.checking.layouts import Layout, Place
 from steepest.learning.checking.loading import MODULE, Script, compiled, globals_read, names_in
 from steepest.learning.checking.problems import Array, Form
 from steepest.learning.checking.results import is_named_as_learnt
+from steepest.learning.checking.roles import is_spelt_as
 
 
 @dataclass(eq=False)
@@ -131,7 +130,7 @@ class Loop(Code):
         self.data = {place[0] for place in layout.variables}
         self.is_one_pass = site.goes_over_rows(self.data)
         header = site.node.iter if isinstance(site.node, ast.For) else site.node.test
-        self.counters = set() if self.is_one_pass else names_in(header, ast.Load)
+        self.counters = set() if self.is_one_pass else set(map(ast.unparse, ast.walk(header)))
         script.names |= site.namespace
         exec(compiled(self._definition(), script), script.names)
         self.lifted = script.names["_lifted"]
@@ -191,9 +190,8 @@ class Loop(Code):
 
     def holders(self) -> Iterator[tuple[Any, str, Any]]:
         for place, holder in places_in(self.site.entry).items():
-            if place[0] not in self.counters and not (
-                len(place) == 1 and place[0] in self.site.updated
-            ):
+            is_rate = is_spelt_as("rate", place[-1]) or place[-1] == "alpha"  # It may decay.
+            if is_rate or ".".join(place) not in self.counters | self.site.updated:
                 yield holder, place[-1], holder[place[-1]]
 
     def numbers_besides(self, parameters: Container[str]) -> list[float]:
@@ -222,8 +220,10 @@ class Loop(Code):
     def _may_be_learnt(self, name: str) -> bool:
         """Tell weights and histories from settings and from other rows, such as held-out ones."""
         before, after = self.site.entry[name], self.globals[name]
-        if isinstance(after, int | float):
-            return after == 0 or bool(np.any(after != before)) or is_named_as_learnt(name)
+        if isinstance(after, int | float) and name not in self.site.updated:
+            # A helper may have changed it as a global, or it may be a bias that is never updated.
+            is_count = type(after) is int and after != 0
+            return not is_count and (after == 0 or after != before or is_named_as_learnt(name))
         size = getattr(after, "size", 0)
         return name in self.site.updated or size <= len(self.layout.inputs)
 

@@ -97,12 +97,14 @@ class Parts:
             if review.is_checked:
                 self._add(review, code)
                 # The loop has answered for the function that it is in, and for those it calls.
-                for name in (site.function, *(f.__name__ for f in code.functions if code)):  # type: ignore[union-attr]
+                called = [function.__name__ for function in code.functions] if code else []
+                for name in (site.function, *called):
                     if name in self.reviews and not self.reviews[name].is_checked:
                         del self.reviews[name]
             elif takes_steps(site) and site.function not in self.reviews:
                 self._add(review, code)
-                self.minor |= set() if review._paths else {review.name}
+                is_sure = code and review._paths and not self.used & set(code.functions)
+                self.minor |= set() if is_sure else {review.name}
 
     def _accounted(self) -> list[Review]:
         """Return the reviews, with the first one naming whatever has none of its own."""
@@ -119,7 +121,7 @@ class Parts:
         unread = [fault for fault in self.script.faults if "SyntaxError" in fault.said]
         missed = [
             *(
-                review.name.replace("The loop", "the loop")
+                f"{review.name.replace('The loop', 'the loop')}, which could not be matched"
                 for review in reviews
                 if review.name not in names
             ),

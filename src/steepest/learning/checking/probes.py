@@ -50,6 +50,10 @@ def course_of(call: Call, problem: Problem) -> Course:
     """
     still = replace(problem, rate=STILL)
     start = call.run(still, int(call.has_rate))
+    # A fixed rate may be the same number as the spread of a random start.
+    if call.pace.rate and call.pace.lag == 0 and call.pace.loop not in ("epoch", "row"):
+        with contextlib.suppress(Crash):
+            start = call.run(problem, 0)
     # The bias's step may lack the rate.
     if start.bias is not None and np.abs(start.bias).max() > 1e-9:
         with contextlib.suppress(Crash):

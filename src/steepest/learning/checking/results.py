@@ -181,11 +181,13 @@ def readings(
         if "weights" not in told
         else []
     )
-    if len(numbers) > width > 1 and not candidates:
-        candidates += [
-            Reading(tuple(numbers[k : k + width + 1]), None, losses)
-            for k in range(min(2, len(numbers) - width))
-        ]
+    # Each weight may be a number of its own, with the bias before them or after, or with none.
+    named = [place for place in numbers if is_named_as_learnt(place)]
+    choices = () if candidates else (named, numbers)
+    for places, size in itertools.product(choices, (width + 1, width)):
+        for k in range(min(2, len(places) - size + 1) if width > 1 else 0):
+            if (reading := Reading(tuple(places[k : k + size]), None, losses)) not in candidates:
+                candidates += [reading] * (size > width or len(places) == size)
     candidates += [
         Reading((p,), None, losses, True)
         for p in grown

@@ -193,7 +193,14 @@ def _cheapest(options: Mapping[str, Any]) -> Iterator[tuple[float, dict[str, str
             and not {"X", "table"} <= set(roles)
             and ("weights" in roles or "bias" not in roles)
         ):
+            # An alpha beside a count of epochs is far likelier a rate than anything else.
+            is_rate_mistaken = (
+                "rate" not in roles
+                and "epochs" in roles
+                and bool({"penalty", "momentum"} & set(roles))
+                and cost > 0
+            )
             yield (
-                cost + 2 * (not {"X", "table"} & set(roles)),
+                cost + 2 * (not {"X", "table"} & set(roles)) + 2 * is_rate_mistaken,
                 {role: name for role, name in zip(roles, names) if role},
             )

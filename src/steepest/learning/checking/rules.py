@@ -42,6 +42,7 @@ class Rule(NamedTuple):
     carry: str = ""  # how a gradient that is not reset builds up
     blur: str = ""  # which side of a broadcast error is averaged
     forgets: str = ""  # "input" or "target", if the gradient leaves that out
+    skips: int | None = None  # the place of a row that every epoch misses
     drops_last: bool = False
     repeats: str = ""  # "first batch" or "all rows", if every step of an epoch uses those
     penalises_bias: bool = False
@@ -196,6 +197,9 @@ def epoch(
     rows, targets = _visited(problem, rule.bias != "none", order, rule.size_in(problem))
     if visit is not None:
         rows, targets = rows[:, visit[0]], targets[:, visit[1]]
+    if rule.skips is not None:
+        rows = rows.copy()
+        rows[:, rule.skips] = 0
     memory = memory or Memory.empty(len(w))
     forgets = rule.optimiser and rule.optimiser.flaw == "velocity forgotten"
     if forgets or "within an epoch" in rule.carry:
@@ -279,6 +283,8 @@ def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
     yield from ways("input forgotten", "forgets", "input")
     if kind != "perceptron":
         yield from ways("target forgotten", "forgets", "target")
+    if not batched and kind != "perceptron":
+        yield from ways("row skipped", "skips", 0, -1)
     yield "weights overwritten", rule._replace(assigns=True)
     yield "last row only", rule._replace(last_only=True)
     if rule.size != 1 and biased:
@@ -365,9 +371,11 @@ CAUSES = {
         "The threshold is wrong. A perceptron predicts the second class once its score reaches 0."
     ),
     "never updated": (
-        "The weights are never updated. Check that the step is stored in them, and that the loop "
-        "runs. A perceptron that starts at zero must count a score of exactly 0 as a mistake."
+        "The weights are never updated. Check that the step is stored in them, that the loop "
+        "runs, and that they are floats. A perceptron that starts at zero must count a score of "
+        "exactly 0 as a mistake."
     ),
+    "row skipped": "The first or the last row is never used. Loop over range(n), from 0 to n − 1.",
     "weight frozen": "That weight never moves, though others do. Update one for each column.",
     "stops too soon": (
         "It stops while there is still more to learn. Test the size of a change, with abs and <. "

@@ -88,18 +88,18 @@ class Sandbox:
 
     def __init__(self, most_lines: int) -> None:
         self.most_lines = most_lines
-        self.count = 0  # This is the number of lines in the latest run.
+        self.count = self.allowed = 0  # These are numbers of lines, in the latest run.
         self.lines_run: set[tuple[str, int]] = set()
 
     def run(self, function: Callable[[], Any], share: float = 1.0) -> Any:
         """Call the function with this share of the limit, and raise Crash if it does not return."""
-        allowed, self.count = int(share * self.most_lines), 0
+        self.allowed, self.count = int(share * self.most_lines), 0
 
         def on_line(frame: FrameType, event: str, _: object) -> Any:
             if event == "line":
                 self.lines_run.add((frame.f_code.co_filename, frame.f_lineno))
                 self.count += 1
-                if self.count > allowed:
+                if self.count > self.allowed:
                     raise _Stopped
             return on_line
 
@@ -110,7 +110,7 @@ class Sandbox:
             return function()
         except _Stopped as stop:
             place, line = _place(stop)
-            message = f"It was still running after {allowed:,} lines, and was stopped{place}."
+            message = f"It was still running after {self.allowed:,} lines, and was stopped{place}."
             raise Crash(message, line, "never ends") from None
         except (Exception, SystemExit) as error:
             raise described(error) from None

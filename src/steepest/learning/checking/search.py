@@ -65,9 +65,12 @@ class Search:
 
     def _every_call(self) -> Iterator[Call]:
         code, runs = self.code, []
+        reads_values = code.script and code.read_globals & code.script.values
         for roles in guesses(code.making, code.fitting, self.passed):
             for k, functions in enumerate(itertools.islice(self._functions(roles), 8)):
-                runs.append(self._in_each_form(roles, functions, k))
+                # Code that is given no rows, and reads none, can match a rule only by chance.
+                if "X" in roles or "table" in roles or functions or reads_values:
+                    runs.append(self._in_each_form(roles, functions, k))
         return (call for _, call in heapq.merge(*runs, key=lambda ranked: ranked[0]))
 
     def _in_each_form(
@@ -166,7 +169,7 @@ class Search:
         """List the ways that may set the epochs, if no parameter does."""
         if "epochs" in call.roles:
             return []
-        counts = sorted((n for n in call.constants if type(n) is int and n >= 5), reverse=True)
+        counts = sorted((n for n in call.constants if type(n) is int and n >= 3), reverse=True)
         paces = [Pace(epochs=int(count)) for count in counts[:6]]
         return paces + [Pace(loop="while")] * ("_another_epoch" in self.code.read_globals)
 
@@ -205,7 +208,7 @@ def _with_settings(call: Call, problem: Problem) -> Call:
     numbers = sorted(
         constant
         for constant in call.code.numbers
-        if isinstance(constant, float) and 1e-9 < constant < 1
+        if isinstance(constant, float) and 1e-9 < constant <= 10 and constant not in (1, 2)
     )
     for number in [] if call.has_rate else numbers[:8]:
         with contextlib.suppress(Crash):
@@ -241,8 +244,14 @@ def _lag(call: Call, problem: Problem, still: Problem) -> int:
     if call.pace.loop in ("epoch", "row") or not call.has_rate or not _is_still(call, still, 1, 3):
         return 0
     start = call.run(still, 1).weights
-    if np.allclose(call.run(problem, 1).weights, start, rtol=0, atol=1e-12):
+    # A first step on one row can be zero for one target, but not for both.
+    firsts = (
+        call.run(replace(problem, y=y), 1) for y in (problem.y, 1 + problem.y.min() - problem.y)
+    )
+    if all(np.allclose(first.weights, start, rtol=0, atol=1e-12) for first in firsts):
         return int(not _is_still(call, problem, 1, 2))
     with contextlib.suppress(Crash):
-        return -int(not np.allclose(call.run(problem, 0).weights, start, rtol=0, atol=1e-12))
+        # What it has after no epochs depends on y only if it has taken a step.
+        ours, other = (call.run(replace(problem, y=y), 0) for y in (problem.y, problem.y[::-1]))
+        return -int(not np.allclose(ours.weights, other.weights, rtol=0, atol=1e-12))
     return 0

@@ -254,7 +254,7 @@ class Steps:
         call, remarks = self.call, list[str]()
         said = [
             *named_conventions(kind, rule, course),
-            *call.form.described,
+            *([] if call.code.is_lifted else call.form.described),
             *_fixed_settings(call),
         ]
         try:
@@ -341,7 +341,9 @@ class Steps:
             checked.append("the loss that it records")
         elif last.losses is not None or costs:
             not_checked.append(
-                f"the values of {', '.join(costs)}" if costs else "the history that it records"
+                f"the values of {', '.join(call.code.methods[name].__name__ for name in costs)}"
+                if costs
+                else "the history that it records"
             )
         return tuple(checked), tuple(not_checked)
 
@@ -499,7 +501,7 @@ def _fixed_settings(call: Call) -> list[str]:
     pace = call.pace
     said = {
         f"its rate is fixed at {pace.rate}, and others were put in its place": pace.rate,
-        f"its epochs are fixed at {pace.epochs}, and fewer were put in their place": pace.epochs,
+        f"its epochs are fixed at {pace.epochs}, and others were put in their place": pace.epochs,
         f"its batches of {pace.batch_size} were made smaller": pace.batch_size,
         "its loop has no count, and was stopped early": pace.loop == "while",
         f"one call does one {pace.loop}": pace.loop in ("epoch", "row"),

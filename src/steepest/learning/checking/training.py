@@ -20,6 +20,11 @@ from steepest.learning.checking.steps import Steps
 
 _MOST_FOLLOWED = 12  # This counts only the ways of calling the code that run.
 _MOST_DIAGNOSED = 3
+_NO_STEPS = "Its steps could not be followed"
+_GIVE_A_PACE = (
+    "If it descends, make it a function of X, y, the rate and the epochs, or name those with "
+    "--rate and --epochs."
+)
 # These faults depend on how the code is called, as do faults in predicting.
 _DEPEND_ON_THE_CALL = ("broadcast", "never updated")
 
@@ -51,16 +56,14 @@ def review_training(
     for steps in sorted(followed, key=trial.doubt_about)[:1]:
         with contextlib.suppress(Crash):
             if (review := steps.by_symptoms()) is not None:
-                return (
-                    _trusted(review, code)
-                    if _is_sure(steps.call)
-                    else replace(review, is_checked=False)
-                )
+                if _is_sure(steps.call):
+                    return _trusted(review, code)
+                if steps.call.has_rate and review.findings[0].cause == "unknown":
+                    return replace(review, is_checked=False)
+                return Review.unchecked(code.name, "no steps", f"{_NO_STEPS}. {_GIVE_A_PACE}")
     if trial.has_no_steps and not followed:
         message = (
-            "Its steps could not be followed, and its answer is not that of least squares or "
-            "ridge. If it descends, give it parameters for the rate and the epochs, or name them "
-            "with --rate and --epochs."
+            f"{_NO_STEPS}, and its answer is not that of least squares or ridge. {_GIVE_A_PACE}"
         )
         return Review.unchecked(code.name, "no steps", message)
     return review_of_crashes(search)
@@ -73,7 +76,7 @@ class _Trial:
         self.asked = asked
         self.followed = list[Steps]()
         self.faults = list[Review]()
-        self.is_general = self.has_own_bias = self.has_no_steps = False
+        self.is_general = self.is_plainly_general = self.has_own_bias = self.has_no_steps = False
 
     def admits(self, call: Call) -> bool:
         """Say whether this call is worth following, given what earlier ones have shown.
@@ -84,6 +87,8 @@ class _Trial:
         doubts = [steps.call.roles.doubt for steps in self.followed if steps.shaped]
         if 0 in doubts and call.roles.doubt >= 2:
             return False  # Plain names that work are not second-guessed.
+        if form.is_signed and doubts:
+            return False  # Code that takes labels of 0 and 1 has been given ±1 too.
         if form.container != "array":
             # A frame adds nothing once arrays have run, and no container does once they are right.
             ran = any(
@@ -92,9 +97,9 @@ class _Trial:
             is_right = any(fault.conventions for fault in self.faults)
             if is_right or (ran and form.container == "frame"):
                 return False
-        return not (
-            (self.is_general and form.widths != (3, 2)) or (self.has_own_bias and form.has_ones)
-        )
+        # Code for a single x runs on any number of columns in some layouts, by broadcasting.
+        is_general = self.is_plainly_general if form.is_flat else self.is_general
+        return not ((is_general and form.widths != (3, 2)) or (self.has_own_bias and form.has_ones))
 
     def doubt_about(self, steps: Steps) -> tuple[float, bool, bool]:
         """Return a key that sorts the most trustworthy call first.
@@ -131,6 +136,8 @@ class _Trial:
         self.followed.append(steps)
         if steps.shaped and call.form.widths == (3, 2) and not call.form.has_ones:
             self.is_general |= uses_every_column(call, call.form.problems[0])
+            is_plain = call.form.y_axis == "flat" and not call.form.is_transposed
+            self.is_plainly_general |= self.is_general and is_plain and call.pace.loop != "row"
             self.has_own_bias |= steps.shaped[0][0].biases() == ["apart"]
         if review is None or review.ok:
             return review
@@ -147,7 +154,7 @@ def _is_sure(call: Call) -> bool:
     """Say whether a symptom can be blamed on the code, and not on a guess of ours."""
     return (
         call.roles.doubt <= 1.5
-        and not call.functions
+        and not (call.functions or call.form.is_transposed)
         and call.pace.loop not in ("row", "epoch")
         and (call.has_rate or ("epochs" in call.roles and not call.code.is_lifted))
     )

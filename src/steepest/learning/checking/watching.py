@@ -5,24 +5,28 @@ from __future__ import annotations
 import ast
 import contextlib
 import copy
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
 from steepest.errors import listing
 from steepest.learning.checking import stand_ins
 from steepest.learning.checking.code import Code
-from steepest.learning.checking.findings import Review
+from steepest.learning.checking.findings import Finding, Review
 from steepest.learning.checking.layouts import layouts
-from steepest.learning.checking.loading import Script, execute
+from steepest.learning.checking.loading import Script, execute, names_in
 from steepest.learning.checking.loops import Loop, Site, places_in
 from steepest.learning.checking.mirror import offline
 from steepest.learning.checking.results import numbers_in
 from steepest.learning.checking.sandbox import Crash, Sandbox
 
 _WIDTHS = (2, 3, 4, 5)  # A table that stands in for an absent file is tried at these widths.
+_LAST_LINES = 2000  # The last loop runs for this long, to show whether it crashes.
+_OWN_FAULTS = r"(?!.*(Nothing|_Bar))(Value|Index|Type|UFuncType)Error"
 _NO_DATA = (
     "It reads no rows with a target for each, so it does not seem to train a linear model. Keep X "
     "and y in arrays, lists or one table."
@@ -51,10 +55,16 @@ def sites_in(
 
 
 def takes_steps(site: Site) -> bool:
-    """Say whether the loop multiplies, and carries more than a counter from turn to turn."""
-    nodes = [node for statement in site.node.body for node in ast.walk(statement)]
-    carries = any(part.updated for part in _with_inner([site]))
-    return carries and any(isinstance(node, ast.Mult | ast.MatMult) for node in nodes)
+    """Say whether a value passes from turn to turn, through a product or through a call."""
+    if not any(part.updated for part in _with_inner([site])):
+        return False
+    for node in (node for statement in site.node.body for node in ast.walk(statement)):
+        is_call = isinstance(node, ast.Assign) and isinstance(node.value, ast.Call)
+        if isinstance(node, ast.Mult | ast.MatMult) or (
+            is_call and names_in(node, ast.Store) & names_in(node, ast.Load)
+        ):
+            return True
+    return False
 
 
 def _with_inner(sites: Iterable[Site]) -> Iterator[Site]:
@@ -63,11 +73,16 @@ def _with_inner(sites: Iterable[Site]) -> Iterator[Site]:
         yield from _with_inner(site.inner)
 
 
+def _spans(site: Site, crash: Crash) -> bool:
+    return site.node.lineno <= (crash.line or 0) <= (site.node.end_lineno or 0)
+
+
 class Watch:
     def __init__(self, script: Script, sandbox: Sandbox, review: Callable[[Code], Review]) -> None:
         self.script, self.sandbox, self.review = script, sandbox, review
         self.absent: list[str] = []
         self.crashes: list[Crash] = []
+        self.faults: dict[Site, Crash] = {}  # These loops crash on the script's own data.
 
     def reviews(self, sites: list[Site]) -> dict[Site, tuple[Review, Code | None]]:
         """Review each loop that the script reaches, and any at its top level that it does not."""
@@ -87,11 +102,14 @@ class Watch:
     def _run_up_to(self, sites: list[Site], width: int) -> None:
         script, waiting = self.script, {site.node.lineno: site for site in sites}
 
+        reached: list[Site] = []
+
         def entered(line: int, variables: dict[str, Any]) -> None:
             if site := waiting.pop(line, None):
                 site.enter(script.names | variables, script)
-            if not waiting:
-                raise SystemExit
+                reached.append(site)
+                if not waiting:
+                    self.sandbox.allowed = self.sandbox.count + _LAST_LINES
 
         tree = _Announcing(set(waiting)).visit(ast.Module(copy.deepcopy(script.statements), []))
         script.names["_entered"], self.crashes = entered, []
@@ -106,16 +124,24 @@ class Watch:
                 if isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test):
                     tree.body[:0] = statement.body
                     continue
+                reached.clear()
                 try:
                     execute(statement, script, self.sandbox)
                 except Crash as crash:  # The loops may not need whatever that was to do.
-                    self.crashes += [crash] if waiting else []
+                    if not (self.crashes or self.absent) and re.match(_OWN_FAULTS, crash.said):
+                        self.faults |= {site: crash for site in reached if _spans(site, crash)}
+                    self.crashes += [crash] if not reached else []
         script.names["_entered"] = lambda *_: None
 
     def _outcome(self, site: Site) -> tuple[Review, Code | None]:
+        if crash := self.faults.get(site):
+            finding = Finding(crash.cause, str(crash), line=crash.line)
+            return Review(site.name, None, findings=[finding]), None
         review, loop = self._by_any_layout(site)
         if review.is_checked and all(f.cause != "one epoch only" for f in review.findings):
             return review, loop
+        if loop and (finding := self._rounding(loop)):
+            return Review(site.name, None, findings=[finding]), loop
         # The outer loop may only repeat the training, as for several rates.
         for inner in site.inner:
             if inner.namespace and not (loop and inner.goes_over_rows(loop.data)):
@@ -142,6 +168,19 @@ class Watch:
             message = f"The script was run to see what the loop starts from. {crash}"
             return Review.unchecked(site.name, crash.cause, message, crash.line), None
         return outcomes[0] if outcomes else (Review.unchecked(site.name, "no data", _NO_DATA), None)
+
+    def _rounding(self, loop: Loop) -> Finding | None:
+        """Report weights that are integers, if the same loop passes once they are floats."""
+        entry = loop.site.entry
+        for name in sorted(loop.site.updated - loop.data):
+            if isinstance(entry.get(name), np.ndarray) and entry[name].dtype.kind == "i":
+                with mock.patch.dict(entry, {name: entry[name].astype(float)}):
+                    if self._by_any_layout(loop.site)[0].ok:
+                        message = (
+                            f"{name} holds integers, so each step is rounded. Start it as floats."
+                        )
+                        return Finding("integer weights", message, 1, name)
+        return None
 
     def _remarks(self, review: Review, loop: Loop) -> list[str]:
         data = listing(".".join(place) for place in loop.layout.variables)
@@ -176,5 +215,7 @@ class _Announcing(ast.NodeTransformer):
     def visit(self, node: Any) -> Any:
         self.generic_visit(node)
         if isinstance(node, ast.For | ast.While) and node.lineno in self.lines:
-            return [ast.parse(f"_entered({node.lineno}, locals())").body[0], node]
+            block: Any = ast.parse(f"if True: _entered({node.lineno}, locals())").body[0]
+            block.body.append(node)
+            return block
         return node
