@@ -51,7 +51,49 @@ for _ in range(20):
         if y[i] * (X[i] @ w) <= 0:
             w += y[i] * X[i]
 """
+VELOCITY = f"""{TABLE}
+w, velocity = np.zeros(3), np.zeros(3)
+for _ in range(50):
+    gradient = X.T @ (X @ w - y) / len(y)
+    w = w - 0.1 * (0.8 * velocity + gradient)
+    velocity = 0.8 * velocity + gradient
+"""
+BY_COLUMN = f"""{TABLE}
+w = np.zeros(3)
+for _ in range(50):
+    errors = X @ w - y
+    for j in range(3):
+        w[j] -= 0.1 * sum(errors[i] * X[i, j] for i in range(len(y))) / len(y)
+"""
 RIGHT = {
+    "momentum": (VELOCITY, "momentum, keeping 0.8"),
+    "column by column": (BY_COLUMN, "batch descent"),
+    "one row a turn": (
+        f"""{TABLE}
+w = np.zeros(3)
+for step in range(5000):
+    i = rng.integers(len(X))
+    w -= 0.05 * (X[i] @ w - y[i]) * X[i]""",
+        "one row for each iteration",
+    ),
+    "a rate that decays": (
+        LINE.replace("0.05", "lr").replace("w = b", "lr = 0.05\nw = b") + "    lr *= 0.99",
+        "the rate falls",
+    ),
+    "objects": (
+        f"""{TABLE}
+class Settings:
+    def __init__(self):
+        self.lr, self.epochs = 0.1, 30
+class Layer:
+    def __init__(self):
+        self.W = np.zeros(3)
+def train(model, X, y, settings):
+    for _ in range(settings.epochs):
+        model.W -= settings.lr * X.T @ (X @ model.W - y) / len(y)
+train(Layer(), X, y, Settings())""",
+        "in train",
+    ),
     "a line": (LINE, "batch descent"),
     "batches": (BATCHES, "mini-batch"),
     "pairs in a list": (GATE, "the perceptron"),
@@ -147,7 +189,12 @@ WRONG = [
     (LINE, "    b -=", "    c =", "bias never updated"),
     (LINE, "np.mean(errors)", "np.sum(errors)", "bias scaled differently"),
     (LINE, "errors * x", "errors", "input forgotten"),
-    (LINE, "    errors =", "    w = b = 0.0\n    errors =", None),
+    (LINE, "* x)", "* x[1:])", "crash"),
+    (LINE, "w * x + b", "w * x[:, None] + b", "broadcast"),
+    (BATCHES, "np.zeros(3)", "np.array([0, 0, 0])", "crash"),
+    (VELOCITY, "velocity = 0.8", "new = 0.8", "velocity forgotten"),
+    (BY_COLUMN, "np.zeros(3)", "np.array([0, 0, 0])", "integer weights"),
+    (BY_COLUMN, "range(len(y))", "range(1, len(y))", "row skipped"),
     (BATCHES, "-(-n // size)", "n // size", "dropped last batch"),
     (BATCHES, "/ len(rows)", "/ n", "wrong count"),
     (GATE, "(label - fired) * inputs", "(fired - label) * inputs", "wrong sign"),
@@ -171,12 +218,10 @@ def test_a_right_loop_passes(name, tmp_path):
 
 
 @pytest.mark.parametrize(("source", "old", "new", "cause"), WRONG, ids=[case[2] for case in WRONG])
-def test_a_wrong_loop_does_not_pass(source, old, new, cause, tmp_path):
+def test_a_wrong_loop_gets_its_cause(source, old, new, cause, tmp_path):
     assert old in source
     review = reviewed(source.replace(old, new), tmp_path)
-    if cause:
-        assert (review.verdict, review.findings[0].cause) == ("failed", cause), review
-    assert not review.ok
+    assert (review.verdict, review.findings[0].cause) == ("failed", cause), review
 
 
 @pytest.mark.parametrize(
@@ -185,8 +230,9 @@ def test_a_wrong_loop_does_not_pass(source, old, new, cause, tmp_path):
         "x = 5.0\nfor _ in range(50):\n    x -= 0.1 * 2 * x",
         f"{TABLE}top = 0\nfor a, b in zip(X[:, 0], y):\n    top += a * b",
         LINE.replace("w * x + b - y", "np.clip(w * x + b - y, -1, 1)"),
+        LINE + "    if np.mean(errors**2) < 9:\n        break",
     ],
-    ids=["no data", "a sum", "Huber's loss"],
+    ids=["no data", "a sum", "Huber's loss", "a stop that suits only its own rows"],
 )
 def test_a_loop_that_does_something_else_is_not_judged(source, tmp_path):
     assert reviewed(source, tmp_path).verdict == "not checked"

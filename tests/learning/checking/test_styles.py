@@ -50,6 +50,49 @@ def logistic(e="np.e", loss="y * np.log(h) + (1 - y) * np.log(1 - h)", predict="
                 {predict}"""
 
 
+def perceptron(bias="self.b +=", fires="x @ self.w + self.b >= 0", start="None", more="", stop=""):
+    return f"""
+        class Perceptron:
+            def __init__(self, lr=0.1, epochs=20{more}):
+                self.lr, self.epochs, self.w, self.b = lr, epochs, {start}, 0.0
+            def fit(self, X, y):
+                self.w = np.zeros(X.shape[1]) if self.w is None else self.w
+                for _ in range(self.epochs):
+                    total = 0
+                    for x, label in zip(X, y):
+                        error = label - int({fires})
+                        self.w += self.lr * error * x
+                        {bias} self.lr * error
+                        total += error
+                    {stop}"""
+
+
+def with_bias(weights_step, before="pass"):
+    return f"""
+        def adaline(X, y, lr=0.1, epochs=9):
+            w, b = np.zeros(X.shape[1]), 0.0
+            {before}
+            for _ in range(epochs):
+                errors = X @ w + b - y
+                w -= lr * {weights_step}
+                b -= lr * errors.mean()
+            return w, b"""
+
+
+CAUSES = [
+    ("input forgotten", with_bias("errors.mean()")),
+    ("target forgotten", loop().replace("(X @ w - y)", "(X @ w)").replace("zeros", "ones")),
+    ("broadcast", with_bias("(X.T @ errors).mean(axis=1)", "y = y.reshape(-1, 1)")),
+    ("broadcast", with_bias("np.mean(errors * X)")),
+    ("crash", loop(before="np.float_(0)")),
+    ("crash", loop(before="X.shape()")),
+    ("stops too soon", perceptron(stop="if total == 0: break")),
+    ("wrong value", "def gradient(X, y, w, b):\n    return (X @ w + b) @ X, sum(X @ w + b - y)"),
+    (
+        "wrong value",
+        "def gradient(X, y, w, b):\n    return sum(X @ w + b) - y @ X, sum(X @ w + b - y)",
+    ),
+]
 RIGHT = {
     "batches drawn afresh": batches("np.random.randint(0, len(y), batch_size)"),
     "a rounded e": logistic(e="2.718"),
@@ -106,6 +149,50 @@ RIGHT = {
     "momentum": loop()
     .replace("w = w -", "v = 0.5 * (v if t else 0) -")
     .replace("\n    return", "; w = w + v\n    return"),
+    "a threshold for a bias": perceptron("self.b -=", "x @ self.w >= self.b"),
+    "a width with a default": perceptron(start="np.zeros(n_inputs)", more=", n_inputs=2"),
+    "two names for the epochs": loop(
+        "X, y, lr=0.1, epochs=9, max_iter=5000", "range(min(epochs, max_iter))"
+    ),
+    "a start as small as the rate": loop("X, y", "range(900)", "0.01").replace(
+        "np.zeros(", "0.01 * np.random.randn("
+    ),
+    "a fixed batch size": batches("slice(k, k + 32)")
+    .replace(", batch_size=16", "")
+    .replace("batch_size", "32"),
+    "a penalty on every coefficient": loop(
+        "X, y, lr=0.1, epochs=9, lam=1.0", before="X = np.c_[np.ones(len(X)), X]"
+    ).replace("len(y)", "len(y) - lr * lam * w"),
+    "the count of rows as an argument": """
+        def update(x, y, w, b, learning_rate, N):
+            misses = [w * x[k] + b - y[k] for k in range(len(x))]
+            slope = sum(miss * value for miss, value in zip(misses, x))
+            return w - learning_rate * slope / N, b - learning_rate * sum(misses) / N""",
+    "a line that is only printed": """
+        def gradient_descent(x, y):
+            slope = level = 0
+            for k in range(5000):
+                gap = y - (slope * x + level)
+                slope, level = slope + 0.004 * np.mean(x * gap), level + 0.004 * np.mean(gap)
+                print(k, slope, level)""",
+    "a line written into its argument": """
+        def gradient_descent(X, Y, theta, alpha, num_iters):
+            level = slope = 0.0
+            for _ in range(num_iters):
+                gap = level + slope * X - Y
+                level, slope = level - alpha * gap.mean(), slope - alpha * (gap * X).mean()
+            theta[0], theta[1] = level, slope""",
+    "a while loop in an oddly named method": """
+        class Model:
+            def __init__(self, X, y, rate=0.1, epochs=100):
+                self.X, self.y, self.rate, self.epochs = X, y, rate, epochs
+                self.w = np.zeros(X.shape[1])
+            def go(self):
+                done = 0
+                while done < self.epochs:
+                    self.w -= self.rate * self.X.T @ (self.X @ self.w - self.y)
+                    done += 1""",
+    "an activation called step": loop() + "def step(val):\n    return 1 if val > 0 else 0",
     "a sigmoid": "sigmoid = lambda z: 1 / (1 + np.exp(-z))",
     "a cost": "def cost(theta, X, y):\n    return ((X @ theta - y) ** 2).mean() / 2",
     "a log loss": "def loss(y, p):\n    return -np.mean(y * np.log(p) + (1 - y) * np.log(1 - p))",
@@ -163,6 +250,13 @@ def test_a_style_gets_its_verdict(source, verdict, tmp_path):
     (tmp_path / "mine.py").write_text(f"import numpy as np\n{textwrap.dedent(source)}\n")
     review = check(tmp_path / "mine.py")
     assert review.verdict == verdict, review
+
+
+@pytest.mark.parametrize(("cause", "source"), CAUSES, ids=[cause for cause, _ in CAUSES])
+def test_a_wrong_style_gets_its_cause(cause, source, tmp_path):
+    (tmp_path / "mine.py").write_text(f"import numpy as np\n{textwrap.dedent(source)}\n")
+    review = check(tmp_path / "mine.py")
+    assert (review.verdict, review.findings[0].cause) == ("failed", cause), review
 
 
 @pytest.mark.skipif(not LEARNERS.exists(), reason="needs ../shared/learners")

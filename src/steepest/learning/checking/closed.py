@@ -69,7 +69,7 @@ def review_closed_form(call: Call) -> Review | None:
             said,
             remarks=[PENALISED_BIAS] * on_bias,
             checked=tuple(checked),
-            not_checked=tuple(left_out(call, set())),
+            not_checked=tuple(left_out(call)),
         )
     return None
 

@@ -83,7 +83,7 @@ def nested(code: types.CodeType) -> Iterator[types.CodeType]:
 
 class Code:
     # These are known only of a loop that was watched in its script.
-    is_lifted = False
+    is_lifted = has_velocity = False
     form: Form | None = None
     targets: set[float] | None = None
 

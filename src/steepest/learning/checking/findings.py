@@ -9,9 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from steepest.learning.checking.comparison import Course, Difference
+import numpy as np
+
+from steepest.learning.checking.comparison import Course, Difference, visits_of
 from steepest.learning.checking.problems import Array, Problem
-from steepest.learning.checking.rules import CAUSES, Rule
+from steepest.learning.checking.rules import CAUSES, Rule, epoch
 from steepest.text import for_terminal, number, printable
 
 _KINDS = {
@@ -165,6 +167,21 @@ def differing(cause: str, difference: Difference, course: Course) -> Finding:
         float(difference.yours),
         float(difference.expected),
     )
+
+
+def paths_of(right: Rule, written: Rule, course: Course) -> Paths:
+    """Return the code's path and the right one.
+
+    The right path visits the rows in the same order as the code did, if that is known.
+    """
+    yours = course.weights(right.bias)
+    path, memory = [yours[0]], None
+    visits = visits_of(written, course)
+    for k in range(len(yours) - 1):
+        rows = visits[k][[0, 0]] if visits else None
+        steps, memory = epoch(right, course.problem, path[-1], memory, rows)
+        path.append(steps[-1][0])
+    return Paths(course.problem, right, np.array(yours), np.array(path))
 
 
 def named_conventions(kind: str, rule: Rule, course: Course) -> list[str]:

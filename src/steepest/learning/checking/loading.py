@@ -44,6 +44,7 @@ def load(cells: list[str], file: str, sandbox: Sandbox) -> Script:
     script = Script(vars(module))
     script.names |= {"__file__": file, "xrange": range, "_another_epoch": lambda: True}
     script.names |= {"get_ipython": stand_ins.Nothing(), "display": stand_ins.Nothing()}
+    script.names["print"] = stand_ins.print_to_files
     lines_above = 0
     for cell in cells:
         try:
@@ -72,13 +73,13 @@ def compiled(statement: ast.stmt, script: Script) -> types.CodeType:
     return code
 
 
-def execute(statement: ast.stmt, script: Script, sandbox: Sandbox) -> None:
+def execute(statement: ast.stmt, script: Script, sandbox: Sandbox, share: float = 1.0) -> None:
     """Run one statement, with stand-ins for any pictures or progress bars that it imports."""
     replacements = stand_ins.for_import(statement)
     if assigned_by(statement) - replacements.keys() or not replacements:
         sys.path.insert(0, str(Path(script.names["__file__"]).parent))
         try:
-            sandbox.run(lambda: exec(compiled(statement, script), script.names))
+            sandbox.run(lambda: exec(compiled(statement, script), script.names), share)
         finally:
             del sys.path[0]
     script.names |= replacements

@@ -139,6 +139,8 @@ class Loop(Code):
             self.roots += methods_of(type(value)).values()
         self.name, self.target, self.is_lifted = site.name, self.run, True
         self.fitting = dict.fromkeys(("X", "y", "epochs"), REQUIRED)
+        names = site.first_uses.keys() - self.data
+        self.has_velocity = any("velocity" in name or "momentum" in name for name in names)
         width = int(layout.inputs.sum())
         self.form = Form((width, width))
 
@@ -164,7 +166,7 @@ class Loop(Code):
             loop.iter = _written(f"_turns({ast.unparse(loop.iter)}, _count)", loop).value
             function.body[1] = loop
         function.body[1:1] = derived
-        return function  # type: ignore[no-any-return]
+        return function
 
     def _derived(self) -> list[ast.Assign]:
         """Return the earlier assignments that follow from the data, such as n = len(y)."""

@@ -360,8 +360,8 @@ CAUSES = {
         "use +=. Otherwise, indent the update into the loop over the rows."
     ),
     "one epoch only": (
-        "Only the first epoch counts. Look for a return inside the loop over epochs, or for "
-        "weights that start again inside it."
+        "Only the first epoch counts. Look for a return inside the loop over epochs, weights "
+        "that start again inside it, or a test for stopping that is true at once."
     ),
     "wrong sign of the penalty": (
         "The penalty has the wrong sign, so it pushes the weights away from zero. Each step "

@@ -77,12 +77,6 @@ class _Discard(io.TextIOBase):
         return len(text)
 
 
-def _print_to_files(*values: object, _print: Any = print, **options: Any) -> None:
-    """Skip a print to the screen, since turning arrays into text is slow."""
-    if options.get("file"):
-        _print(*values, **options)
-
-
 class Sandbox:
     """A sandbox counts the learner's lines as they run, and remembers which ones have."""
 
@@ -127,7 +121,6 @@ def sandboxed(seconds: float) -> Iterator[Sandbox]:
             mock.patch.object(np.random.bit_generator, "randbits", _UNSEEDED.getrandbits),
             mock.patch.object(sys, "stdin", io.StringIO()),
             mock.patch.object(time, "sleep", lambda _: None),
-            mock.patch("builtins.print", _print_to_files),
             contextlib.redirect_stdout(_Discard()),
             contextlib.redirect_stderr(_Discard()),
             warnings.catch_warnings(action="ignore"),

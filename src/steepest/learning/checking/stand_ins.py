@@ -50,6 +50,12 @@ class _Bar(Nothing):
         return _Bar(range(*ends))
 
 
+def print_to_files(*values: object, **options: Any) -> None:
+    """Skip a print to the screen, since turning arrays into text is slow."""
+    if options.get("file"):
+        print(*values, **options)
+
+
 def for_import(node: ast.stmt) -> dict[str, Any]:
     """Return stand-ins by name, for whatever this imports of pictures or progress bars."""
     stand_ins: dict[str, Any] = {}

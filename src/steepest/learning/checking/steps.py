@@ -13,19 +13,11 @@ import numpy as np
 
 from steepest.learning.checking import comparison
 from steepest.learning.checking.call import Call
-from steepest.learning.checking.code import Code
 from steepest.learning.checking.comparison import Course
+from steepest.learning.checking.conclusions import concluded
 from steepest.learning.checking.endings import ending_of
-from steepest.learning.checking.findings import Finding, Paths, Review, differing, named_conventions
+from steepest.learning.checking.findings import Finding, Paths, Review, differing, paths_of
 from steepest.learning.checking.optimisers import optimisers
-from steepest.learning.checking.outputs import (
-    loss_convention,
-    loss_fault,
-    one_row_remarks,
-    prediction_fault,
-    scaling_fault,
-)
-from steepest.learning.checking.pieces import piece_named
 from steepest.learning.checking.probes import (
     course_of,
     is_shaped,
@@ -34,17 +26,10 @@ from steepest.learning.checking.probes import (
     moves,
     scalings,
 )
-from steepest.learning.checking.problems import Problem
-from steepest.learning.checking.rules import AS_RATE, CAUSES, GIVEN, PENALISED_BIAS, Rule, epoch
+from steepest.learning.checking.rules import AS_RATE, GIVEN, Rule
 from steepest.learning.checking.sandbox import Crash
-from steepest.learning.checking.scope import idle_lines, left_out
 
 _SIZES: dict[str, list[Any]] = {"batch": [None], "stochastic": [1]}
-_OTHER_MODELS = (
-    r"(?i)svm|svc|hinge|huber|lasso|elastic|mae|absolute|quantile|softmax|multi|poisson|net"
-    r"|mlp|poly|kernel|pocket|averag|vot|local|bayes|pegasos"
-)
-_OTHER_LOSSES = r"\b(sign|where|clip|huber|hinge|delta|tanh)\b"
 _ADALINE_OR_PERCEPTRON = (
     "It learns from an output that is thresholded at 0.5. As a perceptron that works, since the "
     "bias makes up for any threshold, but the usual one is 0: use that to have its steps checked. "
@@ -105,7 +90,7 @@ class Steps:
             if all(map(is_shaped, courses)) and courses[0].biases()
         ]
 
-    def _rules(
+    def rules(
         self, first: Course, sizes: list[Any] | None = None, is_penalised: bool = False
     ) -> Rules:
         call, kinds = self.call, self.kinds
@@ -132,7 +117,7 @@ class Steps:
         call = self.call
         plain = [
             (kind, rule)
-            for kind, rule in self._rules(first)
+            for kind, rule in self.rules(first)
             if kind != "perceptron" and not rule.evened
         ]
         takes_roots = "sqrt" in call.code.words or 0.5 in call.constants
@@ -146,7 +131,7 @@ class Steps:
             strengths += [1.0, *[AS_RATE] * bool(call.pace.rate)]
             rules += [
                 (kind, rule._replace(strength=strength))
-                for kind, rule in self._rules(first, is_penalised=True)
+                for kind, rule in self.rules(first, is_penalised=True)
                 for strength in strengths
                 if kind != "perceptron" and not rule.evened
             ]
@@ -157,7 +142,7 @@ class Steps:
         reviews, shuffles = [], self.call.code.may_shuffle
         for courses in (group for group in self.shaped if any(map(moves, group))):
             is_free = not self.call.has_batches and self.asked not in _SIZES
-            rules = (self._elaborate_rules if is_elaborate else self._rules)(courses[0])
+            rules = (self._elaborate_rules if is_elaborate else self.rules)(courses[0])
             fixed = [
                 (k, r._replace(size=n))
                 for k, r in rules
@@ -202,7 +187,7 @@ class Steps:
             "Its steps are right for some targets, but not when y has negative numbers and "
             "fractions. Look for a line that rounds y, or that clips y or the prediction."
         )
-        review = self._failed("regression", Finding("targets changed", message))
+        review = self.failed("regression", Finding("targets changed", message))
         return replace(review, is_checked=len(self.kinds) == 1)
 
     def falling(self) -> Review | None:
@@ -228,7 +213,7 @@ class Steps:
             except Crash:
                 continue
             rules = (
-                self._rules(one_step_courses[0], [rows])
+                self.rules(one_step_courses[0], [rows])
                 if all(map(is_shaped, one_step_courses))
                 else []
             )
@@ -251,103 +236,9 @@ class Steps:
         return None
 
     def _concluded(self, kind: str, rule: Rule, course: Course) -> Review:
-        call, remarks = self.call, list[str]()
-        said = [
-            *named_conventions(kind, rule, course),
-            *([] if call.code.is_lifted else call.form.described),
-            *_fixed_settings(call),
-        ]
-        try:
-            fault = prediction_fault(call, kind, rule, course)
-            fault = fault or (scaling_fault(call, course.problem) if self.is_scaling else None)
-        except Crash as crash:
-            finding = Finding(
-                crash.cause,
-                f"The training is right, but its predictions could not be tried. {crash}",
-                line=crash.line,
-            )
-            return Review(call.name, kind, said, [finding], is_checked=call.code.is_to_blame(crash))
-        fault = self._setting_fault(rule, course) or fault
-        if self.asked == "ridge" and not rule.decay[0]:
-            fault = Finding(
-                "penalty ignored",
-                f"{CAUSES['penalty ignored']} If it has one, name it with --penalty.",
-            )
-        recorded = loss_convention(kind, rule, course)
-        if not (fault or recorded or kind == "perceptron"):
-            fault = loss_fault(kind, rule, course)
-        losses = course.seen[-1].losses
-        is_comparable = not (rule.size or rule.decay[0] or kind == "perceptron")
-        if (
-            losses is not None
-            and losses.size == len(course.seen) - 1
-            and is_comparable
-            and not (recorded or fault)
-        ):
-            remarks.append(
-                "The losses that it records are not squared error or log loss. Check them."
-            )
-        remarks += one_row_remarks(call, course)
-        remarks += ["It standardises the columns, so it was given such columns."] * self.is_scaling
-        if rule.penalises_bias:
-            remarks.append(PENALISED_BIAS)
-        checked, not_checked = self._scope(rule, course, bool(recorded))
-        return Review(
-            call.name,
-            kind,
-            said + recorded,
-            [fault] if fault else [],
-            remarks,
-            checked=() if fault else checked,
-            not_checked=() if fault else not_checked,
-            _paths=_paths(rule, rule, course),
-        )
+        return concluded(self.call, kind, rule, course, self.is_scaling, self.asked == "ridge")
 
-    def _setting_fault(self, rule: Rule, course: Course) -> Finding | None:
-        """Report right steps that do not suit the code's own labels or its momentum."""
-        code = self.call.code
-        if code.targets in ({0, 1}, {-1, 1}) and code.targets != set(course.problem.y):
-            theirs, ours = ("−1", "0") if -1 in code.targets else ("0", "−1")
-            message = (
-                f"The steps are right for labels of {ours} and 1, but its labels are {theirs} and "
-                f"1. Change each {theirs} to {ours}."
-            )
-            return Finding("wrong labels", message)
-        has_momentum = "momentum" in self.call.roles and not self.call.roles.doubt
-        has_momentum |= code.is_lifted and bool(re.search("momentum|velocity", code.words))
-        # A line that never ran may be the one that uses the momentum, under some other option.
-        is_all_run = not any(idle_lines(self.call).values())
-        if has_momentum and is_all_run and not rule.optimiser and 0 not in _momenta(code):
-            message = f"Its steps are those of plain descent. {CAUSES['velocity forgotten']}"
-            return Finding("velocity forgotten", message, 2, "the weights")
-        return None
-
-    def _scope(
-        self, rule: Rule, course: Course, is_loss_known: bool
-    ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """Return what a pass covers, and what it does not."""
-        call, last = self.call, course.seen[-1]
-        checked = [f"every step of {len(course.seen) - 1} epochs, on small problems"]
-        not_checked = left_out(call, {*(rule.optimiser or ())[1:4], rule.strength or 0})  # type: ignore[arg-type]
-        if "momentum" in call.roles and not rule.optimiser:
-            not_checked.append(f"{call.roles.names['momentum']}, which had no effect")
-        predictor = call.code.predictor
-        if call.predictor(last) and call.predict(last, course.problem.X) is not None:
-            checked.append(f"{predictor or 'predict'}, over a wide range of scores")
-        elif predictor and idle_lines(call).get(predictor, []) is not None:
-            not_checked.append(f"what {predictor} returns")
-        costs = [name for name in call.code.methods if piece_named(name) == "a cost"]
-        if is_loss_known:
-            checked.append("the loss that it records")
-        elif last.losses is not None or costs:
-            not_checked.append(
-                f"the values of {', '.join(call.code.methods[name].__name__ for name in costs)}"
-                if costs
-                else "the history that it records"
-            )
-        return tuple(checked), tuple(not_checked)
-
-    def _failed(
+    def failed(
         self, kind: str, finding: Finding, paths: Paths | None = None, *remarks: str
     ) -> Review:
         guessed = ["Its kind was guessed from what it does. If it is another, pass --kind."] * (
@@ -360,7 +251,7 @@ class Steps:
 
         That also proves that the call is right.
         """
-        rules_for = self._elaborate_rules if is_elaborate else self._rules
+        rules_for = self._elaborate_rules if is_elaborate else self.rules
         for courses in self.shaped:
             if moves(courses[0]) and (
                 diagnosis := comparison.mistaken_rule(
@@ -372,174 +263,7 @@ class Steps:
                     return Review.unchecked(self.call.name, "unknown kind", _ADALINE_OR_PERCEPTRON)
                 for course in courses:
                     if parting := comparison.first_difference(right, wrong, course):
-                        return self._failed(
-                            kind, differing(cause, parting, course), _paths(right, wrong, course)
+                        return self.failed(
+                            kind, differing(cause, parting, course), paths_of(right, wrong, course)
                         )
         return None
-
-    def by_symptoms(self) -> Review | None:
-        """Judge the code by its symptoms: a last resort, which holds only if the call is right."""
-        call = self.call
-        if not self.shaped:
-            course = next((course for course in self.courses[0] if not is_shaped(course)), None)
-            last = course and course.seen[-1]
-            sizes = (*last.weights.shape, *np.shape(last.bias)) if last else ()  # type: ignore[arg-type]
-            return (
-                self._failed(self.kinds[0], _misshapen(course))
-                if course and len(course.problem.y) in sizes and course.problem.X.shape[1] == 3
-                else None
-            )
-        courses = next((group for group in self.shaped if moves(group[0])), self.shaped[0])
-        if not (rules := self._rules(courses[0])):
-            return None
-        kind, rule, course, difference = comparison.nearest(rules, courses)
-        first, paths = courses[0], _paths(rule, rule, course)
-        if not moves(first):
-            many = Problem(np.tile(first.problem.X, (60, 1)), np.tile(first.problem.y, 60), 0.001)
-            cause = "dropped last batch" if moves(course_of(call, many)) else "never updated"
-            return self._failed(kind, differing(cause, difference, course), paths)
-        if (
-            "rate" in call.roles
-            and not moves(Course(first.problem, first.seen[:2]))
-            and moves(Course(first.problem, first.seen[1:]))
-        ):
-            message = (
-                "The rate has no effect: the first epoch ends at the same weights with a rate of "
-                f"{first.problem.rate} as with one of next to nothing. Multiply each step by "
-                f"{call.roles.names['rate']}."
-            )
-            return self._failed(self.kinds[0], Finding("rate ignored", message, 1, "the weights"))
-        is_stalled = not any(
-            np.ptp(recorded.weights(rule.bias)[1:], axis=0).any() for recorded in courses
-        )
-        if is_stalled and difference.epoch == 2:
-            return self._failed(kind, differing("one epoch only", difference, course), paths)
-        if self._stops_too_soon(rules, courses):
-            return self._failed(kind, differing("stops too soon", difference, course), paths)
-        assumed = (
-            f"The right number is for: {'; '.join(named_conventions(kind, rule, course)[:3])}."
-        )
-        spans = np.ptp(course.weights(rule.bias), axis=0)[:-1]
-        # A perceptron's steps can cancel, so only a smooth rule must move every weight.
-        if rule.output != "step" and difference.place in np.flatnonzero(spans < 1e-20):
-            return self._failed(
-                kind, differing("weight frozen", difference, course), paths, assumed
-            )
-        finding = differing("unknown", difference, course)
-        if self._ends_wrongly(kind, first):
-            return self._failed(
-                kind,
-                finding,
-                paths,
-                assumed,
-                "Run for longer on a larger problem, it does not reach the least loss.",
-            )
-        return self._unmatched(finding, assumed, paths)
-
-    def _stops_too_soon(self, rules: Rules, courses: list[Course]) -> bool:
-        """Say whether right steps come to a halt, where no tolerance in the code allows that."""
-        if any(0 < number < 0.2 for number in self.call.constants) or self.call.code.is_lifted:
-            return False
-        cut_short = []
-        for course in courses:
-            pairs = itertools.pairwise(course.seen)
-            moving = sum(moves(Course(course.problem, [*pair])) for pair in pairs)
-            cut_short.append(Course(course.problem, course.seen[: moving + 1]))
-        return comparison.valid_rule(rules, cut_short, self.call.code.may_shuffle) is not None
-
-    def _ends_wrongly(self, kind: str, course: Course) -> bool:
-        """Say whether code that should reach the least loss ends far from it, or rests short."""
-        call = self.call
-        has_other_loss = re.search(_OTHER_MODELS, call.name) or (
-            kind != "perceptron" and re.search(_OTHER_LOSSES, call.code.words)
-        )
-        is_plain = call.has_rate and not (self.is_scaling or call.untried or call.code.is_lifted)
-        if has_other_loss or not is_plain:
-            return False
-        enough = 1e-5 if self._takes_one_step(course) else 0.6
-        ending = ending_of(call, self.kinds, course.biases(), enough)
-        return ending is not None and (ending.left > 0.6 or ending.stops_short)
-
-    def _takes_one_step(self, course: Course) -> bool:
-        """Say whether an epoch is one step, by whether the order of the rows makes no difference.
-
-        Stochastic descent at a fixed rate also comes to rest short of the minimum.
-        """
-        problem = course.problem
-        backwards = replace(problem, X=problem.X[::-1], y=problem.y[::-1])
-        return np.allclose(self.call.run(backwards, 2).weights, course.seen[2].weights)
-
-    def _unmatched(self, finding: Finding, assumed: str, paths: Paths) -> Review:
-        message = (
-            "Its steps match no method that is known here, and no known mistake. If it has "
-            "another loss or a schedule for the rate, switch that off to have its steps checked."
-        )
-        if self.call.untried:
-            message += (
-                f" If {' or '.join(self.call.untried)} is a penalty or a batch size, name it with "
-                "--penalty or --batch-size."
-            )
-        first = finding.message.replace(" but should be ", " where the plain step gives ").replace(
-            f" {CAUSES['unknown']}", ""
-        )
-        return Review(
-            self.call.name,
-            None,
-            [],
-            [replace(finding, message=message)],
-            [first, assumed],
-            is_checked=False,
-            _paths=paths,
-        )
-
-
-def _momenta(code: Code) -> list[Any]:
-    return [value for _, name, value in code.holders() if "momentum" in name.lower()]
-
-
-def _fixed_settings(call: Call) -> list[str]:
-    pace = call.pace
-    said = {
-        f"its rate is fixed at {pace.rate}, and others were put in its place": pace.rate,
-        f"its epochs are fixed at {pace.epochs}, and others were put in their place": pace.epochs,
-        f"its batches of {pace.batch_size} were made smaller": pace.batch_size,
-        "its loop has no count, and was stopped early": pace.loop == "while",
-        f"one call does one {pace.loop}": pace.loop in ("epoch", "row"),
-    }
-    return [words for words, holds in said.items() if holds]
-
-
-def _paths(right: Rule, written: Rule, course: Course) -> Paths:
-    """Return the code's path and the right one.
-
-    The right path visits the rows in the same order as the code did, if that is known.
-    """
-    yours = course.weights(right.bias)
-    path, memory = [yours[0]], None
-    for visit in comparison.visits_of(written, course) or [None] * (len(yours) - 1):
-        rows = None if visit is None else visit[[0, 0]]
-        steps, memory = epoch(right, course.problem, path[-1], memory, rows)
-        path.append(steps[-1][0])
-    return Paths(course.problem, right, np.array(yours), np.array(path))
-
-
-def _misshapen(course: Course) -> Finding:
-    last, width = course.seen[-1], course.problem.X.shape[1]
-    if last.weights.size in (width, width + 1) and last.bias is not None:
-        message = (
-            f"The bias has shape {last.bias.shape}, but should be one number. Sum or average the "
-            "errors for it. "
-        )
-        if last.bias.ndim > 1:
-            message += CAUSES["broadcast"]
-        return Finding("broadcast", message, 1, "the bias")
-    message = (
-        f"After step 1 the weights have shape {last.weights.shape}, but X has {width} columns. "
-    )
-    square = last.weights.ndim > 1
-    return Finding(
-        "broadcast" if square else "unknown",
-        message + (CAUSES["broadcast"] if square else "Keep one for each."),
-        1,
-        "the weights",
-    )

@@ -17,6 +17,7 @@ from steepest.learning.checking.probes import uses_every_column
 from steepest.learning.checking.sandbox import Crash, Sandbox
 from steepest.learning.checking.search import Search
 from steepest.learning.checking.steps import Steps
+from steepest.learning.checking.symptoms import by_symptoms
 
 _MOST_FOLLOWED = 12  # This counts only the ways of calling the code that run.
 _MOST_DIAGNOSED = 3
@@ -55,7 +56,7 @@ def review_training(
         return review
     for steps in sorted(followed, key=trial.doubt_about)[:1]:
         with contextlib.suppress(Crash):
-            if (review := steps.by_symptoms()) is not None:
+            if (review := by_symptoms(steps)) is not None:
                 if _is_sure(steps.call):
                     return _trusted(review, code)
                 if steps.call.has_rate and review.findings[0].cause == "unknown":
@@ -84,16 +85,14 @@ class _Trial:
         A mistake can vanish with a single column, or with ones in place of the bias.
         """
         form = call.form
-        doubts = [steps.call.roles.doubt for steps in self.followed if steps.shaped]
-        if 0 in doubts and call.roles.doubt >= 2:
+        worked = [steps.call for steps in self.followed if steps.shaped]
+        if any(not earlier.roles.doubt for earlier in worked) and call.roles.doubt >= 2:
             return False  # Plain names that work are not second-guessed.
-        if form.is_signed and doubts:
+        if form.is_signed and any(not earlier.form.is_signed for earlier in worked):
             return False  # Code that takes labels of 0 and 1 has been given ±1 too.
         if form.container != "array":
             # A frame adds nothing once arrays have run, and no container does once they are right.
-            ran = any(
-                steps.call.form.container == "array" for steps in self.followed if steps.shaped
-            )
+            ran = any(earlier.form.container == "array" for earlier in worked)
             is_right = any(fault.conventions for fault in self.faults)
             if is_right or (ran and form.container == "frame"):
                 return False

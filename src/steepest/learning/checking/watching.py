@@ -126,7 +126,7 @@ class Watch:
                     continue
                 reached.clear()
                 try:
-                    execute(statement, script, self.sandbox)
+                    execute(statement, script, self.sandbox, share=0.25)
                 except Crash as crash:  # The loops may not need whatever that was to do.
                     if not (self.crashes or self.absent) and re.match(_OWN_FAULTS, crash.said):
                         self.faults |= {site: crash for site in reached if _spans(site, crash)}
@@ -140,8 +140,8 @@ class Watch:
         review, loop = self._by_any_layout(site)
         if review.is_checked and all(f.cause != "one epoch only" for f in review.findings):
             return review, loop
-        if loop and (finding := self._rounding(loop)):
-            return Review(site.name, None, findings=[finding]), loop
+        if loop and (rounding := self._rounding(loop)):
+            return Review(site.name, None, findings=[rounding]), loop
         # The outer loop may only repeat the training, as for several rates.
         for inner in site.inner:
             if inner.namespace and not (loop and inner.goes_over_rows(loop.data)):
