@@ -14,7 +14,7 @@ from steepest.learning.checking.probes import is_shaped
 from steepest.learning.checking.problems import Array, Problem, sigmoid
 from steepest.learning.checking.sandbox import Crash
 
-_ROWS, _EPOCHS, _RATES = 40, 150, (0.3, 0.1, 0.01, 0.002)
+_ROWS, _RATES = 40, (0.3, 0.1, 0.01, 0.002)
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,9 @@ class Ending:
     stops_short: bool
 
 
-def ending_of(call: Call, kinds: list[str], biases: list[str], enough: float) -> Ending | None:
+def ending_of(
+    call: Call, kinds: list[str], biases: list[str], enough: float, epochs: int
+) -> Ending | None:
     """Return where the code ends up, or None if it cannot be run for long.
 
     `biases` are the places where its bias may be. The search ends once less than `enough` is left.
@@ -37,7 +39,7 @@ def ending_of(call: Call, kinds: list[str], biases: list[str], enough: float) ->
             for rate in _RATES if call.has_rate else _RATES[:1]:
                 with contextlib.suppress(Crash):
                     by_kind.setdefault(kind, []).extend(
-                        _endings(call, kind, replace(problem, rate=rate), biases)
+                        _endings(call, kind, replace(problem, rate=rate), biases, epochs)
                     )
                 if near := [end for end in by_kind.get(kind, ()) if end.left < enough]:
                     return Ending(near[0].left, stops_short=False)
@@ -68,8 +70,10 @@ def _problem(kind: str, width: int, is_signed: bool) -> Problem:
     return Problem(X, np.where(labels, 1, -is_signed), 0.0, 8, 1e-9)
 
 
-def _endings(call: Call, kind: str, problem: Problem, biases: list[str]) -> list[Ending]:
-    course = Course(problem, [call.run(problem, k * _EPOCHS) for k in (1, 2)])
+def _endings(
+    call: Call, kind: str, problem: Problem, biases: list[str], epochs: int
+) -> list[Ending]:
+    course = Course(problem, [call.run(problem, k * epochs) for k in (1, 2)])
     endings = []
     for bias in sorted({*biases} & {*course.biases()}) if is_shaped(course) else ():
         rows = np.column_stack([problem.X, np.full(_ROWS, bias != "none")])

@@ -224,6 +224,8 @@ def mistakes(rule: Rule, kind: str) -> Iterator[tuple[str, Rule]]:
     def ways(cause: str, field: str, *values: Any) -> Iterator[tuple[str, Rule]]:
         return ((cause, rule._replace(**{field: value})) for value in values)
 
+    if rule.strength in (1.0, AS_RATE):
+        return  # Most code has these numbers for other reasons.
     for flawed in rule.optimiser.flawed() if rule.optimiser else ():
         yield from ways(flawed.flaw, "optimiser", flawed)
     yield from ways("wrong sign", "sign", (-1, -1))

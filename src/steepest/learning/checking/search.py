@@ -23,7 +23,7 @@ from steepest.learning.checking.sandbox import Crash, Sandbox
 
 STILL = 1e-30  # a rate too small to move anything
 _MOST_TRIED = 2500
-_GLANCE = 0.01  # This share of the limit on lines is ample for a few epochs.
+_GLANCE = 0.005  # This share of the limit on lines is ample for a few epochs.
 _KINDS_OF_FUNCTION = (
     "grad|deriv|slope|df",
     "cost|loss|objective|error|mse|^j$|^f$",

@@ -82,7 +82,14 @@ class Steps:
             raise crashes[0]
         return recorded
 
-    @property
+    @cached_property
+    def takes_one_step(self) -> bool:
+        """Say whether an epoch is one step, in which the order of the rows does not matter."""
+        course = self.shaped[0][0]
+        backwards = replace(course.problem, X=course.problem.X[::-1], y=course.problem.y[::-1])
+        return np.allclose(self.call.run(backwards, 2).weights, course.seen[2].weights)
+
+    @cached_property
     def shaped(self) -> list[list[Course]]:
         return [
             courses
@@ -95,10 +102,13 @@ class Steps:
     ) -> Rules:
         call, kinds = self.call, self.kinds
         by_row = kinds[0] == "perceptron" or re.search("sgd|stoch|online", call.name.lower())
+        is_batch = "perceptron" not in kinds[:1] and moves(first) and self.takes_one_step
         usual = (
             [GIVEN]
             if call.has_batches
-            else _SIZES.get(str(self.asked), [1, None] if by_row else [None, 1])
+            else _SIZES.get(
+                str(self.asked), [None] if is_batch else [1, None] if by_row else [None, 1]
+            )
         )
         return [
             (kind, rule)
@@ -221,7 +231,7 @@ class Steps:
                 [candidate for candidate in rules if candidate[0] != "perceptron"], one_step_courses
             )
             ending = matched and ending_of(
-                self.call, [matched[0]], one_step_courses[0].biases(), 0.5
+                self.call, [matched[0]], one_step_courses[0].biases(), 0.5, 30 if rows else 150
             )
             if matched and ending and ending.left < 0.5:
                 review = self._concluded(*matched, one_step_courses[0])

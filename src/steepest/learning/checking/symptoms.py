@@ -120,19 +120,10 @@ def _ends_wrongly(steps: Steps, kind: str, course: Course) -> bool:
     is_plain = call.has_rate and not (steps.is_scaling or call.untried or call.code.is_lifted)
     if has_other_loss or not is_plain:
         return False
-    enough = 1e-5 if _takes_one_step(call, course) else 0.6
-    ending = ending_of(call, steps.kinds, course.biases(), enough)
+    # Stochastic descent at a fixed rate rests short of the minimum, but needs fewer epochs.
+    enough, epochs = (1e-5, 150) if steps.takes_one_step else (0.6, 30)
+    ending = ending_of(call, steps.kinds, course.biases(), enough, epochs)
     return ending is not None and (ending.left > 0.6 or ending.stops_short)
-
-
-def _takes_one_step(call: Call, course: Course) -> bool:
-    """Say whether an epoch is one step, by whether the order of the rows makes no difference.
-
-    Stochastic descent at a fixed rate also comes to rest short of the minimum.
-    """
-    problem = course.problem
-    backwards = replace(problem, X=problem.X[::-1], y=problem.y[::-1])
-    return np.allclose(call.run(backwards, 2).weights, course.seen[2].weights)
 
 
 def _unmatched(call: Call, finding: Finding, assumed: str, paths: Paths) -> Review:

@@ -124,12 +124,9 @@ class _Trial:
             review is None
             and sum(bool(earlier.shaped) for earlier in self.followed) < _MOST_DIAGNOSED
         ):
-            attempts = (
-                steps.mistaken,
-                partial(steps.valid, is_elaborate=True),
-                steps.falling,
-                partial(steps.mistaken, is_elaborate=True),
-            )
+            attempts = [steps.mistaken, partial(steps.valid, is_elaborate=True), steps.falling]
+            if not self.is_general:
+                attempts.append(partial(steps.mistaken, is_elaborate=True))
             verdicts = (attempt() for attempt in attempts)
             review = next((verdict for verdict in verdicts if verdict is not None), None)
         self.followed.append(steps)
