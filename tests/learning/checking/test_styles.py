@@ -86,6 +86,7 @@ CAUSES = [
     ("broadcast", with_bias("np.mean(errors * X)")),
     ("crash", loop(before="np.float_(0)")),
     ("crash", loop(before="X.shape()")),
+    ("crash", loop(before="np.zerps(3)")),
     ("stops too soon", perceptron(stop="if total == 0: break")),
     ("wrong value", "def gradient(X, y, w, b):\n    return (X @ w + b) @ X, sum(X @ w + b - y)"),
     (

@@ -179,6 +179,8 @@ class Code:
         """Say whether the code would have crashed whatever it had been given."""
         if re.match("NotImplementedError", crash.said) or "gone from NumPy" in str(crash):
             return True
+        if re.match(r"AttributeError: module '(numpy|math|random)\b", crash.said):
+            return True
         if re.search(r"(?<!np)\.shape\(.*'tuple' object is not callable", str(crash)):
             return True
         if name := re.match(r"NameError: name '(\w+)'", crash.said):

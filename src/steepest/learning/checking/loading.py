@@ -68,7 +68,7 @@ def load(cells: list[str], file: str, sandbox: Sandbox) -> Script:
 
 
 def compiled(statement: ast.stmt, script: Script) -> types.CodeType:
-    module = ast.fix_missing_locations(ast.Module([statement], []))
+    module = ast.Module([statement], [])
     code: types.CodeType = compile(module, script.names["__file__"], "exec", dont_inherit=True)
     return code
 
@@ -175,11 +175,11 @@ class _Pacing(ast.NodeTransformer):
         node.test = ast.BoolOp(
             ast.And(), [ast.Call(ast.Name("_another_epoch", ast.Load()), [], []), node.test]
         )
-        return node
+        return ast.fix_missing_locations(node)
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
         # A bare `except` would swallow the signal that stops an endless loop.
-        node.type = node.type or ast.Name("Exception", ast.Load())
+        node.type = node.type or ast.copy_location(ast.Name("Exception", ast.Load()), node)
         return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:

@@ -114,9 +114,7 @@ class Watch:
         tree = _Announcing(set(waiting)).visit(ast.Module(copy.deepcopy(script.statements), []))
         script.names["_entered"], self.crashes = entered, []
         with (
-            stand_ins.for_absent_files(
-                ast.unparse(ast.fix_missing_locations(tree)), width
-            ) as self.absent,
+            stand_ins.for_absent_files(ast.unparse(tree), width) as self.absent,
             offline(),
         ):
             while waiting and tree.body:
