@@ -79,6 +79,12 @@ def test_a_piece_that_could_not_be_matched_is_named(tmp_path):
     assert (review.verdict, review.not_checked) == ("passed", ("cost, which could not be matched",))
 
 
+def test_a_loop_that_the_script_never_reaches_is_named(tmp_path):
+    main = DESCEND.replace("descend(X, y, lr=0.1, epochs=9)", "main()")
+    review = check(written(DESCEND + main, tmp_path))
+    assert review.not_checked == ("the loop at line 10 in main, which could not be matched",)
+
+
 def test_a_slow_machine_changes_no_verdict(tmp_path):
     pause = time.sleep
 

@@ -40,11 +40,15 @@ def _is_paced(code: Code) -> bool:
     return bool(roles and roles.doubt <= 2 and ("rate" in roles or "epochs" in roles))
 
 
+def _functions_of(code: Code) -> set[str]:
+    return {function.__qualname__ for function in code.functions}
+
+
 class Parts:
     def __init__(self, script: Script, sandbox: Sandbox, review: Callable[[Code], Review]) -> None:
         self.script, self.sandbox, self.review = script, sandbox, review
         self.reviews: dict[str, Review] = {}
-        self.used: set[object] = set()  # These functions took part in steps that were checked.
+        self.used: set[str] = set()  # These functions took part in steps that were checked.
         self.minor: set[str] = set()  # If these cannot be checked, that is only mentioned.
 
     def review_all(self, wanted: str) -> list[Review]:
@@ -60,34 +64,33 @@ class Parts:
         trainers = [code for code in defined.values() if wanted or trains(code)]
         # A caller comes before its helpers, which are then checked by being used.
         for code in sorted(trainers, key=lambda code: -len(code.functions) * (not code.is_class)):
-            if code.target not in self.used:
+            if code.name not in self.used:
                 self._add(self.review(code), code)
         self._watch(wanted)
         has_trainer = bool(self.reviews)
         for name, code in defined.items():
             piece = None if code.is_class or code in trainers else piece_named(name)
             # The steps show nothing of a cost, which they do not depend on.
-            if piece and (code.target not in self.used or piece == "a cost"):
+            if piece and (name not in self.used or piece == "a cost"):
                 self.reviews[name] = self.review(code)
                 self.minor |= {name} if has_trainer else set()
         for code in trainers:
-            if not _is_paced(code) or self.used & set(code.functions):
+            if not _is_paced(code) or self.used & _functions_of(code):
                 self.minor.add(code.name)
         return self._accounted()
 
     def _add(self, review: Review, code: Code | None) -> None:
         self.reviews[review.name] = review
         if code and review.is_checked:
-            self.used |= set(code.functions)
+            self.used |= _functions_of(code)
 
     def _watch(self, wanted: str) -> None:
         """Check the loops that no call has reached."""
         checked = {name for name, review in self.reviews.items() if review.is_checked}
-        covered = checked | {getattr(function, "__name__", "") for function in self.used}
         sites = [
             site
             for site in sites_in(self.script.statements)
-            if site.function not in covered
+            if site.function not in checked | self.used
             and wanted in ("", site.function)
             and not piece_named(site.function)
             and (takes_steps(site) or not checked)
@@ -97,14 +100,20 @@ class Parts:
             if review.is_checked:
                 self._add(review, code)
                 # The loop has answered for the function that it is in, and for those it calls.
-                called = [function.__name__ for function in code.functions] if code else []
+                called = _functions_of(code) if code else ()
                 for name in (site.function, *called):
                     if name in self.reviews and not self.reviews[name].is_checked:
                         del self.reviews[name]
             elif takes_steps(site) and site.function not in self.reviews:
                 self._add(review, code)
-                is_sure = code and review._paths and not self.used & set(code.functions)
-                self.minor |= set() if is_sure else {review.name}
+                self.minor |= set() if review._paths else {review.name}
+        for site in sites:
+            is_incidental = site.function != "main" and re.fullmatch(_NEVER, site.function.lower())
+            is_known = site in outcomes or site.function in self.reviews
+            if takes_steps(site) and not (is_known or is_incidental):
+                message = f"The script does not reach it. Call {site.function} at the top level."
+                self.reviews[site.name] = Review.unchecked(site.name, "not called", message)
+                self.minor.add(site.name)
 
     def _accounted(self) -> list[Review]:
         """Return the reviews, with the first one naming whatever has none of its own."""

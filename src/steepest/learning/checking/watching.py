@@ -128,7 +128,7 @@ class Watch:
                 except Crash as crash:  # The loops may not need whatever that was to do.
                     if not (self.crashes or self.absent) and re.match(_OWN_FAULTS, crash.said):
                         self.faults |= {site: crash for site in reached if _spans(site, crash)}
-                    self.crashes += [crash] if not reached else []
+                    self.crashes += [crash] if crash.cause != "never ends" else []
         script.names["_entered"] = lambda *_: None
 
     def _outcome(self, site: Site) -> tuple[Review, Code | None]:
