@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -124,7 +124,11 @@ class _Trial:
             review is None
             and sum(bool(earlier.shaped) for earlier in self.followed) < _MOST_DIAGNOSED
         ):
-            attempts = [steps.mistaken, partial(steps.valid, is_elaborate=True), steps.falling]
+            attempts: list[Callable[[], Review | None]] = [
+                steps.mistaken,
+                partial(steps.valid, is_elaborate=True),
+                steps.falling,
+            ]
             if not self.is_general:
                 attempts.append(partial(steps.mistaken, is_elaborate=True))
             verdicts = (attempt() for attempt in attempts)
