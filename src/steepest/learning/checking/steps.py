@@ -11,20 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from steepest.errors import listing
 from steepest.learning.checking import comparison
 from steepest.learning.checking.call import Call
 from steepest.learning.checking.comparison import Course
-from steepest.learning.checking.crashes import is_its_own_fault
+from steepest.learning.checking.conclusions import concluded
 from steepest.learning.checking.endings import ending_of
-from steepest.learning.checking.findings import Finding, Paths, Review, differing, named_conventions
-from steepest.learning.checking.outputs import (
-    loss_convention,
-    loss_fault,
-    one_row_remarks,
-    prediction_fault,
-    scaling_fault,
-)
+from steepest.learning.checking.findings import Finding, Paths, Review, differing, paths_of
+from steepest.learning.checking.optimisers import optimisers
 from steepest.learning.checking.probes import (
     course_of,
     is_shaped,
@@ -33,15 +26,10 @@ from steepest.learning.checking.probes import (
     moves,
     scalings,
 )
-from steepest.learning.checking.problems import Problem
-from steepest.learning.checking.rules import CAUSES, GIVEN, Rule, epoch, orders
+from steepest.learning.checking.rules import AS_RATE, GIVEN, Rule
 from steepest.learning.checking.sandbox import Crash
 
 _SIZES: dict[str, list[Any]] = {"batch": [None], "stochastic": [1]}
-_OTHER_MODELS = (
-    r"(?i)svm|svc|hinge|huber|lasso|elastic|mae|absolute|quantile|softmax|multi|poisson|net"
-    r"|mlp|poly|kernel|pocket|averag|vot|local|bayes|pegasos"
-)
 _ADALINE_OR_PERCEPTRON = (
     "It learns from an output that is thresholded at 0.5. As a perceptron that works, since the "
     "bias makes up for any threshold, but the usual one is 0: use that to have its steps checked. "
@@ -55,8 +43,8 @@ class Steps:
         self.call, self.asked, problems = call, asked, call.form.problems
         if not call.has_rate:  # From a zero start, a perceptron predicts alike at every rate.
             problems = [replace(problem, rate=1.0) for problem in problems]
-        if "batch_size" in call.roles:  # At one size, different ways to batch can look alike.
-            problems.append(replace(problems[0], batch_size=2))
+        if call.has_batches:  # At one size, different ways to batch can look alike.
+            problems = [*problems, replace(problems[0], batch_size=2)]
         self.kinds = likely_kinds(call, asked, problems[0])
         if (
             not call.has_rate
@@ -94,7 +82,14 @@ class Steps:
             raise crashes[0]
         return recorded
 
-    @property
+    @cached_property
+    def takes_one_step(self) -> bool:
+        """Say whether an epoch is one step, in which the order of the rows does not matter."""
+        course = self.shaped[0][0]
+        backwards = replace(course.problem, X=course.problem.X[::-1], y=course.problem.y[::-1])
+        return np.allclose(self.call.run(backwards, 2).weights, course.seen[2].weights)
+
+    @cached_property
     def shaped(self) -> list[list[Course]]:
         return [
             courses
@@ -102,13 +97,18 @@ class Steps:
             if all(map(is_shaped, courses)) and courses[0].biases()
         ]
 
-    def _rules(self, first: Course, sizes: list[Any] | None = None) -> Rules:
+    def rules(
+        self, first: Course, sizes: list[Any] | None = None, is_penalised: bool = False
+    ) -> Rules:
         call, kinds = self.call, self.kinds
         by_row = kinds[0] == "perceptron" or re.search("sgd|stoch|online", call.name.lower())
+        is_batch = "perceptron" not in kinds[:1] and moves(first) and self.takes_one_step
         usual = (
             [GIVEN]
-            if "batch_size" in call.roles
-            else _SIZES.get(str(self.asked), [1, None] if by_row else [None, 1])
+            if call.has_batches
+            else _SIZES.get(
+                str(self.asked), [None] if is_batch else [1, None] if by_row else [None, 1]
+            )
         )
         return [
             (kind, rule)
@@ -117,21 +117,46 @@ class Steps:
                 kind,
                 first,
                 sizes or ([1] if kind == "perceptron" and kind != kinds[0] else usual),
-                "penalty" in call.roles,
+                is_penalised or "penalty" in call.roles,
             )
             if not call.form.has_ones or rule.bias == "first"
         ]
 
-    def valid(self) -> Review | None:
+    def _elaborate_rules(self, first: Course) -> Rules:
+        """Return the rules with momentum, an adaptive rate or a penalty that the code fixes."""
+        call = self.call
+        plain = [
+            (kind, rule)
+            for kind, rule in self.rules(first)
+            if kind != "perceptron" and not rule.evened
+        ]
+        takes_roots = "sqrt" in call.code.words or 0.5 in call.constants
+        rules = [
+            (kind, rule._replace(optimiser=optimiser))
+            for optimiser in optimisers(call.constants, takes_roots)
+            for kind, rule in plain
+        ]
+        if "penalty" not in call.roles:
+            strengths = [n for n in call.constants if 1e-5 < n <= 10 and n not in (1, 2)][:4]
+            strengths += [1.0, *[AS_RATE] * bool(call.pace.rate)]
+            rules += [
+                (kind, rule._replace(strength=strength))
+                for kind, rule in self.rules(first, is_penalised=True)
+                for strength in strengths
+                if kind != "perceptron" and not rule.evened
+            ]
+        return rules
+
+    def valid(self, is_elaborate: bool = False) -> Review | None:
         """Return a review if the steps follow a correct rule. Predictions may still be wrong."""
         reviews, shuffles = [], self.call.code.may_shuffle
         for courses in (group for group in self.shaped if any(map(moves, group))):
-            is_free = "batch_size" not in self.call.roles and self.asked not in _SIZES
-            rules = self._rules(courses[0])
+            is_free = not self.call.has_batches and self.asked not in _SIZES
+            rules = (self._elaborate_rules if is_elaborate else self.rules)(courses[0])
             fixed = [
-                (k, replace(r, size=n))
+                (k, r._replace(size=n))
                 for k, r in rules
-                if r.size is None and is_free
+                if r.size is None and is_free and not is_elaborate
                 for n in (2, 3, 4)
             ]
             while valid := comparison.valid_rule(rules, courses, shuffles) or comparison.valid_rule(
@@ -172,7 +197,7 @@ class Steps:
             "Its steps are right for some targets, but not when y has negative numbers and "
             "fractions. Look for a line that rounds y, or that clips y or the prediction."
         )
-        review = self._failed("regression", Finding("targets changed", message))
+        review = self.failed("regression", Finding("targets changed", message))
         return replace(review, is_checked=len(self.kinds) == 1)
 
     def falling(self) -> Review | None:
@@ -198,14 +223,16 @@ class Steps:
             except Crash:
                 continue
             rules = (
-                self._rules(one_step_courses[0], [rows])
+                self.rules(one_step_courses[0], [rows])
                 if all(map(is_shaped, one_step_courses))
                 else []
             )
             matched = comparison.falling_rule(
                 [candidate for candidate in rules if candidate[0] != "perceptron"], one_step_courses
             )
-            ending = matched and ending_of(self.call, [matched[0]], one_step_courses[0].biases())
+            ending = matched and ending_of(
+                self.call, [matched[0]], one_step_courses[0].biases(), 0.5, 30 if rows else 150
+            )
             if matched and ending and ending.left < 0.5:
                 review = self._concluded(*matched, one_step_courses[0])
                 kept = [
@@ -219,60 +246,9 @@ class Steps:
         return None
 
     def _concluded(self, kind: str, rule: Rule, course: Course) -> Review:
-        call, remarks = self.call, list[str]()
-        said = [
-            *named_conventions(kind, rule, course),
-            *call.form.described,
-            *_fixed_settings(call),
-        ]
-        try:
-            fault = prediction_fault(call, kind, rule, course)
-            fault = fault or (scaling_fault(call, course.problem) if self.is_scaling else None)
-        except Crash as crash:
-            finding = Finding(
-                crash.cause,
-                f"The training is right, but its predictions could not be tried. {crash}",
-                line=crash.line,
-            )
-            return Review(
-                call.name, kind, said, [finding], is_checked=is_its_own_fault(crash, call.code)
-            )
-        if self.asked == "ridge" and "penalty" not in call.roles:
-            fault = Finding(
-                "penalty ignored",
-                f"{CAUSES['penalty ignored']} If it has one, name it with --penalty.",
-            )
-        recorded = loss_convention(kind, rule, course)
-        if not (fault or recorded or kind == "perceptron"):
-            fault = loss_fault(kind, rule, course)
-        losses = course.seen[-1].losses
-        is_comparable = not (rule.size or "penalty" in call.roles or kind == "perceptron")
-        if (
-            losses is not None
-            and losses.size == len(course.seen) - 1
-            and is_comparable
-            and not (recorded or fault)
-        ):
-            remarks.append(
-                "The losses that it records are not squared error or log loss. Check them."
-            )
-        remarks += one_row_remarks(call, course)
-        remarks += ["It standardises the columns, so it was given such columns."] * self.is_scaling
-        if call.untried:
-            remarks.append(
-                f"{listing(call.untried)} stayed at the default. If that is a penalty or a batch "
-                "size, name it with --penalty or --batch-size."
-            )
-        return Review(
-            call.name,
-            kind,
-            said + recorded,
-            [fault] if fault else [],
-            remarks,
-            _paths=_paths(rule, rule, course),
-        )
+        return concluded(self.call, kind, rule, course, self.is_scaling, self.asked == "ridge")
 
-    def _failed(
+    def failed(
         self, kind: str, finding: Finding, paths: Paths | None = None, *remarks: str
     ) -> Review:
         guessed = ["Its kind was guessed from what it does. If it is another, pass --kind."] * (
@@ -280,15 +256,16 @@ class Steps:
         )
         return Review(self.call.name, kind, [], [finding], [*remarks, *guessed], _paths=paths)
 
-    def mistaken(self) -> Review | None:
+    def mistaken(self, is_elaborate: bool = False) -> Review | None:
         """Return a failure if one known mistake reproduces every step.
 
         That also proves that the call is right.
         """
+        rules_for = self._elaborate_rules if is_elaborate else self.rules
         for courses in self.shaped:
             if moves(courses[0]) and (
                 diagnosis := comparison.mistaken_rule(
-                    self._rules(courses[0]), courses, self.call.code.may_shuffle
+                    rules_for(courses[0]), courses, self.call.code.may_shuffle
                 )
             ):
                 kind, right, cause, wrong = diagnosis
@@ -296,148 +273,7 @@ class Steps:
                     return Review.unchecked(self.call.name, "unknown kind", _ADALINE_OR_PERCEPTRON)
                 for course in courses:
                     if parting := comparison.first_difference(right, wrong, course):
-                        return self._failed(
-                            kind, differing(cause, parting, course), _paths(right, wrong, course)
+                        return self.failed(
+                            kind, differing(cause, parting, course), paths_of(right, wrong, course)
                         )
         return None
-
-    def by_symptoms(self) -> Review | None:
-        """Judge the code by its symptoms: a last resort, which holds only if the call is right."""
-        call = self.call
-        if not self.shaped:
-            course = next((course for course in self.courses[0] if not is_shaped(course)), None)
-            last = course and course.seen[-1]
-            sizes = (*last.weights.shape, *np.shape(last.bias)) if last else ()  # type: ignore[arg-type]
-            return (
-                self._failed(self.kinds[0], _misshapen(course))
-                if course and len(course.problem.y) in sizes and course.problem.X.shape[1] == 3
-                else None
-            )
-        courses = next((group for group in self.shaped if moves(group[0])), self.shaped[0])
-        if not (rules := self._rules(courses[0])):
-            return None
-        kind, rule, course, difference = comparison.nearest(rules, courses)
-        first, paths = courses[0], _paths(rule, rule, course)
-        if not moves(first):
-            many = Problem(np.tile(first.problem.X, (60, 1)), np.tile(first.problem.y, 60), 0.001)
-            cause = "dropped last batch" if moves(course_of(call, many)) else "never updated"
-            return self._failed(kind, differing(cause, difference, course), paths)
-        ending = ending_of(call, self.kinds, first.biases())
-        if (
-            "rate" in call.roles
-            and not moves(Course(first.problem, first.seen[:2]))
-            and moves(Course(first.problem, first.seen[1:]))
-        ):
-            message = (
-                "The rate has no effect: the first epoch ends at the same weights with a rate of "
-                f"{first.problem.rate} as with one of next to nothing. Multiply each step by "
-                f"{call.roles.names['rate']}."
-            )
-            return self._failed(self.kinds[0], Finding("rate ignored", message, 1, "the weights"))
-        is_stalled = not any(
-            np.ptp(recorded.weights(rule.bias)[1:], axis=0).any() for recorded in courses
-        )
-        if is_stalled and difference.epoch == 2:
-            return self._failed(kind, differing("one epoch only", difference, course), paths)
-        assumed = (
-            f"The right number is for: {'; '.join(named_conventions(kind, rule, course)[:3])}."
-        )
-        finding = differing("unknown", difference, course)
-        is_plain = call.has_rate and not (
-            self.is_scaling or call.untried or re.search(_OTHER_MODELS, call.name)
-        )
-        is_far = ending and ending.left > 0.6
-        if ending and is_plain and (is_far or (ending.stops_short and self._takes_one_step(first))):
-            return self._failed(
-                kind,
-                finding,
-                paths,
-                assumed,
-                "Run for longer on a larger problem, it does not reach the least loss.",
-            )
-        # Doing well as another kind spares it a failure, but is no ground to reassure its author.
-        return self._unmatched(finding, ending is not None and kind in ending.right_as, assumed)
-
-    def _takes_one_step(self, course: Course) -> bool:
-        """Say whether an epoch is one step, by whether the order of the rows makes no difference.
-
-        Stochastic descent at a fixed rate also comes to rest short of the minimum.
-        """
-        problem = course.problem
-        backwards = replace(problem, X=problem.X[::-1], y=problem.y[::-1])
-        return np.allclose(self.call.run(backwards, 2).weights, course.seen[2].weights)
-
-    def _unmatched(self, finding: Finding, ends_right: bool, assumed: str) -> Review:
-        message = "Its steps are not those of plain gradient descent, nor of a known mistake"
-        message += (
-            ", and on a larger problem it does reach the least loss. " if ends_right else ". "
-        )
-        message += (
-            "If it has momentum, an adaptive rate, a penalty or another loss, switch that off to "
-            "have its steps checked."
-        )
-        if self.call.untried:
-            message += (
-                f" If {listing(self.call.untried)} is a penalty or a batch size, name it with "
-                "--penalty or --batch-size."
-            )
-        first = finding.message.replace(" but should be ", " where the plain step gives ").replace(
-            f" {CAUSES['unknown']}", ""
-        )
-        return Review(
-            self.call.name,
-            None,
-            [],
-            [replace(finding, message=message)],
-            [first, assumed],
-            is_checked=False,
-        )
-
-
-def _fixed_settings(call: Call) -> list[str]:
-    pace = call.pace
-    said = {
-        f"its rate is fixed at {pace.rate}, and others were put in its place": pace.rate,
-        f"its epochs are fixed at {pace.epochs}, and fewer were put in their place": pace.epochs,
-        "its loop has no count, and was stopped early": pace.loop == "while",
-        f"one call does one {pace.loop}": pace.loop in ("epoch", "row"),
-    }
-    return [words for words, holds in said.items() if holds]
-
-
-def _paths(right: Rule, written: Rule, course: Course) -> Paths:
-    """Return the code's path and the right one.
-
-    The right path visits the rows in the same order as the code did, if that is known.
-    """
-    yours = course.weights(right.bias)
-    rows = len(course.problem.X)
-    visits = comparison.visits_of(written, course) or [orders("in order", rows, 1)] * (
-        len(yours) - 1
-    )
-    path = [yours[0]]
-    for order, _ in visits:
-        path.append(epoch(right, course.problem, path[-1], 0 * path[-1], (order, order))[0][-1][0])
-    return Paths(course.problem, right, np.array(yours), np.array(path))
-
-
-def _misshapen(course: Course) -> Finding:
-    last, width = course.seen[-1], course.problem.X.shape[1]
-    if last.weights.size in (width, width + 1) and last.bias is not None:
-        message = (
-            f"The bias has shape {last.bias.shape}, but should be one number. Sum or average the "
-            "errors for it. "
-        )
-        if last.bias.ndim > 1:
-            message += CAUSES["broadcast"]
-        return Finding("broadcast", message, 1, "the bias")
-    message = (
-        f"After step 1 the weights have shape {last.weights.shape}, but X has {width} columns. "
-    )
-    square = last.weights.ndim > 1
-    return Finding(
-        "broadcast" if square else "unknown",
-        message + (CAUSES["broadcast"] if square else "Keep one for each."),
-        1,
-        "the weights",
-    )
