@@ -279,3 +279,12 @@ def test_a_weights_name_can_say_what_it_is():
         peer.bse["x"]
     )
     assert fitted(table, weight="n").standard_errors["x"] is None  # these could be means of groups
+
+
+@pytest.mark.parametrize("first", [0, 1, 6])
+def test_schools_of_very_unequal_size_are_not_taken_for_years_of_school(first):
+    rng = np.random.default_rng(0)
+    school = np.repeat(np.arange(10), [5, 5, 8, 10, 10, 15, 20, 30, 60, 100])
+    x, y = rng.normal(size=(2, 10))[:, school] + 0.5 * rng.normal(size=(2, len(school)))
+    table = pd.DataFrame({"school": school + first, "x": x, "y": y}).sample(frac=1, random_state=0)
+    assert fit_table(table, formula="y ~ x", cv=0).to_dict()["errors"]["kind"] == "clustered"

@@ -88,8 +88,14 @@ class PairSearch:
         candidates = [
             _Candidate(pair, block, [], [], []) for pair, block in zip(pairs, encoder.blocks)
         ]
+        # The fit's own Hessians are a step old. Taken from the candidates' newer ones, they could
+        # leave a negative curvature, which would pass for a great gain.
+        hessians = fit.matrices if family.is_quadratic else fit.objective.hessians(fit.weights)
+        precision = fit.objective.precision.copy()
+        precision[fit.layout.levels] = np.inf  # only the factored terms are conditioned on
         for k, pull, bend in zip(chosen, pulls, bends):
-            _condition(candidates, X, fit, k, block.X, pull, pull**2 / self.copies, bend)
+            factor = Factor(hessians[k], precision)
+            _condition(candidates, X, fit, factor, block.X, pull, pull**2 / self.copies, bend)
         return self._forward(candidates, X, bends)
 
     def _shortlist(self, pulls: Array, bends: Array, taken: Sequence[Pair]) -> list[Pair]:
@@ -145,20 +151,15 @@ def _condition(
     candidates: list[_Candidate],
     X: Storage,
     fit: Reml,
-    k: int,
+    factor: Factor,
     model: Storage,
     pull: Array,
     squared_pull: Array,
     bend: Array,
 ) -> None:
-    """Give each candidate its score and its matrix for score k, given the model."""
+    """Give each candidate its score and its matrix for one more score, given the model."""
     layout = fit.layout
     blocks = [candidate.block for candidate in candidates]
-    factor = fit.hessian.factors[k]
-    if layout.eliminated:  # the candidates are conditioned on the factored terms alone
-        precision = fit.objective.precision.copy()
-        precision[layout.levels] = np.inf
-        factor = Factor(fit.hessian.matrices[k], precision)
     sums, ones = X.transposed_times(np.column_stack([pull, bend])).T
     across = np.vstack(
         [
@@ -192,8 +193,8 @@ def _condition(
 def _allow_for(
     best: _Candidate, penalty: float, k: int, others: list[_Candidate], across: Array
 ) -> None:
-    factor = linalg.cholesky(best.matrices[k] + penalty * np.eye(best.block.size), lower=True)
-    whitened = linalg.solve_triangular(factor, np.eye(len(factor)), lower=True)
+    values, vectors = linalg.eigh(best.matrices[k], driver="evd")
+    whitened = (vectors / np.sqrt(np.maximum(values, 0) + penalty)).T
     score = whitened @ best.scores[k]
     for candidate, part in zip(others, _parts(others, across)):
         through_best = whitened @ (part - best.throughs[k].T @ candidate.throughs[k])

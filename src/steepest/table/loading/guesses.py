@@ -32,29 +32,32 @@ def _first_numbers(survey: Survey, name: str) -> Array:
     return values[~np.isnan(values)]
 
 
-def _are_codes(values: Array) -> bool:
+def _are_codes(name: str, values: Array) -> bool:
     """Say whether numbers could be codes. Counts, such as of children, thin out from 0."""
     levels, rows = np.unique(values, return_counts=True)
     if not 2 < len(levels) <= len(values) / 2 or (levels % 1).any():
         return False
     half = len(levels) // 2
     thins_out = rows[:half].mean() > 4 * rows[half:].mean()
-    return not ((levels[0] == 0 and thins_out) or _are_years_of_school(values))
+    return not ((levels[0] == 0 and thins_out) or _are_years_of_school(name, values))
 
 
-def _are_years_of_school(values: Array) -> bool:
+def _are_years_of_school(name: str, values: Array) -> bool:
     """A column named `school` often holds those, which pile up at the usual ages of leaving."""
     levels, rows = np.unique(values, return_counts=True)
-    if not (len(levels) > 8 and levels[-1] <= 25):
+    if not ("school" in name.lower() and len(levels) > 8 and 12 <= levels[-1] <= 25):
         return False
-    return bool(8 <= levels[rows.argmax()] <= 16 and rows.max() > 2 * rows.mean())
+    usual, are_few_low = levels[rows.argmax()], np.mean(values < 6) < 0.1
+    return bool(are_few_low and 8 <= usual <= 16 and rows.max() > 2 * rows.mean())
 
 
 def named_as_codes(survey: Survey, roles: Roles) -> list[str]:
     """Return the features whose names and values both say that their numbers are labels."""
     names = (feature.name for feature in roles.features if roles.is_left_to_us(feature))
     return [
-        name for name in names if names_codes(name) and _are_codes(_first_numbers(survey, name))
+        name
+        for name in names
+        if names_codes(name) and _are_codes(name, _first_numbers(survey, name))
     ]
 
 
@@ -66,7 +69,8 @@ def likely_groups(survey: Survey, roles: Roles) -> Iterator[str]:
             count = len(pc.unique(column))
         else:
             values = _first_numbers(survey, name)
-            is_amount = (values % 1).any() or _are_years_of_school(values)
+            is_term = any(feature.name == name for feature in roles.features)
+            is_amount = (values % 1).any() or (is_term and _are_years_of_school(name, values))
             count = 0 if is_amount else len(np.unique(values))
         # The first rows of a long file may be nearly all of different subjects.
         if FEWEST_CLUSTERS <= count <= len(column) * (0.8 if len(column) < 2000 else 0.99):
