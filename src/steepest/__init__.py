@@ -16,7 +16,7 @@ from steepest.errors import (
     SeparationWarning,
     SteepestWarning,
 )
-from steepest.options import FAMILIES
+from steepest.options import ESTIMATORS
 from steepest.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         LinearRegression,
         LogisticRegression,
         NegativeBinomialRegression,
+        OrdinalRegression,
         Perceptron,
         PoissonRegression,
         TweedieRegression,
@@ -44,7 +45,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use: scikit-learn alone takes over a second to import.
 _HOMES = {
-    **dict.fromkeys(FAMILIES.values(), "api.estimators.models"),
+    **dict.fromkeys(ESTIMATORS, "api.estimators.models"),
     "GradientDescent": "fitting.solvers.descent",
     "largest_stable_rate": "api.estimators.analysis",
     "separability": "api.estimators.analysis",

@@ -27,6 +27,10 @@ FAMILIES = {
     "huber": "HuberRegression",
     "binomial": "BinomialRegression",
 }
+# The families whose loss is of all the rows together. Two are only for tables.
+JOINT_FAMILIES = {"ordinal": "OrdinalRegression", "cox": None, "clogit": None}
+MODELS = [*FAMILIES, *JOINT_FAMILIES]
+ESTIMATORS = [*FAMILIES.values(), *filter(None, JOINT_FAMILIES.values())]
 
 Column = str | int
 Names = Column | Sequence[Column] | None  # of columns
@@ -63,7 +67,7 @@ class Fitting:
         MODEL,
         str,
         "KIND",
-        f"{', '.join(FAMILIES)}. By default, linear for a numeric target with over two values.",
+        f"{', '.join(MODELS)}. By default, linear for a numeric target with over two values.",
     )
     link: str | None = option(
         None,
@@ -266,7 +270,7 @@ _KEYWORDS |= {f"--{name}": (name, None) for name in ("of", "by", "figures")} | {
 }
 _KEYWORDS |= {f"--{name}": (name, True) for name in ("pairs", "ratio", "balanced")}
 _KEYWORDS |= {"--select-by": ("select", None), "--interval": ("level", None)}
-_WORDS = [*FAMILIES, "cv", "auto", "newton", "lbfgs", "exact", "batch", "sgd", "minibatch", "adam"]
+_WORDS = [*MODELS, "cv", "auto", "newton", "lbfgs", "exact", "batch", "sgd", "minibatch", "adam"]
 _WORDS += ["impute", "drop", "none", "order", "NA", "utf-16", "duckdb", "onnx", "sql", "COL"]
 _MENTION = re.compile(
     r"""(?<![\w'"-])(?P<flag>--[a-z][a-z\d]*(?:-[a-z]+)*)(?: (?P<value>'[^']*'|"[^"]*"|(?:%\w)+"""

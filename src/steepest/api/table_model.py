@@ -23,12 +23,13 @@ from steepest.table.intervals import Intervals
 from steepest.table.new_rows import NewRows
 from steepest.table.questions.answer import Answer
 from steepest.table.questions.asking import Question
-from steepest.table.questions.coefficients import Reported, checked_level, coefficients_of
+from steepest.table.questions.coefficients import Reported, checked_level, coefficients_of, thresholds_of
 from steepest.table.questions.hypothesis import Hypothesis, test_of
 from steepest.table.questions.residuals import residuals_of
 from steepest.table.record import FitRecord
 from steepest.table.stored import file, legacy
 from steepest.table.stored.schema import Saved
+from steepest.table.survival import Survival
 from steepest.text import for_terminal, printable
 
 if TYPE_CHECKING:
@@ -59,6 +60,9 @@ _KEYS = (
         "penalised_terms",
         "errors",
         "level",
+        "thresholds",
+        "threshold_errors",
+        "proportionality",
     ),
 )
 
@@ -91,6 +95,7 @@ class TableModel:
         self.formula = training.formula
         self.fit = training.fit
         self.tests, self.margins = training.tests, training.margins
+        self.proportionality = training.proportionality
         self.influence, self.importance = training.influence, training.importance
         self.penalised_terms = training.penalised_terms
         self.errors = {"kind": training.error_kind, "reason": training.error_reason}
@@ -112,9 +117,22 @@ class TableModel:
         """Return the intercept.
 
         With more than two classes, this, `coefficients` and `standard_errors` are keyed by class
-        first.
+        first. An ordinal, Cox or conditional logistic model has none.
         """
-        return self._by_class("intercept")
+        return None if self._saved.predictor.family.is_joint else self._by_class("intercept")
+
+    @property
+    def thresholds(self) -> dict[str, float] | None:
+        """Return an ordinal model's thresholds. The chance of a class below one is F(it − score)."""
+        table = thresholds_of(self._saved)
+        return table and dict(zip(table.names, table.values.tolist()))
+
+    @property
+    def threshold_errors(self) -> dict[str, float] | None:
+        table = thresholds_of(self._saved)
+        if not table or table.errors is None:
+            return None
+        return dict(zip(table.names, table.errors.tolist()))
 
     @property
     def coefficients(self) -> Any:
@@ -298,6 +316,21 @@ class TableModel:
         )
         _warn(rows.notes)
         return ends
+
+    def survival(
+        self,
+        source: object,
+        times: float | Sequence[float] | Array | None = None,
+        **options: Unpack[ScoreKeywords],
+    ) -> pd.DataFrame:
+        """Return each row's chance of outlasting each time, under a Cox model, as a frame."""
+        import pandas as pd
+
+        curves = Survival(self._saved, times)
+        rows = NewRows(self._saved, source, options, with_target=False, with_strata=True)
+        chances = [curves.of(parsed.block, scores) for parsed, scores in rows.scored()]
+        _warn(rows.notes + curves.notes)
+        return pd.DataFrame(np.concatenate(chances), columns=curves.times)
 
     def explain(self, source: object, **options: Unpack[ScoreKeywords]) -> Any:
         """Return a pandas frame of each term's part of each row's score. The parts add up to it."""

@@ -91,6 +91,10 @@ def predict(
     explain: Annotated[
         bool, Option("--explain", metavar="", help="Add each term's part of the score.")
     ] = False,
+    times: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Add a Cox model's chance of outlasting each of these times."),
+    ] = None,
 ) -> None:
     """Write CSV with a prediction for each row, in order."""
     import numpy as np
@@ -108,7 +112,7 @@ def predict(
         working(),
         replacing(output) if output else contextlib.nullcontext(sys.stdout.buffer) as stream,
     ):
-        notes = write_predictions(loaded, files, stream, keep, interval, explain, options)
+        notes = write_predictions(loaded, files, stream, keep, interval, explain, options, times)
     for note in notes:
         say("Warning", note)
     if (name := loaded._saved.in_own_units(np.zeros(1))[0]) != loaded.target:

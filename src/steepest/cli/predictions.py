@@ -13,6 +13,7 @@ from steepest.api.table_model import TableModel
 from steepest.reading.formats.part import distinct
 from steepest.table.intervals import Intervals
 from steepest.table.new_rows import NewRows
+from steepest.table.survival import Survival
 from steepest.text import inert, printable
 
 
@@ -24,12 +25,14 @@ def write_predictions(
     interval: float | None,
     explain: bool,
     options: dict[str, Any],
+    times: str | None = None,
 ) -> list[str]:
     """Write the predictions, and return notes on how the rows differed from those of training."""
     intervals = None if interval is None else Intervals(model._saved, interval)
     with_precision = bool(intervals and intervals.uses_weights)
+    curves = None if times is None else Survival(model._saved, times)
     rows = NewRows(
-        model._saved, source, options, with_target=False, keep=keep, with_precision=with_precision
+        model._saved, source, options, with_target=False, keep=keep, with_precision=with_precision, with_strata=bool(curves)
     )
     family = model._saved.predictor.family
     on_terminal = stream.isatty()
@@ -50,6 +53,7 @@ def write_predictions(
         "prediction",
         *(f"probability_{label}" for label in classes),
         *(("low", "high") if intervals else ()),
+        *(f"survival_{time:.15g}" for time in (curves.times if curves else ())),
     ]
     for k, (parsed, scores) in enumerate(rows.scored()):
         predictions = model._saved.in_own_units(family.predict(scores))[1].tolist()
@@ -58,6 +62,9 @@ def write_predictions(
             columns += family.probabilities(scores).T.tolist()
         if intervals:
             columns += intervals.of(parsed.block, scores).T.tolist()
+        if curves:
+            chances = curves.of(parsed.block, scores).T
+            columns += np.where(np.isnan(chances), np.array(""), chances.astype(object)).tolist()
         for row in np.flatnonzero(np.isnan(scores[:, 0])):
             for column in columns:
                 column[row] = ""
@@ -65,4 +72,4 @@ def write_predictions(
         columns += [part.tolist() for part in parts.values()]
         header = [] if k else [list(map(safe, distinct([*names, *parts, *rows.carried])))]
         write([*header, *zip(*columns, *(map(safe, cells) for cells in parsed.carried))])
-    return rows.notes + (intervals.notes if intervals else [])
+    return rows.notes + (intervals.notes if intervals else []) + (curves.notes if curves else [])

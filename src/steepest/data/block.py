@@ -36,6 +36,9 @@ class Block:
     time: Array | None = None  # rows are held out in this order
     absorbed: Array | None = None  # a column of keys for each fixed effect
     cluster: Array | None = None  # and for each way in which errors are clustered
+    stratum: Array | None = None  # and for each column within whose levels rows are compared
+    start: Array | None = None  # the row is at risk of its event after this time,
+    stop: Array | None = None  # and until this one
     text: Array | None = None  # records, with a str for each column of free text
     line: Array | None = None  # int64, rising through a table: where each row is in its files
 

@@ -21,6 +21,8 @@ def family_named(
     family = family if shape is None else family.with_shape(shape)
     if link is None:
         return family
+    if own := family.with_link(link):
+        return own
     from steepest.families.relinked import with_link
 
     return with_link(family, link)

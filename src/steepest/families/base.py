@@ -64,6 +64,28 @@ class Rows(Protocol):
         """Return Σ function(y, weight), over the rows whose weight is above zero."""
 
 
+class Observed(Protocol):
+    """This is what was observed of each of some rows, besides X. A block is one."""
+
+    @property
+    def y(self) -> Array: ...
+
+    @property
+    def weights(self) -> Array: ...
+
+    @property
+    def offset(self) -> Array | None: ...
+
+    @property
+    def start(self) -> Array | None: ...
+
+    @property
+    def stop(self) -> Array | None: ...
+
+    @property
+    def stratum(self) -> Array | None: ...
+
+
 class Products(Protocol):
     """This takes cross-products of a block's rows, each with a 1 appended for the intercept."""
 
@@ -126,6 +148,18 @@ class Family(ABC):
     models_counts = False
     has_one_information = True  # whether a sandwich takes the same curvatures as classical errors
     default_weight_kind: str | None = None
+    scales_sandwiches = True  # whether robust and clustered errors have a factor for small samples
+
+    # These differ only in the families of `joint.py`.
+    is_joint = False
+    is_relative = False  # whether a prediction only compares its row with the mean row
+    is_ordered = False  # whether the classes have an order
+    thresholds: tuple[float, ...] = ()  # between those classes, once they are fitted
+    independent_unit: str | None = None  # what a stratum is, if its rows are one observation
+    prediction_name = baseline_name = ""  # if a prediction is not of the target itself
+    pair_in_words = ""  # completes "the model picks out ...", to explain the concordance
+    assumption = ""  # that is tested for each term, such as "proportional hazards"
+    if_not_proportional = proportional_cure = ""  # what its failure means, and what to do
 
     def __init_subclass__(cls) -> None:
         # Numba tells NamedTuples apart by their names, and would run the wrong family's code.
@@ -141,6 +175,13 @@ class Family(ABC):
 
     def variant(self, loss: str, n_classes: int) -> Family:
         """Return the family to use for this `loss` option and number of classes."""
+        return self
+
+    def with_link(self, name: str) -> Family | None:
+        """Return the family with this link, or None to leave that to `relinked.py`."""
+        return None
+
+    def with_thresholds(self, thresholds: tuple[float, ...]) -> Family:
         return self
 
     # A number in the loss that is not a weight, such as a threshold. Most families have none.
@@ -185,6 +226,10 @@ class Family(ABC):
 
     def probabilities(self, scores: Array) -> Array:
         """Return a column of probabilities for each class, if the family `gives_probabilities`."""
+        raise NotImplementedError
+
+    def probability_slopes(self, scores: Array) -> Array:
+        """Return each probability's slope in the score and the thresholds, if it `is_ordered`."""
         raise NotImplementedError
 
     # These give the predictions as expressions, for export.
@@ -296,10 +341,19 @@ class Family(ABC):
     def errors(self, scores: Array, y: Array) -> Array:
         """Return, for each row, what cross-validation compares when it chooses an option."""
 
+    def errors_among(self, scores: Array, rows: Observed) -> Array:
+        """Return the `errors`, for a caller that has all that was observed of the rows."""
+        return self.errors(scores, rows.y)
+
+    def residuals(self, scores: Array, rows: Observed) -> Array:
+        """Return what the model leaves of each row's target, in which to look for patterns."""
+        if scores.shape[1] == 1:
+            return rows.y - self.activation(scores[:, 0])
+        missed = self.predict(scores) != rows.y
+        return np.asarray(missed - missed.mean())
+
     @abstractmethod
-    def tally(
-        self, scores: Array, y: Array, weight: Array, offset: Array | None, baseline: Array
-    ) -> Tally:
+    def tally(self, scores: Array, rows: Observed, baseline: Array) -> Tally:
         """Return the sums from which the metrics of these rows come."""
 
     def saturated_log_likelihood(self, y: Array) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from steepest import symbolic
-from steepest.families.base import Array, Family, Rows
+from steepest.families.base import Array, Family, Observed, Rows
 from steepest.families.metrics import ClassTally, Tally
 from steepest.families.offsets import best_intercept
 from steepest.families.targets import Targets
@@ -66,12 +66,10 @@ class Classifier(Family):
     def errors(self, scores: Array, y: Array) -> Array:
         return (self.predict(scores) != y).astype(np.float64)
 
-    def tally(
-        self, scores: Array, y: Array, weight: Array, offset: Array | None, baseline: Array
-    ) -> Tally:
-        labels = y.astype(np.intp)
+    def tally(self, scores: Array, rows: Observed, baseline: Array) -> Tally:
+        labels = rows.y.astype(np.intp)
         predicted = self.predict(scores)
-        return ClassTally.of(labels, predicted, self.decision(scores), None, weight, baseline)
+        return ClassTally.of(labels, predicted, self.decision(scores), None, rows.weights, baseline)
 
 
 class ProbabilityClassifier(Classifier):
@@ -126,11 +124,9 @@ class ProbabilityClassifier(Classifier):
             return -self.log_probability(scores[:, 0], y)
         return -self.log_probabilities(scores)[np.arange(len(y)), y.astype(np.intp)]
 
-    def tally(
-        self, scores: Array, y: Array, weight: Array, offset: Array | None, baseline: Array
-    ) -> Tally:
+    def tally(self, scores: Array, rows: Observed, baseline: Array) -> Tally:
         logs = self.log_probabilities(scores)
         rankings = scores if scores.shape[1] == 1 else logs
-        labels = y.astype(np.intp)
+        labels = rows.y.astype(np.intp)
         predicted = self.predict(scores)
-        return ClassTally.of(labels, predicted, rankings, logs, weight, baseline)
+        return ClassTally.of(labels, predicted, rankings, logs, rows.weights, baseline)

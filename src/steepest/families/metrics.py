@@ -17,6 +17,8 @@ Array = np.ndarray
 Metrics = dict[str, float | None]
 
 TITLES = {
+    "concordance": "concordance",
+    "gain": "log-likelihood gained per event",
     "deviance": "mean deviance",
     "r2": "R²",
     "rmse": "RMSE",
@@ -24,6 +26,7 @@ TITLES = {
     "accuracy": "accuracy",
     "log_loss": "log loss",
     "auc": "AUC",
+    "rps": "ranked probability score",
 }
 _EXACT_SCORES = 1 << 21  # past this many, scores are ranked in bins so that memory stays flat
 _BINS = 8192
@@ -49,6 +52,10 @@ class Tally(ABC):
     @abstractmethod
     def baseline_metrics(self) -> Metrics:
         """Return the same metrics as `metrics` does, for the prediction that ignores X."""
+
+    def closed(self) -> Self:
+        """Return the tally with its rows never to be compared with any that are added later."""
+        return self
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from steepest.errors import InputError
-from steepest.families.base import Array, Family, Rows
+from steepest.families.base import Array, Family, Observed, Rows
 from steepest.families.metrics import RegressionTally, Tally
 from steepest.families.offsets import beside_offset, best_intercept
 from steepest.families.targets import Targets
@@ -49,9 +49,8 @@ class Regression(Family):
     def errors(self, scores: Array, y: Array) -> Array:
         return 2 * self.values(scores, y)
 
-    def tally(
-        self, scores: Array, y: Array, weight: Array, offset: Array | None, baseline: Array
-    ) -> Tally:
+    def tally(self, scores: Array, rows: Observed, baseline: Array) -> Tally:
+        y, weight, offset = rows.y, rows.weights, rows.offset
         naive = self.link(baseline) + (np.zeros(len(y)) if offset is None else offset)
         model_misses, naive_misses = (
             self._misses(compared, y) for compared in (scores, naive[:, None])

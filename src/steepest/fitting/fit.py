@@ -140,7 +140,8 @@ def concluded(recipe: Recipe, solver: Solver, stopping: Stopping, run: Run, pass
     objective = run.objective
     weights, notes = _identified(solver, stopping, run)
     status, gap, verdict = _verdict(solver, stopping, run)
-    if status == "separated" and not (solver.keeps_its_path or solver.knows_its_columns):
+    keeps_weights = solver.keeps_its_path or solver.knows_its_columns or objective.family.is_joint
+    if status == "separated" and not keeps_weights:
         weights = with_wide_margin(run, weights, stopping.max_iter)
     if len(weights) > 1 and not solver.keeps_its_path:  # only differences between classes matter
         weights[:, -1] -= weights[:, -1].mean()
@@ -158,6 +159,7 @@ def concluded(recipe: Recipe, solver: Solver, stopping: Stopping, run: Run, pass
         ends=(end,) if end else (),
         moments=objective.design.moments,
         reusable=run.state.reusable,
+        thresholds=objective.thresholds(weights),
     )
 
 

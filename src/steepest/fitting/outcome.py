@@ -75,6 +75,7 @@ class Fit:
     ends: tuple[tuple[State, History], ...] = field(default=(), repr=False)
     moments: Moments | None = None  # of the rows, if the solver took them
     reusable: Reusable | None = field(default=None, repr=False)
+    thresholds: tuple[float, ...] = ()  # between ordered classes
 
     def with_verdict(self, status: str, gap: float, verdict: Note) -> Fit:
         outcome = replace(self.outcome, status=status, gap=gap, message=verdict.worded())
@@ -100,7 +101,7 @@ class Fit:
     @property
     def predictor(self) -> Predictor:
         recipe, features = self.recipe, self.features
-        about = features.origin, features.sources, recipe.shape, recipe.link
+        about = features.origin, features.sources, recipe.shape, recipe.link, self.thresholds
         return Predictor(recipe.kind, recipe.loss, int(recipe.degree), self.weights, *about)
 
     @cached_property

@@ -29,10 +29,12 @@ class Predictor:
     sources: Sources = ()
     shape: float | None = None
     link: str | None = None
+    thresholds: tuple[float, ...] = ()
 
     @property
     def family(self) -> Family:
-        return family_named(self.kind, self.loss, len(self.weights), self.shape, self.link)
+        family = family_named(self.kind, self.loss, len(self.weights), self.shape, self.link)
+        return family.with_thresholds(self.thresholds)
 
     def features(self, n_columns: int) -> Monomials:
         return Monomials(n_columns, self.degree, self.origin, self.sources)
@@ -59,7 +61,7 @@ class Predictor:
         block = block.counted()
         if not len(block):
             return None
-        return self.family.tally(self.scores(block), block.y, block.weights, block.offset, baseline)
+        return self.family.tally(self.scores(block), block, baseline)
 
 
 def unlabelled(X: Storage, offset: Array | None = None) -> Block:

@@ -22,7 +22,7 @@ from steepest.fitting.solvers.base import Solver, Tolerance
 from steepest.fitting.solvers.descent import GradientDescent
 from steepest.fitting.solvers.direct import fastest
 from steepest.fitting.solvers.firth import Firth
-from steepest.options import FAMILIES
+from steepest.options import MODELS
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Recipe:
 
     def __post_init__(self) -> None:
         alpha, degree, tol = self.alpha, self.degree, self.tol
-        require(is_word(self.kind, *FAMILIES), "model", self.kind, f"one of {list(FAMILIES)}")
+        require(is_word(self.kind, *MODELS), "model", self.kind, f"one of {MODELS}")
         require(is_word(self.loss, "log", "squared"), "loss", self.loss, '"log" or "squared"')
         usable = _one_or_many(alpha, lambda value: is_number(value, 0))
         require(usable, "alpha", alpha, 'a number from 0, a list of them, or "cv"')
@@ -70,6 +70,8 @@ class Recipe:
         self.family_for(0)  # which refuses a link that the family cannot have
         if self.positive and not is_word(self.solver, "auto", "newton"):
             raise InputError('positive=True is fitted by Newton\'s method. Use solver="auto".')
+        if self.family.is_joint:
+            self._require_joint_options()
         if self.firth and not (
             self.family.takes_firth
             and is_word(self.solver, "auto", "newton")
@@ -85,6 +87,21 @@ class Recipe:
             wanted = f"a GradientDescent or one of {list(catalogue.NAMES)}"
             require(is_word(self.solver, *catalogue.NAMES), "solver", self.solver, wanted)
             self._require_able(self.solver)
+
+    def _require_joint_options(self) -> None:
+        title = self.family.title
+        if not is_word(self.solver, "auto", "newton"):
+            raise InputError(
+                f"{title} is fitted by Newton's method, since no row has a gradient of its own. "
+                "Leave out --solver, and any options of gradient descent."
+            )
+        if not is_number(self.degree, 1, 1):
+            raise InputError(f"{title} takes no --degree. Write poly(x, 2) or s(x) in --formula.")
+        if not self.fit_intercept:
+            raise InputError(
+                f"{title} has no intercept to leave out, as its baseline takes that place. Fit it "
+                "without --no-intercept, or - 1 in the formula."
+            )
 
     def _require_able(self, name: str) -> None:
         has_l1 = bool(np.any(self.l1_ratio) and np.any(self.alpha))

@@ -20,9 +20,8 @@ from steepest.data.design import Design
 from steepest.families.base import Family
 from steepest.fitting.diagnosis import independent_columns
 from steepest.fitting.fit import fit_settled
-from steepest.fitting.objective import Penalty
+from steepest.fitting.objective import Penalty, term_objective_for
 from steepest.fitting.objective.blocks import Layout, Ridges, TermBlock
-from steepest.fitting.objective.terms import TermObjective
 from steepest.fitting.outcome import Fit
 from steepest.fitting.recipe import Recipe
 from steepest.fitting.solvers.blocked import BlockHessian, BlockNewton
@@ -55,7 +54,7 @@ class Reml:
         self.design, self.recipe, self.observations = design, recipe, observations
         family = recipe.family_for(design.n_classes)
         penalty = Penalty(ridges=Ridges(layout, np.zeros(layout.size)))
-        self.objective = TermObjective(design, family, penalty, recipe.fit_intercept)
+        self.objective = term_objective_for(design, family, penalty, recipe.fit_intercept)
 
         usual = 0.3 / max(1, len(layout.components)) / family.typical_curvature(design.targets)
         self.variances = np.where(layout.is_text, 0.0, usual)

@@ -82,7 +82,8 @@ class Clustered(Sandwich):
         rows, rank = gradients.weighting.observations, rank + self._absorbed(total)
         if not self.levels:  # a listed effect of each cluster costs no more than an absorbed one
             rank -= sum(size - 1 for own, size in zip(self.groupings, counts) if own.is_in_model)
-        matrix = np.asarray(matrix * fewest / (fewest - 1) * (rows - 1) / max(rows - rank, 1))
+        if gradients.family.scales_sandwiches or self.corrects_bias:
+            matrix = np.asarray(matrix * fewest / (fewest - 1) * (rows - 1) / max(rows - rank, 1))
         uses_t = gradients.family.estimates_dispersion or self.corrects_bias
         notes = [_few_clusters(coarsest.name, fewest)] if fewest < _FEW_CLUSTERS else []
         return Meat(matrix, title, fewest - 1 if uses_t else math.inf, None, untrusted, notes)

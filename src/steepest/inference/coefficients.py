@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -38,6 +39,25 @@ class Coefficients:
     infinite: Collection[str] = ()  # the names of those that separation leaves without an optimum
     own_freedoms: Mapping[str, float] = field(default_factory=dict)  # of those that differ
     profiled: Mapping[str, Profiled] = field(default_factory=dict)  # where Wald's test fails
+
+    @classmethod
+    def of_thresholds(
+        cls,
+        classes: Sequence[str],
+        values: Sequence[float],
+        root: Array | None,
+        freedom: float,
+        level: float,
+    ) -> Coefficients:
+        """Name each threshold after the two classes that it divides."""
+        names = [f"{low}|{high}" for low, high in itertools.pairwise(classes)]
+        errors = None if root is None else np.linalg.norm(root, axis=1)
+        return cls(names, np.array(values), errors, freedom, level)
+
+    def threshold_cells(self) -> list[list[str]]:
+        """Return the table without its tests, since nothing makes zero special for a threshold."""
+        head, *rows = (row[:3] for row in self.cells())
+        return [["threshold", "estimate", *head[2:]], *rows]
 
     @property
     def _freedoms(self) -> Array | float:

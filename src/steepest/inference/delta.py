@@ -36,6 +36,8 @@ class Outcome:
         rows, count = scores.shape
         if self.is_score:
             return scores, np.broadcast_to(np.eye(count), (rows, count, count))
+        if self.family.is_ordered:  # its slopes in the thresholds follow that in its one score
+            return self.family.probabilities(scores), self.family.probability_slopes(scores)
         if count > 1:
             probabilities = self.family.probabilities
             changes = [

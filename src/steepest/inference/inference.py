@@ -93,13 +93,7 @@ class Inference:
         own_rows = design.inputs.map(partial(own_weights, options.class_weights))
         kind = options.weight_kind or plain_kind(own_rows, self.family, "", options.classical)
         self.weighting = Weighting.of(design, kind, options.class_weights)
-        self.fitted = design.scored(fit.predictor.scores) if len(fit.weights) == 1 else None
-        self.loss = math.nan  # it stays so for several models, one against the rest
-        if self.fitted:
-            self.loss = self.fitted.average(self.family.loss.value)
-        elif len(fit.weights) == self.family.n_scores:
-            loss = design.total(partial(_summed_loss, fit.predictor), design.inputs)
-            self.loss = loss / design.targets.weight
+        self._measure_loss()
 
         # These are the degrees of freedom of the t statistics.
         self.freedom = math.nan if self.family.estimates_dispersion else math.inf
@@ -118,6 +112,16 @@ class Inference:
             self._finish_errors()
         except NoErrors as why:
             self.covariance, self.reason = None, str(why)
+
+    def _measure_loss(self) -> None:
+        design, fit = self.design, self.fit
+        self.fitted = design.scored(fit.predictor.scores) if len(fit.weights) == 1 else None
+        self.loss = math.nan  # it stays so for several models, one against the rest
+        if self.fitted:
+            self.loss = self.fitted.average(self.family.loss.value)
+        elif len(fit.weights) == self.family.n_scores:
+            loss = design.total(partial(_summed_loss, fit.predictor), design.inputs)
+            self.loss = loss / design.targets.weight
 
     def _take_out_effects(self, is_sandwich: bool) -> None:
         if self.absorbed:
@@ -174,10 +178,8 @@ class Inference:
         self.reason = "the rows do not contradict them"
         residuals = None
         if self.residual_df > 0 and self.loss > self.objective.floor and self._has_slopes:
-            family = self.family.for_errors(False)
-            weights = self.limit.weights if self.limit else self.fit.weights
-            residuals = Residuals(self.design, weights, family, weighting, self.information)
-            if self._allow_for_dependence(residuals):
+            residuals = self._residuals()
+            if residuals and self._allow_for_dependence(residuals):
                 return
 
         if weighting.kind == "sampling" or weighting.class_weights is not None:
@@ -186,6 +188,11 @@ class Inference:
             has_leverages = self.information.has_leverages and bool(self.fitted)
             self._take_out_effects(True)
             self._use(best_robust(self.absorbed, has_leverages, weighting.rows), reason)
+
+    def _residuals(self) -> Residuals | None:
+        family = self.family.for_errors(False)
+        weights = self.limit.weights if self.limit else self.fit.weights
+        return Residuals(self.design, weights, family, self.weighting, self.information)
 
     @property
     def _has_slopes(self) -> bool:
@@ -335,6 +342,15 @@ class Inference:
                 tests[name] = Test.of(statistic * df, df, min(own_freedoms[j] for j in columns))
         return tests
 
+    def assumption_tests(self, groups: Mapping[str, Array]) -> dict[str, Test]:
+        """Return each term's test of the family's `assumption`, if it has one."""
+        return {}
+
+    @property
+    def threshold_root(self) -> Array | None:
+        """Return a root of any thresholds' covariance, with the columns of the weights' root."""
+        return None
+
     @property
     def influence(self) -> Influence | None:
         """Return the measure of each row's influence, which works on blocks of `design.source`."""
@@ -363,14 +379,18 @@ class Inference:
 
     # In the user's terms.
 
+    @property
+    def has_intercept(self) -> bool:
+        return self.fit.recipe.fit_intercept and not self.family.is_joint
+
     def intercept_first(self, values: Array) -> Array:
-        values = np.roll(values, 1, axis=1) if self.fit.recipe.fit_intercept else values[:, :-1]
+        values = np.roll(values, 1, axis=1) if self.has_intercept else values[:, :-1]
         return values[0] if len(values) == 1 else values
 
     @property
     def terms(self) -> list[str]:
         names = self.design.at_degree(self.fit.features.degree).names
-        return ["intercept", *names] if self.fit.recipe.fit_intercept else list(names)
+        return ["intercept", *names] if self.has_intercept else list(names)
 
     def _named(self, chosen: Array) -> list[str]:
         """Name the terms marked in `chosen`, each with its class if there are several scores."""

@@ -85,7 +85,7 @@ class DenseInformation(Information):
         if limit:
             directions = geometry.with_intercepts(len(weights)) @ limit.infinite
             infinite = _summing_to_zero(directions, weights)
-        known = _identified(geometry, self.objective.fit_intercept)
+        known = identified(geometry, self.objective.fit_intercept)
         return Covariance(geometry.centre, bread, known, int(self.rank), infinite, bread=bread)
 
     def classical(self, dispersion: float) -> Covariance:
@@ -171,7 +171,7 @@ def _inverse_root(
     return basis @ inverse_of(matrix, objective).basis
 
 
-def _identified(geometry: Geometry, fit_intercept: bool) -> Array:
+def identified(geometry: Geometry, fit_intercept: bool) -> Array:
     varying = geometry.scale > 0
     offsets = np.divide(geometry.centre, geometry.scale, out=np.zeros(len(varying)), where=varying)
     moved = np.abs(offsets @ geometry.dependencies) > 1e-7 * (1 + np.abs(offsets).max(initial=0))

@@ -15,6 +15,7 @@ from steepest.data.storages.dense import Dense
 from steepest.data.threads import computing
 from steepest.errors import InputError
 from steepest.fitting.prediction import Predictor
+from steepest.inference.coefficients import Coefficients
 from steepest.inference.covariance import Covariance
 from steepest.inference.delta import Outcome, centred, in_weights
 from steepest.inference.inference import Inference
@@ -37,7 +38,7 @@ def summary_of(inference: Inference, level: float, with_margins: bool = False) -
         notes.append(describe_classes(inference.classes, family))
 
     errors, limit = inference.errors, inference.limit
-    names = [*inference.terms[fit.recipe.fit_intercept :], "intercept"]
+    names = [*inference.terms[inference.has_intercept :], "intercept"]
     is_regression = covariance and fit.recipe.is_least_squares
     return Summary(
         family.title,
@@ -62,8 +63,18 @@ def summary_of(inference: Inference, level: float, with_margins: bool = False) -
         _profiled={names[j]: value for j, value in inference.profiled(level).items()},
         _has_precisions=inference.weighting.kind == "precision"
         and not inference.weighting.is_uniform,
+        thresholds=_thresholds(inference, level),
         **figures,
     )
+
+
+def _thresholds(inference: Inference, level: float) -> Coefficients | None:
+    if not inference.fit.thresholds:
+        return None
+    is_trusted = inference.kind and inference.fit.outcome.status != "separated"
+    root = inference.threshold_root if is_trusted else None
+    values, classes = inference.fit.thresholds, inference.classes or ()
+    return Coefficients.of_thresholds(classes, values, root, inference.freedom, level)
 
 
 def _reported_root(inference: Inference, covariance: Covariance) -> Array | None:
@@ -76,7 +87,7 @@ def _reported_root(inference: Inference, covariance: Covariance) -> Array | None
 def _margins(inference: Inference) -> dict[str, Margin]:
     """Return each column's mean slope, or for a column of 0s and 1s the change from 0 to 1."""
     fit = inference.fit
-    if len(fit.weights) > 1:
+    if len(fit.weights) > 1 or fit.thresholds:
         raise InputError("Marginal effects are for a regression, or for two classes.")
     plain = inference.design.at_degree(1)
     spreads = np.sqrt(plain.spread()[1])

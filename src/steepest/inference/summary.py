@@ -73,6 +73,7 @@ class Summary:
     _own_freedoms: dict[str, float] | None = None
     _profiled: dict[str, Profiled] | None = None
     _has_precisions: bool = False  # whether each row's weight was the inverse of its variance
+    thresholds: Coefficients | None = None  # of ordered classes: `names`, `values` and `errors`
 
     @property
     def _table(self) -> Coefficients:
@@ -189,6 +190,9 @@ class Summary:
         ratio = next((name for name, values in ratios.items() if values is not None), None)
         return self._table.cells(ratio, with_statistics=True)
 
+    def _tables(self) -> list[list[list[str]]]:
+        return [self._cells(), *([self.thresholds.threshold_cells()] if self.thresholds else [])]
+
     def _figures(self) -> str:
         about = " (about zero, as there is no intercept)" if self._is_about_zero else ""
         figures = {
@@ -207,13 +211,14 @@ class Summary:
         )
 
     def __repr__(self) -> str:
-        lines = [self.title, "", aligned(self._cells()), "", self._figures(), *self.notes]
+        tables = "\n\n".join(map(aligned, self._tables()))
+        lines = [self.title, "", tables, "", self._figures(), *self.notes]
         return for_terminal("\n".join(lines))
 
     def _repr_html_(self) -> str:
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in [self._figures(), *self.notes])
         title = html.escape(self.title)
-        table = html_table(self._cells())
+        table = "".join(map(html_table, self._tables()))
         return f'<div class="tex2jax_ignore"><b>{title}</b>{table}{notes}</div>'
 
 
@@ -221,6 +226,9 @@ def describe_classes(classes: Sequence[str], family: Family) -> str:
     """Say what the sign of a coefficient means."""
     if len(classes) == 2:
         return f"A positive coefficient favours {classes[1]!r} over {classes[0]!r}."
+    if family.is_ordered:
+        order = " < ".join(map(repr, classes if len(classes) <= 12 else [classes[0], classes[-1]]))
+        return f"A positive coefficient favours the higher classes, in the order {order}."
     if family.n_scores == 1:
         return f"Each of {listing(classes)} has its own model, against the rest."
     return (

@@ -15,6 +15,7 @@ from steepest.output.naming import coefficient_titles, title_of
 from steepest.output.nested_tests import tests_between
 from steepest.output.presentation import unpenalised_coefficients
 from steepest.output.styles import STYLES, Rows
+from steepest.table.questions.coefficients import thresholds_of
 from steepest.table.stored.schema import Saved
 from steepest.text import as_ratio, number, with_error
 
@@ -82,6 +83,9 @@ def _cells(saved: Saved, ratio: str | None) -> Iterator[tuple[str, tuple[str, st
             yield name, ("not finite", "")
         else:
             yield name, (estimate + stars, "" if math.isnan(error) else below)
+    if thresholds := thresholds_of(saved):
+        for name, estimate, *error in thresholds.threshold_cells()[1:]:
+            yield f"threshold {name}", (estimate, f"({error[0]})" if error else "")
     for title, term in saved.training.penalised_terms.items():
         yield title, (f"{term['df']:.1f} df", "")
 
@@ -99,12 +103,15 @@ def _figures(models: Sequence[Saved]) -> Iterator[list[str]]:
     if any(saved.training.error_kind or saved.training.errors for saved in models):
         yield ["standard errors", *map(_kind_of_errors, models)]
     yield ["rows", *(f"{saved.training.rows:,}" for saved in models)]
+    if any(saved.comparisons for saved in models):
+        yield ["events", *(f"{s.comparisons.events:,}" if s.comparisons else "" for s in models)]
     model_figures = [
         saved.training.fit
         | {
             "r2": (saved.training.metrics["train"] or {}).get("r2")
             if saved.predictor.family.is_quadratic
-            else None
+            else None,
+            "concordance": (saved.training.metrics["train"] or {}).get("concordance"),
         }
         for saved in models
     ]
@@ -112,6 +119,7 @@ def _figures(models: Sequence[Saved]) -> Iterator[list[str]]:
         "r2": "R²",
         "adjusted_r2": "adjusted R²",
         "within_r2": "within R²",
+        "concordance": "concordance",
         "log_likelihood": "log-likelihood",
         "aic": "AIC",
         "bic": "BIC",
@@ -123,7 +131,7 @@ def _figures(models: Sequence[Saved]) -> Iterator[list[str]]:
                 *(
                     ""
                     if figures.get(key) is None
-                    else number(figures[key], 4 if "r2" in key else 6)
+                    else number(figures[key], 4 if "r2" in key or key == "concordance" else 6)
                     for figures in model_figures
                 ),
             ]

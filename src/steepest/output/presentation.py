@@ -15,7 +15,8 @@ from steepest.inference.coefficients import Coefficients
 from steepest.inference.summary import describe_classes
 from steepest.output.naming import coefficient_titles, title_of
 from steepest.table.questions.answer import Answer
-from steepest.table.questions.coefficients import coefficients_of, has_intercept
+from steepest.table.questions.coefficients import coefficients_of, has_intercept, thresholds_of
+from steepest.table.stored.baselines import Comparisons
 from steepest.table.stored.schema import Saved
 from steepest.text import aligned, html_table, number, p_value, printable, with_error
 
@@ -71,11 +72,27 @@ def test_table(saved: Saved) -> list[list[str]]:
     tests = saved.training.tests
     if not any((test["df"] or 0) > 1 for test in tests.values()) or len(tests) > MOST_SHOWN:
         return []
-    rows = (
+    rows = _tests(saved, tests)
+    return [["whole term", "F" if saved.training.degrees_of_freedom else "chi²", "df", "p"], *rows]
+
+
+def threshold_table(saved: Saved) -> list[list[str]]:
+    thresholds = thresholds_of(saved)
+    return thresholds.threshold_cells() if thresholds else []
+
+
+def proportionality_table(saved: Saved) -> list[list[str]]:
+    tests = saved.training.proportionality
+    if not 0 < len(tests) <= MOST_SHOWN:
+        return []
+    return [[f"test of {saved.predictor.family.assumption}", "chi²", "df", "p"], *_tests(saved, tests)]
+
+
+def _tests(saved: Saved, tests: Mapping[str, Mapping[str, float | None]]) -> list[list[str]]:
+    return [
         [title_of(saved, name), number(t["statistic"], 4), str(t["df"]), p_value(t["p"])]
         for name, t in tests.items()
-    )
-    return [["whole term", "F" if saved.training.degrees_of_freedom else "chi²", "df", "p"], *rows]
+    ]
 
 
 def margin_table(saved: Saved) -> list[list[str]]:
@@ -90,7 +107,7 @@ def margin_table(saved: Saved) -> list[list[str]]:
 
 def further_tables(saved: Saved) -> list[list[list[str]]]:
     """Return the tables that follow the coefficients. Any may be empty."""
-    return [test_table(saved), margin_table(saved)]
+    return [threshold_table(saved), test_table(saved), proportionality_table(saved), margin_table(saved)]
 
 
 def figures(saved: Saved) -> list[str]:
@@ -139,6 +156,8 @@ def _figure(key: str, value: float) -> str:
 def baseline_name(saved: Saved) -> str:
     if saved.target.classes:
         return "the commonest class"
+    if name := saved.predictor.family.baseline_name:
+        return name
     return "the mean rate" if saved.exposure else "the mean"
 
 
@@ -184,6 +203,8 @@ def description(saved: Saved) -> list[str]:
             "Fixed effects: "
             f"{', '.join(f'{effect.name} ({len(effect.keys):,})' for effect in saved.absorbed)}."
         )
+    if saved.comparisons:
+        lines.append(_comparisons(saved.comparisons))
     if classes:
         meaning = describe_classes(classes, saved.predictor.family)
         lines.append(f"Classes: {meaning[0].lower()}{meaning[1:]}")
@@ -201,6 +222,15 @@ def description(saved: Saved) -> list[str]:
     if training.error_kind and not are_errors_chosen:
         lines.append(f"Standard errors: {training.errors or 'classical'}.")
     return [*lines, *(f"Chosen: {line}" for line in training.decisions)]
+
+
+def _comparisons(comparisons: Comparisons) -> str:
+    strata, count = "^".join(own.name for own in comparisons.strata), comparisons.informative_strata
+    if not comparisons.stop:
+        sets = f"{counted(count, 'set')} of {strata!r} with both a case and a control"
+        return f"Cases: {comparisons.events:,}, in {sets}."
+    within = f", in {counted(count, 'level')} of {strata!r}" if strata else ""
+    return f"Events: {comparisons.events:,}{within}. Ties are handled by Efron's method."
 
 
 def verdict(saved: Saved) -> str:

@@ -35,6 +35,12 @@ def sorted_levels(names: Iterable[str], key: Callable[[str], str] = str) -> list
     return sorted(names, key=lambda name: starts.get(name) or (math.inf, 0))
 
 
+def are_bands(names: Iterable[str]) -> bool:
+    """Say whether every name has a number that gives it a place of its own in an order."""
+    starts = list(map(_start_of_band, names))
+    return None not in starts and len(set(starts)) == len(starts)
+
+
 def _start_of_band(name: str) -> tuple[float, int] | None:
     for side, pattern in ((-1, _BELOW), (2, _ABOVE), (1, _RANGE), (0, _SINGLE)):
         if (match := pattern.match(name)) and (number := _amount(match[1])) is not None:

@@ -49,7 +49,7 @@ class Parser:
     computed: Computed = field(default_factory=dict)  # features and roles that are no column
     inputs: Sequence[Reader] = ()  # of the columns that those, and `where`, are worked out from
     where: Node | None = None
-    # For "absorbed" and "cluster": the columns that make up each key.
+    # For "absorbed", "cluster" and "stratum": the columns that make up each key.
     keys: Mapping[str, Sequence[Sequence[Reader]]] = field(default_factory=dict)
     likely_groups: Sequence[Reader] = ()  # by which rows may be alike, if no "group" was named
     curves: Sequence[int] = ()  # features that, as in R, learn even from rows that have gaps
@@ -161,6 +161,8 @@ class Parser:
             rows.drop(~(trials > 0), "without any trial")
         if "target" in roles:
             self._read_target(rows, roles["target"])
+        if "stop" in roles:
+            self._read_follow_up(rows)
         if "exposure" in roles:
             self._read_exposure(rows, roles["exposure"])
         if "offset" in roles:
@@ -175,7 +177,7 @@ class Parser:
                 [combined([rows.read(reader) for reader in key]) for key in keys]
             )
             if self._drops_incomplete:
-                what = "a cluster" if role == "cluster" else "a level of a fixed effect"
+                what = "a level of a fixed effect" if role == "absorbed" else f"a {role}"
                 rows.drop(np.isnan(rows.arrays[role]).any(axis=1), f"without {what}")
             elif role == "absorbed":
                 self._note_gaps(rows, keys)
@@ -218,6 +220,18 @@ class Parser:
             )
         many = len(np.unique(y[: 2 * MAX_CLASSES])) > MAX_CLASSES
         rows.counts.targets = set(np.unique(y[: 2 * MAX_CLASSES] if many else y).tolist())
+
+    def _read_follow_up(self, rows: ChunkRows) -> None:
+        for role in filter(self.roles.__contains__, ("start", "stop")):
+            rows.arrays[role] = rows.read(self.roles[role])
+            rows.drop(np.isnan(rows.arrays[role]), "without a time")
+        if "start" in self.roles:
+            start, stop = (self.roles[role].name for role in ("start", "stop"))
+            rows.require(
+                rows.arrays["stop"] > rows.arrays["start"],
+                f"the stop {stop!r} is not after the start {start!r}, so the row is never at risk. "
+                "Correct it, or leave out such rows with --where",
+            )
 
     def _read_weight(self, rows: ChunkRows, reader: Reader) -> None:
         rows.arrays["weight"] = rows.read(reader)

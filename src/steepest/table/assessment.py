@@ -77,7 +77,7 @@ def assess(
                     folds, source=folds.source.map(trained.absorbed.effects.only_known)
                 )
             tallies = judged.measure(scorers, tally)
-        assessment.by_fold = list(filter(None, tallies))
+        assessment.by_fold = [tally.closed() for tally in tallies if tally]
         assessment.tallies["cv"], assessment.scorers = merged(assessment.by_fold), scorers
     if folds.excluded:
         (test,) = Folds(folds.source, [TEST]).measure(

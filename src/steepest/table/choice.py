@@ -10,7 +10,7 @@ from steepest.fitting.recipe import Recipe
 from steepest.formula.terms import CALLED
 from steepest.formula.terms.base import Column
 from steepest.notes import Note
-from steepest.table.clashes import FIXED_EFFECTS, PENALISED_TERMS, TEXT, require_no_clash
+from steepest.table.clashes import FIXED_EFFECTS, JOINT, MATCHED_SETS, PENALISED_TERMS, TEXT, require_no_clash
 from steepest.table.loading.planning import Loaded
 from steepest.table.options import FitOptions
 
@@ -22,7 +22,9 @@ def choose_recipe(
     roles, targets, notes = loaded.roles, loaded.counts.targets, []
     is_few = loaded.parser.roles["target"].holds_labels or len(targets) <= 2
     kind = options.model or ("logistic" if is_few or options.needs_classes else "linear")
-    if "trials" in roles.special or (
+    if roles.model:
+        kind = roles.model
+    elif "trials" in roles.special or (
         kind == "logistic" and not is_few and _has_proportions(source)
     ):
         kind = "binomial"
@@ -60,6 +62,9 @@ def traits_of(loaded: Loaded, options: FitOptions, columns: list[Column]) -> set
     """Return the options that were given and the kinds of term, as `clashes` names them."""
     calls = [CALLED[column.call.function] for column in columns if column.call]
     has = {
+        JOINT: bool(loaded.roles.model),
+        MATCHED_SETS: loaded.roles.model == "clogit",
+        "trials": "trials" in loaded.roles.special,
         FIXED_EFFECTS: bool(loaded.roles.absorbed),
         PENALISED_TERMS: any(kind.is_penalised for kind in calls),
         TEXT: any(column.reader.holds_text for column in columns),

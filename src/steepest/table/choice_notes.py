@@ -24,6 +24,7 @@ def choice_notes(dataset: Dataset, offered: Encoder, trained: Trained) -> Iterat
                 )
     if trained.aliased:
         by = "the fixed effects or earlier terms" if trained.absorbed else "earlier terms"
+        by = "the strata or earlier terms" if dataset.loaded.roles.outcome.strata else by
         yield Note(
             f"Left out {listing(trained.aliased)}, which {by} determine (the columns are linearly "
             "dependent).",

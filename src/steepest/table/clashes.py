@@ -11,6 +11,8 @@ from typing import NamedTuple
 from steepest.errors import InputError
 
 FIXED_EFFECTS, PENALISED_TERMS, TEXT = "fixed effects", "penalised terms", "text"
+JOINT, MATCHED_SETS = "a joint likelihood", "matched sets"
+_JOINT_MODELS = "Cox, conditional logistic and ordinal regression"
 _PACING = ("solver", "rule", "learning_rate", "batch_size", "momentum", "schedule", "shuffle")
 
 
@@ -21,6 +23,30 @@ class Clash(NamedTuple):
 
 
 CLASHES = (
+    Clash(
+        JOINT,
+        (FIXED_EFFECTS,),
+        f"{_JOINT_MODELS} cannot absorb fixed effects. Write + strata(g) in place of | g, or for "
+        "ordered classes + factor(g).",
+    ),
+    Clash(
+        JOINT,
+        ("auto", "select"),
+        f"{_JOINT_MODELS} have no loss for a single row, by which {{}} would judge a term. Write "
+        "the terms in --formula, with s(x) for a curve.",
+    ),
+    Clash(
+        JOINT,
+        ("trials",),
+        f"{_JOINT_MODELS} take one outcome in each row, and no counts out of trials. Give each "
+        "outcome a row of its own.",
+    ),
+    Clash(
+        MATCHED_SETS,
+        ("shuffled_folds", "cv_time"),
+        "A case can be judged only beside its controls, so the folds hold out whole sets. Leave "
+        "out {}.",
+    ),
     Clash(
         "formula",
         ("degree", "select", "features"),

@@ -12,6 +12,7 @@ import numpy as np
 from steepest.data.block import Array, Block
 from steepest.data.design import Design
 from steepest.data.folds import TEST, FoldPlan
+from steepest.data.keys import combined
 from steepest.data.source import Source
 from steepest.errors import InputError, counted
 from steepest.families.classifier import MAX_CLASSES
@@ -39,6 +40,7 @@ from steepest.table.loading.planning import Loaded
 from steepest.table.loading.sampling import sampled_rows
 from steepest.table.loading.usable import UsableColumns
 from steepest.table.options import FitOptions, budget_of
+from steepest.table.ordering import ordered_classes
 
 
 class Dataset:
@@ -191,7 +193,8 @@ class Dataset:
             raise InputError(
                 f"The target {name!r} has only one value, {classes[0]!r}. Choose another --target."
             )
-        return classes
+        is_ordered = self.recipe.family.is_ordered
+        return ordered_classes(self.loaded, self.target, classes) if is_ordered else classes
 
     @property
     def needs_folds(self) -> bool:
@@ -205,13 +208,17 @@ class Dataset:
         if not self.needs_folds:
             self.copies = plans.count_copies(self.source)
             return Folds(self.source, ())
-        plan = FoldPlan(options.seed, bool(self.classes), min(options.cv, self.profile.rows), share)
+        family = self.recipe.family
+        plan = FoldPlan(options.seed, family.classifies or family.is_joint, min(options.cv, self.profile.rows), share)
         if options.cv_group is not None:
             assigned = plans.by_group(self.source, plan, self.loaded.parser.roles["group"].name)
         elif folds_by == "group":
             keys = self.loaded.groups[self.decisions.group]
             grouped = self.source.map(partial(_grouped_by, keys))
             assigned = plans.by_group(grouped, plan, self.decisions.group)
+        elif family.independent_unit:
+            grouped = self.source.map(partial(_grouped_by, _stratum_of))
+            assigned = plans.by_group(grouped, plan, "^".join(self.loaded.roles.outcome.strata))
         elif options.cv_time is not None or folds_by:
             name = self.time.name if self.time and folds_by != "line" else None
             assigned = plans.forward(self.source, plan, name)
@@ -287,7 +294,7 @@ class Dataset:
         """Return the encoded rows. They are kept in memory if there is plenty, and else remade."""
         source = encoder.applied_to(rows)
         if "offset" in self.loaded.parser.roles:
-            if len(self.classes or ()) > 2:
+            if len(self.classes or ()) > 2 and not self.recipe.family.is_ordered:
                 raise InputError("An offset is for a regression, or for two classes. Leave it out.")
             source = source.map(_less_offset) if self.recipe.is_least_squares else source
         if source.n_rows * source.row_size * 12 < budget_of(self.options.memory) / 8:
@@ -306,7 +313,8 @@ class Dataset:
         if self.target.scale:
             yield Note(f"The target is {self.target.scale}.")
         values = len(self.counts.targets)
-        if not (self.options.model or self.classes) and values <= min(5, profile.rows / 5):
+        is_told = self.options.model or self.loaded.roles.model
+        if not (is_told or self.classes) and values <= min(5, profile.rows / 5):
             cause = f"The target has only {values} values, and is fitted as a quantity."
             yield Note(cause, "If they are classes, pass --model logistic.")
         yield from encoder.describe(self.columns, profile)
@@ -336,6 +344,11 @@ def _number_classes(classes: Lookup, block: Block) -> Block:
 
 def _grouped_by(keys: Callable[[Block], Array], block: Block) -> Block:
     return replace(block, group=keys(block))
+
+
+def _stratum_of(block: Block) -> Array:
+    assert block.stratum is not None
+    return combined(list(block.stratum.T.astype(np.float64)))
 
 
 def _less_offset(block: Block) -> Block:

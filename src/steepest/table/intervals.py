@@ -25,7 +25,7 @@ class Intervals:
             level,
             "between 0 and 1, such as 0.95",
         )
-        if not saved.uncertainty:
+        if not saved.uncertainty or saved.thresholds:
             raise InputError(f"This model gives no intervals, because {_why_not(saved)}.")
         self.saved, self.level, self.dispersion = saved, level, saved.uncertainty.dispersion
         self.unit_weight = saved.uncertainty.unit_weight
@@ -90,6 +90,8 @@ class Intervals:
         if saved.predictor.family.predicts_probability:
             whose = f" of {saved.target.classes[1]!r}" if saved.target.classes else ""
             return [f"low and high bound the probability{whose}, and not a single outcome."]
+        if name := saved.predictor.family.prediction_name:
+            return [f"low and high bound the {name}."]
         if type(saved.predictor.family).quantiles is Family.quantiles:
             return ["low and high bound the mean, and not a single observation."]
         if saved.weight and not self.uses_weights:
@@ -98,6 +100,8 @@ class Intervals:
 
 
 def _why_not(saved: Saved) -> str:
+    if saved.thresholds:
+        return "it predicts a probability for each ordered class. `effects --means` bounds those"
     if len(saved.scores) > 1:
         return "it has more than two classes"
     if saved.scores[0].standard_errors is None:

@@ -29,7 +29,7 @@ def stored_uncertainty(
         not covariance
         or not covariance.is_complete
         or len(weights) > 1
-        or covariance.root.shape[1] > MOST_WITH_INTERVALS
+        or not 0 < covariance.root.shape[1] <= MOST_WITH_INTERVALS
     ):
         return None
     kept, is_exact = covariance.for_intervals()
@@ -46,6 +46,8 @@ def _unit_weight(dataset: Dataset, trained: Trained, inference: Inference) -> fl
     """Return the weight to which the dispersion refers, if a row's variance goes by its weight."""
     weighting, family = inference.weighting, inference.family
     if "weight" not in dataset.loaded.parser.roles or family.predicts_probability:
+        return None
+    if family.is_relative:
         return None
     if weighting.kind == "precision":
         return 1.0

@@ -45,6 +45,7 @@ class NewRows:
         keep: object = None,
         like: Parser | None = None,
         with_precision: bool = False,
+        with_strata: bool = False,
     ) -> None:
         """Open the rows. Only those that meet the condition of `like` are read.
 
@@ -52,7 +53,7 @@ class NewRows:
         """
         gaps, options = sorted_out(dict(given), GapOptions, ReadOptions)
         self.rule_for_gaps = gaps.missing or "impute"
-        self.saved = saved
+        self.saved, self.with_strata = saved, with_strata or with_target
         self.scorer = Scorer(saved.encoder, saved.predictor, saved.effects)
         na_values = [*saved.na_values, *listed(options.na_values)]
         self.table = Table(source, replace(options, na_values=na_values))
@@ -86,6 +87,9 @@ class NewRows:
                 roles["weight"] = NumberReader(saved.weight)
         if with_target and saved.trials:
             roles["trials"] = self._required(saved.trials, "trials", "Add it.")
+        if with_target and saved.comparisons:
+            times = saved.comparisons.times.items()
+            roles |= {role: self._required(name, "times", "Add it.") for role, name in times}
         if with_precision:
             assert saved.weight
             cure = "An interval's width depends on it. Add it, with each new observation's weight."
@@ -122,7 +126,11 @@ class NewRows:
         inputs = list(
             {reader.name: reader for reader in known[::-1] if reader.name in needed}.values()
         )
-        keys = [effect.readers() for effect in saved.absorbed]
+        strata = saved.comparisons.strata if saved.comparisons and self.with_strata else []
+        keys = {
+            "absorbed": [effect.readers() for effect in saved.absorbed],
+            "stratum": [[column.reader()] for column in strata],
+        }
         parser = Parser(
             features,
             roles,
@@ -131,7 +139,7 @@ class NewRows:
             computed=saved.expressions,
             inputs=inputs,
             where=where,
-            keys={"absorbed": keys} if keys else {},
+            keys={role: readers for role, readers in keys.items() if readers},
             drops_gaps=self.rule_for_gaps == "drop",
         )
         survey = Survey(
@@ -225,7 +233,7 @@ class NewRows:
             if not (is_known := ~np.isnan(scores[:, 0])).all():
                 rows, scores = rows[is_known], scores[is_known]
             if len(rows):
-                own = family.tally(scores, rows.y, rows.weights, rows.offset, baseline)
+                own = family.tally(scores, rows, baseline)
                 tally = merged([tally, own])
         if not tally or not tally.weight:
             raise InputError(
@@ -349,6 +357,7 @@ def _columns_of_numbers(saved: Saved) -> set[str]:
     """Name the columns that held plain numbers in training, as values or as levels."""
     readers = [column.reader() for column in (saved.target, *saved.inputs, *saved.features)]
     readers += [reader for effect in saved.absorbed for reader in effect.readers()]
+    readers += [own.reader() for own in saved.comparisons.strata] if saved.comparisons else []
     return {reader.name for reader in readers if _held_numbers(reader)}
 
 

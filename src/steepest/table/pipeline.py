@@ -95,7 +95,8 @@ def fit_dataset(dataset: Dataset, checkpoints: Checkpoints) -> tuple[Saved, FitR
     notes += _units_note(saved)
 
     # Look for signs that it would mislead.
-    evidence = Evidence(dataset, profile, trained, inference, assessment, sample)
+    tests = saved.training.proportionality
+    evidence = Evidence(dataset, profile, trained, inference, assessment, sample, tests)
     notes += run_checks(evidence)
 
     # Store the figures and the notes with the model.

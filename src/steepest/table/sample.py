@@ -21,13 +21,7 @@ class Sample:
         used = {term.name for term in trained.encoder.terms}
         self.columns = [column for column in dataset.columns if column.reader.name in used]
         scores = trained.scorer.scores(self.rows)
-        family = trained.fit.predictor.family
-        y = self.rows.y
-        if scores.shape[1] == 1:
-            self.residuals: Array = y - family.activation(scores[:, 0])
-        else:  # with many classes, whether each row was missed
-            missed = family.predict(scores) != y
-            self.residuals = missed - missed.mean()
+        self.residuals = trained.fit.predictor.family.residuals(scores, self.rows)
 
     def values(self, place: int) -> Array:
         return np.asarray(self.rows.X.dense()[:, place])

@@ -70,9 +70,7 @@ class Scorer:
         block = block.counted()
         if not len(block):
             return None
-        return self.predictor.family.tally(
-            self.scores(block), block.y, block.weights, block.offset, baseline
-        )
+        return self.predictor.family.tally(self.scores(block), block, baseline)
 
 
 def parts_of(X: Storage, coefficients: Array, groups: Sequence[Array]) -> Array:

@@ -21,6 +21,7 @@ from steepest.reading.labellings import Numbers
 from steepest.reading.spellings import usual_spellings
 from steepest.reading.syntax import quoted
 from steepest.table.dataset import Dataset
+from steepest.table.kept_baselines import stored_comparisons, stored_thresholds
 from steepest.table.kept_uncertainty import (
     stored_flat_directions,
     stored_spread,
@@ -76,6 +77,8 @@ def saved_form(
         spellings=_spellings(dataset, readers),
         missing_codes=dataset.missing_codes,
         stored_names=dict(table.parts[0].stored_names),
+        thresholds=stored_thresholds(inference, bool(uncertainty)),
+        comparisons=stored_comparisons(dataset, inference),
         indices=encoder.indices,
         scores=list(_scores(trained, inference, options.level)),
         centred=schema.Centred(list(origin), fit.weights.tolist()) if origin else None,

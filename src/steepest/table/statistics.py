@@ -10,6 +10,7 @@ from steepest.data.block import Block
 from steepest.data.folds import mixed
 from steepest.data.keys import bits_of
 from steepest.families.metrics import finite_or_none
+from steepest.inference.hypotheses import Test
 from steepest.inference.inference import Inference
 from steepest.reading.table import LINE_BITS, line_number
 from steepest.table.dataset import Dataset
@@ -44,10 +45,8 @@ def statistics_of(
     parts = dataset.loaded.table.parts
     return {
         "fit": fit,
-        "tests": {
-            name: {"statistic": finite_or_none(t.statistic), "df": t.df, "p": finite_or_none(t.p)}
-            for name, t in tests.items()
-        },
+        "tests": _stored(tests),
+        "proportionality": _stored(inference.assumption_tests(encoder.groups)),
         "influence": [
             row._replace(line=line_number(row.line))._asdict()
             | ({"file": parts[row.line >> LINE_BITS].name} if len(parts) > 1 else {})
@@ -59,6 +58,13 @@ def statistics_of(
         "error_kind": inference.kind,
         "error_reason": inference.explanation,
         "digest": f"{trained.rows.total(_digest) % 2**64:016x}",
+    }
+
+
+def _stored(tests: dict[str, Test]) -> dict[str, dict[str, float | int | None]]:
+    return {
+        name: {"statistic": finite_or_none(t.statistic), "df": t.df, "p": finite_or_none(t.p)}
+        for name, t in tests.items()
     }
 
 
@@ -82,6 +88,9 @@ def _penalised(dataset: Dataset, trained: Trained) -> dict[str, dict[str, float 
 def _digest(block: Block) -> int:
     assert block.line is not None
     hashes = mixed(mixed(bits_of(block.y) ^ block.line.view(np.uint64)) + bits_of(block.weights))
+    strata = () if block.stratum is None else block.stratum.T.astype(np.float64)
+    for values in (block.start, block.stop, *strata):
+        hashes = hashes if values is None else mixed(hashes + bits_of(values))
     return int(hashes.sum(where=block.weights > 0))
 
 

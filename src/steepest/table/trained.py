@@ -14,6 +14,7 @@ from steepest.fitting.outcome import Fit
 from steepest.fitting.reml import Reml
 from steepest.formula.encoder import Encoder
 from steepest.inference.inference import Inference
+from steepest.inference.joint import inference_class
 from steepest.table.dataset import Dataset
 from steepest.table.error_options import error_options
 from steepest.table.scorer import Scorer
@@ -52,7 +53,8 @@ class Trained:
 
     def inference(self, dataset: Dataset) -> Inference:
         options = error_options(dataset, self.encoder, self.absorbed)
-        return Inference(self.design, self.fit, dataset.classes, options, self.absorbed, self.reml)
+        kind = inference_class(self.fit)
+        return kind(self.design, self.fit, dataset.classes, options, self.absorbed, self.reml)
 
     @property
     def freedoms(self) -> dict[str, float]:

@@ -39,7 +39,7 @@ from steepest.fitting.validation.curves import FoldError
 from steepest.fitting.validation.plans import shuffled
 from steepest.fitting.validation.search import fit_model
 from steepest.inference.errors import ErrorOptions
-from steepest.inference.inference import Inference
+from steepest.inference.joint import inference_class
 from steepest.inference.summarising import summary_of
 from steepest.inference.summary import Summary
 
@@ -229,9 +229,8 @@ class LinearModel(ConvertsInput):
         clusters = inputs.clusters_in(cluster)
         options = replace(options, clusters=list(clusters), class_weights=self._labels.weights)
         design = self._design(X, Given(*given[:3], *clusters.values()), self._fit.recipe)
-        summary = summary_of(
-            Inference(design, self._fit, self._labels.names, options), level, margins
-        )
+        inference = inference_class(self._fit)(design, self._fit, self._labels.names, options)
+        summary = summary_of(inference, level, margins)
         if self._fit.targets and not self._fit.targets.resembles(design.targets):
             doubt = (
                 "These rows or weights are not those that were fitted, so the standard errors do "

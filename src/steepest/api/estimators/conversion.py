@@ -109,6 +109,7 @@ class ConvertsInput(BaseEstimator):
         rows, family = self._rows(X, given, learn), recipe.family
         if learn:
             self._labels = Labels.learn(rows, family, self.class_weight, classes)
+            self._labels = self._labels.in_order_of(given.y) if family.is_ordered else self._labels
         elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise InputError(f"classes differs from the first call's: {listing(self.classes_)}.")
         source = rows.source(partial(self._labels.encode, family))

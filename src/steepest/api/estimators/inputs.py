@@ -216,7 +216,8 @@ def class_numbers(y: Array, classes: Array) -> Array:
         numbers, known = second, second | (y == classes[0])
     else:
         try:
-            numbers = np.minimum(np.searchsorted(classes, y), len(classes) - 1)
+            order = np.argsort(classes)  # ordered classes need not be sorted
+            numbers = order[np.minimum(np.searchsorted(classes[order], y), len(classes) - 1)]
             known = classes[numbers] == y
         except TypeError:
             known = np.zeros(len(y), bool)

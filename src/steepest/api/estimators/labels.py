@@ -50,6 +50,20 @@ class Labels:
             )
         return cls(classes, _class_weights(class_weight, classes, rows))
 
+    def in_order_of(self, y: object) -> Labels:
+        """Return the classes from the lowest, which a categorical `y` must say if they are text."""
+        assert self.classes is not None
+        kind, labels = getattr(y, "dtype", None), self.classes.tolist()
+        if getattr(kind, "ordered", False) or type(kind).__name__ == "Enum":
+            declared = list(getattr(kind, "categories", ()))
+            return Labels(self.classes[np.argsort(list(map(declared.index, labels)))])
+        if len(labels) > 2 and isinstance(labels[0], str):
+            raise InputError(
+                f"The classes {listing(labels)} are words, and nothing says what their order is. "
+                "Give y as numbers, or as pandas.Categorical(y, [lowest, ...], ordered=True)."
+            )
+        return self
+
     @property
     def names(self) -> list[str] | None:
         return None if self.classes is None else [str(label) for label in self.classes]

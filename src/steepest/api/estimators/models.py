@@ -26,7 +26,7 @@ from steepest.families.classifier import Classifier
 from steepest.fitting.solvers.descent import GradientDescent
 from steepest.inference.errors import ErrorOptions
 from steepest.inference.summary import Summary
-from steepest.options import FAMILIES
+from steepest.options import ESTIMATORS
 
 _PARAMETERS = """
     Parameters
@@ -521,6 +521,61 @@ class LogisticRegression(_ProbabilityClassifier):
         self.scoring = scoring
 
 
+class OrdinalRegression(_Scored, ClassifierMixin, _Summarized):
+    """Regression of ordered classes. The chance of class k or below is F(threshold k − w·x).
+
+    The classes are numbers, or a pandas categorical that is ordered. `thresholds_` has the signs
+    of R's `MASS::polr`.
+
+    Parameters
+    ----------
+    link : "logit" or "probit"
+        F is the logistic function, or the normal distribution.
+
+    The other parameters are those of `LogisticRegression`.
+    """
+
+    _kind = "ordinal"
+    degree, fit_intercept, solver = 1, True, "auto"
+
+    def __init__(
+        self,
+        *,
+        link: str = "logit",
+        alpha: float | str | ArrayLike = 0.0,
+        l1_ratio: float | ArrayLike = 0.0,
+        standardize: bool = False,
+        max_iter: int | None = None,
+        tol: float | str | None = "auto",
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+        cv: Any = None,
+        scoring: str | Callable[..., float] | None = None,
+    ) -> None:
+        self.link = link
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.standardize = standardize
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.cv = cv
+        self.scoring = scoring
+
+    @property
+    def thresholds_(self) -> Array:
+        return np.array(self._predictor.thresholds)
+
+    def predict(self, X: Any) -> Any:
+        """Return each row's likeliest class."""
+        return self._apply(X, partial(_labelled, getattr(self, "classes_", np.empty(0))))
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return each row's probabilities, with a column for each of `classes_`."""
+        return self._apply(X, lambda family, scores: family.probabilities(scores))
+
+
 class Adaline(_Classifier, _Summarized):
     __doc__ = f"""Least squares on labels coded 0 and 1, deciding at z = 0.5. By batch descent.
     {_CLASSIFIER_PARAMETERS}"""
@@ -533,5 +588,5 @@ class Perceptron(_Classifier):
     _kind = "perceptron"
 
 
-for _name in FAMILIES.values():
+for _name in ESTIMATORS:
     globals()[_name].__module__ = "steepest"  # so that pickles name only its public home

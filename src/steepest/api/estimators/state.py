@@ -56,6 +56,7 @@ def _fit_data(fit: Fit) -> Data:
     return {name: part and dict(vars(part)) for name, part in parts.items()} | {
         "weights": fit.weights,
         "n_iter": fit.n_iter,
+        "thresholds": fit.thresholds,
         "features": {
             name: getattr(fit.features, name) for name in ("n_columns", "degree", "origin")
         }
@@ -91,6 +92,7 @@ def learnt_from(data: Data) -> tuple[Fit, Labels, Kept]:
         curves=tuple(Curve(**curve) for curve in stored["curves"]),
         targets=stored["targets"] and Targets(**stored["targets"]),
         ends=tuple((State(**state), History(**history)) for state, history in stored["ends"]),
+        thresholds=stored.get("thresholds", ()),
     )
     return fit, Labels(**data["labels"]), _kept_from(data["kept"])
 

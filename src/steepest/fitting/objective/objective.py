@@ -210,6 +210,10 @@ class Objective:
         """Undo `for_blocks`, for weights that are zero outside the `free_columns`."""
         return self.to_user(weights, self.shift - self.centre)
 
+    def thresholds(self, weights: Array) -> tuple[float, ...]:
+        """Return the thresholds between ordered classes that go with the user's weights."""
+        return ()
+
     # The null model, and the gap.
 
     def require_possible(self, weights: Array, margin: float = 1e-6) -> None:

@@ -15,7 +15,7 @@ from steepest.fitting.solvers.newton import Newton
 
 def fastest(objective: Objective) -> Solver:
     source, is_quadratic = objective.source, objective.family.is_quadratic
-    if objective.penalty.positive:
+    if objective.penalty.positive or objective.family.is_joint:
         return Newton()
     if objective.penalty.is_sparse:
         if source.is_sparse and objective.is_costly_to_factor and source.n_rows > 2500:

@@ -22,6 +22,7 @@ _ENOUGH = 1e-7  # a step that lowers the objective by this share of it does not 
 def suits(objective: Objective) -> bool:
     family, source = objective.family, objective.source
     is_plain = family.is_smooth and family.is_convex and family.n_scores == 1
+    is_plain &= not family.is_joint
     is_wide = objective.design.width > max(500, source.n_rows / 4)
     return is_plain and is_wide and source.n_rows <= MOST_ROWS and not source.is_sparse
 

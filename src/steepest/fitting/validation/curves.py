@@ -86,14 +86,15 @@ def _weights(split: Split, n_classes: int, block: Block) -> Array:
 
 
 def summed_errors(candidates: Candidates, block: Block) -> Array:
-    block, family = block.counted(), candidates[0].family
+    block = block.counted()
     if not len(block):
         return np.zeros(len(candidates))
     together = replace(
         candidates[0], weights=np.vstack([candidate.weights for candidate in candidates])
     )
     scores = np.hsplit(together.scores(block), len(candidates))
-    return np.array([block.weights @ family.errors(part, block.y) for part in scores])
+    errors = (own.family.errors_among(part, block) for own, part in zip(candidates, scores))
+    return np.array([block.weights @ by_row for by_row in errors])
 
 
 def _squared_errors(candidates: Candidates, held: Moments) -> list[float]:

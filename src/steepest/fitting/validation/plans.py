@@ -188,8 +188,8 @@ def _column_keys(block: Block, most: int | None = None) -> Array:
         sums = np.append(np.uint64(0), np.where(X.data == 0, np.uint64(0), hashes).cumsum())
         return np.asarray(np.diff(sums[X.indptr]))
     values = block.X.dense()[:, :most]
-    if block.absorbed is not None:
-        values = np.hstack([values, block.absorbed])
+    for keys in (block.absorbed, block.stratum):
+        values = values if keys is None else np.hstack([values, keys])
     bits = bits_of(np.where(np.isnan(values), np.inf, values))
     bits ^= bits >> np.uint64(32)
     return np.asarray(bits @ (mixed(np.arange(bits.shape[1], dtype=np.uint64)) | np.uint64(1)))
@@ -201,7 +201,9 @@ def _row_keys(block: Block, most: int | None = None) -> Array:
 
 def _with_target(keys: Array, block: Block) -> Array:
     keys = keys + mixed(bits_of(block.y))
-    return keys if block.offset is None else mixed(keys) + bits_of(block.offset)
+    for values in (block.offset, block.start, block.stop):
+        keys = keys if values is None else mixed(keys) + bits_of(values)
+    return keys
 
 
 def _keys_and_targets(block: Block) -> tuple[list[Array], list[Array], list[Array]]:

@@ -45,7 +45,7 @@ def residuals(record: FitRecord, saved: Saved) -> Iterator[Picture]:
 def over_time(record: FitRecord, saved: Saved) -> Iterator[Picture]:
     """Draw the residuals in order, if the rows have a time or were found to follow each other."""
     rows, family, time = record.rows, record.fit.predictor.family, record.time
-    if len(saved.scores) > 1 or not family.is_smooth:
+    if len(saved.scores) > 1 or family.is_joint or not family.is_smooth:
         return
     if time and rows.time is not None:
         moments, name = rows.time, literal(title_of(saved, time.name))

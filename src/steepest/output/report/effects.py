@@ -88,7 +88,7 @@ def effects(saved: Saved, record: FitRecord) -> Iterator[Picture]:
         for name in variables
     }
     shown = sorted((rank, name) for name, rank in columns.items() if rank is not None)
-    if len(saved.scores) > _MOST_CLASSES:
+    if saved.n_outcomes > _MOST_CLASSES:
         return
     comparer = Comparer(saved, scenarios, record.covariance)
     rows = record.rows[np.random.default_rng(0).permutation(len(record.rows))[:_AVERAGED]]
@@ -112,7 +112,7 @@ def effects(saved: Saved, record: FitRecord) -> Iterator[Picture]:
             continue
         grids = [_Grid.of(saved, variables[name], record.rows, 40, 0.01) for name in names]
         by, along = sorted(grids, key=lambda grid: len(grid.values))
-        if len(by.values) <= _MOST_LINES and len(saved.scores) == 1 and set(names) <= settled:
+        if len(by.values) <= _MOST_LINES and saved.n_outcomes == 1 and set(names) <= settled:
             yield _interaction(along, by, means(along, by)[..., 0], outcome)
         else:
             yield _pair(saved, record, *sorted(grids, key=lambda grid: len(grid.labels)))

@@ -19,6 +19,7 @@ from steepest.output import presentation
 from steepest.output.naming import title_of
 from steepest.output.report import diagnostics, effects, estimates
 from steepest.output.report import training as progress
+from steepest.output.report.outcomes import outcome_pictures
 from steepest.output.report.pictures import Picture
 from steepest.reading.formats.part import distinct
 from steepest.table.record import FitRecord
@@ -49,6 +50,13 @@ def _performance(saved: Saved) -> str:
     )
     model = metrics[part]
     naive = metrics["test_baseline" if part == "test" else "baseline"]
+    if "concordance" in model:
+        if model["concordance"] is None:
+            return f"{where}, no event had another row to be compared with."
+        return (
+            f"{where}, the model picks out {saved.predictor.family.pair_in_words} "
+            f"{model['concordance']:.1%} of the time, against 50% for guessing."
+        )
     if model.get("auc") and model["accuracy"] < naive["accuracy"] + 0.005:
         # A risk can double and still never make its class the likeliest.
         return (
@@ -93,10 +101,11 @@ def _importance(saved: Saved) -> list[tuple[str, str, float]]:
 def _shown(saved: Saved, record: FitRecord) -> dict[str, Any]:
     part = next(name for name in ("test", "cv", "train") if name in record.tallies)
     classes, tally, confusion = saved.target.classes or [], record.tallies[part], None
-    if not isinstance(tally, ClassTally):
-        fit = diagnostics.residuals(record, saved)
-    else:
-        fit = diagnostics.discrimination(tally, classes)
+    fit = list(outcome_pictures(record, saved))
+    if isinstance(tally, ClassTally):
+        fit += diagnostics.discrimination(tally, classes)
+    elif not saved.comparisons:
+        fit += diagnostics.residuals(record, saved)
     if isinstance(tally, ClassTally) and len(classes) <= _MOST_CLASSES:
         shares = tally.confusion / np.maximum(tally.confusion.sum(axis=1, keepdims=True), 1e-300)
         confusion = [

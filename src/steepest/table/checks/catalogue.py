@@ -14,11 +14,12 @@ from steepest.notes import Note
 from steepest.table.checks.curves import curves
 from steepest.table.checks.evidence import Evidence
 from steepest.table.checks.near_dependence import near_dependence
+from steepest.table.checks.proportionality import proportionality
 from steepest.table.checks.short_panel import short_panel
 from steepest.table.checks.skew import skew
 from steepest.table.checks.worse_than_baseline import worse_than_baseline
 
-CHECKS = (curves, skew, short_panel, near_dependence, worse_than_baseline)
+CHECKS = (curves, skew, short_panel, proportionality, near_dependence, worse_than_baseline)
 
 
 def run_checks(evidence: Evidence) -> list[Note]:

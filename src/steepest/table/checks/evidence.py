@@ -20,3 +20,4 @@ class Evidence:
     inference: Inference
     assessment: Assessment
     sample: Sample
+    proportionality: dict[str, dict[str, float | int | None]]  # each term's test, as it is stored

@@ -18,6 +18,7 @@ _CAUTIONS = (
     "separation",
     "unread cells",
     "dependence",
+    "proportionality",
     "clusters",
     "short panel",
     "rare classes",

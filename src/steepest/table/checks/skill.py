@@ -10,14 +10,14 @@ from steepest.families.metrics import Tally
 def main_error(tally: Tally) -> tuple[str, float, float]:
     """Return the name of the model's main error, with its value and the baseline's."""
     own, naive = tally.metrics(), tally.baseline_metrics()
-    for key in ("deviance", "rmse", "log_loss"):
+    for key in ("deviance", "rmse", "log_loss", "concordance"):
         if naive.get(key) is not None:
             break
     else:
         key = "accuracy"
     value = own[key]
     if value is None:
-        value = np.inf
+        value = np.nan if key == "concordance" else np.inf
     return key, value, naive[key] or 0.0
 
 
@@ -26,7 +26,7 @@ def skill(tally: Tally) -> float:
     key, own, naive = main_error(tally)
     if key == "rmse":
         own, naive = own * own, naive * naive
-    elif key == "accuracy":
+    elif key in ("accuracy", "concordance"):
         own, naive = 1 - own, 1 - naive
     if not naive:
         return np.nan

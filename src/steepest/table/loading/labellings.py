@@ -91,6 +91,7 @@ class Labellings:
     @property
     def _keys(self) -> list[str]:
         groups = [self.roles.special["group"]] if self.options.cv_group is not None else []
+        groups += self.roles.outcome.strata
         return [*itertools.chain(*self.roles.absorbed), *self.roles.clusters, *groups]
 
     def in_order(

@@ -40,7 +40,8 @@ def load_locally(table: Table, parser: Parser, options: FitOptions) -> Rows:
 
 
 def digest_of(block: Block, digest: int = 0) -> int:
-    for array in (block.y, block.weights, *block.X.buffers(), block.offset, block.absorbed):
+    others = block.offset, block.absorbed, block.stratum, block.start, block.stop
+    for array in (block.y, block.weights, *block.X.buffers(), *others):
         if array is not None:
             digest = zlib.crc32(np.ascontiguousarray(array).data, digest)
     return digest

@@ -35,6 +35,7 @@ from steepest.reading.rows import Counts
 from steepest.reading.survey import Survey
 from steepest.reading.table import Table, places_of
 from steepest.table.loading.absent_labels import absent_labels
+from steepest.table.loading.events import conditioning, event_value
 from steepest.table.loading.guesses import likely_groups, likely_time, named_as_codes
 from steepest.table.loading.labellings import Labellings
 from steepest.table.loading.leaving_out import leaving_out
@@ -88,6 +89,17 @@ def load_table(
         notes.append(f"The target is the last column, {name!r}. --target chooses another.")
     planner = _Planner(table, roles, options, is_untyped, labels)
     parser, (source, counts, digest) = planner.load()
+    # The rows may show that they are matched sets, or that the events are not marked by a 1.
+    if matched := None if is_untyped else conditioning(roles, options, source, counts):
+        roles.condition_on_effect()
+        planner = _Planner(table, roles, options, is_untyped, labels)
+        parser, (source, counts, digest) = planner.load()
+    if source.n_rows and (
+        event := event_value(roles, parser.roles["target"], counts, planner.labellings)
+    ):
+        roles.mark_events(event)
+        planner = _Planner(table, roles, options, is_untyped, labels)
+        parser, (source, counts, digest) = planner.load()
     table.require_unchanged()
     absent = list(absent_labels(parser, counts))
     if not source.n_rows:
@@ -96,7 +108,7 @@ def load_table(
             empty = f"Every row is {' or '.join(counts.dropped)}. Check the columns that you named."
         raise InputError(" ".join([empty, *(note.cause for note in absent), *table.parts[0].notes]))
     said = [Note(text) for text in notes + planner.notes + planner.survey.notes]
-    said += dict.fromkeys(absent)
+    said += dict.fromkeys(filter(None, [matched, *absent]))
     said += planner.useless().values()
     said += [Note(text, topic="unread cells") for part in table.parts for text in part.doubts]
     if counts.blank:
@@ -147,7 +159,7 @@ class _Planner:
         ]:
             if self.survey.evidence[feature.name].kind == DateReader.kind and not feature.is_label:
                 roles.add_seasons(feature.name, _SEASONS)
-        model = "binomial" if "trials" in roles.special else options.model
+        model = "binomial" if "trials" in roles.special else roles.model or options.model
         self.family = options.recipe(model).family if model else None
         self.own_forms: dict[tuple[str, str], str] = {}
         self.notes: list[str] = []
@@ -245,6 +257,7 @@ class _Planner:
             for role, role_keys in (
                 ("absorbed", roles.absorbed),
                 ("cluster", [[name] for name in roles.clusters]),
+                ("stratum", [[name] for name in roles.outcome.strata]),
             )
             if role_keys
         }
@@ -340,7 +353,9 @@ class _Planner:
 
     def _as_quantity(self, reader: Reader) -> Reader:
         """Read booleans and labelled codes as numbers, for a place where only a number will do."""
-        is_coded = isinstance(reader, LabelReader) and reader.labelling.counts_as_number
+        is_coded = isinstance(reader, LabelReader) and (
+            reader.labelling.counts_as_number or reader.name in self.roles.computed
+        )
         return (
             NumberReader(reader.name)
             if is_coded and reader.name not in self.roles.labels

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from steepest.data.naming import mentions_time, names_group, names_subject
 from steepest.errors import InputError
 from steepest.formula.language import Formula
+from steepest.formula.outcomes import Outcome, outcome_of
 from steepest.formula.terms.base import Call
 from steepest.reading.expressions import CONSTANTS, is_test, require_known, used_as_numbers
 from steepest.reading.formats.part import listed
@@ -58,6 +59,7 @@ class Roles:
         columns = [name for name in table.names if name not in table.parts[0].index_names]
         columns += [name for name in self.labels if name not in columns]
         others = [name for name in asked or columns if name not in {*measures, *keys, *dropped}]
+        self.outcome = Outcome()
         self.formula = (
             None if options.formula is None else self._formula(options.formula, target, others)
         )
@@ -77,8 +79,42 @@ class Roles:
             ]
         elif options.auto:
             self._leave_to_auto(self.formula)
+        self._settle_model(options.model)
         self.possible_groups, self.possible_times = list[str](), list[str]()
         self._add_fold_columns(options)
+
+    @property
+    def model(self) -> str | None:
+        """Return the model, if the formula or the user calls for one that compares rows."""
+        return self.outcome.model
+
+    def _settle_model(self, asked: str | None) -> None:
+        if asked == "clogit" and len(self.absorbed) == 1 and not self.model:
+            self.condition_on_effect()
+        written = self.outcome.model
+        if written and asked not in (None, written, "logistic" if written == "clogit" else None):
+            part = {"cox": "Surv()", "clogit": "strata()", "ordinal": "ordered()"}[written]
+            raise InputError(
+                f"{part} makes this a {written!r} model, and not {asked!r}. Leave one of them out."
+            )
+        if asked in ("cox", "clogit") and not written:
+            example = "Surv(time, event) ~ x" if asked == "cox" else "case ~ x + strata(set)"
+            raise InputError(f"--model {asked} needs a formula such as '{example}'.")
+        if written == "ordinal" and self.outcome.strata:
+            raise InputError("Ordinal regression takes no strata(). Add factor(g) as a term.")
+        self.outcome.model = "ordinal" if asked == "ordinal" else written
+
+    def condition_on_effect(self) -> None:
+        """Make matched sets of the levels of the one fixed effect."""
+        assert self.formula
+        (self.outcome.strata,), self.formula.absorbed = self.formula.absorbed, []
+        self.outcome.model, self.formula.has_intercept = "clogit", True
+
+    def mark_events(self, value: Node) -> None:
+        """Replace the target by whether it has this value."""
+        name = self.special["target"]
+        target = self.computed.get(name, Node("name", name))
+        self.special["target"] = self._named(Node("operator", "==", (target, value)))
 
     def _leave_to_auto(self, formula: Formula) -> None:
         """Mark the features that --auto decides about.
@@ -146,7 +182,11 @@ class Roles:
         return name
 
     def _formula(self, text: str, target: object, others: list[str]) -> Formula:
-        formula = Formula.of(parse(text, "--formula"), self._resolver("--formula"), others)
+        resolve = self._resolver("--formula")
+        self.outcome, tree = outcome_of(parse(text, "--formula"), resolve)
+        formula = Formula.of(tree, resolve, [n for n in others if n not in self.outcome.columns])
+        self.special |= {role: self._named(time) for role, time in self.outcome.times.items()}
+        self.clusters = list(dict.fromkeys([*self.clusters, *self.outcome.clusters]))
         left = formula.target
         if target is not None and self.table.column(target, "--target") not in left.columns:
             raise InputError("--formula names the target, before its ~. Leave out --target.")
@@ -204,7 +244,7 @@ class Roles:
 
         # Columns that may say which rows belong together, or when, are read even if no term is
         # made of them. The standard errors and the folds may have to allow for them.
-        taken = {*self.special.values(), *itertools.chain(*self.absorbed)}
+        taken = {*self.special.values(), *itertools.chain(*self.absorbed), *self.outcome.strata}
         names = [name for name in self.table.names if name not in taken]
         if options.cv_group is None:
             groups = [
@@ -213,7 +253,7 @@ class Roles:
                 *filter(names_group, names),
             ]
             self.possible_groups = self._in_every_file(groups)
-        if options.cv_time is None:
+        if options.cv_time is None and self.model not in ("cox", "clogit"):
             times = [name for name in self.table.names if mentions_time(name)]
             times += [
                 feature.name for feature in self.features if feature.name not in self.computed
@@ -253,6 +293,7 @@ class Roles:
             *self.special.values(),
             *self.inputs,
             *self.clusters,
+            *self.outcome.strata,
             *self.possible_groups,
             *self.possible_times,
             *itertools.chain(*self.absorbed),

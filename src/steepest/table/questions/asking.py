@@ -119,7 +119,8 @@ class Question:
                 )
         if title := self.comparer.absorbed_term(self.of):
             raise InputError(
-                f"The fixed effects determine {title!r}, so no rows can show what {name!r} does. "
+                f"The {'strata' if saved.comparisons else 'fixed effects'} determine {title!r}, so "
+                f"no rows can show what {name!r} does. "
                 "Read or test the coefficients of the terms that remain."
             )
 
@@ -311,7 +312,7 @@ class Question:
             self.level,
             by=groups.variable.name if groups else None,
             groups=self._shown(groups.variable, groups.values) if groups else (),
-            classes=saved.target.classes or () if len(saved.scores) > 1 else (),
+            classes=saved.target.classes or () if saved.n_outcomes > 1 else (),
             remark=remark,
             notes=notes,
         )

@@ -28,7 +28,8 @@ class _Encoded(NamedTuple):
 class Averages:
     """Each sum has an axis for the scenarios and one for the classes.
 
-    Its last axis has the value, and then the gradient in the weights and in any fixed effects.
+    Its last axis has the value, and then the gradient in the weights and in any fixed effects
+    or thresholds.
     The weights include those that a formula omits, so that their part can be seen.
     """
 
@@ -43,14 +44,16 @@ class Averages:
         weights[:, self.kept] = predictor.weights
         self.scorer = Scorer(encoder.with_omitted(), replace(predictor, weights=weights), effects)
         self.n_levels = sum(len(keys) + 1 for keys in effects.keys) if effects else 0
-        self.size = weights.size + self.n_levels
+        self.n_thresholds = len(predictor.thresholds)
+        self.n_outcomes = self.n_scores + self.n_thresholds
+        self.size = weights.size + self.n_levels + self.n_thresholds
 
     @cached_property
     def _rows_at_once(self) -> int:
         scorer = self.scorer
         is_narrow = getattr(scorer.encoder, "uses_codes", False) and scorer.predictor.degree == 1
         width = 4 * len(scorer.encoder.terms) if is_narrow else scorer.predictor.weights.shape[1]
-        return max(500, _CELLS // max(width, len(self.scenarios.readers), self.n_scores**2))
+        return max(500, _CELLS // max(width, len(self.scenarios.readers), self.n_outcomes**2))
 
     def runs(self, block: Block) -> Iterator[Block]:
         for start in range(0, len(block), self._rows_at_once):
@@ -64,7 +67,9 @@ class Averages:
         return _Encoded(rows.X, rows.scores(predictor.weights), levels)
 
     def _gradient(self, rows: _Encoded, pulls: Array) -> Array:
-        gradient = in_weights(rows.terms, pulls)
+        gradient = in_weights(rows.terms, pulls[:, :, : self.n_scores])
+        if self.n_thresholds:
+            return np.hstack([gradient, pulls[:, :, self.n_scores :].sum(axis=0)])
         if rows.levels is None:
             return gradient
         of_levels = sum(np.bincount(own, pulls[:, 0, 0], self.n_levels) for own in rows.levels.T)

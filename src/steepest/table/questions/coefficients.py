@@ -38,10 +38,25 @@ def coefficients_of(saved: Saved) -> Coefficients:
     )
 
 
+def thresholds_of(saved: Saved) -> Coefficients | None:
+    """Return the thresholds between ordered classes."""
+    if not saved.thresholds:
+        return None
+    training, thresholds = saved.training, saved.thresholds
+    is_trusted = thresholds.root and training.error_kind and training.status != "separated"
+    return Coefficients.of_thresholds(
+        saved.target.classes or (),
+        thresholds.values,
+        np.array(thresholds.root) if is_trusted else None,
+        training.degrees_of_freedom or math.inf,
+        training.level,
+    )
+
+
 def has_intercept(saved: Saved) -> bool:
     """Say whether an intercept was fitted. Fixed effects stand in for one."""
     is_fitted = (s.intercept or (s.standard_errors or {}).get("intercept") for s in saved.scores)
-    return any(is_fitted) and not saved.absorbed
+    return any(is_fitted) and not (saved.absorbed or saved.predictor.family.is_joint)
 
 
 def checked_level(saved: Saved, level: float | None) -> float:

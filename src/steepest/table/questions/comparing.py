@@ -61,7 +61,9 @@ class Comparer:
         if self.outcome.is_score:
             return "score"
         if classes:
-            return "probability" + (f" of {classes[1]!r}" if len(classes) == 2 else "")
+            return "probability" + (f" of {classes[1]!r}" if saved.n_outcomes == 1 else "")
+        if self.outcome.family.prediction_name:
+            return self.outcome.family.prediction_name
         name = saved.in_own_units(np.zeros(1))[0]
         return "proportion" if saved.trials else saved.titles.get(name, name)
 
@@ -85,7 +87,7 @@ class Comparer:
             if family.predicts_probability and ((means > 0) & (means < 1) | np.isnan(means)).all():
                 logits, reach = special.logit(means), reach / means / (1 - means)
                 return special.expit(logits - reach), special.expit(logits + reach)
-            if (family.takes_exposure or self.outcome.undo) and not (means <= 0).any():
+            if (family.takes_exposure or family.is_relative or self.outcome.undo) and not (means <= 0).any():
                 return means * np.exp(-reach / means), means * np.exp(reach / means)
         return means - reach, means + reach
 
@@ -151,7 +153,7 @@ class Comparer:
         whole = saved.encoder.with_omitted()
         explained = {place for flat in saved.flat_directions for place in flat.places}
         absorbed = list(set(saved.encoder.omitted) - explained)
-        for title, terms in whole.members.items() if saved.absorbed else ():
+        for title, terms in whole.members.items() if saved.absorbed or saved.comparisons else ():
             if any(term in own for term in terms) and np.isin(whole.groups[title], absorbed).any():
                 return title
         return None
@@ -166,7 +168,7 @@ class Comparer:
         return np.array([is_own[list(factors)].any() for factors in saved.monomials.factors()])
 
     def _require_room(self, by: Groups | None, count: int) -> None:
-        count *= (len(by.values) if by else 1) * self.averages.n_scores
+        count *= (len(by.values) if by else 1) * self.averages.n_outcomes
         if count * self.averages.size > _MOST_NUMBERS:
             raise InputError(
                 f"That is {count:,} answers from {self.averages.size:,} coefficients, and their "
@@ -194,7 +196,7 @@ def _averaged(
         raise InputError("There is no row to average over. Give rows that have every column.")
     means = np.full((len(by.values) if by else 1, sums.sums.shape[1] - 1), np.nan)
     means[sums.keys] = sums.sums[:, 1:] / sums.sums[:, :1]
-    return means.reshape(len(means), -1, averages.n_scores, 1 + averages.size)
+    return means.reshape(len(means), -1, averages.n_outcomes, 1 + averages.size)
 
 
 def _summed(

@@ -63,7 +63,7 @@ class Judge:
     """
 
     def __init__(self, saved: Saved, averages: Averages, fresh: Covariance | None) -> None:
-        self.saved, self.fresh = saved, None if saved.absorbed else fresh
+        self.saved, self.fresh = saved, None if saved.absorbed or saved.thresholds else fresh
         self.shape = averages.scorer.predictor.weights.shape
         self.size = saved.predictor.weights.size
         count, width = self.shape

@@ -23,7 +23,7 @@ def margins(comparer: Comparer, total: Total) -> dict[str, Figures]:
             "--margins is for a model of a mean or a probability, on a table with named columns."
         )
     prefixes = [f"{name}: " for name in saved.target.classes or ()]
-    prefixes = prefixes if len(saved.scores) > 1 else [""]
+    prefixes = prefixes if saved.n_outcomes > 1 else [""]
     switches = {term.name for term in saved.features if term.is_switch}
     by_name = {}
     for variable in scenarios.variables():

@@ -35,6 +35,8 @@ def with_right_folds(dataset: Dataset, sample: Sample, decisions: Decisions) -> 
         note = decision(cause, "{} judges it on known ones.", Option("shuffled_folds"))
         return replace(decisions, folds_by="group", group=name, on_folds=(note,))
 
+    if dataset.recipe.family.is_relative:  # a file in the order of its own outcome is no series
+        return decisions
     if dataset.time and _is_serial(_by_moment(sample), _LEAST_LIKENESS):
         field, order = "time", f"in the order of {dataset.time.name!r}"
     elif _is_in_time_order(dataset, sample) and _is_serial(sample.residuals, _LEAST_IN_FILE):

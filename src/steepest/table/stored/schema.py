@@ -14,13 +14,14 @@ from steepest.data.block import Array
 from steepest.data.features import MAX_DEGREE, Monomials
 from steepest.families import family_named
 from steepest.fitting.effects.levels import Effects
+from steepest.fitting.effects.projection import LevelVariances
 from steepest.fitting.prediction import Predictor
 from steepest.formula.additive import encoder_class
 from steepest.formula.encoder import Encoder, IndexEncoder, TermEncoder
 from steepest.formula.terms import AnyTerm
 from steepest.inference.coefficients import Profiled
 from steepest.inference.delta import Spread
-from steepest.options import FAMILIES
+from steepest.options import MODELS
 from steepest.reading.cells import number_in
 from steepest.reading.columns import DateReader, NumberReader, Reader
 from steepest.reading.expressions import require_known, undone
@@ -28,6 +29,7 @@ from steepest.reading.formats.part import distinct
 from steepest.reading.label_reader import READERS, LabelReader
 from steepest.reading.labellings import AnyLabelling
 from steepest.reading.syntax import Node, parse
+from steepest.table.stored.baselines import Comparisons, Thresholds
 from steepest.table.stored.uncertainty import FlatDirection, StoredSpread, Uncertainty
 
 FORMAT = "steepest model"
@@ -186,10 +188,12 @@ class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     importance: dict[str, float] = {}
     penalised_terms: dict[str, dict[str, float | str]] = {}
     digest: str = ""  # of the targets and weights, by which two models know that they share rows
+    proportionality: dict[str, dict[str, float | int | None]] = {}  # tests, by term
 
-    def faults(self, is_classifier: bool) -> Iterator[str]:
+    def faults(self, is_classifier: bool, is_relative: bool) -> Iterator[str]:
         """Yield what is lacking from the entries that are kept as plain dictionaries."""
         needed = {"accuracy"} if is_classifier else {"r2", "rmse", "mae"}
+        needed = {"concordance", "gain"} if is_relative else needed
         parts = ["train", "baseline", *(["test_baseline"] if self.metrics.get("test") else [])]
         measured = [self.metrics.get(part) for part in parts]
         measured += filter(None, self.metrics.values())
@@ -202,6 +206,7 @@ class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             yield "its metrics are incomplete"
         try:
             msgspec.convert(self.tests, dict[str, _Test])
+            msgspec.convert(self.proportionality, dict[str, _Test])
             msgspec.convert(self.margins, dict[str, _Margin] | None)
             msgspec.convert(self.influence, list[_Influential])
             msgspec.convert(self.penalised_terms, dict[str, _PenalisedTerm])
@@ -241,6 +246,13 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     covariance: StoredSpread | None = None
     flat_directions: list[FlatDirection] = []
     titles: dict[str, str] = {}  # by column: the longer name that its file gives it
+    thresholds: Thresholds | None = None
+    comparisons: Comparisons | None = None
+
+    @property
+    def n_outcomes(self) -> int:
+        """Return how many numbers a question has for each row: one, or one for each class."""
+        return len(self.thresholds.values) + 1 if self.thresholds else len(self.scores)
 
     @property
     def effect_sizes(self) -> list[int]:
@@ -255,6 +267,9 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             return None
         whole = self.uncertainty.covariance()
         levels = self.uncertainty.level_variances(self.effect_sizes) if self.absorbed else None
+        if self.thresholds and self.thresholds.root:  # they follow the weights, as levels do
+            root = np.array(self.thresholds.root)
+            levels = LevelVariances(np.zeros(len(root)), root)
         return Spread(whole.centre, np.arange(len(whole.root)), whole.root, None, levels)
 
     def with_own_gaps(self, reader: Reader) -> Reader:
@@ -320,6 +335,7 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             self.monomials.sources,
             self.shape,
             self.link,
+            tuple(self.thresholds.values if self.thresholds else ()),
         )
 
     def faults(self) -> Iterator[str]:
@@ -327,10 +343,10 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
 
         Take only the first, since later tests rely on the earlier ones having passed.
         """
-        if self.model not in FAMILIES or self.loss not in ("log", "squared"):
+        if self.model not in MODELS or self.loss not in ("log", "squared"):
             yield f"its model, {self.model!r}, or its loss is not one that this steepest has"
         yield from self._faults_of_target()
-        yield from self.training.faults(bool(self.target.classes))
+        yield from self.training.faults(bool(self.target.classes), bool(self.comparisons))
         indices = self.indices or []
         if bool(self.features or self.products) == bool(indices) or sorted(set(indices)) != indices:
             yield "it needs either features or rising indices"
@@ -395,5 +411,21 @@ class Saved(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
             yield "its model takes no exposure"
         if not target.reader().holds_labels and None in (number_in(name, ".") for name in classes):
             yield "its classes are not numbers"
-        if len(self.scores) != (len(classes) if len(classes) > 2 else 1):
+        if len(self.scores) != (len(classes) if len(classes) > 2 and not family.is_ordered else 1):
             yield "it has the wrong number of scores"
+        yield from self._faults_of_baseline(family.is_ordered, family.is_relative)
+
+    def _faults_of_baseline(self, is_ordered: bool, is_relative: bool) -> Iterator[str]:
+        thresholds, comparisons, kept = self.thresholds, self.comparisons, self.uncertainty
+        if (bool(thresholds), bool(comparisons)) != (is_ordered, is_relative):
+            yield "its thresholds or comparisons do not suit its model"
+        columns = len(kept.root) // (8 * len(kept.centre) + 8) if kept else 0
+        if thresholds and not thresholds.suits(len(self.target.classes or ()), columns):
+            yield "its thresholds do not match its classes"
+        if comparisons:
+            hazards, strata = comparisons.hazards, comparisons.strata
+            is_timed = self.model == "cox"
+            if (comparisons.stop is not None, bool(hazards)) != (is_timed, is_timed):
+                yield "its times do not suit its model"
+            if not (hazards.suits(len(strata)) if hazards else strata):
+                yield "its strata are incomplete"
