@@ -11,7 +11,18 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import auto, cases, coverage, large, limits, outside, publishing, shapes, tables
+from benchmarks import (
+    auto,
+    cases,
+    coverage,
+    joint,
+    large,
+    limits,
+    outside,
+    publishing,
+    shapes,
+    tables,
+)
 
 RESULTS = Path(__file__).with_name("results.json")
 PACKAGES = (
@@ -78,7 +89,7 @@ def main():
     others = {
         "limits": (limits.passes, limits.peak, limits.growth, limits.start_up),
         "large": (large.streaming, large.cluster),
-        "tables": (tables.policies, tables.panel, tables.genes),
+        "tables": (tables.policies, tables.panel, tables.genes, joint.races),
         "shapes": (shapes.sweep,),
         "auto": (auto.accuracy,),
         "auto sizes": (auto.size,),

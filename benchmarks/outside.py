@@ -26,6 +26,13 @@ for (run in 1:3) cat(system.time(
     cv.glmnet(X, y, family = given[2], nfolds = 5, nlambda = 25, standardize = FALSE)
 )[["elapsed"]], "\\n")
 """
+JOINT = """
+library(survival); library(MASS); given <- commandArgs(TRUE); names <- strsplit(given[2], ",")[[1]]
+cells <- readBin(given[1], "double", file.size(given[1]) / 8)
+rows <- setNames(as.data.frame(matrix(cells, ncol = length(names))), names)
+call <- str2lang(given[3])
+for (run in 1:3) cat(system.time(eval(call))[["elapsed"]], "\\n")
+"""
 ADELIE = f"""
 import sys, time, adelie, numpy
 cells = numpy.fromfile(sys.argv[1]).reshape(-1, int(sys.argv[3])).T

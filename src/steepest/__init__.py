@@ -75,6 +75,7 @@ __all__ = [
     "LinearRegression",
     "LogisticRegression",
     "NegativeBinomialRegression",
+    "OrdinalRegression",
     "Perceptron",
     "PoissonRegression",
     "SelectionWarning",

@@ -23,7 +23,12 @@ from steepest.table.intervals import Intervals
 from steepest.table.new_rows import NewRows
 from steepest.table.questions.answer import Answer
 from steepest.table.questions.asking import Question
-from steepest.table.questions.coefficients import Reported, checked_level, coefficients_of, thresholds_of
+from steepest.table.questions.coefficients import (
+    Reported,
+    checked_level,
+    coefficients_of,
+    thresholds_of,
+)
 from steepest.table.questions.hypothesis import Hypothesis, test_of
 from steepest.table.questions.residuals import residuals_of
 from steepest.table.record import FitRecord
@@ -123,9 +128,9 @@ class TableModel:
 
     @property
     def thresholds(self) -> dict[str, float] | None:
-        """Return an ordinal model's thresholds. The chance of a class below one is F(it − score)."""
+        """Return an ordinal model's thresholds, with the signs of R's `MASS::polr`."""
         table = thresholds_of(self._saved)
-        return table and dict(zip(table.names, table.values.tolist()))
+        return dict(zip(table.names, table.values.tolist())) if table else None
 
     @property
     def threshold_errors(self) -> dict[str, float] | None:

@@ -32,7 +32,13 @@ def write_predictions(
     with_precision = bool(intervals and intervals.uses_weights)
     curves = None if times is None else Survival(model._saved, times)
     rows = NewRows(
-        model._saved, source, options, with_target=False, keep=keep, with_precision=with_precision, with_strata=bool(curves)
+        model._saved,
+        source,
+        options,
+        with_target=False,
+        keep=keep,
+        with_precision=with_precision,
+        with_strata=bool(curves),
     )
     family = model._saved.predictor.family
     on_terminal = stream.isatty()

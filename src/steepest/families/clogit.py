@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import sparse
 
 from steepest.errors import InputError
 from steepest.families.base import Array, Observed
-from steepest.families.joint import Point
+from steepest.families.joint import Point, squares
 from steepest.families.relative_risk import RelativeRisk
 from steepest.families.risk_sets import RiskSets, numbered_strata
 
@@ -70,6 +71,16 @@ class Choices(Point):
         self.slopes = sets.weights * self.chances
         self.curvatures = self.slopes * (1 - self.chances)
         self.slopes[cases] -= sets.weights[cases]
+
+    def hessian(self, X: Array) -> Array:
+        """With one case in each set, it is the covariance of x over the rows that might be it."""
+        sets = self.sets
+        if len(sets.event_rows) > len(sets.starts):
+            return super().hessian(X)
+        by_set = sparse.csr_array((self.chances, np.arange(len(X)), sets.moments.entered))
+        return squares(X, sets.weights * self.chances) - squares(
+            by_set @ X, sets.weights[sets.starts]
+        )
 
     def explained(self, X: Array) -> Array:
         from steepest.kernels.risk_sets import case_covariances

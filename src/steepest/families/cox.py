@@ -17,7 +17,7 @@ class PartialLikelihood(RiskSets):
         assert rows.stop is not None
         super().__init__(rows, rows.weights > 0)
         self._spans = rows.start, rows.stop, rows.weights
-        counts = self.moments.events
+        counts, self.ones = self.moments.events, np.ones(len(self.order))
         self.event_moments = self.own[self.event_rows]
         # Tied events share their weight equally, and each leaves out more of the tied rows.
         self.shares = (self.by_moment(self.weights[self.event_rows]) / counts)[self.event_moments]
@@ -73,13 +73,15 @@ class PartialLikelihood(RiskSets):
         As in R's `cox.zph`, that share takes no account of strata or weights.
         """
         start, stop, weights = self._spans
-        times, places, events = np.unique(
-            self.moment_times[self.event_moments], return_inverse=True, return_counts=True
-        )
+        times = self.times
+        events = np.bincount(self.moment_ranks, self.moments.events, len(times))
         stops = np.sort(stop[weights > 0])
-        started = len(stops) if start is None else np.searchsorted(np.sort(start[weights > 0]), times)
-        surviving = np.cumprod(1 - events / (started - np.searchsorted(stops, times)))
-        return np.asarray(1 - np.append(1.0, surviving)[places])
+        started = (
+            len(stops) if start is None else np.searchsorted(np.sort(start[weights > 0]), times)
+        )
+        at_risk = np.maximum(started - np.searchsorted(stops, times), 1)
+        surviving = np.append(1.0, np.cumprod(1 - events / at_risk))
+        return np.asarray(1 - surviving[self.moment_ranks][self.event_moments])
 
 
 class RiskSums(Point):
@@ -89,8 +91,9 @@ class RiskSums(Point):
         scores = scores - self.middle
         with np.errstate(all="ignore"):
             self.risks = sets.weights * np.exp(scores)
-            ones = np.ones((len(scores), 1))
-            self.totals = sets.sums_at_risk(self.risks, ones, np.ones(len(events)))[:, 0]
+            self.totals = sets.sums_at_risk(
+                self.risks, sets.ones[:, None], sets.ones[: len(events)]
+            )[:, 0]
             own = sets.weights[events] @ scores[events]
             value = float(sets.shares @ np.log(self.totals) - own - sets.constant)
         self.value = max(value, 0.0) if np.isfinite(value) else np.inf

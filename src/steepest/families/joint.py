@@ -16,6 +16,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from steepest.families.base import SATURATED, Array, Family, Observed, Rows
+from steepest.families.metrics import Tally
+from steepest.families.targets import Targets
 
 _WIDEST_COMPILED, _FEWEST_COMPILED = 200, 1 << 18  # columns, and values
 
@@ -106,6 +108,12 @@ class JointFamily(Family):
         other.bound = likelihood
         return other
 
+    def tally_of_bound(
+        self, scores: Array, loss: float, null_loss: float, targets: Targets
+    ) -> Tally | None:
+        """Tally the rows of the fit, if their likelihood spares the work of sorting them again."""
+        return None
+
     def curvatures(self, scores: Array, y: Array) -> Array:
         return (self.bound.at(scores[:, 0]).curvatures / self.bound.weights)[:, None]
 
@@ -117,7 +125,7 @@ class JointFamily(Family):
         return np.zeros_like(y)
 
     def gains(self, moves: Array, y: Array) -> Array:
-        """Return what each row gains on the rival that moves most, and on the one that moves least."""
+        """Return what each row gains on the rivals that move most and least."""
         own = moves[:, 0]
         gains = np.column_stack([own - self.bound.rivals(own), own + self.bound.rivals(-own)])
         return np.where(np.isfinite(gains), gains, 0.0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from steepest.symbolic import Expression
 
 MOST_CLASSES = 100
 _MOST_TESTED = 2000  # further coefficients, in the test of proportional odds
+_MOST_APART, _FEWEST_APART = 10, 50  # classes, and rows in each, for that test to free them all
 _MOST_STEPS = 100
 
 
@@ -49,7 +51,9 @@ class Latent(ABC):
 
     def log_between(self, lower: Array, upper: Array) -> Array:
         """Return log(F(upper) − F(lower)), from the tail in which that keeps its digits."""
-        near, far = (self.log_below(np.minimum(*ends)) for ends in ((upper, -lower), (lower, -upper)))
+        near, far = (
+            self.log_below(np.minimum(*ends)) for ends in ((upper, -lower), (lower, -upper))
+        )
         with np.errstate(all="ignore"):
             return np.asarray(near + np.log(-np.expm1(far - near)))
 
@@ -77,7 +81,14 @@ class Latent(ABC):
         low, high = lower - scores, upper - scores
         logs = self.log_between(low, high)
         down, up = (np.exp(self.log_density(end) - logs) for end in (low, high))
-        return logs, down, -up, down * (down + self.bend(low)), up * (up - self.bend(high)), -down * up
+        return (
+            logs,
+            down,
+            -up,
+            down * (down + self.bend(low)),
+            up * (up - self.bend(high)),
+            -down * up,
+        )
 
 
 class LogisticNoise(Latent):
@@ -157,7 +168,7 @@ class CumulativeLikelihood(Likelihood):
         self.plain_thresholds = family.link(shares[:-1])
 
     def at(self, scores: Array) -> Bands:
-        """Find the thresholds by Newton's method, from those of noise that has the scores' spread."""
+        """Find the thresholds by Newton's method. They start as if the scores were more noise."""
         spread = math.sqrt(1 + scores.var() / self.noise.variance)
         here = Bands(self, scores, self.plain_thresholds * spread + scores.mean())
         for _ in range(_MOST_STEPS):
@@ -206,7 +217,9 @@ class Bands(Point):
         """A threshold between separated classes has no curvature, and is then left alone."""
         scale = np.sqrt(np.maximum(self.own_hessian.diagonal(), 1e-300))
         values, vectors = linalg.eigh(np.nan_to_num(self.own_hessian / scale / scale[:, None]))
-        return np.asarray(vectors / np.sqrt(np.where(values > 1e-15, values, np.inf)) / scale[:, None])
+        return np.asarray(
+            vectors / np.sqrt(np.where(values > 1e-15, values, np.inf)) / scale[:, None]
+        )
 
     def step(self) -> Array:
         return np.asarray(-self._inverse_root @ (self._inverse_root.T @ self.gradient))
@@ -242,10 +255,23 @@ class Bands(Point):
         in_weights = X * (self.slopes / self.rows.weights)[:, None]
         return np.hstack([in_weights, in_thresholds[:, 1:-1]])
 
+    def _contrasts(self) -> Array:
+        """Return the ways in which a coefficient may differ, with a column for each threshold.
+
+        A small class cannot bear coefficients of its own, which would make the test far too
+        eager. They then change in a straight line with the share of the rows below the threshold.
+        """
+        sizes = np.add.reduceat(self.rows.weights, self.rows.firsts)
+        rows = np.diff(self.rows.firsts, append=len(self.rows.weights))
+        is_counted = not (self.rows.weights % 1).any()
+        if len(sizes) <= _MOST_APART and (sizes if is_counted else rows).min() >= _FEWEST_APART:
+            return np.eye(len(sizes) - 1)[1:]
+        return np.asarray(sizes.cumsum()[None, :-1] / sizes.sum())
+
     def departures(self, X: Array, inverse: Array) -> Departures | None:
-        """Let each threshold but the first have coefficients of its own, beside the shared ones."""
+        """Let the coefficients differ between the thresholds."""
         count, width = len(self.thresholds), X.shape[1]
-        if not 0 < (count - 1) * width <= _MOST_TESTED:
+        if count < 2 or not 0 < count * width <= _MOST_TESTED:
             return None
         # These are for a model in which each threshold is a separate function of x and a constant.
         gradient = np.zeros((count + 2, width + 1))
@@ -256,20 +282,21 @@ class Bands(Point):
             hessian[k, :, k] += squares(rows, weights * band[3])
             hessian[k + 1, :, k + 1] += squares(rows, weights * band[4])
             hessian[k, :, k + 1] = hessian[k + 1, :, k] = -squares(rows, -weights * band[5])
-        hessian = hessian[1:-1, :, 1:-1]
+        contrasts = self._contrasts()
+        mixed = np.tensordot(contrasts, hessian[1:-1, :-1, 1:-1], 1)
 
-        size, root = (count - 1) * width, self._inverse_root
-        own_block = hessian[1:, :-1, 1:, :-1].reshape(size, size)
-        with_thresholds = hessian[1:, :-1, :, -1].reshape(size, count) @ root
-        with_weights = hessian[1:, :-1, :, :-1].sum(axis=2).reshape(size, width)
+        size, root = len(contrasts) * width, self._inverse_root
+        own_block = np.einsum("aikj,bk->aibj", mixed[..., :-1], contrasts).reshape(size, size)
+        with_thresholds = mixed[..., -1].reshape(size, count) @ root
+        with_weights = mixed[..., :-1].sum(axis=2).reshape(size, width)
         with_weights -= with_thresholds @ (root.T @ self._across(X))
         explained = with_thresholds @ with_thresholds.T + with_weights @ inverse @ with_weights.T
-        return Departures(gradient[2:-1, :-1], own_block - explained)
+        return Departures(contrasts @ gradient[1:-1, :-1], own_block - explained)
 
 
 @dataclass(frozen=True)
 class OrderedTally(ClassTally):
-    """Adds the squared errors of the cumulative probabilities, which grow with a miss's distance."""
+    """Adds the squared errors of the cumulative probabilities, so that a far miss costs more."""
 
     ranked: float = 0.0
 
@@ -354,7 +381,7 @@ class Ordinal(JointFamily, ProbabilityClassifier):
         return self.log_probabilities(scores).argmax(axis=1)
 
     def probability_slopes(self, scores: Array) -> Array:
-        """Return the slopes of each class's probability in the score, and then in each threshold."""
+        """Return each probability's slopes in the score, and then in each threshold."""
         count = len(self.thresholds)
         signs = np.eye(count + 1, count) - np.eye(count + 1, count, -1)
         slopes = self.activation_slope(np.array(self.thresholds) - scores)[:, None, :] * signs
@@ -374,7 +401,7 @@ class Ordinal(JointFamily, ProbabilityClassifier):
             self.exported_activation(threshold - scores[0]).named("cumulative probability")
             for threshold in self.thresholds
         ]
-        between = [upper - lower for lower, upper in zip(below, below[1:])]
+        between = [upper - lower for lower, upper in itertools.pairwise(below)]
         return [below[0], *between, 1 - below[-1]]
 
     def exported_prediction(self, scores: list[Expression]) -> Expression:

@@ -56,8 +56,7 @@ class RiskTally(Tally):
             return self.closed_sums
         scores = rows.scores[sets.order]
         naive = np.zeros(len(scores)) if rows.offset is None else rows.offset[sets.order]
-        losses = sets.at(scores).value, sets.at(naive).value
-        return self.closed_sums + np.array([sets.event_weight, *losses, *sets.concordance(scores)])
+        return self.closed_sums + _sums(sets, scores, sets.at(scores).value, sets.at(naive).value)
 
     def closed(self) -> Self:
         return type(self)(self.rows, self.weight, self.family, [], self._sums)
@@ -69,6 +68,10 @@ class RiskTally(Tally):
 
     def baseline_metrics(self) -> Metrics:
         return {"concordance": 0.5, "gain": 0.0}
+
+
+def _sums(sets: RiskSets, scores: Array, loss: float, naive_loss: float) -> Array:
+    return np.array([sets.event_weight, loss, naive_loss, *sets.concordance(scores)])
 
 
 def _share(part: float, whole: float) -> float | None:
@@ -118,6 +121,13 @@ class RelativeRisk(JointFamily):
         sets = self.likelihood(rows)
         loss = sets.at(scores[sets.order, 0]).value if len(sets.order) else 0.0
         return np.full(len(scores), 2 * loss / max(rows.weights.sum(), 1e-300))
+
+    def tally_of_bound(
+        self, scores: Array, loss: float, null_loss: float, targets: Targets
+    ) -> Tally:
+        assert isinstance(self.bound, RiskSets)
+        sums = _sums(self.bound, scores, loss, null_loss)
+        return RiskTally(targets.rows, targets.weight, type(self)(), [], sums)
 
     def tally(self, scores: Array, rows: Observed, baseline: Array) -> Tally:
         arrays = rows.y, rows.weights, rows.offset, rows.start, rows.stop, rows.stratum

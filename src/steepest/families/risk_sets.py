@@ -37,27 +37,33 @@ class RiskSets(Likelihood):
     def __init__(self, rows: Observed, is_counted: Array) -> None:
         if ((rows.y != 0) & (rows.y != 1)).any():
             raise InputError("The event must be 0 or 1, as it was in training. Correct it.")
-        self.times, ranks = np.zeros(1), np.zeros(len(rows.y), np.int64)
+        order = np.flatnonzero(is_counted)
+        self.times, ranks = np.zeros(1), np.zeros(len(order), np.int64)
         if rows.stop is not None:
-            self.times, ranks = np.unique(rows.stop, return_inverse=True)
+            order = order[np.argsort(-rows.stop[order])]
+            stops = rows.stop[order]
+            is_new = np.diff(stops, prepend=np.inf) < 0
+            self.times, ranks = stops[is_new][::-1], is_new.cumsum() - 1
 
         # A row's key is its stratum, and then how many of the times are later than its own.
-        span = len(self.times) + 1
-        stratum_keys = numbered_strata(rows) * span
-        keys = stratum_keys + (span - 2 - ranks)
-        order = np.flatnonzero(is_counted)
-        order = order[np.argsort((2 * keys + (rows.y == 1))[order])]
-        keys, stratum_keys, is_event = keys[order], stratum_keys[order], rows.y[order] == 1
+        span, is_event = len(self.times) + 1, rows.y[order] == 1
+        keys = ranks if rows.stratum is None else numbered_strata(rows)[order] * span + ranks
+        # The stable sort is far quicker on keys that are almost in order, and else slower.
+        is_near = np.count_nonzero(np.diff(keys) < 0) < len(keys) / 100
+        again = np.argsort(2 * keys + is_event, kind="stable" if is_near else "quicksort")
+        order, keys, is_event = order[again], keys[again], is_event[again]
         event_keys = keys[is_event]
         firsts = np.flatnonzero(np.diff(event_keys, prepend=-1))
         moment_keys = event_keys[firsts]
 
         # Each row is at risk from its own moment up to, but not including, its `gone` one.
         own = np.searchsorted(moment_keys, keys)
-        gone = ends = np.searchsorted(moment_keys, stratum_keys + span)
+        firsts_of_strata = np.flatnonzero(np.diff(keys // span, prepend=-1))
+        sizes, strata = np.diff(firsts_of_strata, append=len(keys)), keys[firsts_of_strata] // span
+        gone = ends = np.repeat(np.searchsorted(moment_keys, (strata + 1) * span), sizes)
         if rows.start is not None:
             later = len(self.times) - np.searchsorted(self.times, rows.start[order], "right")
-            gone = np.searchsorted(moment_keys, stratum_keys + later)
+            gone = np.searchsorted(moment_keys, keys // span * span + later)
         if not (is_used := own < gone).all():
             order, own, gone, ends, is_event = (
                 part[is_used] for part in (order, own, gone, ends, is_event)
@@ -74,7 +80,8 @@ class RiskSets(Likelihood):
             np.append(0, np.bincount(gone[leaving], minlength=count).cumsum()),
         )
         self.order, self.own, self.gone = order, own, gone
-        self.moment_times = self.times[span - 2 - moment_keys % span]
+        self.moment_ranks = span - 2 - moment_keys % span  # their places among the `times`
+        self.moment_times = self.times[self.moment_ranks]
         self.starts = self.moments.entered[:-1][self.moments.is_fresh]
         self.weights = np.ascontiguousarray(rows.weights[order], np.float64)
         self.event_rows, self.first_events = np.flatnonzero(is_event), firsts

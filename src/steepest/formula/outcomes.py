@@ -53,7 +53,9 @@ def outcome_of(tree: Node, resolve: Callable[[Node], Node]) -> tuple[Outcome, No
 
 def _without_groups(node: Node, outcome: Outcome, resolve: Callable[[Node], Node]) -> Node:
     if node.is_operator("|"):
-        return replace(node, parts=(_without_groups(node.parts[0], outcome, resolve), node.parts[1]))
+        return replace(
+            node, parts=(_without_groups(node.parts[0], outcome, resolve), node.parts[1])
+        )
     signed = list(zip(node.value, node.parts)) if node.kind == "sum" else [("+", node)]
     kept = []
     for sign, part in signed:
@@ -88,7 +90,9 @@ def _follow_up(call: Node) -> list[Node]:
 
 
 def _ordered(call: Node) -> tuple[Node, list[object] | None]:
-    settings = [part for part in call.parts[1:] if (part.kind, part.value) != ("keyword", "ordered")]
+    settings = [
+        part for part in call.parts[1:] if (part.kind, part.value) != ("keyword", "ordered")
+    ]
     is_levels = all(part.kind != "keyword" or part.value == "levels" for part in settings)
     is_ordered = call.value != "factor" or len(settings) < len(call.parts) - 1
     if call.parts and len(settings) <= 1 and is_levels and is_ordered:
@@ -96,6 +100,6 @@ def _ordered(call: Node) -> tuple[Node, list[object] | None]:
         if levels is None or isinstance(levels, list):
             return call.parts[0], levels
     raise InputError(
-        f"{call.written!r} is not understood. For ordered classes, list them from the lowest, as in "
-        "ordered(y, levels=c('low', 'middle', 'high'))."
+        f"{call.written!r} is not understood. For ordered classes, list them from the lowest, as "
+        "in ordered(y, levels=c('low', 'middle', 'high'))."
     )

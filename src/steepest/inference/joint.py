@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
@@ -48,6 +48,14 @@ class _JointGradients(Gradients):
     """The gradients of the rows of one block, which are worked out beforehand."""
 
     pulls: Array | None = None
+    row_curvatures: Array | None = None
+
+    def curvatures(self, block: Block) -> Array:
+        assert self.row_curvatures is not None
+        return self.row_curvatures / block.weights
+
+    def keeps_zeros_out(self, block: Block) -> bool:
+        return False
 
     def chunks(self, block: Block) -> Iterator[tuple[Block, Array, Array]]:
         assert self.pulls is not None
@@ -75,10 +83,15 @@ class JointInformation(Information):
 
         moves, own_root = self.point.threshold_moves(self.X)
         self.rank += len(own_root)
-        self.root = linalg.block_diag(np.eye(0), self.slope_root, own_root).reshape(
-            width + len(own_root), self.slope_root.shape[1] + len(own_root)
-        )
-        self.root[width:, : self.slope_root.shape[1]] = moves @ self.slope_root
+        apart = np.zeros((width, len(own_root)))
+        self.root = np.block([[self.slope_root, apart], [moves @ self.slope_root, own_root]])
+
+    @cached_property
+    def plain_rows(self) -> Block:
+        """Return the likelihood's rows with their columns uncentred, so that levels can be read."""
+        whole = self.objective.design.source.whole()
+        assert whole is not None
+        return whole[self.objective.rows.likelihood.order].in_floats()
 
     def _plain_root(self) -> Array:
         objective, basis = self.objective, self.objective.geometry.basis
@@ -111,25 +124,28 @@ class JointInformation(Information):
         objective, plain = self.objective, self._covariance(self.root)
         gradients = _JointGradients(
             objective.family,
-            objective.from_user(self.fit.weights),
-            np.zeros(self.X.shape[1]),
+            self.fit.weights,
+            objective.design.spread()[0],
             plain.root,
             self.weighting,
             plain.root,
             is_whitened=False,
             pulls=self.point.row_gradients(self.X) @ self.root,
+            row_curvatures=self.point.curvatures,
         )
-        total = partial(objective.design.total, source=objective.source)
-        meat = sandwich.meat(gradients, total, round(self.rank))
+        meat = sandwich.meat(gradients, lambda work: work(self.plain_rows), round(self.rank))
         values, vectors = linalg.eigh(meat.matrix)
         return self._covariance(self.root @ (vectors * np.sqrt(np.maximum(values, 0)))), meat
 
     def sensitivities(self, places: Array) -> Array:
-        root = np.vstack([self.slope_root, np.zeros(self.slope_root.shape[1])])
-        return np.asarray(root[places] @ root.T)[:, None]
+        root, mean = self.slope_root, self.objective.design.spread()[0]
+        moves = np.vstack([root, np.zeros(root.shape[1])])[places]
+        return np.asarray(moves @ np.vstack([root, -mean @ root]).T)[:, None]
 
     def infinite(self) -> Array:
-        return np.append(np.isin(self.objective.design.names, self.fit.verdict.columns), False)[None]
+        return np.append(np.isin(self.objective.design.names, self.fit.verdict.columns), False)[
+            None
+        ]
 
     def departures(self, groups: Mapping[str, Array]) -> dict[str, Test]:
         """Return the score test of the model's assumption, for each term and for all together."""
@@ -162,11 +178,8 @@ def _penalised_root(reml: Reml) -> Array:
 class _Clusters(Residuals):
     """The rows are sorted by their outcomes, so their order shows nothing."""
 
-    def _may_be_in_time_order(self) -> bool:
-        return False
-
-    def dependent_rows(self, *arguments: object) -> Iterator[Finding]:  # type: ignore[override]
-        return super().dependent_rows(arguments[0], None, (), False)  # type: ignore[arg-type]
+    def _serial(self, time: str | None) -> Iterator[Finding]:
+        return iter(())
 
 
 class JointInference(Inference):
@@ -201,8 +214,10 @@ class JointInference(Inference):
         """Least squares with no weights has these same slopes, if its target is their negative."""
         if not self.options.groupings:
             return None
-        rows = self.objective.rows.block
-        rows = replace(rows, y=-self.information.point.slopes / rows.weights, offset=None)
+        rows = self.information.plain_rows
+        rows = replace(
+            rows, y=-self.information.point.slopes / rows.weights, offset=None, time=None
+        )
         design = Design(MemorySource(rows), names=self.design.names)
         nothing = np.zeros_like(self.fit.weights)
         return _Clusters(design, nothing, Linear(), self.weighting, self.information)

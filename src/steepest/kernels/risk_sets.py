@@ -19,6 +19,25 @@ def _add_row(total: Array, factor: float, values: Array, row: int) -> None:
 
 
 @kernel
+def centre_strata(ends: Array, X: Array, means: Array) -> None:
+    """Measure each run of rows from its mean, and write those means.
+
+    Going by way of the run's first row makes exact zeros of a column that is constant in it.
+    """
+    for k in range(len(means)):
+        first, end = ends[k], ends[k + 1]
+        means[k] = 0.0
+        for row in range(first + 1, end):
+            for column in range(X.shape[1]):
+                means[k, column] += X[row, column] - X[first, column]
+        for column in range(X.shape[1]):
+            means[k, column] = X[first, column] + means[k, column] / (end - first)
+        for row in range(first, end):
+            for column in range(X.shape[1]):
+                X[row, column] -= means[k, column]
+
+
+@kernel
 def efron_sums(
     moments: Any, risks: Array, values: Array, scales: Array, room: Array, out: Array
 ) -> None:

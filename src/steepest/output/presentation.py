@@ -85,7 +85,10 @@ def proportionality_table(saved: Saved) -> list[list[str]]:
     tests = saved.training.proportionality
     if not 0 < len(tests) <= MOST_SHOWN:
         return []
-    return [[f"test of {saved.predictor.family.assumption}", "chi²", "df", "p"], *_tests(saved, tests)]
+    return [
+        [f"test of {saved.predictor.family.assumption}", "chi²", "df", "p"],
+        *_tests(saved, tests),
+    ]
 
 
 def _tests(saved: Saved, tests: Mapping[str, Mapping[str, float | None]]) -> list[list[str]]:
@@ -107,7 +110,12 @@ def margin_table(saved: Saved) -> list[list[str]]:
 
 def further_tables(saved: Saved) -> list[list[list[str]]]:
     """Return the tables that follow the coefficients. Any may be empty."""
-    return [threshold_table(saved), test_table(saved), proportionality_table(saved), margin_table(saved)]
+    return [
+        threshold_table(saved),
+        test_table(saved),
+        proportionality_table(saved),
+        margin_table(saved),
+    ]
 
 
 def figures(saved: Saved) -> list[str]:

@@ -56,7 +56,8 @@ def assess(
         )
     else:
         assessment = Assessment(predictor.family.baseline(design))
-        assessment.tallies["train"] = design.inputs.total(
+        known = trained.fit.recipe.objective_on(design).known_tally(trained.fit.weights)
+        assessment.tallies["train"] = known or design.inputs.total(
             partial(predictor.tally, assessment.baseline)
         )
     fit = trained.fit

@@ -10,7 +10,14 @@ from steepest.fitting.recipe import Recipe
 from steepest.formula.terms import CALLED
 from steepest.formula.terms.base import Column
 from steepest.notes import Note
-from steepest.table.clashes import FIXED_EFFECTS, JOINT, MATCHED_SETS, PENALISED_TERMS, TEXT, require_no_clash
+from steepest.table.clashes import (
+    FIXED_EFFECTS,
+    JOINT,
+    MATCHED_SETS,
+    PENALISED_TERMS,
+    TEXT,
+    require_no_clash,
+)
 from steepest.table.loading.planning import Loaded
 from steepest.table.options import FitOptions
 
@@ -34,7 +41,11 @@ def choose_recipe(
                 Note(cause, "If their numbers of trials differ, give those with --trials.")
             )
     recipe = options.recipe(kind)
-    if options.loss is not None and kind != "logistic":
+    if (
+        options.loss is not None
+        and kind != "logistic"
+        and (kind, options.loss) != ("clogit", "log")
+    ):
         raise InputError(
             f"--loss is for logistic regression of classes, and --model {kind} has no use for it. "
             "Leave it out."

@@ -209,7 +209,12 @@ class Dataset:
             self.copies = plans.count_copies(self.source)
             return Folds(self.source, ())
         family = self.recipe.family
-        plan = FoldPlan(options.seed, family.classifies or family.is_joint, min(options.cv, self.profile.rows), share)
+        plan = FoldPlan(
+            options.seed,
+            family.classifies or family.is_joint,
+            min(options.cv, self.profile.rows),
+            share,
+        )
         if options.cv_group is not None:
             assigned = plans.by_group(self.source, plan, self.loaded.parser.roles["group"].name)
         elif folds_by == "group":

@@ -59,4 +59,6 @@ def _hazards(dataset: Dataset, rows: JointRows, inference: Inference) -> Hazards
     for k, column in enumerate(numbers.T):
         keys[:, k] = dataset.loaded.numbering.keys_of("stratum", k, column)
     steps, times = np.bincount(strata[kept])[::-1], sets.moment_times[kept]
-    return Hazards(*(part.tolist() for part in (keys, steps, block.stop[firsts], times, logs[kept])))
+    return Hazards(
+        *(part.tolist() for part in (keys, steps, block.stop[firsts], times, logs[kept]))
+    )

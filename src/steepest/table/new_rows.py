@@ -239,6 +239,11 @@ class NewRows:
             raise InputError(
                 f"No row of {self.table.name} has a value for {self.saved.target.name!r}."
             )
+        if family.is_relative and tally.metrics()["concordance"] is None:
+            raise InputError(
+                f"{self.table.name} has no row where {self.saved.target.name!r} is 1 beside "
+                "another that it can be compared with, so the model cannot be judged on it."
+            )
         return tally
 
     def parsed(self) -> Iterator[Parsed]:

@@ -12,18 +12,19 @@ from steepest.table.loading.planning import Loaded
 
 
 def ordered_classes(loaded: Loaded, target: Reader, classes: list[str]) -> list[str]:
-    """Return the classes from the lowest. They come in the order that any other model gives them."""
+    """Return the classes from the lowest. They come sorted as for any other model."""
     if (written := loaded.roles.outcome.order) is not None:
         return _as_written(target, classes, written)
-    if isinstance(target, LabelReader) and target.labelling.is_text and len(classes) > 2:
-        if not (are_bands(classes) or _is_declared(loaded, target, classes)):
-            levels = ", ".join(map(repr, classes[:8])) + ", ..." * (len(classes) > 8)
-            raise InputError(
-                f"The classes of {target.name!r} are words, and nothing says what their order is. "
-                f'List them from the lowest: --formula "ordered({quoted(target.name)}, '
-                f'levels=c({levels})) ~ .", but in the right order.'
-            )
-    return classes
+    if not (isinstance(target, LabelReader) and target.labelling.is_text) or len(classes) == 2:
+        return classes
+    if are_bands(classes) or _is_declared(loaded, target, classes):
+        return classes
+    levels = ", ".join(map(repr, classes[:8])) + ", ..." * (len(classes) > 8)
+    raise InputError(
+        f"The classes of {target.name!r} are words, and nothing says what their order is. Pass "
+        f'--formula "ordered({quoted(target.name)}, levels=c({levels})) ~ .", with those levels '
+        "rearranged from the lowest to the highest."
+    )
 
 
 def _is_declared(loaded: Loaded, target: LabelReader, classes: list[str]) -> bool:

@@ -51,7 +51,9 @@ class Survival:
 
 def _checked(times: object) -> Array:
     try:
-        values = np.atleast_1d(np.array(times.split(",") if isinstance(times, str) else times, float))
+        values = np.atleast_1d(
+            np.array(times.split(",") if isinstance(times, str) else times, float)
+        )
     except (TypeError, ValueError):
         values = np.empty(0)
     if values.ndim != 1 or not len(values) or not np.isfinite(values).all():

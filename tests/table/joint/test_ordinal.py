@@ -1,4 +1,4 @@
-"""Ordinal regression: the order of its classes, its test of proportional odds, and its estimator."""
+"""Ordinal regression: the order of its classes, proportional odds, and its estimator."""
 
 import pickle
 import sqlite3
@@ -18,7 +18,7 @@ WORDS = ["poor", "fair", "good", "excellent"]
 def rows():
     rng = np.random.default_rng(0)
     x, z = rng.normal(size=(2, 400))
-    grade = np.searchsorted([-1, 0.5, 2], x - z / 2 + rng.logistic(size=400))
+    grade = np.searchsorted([-1, 0.3, 1.5], x - z / 2 + rng.logistic(size=400))
     return pd.DataFrame({"x": x, "z": z + 50, "grade": grade})
 
 
@@ -103,6 +103,15 @@ def test_odds_that_are_not_proportional_are_a_caution(rows, model):
     spread = np.searchsorted([-1, 0, 1], rng.logistic(size=400) * (1 + 2 * group))
     other = fit_table(rows.assign(group=group, grade=spread), "grade", model="ordinal", cv=0)
     assert any("proportional odds for 'group'" in caution for caution in other.cautions)
+
+
+def test_many_small_classes_are_tested_for_a_trend():
+    rng = np.random.default_rng(0)
+    group = np.arange(600) % 5 == 0
+    rows = pd.DataFrame({"group": group, "y": np.round(4 * (group + rng.logistic(size=600)))})
+    test = fit_table(rows, model="ordinal", cv=0).proportionality["group"]
+    assert test["df"] == 1
+    assert test["p"] > 0.01
 
 
 def test_separation_is_named(rows):

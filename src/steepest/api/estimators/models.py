@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,7 @@ from steepest.api.estimators.partial import IncrementalModel
 from steepest.api.estimators.rows import Given
 from steepest.api.estimators.targets import SeveralTargets
 from steepest.data.block import Array
+from steepest.errors import InputError
 from steepest.families import family_named
 from steepest.families.base import Family
 from steepest.families.classifier import Classifier
@@ -562,6 +563,17 @@ class OrdinalRegression(_Scored, ClassifierMixin, _Summarized):
         self.n_jobs = n_jobs
         self.cv = cv
         self.scoring = scoring
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on classes that have no order
+        return tags
+
+    def _problem(self, X: Any, y: Any) -> NoReturn:
+        raise InputError(
+            "OrdinalRegression has no gradient descent to explain or draw. For its pictures, use "
+            'fit_table(..., model="ordinal").report(path).'
+        )
 
     @property
     def thresholds_(self) -> Array:

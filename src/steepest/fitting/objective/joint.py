@@ -18,12 +18,12 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.design import NARROW, Design
-from steepest.data.keys import sums_by
 from steepest.data.source import MemorySource, Source
 from steepest.data.storages.dense import Dense
 from steepest.errors import InputError, listing
 from steepest.families.base import Family
 from steepest.families.joint import JointFamily, Likelihood, Point
+from steepest.families.metrics import Tally
 from steepest.fitting.factor import BlockedMatrix
 from steepest.fitting.objective.geometry import Geometry, geometry_of, plain_geometry
 from steepest.fitting.objective.objective import Evaluation, Objective, Penalty
@@ -47,22 +47,22 @@ class JointRows:
     design: Design  # of that block, for the rank of its columns
     means: Array  # that were taken from the columns, with a row for each stratum
     latest: dict[bytes, Point] = field(default_factory=dict)
+    latest_hessian: dict[bytes, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, design: Design, family: JointFamily) -> JointRows:
+        from steepest.kernels.risk_sets import centre_strata
+
         whole = _gathered(design, family.title)
         likelihood = family.likelihood(whole)
         if not len(likelihood.order):
             raise InputError(family.why_nothing_to_compare)
-        block, starts = whole[likelihood.order], likelihood.starts
-        X = np.ascontiguousarray(block.X.dense(), np.float64)
+        block, starts = replace(whole, X=Dense(np.empty((len(whole), 0)))), likelihood.starts
+        block = block[likelihood.order]
+        X = np.ascontiguousarray(whole.X.dense(), np.float64).take(likelihood.order, axis=0)
 
-        # Measuring from a stratum's first row makes exact zeros of a column that is constant in it.
-        firsts, sizes = X[starts], np.diff(starts, append=len(X))
-        strata = np.repeat(np.arange(len(starts)), sizes)
-        X -= firsts[strata] if len(starts) > 1 else firsts
-        means = sums_by(strata, len(starts), X) / sizes[:, None]
-        X -= means[strata] if len(starts) > 1 else means
+        means = np.empty((len(starts), X.shape[1]))
+        centre_strata(np.append(starts, len(X)), X, means)
         block = replace(block, X=Dense(X))
 
         source = MemorySource(block, design.source.n_jobs)
@@ -74,7 +74,7 @@ class JointRows:
         if (is_rounding & (spread > 0)).any():
             X[:, is_rounding] = 0
             within = Design(source, names=design.names)
-        return cls(likelihood, block, within, firsts + means)
+        return cls(likelihood, block, within, means)
 
     def at(self, slopes: Array) -> Point:
         key = slopes.tobytes()
@@ -82,6 +82,12 @@ class JointRows:
             scores = self.block.scores(np.append(slopes, 0.0)[None])[:, 0]
             self.latest = {key: self.likelihood.at(scores)}
         return self.latest[key]
+
+    def hessian(self, slopes: Array) -> Array:
+        key = slopes.tobytes()
+        if key not in self.latest_hessian:
+            self.latest_hessian = {key: self.at(slopes).hessian(self.block.X.dense())}
+        return self.latest_hessian[key]
 
     @cached_property
     def null_value(self) -> float:
@@ -108,6 +114,8 @@ def _gathered(design: Design, title: str) -> Block:
 
 class JointObjective(Objective):
     family: JointFamily
+    # Most of Cox's loss is the log of the number at risk, which no weights can remove.
+    wanted_gap = 1e-12
 
     def __init__(
         self, design: Design, family: Family, penalty: Penalty, fit_intercept: bool
@@ -146,6 +154,11 @@ class JointObjective(Objective):
         at_mean = self.point(weights).thresholds
         return tuple((at_mean + self.rows.means[0] @ weights[0, :-1]).tolist())
 
+    def known_tally(self, weights: Array) -> Tally | None:
+        scores = self.rows.block.scores(self.from_user(weights))[:, 0]
+        losses = self.point(weights).value, self.rows.null_value
+        return self.family.tally_of_bound(scores, *losses, self.design.targets)
+
     @cached_property
     def null_value(self) -> float:
         return self.rows.null_value / self.design.targets.weight
@@ -176,11 +189,13 @@ class JointObjective(Objective):
     ) -> Array:
         plain, X = self.for_blocks(weights), self.rows.block.X.dense()
         self.design.passes.count += 1
-        if columns is not None:
-            X = X[:, columns]
-        matrix = self.point(plain).hessian(X if basis is None else X @ basis)
-        if columns is None and basis is None and not plain.any():
-            self._require_comparisons(matrix)
+        if columns is None and basis is None:
+            matrix = self.rows.hessian(plain[0, :-1])
+            if not plain.any():
+                self._require_comparisons(matrix)
+        else:
+            X = X if columns is None else X[:, columns]
+            matrix = self.point(plain).hessian(X if basis is None else X @ basis)
         matrix = np.pad(matrix, (0, 1))
         matrix[-1, -1] = self.design.targets.weight
         return matrix
@@ -188,10 +203,11 @@ class JointObjective(Objective):
     def _require_comparisons(self, hessian: Array) -> None:
         scatter = self.rows.design.spread()[1] * self.rows.design.targets.weight
         if len(flat := np.flatnonzero((hessian.diagonal() < 1e-11 * scatter) & (scatter > 0))):
+            names = listing(self.design.names[j] for j in flat)
             raise InputError(
-                f"No event has rows at risk that differ in {listing(self.design.names[j] for j in flat)}, "
-                "so nothing shows its effect. The baseline hazard already holds any function of "
-                "time alone. Leave it out, or cross it with another column."
+                f"No event has rows at risk that differ in {names}, so nothing shows its effect. "
+                "The baseline hazard already holds any function of time alone. Leave it out, or "
+                "cross it with another column."
             )
 
 

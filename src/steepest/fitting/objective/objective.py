@@ -21,6 +21,7 @@ from steepest.data.block import Array, Block
 from steepest.data.design import NARROW, Design, far_from_zero
 from steepest.errors import InputError
 from steepest.families.base import Family, Loss
+from steepest.families.metrics import Tally
 from steepest.fitting.objective.blocks import Ridges
 from steepest.fitting.objective.geometry import Geometry, geometry_of, plain_geometry
 from steepest.fitting.objective.products import hessian_of
@@ -58,6 +59,7 @@ class Objective:
         "Set {} above 0 for a finite answer.",
         (Option("alpha"),),
     )
+    wanted_gap = math.inf  # which a fit with no tolerance of its own goes on to, however large
 
     def __init__(
         self, design: Design, family: Family, penalty: Penalty, fit_intercept: bool
@@ -213,6 +215,10 @@ class Objective:
     def thresholds(self, weights: Array) -> tuple[float, ...]:
         """Return the thresholds between ordered classes that go with the user's weights."""
         return ()
+
+    def known_tally(self, weights: Array) -> Tally | None:
+        """Return the tally of the rows at the user's weights, if there is a quick way to it."""
+        return None
 
     # The null model, and the gap.
 

@@ -79,6 +79,7 @@ class Solver(ABC):
         tolerance = self.tolerance if tol == "auto" else float(tol)
         # On small data, more digits cost no noticeable time.
         aim = FULL_PRECISION if objective.source.is_small else tolerance
+        aim = min(aim, objective.wanted_gap) if tol == "auto" else aim
         if objective.is_costly_to_factor and not self.factors_a_matrix:
             aim = max(aim, min(tolerance, 1e-13))  # the digits past these would need the factor
         return Stopping(int(max_iter or self.max_iter), tolerance, aim)

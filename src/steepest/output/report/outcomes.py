@@ -56,7 +56,9 @@ def _survival_curves(saved: Saved, rows: Block, scores: Array) -> Picture:
     for own in np.split(np.argsort(strata), np.flatnonzero(np.diff(np.sort(strata))) + 1):
         stratum, at = rows[own], np.unique(places[own][rows.y[own] == 1])
         events = np.bincount(places[own], stratum.weights * stratum.y, len(times))[at]
-        shares = [_at_risk(stratum, risks[own] * (groups[own] == k), times[at]) for k in range(count)]
+        shares = [
+            _at_risk(stratum, risks[own] * (groups[own] == k), times[at]) for k in range(count)
+        ]
         expected[:, at] += events * np.array(shares) / np.maximum(np.sum(shares, axis=0), 1e-300)
 
     name = literal(title_of(saved, saved.comparisons.stop or ""))
@@ -100,7 +102,8 @@ def _cases_and_controls(rows: Block, scores: Array) -> Picture:
 
 def _cumulative_shares(saved: Saved, rows: Block, scores: Array) -> Picture:
     classes, family = saved.target.classes or [], saved.predictor.family
-    grid = np.linspace(*np.quantile(scores, [0.005, 0.995]), 100)
+    low, high = np.quantile(scores, [0.005, 0.995])
+    grid = np.linspace(low, high, 100)
     below = family.probabilities(grid[:, None]).cumsum(axis=1)
     cuts = np.quantile(scores, np.linspace(0, 1, np.clip(len(rows) // 30, 2, 10) + 1)[1:-1])
     bands = np.unique(np.searchsorted(cuts, scores), return_inverse=True)[1]

@@ -19,9 +19,12 @@ def proportionality(evidence: Evidence) -> Iterator[Note]:
     chances = {name: test["p"] for name, test in tests.items() if test["p"] is not None}
     if names := [name for name in chances if chances[name] < _LEVEL / len(chances)]:
         names.sort(key=chances.__getitem__)
+        doubt = " The test takes the rows as independent." * (
+            evidence.inference.kind == "clustered"
+        )
         yield Note(
             f"The rows contradict {family.assumption} for {listing(names, 6)} (p "
-            f"{p_value(chances[names[0]])}). Such an effect {family.if_not_proportional}.",
+            f"{p_value(chances[names[0]])}). Such an effect {family.if_not_proportional}.{doubt}",
             family.proportional_cure,
             columns=tuple(names),
             topic="proportionality",

@@ -71,7 +71,9 @@ def event_value(
             return Node("number", names[-1])
         example = names[-1]
     test = f"{name if name in roles.computed else quoted(name)} == {example}"
-    what, written = ("event", f"Surv(time, {test})") if roles.model == "cox" else ("case", f"I({test})")
+    what, written = (
+        ("event", f"Surv(time, {test})") if roles.model == "cox" else ("case", f"I({test})")
+    )
     raise InputError(
         f"{name!r} has the values {listing(names, 6)}, so which is the {what} cannot be known. Say "
         f"it in the formula, as in {written}."

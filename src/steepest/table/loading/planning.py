@@ -292,6 +292,11 @@ class _Planner:
     def _role_reader(self, role: str, name: str) -> Reader:
         if role == "group":
             return self._key_reader(name)
+        if role in ("start", "stop") and self._reader(name).is_time:
+            raise InputError(
+                f"Surv() needs times that have elapsed, and {name!r} is dates. Subtract the date "
+                "from which they count, as in Surv(left - joined, event)."
+            )
         if role not in ("target", "time"):
             return NumberReader(name)
         reader = self._reader(name, role == "target" and name in self.roles.labels)

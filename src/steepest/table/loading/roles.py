@@ -102,6 +102,8 @@ class Roles:
             raise InputError(f"--model {asked} needs a formula such as '{example}'.")
         if written == "ordinal" and self.outcome.strata:
             raise InputError("Ordinal regression takes no strata(). Add factor(g) as a term.")
+        if self.formula and written in ("cox", "clogit"):
+            self.formula.has_intercept = True  # as in R, where - 1 changes nothing here
         self.outcome.model = "ordinal" if asked == "ordinal" else written
 
     def condition_on_effect(self) -> None:

@@ -87,7 +87,9 @@ class Comparer:
             if family.predicts_probability and ((means > 0) & (means < 1) | np.isnan(means)).all():
                 logits, reach = special.logit(means), reach / means / (1 - means)
                 return special.expit(logits - reach), special.expit(logits + reach)
-            if (family.takes_exposure or family.is_relative or self.outcome.undo) and not (means <= 0).any():
+            if (family.takes_exposure or family.is_relative or self.outcome.undo) and not (
+                means <= 0
+            ).any():
                 return means * np.exp(-reach / means), means * np.exp(reach / means)
         return means - reach, means + reach
 
