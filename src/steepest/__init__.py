@@ -34,6 +34,7 @@ if TYPE_CHECKING:
         OrdinalRegression,
         Perceptron,
         PoissonRegression,
+        QuantileRegression,
         TweedieRegression,
     )
     from steepest.api.fit_table import fit_table
@@ -78,6 +79,7 @@ __all__ = [
     "OrdinalRegression",
     "Perceptron",
     "PoissonRegression",
+    "QuantileRegression",
     "SelectionWarning",
     "SeparationWarning",
     "SteepestWarning",

@@ -68,6 +68,8 @@ _KEYS = (
         "thresholds",
         "threshold_errors",
         "proportionality",
+        "first_stage",
+        "overidentification",
     ),
 )
 
@@ -102,6 +104,10 @@ class TableModel:
         self.tests, self.margins = training.tests, training.margins
         self.proportionality = training.proportionality
         self.influence, self.importance = training.influence, training.importance
+        self.first_stage, self.overidentification = (
+            training.first_stage,
+            training.overidentification,
+        )
         self.penalised_terms = training.penalised_terms
         self.errors = {"kind": training.error_kind, "reason": training.error_reason}
         self.message, self.gap, self.solver = training.message, training.gap, training.solver

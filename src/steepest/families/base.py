@@ -57,8 +57,8 @@ class Rows(Protocol):
     def average(self, function: Callable[[Array, Array], Array]) -> float:
         """Return the weighted mean of function(offset, y). Without an offset, it is given zeros."""
 
-    def median(self, function: Callable[[Array, Array], Array]) -> float:
-        """Return the weighted median of function(offset, y), with offsets as in `average`."""
+    def median(self, function: Callable[[Array, Array], Array], share: float = 0.5) -> float:
+        """Return the weighted median of function(offset, y), or the quantile at another `share`."""
 
     def sum_with_weights(self, function: Callable[[Array, Array], Array]) -> float:
         """Return Σ function(y, weight), over the rows whose weight is above zero."""
@@ -135,6 +135,7 @@ class Family(ABC):
     default_solver = "auto"
     is_quadratic = False  # whether the loss is (z − y)²/2, for which cross-products are enough
     is_smooth = True  # whether it has a curvature, and a minimum to measure a gap from
+    is_piecewise_linear = False  # if so, its minimum is that of a linear programme
     is_convex = True
     has_bounded_slope = False  # if so, gradient descent cannot blow up
     takes_any_score = True  # if not, some scores give an impossible mean and an infinite loss
@@ -144,6 +145,8 @@ class Family(ABC):
     ratio: str | None = None  # what exp(coefficient) is a ratio of: "odds", "rate" or "risk"
     why_no_errors: str | None = None
     extra_parameters = 0  # besides the weights, for AIC and BIC
+    has_likelihood = True  # by which two nested fits can be compared
+    baseline_name = "the mean"
     takes_firth = False
     models_counts = False
     has_one_information = True  # whether a sandwich takes the same curvatures as classical errors
@@ -156,7 +159,7 @@ class Family(ABC):
     is_ordered = False  # whether the classes have an order
     thresholds: tuple[float, ...] = ()  # between those classes, once they are fitted
     independent_unit: str | None = None  # what a stratum is, if its rows are one observation
-    prediction_name = baseline_name = ""  # if a prediction is not of the target itself
+    prediction_name = ""  # if a prediction is not of the target itself
     pair_in_words = ""  # completes "the model picks out ...", to explain the concordance
     assumption = ""  # that is tested for each term, such as "proportional hazards"
     if_not_proportional = proportional_cure = ""  # what its failure means, and what to do

@@ -20,6 +20,7 @@ TITLES = {
     "concordance": "concordance",
     "gain": "log-likelihood gained per event",
     "deviance": "mean deviance",
+    "pinball": "pinball loss",
     "r2": "R²",
     "rmse": "RMSE",
     "mae": "MAE",
@@ -98,6 +99,15 @@ class RegressionTally(Tally):
         }
         if deviance is not None:
             metrics["deviance"] = finite_or_none(deviance / self.weight)
+        return metrics
+
+
+class QuantileTally(RegressionTally):
+    """The pinball loss takes the place of the deviance."""
+
+    def _metrics(self, squares: float, absolute: float, deviance: float | None = None) -> Metrics:
+        metrics = super()._metrics(squares, absolute, deviance)
+        metrics["pinball"] = metrics.pop("deviance")
         return metrics
 
 

@@ -72,6 +72,11 @@ class Recipe:
             raise InputError('positive=True is fitted by Newton\'s method. Use solver="auto".')
         if self.family.is_joint:
             self._require_joint_options()
+        if self.family.is_piecewise_linear and (self.positive or not is_word(self.solver, "auto")):
+            raise InputError(
+                "A quantile's loss has corners, at which descent and Newton's method stall. Leave "
+                "out --solver and its options, for the exact minimum."
+            )
         if self.firth and not (
             self.family.takes_firth
             and is_word(self.solver, "auto", "newton")

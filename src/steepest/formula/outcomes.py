@@ -31,6 +31,13 @@ def outcome_of(tree: Node, resolve: Callable[[Node], Node]) -> tuple[Outcome, No
     outcome = Outcome()
     if not tree.is_operator("~") or len(tree.parts) != 2:
         return outcome, tree
+    if tree.parts[0].is_operator("~"):
+        if any(node.is_call("Surv", "strata", "ordered", "cluster") for node in tree.walk()):
+            raise InputError(
+                "Instruments are for linear regression, so they cannot go with Surv(), strata() or "
+                "ordered(). For clustered errors, pass --cluster."
+            )
+        return outcome, tree
     left, right = tree.parts[0].bare, _without_groups(tree.parts[1], outcome, resolve)
     if left.is_call("Surv", "survival::Surv"):
         *times, left = _follow_up(left)

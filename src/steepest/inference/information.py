@@ -35,6 +35,7 @@ class Information(ABC):
     rank: float  # the number of coefficients that the rows settle, in effect
     reported: Array  # the places in a row of weights of those that get a standard error
     has_leverages = True
+    allows_unequal_variance = False  # whether even its classical errors do
 
     @abstractmethod
     def classical(self, dispersion: float) -> Covariance: ...

@@ -13,6 +13,7 @@ from steepest.errors import InputError
 FIXED_EFFECTS, PENALISED_TERMS, TEXT = "fixed effects", "penalised terms", "text"
 JOINT, MATCHED_SETS = "a joint likelihood", "matched sets"
 _JOINT_MODELS = "Cox, conditional logistic and ordinal regression"
+INSTRUMENTS = "instruments"
 _PACING = ("solver", "rule", "learning_rate", "batch_size", "momentum", "schedule", "shuffle")
 
 
@@ -46,6 +47,12 @@ CLASHES = (
         ("shuffled_folds", "cv_time"),
         "A case can be judged only beside its controls, so the folds hold out whole sets. Leave "
         "out {}.",
+    ),
+    Clash(
+        INSTRUMENTS,
+        ("alpha", "l1_ratio", "auto", PENALISED_TERMS),
+        "A penalty would bring back the bias that instruments remove. Leave out --alpha and "
+        "--auto, and write ns(x, 4) for a curve.",
     ),
     Clash(
         "formula",

@@ -93,7 +93,8 @@ class Intervals:
         if name := saved.predictor.family.prediction_name:
             return [f"low and high bound the {name}."]
         if type(saved.predictor.family).quantiles is Family.quantiles:
-            return ["low and high bound the mean, and not a single observation."]
+            what = saved.predictor.family.baseline_name
+            return [f"low and high bound {what}, and not a single observation."]
         if saved.weight and not self.uses_weights:
             return [f"Each interval is for a single observation, whatever its {saved.weight!r}."]
         return []

@@ -45,8 +45,18 @@ def statistics_of(
     parts = dataset.loaded.table.parts
     return {
         "fit": fit,
-        "tests": _stored(tests),
-        "proportionality": _stored(inference.assumption_tests(encoder.groups)),
+        "tests": {name: _as_figures(test) for name, test in tests.items()},
+        "proportionality": {
+            name: _as_figures(test)
+            for name, test in inference.assumption_tests(encoder.groups).items()
+        },
+        "first_stage": {
+            name: {key: finite_or_none(value) for key, value in test.items()}
+            for name, test in inference.first_stage().items()
+        },
+        "overidentification": _as_figures(test)
+        if (test := inference.overidentification())
+        else None,
         "influence": [
             row._replace(line=line_number(row.line))._asdict()
             | ({"file": parts[row.line >> LINE_BITS].name} if len(parts) > 1 else {})
@@ -61,11 +71,8 @@ def statistics_of(
     }
 
 
-def _stored(tests: dict[str, Test]) -> dict[str, dict[str, float | int | None]]:
-    return {
-        name: {"statistic": finite_or_none(t.statistic), "df": t.df, "p": finite_or_none(t.p)}
-        for name, t in tests.items()
-    }
+def _as_figures(test: Test) -> dict[str, float | None]:
+    return {"statistic": finite_or_none(test.statistic), "df": test.df, "p": finite_or_none(test.p)}
 
 
 def _penalised(dataset: Dataset, trained: Trained) -> dict[str, dict[str, float | str]]:

@@ -27,6 +27,7 @@ def conditioning(roles: Roles, options: FitOptions, source: Source, counts: Coun
     """
     is_logistic = options.model in (None, "logistic") and options.link in (None, "logit")
     is_logistic &= options.loss in (None, "log") and "trials" not in roles.special
+    is_logistic &= not roles.has_instruments
     if not (is_logistic and len(roles.absorbed) == 1 and len(counts.targets) == 2) or roles.model:
         return None
     assert counts.profile
