@@ -197,7 +197,7 @@ class Bands(Point):
     """The loss at given thresholds. Each class's rows depend on the two at its ends."""
 
     def __init__(self, rows: CumulativeLikelihood, scores: Array, thresholds: Array) -> None:
-        self.rows, self.thresholds = rows, thresholds
+        self.rows, self.scores, self.thresholds = rows, scores, thresholds
         ends = [-math.inf, *thresholds.tolist(), math.inf]
         self.parts = [
             rows.noise.band(scores[own], ends[k], ends[k + 1]) for k, own in enumerate(rows.classes)
@@ -273,25 +273,39 @@ class Bands(Point):
         count, width = len(self.thresholds), X.shape[1]
         if count < 2 or not 0 < count * width <= _MOST_TESTED:
             return None
-        # These are for a model in which each threshold is a separate function of x and a constant.
-        gradient = np.zeros((count + 2, width + 1))
-        hessian = np.zeros((count + 2, width + 1, count + 2, width + 1))
+        # Each threshold is taken as a separate function of x and a constant.
+        terms, gradient = np.column_stack([X, np.ones(len(X))]), np.zeros((count + 2, width + 1))
         for k, (own, band) in enumerate(self._by_class()):
-            rows, weights = np.column_stack([X[own], np.ones(len(band[0]))]), self.rows.weights[own]
-            gradient[k : k + 2] += (np.array(band[1:3]) * weights) @ rows
-            hessian[k, :, k] += squares(rows, weights * band[3])
-            hessian[k + 1, :, k + 1] += squares(rows, weights * band[4])
-            hessian[k, :, k + 1] = hessian[k + 1, :, k] = -squares(rows, -weights * band[5])
-        contrasts = self._contrasts()
-        mixed = np.tensordot(contrasts, hessian[1:-1, :-1, 1:-1], 1)
+            gradient[k : k + 2] += (np.array(band[1:3]) * self.rows.weights[own]) @ terms[own]
+        information = self._expected_information(terms)
 
-        size, root = len(contrasts) * width, self._inverse_root
-        own_block = np.einsum("aikj,bk->aibj", mixed[..., :-1], contrasts).reshape(size, size)
-        with_thresholds = mixed[..., -1].reshape(size, count) @ root
-        with_weights = mixed[..., :-1].sum(axis=2).reshape(size, width)
-        with_weights -= with_thresholds @ (root.T @ self._across(X))
-        explained = with_thresholds @ with_thresholds.T + with_weights @ inverse @ with_weights.T
-        return Departures(contrasts @ gradient[1:-1, :-1], own_block - explained)
+        contrasts, slopes = self._contrasts(), np.eye(width + 1, width)
+        constants = np.kron(np.eye(count), np.eye(width + 1)[:, -1:])
+        fitted = np.hstack([np.tile(slopes, (count, 1)), constants])
+        fitted /= np.sqrt(np.maximum((fitted * (information @ fitted)).sum(axis=0), 1e-300))
+        further = np.kron(contrasts.T, slopes)
+        across = further.T @ information @ fitted
+        explained = across @ linalg.pinvh(fitted.T @ information @ fitted) @ across.T
+        left = further.T @ information @ further - explained
+        return Departures(contrasts @ gradient[1:-1, :-1], left)
+
+    def _expected_information(self, terms: Array) -> Array:
+        """The observed information would make the test far too eager for a small group."""
+        noise, weights, count = self.rows.noise, self.rows.weights, len(self.thresholds)
+        ends = [-math.inf, *self.thresholds.tolist(), math.inf]
+        matrix = np.zeros((count + 2, terms.shape[1]) * 2)
+        of_class_below = np.zeros(len(terms))
+        for k in range(count + 1):
+            logs, lower, upper, *_ = noise.band(self.scores, ends[k], ends[k + 1])
+            chances = weights * np.exp(logs)
+            if k:
+                matrix[k, :, k] = squares(terms, chances * lower**2 + of_class_below)
+            if 0 < k < count:
+                matrix[k, :, k + 1] = matrix[k + 1, :, k] = -squares(
+                    terms, -chances * lower * upper
+                )
+            of_class_below = chances * upper**2
+        return matrix[1:-1, :, 1:-1].reshape(count * terms.shape[1], -1)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest.arguments import is_number, require
-from steepest.families.base import Array, Family, Formulas, Observed, Goodness, Rows
+from steepest.families.base import Array, Family, Formulas, Goodness, Observed, Rows
 from steepest.families.metrics import QuantileTally, Tally
 from steepest.families.regression import Regression
 from steepest.families.targets import Targets

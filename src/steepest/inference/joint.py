@@ -161,11 +161,10 @@ class JointInformation(Information):
                 continue
             scale = np.sqrt(information.diagonal())
             values, vectors = linalg.eigh(information / scale / scale[:, None])
-            if values[0] > -1e-8:  # far from the assumption, the likelihood need not be concave
-                is_curved = values > 1e-10
-                along = (departures.gradient.ravel()[places] / scale) @ vectors[:, is_curved]
-                statistic = float(along**2 @ (1 / values[is_curved])) * self._scale
-                tests[name] = Test.of(statistic, int(is_curved.sum()), math.inf)
+            is_curved = values > 1e-10
+            along = (departures.gradient.ravel()[places] / scale) @ vectors[:, is_curved]
+            statistic = float(along**2 @ (1 / values[is_curved])) * self._scale
+            tests[name] = Test.of(statistic, int(is_curved.sum()), math.inf)
         return tests
 
 

@@ -75,23 +75,20 @@ def test_two_classes_are_logistic_regression(rows, link):
 
 
 def test_proportional_odds_has_the_score_test(rows, model):
-    """The derivatives here are differences of the likelihood, in which x has a slope for each."""
+    """The derivatives here are differences, in a model where x has a slope at each threshold."""
     x, z, grade = rows.x.to_numpy(), rows.z.to_numpy() - 50, rows.grade.to_numpy()
 
-    def loss(values):
+    def chances(values):
         cuts = values[:3] - np.outer(x, values[3:6]) - values[6] * z[:, None]
-        chances = np.diff(special.expit(cuts), prepend=0, append=1)
-        return -np.log(chances[np.arange(len(x)), grade]).sum()
+        return np.diff(special.expit(cuts), prepend=0, append=1)
 
     slopes = model.coefficients
     thresholds = np.array(list(model.thresholds.values())) - 50 * slopes["z"]
-    fitted, steps = np.array([*thresholds, *[slopes["x"]] * 3, slopes["z"]]), 1e-4 * np.eye(7)
-
-    def gradient(values):
-        return np.array([loss(values + step) - loss(values - step) for step in steps]) / 2e-4
-
-    hessian = np.array([gradient(fitted + step) - gradient(fitted - step) for step in steps]) / 2e-4
-    expected = gradient(fitted) @ np.linalg.solve(hessian, gradient(fitted))
+    fitted, steps = np.array([*thresholds, *[slopes["x"]] * 3, slopes["z"]]), 1e-5 * np.eye(7)
+    changes = np.array([chances(fitted + step) - chances(fitted - step) for step in steps]) / 2e-5
+    pulls = changes / chances(fitted)
+    gradient = pulls[:, np.arange(len(x)), grade].sum(axis=1)
+    expected = gradient @ np.linalg.solve(np.einsum("aik,bik->ab", pulls, changes), gradient)
     assert model.proportionality["x"]["statistic"] == pytest.approx(expected, rel=1e-4)
     assert model.proportionality["x"]["df"] == 2
 

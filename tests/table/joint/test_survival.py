@@ -208,6 +208,7 @@ def test_the_command_line_does_all_of_it(lung, tmp_path, monkeypatch):
         ("status ~ age + strata(sex)", {"link": "probit"}, "Only the logit link"),
         ("status ~ age", {"model": "cox"}, "needs a formula such as"),
         (COX, {"model": "poisson"}, "makes this a 'cox' model"),
+        ("Surv(time, status) ~ 1 | age ~ sex", {}, "Instruments are for linear"),
         (COX, {"solver": "sgd"}, "Newton's method"),
         (COX, {"robust": "HC3"}, "leverage"),
         (COX, {"hac": 3}, "follow each other"),

@@ -23,9 +23,11 @@ def outcome_pictures(record: FitRecord, saved: Saved) -> Iterator[Picture]:
     scores = record.scenarios.scorer.scores(rows)[:, 0]
     if saved.thresholds and len(saved.thresholds.values) < _MOST_CLASSES:
         yield _cumulative_shares(saved, rows, scores)
-    elif saved.comparisons and saved.comparisons.stop:
+    elif not (saved.comparisons and saved.predictor.family.residuals(scores[:, None], rows).any()):
+        return  # a sample of a large table may have no event with rows to compare it with
+    elif saved.comparisons.stop:
         yield _survival_curves(saved, rows, scores)
-    elif saved.comparisons:
+    else:
         yield _cases_and_controls(rows, scores)
 
 

@@ -292,7 +292,7 @@ class _Planner:
     def _role_reader(self, role: str, name: str) -> Reader:
         if role == "group":
             return self._key_reader(name)
-        if role in ("start", "stop") and self._reader(name).is_time:
+        if role in ("start", "stop") and self._reader(name).kind == DateReader.kind:
             raise InputError(
                 f"Surv() needs times that have elapsed, and {name!r} is dates. Subtract the date "
                 "from which they count, as in Surv(left - joined, event)."
