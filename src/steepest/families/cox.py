@@ -17,7 +17,8 @@ class PartialLikelihood(RiskSets):
         assert rows.stop is not None
         super().__init__(rows, rows.weights > 0)
         self._spans = rows.start, rows.stop, rows.weights
-        counts, self.ones = self.moments.events, np.ones(len(self.order))
+        counts, self._ones = self.moments.events, np.ones(len(self.order))
+        self._latest_means: tuple[Array, ...] = (np.empty(0),) * 3
         self.event_moments = self.own[self.event_rows]
         # Tied events share their weight equally, and each leaves out more of the tied rows.
         self.shares = (self.by_moment(self.weights[self.event_rows]) / counts)[self.event_moments]
@@ -36,12 +37,31 @@ class PartialLikelihood(RiskSets):
             return by_event.copy()
         return np.add.reduceat(by_event, self.first_events)
 
-    def sums_at_risk(self, risks: Array, values: Array, scales: Array) -> Array:
+    def totals_at_risk(self, risks: Array) -> Array:
+        """Return, for each event, the sum of the risks of the rows at risk."""
         from steepest.kernels.risk_sets import efron_sums
 
-        sums, room = np.empty((len(scales), values.shape[1])), np.empty((2, values.shape[1]))
-        efron_sums(self.moments, risks, np.ascontiguousarray(values), scales, room, sums)
-        return sums
+        totals = np.empty((len(self.event_rows), 1))
+        efron_sums(self.moments, risks, self._ones[:, None], self._ones, np.empty((2, 1)), totals)
+        return totals[:, 0]
+
+    def means_at_risk(self, risks: Array, totals: Array, X: Array) -> Array:
+        """Return, for each event, the mean row at risk. The next call writes over the result.
+
+        It is nearly as large as X, and fresh memory would take longer to get than to fill.
+        """
+        from steepest.kernels.risk_sets import efron_sums
+
+        earlier_risks, earlier_X, means = self._latest_means
+        if risks is not earlier_risks or X is not earlier_X:
+            shape = len(totals), X.shape[1]
+            means, room = (
+                means if means.shape == shape else np.empty(shape),
+                np.empty((2, shape[1])),
+            )
+            efron_sums(self.moments, risks, np.ascontiguousarray(X), 1 / totals, room, means)
+            self._latest_means = risks, X, means
+        return means
 
     def accumulated(self, by_event: Array) -> Array:
         """Return, for each moment, the sum of these rows over its stratum's events until then."""
@@ -91,9 +111,7 @@ class RiskSums(Point):
         scores = scores - self.middle
         with np.errstate(all="ignore"):
             self.risks = sets.weights * np.exp(scores)
-            self.totals = sets.sums_at_risk(
-                self.risks, sets.ones[:, None], sets.ones[: len(events)]
-            )[:, 0]
+            self.totals = sets.totals_at_risk(self.risks)
             own = sets.weights[events] @ scores[events]
             value = float(sets.shares @ np.log(self.totals) - own - sets.constant)
         self.value = max(value, 0.0) if np.isfinite(value) else np.inf
@@ -115,7 +133,7 @@ class RiskSums(Point):
         return slopes
 
     def _means(self, X: Array) -> Array:
-        return self.sets.sums_at_risk(self.risks, X, 1 / self.totals)
+        return self.sets.means_at_risk(self.risks, self.totals, X)
 
     def explained(self, X: Array) -> Array:
         return squares(self._means(X), self.sets.shares)

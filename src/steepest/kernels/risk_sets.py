@@ -19,6 +19,15 @@ def _add_row(total: Array, factor: float, values: Array, row: int) -> None:
 
 
 @kernel
+def place_rows(values: Array, places: Array, out: Array) -> None:
+    """Copy each row to its place, unless that is negative. Any layout is then read in order."""
+    for row in range(len(places)):
+        if places[row] >= 0:
+            for column in range(out.shape[1]):
+                out[places[row], column] = values[row, column]
+
+
+@kernel
 def centre_strata(ends: Array, X: Array, means: Array) -> None:
     """Measure each run of rows from its mean, and write those means.
 

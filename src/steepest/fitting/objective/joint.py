@@ -30,6 +30,7 @@ from steepest.fitting.objective.objective import Evaluation, Objective, Penalty
 from steepest.fitting.objective.terms import TermObjective
 
 _MOST_VALUES = 500_000_000  # of X, which is made dense
+_ROWS_AT_ONCE = 8192
 _NEARLY_PERFECT = 0.1  # of the null model's loss, below which every row may be separated
 
 
@@ -51,7 +52,7 @@ class JointRows:
 
     @classmethod
     def of(cls, design: Design, family: JointFamily) -> JointRows:
-        from steepest.kernels.risk_sets import centre_strata
+        from steepest.kernels.risk_sets import centre_strata, place_rows
 
         whole = _gathered(design, family.title)
         likelihood = family.likelihood(whole)
@@ -59,7 +60,11 @@ class JointRows:
             raise InputError(family.why_nothing_to_compare)
         block, starts = replace(whole, X=Dense(np.empty((len(whole), 0)))), likelihood.starts
         block = block[likelihood.order]
-        X = np.ascontiguousarray(whole.X.dense(), np.float64).take(likelihood.order, axis=0)
+        X, places = np.empty((len(block), design.width)), np.full(len(whole), -1)
+        places[likelihood.order] = np.arange(len(block))
+        for start in range(0, len(whole), _ROWS_AT_ONCE):
+            run = slice(start, start + _ROWS_AT_ONCE)
+            place_rows(np.asarray(whole.X.rows(run).dense(), np.float64), places[run], X)
 
         means = np.empty((len(starts), X.shape[1]))
         centre_strata(np.append(starts, len(X)), X, means)
