@@ -10,7 +10,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from steepest.api.table_model import TableModel
-from steepest.reading.formats.part import distinct
+from steepest.errors import NoRows
+from steepest.reading.formats.part import distinct, listed
 from steepest.table.intervals import Intervals
 from steepest.table.new_rows import NewRows
 from steepest.table.survival import Survival
@@ -31,15 +32,6 @@ def write_predictions(
     intervals = None if interval is None else Intervals(model._saved, interval)
     with_precision = bool(intervals and intervals.uses_weights)
     curves = None if times is None else Survival(model._saved, times)
-    rows = NewRows(
-        model._saved,
-        source,
-        options,
-        with_target=False,
-        keep=keep,
-        with_precision=with_precision,
-        with_strata=bool(curves),
-    )
     family = model._saved.predictor.family
     on_terminal = stream.isatty()
 
@@ -61,6 +53,19 @@ def write_predictions(
         *(("low", "high") if intervals else ()),
         *(f"survival_{time:.15g}" for time in (curves.times if curves else ())),
     ]
+    try:
+        rows = NewRows(
+            model._saved,
+            source,
+            options,
+            with_target=False,
+            keep=keep,
+            with_precision=with_precision,
+            with_strata=bool(curves),
+        )
+    except NoRows:
+        write([map(safe, distinct([*names, *listed(keep)]))])
+        return []
     for k, (parsed, scores) in enumerate(rows.scored()):
         predictions = model._saved.in_own_units(family.predict(scores))[1].tolist()
         columns = [[labels[k] for k in predictions] if labels else predictions]

@@ -101,8 +101,10 @@ class Fit:
     @property
     def predictor(self) -> Predictor:
         recipe, features = self.recipe, self.features
-        about = features.origin, features.sources, recipe.shape, recipe.link, self.thresholds
-        return Predictor(recipe.kind, recipe.loss, int(recipe.degree), self.weights, *about)
+        about = features.origin, features.sources, recipe.shape, recipe.link, recipe.threshold
+        return Predictor(
+            recipe.kind, recipe.loss, int(recipe.degree), self.weights, *about, self.thresholds
+        )
 
     @cached_property
     def plain_weights(self) -> Array:

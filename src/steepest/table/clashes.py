@@ -43,6 +43,12 @@ CLASHES = (
         "outcome a row of its own.",
     ),
     Clash(
+        JOINT,
+        ("threshold", "positive_class"),
+        f"{_JOINT_MODELS} make no choice between two classes. Leave out {{}}, and say which is the "
+        "event, the case or the higher class in --formula, as in I(y == 'a').",
+    ),
+    Clash(
         MATCHED_SETS,
         ("shuffled_folds", "cv_time"),
         "A case can be judged only beside its controls, so the folds hold out whole sets. Leave "

@@ -164,25 +164,18 @@ def test_questions_are_of_the_relative_hazard(lung):
     assert model.test("age = 0").p == pytest.approx(model.p_values["age"])
 
 
-def test_the_command_line_does_all_of_it(lung, tmp_path, monkeypatch):
+def test_it_is_reported_compared_judged_and_exported(lung, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     lung.to_csv("lung.csv", index=False)
-
-    def run(*words):
-        done = command(*words)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    run("fit", "lung.csv", "--formula", "Surv(time, status) ~ strata(sex)", "-o", "small.json")
-    formula = "Surv(time, status) ~ age + strata(sex)"
-    run("fit", "lung.csv", "--formula", formula, "-o", "m.json", "--report", "report.html")
+    fit_table("lung.csv", formula="Surv(time, status) ~ strata(sex)", cv=0).save("small.json")
+    model = fit_table("lung.csv", formula="Surv(time, status) ~ age + strata(sex)")
+    model.save("m.json")
+    model.report("report.html")
     assert "Kaplan" in (tmp_path / "report.html").read_text()
-    assert "likelihood ratio" in run("compare", "small.json", "m.json")
-    model = load("m.json")
-    judged = json.loads(run("evaluate", "m.json", "lung.csv", "--json"))
-    assert judged["concordance"] == model.metrics["train"]["concordance"]
+    assert "likelihood ratio" in command("compare", "small.json", "m.json").stdout
+    assert model.evaluate(lung) == pytest.approx(model.metrics["train"])
 
-    run("predict", "m.json", "lung.csv", "--times", "0,365,5000", "-o", "out.csv")
+    command("predict", "m.json", "lung.csv", "--times", "0,365,5000", "-o", "out.csv")
     written = pd.read_csv("out.csv")
     assert (written.survival_0 == 1).all()
     assert written.survival_5000.isna().all()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import msgspec
@@ -80,6 +81,7 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
     # The functions by which a formula asks for it, each with the names of its settings in order.
     functions: ClassVar[dict[str, tuple[str, ...]]] = {}
     reads_labels: ClassVar[bool] = False
+    takes_labels: ClassVar[bool] = False  # whether a column may be labels, though it need not be
     reads_text: ClassVar[bool] = False
     is_penalised: ClassVar[bool] = False
 
@@ -97,6 +99,11 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
     def is_switch(self) -> bool:
         """Return whether the term's column held only 0 and 1, with no values between them."""
         return False
+
+    @property
+    def magnitude(self) -> float:
+        """Return about how large the term's columns of X get."""
+        return 1.0
 
     def spans(self, other: Term) -> bool:
         """Return whether the term's columns can make any effect that those of `other` can."""
@@ -162,6 +169,14 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
     def oddities(self, values: Array, spellings: Spellings) -> Iterator[Oddity]:
         if not self.has_missing:
             yield Oddity("missing", int(np.isnan(values).sum()))
+
+    def is_usual(self, value: float) -> bool:
+        """Say quickly whether one value is sure to have no `oddities`."""
+        return value in self._codes
+
+    @cached_property
+    def _codes(self) -> set[float]:
+        return set(map(self.reader().code, self.labels))
 
     def describe_oddity(self, oddity: Oddity) -> str:
         raise NotImplementedError

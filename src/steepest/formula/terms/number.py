@@ -43,6 +43,10 @@ class Number(Term, tag="number", frozen=True):
         return self.is_binary and (self.low, self.high) == (0, 1)
 
     @property
+    def magnitude(self) -> float:
+        return max(abs(self.low), abs(self.high))
+
+    @property
     def own_names(self) -> list[str]:
         return [self.name] if self.low < self.high else []
 
@@ -92,6 +96,9 @@ class Number(Term, tag="number", frozen=True):
         yield from super().oddities(values, spellings)
         width = self.high - self.low
         yield Oddity("far", int(((values < self.low - width) | (values > self.high + width)).sum()))
+
+    def is_usual(self, value: float) -> bool:
+        return self.low <= value <= self.high
 
     def describe_oddity(self, oddity: Oddity) -> str:
         name, rows = self.name, counted(oddity.rows, "row")
