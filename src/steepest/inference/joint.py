@@ -180,6 +180,9 @@ class _Clusters(Residuals):
     def _serial(self, time: str | None) -> Iterator[Finding]:
         return iter(())
 
+    def _is_sorted_within(self, keys: Array) -> bool:
+        return True
+
 
 class JointInference(Inference):
     objective: JointObjective

@@ -96,6 +96,11 @@ def test_copies_of_a_subject_are_found_and_clustered(lung):
     assert model.standard_errors["sex"] == pytest.approx(once.standard_errors["sex"], rel=0.02)
 
 
+def test_levels_that_mean_nothing_leave_the_errors_classical(lung):
+    model = fit_table(lung.assign(site=lung.index % 15), formula=f"{COX} + factor(site)", cv=0)
+    assert model.errors["kind"] == "classical"
+
+
 def test_a_term_that_one_cluster_settles_has_no_error(lung):
     rows = lung.assign(site=lung.index % 40, treated=(lung.index % 40 == 0).astype(int))
     model = fit_table(rows, formula=f"{COX} + treated + cluster(site)", cv=0)
