@@ -18,8 +18,10 @@ from benchmarks import (
     joint,
     large,
     limits,
+    online,
     outside,
     publishing,
+    records,
     shapes,
     tables,
 )
@@ -94,6 +96,8 @@ def main():
         "auto": (auto.accuracy,),
         "auto sizes": (auto.size,),
         "coverage": (coverage.coverage,),
+        "one record": (lambda: records.one_record(options.adult),),
+        "online": (online.online,),
     }
     for section, parts in others.items():
         if re.search(options.only, section):
