@@ -14,6 +14,7 @@ from steepest.errors import NoRows
 from steepest.reading.formats.part import distinct, listed
 from steepest.table.intervals import Intervals
 from steepest.table.new_rows import NewRows
+from steepest.table.survival import Survival
 from steepest.text import inert, printable
 
 
@@ -25,10 +26,12 @@ def write_predictions(
     interval: float | None,
     explain: bool,
     options: dict[str, Any],
+    times: str | None = None,
 ) -> list[str]:
     """Write the predictions, and return notes on how the rows differed from those of training."""
     intervals = None if interval is None else Intervals(model._saved, interval)
     with_precision = bool(intervals and intervals.uses_weights)
+    curves = None if times is None else Survival(model._saved, times)
     family = model._saved.predictor.family
     on_terminal = stream.isatty()
 
@@ -48,6 +51,7 @@ def write_predictions(
         "prediction",
         *(f"probability_{label}" for label in classes),
         *(("low", "high") if intervals else ()),
+        *(f"survival_{time:.15g}" for time in (curves.times if curves else ())),
     ]
     try:
         rows = NewRows(
@@ -57,6 +61,7 @@ def write_predictions(
             with_target=False,
             keep=keep,
             with_precision=with_precision,
+            with_strata=bool(curves),
         )
     except NoRows:
         write([map(safe, distinct([*names, *listed(keep)]))])
@@ -68,6 +73,9 @@ def write_predictions(
             columns += family.probabilities(scores).T.tolist()
         if intervals:
             columns += intervals.of(parsed.block, scores).T.tolist()
+        if curves:
+            chances = curves.of(parsed.block, scores).T
+            columns += np.where(np.isnan(chances), np.array(""), chances.astype(object)).tolist()
         for row in np.flatnonzero(np.isnan(scores[:, 0])):
             for column in columns:
                 column[row] = ""
@@ -75,4 +83,4 @@ def write_predictions(
         columns += [part.tolist() for part in parts.values()]
         header = [] if k else [list(map(safe, distinct([*names, *parts, *rows.carried])))]
         write([*header, *zip(*columns, *(map(safe, cells) for cells in parsed.carried))])
-    return rows.notes + (intervals.notes if intervals else [])
+    return rows.notes + (intervals.notes if intervals else []) + (curves.notes if curves else [])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest.arguments import is_number, require
-from steepest.families.base import Array, Family, Formulas, Goodness, Rows
+from steepest.families.base import Array, Family, Formulas, Goodness, Observed, Rows
 from steepest.families.metrics import QuantileTally, Tally
 from steepest.families.regression import Regression
 from steepest.families.targets import Targets
@@ -78,10 +78,8 @@ class Quantile(Regression):
     def errors(self, scores: Array, y: Array) -> Array:
         return self.values(scores, y)
 
-    def tally(
-        self, scores: Array, y: Array, weight: Array, offset: Array | None, baseline: Array
-    ) -> Tally:
-        return QuantileTally(**vars(super().tally(scores, y, weight, offset, baseline)))
+    def tally(self, scores: Array, rows: Observed, baseline: Array) -> Tally:
+        return QuantileTally(**vars(super().tally(scores, rows, baseline)))
 
     def dispersion(self, fitted: Rows, count: float, freedom: float) -> float:
         return 1.0

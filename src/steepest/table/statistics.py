@@ -46,6 +46,10 @@ def statistics_of(
     return {
         "fit": fit,
         "tests": {name: _as_figures(test) for name, test in tests.items()},
+        "proportionality": {
+            name: _as_figures(test)
+            for name, test in inference.assumption_tests(encoder.groups).items()
+        },
         "first_stage": {
             name: {key: finite_or_none(value) for key, value in test.items()}
             for name, test in inference.first_stage().items()
@@ -91,6 +95,9 @@ def _penalised(dataset: Dataset, trained: Trained) -> dict[str, dict[str, float 
 def _digest(block: Block) -> int:
     assert block.line is not None
     hashes = mixed(mixed(bits_of(block.y) ^ block.line.view(np.uint64)) + bits_of(block.weights))
+    strata = () if block.stratum is None else block.stratum.T.astype(np.float64)
+    for values in (block.start, block.stop, *strata):
+        hashes = hashes if values is None else mixed(hashes + bits_of(values))
     return int(hashes.sum(where=block.weights > 0))
 
 

@@ -16,6 +16,7 @@ from steepest.fitting.two_stages import TwoStages
 from steepest.formula.encoder import Encoder
 from steepest.inference.inference import Inference
 from steepest.inference.instruments import InstrumentedInference
+from steepest.inference.joint import inference_class
 from steepest.table.dataset import Dataset
 from steepest.table.error_options import error_options
 from steepest.table.scorer import Scorer
@@ -57,7 +58,8 @@ class Trained:
         options = error_options(dataset, self.encoder, self.absorbed)
         if self.stages:
             return InstrumentedInference(self.stages, self.design, self.fit, options, self.absorbed)
-        return Inference(self.design, self.fit, dataset.classes, options, self.absorbed, self.reml)
+        kind = inference_class(self.fit)
+        return kind(self.design, self.fit, dataset.classes, options, self.absorbed, self.reml)
 
     @property
     def freedoms(self) -> dict[str, float]:
