@@ -15,6 +15,7 @@ from benchmarks import (
     auto,
     cases,
     coverage,
+    joint,
     large,
     limits,
     online,
@@ -92,7 +93,7 @@ def main():
     others = {
         "limits": (limits.passes, limits.peak, limits.growth, limits.start_up),
         "large": (large.streaming, large.cluster),
-        "tables": (tables.policies, tables.panel, tables.visits, tables.genes),
+        "tables": (tables.policies, tables.panel, tables.visits, tables.genes, joint.races),
         "shapes": (shapes.sweep,),
         "auto": (auto.accuracy,),
         "auto sizes": (auto.size,),

@@ -32,6 +32,13 @@ for (run in 1:3) cat(system.time(summary(
     if (given[3] == "lmer") lmer(model, rows) else glmer(model, rows, binomial)
 ))[["elapsed"]], "\\n")
 """
+JOINT = """
+library(survival); library(MASS); given <- commandArgs(TRUE); names <- strsplit(given[2], ",")[[1]]
+cells <- readBin(given[1], "double", file.size(given[1]) / 8)
+rows <- setNames(as.data.frame(matrix(cells, ncol = length(names))), names)
+call <- str2lang(given[3])
+for (run in 1:3) cat(system.time(eval(call))[["elapsed"]], "\\n")
+"""
 ADELIE = f"""
 import sys, time, adelie, numpy
 cells = numpy.fromfile(sys.argv[1]).reshape(-1, int(sys.argv[3])).T

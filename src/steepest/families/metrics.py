@@ -17,6 +17,8 @@ Array = np.ndarray
 Metrics = dict[str, float | None]
 
 TITLES = {
+    "concordance": "concordance",
+    "gain": "log-likelihood gained per event",
     "deviance": "mean deviance",
     "pinball": "pinball loss",
     "r2": "R²",
@@ -25,6 +27,7 @@ TITLES = {
     "accuracy": "accuracy",
     "log_loss": "log loss",
     "auc": "AUC",
+    "rps": "ranked probability score",
     "precision": "precision",
     "recall": "recall",
     "average_precision": "avg. precision",
@@ -53,6 +56,10 @@ class Tally(ABC):
     @abstractmethod
     def baseline_metrics(self) -> Metrics:
         """Return the same metrics as `metrics` does, for the prediction that ignores X."""
+
+    def closed(self) -> Self:
+        """Return the tally with its rows never to be compared with any that are added later."""
+        return self
 
 
 @dataclass(frozen=True)

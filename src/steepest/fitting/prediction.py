@@ -31,12 +31,13 @@ class Predictor:
     shape: float | None = None
     link: str | None = None
     threshold: float | None = None  # the probability from which the second class is predicted
+    thresholds: tuple[float, ...] = ()  # between ordered classes
 
     @property
     def family(self) -> Family:
         family = family_named(self.kind, self.loss, len(self.weights), self.shape, self.link)
         if self.threshold is None or not isinstance(family, Classifier):
-            return family
+            return family.with_thresholds(self.thresholds)
         return family.with_threshold(self.threshold)
 
     def features(self, n_columns: int) -> Monomials:
@@ -64,7 +65,7 @@ class Predictor:
         block = block.counted()
         if not len(block):
             return None
-        return self.family.tally(self.scores(block), block.y, block.weights, block.offset, baseline)
+        return self.family.tally(self.scores(block), block, baseline)
 
 
 def unlabelled(X: Storage, offset: Array | None = None) -> Block:

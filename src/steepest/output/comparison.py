@@ -16,6 +16,7 @@ from steepest.output.nested_tests import tests_between
 from steepest.output.presentation import unpenalised_coefficients
 from steepest.output.styles import STYLES, Rows
 from steepest.table.groups import random_effects_of
+from steepest.table.questions.coefficients import thresholds_of
 from steepest.table.stored.schema import Saved
 from steepest.text import as_ratio, number, with_error
 
@@ -83,6 +84,9 @@ def _cells(saved: Saved, ratio: str | None) -> Iterator[tuple[str, tuple[str, st
             yield name, ("not finite", "")
         else:
             yield name, (estimate + stars, "" if math.isnan(error) else below)
+    if thresholds := thresholds_of(saved):
+        for name, estimate, *error in thresholds.threshold_cells()[1:]:
+            yield f"threshold {name}", (estimate, f"({error[0]})" if error else "")
     for title, term in saved.training.penalised_terms.items():
         yield title, (f"{term['df']:.1f} df", "")
 
@@ -112,12 +116,15 @@ def _figures(models: Sequence[Saved]) -> Iterator[list[str]]:
             *(f"{s.shape or 0.5:g}" if s.model == "quantile" else "" for s in models),
         ]
     yield ["rows", *(f"{saved.training.rows:,}" for saved in models)]
+    if any(saved.comparisons for saved in models):
+        yield ["events", *(f"{s.comparisons.events:,}" if s.comparisons else "" for s in models)]
     model_figures = [
         saved.training.fit
         | {
             "r2": (saved.training.metrics["train"] or {}).get("r2")
             if saved.predictor.family.is_quadratic and not saved.random_effects
-            else None
+            else None,
+            "concordance": (saved.training.metrics["train"] or {}).get("concordance"),
         }
         for saved in models
     ]
@@ -125,6 +132,7 @@ def _figures(models: Sequence[Saved]) -> Iterator[list[str]]:
         "r2": "R²",
         "adjusted_r2": "adjusted R²",
         "within_r2": "within R²",
+        "concordance": "concordance",
         "log_likelihood": "log-likelihood",
         "aic": "AIC",
         "bic": "BIC",
@@ -136,7 +144,7 @@ def _figures(models: Sequence[Saved]) -> Iterator[list[str]]:
                 *(
                     ""
                     if figures.get(key) is None
-                    else number(figures[key], 4 if "r2" in key else 6)
+                    else number(figures[key], 4 if "r2" in key or key == "concordance" else 6)
                     for figures in model_figures
                 ),
             ]

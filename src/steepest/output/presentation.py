@@ -16,8 +16,9 @@ from steepest.inference.summary import describe_classes
 from steepest.output.naming import coefficient_titles, title_of
 from steepest.table.groups import random_effects_of
 from steepest.table.questions.answer import Answer
-from steepest.table.questions.coefficients import coefficients_of, has_intercept
+from steepest.table.questions.coefficients import coefficients_of, has_intercept, thresholds_of
 from steepest.table.questions.events import EventStudy, event_studies
+from steepest.table.stored.baselines import Comparisons
 from steepest.table.stored.schema import Saved
 from steepest.text import aligned, html_table, number, p_value, printable, with_error
 
@@ -107,12 +108,32 @@ def test_table(saved: Saved) -> list[list[str]]:
     tests = saved.training.tests
     if not any((test["df"] or 0) > 1 for test in tests.values()) or len(tests) > MOST_SHOWN:
         return []
+    rows = _tests(saved, tests)
+    return [["whole term", "F" if saved.training.degrees_of_freedom else "chi²", "df", "p"], *rows]
+
+
+def threshold_table(saved: Saved) -> list[list[str]]:
+    thresholds = thresholds_of(saved)
+    return thresholds.threshold_cells() if thresholds else []
+
+
+def proportionality_table(saved: Saved) -> list[list[str]]:
+    tests = saved.training.proportionality
+    if not 0 < len(tests) <= MOST_SHOWN:
+        return []
+    return [
+        [f"test of {saved.predictor.family.assumption}", "chi²", "df", "p"],
+        *_tests(saved, tests),
+    ]
+
+
+def _tests(saved: Saved, tests: Mapping[str, Mapping[str, float | None]]) -> list[list[str]]:
     rows = []
     for name, test in tests.items():
         below = test.get("residual_df")
         df = f"{test['df']}, {_freedom(below)}" if below else str(test["df"])
         rows.append([title_of(saved, name), number(test["statistic"], 4), df, p_value(test["p"])])
-    return [["whole term", "F" if saved.training.degrees_of_freedom else "chi²", "df", "p"], *rows]
+    return rows
 
 
 def margin_table(saved: Saved) -> list[list[str]]:
@@ -140,7 +161,14 @@ def first_stage_table(saved: Saved) -> list[list[str]]:
 
 def further_tables(saved: Saved) -> list[list[list[str]]]:
     """Return the tables that follow the coefficients. Any may be empty."""
-    return [variance_table(saved), test_table(saved), first_stage_table(saved), margin_table(saved)]
+    return [
+        variance_table(saved),
+        threshold_table(saved),
+        test_table(saved),
+        proportionality_table(saved),
+        first_stage_table(saved),
+        margin_table(saved),
+    ]
 
 
 def figures(saved: Saved) -> list[str]:
@@ -258,6 +286,8 @@ def description(saved: Saved) -> list[str]:
             f"{', '.join(f'{effect.name} ({len(effect.keys):,})' for effect in saved.absorbed)}."
         )
     lines += _about_random_effects(saved)
+    if saved.comparisons:
+        lines.append(_comparisons(saved.comparisons))
     if classes:
         meaning = describe_classes(classes, saved.predictor.family)
         if saved.threshold:
@@ -294,6 +324,15 @@ def _about_random_effects(saved: Saved) -> list[str]:
         if not sd
     ]
     return [line, *(f"The variance of {name} is estimated as zero." for name in zeros)]
+
+
+def _comparisons(comparisons: Comparisons) -> str:
+    strata, count = "^".join(own.name for own in comparisons.strata), comparisons.informative_strata
+    if not comparisons.stop:
+        sets = f"{counted(count, 'set')} of {strata!r} with both a case and a control"
+        return f"Cases: {comparisons.events:,}, in {sets}."
+    within = f", in {counted(count, 'level')} of {strata!r}" if strata else ""
+    return f"Events: {comparisons.events:,}{within}. Ties are handled by Efron's method."
 
 
 def verdict(saved: Saved) -> str:

@@ -57,7 +57,8 @@ def assess(
         )
     else:
         assessment = Assessment(predictor.family.baseline(design))
-        assessment.tallies["train"] = design.inputs.total(
+        known = trained.fit.recipe.objective_on(design).known_tally(trained.fit.weights)
+        assessment.tallies["train"] = known or design.inputs.total(
             partial(predictor.tally, assessment.baseline)
         )
     fit = trained.fit
@@ -78,7 +79,7 @@ def assess(
                     folds, source=folds.source.map(trained.absorbed.effects.only_known)
                 )
             tallies = judged.measure(scorers, tally)
-        assessment.by_fold = list(filter(None, tallies))
+        assessment.by_fold = [tally.closed() for tally in tallies if tally]
         assessment.tallies["cv"], assessment.scorers = merged(assessment.by_fold), scorers
     if folds.excluded:
         (test,) = Folds(folds.source, [TEST]).measure(

@@ -13,6 +13,8 @@ from steepest.notes import Note
 from steepest.table.clashes import (
     FIXED_EFFECTS,
     INSTRUMENTS,
+    JOINT,
+    MATCHED_SETS,
     PENALISED_TERMS,
     RANDOM_EFFECTS,
     TEXT,
@@ -30,7 +32,9 @@ def choose_recipe(
     is_few = loaded.parser.roles["target"].holds_labels or len(targets) <= 2
     is_few &= not roles.has_instruments  # whose model of a yes or a no is of its probability
     kind = options.model or ("logistic" if is_few or options.needs_classes else "linear")
-    if "trials" in roles.special or (
+    if roles.model:
+        kind = roles.model
+    elif "trials" in roles.special or (
         kind == "logistic" and not is_few and _has_proportions(source)
     ):
         kind = "binomial"
@@ -45,7 +49,8 @@ def choose_recipe(
             "Instruments are for linear regression, since two stages are not consistent with any "
             "other loss. Leave out --model and --link."
         )
-    if options.loss is not None and kind != "logistic":
+    takes_loss = kind == "logistic" or (kind, options.loss) == ("clogit", "log")
+    if options.loss is not None and not takes_loss:
         raise InputError(
             f"--loss is for logistic regression of classes, and --model {kind} has no use for it. "
             "Leave it out."
@@ -73,6 +78,9 @@ def traits_of(loaded: Loaded, options: FitOptions, columns: list[Column]) -> set
     """Return the options that were given and the kinds of term, as `clashes` names them."""
     calls = [CALLED[column.call.function] for column in columns if column.call]
     has = {
+        JOINT: bool(loaded.roles.model),
+        MATCHED_SETS: loaded.roles.model == "clogit",
+        "trials": "trials" in loaded.roles.special,
         INSTRUMENTS: loaded.roles.has_instruments,
         FIXED_EFFECTS: bool(loaded.roles.absorbed),
         PENALISED_TERMS: any(kind.is_penalised for kind in calls),

@@ -17,6 +17,7 @@ from steepest.fitting.two_stages import TwoStages
 from steepest.formula.encoder import Encoder
 from steepest.inference.inference import Inference
 from steepest.inference.instruments import InstrumentedInference
+from steepest.inference.joint import inference_class
 from steepest.inference.marginal import MarginalInference
 from steepest.notes import Note
 from steepest.table.dataset import Dataset
@@ -63,7 +64,8 @@ class Trained:
         reml, classes = self.reml, dataset.classes
         if reml and not self.absorbed and (marginal := Marginal.of_shrunk_labels(reml)):
             return MarginalInference(self.design, self.fit, classes, options, reml, marginal)
-        return Inference(self.design, self.fit, classes, options, self.absorbed, reml)
+        kind = inference_class(self.fit)
+        return kind(self.design, self.fit, classes, options, self.absorbed, reml)
 
     def notes(self) -> Iterator[Note]:
         """Yield what the user should know of this kind of model's estimates."""

@@ -331,6 +331,7 @@ def test_a_damaged_file_is_refused(pupils, damage, tmp_path):
         ("y ~ x + (1 | school) | room", {}, "beside fixed effects"),
         ("y ~ (1 | school) | x ~ z", {}, "cannot go with instruments"),
         ("y ~ s(x, shape='increasing') + (1 | school)", {}, "the bounds of"),
+        ("Surv(cost, passed) ~ x + (1 | school)", {}, "take no random effects"),
         ("room ~ x + (1 | school)", {}, "more than two classes"),
         ("y ~ x + (1 | school)", {"model": "huber"}, "not offered for Huber"),
         ("y ~ x + (1 | school)", {"alpha": 1}, "mixed model .* Leave out `alpha`"),

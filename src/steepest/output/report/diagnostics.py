@@ -50,7 +50,7 @@ def residuals(record: FitRecord, saved: Saved) -> Iterator[Picture]:
 def over_time(record: FitRecord, saved: Saved) -> Iterator[Picture]:
     """Draw the residuals in order, if the rows have a time or were found to follow each other."""
     rows, family, time = record.rows, record.fit.predictor.family, record.time
-    if len(saved.scores) > 1 or (family.classifies and not family.is_smooth):
+    if len(saved.scores) > 1 or family.is_joint or (family.classifies and not family.is_smooth):
         return
     if time and rows.time is not None:
         moments, name = rows.time, literal(title_of(saved, time.name))
@@ -156,7 +156,7 @@ def _own_weights(rows: Block, stride: int) -> Block:
 def threshold_table(tally: ClassTally, saved: Saved) -> list[list[str]]:
     """Return what would be caught and missed at some thresholds, among them the model's own."""
     family, own = saved.predictor.family, saved.threshold or 0.5
-    if not (
+    if family.is_ordered or not (
         isinstance(family, Classifier) and family.gives_probabilities and len(tally.shares) == 2
     ):
         return []

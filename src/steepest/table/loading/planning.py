@@ -38,6 +38,7 @@ from steepest.reading.survey import Survey
 from steepest.reading.syntax import Node
 from steepest.reading.table import Table, places_of
 from steepest.table.loading.absent_labels import absent_labels
+from steepest.table.loading.events import conditioning, event_value
 from steepest.table.loading.guesses import likely_groups, likely_time, named_as_codes
 from steepest.table.loading.labellings import Labellings
 from steepest.table.loading.leaving_out import leaving_out
@@ -100,6 +101,17 @@ def load_table(
     planner = _Planner(table, roles, options, is_untyped, labels)
     has_summaries = settle_expressions(roles, planner.read, training)
     parser, (source, counts, digest) = planner.load(planner.whole_parser)
+    # The rows may show that they are matched sets, or that the events are not marked by a 1.
+    if matched := None if is_untyped else conditioning(roles, options, source, counts):
+        roles.condition_on_effect()
+        planner = _Planner(table, roles, options, is_untyped, labels)
+        parser, (source, counts, digest) = planner.load(planner.whole_parser)
+    if source.n_rows and (
+        event := event_value(roles, parser.roles["target"], counts, planner.labellings)
+    ):
+        roles.mark_events(event)
+        planner = _Planner(table, roles, options, is_untyped, labels)
+        parser, (source, counts, digest) = planner.load(planner.whole_parser)
     table.require_unchanged()
     absent = list(absent_labels(parser, counts))
     if not source.n_rows:
@@ -108,7 +120,7 @@ def load_table(
             empty = f"Every row is {' or '.join(counts.dropped)}. Check the columns that you named."
         raise InputError(" ".join([empty, *(note.cause for note in absent), *table.parts[0].notes]))
     said = [Note(text) for text in notes + planner.notes + planner.survey.notes]
-    said += dict.fromkeys(absent)
+    said += dict.fromkeys(filter(None, [matched, *absent]))
     said += planner.useless().values()
     said += [Note(text, topic="unread cells") for part in table.parts for text in part.doubts]
     if counts.blank:
@@ -161,7 +173,7 @@ class _Planner:
         ]:
             if self.survey.evidence[feature.name].kind == DateReader.kind and not feature.is_label:
                 roles.add_seasons(feature.name, _SEASONS)
-        model = "binomial" if "trials" in roles.special else options.model
+        model = "binomial" if "trials" in roles.special else roles.model or options.model
         self.family = options.recipe(model).family if model else None
         self.own_forms: dict[tuple[str, str], str] = {}
         self.notes: list[str] = []
@@ -277,6 +289,7 @@ class _Planner:
             for role, role_keys in (
                 ("absorbed", roles.absorbed),
                 ("cluster", [[name] for name in roles.clusters]),
+                ("stratum", [[name] for name in roles.outcome.strata]),
             )
             if role_keys
         }
@@ -311,6 +324,11 @@ class _Planner:
     def _role_reader(self, role: str, name: str) -> Reader:
         if role == "group":
             return self._key_reader(name)
+        if role in ("start", "stop") and self._reader(name).kind == DateReader.kind:
+            raise InputError(
+                f"Surv() needs times that have elapsed, and {name!r} is dates. Subtract the date "
+                "from which they count, as in Surv(left - joined, event)."
+            )
         if role not in ("target", "time"):
             return NumberReader(name)
         reader = self._reader(name, role == "target" and name in self.roles.labels)
@@ -384,7 +402,9 @@ class _Planner:
 
     def _as_quantity(self, reader: Reader) -> Reader:
         """Read booleans and labelled codes as numbers, for a place where only a number will do."""
-        is_coded = isinstance(reader, LabelReader) and reader.labelling.counts_as_number
+        is_coded = isinstance(reader, LabelReader) and (
+            reader.labelling.counts_as_number or reader.name in self.roles.computed
+        )
         return (
             NumberReader(reader.name)
             if is_coded and reader.name not in self.roles.labels
