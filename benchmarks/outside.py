@@ -28,16 +28,22 @@ for (run in 1:3) cat(system.time(
 """
 LME4 = """
 library(lme4); given <- commandArgs(TRUE); rows <- read.csv(given[1]); model <- as.formula(given[2])
-for (run in 1:3) cat(system.time(summary(
-    if (given[3] == "lmer") lmer(model, rows) else glmer(model, rows, binomial)
-))[["elapsed"]], "\\n")
+for (run in 1:3) {
+    cat(seconds <- system.time(summary(
+        if (given[3] == "lmer") lmer(model, rows) else glmer(model, rows, binomial)
+    ))[["elapsed"]], "\\n")
+    if (seconds > 10) break
+}
 """
-JOINT = """
+MODEL = """
 library(survival); library(MASS); given <- commandArgs(TRUE); names <- strsplit(given[2], ",")[[1]]
 cells <- readBin(given[1], "double", file.size(given[1]) / 8)
 rows <- setNames(as.data.frame(matrix(cells, ncol = length(names))), names)
 call <- str2lang(given[3])
-for (run in 1:3) cat(system.time(eval(call))[["elapsed"]], "\\n")
+for (run in 1:3) {
+    cat(seconds <- system.time(eval(call))[["elapsed"]], "\\n")
+    if (seconds > 10) break
+}
 """
 ADELIE = f"""
 import sys, time, adelie, numpy

@@ -9,6 +9,7 @@ _RACE = "Work | steepest | Fastest peer | Ratio | Target"
 HEADS = {
     "races": f"{_RACE} | Gap, ours / peer's | Extra MB, ours / peer's",
     "tables": _RACE,
+    "models": _RACE,
     "shapes": "Shape | Ridge | Lasso | Logistic | L1 logistic",
     "auto": "Table | Loss over LightGBM's | Over EBM's | Over ridge's | Time | LightGBM's | EBM's",
     "auto sizes": "Measure | Result",

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from functools import partial
 
+import fereg
 import glum
 import numpy as np
 import pyfixest
@@ -87,21 +88,9 @@ def panel():
     peer = partial(
         pyfixest.feols, formula, table, {"CRV1": "firm"}, demeaner=pyfixest.LsmrDemeaner()
     )
-    yield "Panel, clustered", _row(4, _warm_seconds(ours), {"pyfixest, LSMR": _warm_seconds(peer)})
-
-
-def visits():
-    table, terms = data.visits(), "x0 + x1 + x2 + x3 + x4"
-    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
-        table.to_csv(file.name, index=False)
-        for title, formula, function in (
-            ("random slopes", f"pressure ~ {terms} + (1 + x0 | patient)", "lmer"),
-            ("crossed groups", f"wait ~ {terms} + (1 | patient) + (1 | clinic)", "lmer"),
-            ("mixed logistic", f"relapsed ~ {terms} + (1 | patient)", "glmer"),
-        ):
-            ours = _warm_seconds(partial(fit_table, table, formula=formula, cv=0))
-            peer = outside.in_r(outside.LME4, file.name, formula, function)
-            yield f"Visits, {title}", _row(10, ours, {f"lme4's {function}": peer})
+    in_rust = partial(fereg.feols, formula, table, {"CRV1": "firm"})
+    peers = {"pyfixest, LSMR": _warm_seconds(peer), "fereg": _warm_seconds(in_rust)}
+    yield "Panel, clustered", _row(4, _warm_seconds(ours), peers)
 
 
 def genes():
