@@ -66,7 +66,7 @@ def main():
         "--adult", type=Path, default="../shared/data/files/adult.data", help="the real file"
     )
     parser.add_argument(
-        "--rscript", default="Rscript", help="with data.table, fixest, glmnet and lme4"
+        "--rscript", default="Rscript", help="with the packages in outside.py"
     )
     parser.add_argument("--adelie", help="a Python that has adelie")
     parser.add_argument(
