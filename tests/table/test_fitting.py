@@ -105,7 +105,16 @@ def test_classification_metrics_agree_with_scikit_learn(classes, binned, monkeyp
         monkeypatch.setattr("steepest.families.metrics._EXACT_SCORES", 10)
     model = fit_table(table, "y", model="logistic", weight="w", memory="10kB")
     chances, weights = model.predict_proba(table), {"sample_weight": table.w}
-    assert model.metrics["train"] == {
+    of_two = {}
+    if classes == 2:
+        is_second, flagged = table.y == model.predict(table).max(), chances[:, 1] >= 0.5
+        average = metrics.average_precision_score(is_second, chances[:, 1], **weights)
+        of_two = {
+            "precision": pytest.approx(metrics.precision_score(is_second, flagged, **weights)),
+            "recall": pytest.approx(metrics.recall_score(is_second, flagged, **weights)),
+            "average_precision": pytest.approx(average, abs=1e-3 * binned + 1e-12),
+        }
+    assert model.metrics["train"] == of_two | {
         "accuracy": pytest.approx(metrics.accuracy_score(table.y, model.predict(table), **weights)),
         "log_loss": pytest.approx(metrics.log_loss(table.y, chances, **weights)),
         "auc": pytest.approx(

@@ -106,7 +106,8 @@ def test_a_table_of_counts_is_judged_like_its_rows():
     counted = fit_table(table, weight="k", test=0.2).metrics
     rows = fit_table(table.loc[table.index.repeat(table.k)], drop="k", test=0.2).metrics
     for part in ("cv", "test"):
-        assert counted[part] == pytest.approx(rows[part], abs=0.02)
+        for name in ("accuracy", "log_loss", "auc"):
+            assert counted[part][name] == pytest.approx(rows[part][name], abs=0.02)
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ from steepest.fitting.objective.turns import Turn
 
 class TermObjective(Objective):
     separation_cure = "Shrink such labels with re(), or leave them out.", ()
+    _tilt: tuple[Array, Array] | None = None
 
     def __init__(
         self, design: Design, family: Family, penalty: Penalty, fit_intercept: bool
@@ -37,7 +38,6 @@ class TermObjective(Objective):
         self.layout = layout = penalty.ridges.layout
         self.shape = (family.n_scores, layout.size)
         self._penalise(penalty.ridges.precision)
-        self._tilt: tuple[Array, Array] | None = None
 
         if not self.source.is_sparse:
             self.source = self.source.map(_in_slots, is_sparse=True)

@@ -19,7 +19,10 @@ export class AddressBar {
   get atOpening() {
     const last = recall("address");
     remember("address", null);
-    return (last?.written === location.hash && last.unwritten) || location.hash;
+    // The old page's timer may have changed its address after the reload had asked for the one before.
+    const isReload = performance.getEntriesByType("navigation")[0]?.type === "reload";
+    const isSamePage = last && (isReload || last.written === location.hash);
+    return isSamePage ? last.unwritten || last.written : location.hash;
   }
 
   replace(hash) {

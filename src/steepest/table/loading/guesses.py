@@ -47,7 +47,7 @@ def _are_years_of_school(name: str, values: Array) -> bool:
     levels, rows = np.unique(values, return_counts=True)
     if not ("school" in name.lower() and len(levels) > 8 and 12 <= levels[-1] <= 25):
         return False
-    usual, are_few_low = levels[rows.argmax()], np.mean(values < 6) < 0.1
+    usual, are_few_low = levels[rows.argmax()], np.mean(values < 6) < 0.25
     return bool(are_few_low and 8 <= usual <= 16 and rows.max() > 2 * rows.mean())
 
 
