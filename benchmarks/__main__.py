@@ -65,9 +65,7 @@ def main():
     parser.add_argument(
         "--adult", type=Path, default="../shared/data/files/adult.data", help="the real file"
     )
-    parser.add_argument(
-        "--rscript", default="Rscript", help="with the packages in outside.py"
-    )
+    parser.add_argument("--rscript", default="Rscript", help="with the packages in outside.py")
     parser.add_argument("--adelie", help="a Python that has adelie")
     parser.add_argument(
         "--quick", action="store_true", help="race only the peer that was fastest last time"

@@ -59,7 +59,9 @@ def pull_together(
     groups with effects of their own, which make each residual smaller by one part in their size.
     """
     distinct, places = numbered(keys)
-    sums, squares, fourths = (sums_by(places, len(distinct), pulls**k, copies) for k in (1, 2, 4))
+    squared = pulls**2  # NumPy squares quickly, and takes any other power slowly
+    powers = pulls, squared, squared**2
+    sums, squares, fourths = (sums_by(places, len(distinct), power, copies) for power in powers)
     kept = np.ones(len(distinct))
     if least_size is not None:
         kept -= 1 / np.maximum(np.bincount(places, copies), max(2, least_size))

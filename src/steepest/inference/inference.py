@@ -213,7 +213,6 @@ class Inference:
         assert self.covariance
         options, features = self.options, self.fit.features
         usual = self.covariance, self.reason, self.freedom
-        classical = self.covariance.standard_errors(features)
         levels = self.absorbed.levels.sizes if self.absorbed else ()
         is_slope = np.ones(self.fit.weights.shape, bool)  # as against a group's own effect
         is_slope[:, [-1, *(j for grouping in options.groupings for j in grouping.columns)]] = False
@@ -221,6 +220,7 @@ class Inference:
             options.groupings, options.time, levels, options.is_ordered
         )
         for finding in findings:
+            classical = self.covariance.standard_errors(features)
             self._use(finding.sandwich, finding.reason)
             self.untrusted += filter(None, [finding.untrusted])
             errors, is_untrusted = self.covariance.standard_errors(features), self.is_untrusted

@@ -28,4 +28,5 @@ def skew(evidence: Evidence) -> Iterator[Note]:
 
 
 def _skewness(values: Array) -> float:
-    return float(np.mean(((values - values.mean()) / values.std()) ** 3))
+    scores = (values - values.mean()) / values.std()
+    return float(np.mean(scores**2 * scores))
