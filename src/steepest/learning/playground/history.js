@@ -20,7 +20,7 @@ export class AddressBar {
     const last = recall("address");
     remember("address", null);
     // The old page's timer may have changed its address after the reload had asked for the one before.
-    const isReload = performance.getEntriesByType("navigation")[0]?.type === "reload";
+    const isReload = window.performance.getEntriesByType("navigation")[0]?.type === "reload";
     const isSamePage = last && (isReload || last.written === location.hash);
     return isSamePage ? last.unwritten || last.written : location.hash;
   }
