@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest.families.base import Array, Family, Formulas, Goodness, Rows
+from steepest.families.identity_link import IdentityLink
 from steepest.families.regression import Regression
 from steepest.kernels.elementary import where
 
@@ -36,7 +37,7 @@ class HuberLoss(NamedTuple):
         return np.where(size > self.threshold, 1e-3 * self.threshold / size, 1.0)
 
 
-class Huber(Regression):
+class Huber(IdentityLink, Regression):
     """Huber's robust regression. A residual past 1.345 times `scale_` counts by its size alone."""
 
     title = "Huber regression"
@@ -70,15 +71,6 @@ class Huber(Regression):
             "Huber's scale is zero, because over half of the rows are fitted exactly, so every "
             "other row counts as an outlier."
         )
-
-    def link(self, mean: Array) -> Array:
-        return mean
-
-    def activation(self, z: Array) -> Array:
-        return z
-
-    def activation_slope(self, z: Array) -> Array:
-        return np.ones_like(z)
 
     def move_sizes(self, moves: Array, curvatures: Array) -> Array:
         return np.abs(moves[:, 0]) / self.loss.threshold

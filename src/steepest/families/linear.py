@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steepest.families.base import Array, Family, Formulas, Goodness, Rows
+from steepest.families.base import Array, Formulas, Goodness, Rows
+from steepest.families.identity_link import IdentityLink
 from steepest.families.regression import Regression
 from steepest.families.targets import Targets
 
@@ -25,7 +26,7 @@ class SquaredError(NamedTuple):
         return np.ones_like(z)
 
 
-class LeastSquares(Family):
+class LeastSquares(IdentityLink):
     """This holds what linear regression shares with Adaline."""
 
     loss = SquaredError()
@@ -33,15 +34,6 @@ class LeastSquares(Family):
     error_name = "mean squared error"
     is_quadratic = estimates_dispersion = True
     has_bounded_slope = False
-
-    def link(self, mean: Array) -> Array:
-        return mean
-
-    def activation(self, z: Array) -> Array:
-        return z
-
-    def activation_slope(self, z: Array) -> Array:
-        return np.ones_like(z)
 
     def null_intercepts(self, rows: Rows) -> Array:
         return np.array([rows.targets.mean - (rows.targets.mean_offset or 0.0)])

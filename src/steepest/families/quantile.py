@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steepest.arguments import is_number, require
+from steepest.arguments import is_share, require
 from steepest.families.base import Array, Family, Formulas, Goodness, Observed, Rows
+from steepest.families.identity_link import IdentityLink
 from steepest.families.metrics import QuantileTally, Tally
 from steepest.families.regression import Regression
 from steepest.families.targets import Targets
@@ -30,7 +31,7 @@ class Pinball(NamedTuple):
         return np.zeros_like(z - y)
 
 
-class Quantile(Regression):
+class Quantile(IdentityLink, Regression):
     """Quantile regression, at the exact minimum of the pinball loss. 0.5 gives the median."""
 
     title, baseline_name = "Median regression", "the median"
@@ -44,23 +45,13 @@ class Quantile(Regression):
     has_likelihood = False
 
     def with_shape(self, shape: float) -> Family:
-        usable = is_number(shape, 0, 1) and 0 < shape < 1
-        require(usable, "--quantile", shape, "between 0 and 1, such as 0.9")
+        require(is_share(shape), "--quantile", shape, "between 0 and 1, such as 0.9")
         other = Quantile()
         other.loss = Pinball(float(shape))
         if shape != 0.5:
             other.title = f"Regression of the {shape:g} quantile"
             other.baseline_name = f"the {shape:g} quantile"
         return other
-
-    def link(self, mean: Array) -> Array:
-        return mean
-
-    def activation(self, z: Array) -> Array:
-        return z
-
-    def activation_slope(self, z: Array) -> Array:
-        return np.ones_like(z)
 
     def null_intercepts(self, rows: Rows) -> Array:
         return np.array([rows.median(lambda offset, y: y - offset, self.loss.share)])

@@ -44,11 +44,6 @@ def can_learn_online(design: Design, recipe: Recipe) -> bool:
     )
 
 
-def is_sparse(design: Design) -> bool:
-    rows = design.inputs.whole()
-    return rows is not None and rows.X.is_sparse
-
-
 def extend_online(
     design: Design, recipe: Recipe, earlier: Fit | None, met: Met | None
 ) -> tuple[Fit, Met]:

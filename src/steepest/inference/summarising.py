@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from steepest.arguments import is_number, require
+from steepest.arguments import is_share, require
 from steepest.data.block import Array, Block
 from steepest.data.storages.dense import Dense
 from steepest.data.threads import computing
@@ -25,7 +25,7 @@ from steepest.sums import merged
 
 @computing()
 def summary_of(inference: Inference, level: float, with_margins: bool = False) -> Summary:
-    require(is_number(level, 0, 1) and 0 < level < 1, "level", level, "between 0 and 1")
+    require(is_share(level), "level", level, "between 0 and 1")
     fit, family, covariance = inference.fit, inference.family, inference.covariance
     coefficients = inference.intercept_first(fit.plain_weights)
     figures: dict[str, Any] = inference.figures()

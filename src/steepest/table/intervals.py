@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from steepest.arguments import is_number, require
+from steepest.arguments import require_level
 from steepest.data.block import Array, Block
 from steepest.data.storages.base import Form, Storage
 from steepest.errors import InputError
@@ -21,12 +21,7 @@ from steepest.table.stored.schema import Saved
 
 class Intervals:
     def __init__(self, saved: Saved, level: float) -> None:
-        require(
-            is_number(level, 0, 1) and 0 < level < 1,
-            "--interval",
-            level,
-            "between 0 and 1, such as 0.95",
-        )
+        require_level(level, "--interval")
         if not saved.uncertainty or saved.thresholds:
             raise InputError(f"This model gives no intervals, because {_why_not(saved)}.")
         self.saved, self.level, self.dispersion = saved, level, saved.uncertainty.dispersion

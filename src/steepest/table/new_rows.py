@@ -77,7 +77,7 @@ class NewRows:
         self.oddities: dict[tuple[int, str], Oddity] = {}  # by the term's place, and the kind
         self.dropped: Counter[str] = Counter()
         self.rows = self.blank_rows = self.unknown_indices = self.unsettled = 0
-        self.gaps = np.zeros(len(self.saved.features), np.intp)
+        self.gaps: Counter[int] = Counter()  # by the place of each term that had some in training
         self.unseen: Counter[str] = Counter()  # rows, by fixed effect
 
     @property
@@ -325,8 +325,9 @@ class NewRows:
         X = parsed.block.X
         self.dropped += parsed.counts.dropped
         self.rows += len(parsed.block)
-        if self.saved.features:
-            self.gaps += np.isnan(X.dense()[:, : len(self.gaps)]).sum(axis=0)
+        for j, term in enumerate(self.saved.features):
+            if term.has_missing:
+                self.gaps[j] += int(np.count_nonzero(np.isnan(X.dense()[:, j])))
         if self.saved.indices:
             kept = self.scorer.encoder.encode(parsed.block)
             self.unknown_indices += int(np.count_nonzero(X.values) - np.count_nonzero(kept.values))
@@ -342,10 +343,10 @@ class NewRows:
     def _wholly_empty(self) -> Iterator[str]:
         """A column that had some gaps in training has no other note for them, however many."""
         shares = {summary.name: summary.gaps / summary.rows for summary in self.saved.summaries}
-        for term, gaps in zip(self.saved.features, self.gaps):
-            share = shares.get(term.name, 0.5)
-            if term.has_missing and gaps == self.rows > 1 and share**self.rows < 1e-4:
-                yield f"{term.name!r} is empty in all {self.rows:,} rows. Check what feeds it."
+        for j, gaps in self.gaps.items():
+            name = self.saved.features[j].name
+            if gaps == self.rows > 1 and shares.get(name, 0.5) ** self.rows < 1e-4:
+                yield f"{name!r} is empty in all {self.rows:,} rows. Check what feeds it."
 
     @property
     def notes(self) -> list[str]:

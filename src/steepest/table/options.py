@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
-from steepest.arguments import is_flag, is_number, is_word, require
+from steepest.arguments import is_flag, is_number, is_share, is_word, require, require_level
 from steepest.data.folds import MOST_FOLDS
 from steepest.data.spill import default_budget
 from steepest.errors import InputError, listing, nearest
@@ -49,11 +49,8 @@ class FitOptions(Fitting):
             require(0 < self.test < 1, "--test", self.test, "a file, or a share between 0 and 1")
         usable = is_flag(self.select) or is_word(self.select, *METHODS)
         require(usable, "--select-by", self.select, f"one of {list(METHODS)}")
-        usable = is_number(self.level, 0, 1) and 0 < self.level < 1
-        require(usable, "--level", self.level, "between 0 and 1, such as 0.95")
-        usable = self.threshold is None or (
-            is_number(self.threshold, 0, 1) and 0 < self.threshold < 1
-        )
+        require_level(self.level)
+        usable = self.threshold is None or is_share(self.threshold)
         require(usable, "--threshold", self.threshold, "a probability between 0 and 1")
         require_no_clash(self.given)
         if self.weight_kind is not None:

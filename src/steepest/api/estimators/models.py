@@ -178,7 +178,7 @@ class _GeneralizedRegression(RegressorMixin, IncrementalModel):
     """This regression's score reaches its prediction through a link, and may have an offset."""
 
     # Where scikit-learn routes metadata, an offset that is given reaches these without being asked.
-    __metadata_request__fit: ClassVar = {"offset": True, "groups": False}
+    __metadata_request__fit: ClassVar = {"offset": True}
     __metadata_request__partial_fit: ClassVar = {"offset": True}
     __metadata_request__predict: ClassVar = {"offset": True}
     __metadata_request__score: ClassVar = {"offset": True}

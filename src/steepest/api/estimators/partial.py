@@ -11,6 +11,7 @@ from steepest.api.estimators.base import LinearModel
 from steepest.api.estimators.rows import Given
 from steepest.arguments import is_word
 from steepest.data.design import NARROW, Design
+from steepest.data.moments import Moments
 from steepest.errors import CollinearityWarning, InputError
 from steepest.fitting import incremental, online
 from steepest.fitting.origin import expanded, may_move_origin
@@ -32,10 +33,9 @@ class IncrementalModel(LinearModel):
         else:
             design = draft._design(X, given, recipe, learn=True, classes=classes, more_to_come=True)
             design = expanded(design, recipe, more_to_come=True)
-        met = self._seen if earlier and isinstance(self._seen, online.Met) else None
-        if (met or (not earlier and online.is_sparse(design))) and online.can_learn_online(
-            design, recipe
-        ):
+        met = draft._seen if isinstance(draft._seen, online.Met) else None
+        is_online = met is not None if earlier else design.inputs.is_sparse
+        if is_online and online.can_learn_online(design, recipe):
             fit, draft._seen = online.extend_online(design, recipe, earlier, met)
             return self._adopt(draft, fit)
         if not recipe.descent and recipe.is_least_squares and design.width < NARROW:
@@ -72,13 +72,12 @@ class IncrementalModel(LinearModel):
         return replace(recipe, seed=earlier.recipe.seed)
 
     def _extended_exactly(self, design: Design, recipe: Recipe, earlier: Fit | None) -> Fit:
-        if isinstance(self._seen, incremental.Seen | online.Met) or (
-            earlier and self._seen is None
-        ):
+        kept = self._seen if isinstance(self._seen, incremental.Digest | Moments) else None
+        if earlier and kept is None:
             raise InputError("The earlier fit kept too little to go on exactly. Use fit.")
-        fit, self._seen = incremental.extend_exactly(design, recipe, self._seen)
+        fit, self._seen = incremental.extend_exactly(design, recipe, kept)
         if len(self._seen.root) > design.width + 1:
             return fit
         # The first few rows are always dependent, so that is not worth a warning.
-        kept = (note for note in fit.warnings if note.severity is not CollinearityWarning)
-        return replace(fit, warnings=tuple(kept))
+        others = (note for note in fit.warnings if note.severity is not CollinearityWarning)
+        return replace(fit, warnings=tuple(others))

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from steepest.arguments import is_number, require
+from steepest.arguments import require_level
 from steepest.data.block import Array
 from steepest.errors import InputError
 from steepest.inference.coefficients import Coefficients
@@ -63,9 +63,7 @@ def has_intercept(saved: Saved) -> bool:
 def checked_level(saved: Saved, level: float | None) -> float:
     """Return the level of a question's intervals, which is the model's own by default."""
     level = saved.training.level if level is None else level
-    require(
-        is_number(level, 0, 1) and 0 < level < 1, "--level", level, "between 0 and 1, such as 0.95"
-    )
+    require_level(level)
     return level
 
 
