@@ -47,10 +47,6 @@ export class Playground {
     this.player = null;
     this.addressBar = new AddressBar((hash) => this.visit(hash));
     this.panel = new TablePanel(excerpt, (table, isNew) => this.showTable(table, isNew));
-    window.addEventListener("pagehide", () => {
-      const { own, choice, edited } = this.state;
-      remember("points", { own, choice, edited });
-    });
   }
 
   // These go to another page of the browser's history.
@@ -211,6 +207,8 @@ export class Playground {
   /** Takes the same number of steps again, under the changed settings. */
   refit(changes) {
     const state = (this.state = { ...this.state, ...changes });
+    const { own, choice, edited } = state;
+    if ("own" in changes || "choice" in changes || "edited" in changes) remember("points", { own, choice, edited });
     const { view } = this;
     const given = this.dataNamed(state.data);
     if (SAMPLES[state.data]) state.model = modelFor(given, state.model);
