@@ -7,7 +7,13 @@ import pytest
 from scipy import sparse, special
 from sklearn import linear_model, metrics
 
-from steepest import InputError, LinearRegression, LogisticRegression
+from steepest import (
+    GammaRegression,
+    InputError,
+    LinearRegression,
+    LogisticRegression,
+    PoissonRegression,
+)
 
 WIDTH, ROWS = 5000, 6000
 
@@ -60,6 +66,53 @@ def test_a_penalty_leads_near_its_own_optimum():
         for model in (learnt(LogisticRegression(alpha=0.01), X, y), best)
     )
     assert ours < 1.02 * least
+
+
+def test_several_classes_come_near_the_best_softmax():
+    X, rng = hashed()[0], np.random.default_rng(1)
+    y = (X @ rng.normal(0, 0.6, (WIDTH, 5)) + rng.gumbel(size=(2 * ROWS, 5))).argmax(axis=1)
+    ours = learnt(LogisticRegression(), X, y, classes=range(5))
+    best = linear_model.LogisticRegression(C=0.36, max_iter=500).fit(X[:ROWS], y[:ROWS])
+    losses = [metrics.log_loss(y[ROWS:], model.predict_proba(X[ROWS:])) for model in (ours, best)]
+    assert ours.outcome_.solver == "online" and losses[0] < 1.02 * losses[1]
+
+
+@pytest.mark.parametrize("scale", [0.2, 1000])
+def test_counts_and_amounts_come_near_the_best_ridge(scale):
+    X, rng = hashed()[0], np.random.default_rng(1)
+    exposure = rng.uniform(0.1, 2, 2 * ROWS)
+    mean = scale * np.exp(X @ rng.normal(0, 0.3, WIDTH))
+    counts, amounts = rng.poisson(mean * exposure), rng.gamma(2, mean / 2)
+    ours = PoissonRegression()
+    for part in np.split(np.arange(ROWS), 6):
+        ours.partial_fit(X[part], counts[part], offset=np.log(exposure[part]))
+    best = PoissonRegression(alpha=11 / ROWS).fit(
+        X[:ROWS], counts[:ROWS], offset=np.log(exposure[:ROWS])
+    )
+    gamma = linear_model.GammaRegressor(alpha=5 / ROWS).fit(X[:ROWS], amounts[:ROWS])
+    for online, batch in [(ours, best), (learnt(GammaRegression(), X, amounts), gamma)]:
+        scores = [X[ROWS:] @ model.coef_ + model.intercept_ for model in (online, batch)]
+        errors = np.mean((scores - np.log(mean[ROWS:])) ** 2, axis=1) ** 0.5
+        assert online.outcome_.solver == "online" and errors[0] < 1.25 * errors[1]
+
+
+def test_the_lasso_leaves_most_weights_at_zero_and_comes_near_its_optimum():
+    X, y, _ = hashed()
+    models = [LogisticRegression(alpha=0.002, l1_ratio=1) for _ in range(2)]
+    ours, best = learnt(models[0], X, y, 100), models[1].fit(X[:ROWS], y[:ROWS])
+    values = [
+        metrics.log_loss(y[:ROWS], model.predict_proba(X[:ROWS])) + 0.002 * abs(model.coef_).sum()
+        for model in (ours, best)
+    ]
+    assert values[0] < 1.03 * values[1]
+    assert np.count_nonzero(ours.coef_) < 3 * np.count_nonzero(best.coef_)
+
+
+def test_another_link_is_learnt_online():
+    X, y, _ = hashed()
+    models = [learnt(LogisticRegression(link=link), X, y) for link in ("probit", None)]
+    losses = [metrics.log_loss(y[ROWS:], model.predict_proba(X[ROWS:])) for model in models]
+    assert models[0].outcome_.solver == "online" and losses[0] < 1.02 * losses[1]
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e200])

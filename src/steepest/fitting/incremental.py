@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,7 +18,7 @@ from steepest.data.storages.dense import Dense
 from steepest.data.threads import computing
 from steepest.families.base import Family
 from steepest.fitting.fit import binary_problems, concluded, first_shape, fit_settled
-from steepest.fitting.online import Met
+from steepest.fitting.online import Met, with_usable_mean
 from steepest.fitting.outcome import Fit, combined
 from steepest.fitting.recipe import Recipe
 from steepest.fitting.solvers.catalogue import gradient_solver
@@ -153,27 +152,11 @@ def _next_shape(design: Design, recipe: Recipe, earlier: Fit | None) -> float:
     if rows < family.fewest_rows_for_shape:
         return old or 1.0
     if not (earlier and old):
-        return first_shape(_with_usable_mean(design, family), recipe)
+        return first_shape(with_usable_mean(design, family), recipe)
     visited = earlier.targets.rows if earlier.targets else 0
     visited = earlier.ends[0][0].memory.get("rows", visited) if earlier.ends else visited
     share = 3 * rows / (visited + 3 * rows)
     return float(old * (family.best_shape(design.scored(earlier.predictor.scores)) / old) ** share)
-
-
-def _with_usable_mean(design: Design, family: Family) -> Design:
-    """Return the design, with a mean target that the link can take.
-
-    A chunk of rare counts may be all zeros. Its start and rate then assume half a count.
-    """
-    targets = design.targets
-    with np.errstate(divide="ignore"):
-        if family.classifies or np.isfinite(family.link(np.asarray(targets.mean))):
-            return design
-    exposure = (targets.weight + 1) * math.exp(targets.mean_offset or 0.0)
-    other = copy.copy(design)
-    mean = abs(targets.mean - min(0.5, 0.5 / exposure))
-    other.targets = replace(targets, mean=mean, mean_offset=None)
-    return other
 
 
 def _with_first_rows(design: Design, kept: Kept, is_first: bool) -> Block | None:
@@ -236,7 +219,7 @@ def _one_epoch(design: Design, recipe: Recipe, earlier: Fit | None, k: int, damp
     """Run one epoch on the binary problem numbered `k`."""
     options = recipe.for_class(k).descent
     assert options is not None
-    design = _with_usable_mean(design, recipe.family)
+    design = with_usable_mean(design, recipe.family)
     adapts = is_automatic(options) and options.schedule == "auto" and recipe.family.is_smooth
     if damping < 1 and adapts and not options.batch_size:
         options = replace(options, schedule=lambda epoch: damping)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from steepest.data.block import Array
 from steepest.data.design import NARROW, Design
 from steepest.errors import InputError
+from steepest.families.base import Family
 from steepest.fitting.outcome import Fit, Outcome
 from steepest.fitting.recipe import Recipe
 from steepest.fitting.solvers.history import Trace
@@ -26,17 +28,21 @@ class Met:
     by_weight: Array  # the curvature that each has met, and its column's largest value
     totals: Array  # a few sums over the rows, from which a new weight gets its first rate
     ridge: float = 0.0  # the penalty's curvature, which grows with the rows as the loss's does
+    lasso: float = 0.0  # and the slope of its L1 part
+    held: Array | None = None  # how much of that slope each weight has called on
 
 
 def can_learn_online(design: Design, recipe: Recipe) -> bool:
-    """Say whether the objective has one score, one minimum and a bounded curvature."""
+    """Say whether the objective is smooth, has one minimum, and is defined at every score."""
     family, rows = recipe.family, design.inputs.whole()
-    is_two_classes = family.gives_probabilities and family.suits_newton and design.n_classes == 2
-    is_ridge = not (recipe.alpha and (recipe.l1_ratio or recipe.standardize))
+    is_whole = not recipe.is_one_against_rest(design.n_classes)
     return (
         recipe.solver == "auto"
-        and (recipe.is_least_squares or (is_two_classes and recipe.link is None))
-        and is_ridge
+        and family.suits_newton
+        and family.takes_any_score
+        and is_whole
+        and not (family.estimates_shape or family.is_joint)
+        and not (recipe.alpha and recipe.standardize)
         and not recipe.firth
         and recipe.degree == 1
         and design.width >= NARROW
@@ -49,6 +55,7 @@ def extend_online(
 ) -> tuple[Fit, Met]:
     """Take a step for each row. The earlier weights change in place, once the rows are checked."""
     from steepest.kernels import online
+    from steepest.kernels.rows import csr_rows
 
     rows = design.inputs.whole()
     assert rows is not None
@@ -63,19 +70,34 @@ def extend_online(
         )
     else:
         weights, losses = _start(design, recipe), np.empty(0)
-        met = Met(np.zeros((design.width + 1, 2)), np.zeros(4))
+        met = Met(np.zeros((*weights.shape, 2)), np.zeros((len(weights), 4)))
 
-    if more := float(recipe.alpha * weight.sum()):
-        online.strengthen_ridge(weights[0], met.by_weight, met.totals, met.ridge, more)
+    belief = online.Belief(weights, met.by_weight, met.totals)
+    strength = float(recipe.alpha * weight.sum())
+    if more := strength * (1 - recipe.l1_ratio):
+        online.strengthen_ridge(belief, met.ridge, more)
         met.ridge += more
-    scores, spare = np.empty(len(rows)), np.empty((3, np.diff(X.indptr).max(initial=0)))
+    scores = np.zeros((len(rows), len(weights)))
+    if rows.offset is not None:
+        scores += rows.offset[:, None]
+    spare = np.empty((4, np.diff(X.indptr).max(initial=len(weights))))
+    loss = recipe.family.loss  # which for several classes is that of two
     online.learn_rows(
-        recipe.family.loss,
-        *(X.indptr, X.indices, X.data, np.ascontiguousarray(rows.y, np.float64), weight),
-        *(weights[0], met.by_weight, met.totals, met.ridge, bool(recipe.fit_intercept)),
-        *(spare, scores),
+        loss,
+        csr_rows(X.data, X.indices, X.indptr),
+        np.ascontiguousarray(rows.y, np.float64),
+        weight,
+        belief,
+        met.ridge,
+        bool(recipe.fit_intercept),
+        spare,
+        scores,
     )
-    total = weight @ recipe.family.values(scores[:, None], rows.y)
+    if more := strength * recipe.l1_ratio:
+        held = np.zeros_like(weights) if met.held is None else met.held
+        met.lasso, met.held = met.lasso + more, np.require(held, requirements="W")
+        online.apply_lasso(belief, met.ridge, met.lasso, met.held)
+    total = weight @ recipe.family_for(design.n_classes).values(scores, rows.y)
     losses = np.append(losses, total / weight.sum() if weight.any() else math.nan)
     none = np.empty(0)
     trace = Trace(losses, None, np.empty((0, design.width)), none, none.astype(int), none, None)
@@ -84,8 +106,26 @@ def extend_online(
 
 
 def _start(design: Design, recipe: Recipe) -> Array:
-    mean = design.targets.mean  # which also refuses a first chunk with no weight
-    weights = np.zeros((1, design.width + 1))
+    design.targets  # noqa: B018 (refuses a first chunk with no weight)
+    family = recipe.family_for(design.n_classes)
+    weights = np.zeros((family.n_scores, design.width + 1))
     # A quantity may lie far from zero, which the first rows' columns must not have to explain.
-    weights[0, -1] = mean if recipe.fit_intercept and not recipe.family.classifies else 0.0
+    if recipe.fit_intercept and not family.classifies:
+        weights[:, -1] = family.null_intercepts(with_usable_mean(design, family))
     return weights
+
+
+def with_usable_mean(design: Design, family: Family) -> Design:
+    """Return the design, with a mean target that the link can take.
+
+    A chunk of rare counts may be all zeros. Its start and rate then assume half a count.
+    """
+    targets = design.targets
+    with np.errstate(divide="ignore"):
+        if family.classifies or np.isfinite(family.link(np.asarray(targets.mean))):
+            return design
+    exposure = (targets.weight + 1) * math.exp(targets.mean_offset or 0.0)
+    other = copy.copy(design)
+    mean = abs(targets.mean - min(0.5, 0.5 / exposure))
+    other.targets = replace(targets, mean=mean, mean_offset=None)
+    return other
