@@ -89,11 +89,12 @@ class Reml:
         plain[:, -1] += plain[:, :-1] @ self.objective.centre[layout.free_columns[:-1]]
         self.weights[:, layout.is_free] = plain
         starts = {
-            block.title: start for block, start in zip(earlier.layout.blocks, earlier.layout.starts)
+            (block.title, block.size): start
+            for block, start in zip(earlier.layout.blocks, earlier.layout.starts)
         }
         for block, start in zip(layout.blocks, layout.starts):
-            if block.is_penalised and block.title in starts:
-                inherited = earlier.weights[:, starts[block.title] :][:, : block.size]
+            if block.is_penalised and (block.title, block.size) in starts:
+                inherited = earlier.weights[:, starts[block.title, block.size] :][:, : block.size]
                 self.weights[:, start : start + block.size] = inherited
         self._use(replace(self.recipe, shape=earlier.recipe.shape))
 

@@ -15,6 +15,7 @@ from steepest.data.storages.base import Storage
 from steepest.fitting.objective.blocks import TermBlock
 from steepest.formula.interactions import Factor, FormulaEncoder
 from steepest.formula.terms.base import Term
+from steepest.formula.terms.grids import GRIDS
 from steepest.formula.terms.penalised import Effect, Penalised
 from steepest.formula.terms.pieces import Piece, in_slots
 from steepest.formula.terms.smooth import Smooth
@@ -94,11 +95,12 @@ class AdditiveEncoder(FormulaEncoder):
 
 def penalised_effect(terms: Sequence[Term]) -> Effect | None:
     """Return the penalised effect that a product of terms makes, or None if it makes none."""
+    penalised = [term for term in terms if isinstance(term, Penalised)]
     match terms:
         case [Penalised() as alone]:
             return alone
-        case [Penalised() as first, Penalised() as second]:
-            return Surface(first, second)
+        case _ if len(penalised) == len(terms) in GRIDS:
+            return Surface(penalised)
         case [Smooth() as curve, by] if curve.by and len(by.widths) == 1:
             return Varying(curve, by)
     return None

@@ -13,13 +13,15 @@ from steepest.formula.smooth_settings import asks_for_levels, setting_of, shape_
 from steepest.formula.terms import CALLED
 from steepest.formula.terms.base import Call
 from steepest.formula.terms.category import Category
+from steepest.formula.terms.grids import GRIDS
 from steepest.formula.terms.indexed import BY
 from steepest.reading.expressions import CONSTANTS, constant
 from steepest.reading.learnt import require_known_unless_learnt
 from steepest.reading.syntax import Node
 
 MAX_TERMS = 10_000
-_AXIS = Node("keyword", "(axis)")  # which no formula can spell
+# These mark each side of a surface, by how many it has. No formula can spell them,
+_AXES = {sides: Node("keyword", f"(axis of {sides})") for sides in GRIDS}
 _AS_BASIS = Node("keyword", "(basis)")  # nor this, which marks an `re` that was written as bs='re'
 _OF = "(of)"  # nor this, which ties what multiplies a curve to that curve
 Product = frozenset[Node]  # a term, as the variables that it multiplies
@@ -134,7 +136,7 @@ def _require_uncrossed(calls: list[Call | None]) -> None:
                 "penalty of its own. Write poly() or ns() there."
             )
         return
-    is_surface = len(calls) == sum(call.is_axis for call in penalised) == 2
+    is_surface = all(call and call.sides == len(calls) for call in calls)
     is_by_group = len(calls) == 2 and any(call and call.function == BY for call in calls)
     if penalised and len(calls) > 1 and not (is_surface or is_by_group):
         raise InputError(
@@ -209,10 +211,10 @@ class _Algebra:
         columns = [part for part in node.parts if part.kind != "keyword"]
         settings = [part for part in node.parts if part.kind == "keyword"]
         are_columns = all(part.columns for part in columns) and len(set(columns)) == len(columns)
-        if len(columns) not in (1, 2) or not are_columns:
+        if len(columns) not in (1, *_AXES) or not are_columns:
             raise InputError(
-                f"{node.written!r} is not understood: s takes one column, or two different ones. "
-                "Name a setting, as in s(x, k=10)."
+                f"{node.written!r} is not understood: s takes one column, or two or three "
+                "different ones. Name a setting, as in s(x, k=10)."
             )
         if asks_for_levels(node):
             return self._single(Node("call", "re", (*columns, _AS_BASIS), node.written))
@@ -224,7 +226,8 @@ class _Algebra:
                 f"In {node.written!r}, only a curve of one column can have a shape, or by=. Write "
                 "one for each column."
             )
-        sides = (Node("call", "s", (column, *settings, _AXIS), node.written) for column in columns)
+        axis = _AXES[len(columns)]
+        sides = (Node("call", "s", (column, *settings, axis), node.written) for column in columns)
         return self._product(sides)
 
     def _curve(self, call: Node, column: Node, shape: str | None, by: Node | None) -> list[Product]:
@@ -276,9 +279,9 @@ class _Algebra:
         alone = {
             _unlabelled(n.parts[0])
             for n in nodes
-            if n.is_call("s", "re") and n.parts and _AXIS not in n.parts
+            if n.is_call("s", "re") and n.parts and not _sides(n)
         }
-        for side in (node for node in nodes if _AXIS in node.parts):
+        for side in filter(_sides, nodes):
             if (column := _unlabelled(side.parts[0])) not in alone:
                 alone.add(column)
                 main = Node(
@@ -360,6 +363,11 @@ class _Algebra:
         return products
 
 
+def _sides(node: Node) -> int:
+    """Return how many sides the node's surface has, or 0 if it is not a side of one."""
+    return next((sides for sides, axis in _AXES.items() if axis in node.parts), 0)
+
+
 def _unlabelled(node: Node) -> Node:
     return node.parts[0] if node.is_call("C", "factor", "as.factor") and node.parts else node
 
@@ -413,9 +421,8 @@ def _variable(node: Node, is_listed: bool) -> Variable:
     unnamed = iter(names)
     if _AS_BASIS in node.parts and not is_label:
         settings["bs"] = "re"
-    for part in (
-        part for part in node.parts[1:] if part not in (_AXIS, _AS_BASIS) and part.value != _OF
-    ):
+    marks = (*_AXES.values(), _AS_BASIS)
+    for part in (part for part in node.parts[1:] if part not in marks and part.value != _OF):
         name = part.value if part.kind == "keyword" else next(unnamed, None)
         if name not in names:
             takes = (
@@ -426,5 +433,5 @@ def _variable(node: Node, is_listed: bool) -> Variable:
             )
         if part.written not in ("Treatment", "Treatment()"):  # which is the default
             settings[str(name)] = constant(part)
-    call = Call(node.written, node.value, settings, _AXIS in node.parts)
+    call = Call(node.written, node.value, settings, _sides(node))
     return Variable(inner.expression, call, is_label=is_label or kind.reads_labels)

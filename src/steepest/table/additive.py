@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -38,8 +38,10 @@ def train_additive(dataset: Dataset, encoder: AdditiveEncoder, rows: Source) -> 
     if columns := {column.place: column for column in dataset.columns if column.is_automatic}:
         profile = dataset.profile_of(rows)
 
-        def axis_of(place: int, rows: Source) -> Term:
-            return learn_term(replace(columns[place], call=Call("", "s", {}, True)), profile, rows)
+        @cache
+        def axis_of(place: int, sides: int, k: int) -> Term:
+            call = Call("", "s", {"k": k} if k else {}, sides)
+            return learn_term(replace(columns[place], call=call), profile, rows)
 
         counts_copies = any(column.counts_copies for column in columns.values())
         chosen = search(encoder, axis_of, columns, rows, start, counts_copies)

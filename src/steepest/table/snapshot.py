@@ -11,6 +11,7 @@ import numpy as np
 from steepest.data.block import Array, Block
 from steepest.families.metrics import finite_or_none
 from steepest.formula.interactions import FormulaEncoder
+from steepest.formula.terms.surface import Surface
 from steepest.inference.inference import Inference
 from steepest.notes import as_flag
 from steepest.reading.columns import Reader
@@ -224,9 +225,13 @@ def _chosen_formula(dataset: Dataset, trained: Trained) -> str:
         for column in dataset.columns
     }
     spelt |= {column.place: column.call.written for column in dataset.columns if column.call}
+    penalised = {
+        title: effect.written if isinstance(effect, Surface) else title
+        for title, effect in encoder.effects.items()
+    }
     terms = [
-        title
-        if title in encoder.effects
+        penalised[title]
+        if title in penalised
         else ":".join(spelt[encoder.places[k]] for k, _ in factors)
         for title, factors in zip(encoder.members, encoder.products)
         if not encoder.terms[factors[0][0]].is_grouping

@@ -35,7 +35,11 @@ class Call:
     written: str
     function: str
     settings: Mapping[str, Any]
-    is_axis: bool = False  # whether it is one side of a surface
+    sides: int = 0  # of the surface, if it is one side of one
+
+    @property
+    def is_axis(self) -> bool:
+        return bool(self.sides)
 
     def whole(self, name: str, default: int | None, least: int, most: int) -> int:
         value = self.settings.get(name, default)

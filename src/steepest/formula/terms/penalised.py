@@ -16,7 +16,7 @@ from steepest.formula.terms.base import Term
 
 
 class Effect(Protocol):
-    """A penalised term of the formula, which is of one column or of a pair."""
+    """A penalised term of the formula, which is of one, two or three columns."""
 
     @property
     def title(self) -> str: ...
@@ -38,7 +38,11 @@ class Effect(Protocol):
         """Describe the term's effect in a few words."""
 
 
-class Penalised(Term, frozen=True):
+class _Sided(Term, frozen=True, kw_only=True):
+    k: int = 0  # as it was given to the surface that this is a side of, if it was
+
+
+class Penalised(_Sided, frozen=True):
     spelt: str  # its column, as a formula writes it
     is_axis: bool  # whether it is one side of a surface, and not a term by itself
     shares: list[float]  # the mean of each of its columns of X, in the training rows

@@ -14,6 +14,7 @@ from steepest.errors import InputError, listing
 from steepest.formula.terms.base import Column, Oddity, Term
 from steepest.formula.terms.basis import Basis
 from steepest.formula.terms.category import Category
+from steepest.formula.terms.grids import grid_of, setting_of_k
 from steepest.formula.terms.penalised import Penalised
 from steepest.formula.terms.pieces import Indicators, Piece, as_entries
 from steepest.notes import Note
@@ -22,8 +23,6 @@ from steepest.reading.labellings import AnyLabelling, Numbers
 from steepest.reading.profile import ColumnProfile
 from steepest.reading.spellings import Spellings
 from steepest.reading.symbols import Symbol
-
-AXIS_LEVELS = 16  # a surface tells apart only the commonest
 
 
 class Shrunk(Penalised, tag="shrunk", frozen=True):
@@ -46,15 +45,15 @@ class Shrunk(Penalised, tag="shrunk", frozen=True):
                 f"re({column.spelt}) for shrunk levels."
             )
         if is_axis:
-            kept = np.sort(
-                np.argsort(-np.array(shares[: len(levels)]), kind="stable")[:AXIS_LEVELS]
-            )
+            commonest = np.argsort(-np.array(shares[: len(levels)]), kind="stable")
+            kept = np.sort(commonest[: grid_of(column.call).levels])
             levels, shares = (
                 [levels[k] for k in kept],
                 [shares[k] for k in kept] + shares[len(levels) :],
             )
         spelt = f"C({column.spelt})" if is_axis and column.is_told_labels else column.spelt
-        return cls(plain.name, plain.has_missing, spelt, is_axis, shares, levels, plain.labelling)
+        fields = spelt, is_axis, shares, levels, plain.labelling
+        return cls(plain.name, plain.has_missing, *fields, k=setting_of_k(column.call))
 
     @cached_property
     def _plain(self) -> Category:

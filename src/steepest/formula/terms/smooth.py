@@ -19,6 +19,7 @@ from steepest.errors import InputError, counted
 from steepest.formula.terms import trend
 from steepest.formula.terms.base import Column, Oddity, Term
 from steepest.formula.terms.basis import Basis
+from steepest.formula.terms.grids import grid_of, setting_of_k
 from steepest.formula.terms.knots import (
     TAIL,
     at_quantiles,
@@ -40,7 +41,6 @@ from steepest.reading.symbols import Symbol
 from steepest.reading.syntax import parse
 
 MAX_KNOTS = 200
-AXIS_KNOTS = 12
 _KNOTS_BY_GROUP = 24  # since each level has only some of the rows
 _LONG_TAIL = 0.5  # as a share of the range between the tails
 _SEASONS = {"yday": 366, "month": 12, "mday": 31, "weekday": 7, "hour": 24}  # and their periods
@@ -73,14 +73,15 @@ class Smooth(Penalised, tag="smooth", frozen=True):
             return (Words if reader.holds_text else Shrunk).learn(column, profile)
         values, is_axis = np.sort(column.values()), call.is_axis
         observations = max(profile.rows, len(values))  # which count weights multiply
-        default = AXIS_KNOTS if is_axis else int(np.clip(math.sqrt(observations) / 2.5, 24, 64))
+        default = int(np.clip(math.sqrt(observations) / 2.5, 24, 64))
+        default = grid_of(call).knots if is_axis else default
         default = min(default, _KNOTS_BY_GROUP) if "by" in call.settings else default
         knots, usual = cls.place_knots(column, values, call.whole("k", default, 2, MAX_KNOTS))
         values, gaps = cls.placed(values, knots), profile.missing / profile.rows
         shares = [*(knot_shares(values, knots) * (1 - gaps)).tolist(), *[gaps][: gaps > 0]]
         about = knots.tolist(), reader.kind, reader.form, reader.unit, usual
-        by = call.settings.get("by", "")
-        return cls(reader.name, gaps > 0, column.spelt, is_axis, shares, *about, by)
+        by, k = call.settings.get("by", ""), setting_of_k(call)
+        return cls(reader.name, gaps > 0, column.spelt, is_axis, shares, *about, by, k=k)
 
     @classmethod
     def place_knots(
@@ -331,8 +332,11 @@ def season_length(spelt: str) -> int | None:
 def _range_of_trend(column: Column, ordered: Array) -> tuple[float, float] | None:
     """Return the usual range of a column, or None if it has no trend to follow past that.
 
-    A season comes round again, and a flag has no other values.
+    A season comes round again, and a flag has no other values. The product of three trends would
+    soon be absurd.
     """
+    if column.call and column.call.sides > 2:
+        return None
     if season_length(column.spelt) or np.isin(ordered, (0, 1)).all():
         return None
     low, high = usual_range(ordered)

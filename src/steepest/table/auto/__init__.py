@@ -1,1 +1,1 @@
-"""`--auto`: finds the columns and the pairs of columns that matter."""
+"""`--auto`: finds the columns and the pairs and triples of columns that matter."""

@@ -1,9 +1,9 @@
-"""Fits every column, adds pairs in rounds, and drops whatever turns out to do nothing."""
+"""Fits every column, adds surfaces in rounds, and drops whatever turns out to do nothing."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,11 +14,12 @@ from steepest.data.folds import mixed
 from steepest.data.source import MemorySource, Source
 from steepest.fitting.reml import Reml
 from steepest.formula.additive import AdditiveEncoder
-from steepest.formula.terms.base import Term
 from steepest.progress import announce
-from steepest.table.auto.pairs import Pair, PairSearch
+from steepest.table.auto.crossing import AxisOf, Crossing, with_crossings
+from steepest.table.auto.selection import Selection
 
 SEARCHED_ROWS = 60_000
+_MOST_ROUNDS = 5
 _MOST_PAIRED = 100  # columns
 _LEAST_FREEDOM = 0.1  # of a term that is worth listing
 
@@ -34,13 +35,13 @@ class Found:
 
 def search(
     encoder: AdditiveEncoder,
-    axis_of: Callable[[int, Source], Term],
+    axis_of: AxisOf,
     places: Collection[int],
     rows: Source,
     start: Start,
     counts_copies: bool,
 ) -> Found:
-    """Add the pairs that help, and drop the terms that do nothing.
+    """Add the surfaces that help, and drop the terms that do nothing.
 
     `places` are those of the parsed columns that may be paired or dropped.
     """
@@ -51,32 +52,30 @@ def search(
     )
     fit = start(encoder, sample, None)
     fit.tune(roughly=True)
-    has_signal, taken = _has_signal(fit), list[Pair]()
+    has_signal, taken = _has_signal(fit), list[Crossing]()
     paired = _strongest(encoder, fit, places)
     if len(paired) > 1:
-        axes = AdditiveEncoder([axis_of(place, rows) for place in paired], paired)
-        pairs = PairSearch(axes, sample.block, counts_copies)
-        pairs.threshold += 0 if has_signal else pairs.threshold + 6
-        for _ in range(_rounds(sample.n_rows)):
-            announce("search", f"Looking for pairs: {len(taken)} so far")
-            new_pairs = pairs.next_pairs(
-                fit, joined(fit.objective.source.total(lambda block: [block])), taken
-            )
-            if not new_pairs:
+        selection = Selection(paired, axis_of, sample.block, counts_copies)
+        selection.is_wary = not has_signal
+        for _ in range(_MOST_ROUNDS):
+            announce("search", f"Looking for pairs and triples: {len(taken)} so far")
+            encoded = joined(fit.objective.source.total(lambda block: [block]))
+            new = selection.next_crossings(fit, encoded, taken)
+            if not new:
                 break
-            taken += new_pairs
-            encoder, whole = (
-                _with_pairs(terms, axes, list(new_pairs)) for terms in (encoder, whole)
-            )
-            fit = start(encoder, sample, fit)
-            for title, variance in zip(
-                list(encoder.members)[-len(new_pairs) :], new_pairs.values()
-            ):
+            is_first = not taken
+            # A finer surface takes the place of the one with the same columns.
+            variances = {crossing.places: new[crossing] for crossing in new if not crossing.k}
+            taken = list({crossing.places: crossing for crossing in (*taken, *new)}.values())
+            crossed = with_crossings(encoder, axis_of, taken)
+            fit = start(crossed, sample, fit)
+            for title, variance in zip(reversed(crossed.members), reversed(variances.values())):
                 fit.variances[fit.layout.components.index((title, 0))] = variance
             fit.tune(roughly=True)
-            if len(new_pairs) < 3:
+            if len(new) < 3 and not is_first:
                 break
-    kept = {place for pair in taken for place in (paired[pair[0]], paired[pair[1]])}
+    whole = with_crossings(whole, axis_of, taken)
+    kept = {place for crossing in taken for place in crossing.places}
     idle = _idle(fit, has_signal or bool(taken))
     products = [
         factors
@@ -86,10 +85,6 @@ def search(
         or whole.places[factors[0][0]] not in places
     ]
     return Found(whole.with_products(products), fit)
-
-
-def _rounds(rows: int) -> int:
-    return 2 if rows < 5000 else 4
 
 
 def _sample(rows: Source) -> MemorySource:
@@ -131,15 +126,3 @@ def _strongest(encoder: AdditiveEncoder, fit: Reml, places: Collection[int]) -> 
         if place in places and term.title in freedoms
     }
     return sorted(sorted(strengths, key=lambda place: -strengths[place])[:_MOST_PAIRED])
-
-
-def _with_pairs(
-    encoder: AdditiveEncoder, axes: AdditiveEncoder, pairs: Sequence[Pair]
-) -> AdditiveEncoder:
-    count = len(encoder.terms)
-    both = replace(
-        encoder, terms=[*encoder.terms, *axes.terms], places=[*encoder.places, *axes.places]
-    )
-    return both.with_products(
-        [*encoder.products, *([(count + a, False), (count + b, False)] for a, b in pairs)]
-    )

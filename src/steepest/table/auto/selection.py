@@ -1,7 +1,7 @@
-"""Chooses pairs of columns to add to an additive model.
+"""Chooses the surfaces to add to an additive model.
 
-A score test of the residuals makes a shortlist. From that, pairs are taken one at a time by how
-much they would raise the marginal likelihood, given the model and the pairs already taken.
+From a shortlist, they are taken one at a time by how much they would raise the marginal likelihood,
+given the model and those already taken.
 """
 
 from __future__ import annotations
@@ -20,20 +20,24 @@ from steepest.fitting.objective.block_products import cross_products, summed_squ
 from steepest.fitting.objective.blocks import TermBlock
 from steepest.fitting.reml import Reml
 from steepest.formula.additive import AdditiveEncoder
-from steepest.formula.terms.penalised import Penalised
-from steepest.formula.terms.pieces import as_entries
+from steepest.formula.terms.grids import GRIDS
+from steepest.table.auto.crossing import AxisOf, Crossing, with_crossings
+from steepest.table.auto.shortlist import Shortlist
 
-Pair = tuple[int, int]
-_SHORTLIST, _MOST_TAKEN = 30, 10
-_LEAST_SIZE = 0.0  # of a score test, in standard deviations above chance
+_MOST_TAKEN = 10  # in one round
+_USED_UP = 0.15  # the share of its shapes, in degrees of freedom, past which a finer grid is tried
+# A third column or a finer grid is slow to fit and harder to read, so it must cut the loss by this
+# share, and there are only so many of each.
+_WORTHWHILE, _MOST_TRIPLES, _MOST_FINE = 0.0015, 8, 6
 _MOST_SCORES = 4  # with more classes, those with the most left to explain stand for the others
 
 
 @dataclass
 class _Candidate:
-    pair: Pair
+    crossing: Crossing
     block: TermBlock
-    # Each of these has an entry for each score, given the model and the pairs taken so far.
+    threshold: float
+    # Each of these has an entry for each score, given the model and the surfaces taken so far.
     scores: list[Array]
     matrices: list[Array]
     throughs: list[Array]  # its cross-products with those, whitened
@@ -50,26 +54,39 @@ class _Candidate:
         return float(gains.max()), float(penalties[gains.argmax()])
 
 
-class PairSearch:
-    def __init__(self, axes: AdditiveEncoder, parsed: Block, counts_copies: bool) -> None:
-        """Prepare to search. The terms of `axes` are the columns, each as a side of a surface."""
-        self.axes, self.parsed, columns = axes, parsed, []
-        for term, place in zip(axes.terms, axes.places):
-            assert isinstance(term, Penalised)
-            entries = as_entries(term.encode(term.cells(parsed, place))[0])
-            mixing = term.sorted_contrasts[0][:, : 12 if term.labels else 4].astype(np.float32)
-            columns.append(
-                np.einsum("ns,nsk->nk", entries.values.astype(np.float32), mixing[entries.codes])
-            )
-        self.shapes = np.hstack(columns)
+class Selection:
+    def __init__(
+        self, places: Sequence[int], axis_of: AxisOf, parsed: Block, counts_copies: bool
+    ) -> None:
+        """Prepare to search among the parsed columns at these places."""
+        self.axis_of, self.parsed = axis_of, parsed
         # The copies of a row pull apart, so the sum of their squares is the row's over its count.
         self.copies = parsed.weights if counts_copies else np.ones(len(parsed))
-        self.starts = np.cumsum([0, *(shapes.shape[1] for shapes in columns[:-1])])
-        count = len(axes.terms)
-        self.threshold = max(math.log(count * (count - 1) / 2), 2.0) + 2
+        self.shortlist = Shortlist(places, axis_of, parsed, self.copies)
+        self.is_wary = False  # whether the columns alone did no better than noise would
 
-    def next_pairs(self, fit: Reml, block: Block, taken: Sequence[Pair]) -> dict[Pair, float]:
-        """Return the next pairs to add, each with a variance to start from.
+    def _threshold(self, crossing: Crossing, fit: Reml) -> float:
+        """Return the least gain, in twice the log likelihood, for which a surface is taken."""
+        chance = self.shortlist.threshold(len(crossing.places))
+        chance = 2 * chance + 6 if self.is_wary else chance
+        is_costly = crossing.k or len(crossing.places) > 2
+        return max(chance, _WORTHWHILE * 2 * fit.summed_loss / fit.dispersion if is_costly else 0)
+
+    def _finer(self, fit: Reml, taken: Sequence[Crossing]) -> list[Crossing]:
+        """Return a fine grid for each surface that has used up the freedom of the usual one."""
+        freedoms, scores = fit.by_term(), max(1, len(fit.weights) - 1)
+        titles = with_crossings(AdditiveEncoder(), self.axis_of, taken).members
+        finer = []
+        for title, crossing in sorted(zip(titles, taken), key=lambda pair: -freedoms[pair[0]]):
+            grids = GRIDS[len(crossing.places)]
+            if not crossing.k and freedoms[title] > _USED_UP * grids.usual.shapes * scores:
+                finer.append(crossing._replace(k=grids.fine.knots))
+        return finer[: _MOST_FINE - sum(crossing.k > 0 for crossing in taken)]
+
+    def next_crossings(
+        self, fit: Reml, block: Block, taken: Sequence[Crossing]
+    ) -> dict[Crossing, float]:
+        """Return the next surfaces to add or refine, each with a variance to start from.
 
         `block` holds the same rows as `parsed`, as `fit` sees them.
         """
@@ -80,13 +97,18 @@ class PairSearch:
         chosen = np.argsort(-bends.sum(axis=0))[:_MOST_SCORES]
         pulls = np.ascontiguousarray(pulls.T[chosen])
         bends = np.ascontiguousarray(bends.T[chosen])
-        pairs = self._shortlist(pulls, bends, taken)
-        if not pairs:
+        known = [crossing.places for crossing in taken]
+        listed = list(map(Crossing, self.shortlist.pairs(pulls, bends, known)))
+        if sum(len(places) > 2 for places in known) < _MOST_TRIPLES:
+            listed += map(Crossing, self.shortlist.triples(pulls, bends, known))
+        listed += self._finer(fit, taken)
+        if not listed:
             return {}
-        encoder = self.axes.with_products([[(a, False), (b, False)] for a, b in pairs])
+        encoder = with_crossings(AdditiveEncoder(), self.axis_of, listed)
         X = encoder.encode(self.parsed)
         candidates = [
-            _Candidate(pair, block, [], [], []) for pair, block in zip(pairs, encoder.blocks)
+            _Candidate(crossing, block, self._threshold(crossing, fit), [], [], [])
+            for crossing, block in zip(listed, encoder.blocks)
         ]
         # The fit's own Hessians are a step old. Taken from the candidates' newer ones, they could
         # leave a negative curvature, which would pass for a great gain.
@@ -98,38 +120,21 @@ class PairSearch:
             _condition(candidates, X, fit, factor, block.X, pull, pull**2 / self.copies, bend)
         return self._forward(candidates, X, bends)
 
-    def _shortlist(self, pulls: Array, bends: Array, taken: Sequence[Pair]) -> list[Pair]:
-        shapes, squares = self.shapes, self.shapes**2
-        statistics = counts = np.zeros(1)
-        for pull, bend in zip(pulls.astype(np.float32), bends.astype(np.float32)):
-            observed = pull**2 / self.copies.astype(np.float32)
-            variances = (squares * (bend + observed)[:, None]).T @ squares / 2
-            is_seen = variances > 1e-6 * np.outer(*[np.sqrt(variances.diagonal())] * 2)
-            sums = (shapes * pull[:, None]).T @ shapes
-            statistics = statistics + np.where(is_seen, sums**2 / variances, 0)
-            counts = counts + is_seen
-        statistics, counts = (
-            np.add.reduceat(np.add.reduceat(by_shape, self.starts, 0), self.starts, 1)
-            for by_shape in (statistics, counts)
-        )
-        sizes = np.triu((statistics - counts) / np.sqrt(2 * np.maximum(counts, 1)), 1)
-        for pair in taken:
-            sizes[pair] = 0
-        best = np.argsort(-sizes, None, "stable")[:_SHORTLIST]
-        return [divmod(int(k), len(sizes)) for k in best if sizes.flat[k] > _LEAST_SIZE]
-
-    def _forward(self, candidates: list[_Candidate], X: Storage, bends: Array) -> dict[Pair, float]:
-        taken: dict[Pair, float] = {}
+    def _forward(
+        self, candidates: list[_Candidate], X: Storage, bends: Array
+    ) -> dict[Crossing, float]:
+        taken: dict[Crossing, float] = {}
         while len(taken) < _MOST_TAKEN:
-            gains = [(*candidate.gain(), candidate) for candidate in candidates]
-            gains = [gain for gain in gains if gain[0] > self.threshold]
-            if not gains:
+            margins = []
+            for candidate in candidates:
+                gain, penalty = candidate.gain()
+                if gain > candidate.threshold:
+                    margins.append((gain - candidate.threshold, penalty, candidate))
+            if not margins:
                 break
-            _, penalty, best = max(gains, key=lambda gain: gain[0])
-            taken[best.pair], candidates = (
-                1 / penalty,
-                [gain[2] for gain in gains if gain[2] is not best],
-            )
+            _, penalty, best = max(margins, key=lambda margin: margin[0])
+            taken[best.crossing] = 1 / penalty
+            candidates = [candidate for *_, candidate in margins if candidate is not best]
             for k, bend in enumerate(bends if candidates else ()):
                 _allow_for(
                     best,
@@ -174,7 +179,7 @@ def _condition(
         lower=True,
         check_finite=False,
     )
-    # The residuals may be larger just where a pair is, which must not pass for an effect.
+    # The residuals may be larger just where a surface is, which must not pass for an effect.
     observed, expected = summed_squares(X, np.column_stack([squared_pull, bend])).T
     for candidate, through_model in zip(candidates, _parts(candidates, through)):
         block = candidate.block
