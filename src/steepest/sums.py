@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import reduce
+import operator
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
 from typing import Any
 
 
-def merged(results: Iterable[Any]) -> Any:
-    """Add results in order. Tuples are added part by part, and None is passed over."""
-    return reduce(_add, results, None)
+def merged(results: Iterable[Any], in_place: bool = False) -> Any:
+    """Add results in order. Tuples are added part by part, and None is passed over.
+
+    If it may add `in_place`, the first result is changed.
+    """
+    return reduce(partial(_add, operator.iadd if in_place else operator.add), results, None)
 
 
-def _add(left: Any, right: Any) -> Any:
+def _add(plus: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
     if left is None or right is None:
         return right if left is None else left
-    return tuple(map(_add, left, right)) if isinstance(left, tuple) else left + right
+    if isinstance(left, tuple):
+        return tuple(map(partial(_add, plus), left, right))
+    return plus(left, right)

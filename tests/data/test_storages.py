@@ -12,7 +12,9 @@ from support import flat, seeds
 import steepest
 from steepest.data.block import Block
 from steepest.data.moments import moments_of
+from steepest.data.storages.coded import Coded
 from steepest.data.storages.codes import Codes
+from steepest.data.storages.columns import Columns
 from steepest.data.storages.csr import Csr
 from steepest.data.storages.dense import Dense
 from steepest.families.linear import SquaredError
@@ -29,10 +31,12 @@ def stored(kind, seed, n):
     X[:, [0, 4]] = numbers
     X += (codes[..., None] == np.arange(10)).sum(axis=1)
     coded = Codes(numbers, np.array([0, 4]), codes.astype(np.int32), 10)
-    return rng, X, {"dense": Dense(X), "csr": Csr(sparse.csr_array(X)), "codes": coded}[kind]
+    parts = [*X.T[:9].copy(), Coded(X[:, 9].astype(np.int8), np.array([0.0, 1.0, np.nan]))]
+    others = {"dense": Dense(X), "csr": Csr(sparse.csr_array(X)), "columns": Columns(parts, n)}
+    return rng, X, (others | {"codes": coded})[kind]
 
 
-each_storage = pytest.mark.parametrize("kind", ["dense", "csr", "codes"])
+each_storage = pytest.mark.parametrize("kind", ["dense", "csr", "codes", "columns"])
 
 
 @each_storage

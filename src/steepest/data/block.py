@@ -93,3 +93,18 @@ def joined(blocks: Sequence[Block]) -> Block:
         for name in first.row_arrays
     }
     return Block(first.X.stacked([block.X for block in blocks]), **arrays)
+
+
+def in_runs(block: Block, length: int, step: int) -> Block:
+    """Return every `step`th run of so many lines, without the rows whose weight is zero."""
+    lines = np.arange(len(block)) if block.line is None else block.line
+    if len(lines) and lines[-1] - lines[0] < 4 * len(lines) and (lines[1:] >= lines[:-1]).all():
+        # They are in order, so a search for each one that is wanted spares dividing them all.
+        period = length * step
+        starts = np.arange(lines[0] // period * period, lines[-1] + 1, period)
+        firsts, ends = np.searchsorted(lines, [starts, starts + length])
+        sizes = ends - firsts
+        rows = np.arange(sizes.sum()) + np.repeat(ends - sizes.cumsum(), sizes)
+    else:
+        rows = np.flatnonzero(lines // length % step == 0)
+    return block[rows if block.weight is None else rows[block.weight[rows] > 0]]

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -96,10 +96,13 @@ class Design:
 
     @cached_property
     def _with_measured_moments(self) -> Design:
-        self.targets  # noqa: B018 (refuses rows with no weight, and lets the copy share the result)
-        return self._with(
-            self.total(moments_of, self.source.coarser() if self.width > 400 else None)
-        )
+        source = self.source.coarser() if self.width > 400 else self.source
+        if "targets" in vars(self):
+            return self._with(self.total(moments_of, source))
+        work = partial(_targets_and_moments, self.n_classes)
+        sums: tuple[Any, Any] = self.total(work, source)
+        self.targets = _targets_from(*sums[0])  # which refuses rows with no weight
+        return self._with(sums[1])
 
     def _with(self, moments: Moments) -> Design:
         self.require_finite(moments.scatter.diagonal())
@@ -157,23 +160,7 @@ class Design:
 
     @cached_property
     def targets(self) -> Targets:
-        work = partial(_sum_targets, self.n_classes)
-        offsets, (rows, weight, parts, class_rows, class_weights) = self.inputs.total(
-            lambda block: (
-                None if block.offset is None else block.weights @ block.offset,
-                work(block),
-            )
-        )
-        if not rows:
-            raise InputError("Every row has weight zero. Give at least one a weight above zero.")
-        weights, means, scatters = np.array(parts).T
-        mean = means[0] + weights @ (means - means[0]) / weight
-        variance = (scatters.sum() + weights @ (means - mean) ** 2) / weight
-        if not np.isfinite(variance):
-            raise InputError("The target is too large to square. Rescale it to below 1e150.")
-        return Targets(
-            rows, weight, mean, variance, class_rows, class_weights, offsets and offsets / weight
-        )
+        return _targets_from(*self.inputs.total(partial(_offsets_and_targets, self.n_classes)))
 
     @cached_property
     def columns(self) -> Columns:
@@ -283,13 +270,38 @@ def _with_scores(scores: Callable[[Block], Array], block: Block) -> Block:
 
 def _sum_over_targets(function: Callable[[Array, Array], Array], block: Block) -> float:
     offset = np.zeros(len(block)) if block.offset is None else block.offset
-    return float(block.weights @ np.where(block.weights > 0, function(offset, block.y), 0.0))
+    values = np.broadcast_to(function(offset, block.y), len(block))
+    if block.weight is not None:  # an absent row may have no finite value
+        values = np.where(block.weight > 0, values, 0.0)
+    return float(block.weights @ np.ascontiguousarray(values, np.float64))
+
+
+def _targets_from(offsets: float | None, sums: tuple[Any, ...]) -> Targets:
+    rows, weight, parts, class_rows, class_weights = sums
+    if not rows:
+        raise InputError("Every row has weight zero. Give at least one a weight above zero.")
+    weights, means, scatters = np.array(parts).T
+    mean = means[0] + weights @ (means - means[0]) / weight
+    variance = (scatters.sum() + weights @ (means - mean) ** 2) / weight
+    if not np.isfinite(variance):
+        raise InputError("The target is too large to square. Rescale it to below 1e150.")
+    mean_offset = offsets and offsets / weight
+    return Targets(rows, weight, mean, variance, class_rows, class_weights, mean_offset)
+
+
+def _targets_and_moments(n_classes: int, block: Block) -> tuple[object, Moments | None]:
+    return _offsets_and_targets(n_classes, block), moments_of(block)
+
+
+def _offsets_and_targets(n_classes: int, block: Block) -> tuple[float | None, tuple[object, ...]]:
+    offsets = None if block.offset is None else block.weights @ block.offset
+    return offsets, _sum_targets(n_classes, block)
 
 
 def _sum_targets(n_classes: int, block: Block) -> tuple[object, ...]:
     """Sum up the rows, their weight, [(weight, mean, scatter)], and rows and weight by class."""
     y, weights = block.y, block.weights
-    used = y if block.weight is None else y[weights > 0]
+    used = y if block.weight is None or weights.all() else y[weights > 0]
     if not len(used):
         return 0, 0.0, [], None, None
     weight = weights.sum()

@@ -73,7 +73,8 @@ class FoldPlan:
 def mixed(bits: Array) -> Array:
     """Return a hash of each uint64."""
     for _ in range(2):
-        bits = (bits + _GOLDEN) * _GOLDEN
+        bits = bits + _GOLDEN
+        bits *= _GOLDEN
         bits ^= bits >> np.uint64(29)
     return bits
 

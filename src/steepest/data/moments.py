@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import blas
 
 from steepest.data.block import Array, Block
+from steepest.sums import merged
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,22 @@ class Moments:
             self.scatter + other.scatter, step, self.weight / weight * other.weight
         )
         return Moments(weight, self.mean + step * (other.weight / weight), scatter)
+
+    @classmethod
+    def joined(cls, parts: Iterable[Moments | None]) -> Moments | None:
+        """Add up several, with fewer copies of a large matrix than one at a time would take."""
+        present = [part for part in parts if part]
+        if len(present) < 3 or len(present[0].mean) < 200:
+            whole: Moments | None = merged(present)
+            return whole
+        weights = np.array([part.weight for part in present])
+        steps = np.array([part.mean - present[0].mean for part in present])
+        step = weights @ steps / weights.sum()
+        rooted = (steps - step) * np.sqrt(weights)[:, None]
+        scatter = merged(
+            [rooted.T @ rooted.copy(), *(part.scatter for part in present)], in_place=True
+        )
+        return cls(float(weights.sum()), present[0].mean + step, scatter)
 
     @property
     def variance(self) -> Array:
@@ -73,8 +91,10 @@ def moments_of(block: Block) -> Moments | None:
 
 def _likely_means(block: Block) -> Array:
     """Guess each column's mean: zero if it looks centred enough, and else one of its values."""
-    rows = np.arange(len(block)) if block.weight is None else np.flatnonzero(block.weight)
-    rows = rows[:: max(1, len(rows) // 32)]
+    rows = np.arange(0, len(block), max(1, len(block) // 32))
+    if block.weight is not None and not block.weight[rows].all():
+        rows = np.flatnonzero(block.weight > 0)
+        rows = rows[:: max(1, len(rows) // 32)]
     values = np.sort(np.column_stack([block.X.rows(rows).dense(), block.y[rows]]), axis=0)
     low = values[0]
     middle = values[len(values) // 2]

@@ -10,14 +10,16 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from steepest.data.block import Array, Block, joined
+from steepest.data.block import Array, Block
 from steepest.data.folds import Plan
 from steepest.data.splits import Split
-from steepest.data.storages.base import DOUBLE_PRECISION
+from steepest.data.storages.base import DOUBLE_PRECISION, Storage
+from steepest.data.storages.dense import Dense
 from steepest.data.threads import in_order, thread_count
 from steepest.progress import announce
 from steepest.sums import merged
@@ -36,6 +38,12 @@ def transformed(block: Block, transforms: Iterable[Transform]) -> Block:
     for transform in transforms:
         block = transform(block)
     return block
+
+
+def _added_to_fresh(
+    start: Callable[[], State], add: Callable[[State, Block], State], block: Block
+) -> State:
+    return add(start(), block)
 
 
 def counted_rows(block: Block, order: Array) -> Array:
@@ -74,6 +82,16 @@ class Source(ABC):
     def total(self, function: Callable[[Block], Any]) -> Any:
         """Merge function(block) over the blocks: in parallel, but in a fixed order."""
 
+    def accumulate(
+        self, start: Callable[[], State], add: Callable[[State, Block], State], size: int
+    ) -> State:
+        """Do as `total` does, for a result of so many values that one for each block is too dear.
+
+        `add` changes the result in place where it can, and `start` makes an empty one.
+        """
+        result: State = self.total(partial(_added_to_fresh, start, add))
+        return result
+
     @abstractmethod
     def fold(
         self, step: Step[State], state: State, rng: np.random.Generator | None, unit: int
@@ -94,6 +112,10 @@ class Source(ABC):
 
     def computed(self) -> Source:
         """Apply the transforms once instead of on every pass, if the rows are in memory."""
+        return self
+
+    def compacted(self) -> Source:
+        """Do as `computed` does, and leave out the rows whose weight is zero."""
         return self
 
     def for_classes(self, count: int) -> Source:
@@ -175,6 +197,24 @@ class LocalSource(Source):
     def total(self, function: Callable[[Block], Any]) -> Any:
         return merged(self.results(function))
 
+    def accumulate(
+        self, start: Callable[[], State], add: Callable[[State, Block], State], size: int
+    ) -> State:
+        spans = self.spans()
+        # As with the spans, the number of runs depends on the data's shape alone.
+        pairs = max(1, int(self.n_rows * max(self.row_size, 1) / (16 * max(size, 1))))
+        count = min(len(spans), 2 * pairs)
+
+        def run(k: int) -> State:
+            result = start()
+            for span in spans[len(spans) * k // count : len(spans) * (k + 1) // count]:
+                result = add(result, transformed(self.read(*span), self.transforms))
+            return result
+
+        threads = thread_count(self.n_jobs) if count > 1 else 1
+        whole: State = merged(in_order(run, range(count), threads), in_place=True)
+        return whole
+
     def assign_folds(self, plan: Plan, before: Counter[float]) -> Iterator[dict[str, Array]]:
         """Yield each block's folds in turn. `before` counts the rows that precede this source."""
         for block in self.results(lambda block: block):
@@ -220,22 +260,62 @@ class MemorySource(LocalSource):
         return not self.is_small and thread_count(self.n_jobs) > 1
 
     def coarser(self) -> Source:
-        if self.transforms:  # they would make a copy of each block
+        head = self.block[:1]
+        if transformed(head, self.transforms).X is not head.X:  # each block would be a large copy
             return self
         other = copy.copy(self)
-        other.block_values, other.block_rows = 8 * self.block_values, 2 * self.block_rows
+        other.block_values, other.block_rows = 8 * self.block_values, 4 * self.block_rows
         return other
 
     def whole(self) -> Block:
         return self.computed().block
 
     def computed(self) -> MemorySource:
-        head = self.block[:1]
-        if len(self.spans()) == 1 or transformed(head, self.transforms).X is head.X:  # no copy
+        if not self.transforms and self.block.X.has_floats:
+            block = self.block
+        elif len(self.spans()) == 1 or self._is_made_by_column():
             block = transformed(self.block, self.transforms)
         else:
-            block = joined(list(self.results(lambda block: block)))
+            block = self._gathered()
         return MemorySource(block, self.n_jobs).with_split(self.split)
+
+    def compacted(self) -> MemorySource:
+        return self.map(Block.counted).computed()
+
+    def _is_made_by_column(self) -> bool:
+        head = self.block[:1]
+        X = transformed(head, self.transforms).X
+        return X is not head.X and X.is_by_column
+
+    def _gathered(self) -> Block:
+        """Transform the blocks in parallel, and join them. What they leave alone is not copied."""
+        whole, plain = self.block, copy.copy(self)
+        plain.transforms = ()
+        pairs = plain.results(lambda given: (given, transformed(given, self.transforms)))
+        arrays: dict[str, Array] = {}
+        storages, stop, is_same = [], 0, True
+        for given, block in pairs:
+            start, stop, is_same = stop, stop + len(block), is_same and block.X is given.X
+            parts, before = block.row_arrays, given.row_arrays
+            if is_same or block.X.is_sparse:
+                storages.append(block.X)
+            else:
+                parts["X"] = block.X.dense()
+            for name, part in parts.items():
+                if name not in arrays and part is before.get(name):
+                    continue
+                if name not in arrays:
+                    arrays[name] = np.empty_like(part, shape=(self.n_rows, *part.shape[1:]))
+                    if start:
+                        earlier = whole.X.dense() if name == "X" else getattr(whole, name)
+                        arrays[name][:start] = earlier[:start]
+                arrays[name][start:stop] = part
+        arrays = {name: array[:stop] for name, array in arrays.items()}
+        if "X" in arrays:
+            X: Storage = Dense(arrays.pop("X"))
+        else:
+            X = whole.X.in_floats() if is_same else block.X.stacked(storages)
+        return Block(X, **{name: getattr(whole, name) for name in block.row_arrays} | arrays)
 
     def fold(
         self, step: Step[State], state: State, rng: np.random.Generator | None, unit: int

@@ -371,6 +371,12 @@ class Family(ABC):
     def has_own_information(self) -> bool:
         return type(self).information is not Family.information
 
+    @property
+    def has_one_curvature(self) -> bool:
+        """Say whether steps by least squares and every kind of error take the same curvatures."""
+        has_own_steps = type(self).working_curvatures is not Family.working_curvatures
+        return not has_own_steps and self.for_errors(False) is self.for_errors(True) is self
+
     def for_errors(self, is_sandwich: bool) -> Family:
         """Return the same family, with its `information` as its curvatures."""
         if not self.has_own_information:

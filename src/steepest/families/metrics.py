@@ -164,8 +164,7 @@ class ClassTally(Tally):
         counts = self.binned
         if self.exact:
             scores, hits, weight = map(np.concatenate, zip(*self.exact))
-            ranks = np.array([np.unique(column, return_inverse=True)[1] for column in scores.T]).T
-            counts = _counts(ranks, hits, weight, ranks.max() + 1)
+            counts = _counts_by_rank(scores, hits, weight)
         if counts is None:
             return {}
         above = np.pad(counts[..., ::-1].cumsum(axis=-1), [(0, 0), (0, 0), (1, 0)])
@@ -236,6 +235,17 @@ def _counts(ranks: Array, hits: Array, weight: Array, size: int) -> Array:
         np.bincount(rank + size * hit, weight, 2 * size) for rank, hit in zip(ranks.T, hits.T)
     )
     return np.array(list(by_class)).reshape(-1, 2, size)
+
+
+def _counts_by_rank(scores: Array, hits: Array, weight: Array) -> Array:
+    if scores.shape[1] > 1 or not (weight == 1).all():
+        ranks = np.array([np.unique(column, return_inverse=True)[1] for column in scores.T]).T
+        return _counts(ranks, hits, weight, ranks.max() + 1)
+    # Sorting the scores is many times quicker than finding the order that sorts them.
+    distinct, rows = np.unique(scores, return_counts=True)
+    of_class = np.sort(scores.ravel().compress(hits.ravel()))
+    in_class = np.bincount(np.searchsorted(distinct, of_class), minlength=len(distinct))
+    return np.array([[rows - in_class, in_class]], np.float64)
 
 
 def _bins_of(scores: Array) -> Array:

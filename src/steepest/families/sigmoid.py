@@ -8,7 +8,7 @@ from scipy import special
 from steepest import symbolic
 from steepest.families.base import Array
 from steepest.families.classifier import ProbabilityClassifier
-from steepest.kernels.elementary import sigmoid
+from steepest.kernels.elementary import decay, sigmoid
 from steepest.symbolic import Expression
 
 
@@ -29,7 +29,8 @@ class Sigmoid(ProbabilityClassifier):
         return sigmoid(z) * sigmoid(-z)
 
     def log_probability(self, z: Array, y: Array) -> Array:
-        return special.log_expit(z * (2 * y - 1))
+        margin = z * (2 * y - 1)
+        return np.minimum(margin, 0) - np.log1p(decay(z))
 
     def probabilities(self, scores: Array) -> Array:
         if scores.shape[1] == 1:  # this keeps more digits than the exp of a log

@@ -110,7 +110,9 @@ def separation(run: Run, is_conclusive: bool) -> Note | None:
     is_proved = objective.family.is_convex or direction is state.weights
     is_proved = is_proved or effect_of(objective, direction).separates
     return Note(
-        objective.family.describe_separation(listing(names), complete, is_proved),
+        objective.family.describe_separation(
+            listing(list(dict.fromkeys(names))), complete, is_proved
+        ),
         *objective.separation_cure,
         SeparationWarning,
         tuple(names),

@@ -105,7 +105,7 @@ class Factor:
             self.lower = _cholesky(reduced, diagonal)
             self._dependent = kept[:0]
         else:
-            self.lower, order = _pivoted_cholesky(reduced, diagonal, tolerance)
+            self.lower, order = pivoted_cholesky(reduced, diagonal, tolerance)
             self._dependent, kept = np.delete(kept, order), kept[order]
         self.active = matrix.places[kept]  # the coordinates of `lower`, in its order
         self._kept, self.across = kept, matrix.across[:, kept]
@@ -234,7 +234,7 @@ def _cholesky(matrix: Array, diagonal: Array) -> Array:
     return np.asarray(factor)
 
 
-def _pivoted_cholesky(matrix: Array, diagonal: Array, tolerance: float) -> tuple[Array, Array]:
+def pivoted_cholesky(matrix: Array, diagonal: Array, tolerance: float) -> tuple[Array, Array]:
     """Return the lower factor of the independent coordinates, and which those are, in its order."""
     lengths = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
     scaled = matrix / lengths / lengths[:, None]

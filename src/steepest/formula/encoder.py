@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,18 +13,19 @@ from scipy import sparse
 
 from steepest.data.block import Array, Block
 from steepest.data.features import Sources
+from steepest.data.lookup import searched
 from steepest.data.source import Source
 from steepest.data.storages.base import Storage
+from steepest.data.storages.columns import Columns
 from steepest.data.storages.csr import Csr, csr_view
 from steepest.errors import counted, listing
 from steepest.formula.terms.base import Column, Term
 from steepest.formula.terms.basis import Basis
 from steepest.formula.terms.penalised import Effect
-from steepest.formula.terms.pieces import Piece, side_by_side, with_averages
+from steepest.formula.terms.pieces import Numbers, Piece, side_by_side, with_averages
 from steepest.notes import Note
 from steepest.reading.columns import NumberReader, Reader
 from steepest.reading.formats.part import distinct
-from steepest.reading.lookup import searched
 from steepest.reading.profile import Profile
 from steepest.reading.symbols import Symbol
 from steepest.symbolic import filled
@@ -178,7 +180,11 @@ class TermEncoder(Encoder):
         if self.is_identity:
             is_whole = len(self.places) == parsed.X.shape[1]
             return parsed.X if is_whole else parsed.X.columns(np.array(self.places))
-        return self._joined(self._pieces(parsed), len(parsed))
+        pieces = self._pieces(parsed)
+        numbers = [piece.values for piece in pieces if isinstance(piece, Numbers)]
+        if parsed.X.is_by_column and len(numbers) == len(pieces) and not self.uses_codes:
+            return Columns(numbers, len(parsed))  # which copies nothing
+        return self._joined(pieces, len(parsed))
 
     def for_prediction(self, block: Block) -> Block:
         if self.is_identity:
@@ -187,11 +193,8 @@ class TermEncoder(Encoder):
         return replace(block, X=with_averages(self._joined(pieces, len(block)), pieces))
 
     def _pieces(self, parsed: Block) -> list[Piece]:
-        return [
-            p
-            for term, j in zip(self.terms, self.places)
-            for p in term.encode(term.cells(parsed, j))
-        ]
+        by_term = (term.pieces(parsed, place) for term, place in zip(self.terms, self.places))
+        return list(itertools.chain(*by_term))
 
     def exported(self, read: Callable[[Reader], Symbol]) -> list[tuple[list[Basis], Array]]:
         return [([t.exported(read(t.reader()))], self.groups[t.name]) for t in self.terms]

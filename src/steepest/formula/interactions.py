@@ -184,8 +184,7 @@ class FormulaEncoder(TermEncoder):
 
     def columns_of(self, factor: Factor, parsed: Block) -> Array:
         """Return the columns that one factor of a product has by itself."""
-        term = self.term_of(factor)
-        pieces = term.encode(term.cells(parsed, self.places[factor[0]]))
+        pieces = self.term_of(factor).pieces(parsed, self.places[factor[0]])
         return side_by_side(pieces, len(parsed), False).dense()
 
     def _only_kept(self, X: Storage) -> Storage:
@@ -194,8 +193,7 @@ class FormulaEncoder(TermEncoder):
     def _pieces(self, parsed: Block) -> list[Piece]:
         @functools.cache
         def pieces_of(factor: Factor) -> list[Piece]:
-            term = self.term_of(factor)
-            return term.encode(term.cells(parsed, self.places[factor[0]]))
+            return self.term_of(factor).pieces(parsed, self.places[factor[0]])
 
         return [
             functools.reduce(product, reversed(pieces))

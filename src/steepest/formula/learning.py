@@ -73,13 +73,13 @@ def learn_term(column: Column, profile: Profile, rows: Source) -> Term:
 
 
 def _present(place: int, step: int, block: Block) -> list[Array]:
-    values = block.X.dense()[::step, place]
+    values = block.X.column(place)[::step]
     return [values[(block.weights[::step] > 0) & ~np.isnan(values)]]
 
 
 def _copies(place: int, unit: float, block: Block) -> list[Array]:
     """Repeat each value once for each `unit` of its weight. The extremes are always there."""
-    values = block.X.dense()[:, place]
+    values = block.X.column(place)
     used = (block.weights > 0) & ~np.isnan(values)
     if not used.any():
         return [values[used]]

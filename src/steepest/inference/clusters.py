@@ -23,6 +23,7 @@ _FEW_CLUSTERS = 30
 _DOMINANT = 0.75  # of a coefficient's variance. A cluster with that share all but settles it
 _PAIRED = 0.99  # the same for two clusters, where it compares one with the other
 _MOST_WORK = 1e9  # multiplications, for the clusters' shares or for their leverages
+_FIRST_LOOK = 4000  # rows of a block
 _MOST_CELLS = 5e6  # of the clusters' own Hessians
 
 
@@ -96,12 +97,17 @@ class Clustered(Sandwich):
         """
         if not self.levels:
             return 0
-        sizes = []
-        for size, by_level in zip(self.levels, total(partial(_clusters_by_level, self.groupings))):
-            rows = by_level.sums[:, :1]
+        # A few rows show most effects to be split, which spares adding up all of theirs.
+        splits = total(partial(_splits_early, self.groupings))
+        doubtful = np.flatnonzero(~splits.all(axis=1)).tolist()
+        nested = []
+        by_factor = total(partial(_clusters_by_level, self.groupings, doubtful)) if doubtful else ()
+        for k, (is_split, by_level) in zip(doubtful, by_factor):
+            blocks = by_level.sums[:, :1]
             sums, squares = np.hsplit(by_level.sums[:, 1:], 2)
-            if not (squares * rows == sums**2).all(axis=0).any():
-                sizes.append(size)
+            if ((squares * blocks == sums**2).all(axis=0) & ~is_split).any():
+                nested.append(k)
+        sizes = [size for k, size in enumerate(self.levels) if k not in nested]
         return 1 + sum(sizes) - len(sizes)
 
 
@@ -128,12 +134,37 @@ def hashes_of(keys: Array) -> Array:
     return (mixed(bits ^ bits >> np.uint64(32)) >> np.uint64(50)).astype(np.float64)
 
 
-def _clusters_by_level(groupings: Sequence[Grouping], block: Block) -> tuple[KeyedSums, ...]:
+def _one_cluster_each(levels: Array, clusters: Sequence[Array]) -> tuple[Array, Array, Array]:
+    """Return the levels, a cluster of each in each way, and whether any level has another."""
+    distinct, places = numbered(levels)
+    chosen = np.empty((len(clusters), len(distinct)))
+    for own, keys in zip(chosen, clusters):
+        own[places] = keys
+    is_split = [(own.take(places) != keys).any() for own, keys in zip(chosen, clusters)]
+    return distinct, chosen, np.array(is_split)
+
+
+def _splits_early(groupings: Sequence[Grouping], block: Block) -> Array:
+    """Mark, by fixed effect and grouping, where the first rows have a level in two clusters."""
+    block = block[:_FIRST_LOOK].counted()
+    assert block.absorbed is not None
+    clusters = [grouping.keys(block) for grouping in groupings]
+    return np.array([_one_cluster_each(levels, clusters)[2] for levels in block.absorbed.T])
+
+
+def _clusters_by_level(
+    groupings: Sequence[Grouping], factors: list[int], block: Block
+) -> tuple[tuple[Array, KeyedSums], ...]:
+    """Find any split within the block, and give the hashes that show one between blocks."""
     block = block.counted()
     assert block.absorbed is not None
-    hashed = np.column_stack([hashes_of(grouping.keys(block)) // 16 for grouping in groupings])
-    values = np.column_stack([np.ones(len(hashed)), hashed, hashed**2])
-    return tuple(KeyedSums.of(levels, values) for levels in block.absorbed.T)
+    clusters, results = [grouping.keys(block) for grouping in groupings], []
+    for k in factors:
+        levels, chosen, is_split = _one_cluster_each(block.absorbed[:, k], clusters)
+        hashed = hashes_of(chosen).T
+        sums = np.column_stack([np.ones(len(levels)), hashed, hashed**2])
+        results.append((is_split, KeyedSums(levels, sums)))
+    return tuple(results)
 
 
 def _settled_by_one_cluster(
@@ -147,8 +178,7 @@ def _settled_by_one_cluster(
     width, rows = len(gradients.root), gradients.weighting.rows
     marks, blamed = np.zeros(width, bool), ""
     for grouping, count in zip(groupings, counts):
-        size, sums, squares = total(partial(_hashes_by_column, grouping)).T
-        is_inside = (size > 0) & (size * squares - sums**2 <= 1e-13 * size * squares)
+        is_inside = _is_in_one_cluster(total(partial(_hashes_by_column, grouping)))
         own = np.tile(np.append(is_inside, False), len(gradients.weights))
         is_cheap = rows * width * width <= _MOST_WORK and count * width <= _MOST_CELLS
         if len(gradients.weights) == 1 and is_cheap:
@@ -165,20 +195,35 @@ def _settled_by_one_cluster(
     return Untrusted(marks, note) if blamed else None
 
 
+def _is_in_one_cluster(hashes: Array) -> Array:
+    size, sums, squares = hashes.T
+    return np.asarray((size > 0) & (size * squares - sums**2 <= 1e-13 * size * squares))
+
+
 def _hashes_by_column(grouping: Grouping, block: Block) -> Array:
-    block = block.counted()
-    hashed = hashes_of(grouping.keys(block))
-    powers = np.column_stack([np.ones(len(block)), hashed, hashed**2])
-    return block.X.magnitudes().transposed_times(powers)
+    """Sum each column's sizes times powers of the clusters' hashes, over enough of the rows."""
+    for rows in (block[:_FIRST_LOOK], block):
+        rows = rows.counted()
+        hashed = hashes_of(grouping.keys(rows))
+        powers = np.column_stack([np.ones(len(rows)), hashed, hashed**2])
+        hashes = rows.X.magnitudes().transposed_times(powers)
+        if len(block) <= _FIRST_LOOK or (
+            hashes[:, 0].all() and not _is_in_one_cluster(hashes).any()
+        ):
+            break
+    return hashes
 
 
 def _variances_by_cluster(grouping: Grouping, gradients: Gradients, block: Block) -> KeyedSums:
     block = block.counted()
     moves = gradients.root @ gradients.to_coefficients.T
-    levers = block.X.times(moves[:-1]) + (moves[-1] - gradients.centre @ moves[:-1])
+    levers = block.X.times(moves[:-1])
+    levers += moves[-1] - gradients.centre @ moves[:-1]
     distinct, places = numbered(grouping.keys(block))
     weights = block.weights * gradients.curvatures(block)
-    return KeyedSums(distinct, sums_by(places, len(distinct), levers**2, weights))
+    return KeyedSums(
+        distinct, sums_by(places, len(distinct), np.square(levers, out=levers), weights)
+    )
 
 
 def _can_correct(gradients: Gradients, clusters: int) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.fitting.effects.absorbed import Absorbed
-from steepest.fitting.effects.projection import indicators
+from steepest.fitting.effects.normal import indicators
 from steepest.inference.covariance import Covariance, square_root
 from steepest.inference.gradients import Gradients
 from steepest.inference.inference import Inference

@@ -8,10 +8,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from steepest.data.block import Array, Block
-from steepest.data.keys import KeyedSums, numbered
+from steepest.data.keys import KeyedSums, adding_by, numbered
 from steepest.data.storages.base import Form
 from steepest.families.base import Family
 from steepest.inference.weights import Weighting
@@ -48,9 +47,9 @@ class Gradients:
             return np.asarray((along[0] ** 2).sum(axis=1))
         return chunk.X.squared_lengths(self.form)
 
-    def keeps_zeros_out(self, block: Block) -> bool:
-        """Say whether to sum the sparse rows first, and only then change their basis."""
-        return block.X.is_sparse and len(self.weights) == 1 and len(block) > 4 * len(self.root)
+    def sums_rows_first(self, block: Block) -> bool:
+        """Say whether it is quicker to sum the rows, and only then change their basis."""
+        return len(self.weights) == 1 and len(block) > 4 * len(self.root)
 
     def slopes(self, block: Block) -> Array:
         return self.family.slopes(block.scores(self.weights), block.y)[:, 0]
@@ -73,10 +72,11 @@ class Gradients:
 
     def summed_by(self, keys: Array, block: Block) -> KeyedSums:
         """Sum the weighted gradients by a key, which is given for each row of `block.counted()`."""
-        if not self.keeps_zeros_out(block):
+        if not self.sums_rows_first(block):
             return KeyedSums.of(keys, self.weighted(block))
         block, root, (distinct, places) = block.counted(), self.root, numbered(keys)
-        entries = self.slopes(block) * block.weights, (places, np.arange(len(block)))
-        adding = sparse.csr_array(entries, (len(distinct), len(block)))
-        constant = np.outer(adding.sum(axis=1), root[-1] - self.centre @ root[:-1])
-        return KeyedSums(distinct, adding @ block.X.csr() @ root[:-1] + constant)
+        pulls = self.slopes(block) * block.weights
+        rows = block.X.csr() if block.X.is_sparse else block.X.dense()
+        sums = adding_by(places, len(distinct), pulls) @ rows
+        constant = np.outer(np.bincount(places, pulls), root[-1] - self.centre @ root[:-1])
+        return KeyedSums(distinct, sums @ root[:-1] + constant)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import linalg, special
 
 from steepest.data.block import Array
+from steepest.data.storages.base import times_transpose
 from steepest.errors import InputError, listing, nearest
 from steepest.fitting.objective.geometry import cholesky
 
@@ -35,8 +36,9 @@ def wald(values: Array, root: Array) -> tuple[float, int]:
     lengths = np.linalg.norm(root, axis=1)
     if not len(values) or not lengths.all():
         return math.nan if len(values) else 0.0, len(values)
-    values, root = values / lengths, root / lengths[:, None]
-    if factorisation := cholesky(root @ root.T, 1e-8):
+    used = np.flatnonzero(root.any(axis=0))
+    values, root = values / lengths, root[:, used[0] : used[-1] + 1] / lengths[:, None]
+    if factorisation := cholesky(times_transpose(root), 1e-8):
         whitened = linalg.solve_triangular(factorisation[0], values, trans="T", check_finite=False)
         return float(whitened @ whitened), len(values)
     vectors, sizes, _ = linalg.svd(root, full_matrices=False)

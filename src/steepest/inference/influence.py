@@ -13,6 +13,7 @@ from steepest.families.base import Family
 from steepest.inference.weights import Weighting
 
 MOST_LISTED = 5
+_TRIED = 100  # rows, whose distances show how large one must be to be listed
 
 
 class Influential(NamedTuple):
@@ -36,11 +37,14 @@ class Influence:
 
         A row of leverage 1 has no distance, and gets 0.
         """
+        cook, leverage = self._given(block.X.squared_lengths(self.form), block)
+        return np.where((leverage < 1 - 1e-8) & np.isfinite(cook), cook, 0.0), leverage
+
+    def _given(self, lengths: Array, block: Block) -> tuple[Array, Array]:
         scores = block.scores(self.weights)
         observation_weights = np.where(
             block.weights > 0, self.weighting.of_one_observation(block), 0.0
         )
-        lengths = block.X.squared_lengths(self.form)
         leverage = np.minimum(
             observation_weights * self.family.curvatures(scores, block.y)[:, 0] * lengths, 1.0
         )
@@ -51,25 +55,29 @@ class Influence:
             / (1 - leverage) ** 2
             / self.scale
         )
-        return np.where((leverage < 1 - 1e-8) & np.isfinite(cook), cook, 0.0), leverage
+        return cook, leverage
+
+    def _contenders(self, block: Block) -> Array:
+        """Return the rows that could be among the most influential."""
+        bounds = block.X.bounds_on_lengths(self.form) if len(block) > 20 * _TRIED else None
+        if bounds is None:
+            return np.arange(len(block))
+        most = np.nan_to_num(self._given(bounds, block)[0], nan=np.inf)
+        likeliest = np.flatnonzero(most >= np.partition(most, -_TRIED)[-_TRIED])
+        return np.flatnonzero(most >= np.sort(self(block[likeliest])[0])[-MOST_LISTED])
 
     def largest(self, block: Block) -> list[tuple[int, list[Influential]]]:
         """Return the block's most influential rows, paired with a count.
 
         The count comes first, and is how many rows the positions of later blocks must allow for.
         """
-        cook, leverage = self(block)
-        rows = np.sort(np.argpartition(-cook, min(MOST_LISTED, len(cook)) - 1)[:MOST_LISTED])
+        rows = self._contenders(block)
+        cook, leverage = self(block if len(rows) == len(block) else block[rows])
+        best = np.sort(np.argpartition(-cook, min(MOST_LISTED, len(cook)) - 1)[:MOST_LISTED])
+        rows = rows[best]
         lines, length = (rows, len(block)) if block.line is None else (block.line[rows], 0)
-        return [
-            (
-                length,
-                [
-                    Influential(*figures)
-                    for figures in zip(lines.tolist(), cook[rows].tolist(), leverage[rows].tolist())
-                ],
-            )
-        ]
+        figures = zip(lines.tolist(), cook[best].tolist(), leverage[best].tolist())
+        return [(length, [Influential(*row) for row in figures])]
 
 
 def most_influential(by_block: list[tuple[int, list[Influential]]]) -> list[Influential]:

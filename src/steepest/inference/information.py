@@ -14,7 +14,7 @@ from steepest.data.features import Monomials
 from steepest.data.precise import precise_dot, two_sum
 from steepest.data.storages.dense import Dense
 from steepest.fitting.objective import Objective
-from steepest.fitting.objective.curvature import hessian, in_basis, inverse_of
+from steepest.fitting.objective.curvature import hessian, in_basis, inverse_of, kept_inverse_root
 from steepest.fitting.objective.geometry import Geometry
 from steepest.fitting.objective.products import CentredProducts
 from steepest.fitting.outcome import Fit
@@ -81,7 +81,11 @@ class DenseInformation(Information):
     def _unscaled(self) -> Covariance:
         """Return the inverse of the mean Hessian."""
         geometry, limit, weights = self.geometry, self.limit, self.weights
-        bread = _summing_to_zero(_inverse_root(self.objective, geometry, weights, limit), weights)
+        bread = None if limit else kept_inverse_root(self.objective, self.fit.weights)
+        if bread is None:
+            bread = _summing_to_zero(
+                _inverse_root(self.objective, geometry, weights, limit), weights
+            )
         infinite = None
         if limit:
             directions = geometry.with_intercepts(len(weights)) @ limit.infinite
@@ -113,9 +117,14 @@ class DenseInformation(Information):
         return replace(self._unscaled, root=root @ (vectors * np.sqrt(np.maximum(values, 0)))), meat
 
     def sensitivities(self, places: Array) -> Array:
-        roots = self._unscaled.root.T.reshape(-1, *self.weights.shape).copy()
-        roots[..., -1] -= roots[..., :-1] @ self.geometry.centre
-        return np.tensordot(roots[:, 0, places], roots, (0, 0))
+        root, centre = self._unscaled.root, self.geometry.centre
+        size = len(centre) + 1
+        first_score = root[:size]
+        chosen = first_score[places]
+        chosen[places == size - 1] -= centre @ first_score[:-1]
+        moves = (chosen @ root.T).reshape(len(places), *self.weights.shape)
+        moves[..., -1] -= moves[..., :-1] @ centre
+        return np.asarray(moves)
 
     def infinite(self) -> Array:
         covariance, features = self._unscaled, self.fit.features

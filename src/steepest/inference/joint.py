@@ -54,7 +54,7 @@ class _JointGradients(Gradients):
         assert self.row_curvatures is not None
         return self.row_curvatures / block.weights
 
-    def keeps_zeros_out(self, block: Block) -> bool:
+    def sums_rows_first(self, block: Block) -> bool:
         return False
 
     def chunks(self, block: Block) -> Iterator[tuple[Block, Array, Array]]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steepest.data.block import Array, Block, joined
+from steepest.data.block import Array, Block, in_runs, joined
 from steepest.data.design import Design
 from steepest.data.keys import combined, numbered
 from steepest.data.naming import names_time
@@ -59,7 +59,7 @@ class Residuals:
         self._again = partial(Residuals, design, weights, family, weighting, information)
         size = max(2000, min(_MOST_ROWS, 2e6 / max(1, design.source.row_size)))
         self.step = math.ceil(weighting.rows / size)
-        self.rows = rows = joined(design.total(partial(_drawn, runs or _runs_of_lines, self.step)))
+        self.rows = rows = joined(design.total(partial(_drawn, runs, self.step)))
         self.names, self.shape, self.all_rows = design.names, weights.shape, weighting.rows
 
         self.places = _most_filled(rows, information.reported)
@@ -269,10 +269,6 @@ def _pearson(family: Family, weighting: Weighting, block: Block) -> tuple[float,
     return block.weights @ family.pearson(block.offset, block.y), rareness
 
 
-def _runs_of_lines(block: Block) -> Array:
-    return (np.arange(len(block)) if block.line is None else block.line) // _RUN
-
-
 def _runs_of_time(span: float, block: Block) -> Array:
     return np.floor(_time_of(block) / span)
 
@@ -282,9 +278,11 @@ def _time_of(block: Block) -> Array:
     return block.time
 
 
-def _drawn(runs: Callable[[Block], Array], step: int, block: Block) -> list[Block]:
+def _drawn(runs: Callable[[Block], Array] | None, step: int, block: Block) -> list[Block]:
     if step == 1:
         return [block.counted()]
+    if not runs:
+        return [in_runs(block, _RUN, step)]
     return [block[np.flatnonzero((runs(block) % step == 0) & (block.weights > 0))]]
 
 

@@ -98,7 +98,7 @@ ONE_ROW = Note(
 
 def _squares(sandwich: Unequal, gradients: Gradients, block: Block) -> tuple[Array, list[Array]]:
     """Return the block's share of the meat, and those of its rows whose leverage is 1."""
-    if gradients.keeps_zeros_out(block):
+    if block.X.is_sparse and gradients.sums_rows_first(block):
         return _sparse_squares(sandwich, gradients, block.counted())
     meat = np.zeros((gradients.root.shape[1],) * 2)
     alone = list[Array]()

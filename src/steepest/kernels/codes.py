@@ -1,36 +1,42 @@
-"""Rows whose label columns are integer codes: a code names the one term that is 1 in that row.
-
-A branch on the code −1 would often be mispredicted. Read as unsigned it is huge, so `min` sends it
-to a spare entry at the end of each array instead.
-"""
+"""Rows whose label columns are integer codes: a code names the one term that is 1 in that row."""
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
 
 from steepest.kernels.jit import expose, helper, kernel
-from steepest.kernels.rows import Array, aligned_zeros, read_only
-from steepest.kernels.simd import WIDTH, broadcast, load, store, total
+from steepest.kernels.levels import (
+    LevelCodes,
+    add_level_sums,
+    add_pair_weights,
+    level_of,
+    level_table,
+    spread_over_levels,
+)
+from steepest.kernels.rows import Array, flat_columns, read_only
 
 
 class CodedRows(NamedTuple):
     """This layout has the same methods as those in `rows`."""
 
-    numbers: Array  # flat, a row after another
+    numbers: Array  # flat, with one column after another
+    stride: int
     places: Array  # the term that each column of numbers is
-    codes: Array  # flat too
-    labels: int  # how many columns those have
+    codes: LevelCodes
 
     def score(self, start: int, count: int, w: Array, bias: float, out: Array) -> None:
         for i in range(count):
-            z = bias
-            for j in range(len(self.places)):
-                z += w[self.places[np.uintp(j)]] * _number(self, start + i, j)
-            for j in range(self.labels):
-                z += w[_term(self, start + i, j, len(w) - 1)]
-            out[np.uintp(i)] = z
+            out[np.uintp(i)] = bias
+        for j in range(self.codes.width):
+            for i in range(count):
+                out[np.uintp(i)] += w[level_of(self.codes, start + i, j, len(w) - 1)]
+        for j in range(len(self.places)):
+            weight = w[self.places[j]]
+            for i in range(count):
+                out[np.uintp(i)] += weight * _number(self, start + i, j)
 
     def accumulate(self, start: int, count: int, slopes: Array, gradient: Array) -> None:
         for j in range(len(self.places)):
@@ -38,32 +44,30 @@ class CodedRows(NamedTuple):
             for i in range(count):
                 part += slopes[np.uintp(i)] * _number(self, start + i, j)
             gradient[self.places[j]] += part
-        for i in range(count):
-            slope = slopes[np.uintp(i)]
-            for j in range(self.labels):
-                gradient[_term(self, start + i, j, len(gradient) - 1)] += slope
+        spread_over_levels(self.codes, start, count, slopes, gradient)
 
     def add_column_sums(self, weight: Array, sums: Array) -> None:
-        for i in range(len(weight)):
-            for j in range(len(self.places)):
-                term, value = self.places[j], _number(self, i, j)
-                sums[0, term] += weight[i] * value
-                sums[1, term] += weight[i] * value * value
-                sums[2, term] += weight[i] * (value != 0)
-            for j in range(self.labels):
-                term = _term(self, i, j, sums.shape[1] - 1)
-                for k in range(3):
-                    sums[k, term] += weight[i]
+        for j in range(len(self.places)):
+            first, second, used = 0.0, 0.0, 0.0
+            for i in range(len(weight)):
+                value = _number(self, i, j)
+                first += weight[i] * value
+                second += weight[i] * value * value
+                used += weight[i] * (value != 0)
+            term = self.places[j]
+            sums[0, term], sums[1, term], sums[2, term] = first, second, used
+        for k in range(3):
+            spread_over_levels(self.codes, 0, len(weight), weight, sums[k])
 
     def preload(self, start: int, count: int, part: int, parts: int) -> None:
         """Do nothing.
 
-        The rows are short and read in order, so the processor fetches them unasked.
+        The columns are read in order, so the processor fetches them unasked.
         """
 
     @property
     def chunk(self) -> int:
-        return 128
+        return 256
 
 
 expose(CodedRows)
@@ -71,48 +75,12 @@ expose(CodedRows)
 
 @helper
 def _number(rows: CodedRows, i: int, j: int) -> float:
-    return rows.numbers[np.uintp(i * len(rows.places) + j)]
-
-
-@helper
-def _term(rows: CodedRows, i: int, j: int, spare: int) -> np.uintp:
-    return min(np.uintp(rows.codes[np.uintp(i * rows.labels + j)]), np.uintp(spare))
+    return rows.numbers[np.uintp(j * rows.stride + i)]
 
 
 def coded_rows(numbers: Array, places: Array, codes: Array) -> CodedRows:
-    flat = map(read_only, (numbers.ravel(), places.astype(np.uintp), codes.ravel()))
-    return CodedRows(next(flat), next(flat), next(flat), codes.shape[1])
-
-
-@kernel
-def _add_products(
-    rows: CodedRows, y: Array, weight: Array, shift: Array, row: Array, sums: Array, counts: Array
-) -> None:
-    """Add the rows' weighted cross-products to `sums`, and those of two labels to `counts`.
-
-    `row` has room for a row's numbers, its target and a 1. `sums` is flat, with a row for each
-    term, a spare one, and then one for each of those three kinds.
-    """
-    size = len(row)
-    count = len(rows.places)
-    spare = len(counts) - 1
-    for i in range(len(weight)):
-        share = weight[i]
-        for k in range(count):
-            row[np.uintp(k)] = _number(rows, i, k) - shift[np.uintp(k)]
-        row[count], row[count + 1] = y[i] - shift[count], 1.0
-        for j in range(rows.labels):
-            term = _term(rows, i, j, spare)
-            for other in range(j):
-                counts[_term(rows, i, other, spare), term] += share
-        for k in range(0, size, WIDTH):
-            part = broadcast(share) * load(row, k)
-            for j in range(rows.labels):
-                at = np.intp(_term(rows, i, j, spare)) * size + k
-                store(sums, at, load(sums, at) + part)
-            for j in range(count + 2):
-                place = (spare + 1 + j) * size + k
-                store(sums, place, load(sums, place) + broadcast(row[np.uintp(j)]) * part)
+    flat, _, stride = flat_columns(numbers)
+    return CodedRows(flat, stride, read_only(places.astype(np.uintp)), LevelCodes.of(codes))
 
 
 @kernel
@@ -125,42 +93,48 @@ def _add_transpose(matrix: Array) -> None:
                     matrix[i, j] = matrix[j, i] = matrix[i, j] + matrix[j, i]
 
 
-def cross_products(
-    rows: CodedRows, width: int, y: Array, weight: Array, shift: Array
+def level_products(
+    numbers: Array, codes: Array, width: int, y: Array, weight: Array, shift: Array
 ) -> tuple[Array, Array]:
-    """Return what `Storage.cross_products` does. No level may be shifted."""
-    places = np.append(rows.places.astype(np.intp), width)
-    count = len(rows.places) + 2
-    row = aligned_zeros(1, count)[0]
-    products = np.zeros((width + 1, width + 1))
-    flat = aligned_zeros(1, (width + 1 + count) * len(row))[0]
-    _add_products(rows, read_only(y), read_only(weight), shift[places], row, flat, products)
-    _add_transpose(products)
-    by_level, among_numbers = np.split(flat.reshape(-1, len(row))[:, :count], [width + 1])
-    by_level[places] = among_numbers[:-1]
-    np.fill_diagonal(products, by_level[:, -1])
-    products[:, places], products[places] = by_level[:, :-1], by_level[:, :-1].T
-    return products, by_level[:, -1].copy()
+    """Return the levels' products with each other, and their sums of (numbers, y, 1) − shift.
+
+    Each has a row for every term and a last one, which is of no level.
+    """
+    by_level, among = level_table(width, numbers.shape[1]), np.zeros((width + 1, width + 1))
+    add_level_sums(codes, numbers, y, weight, shift, by_level)
+    add_pair_weights(
+        codes, list(itertools.combinations(range(codes.shape[1]), 2)), weight, 0, among
+    )
+    _add_transpose(among)
+    np.fill_diagonal(among, by_level[:, len(shift)])
+    return among, by_level[:, : len(shift) + 1]
 
 
 @kernel
 def add_forms(
-    rows: CodedRows, among_levels: Array, across: Array, centre: Array, row: Array, out: Array
+    rows: CodedRows, among_levels: Array, across: Array, centre: Array, room: Array, out: Array
 ) -> None:
     """Add the parts of a quadratic form that involve a level.
 
-    `across` is flat, with each level's factor for each number and then its constant. Its rows are
-    as long as `row`, which is working space and has a 1 after the numbers.
+    `across` has a row for each number and then for the constant, with each level's factor for it.
+    `room` is working space, as long as a chunk.
     """
-    spare = len(among_levels) - 1
-    for i in range(len(out)):
-        for k in range(len(rows.places)):
-            row[np.uintp(k)] = _number(rows, i, k) - centre[np.uintp(k)]
-        pairs, parts = 0.0, broadcast(0.0)
-        for j in range(rows.labels):
-            term = _term(rows, i, j, spare)
+    spare, codes = len(among_levels) - 1, rows.codes
+    for start in range(0, len(out), len(room)):
+        count, forms = min(len(room), len(out) - start), out[start:]
+        for k in range(len(across)):
+            room[:] = 0
+            for j in range(codes.width):
+                factors = across[k]
+                for i in range(count):
+                    room[np.uintp(i)] += factors[level_of(codes, start + i, j, spare)]
+            for i in range(count if k < len(centre) else 0):
+                room[np.uintp(i)] *= _number(rows, start + i, k) - centre[k]
+            for i in range(count):
+                forms[np.uintp(i)] += room[np.uintp(i)]
+        for j in range(codes.width):
             for other in range(j):
-                pairs += among_levels[_term(rows, i, other, spare), term]
-            for k in range(0, len(row), WIDTH):
-                parts += load(across, np.intp(term) * len(row) + k) * load(row, k)
-        out[i] += 2 * pairs + total(parts)
+                for i in range(count):
+                    down = level_of(codes, start + i, other, spare)
+                    pair = among_levels[down, level_of(codes, start + i, j, spare)]
+                    forms[np.uintp(i)] += 2 * pair

@@ -145,9 +145,10 @@ class ColumnMajor(NamedTuple):
 
     def pack(self, start: int, count: int, shift: Array, scales: Array, out: Array) -> None:
         for j in range(self.width):
-            column = self.values[j * self.stride + start :]
+            column, centre = self.values[j * self.stride + start :], shift[j]
             for i in range(count):
-                out[np.uintp(i * len(shift) + j)] = scales[i] * (column[i] - shift[j])
+                at = np.uintp(i)
+                out[np.uintp(i * len(shift) + j)] = scales[at] * (column[at] - centre)
 
     def preload(self, start: int, count: int, part: int, parts: int) -> None:
         for j in range(part, self.width, parts):
@@ -261,14 +262,25 @@ def row_major(X: Array) -> RowMajor:
     return RowMajor(read_only(X).reshape(-1), X.shape[1])
 
 
+def _is_by_column(X: Array) -> bool:
+    size = X.itemsize
+    return X.strides[0] == size and X.strides[1] >= len(X) * size and X.strides[1] % size == 0
+
+
+def flat_columns(X: Array) -> tuple[Array, int, int]:
+    """Return X's values, width and stride, as `ColumnMajor` has them. It may take a copy."""
+    (n, d), size = X.shape, X.itemsize
+    if not (X.size and _is_by_column(X)):
+        return read_only(X.T).reshape(-1), d, n
+    stride = X.strides[1] // size
+    return read_only(as_strided(X, ((d - 1) * stride + n,), (size,))), d, stride
+
+
 def dense_rows(X: Array) -> RowMajor | ColumnMajor:
     """View a float32 or float64 matrix in whichever layout needs no copy."""
-    (n, d), size = X.shape, X.itemsize
-    by_column = X.strides[0] == size and X.strides[1] >= n * size and X.strides[1] % size == 0
-    if X.flags.c_contiguous or not by_column:
+    if X.flags.c_contiguous or not _is_by_column(X):
         return row_major(X)
-    stride = X.strides[1] // size
-    return ColumnMajor(read_only(as_strided(X, ((d - 1) * stride + n,), (size,))), d, stride)
+    return ColumnMajor(*flat_columns(X))
 
 
 def aligned_zeros(count: int, length: int) -> Array:

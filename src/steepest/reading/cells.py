@@ -144,6 +144,12 @@ def moment_in(text: str, form: str) -> datetime | None:
     return None
 
 
+def as_arrow_integers(values: np.ndarray, is_valid: np.ndarray) -> pa.Array:
+    """Make a column of integers, as `pa.array` would, but without importing pandas."""
+    buffers = np.packbits(is_valid, bitorder="little"), values.astype(np.int64)
+    return pa.Array.from_buffers(pa.int64(), len(values), list(map(pa.py_buffer, buffers)))
+
+
 def as_numpy(column: pa.Array) -> np.ndarray:
     """Return the column's numbers, with NaN for null.
 

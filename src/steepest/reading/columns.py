@@ -17,9 +17,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steepest.data.block import Array
+from steepest.data.storages.coded import Coded
 from steepest.errors import InputError
 from steepest.reading.cells import (
     TRUTHS,
+    as_arrow_integers,
     as_numpy,
     days_in,
     is_missing,
@@ -71,13 +73,23 @@ def distinct_texts(column: pa.Array) -> tuple[list[str], Array]:
 
 def distinct_cells(column: pa.Array) -> tuple[pa.Array, Array]:
     """Return the distinct cells in the order that they come, and each row's place among them."""
-    if pa.types.is_dictionary(column.type):  # only the levels in use need be looked at
-        used = pc.dictionary_encode(column.indices, null_encoding="encode")
-        return column.dictionary.take(used.dictionary), as_numpy(used.indices).astype(np.intp)
-    if pa.types.is_null(column.type):
-        column = column.cast(pa.string())
-    encoded = pc.dictionary_encode(column, null_encoding="encode")
-    return encoded.dictionary, as_numpy(encoded.indices).astype(np.intp)
+    cells, coded = coded_cells(column)
+    return cells, coded.expanded()
+
+
+def coded_cells(column: pa.Array) -> tuple[pa.Array, Coded]:
+    """Do as `distinct_cells` does, but without a new array for a column that is already coded."""
+    if not pa.types.is_dictionary(column.type):
+        column = column.cast(pa.string()) if pa.types.is_null(column.type) else column
+        column = pc.dictionary_encode(column)
+    count, places = len(column.dictionary), column.indices
+    if places.null_count or not pa.types.is_signed_integer(places.type):
+        places = places.cast(pa.int32()).fill_null(count)  # a gap comes after all the levels
+    coded = Coded(as_numpy(places), np.zeros(count + 1, np.intp))
+    firsts = coded.first_rows
+    used = np.argsort(firsts)[np.count_nonzero(firsts < 0) :]  # only these need be looked at
+    coded.values[used] = np.arange(len(used))
+    return column.dictionary.take(as_arrow_integers(used, used < count)), coded
 
 
 def plain_numbers(column: pa.Array, decimal: str) -> Array | None:
@@ -126,13 +138,18 @@ class Reader(ABC):
 
     def read(self, cells: Cells, place: int) -> tuple[Array, Spellings]:
         """Return the column's values, with NaN for a gap, and the spellings of any labels."""
+        values, spellings = self.read_compactly(cells, place)
+        return values.expanded() if isinstance(values, Coded) else values, spellings
+
+    def read_compactly(self, cells: Cells, place: int) -> tuple[Array | Coded, Spellings]:
+        """Do as `read` does, but leave labels as a small integer for each row."""
         column = cells.columns[place]
         if stored_kind(column) == "nested":
             raise InputError(f"{self.name!r} holds {column.type}. Leave it out with --drop.")
         return self._read(cells, place)
 
     @abstractmethod
-    def _read(self, cells: Cells, place: int) -> tuple[Array, Spellings]: ...
+    def _read(self, cells: Cells, place: int) -> tuple[Array | Coded, Spellings]: ...
 
     def read_one(self, value: Any) -> float:
         """Return what `read` gives for one value of a record, or else raise ValueError."""

@@ -14,8 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steepest.data.block import Array
+from steepest.data.storages.coded import Coded
 from steepest.reading.cells import as_numpy, tidied
-from steepest.reading.columns import DateReader, NumberReader, Reader, distinct_cells
+from steepest.reading.columns import DateReader, NumberReader, Reader, coded_cells
 from steepest.reading.formats.part import Cells
 from steepest.reading.labellings import AnyLabelling, Moments, Numbers, Text, VersionTwo
 from steepest.reading.labels import EXACT, Label, code_of, label_of, name_of
@@ -37,19 +38,19 @@ class LabelReader(Reader):
     def code(self, name: Label) -> float:
         return self.labelling.code(name)
 
-    def _read(self, cells: Cells, place: int) -> tuple[Array, Spellings]:
+    def _read(self, cells: Cells, place: int) -> tuple[Array | Coded, Spellings]:
         column, value_labels = cells.columns[place], cells.value_labels.get(place, {})
         if (codes := self._own_codes(column, value_labels)) is not None:
             return codes, {}
-        distinct, places = distinct_cells(column)
+        distinct, coded = coded_cells(column)
         values = self.labelling.values_in(distinct)
         if value_labels:
             values = self._with_value_labels(distinct.to_pylist(), values, value_labels)
         identify = self._identifier(cells.is_typed, distinct.type, bool(value_labels))
         codes, spellings = np.full(len(values), np.nan), Spellings()
-        # The distinct cells are numbered as they come, so the running maximum steps up at each.
-        firsts = np.searchsorted(np.maximum.accumulate(places), np.arange(len(values)))
-        lines, counts = cells.lines[firsts].tolist(), np.bincount(places).tolist()
+        used = np.flatnonzero(coded.counts)
+        used = used[np.argsort(coded.values[used])]
+        lines, counts = cells.lines[coded.first_rows[used]].tolist(), coded.counts[used].tolist()
         for k, value in enumerate(values):
             name, code = ("", math.nan) if value is None else identify(value)
             codes[k] = code
@@ -58,7 +59,7 @@ class LabelReader(Reader):
             spellings[name] = spellings[name].joined(spelling) if name in spellings else spelling
         if self.labelling.only is not None:
             codes[~np.isin(codes, list(map(self.code, self.labelling.only)))] = np.nan
-        return codes.take(places), spellings
+        return coded.with_values(np.append(codes, np.nan)[coded.values]), spellings
 
     def read_one(self, value: Any) -> float:
         label = value if type(value) is str else label_of(value)
@@ -83,9 +84,10 @@ class LabelReader(Reader):
                 column = column if pc.any(is_padded).as_py() else column.cast(pa.int64())
         if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
             return None
-        codes = as_numpy(column.cast(pa.float64(), safe=False)) + 0.0  # adding 0 turns −0 into 0
+        codes = np.add(as_numpy(column), 0.0, dtype=np.float64)  # adding 0 turns −0 into 0
         has_fractions = pa.types.is_floating(column.type) and (codes > np.floor(codes)).any()
-        return None if has_fractions or (np.abs(codes) >= EXACT).any() else codes
+        low, high = (end.reduce(codes, initial=0.0) for end in (np.fmin, np.fmax))
+        return None if has_fractions or max(-low, high) >= EXACT else codes
 
     def _with_value_labels(
         self, cells: list[object], values: list[Label | None], names: Mapping[object, str]

@@ -6,6 +6,7 @@ Dummies, fixed effects, clusters, classes, the estimators and export all use thi
 from __future__ import annotations
 
 import datetime
+import functools
 import hashlib
 import math
 from dataclasses import dataclass, field
@@ -129,5 +130,10 @@ def code_of(label: Label | None) -> float:
         label = str(label.nanoseconds)
     if not isinstance(label, str) and abs(label) < EXACT:
         return float(label)
-    name = name_of(label).encode(errors="surrogatepass")
-    return float(int.from_bytes(hashlib.blake2b(name, digest_size=8).digest()) >> 11)
+    return _hashed(name_of(label))
+
+
+@functools.lru_cache(1 << 14)  # the same labels are asked for at each step of a fit
+def _hashed(name: str) -> float:
+    digest = hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest()
+    return float(int.from_bytes(digest) >> 11)

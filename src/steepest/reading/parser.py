@@ -10,7 +10,6 @@ from functools import partial
 import numpy as np
 
 from steepest.data.block import Block
-from steepest.data.keys import combined
 from steepest.data.storages.dense import Dense
 from steepest.data.threads import in_order
 from steepest.families.base import Family
@@ -69,6 +68,11 @@ class Parser:
         return [j for j, reader in enumerate(self.features) if reader.holds_labels]
 
     @property
+    def _is_read_by_column(self) -> bool:
+        """Terms and fixed effects take a column at a time. Plain numbers go to solvers by row."""
+        return bool(self.label_columns or self.keys.get("absorbed"))
+
+    @property
     def column_readers(self) -> list[Reader]:
         """Return the readers of the table's own columns, and not those of computed ones."""
         keyed = (reader for keys in self.keys.values() for key in keys for reader in key)
@@ -94,9 +98,10 @@ class Parser:
             },
         )
 
-    def read(self, part: Part, threads: int) -> Iterator[Parsed]:
+    def read(self, part: Part, threads: int, room: int = 0) -> Iterator[Parsed]:
+        """Parse a part. With `room` for all of its values, it may come as one block of views."""
         check = self.totals_check(part)
-        yield from self.read_piece(part, threads, check)
+        yield from self.read_piece(part, threads, check, room)
         if check:
             check.finish()
 
@@ -105,7 +110,9 @@ class Parser:
             return None
         return TotalsCheck([*self.features, self.roles["target"]], part.names)
 
-    def read_piece(self, part: Part, threads: int, check: TotalsCheck | None) -> Iterator[Parsed]:
+    def read_piece(
+        self, part: Part, threads: int, check: TotalsCheck | None, room: int = 0
+    ) -> Iterator[Parsed]:
         here = self._with(
             lambda reader: replace(
                 reader, form=self.own_forms.get((part.name, reader.form), reader.form)
@@ -120,7 +127,11 @@ class Parser:
         as_text = {*self.carried, *(reader.name for reader in readers if not reader.is_plain)}
         wanted = dict.fromkeys(places.values(), False)
         wanted |= {places[reader.name]: reader.name not in as_text for reader in readers}
-        chunks = in_order(partial(here._parse, part.number, places, wanted), part.chunks(), threads)
+        parse = partial(here._parse, part.number, places, wanted)
+        if self._is_read_by_column and (whole := part.as_one_chunk(room // len(wanted))):
+            chunks = iter([parse(whole, threads)])
+        else:
+            chunks = in_order(parse, part.chunks(), threads)
         for parsed in chunks:
             yield parsed
             counts = parsed.counts
@@ -130,9 +141,15 @@ class Parser:
                 )
 
     def _parse(
-        self, number: int, places: dict[str, int], wanted: dict[int, bool], chunk: Chunk
+        self,
+        number: int,
+        places: dict[str, int],
+        wanted: dict[int, bool],
+        chunk: Chunk,
+        threads: int = 1,
     ) -> Parsed:
         rows = ChunkRows(chunk(wanted), places, self.computed, self.inputs)
+        rows.threads = threads
         if self.where:
             rows.drop(np.nan_to_num(rows.evaluate(self.where)) == 0, "left out by --where")
         rows.curves = [self.features[j] for j in self.curves]
@@ -140,16 +157,17 @@ class Parser:
         if self.drops_gaps:
             for reader in (reader for reader in self.features if reader.name in self.computed):
                 rows.drop_outside_bands(reader.name)
-        rows.arrays["line"] = rows.cells.lines.astype(np.int64) + (number << LINE_BITS)
+        rows.arrays["line"] = rows.cells.lines.astype(np.int64, copy=False)
+        if number:
+            rows.arrays["line"] = rows.arrays["line"] + (number << LINE_BITS)
         block = rows.block(self.features)
         cells = rows.cells
         counts = rows.counts
         counts.profile = profile_of(self.label_columns, block)
         for j in np.flatnonzero(counts.profile.missing).tolist():
-            first = int(np.isnan(block.X.dense()[:, j]).argmax())
+            first = int(np.isnan(block.X.column(j)).argmax())
             counts.first_missing[self.features[j].name] = cells.place(first)
-        # It was filled a column at a time. Terms read it that way too, but solvers by the row.
-        if cells.sparse is None and not (self.label_columns or self.keys.get("absorbed")):
+        if cells.sparse is None and not self._is_read_by_column:
             block = replace(block, X=Dense(np.ascontiguousarray(block.X.dense())))
         carried = [cells.texts(places[name]) for name in self.carried]
         return Parsed(block, counts, carried, cells, chunk)
@@ -176,9 +194,9 @@ class Parser:
                 ~np.isnan(rows.arrays["offset"]), f"{roles['offset'].name!r} is missing. Fill it in"
             )
         for role, keys in self.keys.items():
-            rows.arrays[role] = np.column_stack(
-                [combined([rows.read(reader) for reader in key]) for key in keys]
-            )
+            rows.read_keys(role, keys)
+            if not np.isnan(rows.arrays[role].sum()):
+                continue
             if self._drops_incomplete:
                 what = "a level of a fixed effect" if role == "absorbed" else f"a {role}"
                 rows.drop(np.isnan(rows.arrays[role]).any(axis=1), f"without {what}")
@@ -221,8 +239,8 @@ class Parser:
                 self.family.accepts(y),
                 f"for {self.family.title}, the target {reader.name!r} {wrong}",
             )
-        many = len(np.unique(y[: 2 * MAX_CLASSES])) > MAX_CLASSES
-        rows.counts.targets = set(np.unique(y[: 2 * MAX_CLASSES] if many else y).tolist())
+        many = len(first := np.unique(y[: 2 * MAX_CLASSES])) > MAX_CLASSES
+        rows.counts.targets = set((first if many else np.unique(y)).tolist())
 
     def _read_follow_up(self, rows: ChunkRows) -> None:
         for role in filter(self.roles.__contains__, ("start", "stop")):

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from steepest.data.block import Array, Block
+from steepest.data.storages.coded import Coded
 
 MAX_LEVELS = 100_000
 MAX_SPARSE_COLUMNS = 5_000_000
+_LONG = 10_000  # rows, from which columns are quicker one at a time than copied side by side
 
 
 @dataclass(frozen=True)
@@ -22,21 +24,22 @@ class Levels:
     weight: Array
 
     @classmethod
-    def of(cls, codes: Array, weights: Array) -> Levels:
-        present = ~np.isnan(codes)
-        if (weights == 1).all():  # counting alone is much quicker
-            distinct, rows = np.unique(codes[present], return_counts=True)
-            return cls(distinct, rows, rows.astype(np.float64))
-        distinct, places, rows = np.unique(codes[present], return_inverse=True, return_counts=True)
-        return cls(distinct, rows, np.bincount(places, weights[present], len(distinct)))
+    def of(cls, column: Coded, weights: Array | None) -> Levels:
+        """Count the levels of a column, in rows whose weights are all above zero."""
+        rows = column.counts
+        weight = rows if weights is None else np.bincount(column.places, weights, len(rows))
+        is_level = (rows > 0) & ~np.isnan(column.values)
+        return cls._merged(column.values[is_level], rows[is_level], weight[is_level])
+
+    @classmethod
+    def _merged(cls, codes: Array, rows: Array, weight: Array) -> Levels:
+        codes, places = np.unique(codes, return_inverse=True)
+        rows, weight = (np.bincount(places, part, len(codes)) for part in (rows, weight))
+        return cls(codes, rows.astype(np.intp), weight.astype(np.float64))
 
     def __add__(self, other: Levels) -> Levels:
-        codes, places = np.unique(np.concatenate([self.codes, other.codes]), return_inverse=True)
-        rows, weight = (
-            np.bincount(places, np.concatenate(pair), len(codes))[: MAX_LEVELS + 1]
-            for pair in ((self.rows, other.rows), (self.weight, other.weight))
-        )
-        return Levels(codes[: MAX_LEVELS + 1], rows.astype(np.intp), weight)
+        both = self._merged(*map(np.concatenate, zip(vars(self).values(), vars(other).values())))
+        return Levels(*(part[: MAX_LEVELS + 1] for part in vars(both).values()))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -108,13 +111,36 @@ def _has_middle(X: Array, low: Array, high: Array) -> Array:
 
 
 def profile_of(categories: Sequence[int], block: Block) -> Profile:
-    block = block.counted()
-    weights, used = block.weights, np.empty(0, np.int32)
-    if block.X.is_sparse:
-        X = np.empty((len(block), 0))
-        used = np.unique(block.X.csr().indices[block.X.values != 0])
+    block = Block(block.X, block.y, block.weight).counted()
+    X, weights, used = block.X, block.weights, np.empty(0, np.int32)
+    levels = {j: Levels.of(_coded(X.stored_column(j)), block.weight) for j in categories}
+    if X.is_sparse:
+        used = np.unique(X.csr().indices[X.values != 0])
+        figures = _figures(np.empty((len(block), 0)), weights)
+    elif X.is_by_column and X.shape[1] and X.shape[0] >= _LONG:
+        by_column = [
+            _figures_of_levels(levels[j], len(block))
+            if j in levels
+            else _figures(X.column(j)[:, None], weights)
+            for j in range(X.shape[1])
+        ]
+        figures = tuple(map(np.concatenate, zip(*by_column)))
     else:
-        X = block.X.dense()
+        figures = _figures(X.dense(), weights)
+    missing, weight, total, low, high, has_middle = figures
+    sums = float(weights.sum()), missing, weight, total
+    return Profile(len(block), *sums, low, high, has_middle, levels, used)
+
+
+def _coded(column: Array | Coded) -> Coded:
+    if isinstance(column, Coded):
+        return column
+    values, places = np.unique(column, return_inverse=True)
+    return Coded(places, values)
+
+
+def _figures(X: Array, weights: Array) -> tuple[Array, ...]:
+    """Return the fields of a `Profile` from `missing` to `has_middle`."""
     total = weights @ X
     missing = np.zeros(X.shape[1], np.intp)
     weight = np.full(X.shape[1], weights.sum())
@@ -125,6 +151,9 @@ def profile_of(categories: Sequence[int], block: Block) -> Profile:
     low, high = (end.reduce(X, axis=0, initial=np.nan) for end in (np.fmin, np.fmax))
     has_middle = _has_middle(X[:64], low, high)  # the first rows settle most columns
     has_middle[~has_middle] = _has_middle(*(part[..., ~has_middle] for part in (X, low, high)))
-    levels = {j: Levels.of(X[:, j], weights) for j in categories}
-    sums = float(weights.sum()), missing, weight, total
-    return Profile(len(X), *sums, low, high, has_middle, levels, used)
+    return missing, weight, total, low, high, has_middle
+
+
+def _figures_of_levels(levels: Levels, rows: int) -> tuple[Array, ...]:
+    _, *others = _figures(levels.codes[:, None], levels.weight)
+    return np.array([rows - levels.rows.sum()]), *others

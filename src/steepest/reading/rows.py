@@ -12,7 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from steepest.data.block import Array, Block
-from steepest.data.storages.dense import Dense
+from steepest.data.keys import KeyedSums, combined, distinct_keys
+from steepest.data.storages.coded import Coded
+from steepest.data.storages.columns import Columns
+from steepest.data.threads import in_order
 from steepest.errors import InputError
 from steepest.families.classifier import MAX_CLASSES
 from steepest.reading.bands import outermost_bands
@@ -22,6 +25,7 @@ from steepest.reading.formats.part import Cells
 from steepest.reading.profile import MAX_LEVELS, Profile
 from steepest.reading.spellings import Spellings
 from steepest.reading.syntax import Node
+from steepest.sums import merged
 
 MOST_SET_ASIDE = 10_000_000  # values
 
@@ -39,10 +43,15 @@ class Counts:
     # For each column with a curve, its values in the rows that a gap in some other role removed.
     set_aside: dict[str, list[Array]] = field(default_factory=dict)
     targets: set[float] = field(default_factory=set)  # distinct, up to just past the limit
+    # By role, the distinct keys of each column. Some may be only in rows that were then dropped.
+    keys: dict[str, tuple[KeyedSums, ...]] = field(default_factory=dict)
 
     def include(self, later: Counts) -> None:
         if later.profile:
             self.profile = self.profile + later.profile if self.profile else later.profile
+        self.keys |= {
+            role: merged([self.keys.get(role), keys]) for role, keys in later.keys.items()
+        }
         self.blank += later.blank
         self.dropped += later.dropped
         self.first_missing = later.first_missing | self.first_missing
@@ -71,19 +80,24 @@ class ChunkRows:
         self.counts = Counts(blank=len(cells.blank))
         self.computed = computed
         self.inputs = {reader.name: reader for reader in inputs}
+        self.threads = 1  # that read its columns side by side
         self.curves: Sequence[Reader] = ()  # the readers whose values outlast a dropped row
         self.arrays: dict[str, Array] = {"y": np.zeros(len(cells.lines))}
 
     def read(self, reader: Reader) -> Array:
+        values = self._read_compactly(reader)
+        return values.expanded() if isinstance(values, Coded) else values
+
+    def _read_compactly(self, reader: Reader) -> Array | Coded:
         if reader.name not in self.computed:
-            values, spellings = reader.read(self.cells, self.places[reader.name])
+            values, spellings = reader.read_compactly(self.cells, self.places[reader.name])
         else:
             values, spellings = self._computed(reader.name), {}
             if reader.holds_labels:
                 column = pa.array(values, from_pandas=True)
                 column = column.cast(pa.bool_()) if is_test(self.computed[reader.name]) else column
                 cells = Cells({0: column}, self.cells.lines, self.cells.origin, is_typed=True)
-                values, spellings = reader.read(cells, 0)
+                values, spellings = reader.read_compactly(cells, 0)
         if spellings:
             self.counts.spellings.setdefault(reader.name, {}).update(spellings)
         return values
@@ -159,14 +173,29 @@ class ChunkRows:
         if not np.all(usable):
             raise InputError(f"{self.cells.place(int(np.argmin(usable)))}: {message}.")
 
+    def read_keys(self, role: str, keys: Sequence[Sequence[Reader]]) -> None:
+        """Read a column for each key, which is made of one or more of the table's columns."""
+        columns = self.arrays[role] = np.empty((len(self.cells.lines), len(keys)), order="F")
+
+        def fill(k: int) -> KeyedSums:
+            if len(keys[k]) > 1:
+                columns[:, k] = combined([self.read(reader) for reader in keys[k]])
+            elif isinstance(values := self._read_compactly(keys[k][0]), Coded):
+                values.values.take(values.places, out=columns[:, k], mode="clip")
+                return distinct_keys(values.values[values.counts > 0])
+            else:
+                columns[:, k] = values
+            return distinct_keys(columns[:, k])
+
+        self.counts.keys[role] = tuple(in_order(fill, range(len(keys)), self.threads))
+
     def block(self, features: Sequence[Reader]) -> Block:
         if self.cells.sparse is not None:
             return Block(self.cells.sparse, **self.arrays)
-        X = np.empty((len(self.cells.lines), len(features)), order="F")
-        for j, reader in enumerate(features):
-            X[:, j] = self.read(reader)
+        columns = list(in_order(self._read_compactly, features, self.threads))
+        X = Columns(columns, len(self.cells.lines))
         if worded := {reader.name: reader for reader in features if reader.holds_text}:
-            text = self.arrays["text"] = np.empty(len(X), [(name, object) for name in worded])
+            text = self.arrays["text"] = np.empty(X.shape[0], [(name, object) for name in worded])
             for name, reader in worded.items():
                 text[name] = reader.texts(self.cells, self.places[name])
-        return Block(Dense(X), **self.arrays)
+        return Block(X, **self.arrays)

@@ -10,6 +10,7 @@ from typing import NoReturn
 import numpy as np
 
 from steepest.data.block import Array, Block
+from steepest.data.storages.base import Storage
 from steepest.errors import InputError
 from steepest.reading.columns import Reader, distinct_texts
 from steepest.reading.formats.part import Cells, Chunk
@@ -44,7 +45,7 @@ class TotalsCheck:
         chunk: Chunk,
     ) -> None:
         if len(block):
-            _refuse_subtotals(self.readers, block.X.dense(), block.y, spellings, cells)
+            _refuse_subtotals(self.readers, block.X, block.y, spellings, cells)
             self.last, self.rows = (block, cells, chunk), self.rows + len(block)
             self.sums += np.append(profile.total, block.weights @ block.y)
             self.gaps += profile.missing
@@ -73,7 +74,7 @@ class TotalsCheck:
 
 def _refuse_subtotals(
     readers: Sequence[Reader],
-    X: Array,
+    X: Storage,
     y: Array,
     spellings: Mapping[str, Spellings],
     cells: Cells,
@@ -85,11 +86,11 @@ def _refuse_subtotals(
     called = np.zeros(len(y), bool)
     for j, reader in enumerate(readers[:-1]):
         if labels := list(filter(_is_called_total, spellings.get(reader.name, ()))):
-            called |= np.isin(X[:, j], list(map(reader.code, labels)))
+            called |= np.isin(X.column(j), list(map(reader.code, labels)))
     if not called.any():
         return
     numeric = [reader.holds_amounts for reader in readers]
-    values = np.column_stack([X, y])[:, numeric]
+    values = np.column_stack([X.dense(), y])[:, numeric]
     rows = np.flatnonzero(called)
     sums = np.nancumsum(values * ~called[:, None], axis=0)
     groups = np.diff(sums[rows], axis=0, prepend=0)

@@ -74,15 +74,16 @@ def _train_beside_fixed_effects(
 ) -> Trained:
     """Take the effects out at each of Newton's steps, and choose the penalties on what is left."""
     design, _ = _in_observations(dataset, dataset.design(encoder, rows))
-    effects = FixedEffects(design, dataset.recipe, keeps_columns=True)
+    effects = FixedEffects(design, dataset.recipe, dataset.loaded.level_numbers, keeps_columns=True)
     _, observations = _in_observations(dataset, effects.design)  # which has dropped some rows
     # Taking the effects out fills every column, so no term is sparse any more.
     blocks = [block.filled() for block in encoder.blocks]
+    rank = effects.levels.rank(effects.working.projection.normal)
     reml: Reml | None = None
 
     def fit_terms(within: Design, recipe: Recipe, start: WarmStart | None, tunes: bool) -> Fit:
         nonlocal reml
-        reml = Reml(within, blocks, recipe, observations - effects.rank, reml)
+        reml = Reml(within, blocks, recipe, observations - rank, reml)
         if tunes:
             reml.tune()
         return reml.fit()
@@ -90,7 +91,7 @@ def _train_beside_fixed_effects(
     absorbed = effects.fit(fit_terms)
     assert reml
     reml.conclude()
-    rows = rows.map(absorbed.effects.only_known)
+    rows = rows.map(absorbed.levels.only_kept)
     groups = encoder.groups
     lost = [title for title in encoder.effects if np.isin(groups[title], effects.determined).all()]
     aliased = [*lost, *_aliased(reml, encoder)]

@@ -75,9 +75,7 @@ def assess(
         else:
             judged = folds
             if trained.absorbed:  # so that training, folds and baseline are of the same rows
-                judged = replace(
-                    folds, source=folds.source.map(trained.absorbed.effects.only_known)
-                )
+                judged = replace(folds, source=folds.source.map(trained.absorbed.levels.only_kept))
             tallies = judged.measure(scorers, tally)
         assessment.by_fold = [tally.closed() for tally in tallies if tally]
         assessment.tallies["cv"], assessment.scorers = merged(assessment.by_fold), scorers
@@ -95,6 +93,17 @@ def assess(
 
 def _tally(baseline: Array, scorer: Scorer | Predictor, block: Block) -> Tally | None:
     return scorer.tally(baseline, block)
+
+
+def _threads_for_folds(dataset: Dataset, folds: Folds) -> int:
+    """Solving for many levels is work for one thread, so two such folds go side by side."""
+    has_many_levels = (
+        dataset.loaded.roles.absorbed or sum(map(len, dataset.profile.levels.values())) > 400
+    )
+    is_quick = dataset.recipe.is_least_squares and not (
+        dataset.has_calls or dataset.options.checkpoint
+    )
+    return 2 if has_many_levels and is_quick and folds.source.has_spare_thread else 1
 
 
 def _fit_folds(
@@ -115,11 +124,11 @@ def _fit_folds(
             if encoded and design
             else dataset.learn_encoder(fold.training, is_fold=True)[0]
         )
-        trained = train(dataset, encoder, fold.training, design, fold.checkpoints)
+        trained = train(dataset, encoder, fold.training, design, fold.checkpoints, is_fold=True)
         return trained.scorer_in_fold, trained.fit.outcome.status
 
     try:
-        fitted = folds.fit(learn, "folds", checkpoints)
+        fitted = folds.fit(learn, "folds", checkpoints, _threads_for_folds(dataset, folds))
     except (DivergenceError, InputError) as error:
         cause = "There is no cross-validation, because one fold could not be fitted"
         notes.append(Note(f"{cause}: {error.with_flags}"))

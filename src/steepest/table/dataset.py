@@ -13,6 +13,7 @@ from steepest.data.block import Array, Block
 from steepest.data.design import Design
 from steepest.data.folds import TEST, FoldPlan
 from steepest.data.keys import combined
+from steepest.data.lookup import Lookup
 from steepest.data.source import Source
 from steepest.errors import InputError, counted
 from steepest.families.classifier import MAX_CLASSES
@@ -27,7 +28,6 @@ from steepest.inference.weights import plain_kind
 from steepest.notes import Note, as_flag
 from steepest.reading.columns import Reader
 from steepest.reading.labellings import plain_spelling
-from steepest.reading.lookup import Lookup
 from steepest.reading.profile import Profile, profile_of
 from steepest.reading.rows import MOST_SET_ASIDE
 from steepest.table.choice import choose_recipe, traits_of
@@ -364,7 +364,7 @@ def _less_offset(block: Block) -> Block:
 
 
 def _complete_rows(columns: list[int], block: Block) -> Block:
-    has_gap = np.isnan(block.X.dense()[:, columns]).any(axis=1)
+    has_gap = np.isnan(block.X.columns(np.array(columns)).dense()).any(axis=1)
     return replace(block, weight=np.where(has_gap, 0.0, block.weights))
 
 

@@ -11,7 +11,6 @@ from steepest.data.moments import Moments
 from steepest.data.source import Source
 from steepest.fitting.validation.folds import Folds
 from steepest.formula.encoder import Encoder
-from steepest.sums import merged
 from steepest.table.dataset import Dataset
 
 
@@ -35,13 +34,13 @@ class Encoded:
         return cls(dataset, encoder, folds)
 
     def whole(self) -> Design:
-        return self._design(self.folds.training(), merged(self.folds.moments))
+        return self._design(self.folds.training(), Moments.joined(self.folds.moments))
 
     def without(self, number: int) -> Design | None:
         """Return the design without one fold, or None if some level is only in that fold."""
         folds = self.folds
         others = (moments for k, moments in zip(folds.numbers, folds.moments) if k != number)
-        design = self._design(folds.training(number), merged(others))
+        design = self._design(folds.training(number), Moments.joined(others))
         for term in (term for term in self.encoder.terms if term.labels):
             shares = design.spread()[0][self.encoder.groups[term.name]]
             has_every_level = len(term.labels) == len(shares) or shares.sum() < 1 - 1e-12

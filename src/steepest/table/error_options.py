@@ -29,9 +29,9 @@ def _groupings(dataset: Dataset, encoder: Encoder, absorbed: Absorbed | None) ->
     for name, keys in dataset.loaded.groups.items():
         yield Grouping(name, keys, any(term.name == name for term in labels))
     if absorbed:
-        for column, k in enumerate(absorbed.levels.order):
+        for k in absorbed.levels.numbers.order:
             name = "^".join(dataset.loaded.roles.absorbed[k])
-            yield Grouping(name, partial(key_in, "absorbed", column), True)
+            yield Grouping(name, partial(key_in, "absorbed", k), True)
     elif dataset.recipe.degree == 1:
         for term in sorted(labels, key=lambda term: -len(term.labels))[:_MOST_LABELS]:
             numbers = np.zeros(len(encoder.names))

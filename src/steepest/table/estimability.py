@@ -83,5 +83,5 @@ def in_empty_cells(saved: Saved, parsed: Block) -> Array:
     for place, term in enumerate(saved.features):
         if term.labels:
             codes = list(map(term.reader().code, term.labels))
-            is_unsettled &= np.isin(parsed.X.dense()[:, place], codes)
+            is_unsettled &= np.isin(parsed.X.column(place), codes)
     return is_unsettled

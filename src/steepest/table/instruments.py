@@ -44,7 +44,9 @@ def train_with_instruments(
     kinds = np.repeat(roles, [len(columns) for columns in encoder.groups.values()])
 
     whole, columns = dataset.design(encoder, rows), np.arange(encoder.width)
-    effects = FixedEffects(whole, recipe) if formula.absorbed else None
+    effects = (
+        FixedEffects(whole, recipe, dataset.loaded.level_numbers) if formula.absorbed else None
+    )
     if effects:
         whole, recipe = effects.working.within, effects.recipe
         columns = np.delete(columns, effects.determined)
@@ -61,5 +63,5 @@ def train_with_instruments(
     aliased = [own.names[j] for j in left_out]
     absorbed = effects.with_fit(design, fit, stages.columns) if effects else None
     if absorbed:
-        fit, rows = absorbed.fit, rows.map(absorbed.effects.only_known)
+        fit, rows = absorbed.fit, rows.map(absorbed.levels.only_kept)
     return Trained(own.without(left_out), design, fit, rows, absorbed, aliased, stages=stages)

@@ -327,7 +327,7 @@ class NewRows:
         self.rows += len(parsed.block)
         for j, term in enumerate(self.saved.features):
             if term.has_missing:
-                self.gaps[j] += int(np.count_nonzero(np.isnan(X.dense()[:, j])))
+                self.gaps[j] += int(np.count_nonzero(np.isnan(X.column(j))))
         if self.saved.indices:
             kept = self.scorer.encoder.encode(parsed.block)
             self.unknown_indices += int(np.count_nonzero(X.values) - np.count_nonzero(kept.values))
@@ -335,7 +335,7 @@ class NewRows:
             for effect, places in zip(self.saved.absorbed, effects.places(parsed.block)):
                 self.unseen[effect.name] += int(np.count_nonzero(places < 0))
         for j, term in enumerate(self.saved.features):
-            for new in term.oddities(X.dense()[:, j], parsed.counts.spellings.get(term.name, {})):
+            for new in term.oddities(X.column(j), parsed.counts.spellings.get(term.name, {})):
                 old = self.oddities.get((j, new.kind), Oddity(new.kind, 0))
                 examples = tuple(dict.fromkeys(old.examples + new.examples))[:3]
                 self.oddities[j, new.kind] = Oddity(new.kind, old.rows + new.rows, examples)

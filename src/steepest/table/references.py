@@ -169,7 +169,7 @@ def _determined(
     )
     recipe = replace(dataset.recipe, alpha=0.0, l1_ratio=0.0)
     if dataset.loaded.roles.absorbed:
-        places = FixedEffects(design, recipe).determined
+        places = FixedEffects(design, recipe, dataset.loaded.level_numbers).determined
     else:
         places = aliased_columns(recipe.objective_on(design))
     return sorted(order[place] for place in places)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from steepest.data.block import Array
 from steepest.formula.terms.base import Column
 from steepest.table.dataset import Dataset
@@ -24,7 +22,7 @@ class Sample:
         self.residuals = trained.fit.predictor.family.residuals(scores, self.rows)
 
     def values(self, place: int) -> Array:
-        return np.asarray(self.rows.X.dense()[:, place])
+        return self.rows.X.column(place)
 
     def straight_columns(self) -> list[Column]:
         """Return the first of the columns of numbers that are fitted as straight lines."""

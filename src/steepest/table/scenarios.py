@@ -12,12 +12,12 @@ from functools import cached_property
 import numpy as np
 
 from steepest.data.block import Array, Block
+from steepest.data.lookup import Lookup
 from steepest.data.storages.dense import Dense
 from steepest.formula.terms.base import Term
 from steepest.reading.cells import number_in
 from steepest.reading.columns import ClockReader, Reader
 from steepest.reading.expressions import Computed, Values, evaluate, is_test
-from steepest.reading.lookup import Lookup
 from steepest.reading.syntax import Node
 from steepest.table.scorer import Scorer
 

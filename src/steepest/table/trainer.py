@@ -29,6 +29,7 @@ def train(
     rows: Source,
     design: Design | None,
     checkpoints: Checkpoints,
+    is_fold: bool = False,
 ) -> Trained:
     """Train a model on these rows. `design` is of the encoded rows, if it is already made."""
     encoder, aliased = keeping_references(dataset, encoder, rows)
@@ -47,10 +48,10 @@ def train(
             """`tunes` is for penalised terms. A search for alpha is cheap enough to repeat."""
             return fit_model(within, recipe, start=start)
 
-        problem = FixedEffects(design, recipe)
+        problem = FixedEffects(design, recipe, dataset.loaded.level_numbers, is_judged=not is_fold)
         absorbed = problem.fit(fit_terms)
         aliased += [encoder.names[j] for j in problem.determined]
-        encoder, rows = encoder.without(problem.determined), rows.map(absorbed.effects.only_known)
+        encoder, rows = encoder.without(problem.determined), rows.map(absorbed.levels.only_kept)
         return Trained(encoder, absorbed.design, absorbed.fit, rows, absorbed, aliased)
     is_plain = formula and is_number(recipe.alpha, 0, 0) and design.width <= NARROW
     if is_plain and (columns := aliased_columns(recipe.objective_on(design))):

@@ -9,7 +9,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
+from scipy.linalg import lapack
+
+from steepest.data.storages.coded import Coded
 
 if TYPE_CHECKING:  # Numba is loaded only when a kernel is first needed
     from steepest.kernels.rows import Rows
@@ -33,15 +36,27 @@ class Form:
     @cached_property
     def square(self) -> tuple[Array, Array]:
         """Return root·rootᵀ with zeros in its last row and column, and that row separately."""
-        matrix = self.root @ self.root.T
-        last = np.append(matrix[-1, :-1], 0.0)
-        matrix[-1] = matrix[:, -1] = 0
-        return matrix, last
+        slopes = self.root.copy()
+        slopes[-1] = 0
+        return times_transpose(slopes), slopes @ self.root[-1]
+
+    @property
+    def has_square(self) -> bool:
+        return "square" in vars(self)
+
+
+def times_transpose(matrix: Array) -> Array:
+    """Return matrix·matrixᵀ, which takes a third of the work if it is upper triangular."""
+    if len(matrix) < 200 or matrix.shape[1] != len(matrix) or linalg.bandwidth(matrix)[0]:
+        return np.asarray(matrix @ matrix.T)
+    upper = lapack.dlauum(matrix)[0]
+    return np.asarray(upper + np.triu(upper, 1).T)
 
 
 class Storage(ABC):
     shape: tuple[int, int]
     is_sparse: bool  # whether it leaves out zeros, so that centring its columns would cost memory
+    is_by_column = False  # whether it is made a column at a time, and best for all rows at once
 
     @property
     @abstractmethod
@@ -88,6 +103,13 @@ class Storage(ABC):
 
     @abstractmethod
     def dense(self) -> Array: ...
+
+    def stored_column(self, j: int) -> Array | Coded:
+        return self.dense()[:, j]
+
+    def column(self, j: int) -> Array:
+        stored = self.stored_column(j)
+        return stored.expanded() if isinstance(stored, Coded) else stored
 
     def csr(self) -> sparse.csr_array:
         return sparse.csr_array(self.dense())
@@ -141,6 +163,10 @@ class Storage(ABC):
             (X.shifted(shift) if shift.any() else X).times(root[:-1]) + constant for X in chunks
         )
         return np.concatenate([np.einsum("nr,nr->n", projected, projected) for projected in along])
+
+    def bounds_on_lengths(self, form: Form) -> Array | None:
+        """Return at least each row's `squared_lengths`, if that takes far less work than those."""
+        return None
 
     def column_sums(self, weight: Array) -> Array:
         """Return three rows: each column's weighted sum, sum of squares and non-zeros' weight."""

@@ -25,11 +25,14 @@ _FEWEST_COMPILED = 1 << 16  # values; fewer are not worth the time that importin
 
 
 class Codes(Csr):
+    is_by_column = True
+
     def __init__(self, numbers: Array, places: Array, codes: Array, width: int) -> None:
         """Store X as columns of numbers and columns of codes.
 
         `places` has the term that each column of `numbers` is. `codes` is int32, and holds
         the term that is 1 in each row, or −1 for none. No term may come from two columns.
+        Both are read fastest in Fortran order.
         """
         self.numbers, self.places, self.codes = numbers, places, codes
         self.shape = (len(codes), width)
@@ -63,9 +66,9 @@ class Codes(Csr):
         renumbered = np.full(self.shape[1] + 1, -1, np.int32)  # the last entry is for code −1
         renumbered[chosen] = np.arange(len(chosen))
         kept = renumbered[self.places] >= 0
-        numbers = self.numbers.compress(kept, axis=1)
+        numbers = self.numbers.T[kept].T
         places = renumbered[self.places[kept]]
-        return Codes(numbers, places, renumbered[self.codes], len(chosen))
+        return Codes(numbers, places, renumbered[self.codes.T].T, len(chosen))
 
     def _moves_a_level(self, shift: Array) -> bool:
         return bool(np.delete(shift, self.places).any())
@@ -117,16 +120,26 @@ class Codes(Csr):
     def cross_products(self, y: Array, weight: Array | None, shift: Array) -> tuple[Array, Array]:
         if self.size < _FEWEST_COMPILED or self._moves_a_level(shift[:-1]):
             return super().cross_products(y, weight, shift)
-        from steepest.kernels.codes import cross_products
+        from steepest.kernels.codes import level_products
 
+        places = np.append(self.places, self.shape[1])
+        among_numbers, sums = Dense(self.numbers).cross_products(y, weight, shift[places])
         weight = np.ones(len(y)) if weight is None else weight
-        return cross_products(self.for_passes(), self.shape[1], y, weight, shift)
+        products, by_level = level_products(
+            self.numbers, self.codes, self.shape[1], y, weight, shift[places]
+        )
+        by_level[places] = np.column_stack([among_numbers, sums])
+        products[:, places], products[places] = by_level[:, :-1], by_level[:, :-1].T
+        return products, by_level[:, -1].copy()
+
+    @property
+    def _is_worth_a_square(self) -> bool:
+        return self.shape[0] >= self.shape[1] and self.size >= _FEWEST_COMPILED
 
     def squared_lengths(self, form: Form) -> Array:
-        if self.shape[0] < self.shape[1] or self.size < _FEWEST_COMPILED:
+        if not (form.has_square or self._is_worth_a_square):
             return super().squared_lengths(form)
         from steepest.kernels.codes import add_forms
-        from steepest.kernels.rows import padded
 
         # The levels are not centred, so their centres go into the constant. The kernel reads the
         # last row and column of the matrix for the code −1.
@@ -137,15 +150,21 @@ class Codes(Csr):
         pull = matrix @ point + last
         constant = point @ pull + point[:-1] @ last[:-1] + form.root[-1] @ form.root[-1]
         numbers = self.numbers - form.centre[places]
-        lengths = np.einsum(
-            "nj,nj->n", numbers @ matrix[np.ix_(places, places)] + 2 * pull[places], numbers
-        )
-        across = np.column_stack([2 * matrix[:, places], 2 * pull + matrix.diagonal()])
-        row = padded(np.eye(1, len(places) + 1, len(places)))[0]
-        add_forms(
-            self.for_passes(), matrix, padded(across).ravel(), form.centre[places], row, lengths
-        )
+        halves = matrix[np.ix_(places, places)] @ numbers.T + 2 * pull[places, None]
+        lengths = np.einsum("jn,jn->n", halves, numbers.T)
+        across = np.vstack([2 * matrix[places], 2 * pull + matrix.diagonal()])
+        add_forms(self.for_passes(), matrix, across, form.centre[places], np.empty(256), lengths)
         return np.asarray(lengths + constant)
+
+    def bounds_on_lengths(self, form: Form) -> Array | None:
+        """A sum is no longer than its parts together: the numbers', the levels' and a constant."""
+        if not self._is_worth_a_square:
+            return None
+        shift, own = np.zeros(self.shape[1]), np.sqrt(form.square[0].diagonal()[:-1])
+        shift[self.places] = form.centre[self.places]
+        constant = np.linalg.norm(form.root[-1] - (form.centre - shift) @ form.root[:-1])
+        lengths = self.shifted(shift).magnitudes().scores(np.append(own, constant)[None])
+        return np.asarray(lengths[:, 0] ** 2 * (1 + 1e-9))
 
     def label_spans(self) -> list[tuple[int, int]]:
         lows = self.codes.view(np.uint32).min(axis=0, initial=self.shape[1])

@@ -6,6 +6,7 @@ penalty or solver. For other families that holds for each of Newton's steps.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Protocol
@@ -19,7 +20,7 @@ from steepest.data.storages.dense import Dense
 from steepest.errors import InputError
 from steepest.fitting.diagnosis import independent_columns
 from steepest.fitting.effects.levels import Effects, Levels
-from steepest.fitting.effects.newton import EffectsNewton, WorkingProblem, with_levels
+from steepest.fitting.effects.newton import EffectsNewton, WorkingProblem, joint_design
 from steepest.fitting.effects.projection import LevelVariances, Parameters, Projection
 from steepest.fitting.factor import Factor
 from steepest.fitting.fit import fit_settled
@@ -45,10 +46,15 @@ class Absorbed:
     design: Design  # whose columns are what the effects leave of them
     fit: Fit  # of those, with no intercept
     levels: Levels
-    rank: int  # how many of the effects are free
     projection: Projection
     model: Parameters
     given: Design  # with the columns as they came
+    is_current: bool = False  # whether `projection` has the curvatures of `model` itself
+
+    @cached_property
+    def rank(self) -> int:
+        """Return how many of the effects are free."""
+        return self.levels.rank(self.projection.normal)
 
     @cached_property
     def _centred(self) -> tuple[Effects, float]:
@@ -86,27 +92,38 @@ class Absorbed:
         family = self.fit.recipe.family
         if family.is_quadratic:
             return self
+        if self.is_current and family.has_one_curvature:
+            return self
         curvatures = family.for_errors(is_sandwich).curvatures
         working = WorkingProblem(self.given, self.levels, family, self.model, curvatures)
-        design = _around(self.given, self.model, working.projection).computed()
-        return replace(self, design=design, projection=working.projection)
+        design = _compacted(_around(self.given, self.model, working.projection))
+        return replace(self, design=design, projection=working.projection, is_current=True)
 
 
 class FixedEffects:
     """Fits a model beside its fixed effects.
 
-    `keeps_columns` is for terms with their own penalties, whose columns cannot be left out.
+    `spans` are the numbers of each factor's levels. `keeps_columns` is for terms with their own
+    penalties, whose columns cannot be left out. Unless the fit `is_judged`, by its
+    errors and checks, what the effects leave of the rows is read only once, and is not kept.
     """
 
-    def __init__(self, design: Design, recipe: Recipe, keeps_columns: bool = False) -> None:
+    def __init__(
+        self,
+        design: Design,
+        recipe: Recipe,
+        spans: Sequence[range],
+        keeps_columns: bool = False,
+        is_judged: bool = True,
+    ) -> None:
         if design.n_classes > 2 or not recipe.family.suits_newton:
             raise InputError(
                 "Fixed effects need a regression of the mean, or logistic regression with two "
                 "classes. List them before the |."
             )
-        self.recipe = replace(recipe, fit_intercept=False)
+        self.recipe, self.is_judged = replace(recipe, fit_intercept=False), is_judged
         self.is_penalised = keeps_columns or recipe.positive or not is_number(recipe.alpha, 0, 0)
-        self.levels = Levels(design.inputs, recipe.family)
+        self.levels = Levels(design.inputs, recipe.family, spans)
         if design.width > NARROW or design.width * self.levels.count > MAX_CELLS:
             raise InputError(
                 f"Fixed effects allow {NARROW:,} other terms, and {MAX_CELLS:,} terms times "
@@ -115,7 +132,6 @@ class FixedEffects:
         rows = self.levels.rows.map(lambda block: block, row_size=design.width + 1)
         self.design = design.over(rows)
         self.working = self._working_at(None)
-        self.rank = self.levels.rank(self.working.projection.normal)
 
         scatter = self.working.within.measure_moments().scatter[:-1, :-1]
         if self.is_penalised:  # a penalty shares an effect out among dependent columns
@@ -132,10 +148,13 @@ class FixedEffects:
         self.working = self._working_at(None)
 
     def _working_at(self, model: Parameters | None) -> WorkingProblem:
-        return WorkingProblem(self.design, self.levels, self.recipe.family, model)
+        recipe = self.recipe
+        is_read_often = self.is_judged or self.is_penalised or not is_word(recipe.solver, "auto")
+        is_kept = recipe.is_least_squares and is_read_often
+        return WorkingProblem(self.design, self.levels, recipe.family, model, is_kept=is_kept)
 
     def fit(self, fit_terms: TermFitter) -> Absorbed:
-        projection = self.working.projection
+        projection, current = self.working.projection, None
         if self.recipe.is_least_squares:
             within = self.working.within
             fit = fit_terms(within, self.recipe, None, True)
@@ -144,19 +163,21 @@ class FixedEffects:
             if self.is_penalised:
                 fit, model, is_settled = self._in_turns(fit_terms)
             else:
-                fit, model, is_settled = self._by_newton()
+                fit, model, is_settled, current = self._by_newton()
             is_own_solver = not is_word(self.recipe.solver, "auto", "newton")
             if self.is_penalised or (is_own_solver and fit.outcome.status == "converged"):
-                projection = self._working_at(model).projection
+                projection, current = self._working_at(model).projection, None
                 within = _around(self.design, model, projection).computed()
                 fit = replace(
                     fit_terms(within, self.recipe, _start_at(model), False), curves=fit.curves
                 )
                 model = projection.moved(model, fit.weights[0, :-1])
+            projection = current or projection
             within = _around(self.design, model, projection)
+            within = _compacted(within) if current and self.is_judged else within
         if not is_settled and fit.outcome.status == "converged":
             fit = fit.unfinished("the fixed effects had not settled")
-        return Absorbed(within, fit, self.levels, self.rank, projection, model, self.design)
+        return Absorbed(within, fit, self.levels, projection, model, self.design, bool(current))
 
     def with_fit(self, within: Design, fit: Fit, columns: Array) -> Absorbed:
         """Return the effects that go with a fit by least squares of only some of the columns."""
@@ -165,11 +186,11 @@ class FixedEffects:
             fit = fit.unfinished("the fixed effects had not settled")
         model = projection.best_for(fit.weights[0, :-1])
         given = Design(self.design.inputs.map(partial(_columns, columns), len(columns)))
-        return Absorbed(within, fit, self.levels, self.rank, projection, model, given)
+        return Absorbed(within, fit, self.levels, projection, model, given)
 
     @cached_property
     def _joint(self) -> Design:
-        return with_levels(self.design, self.levels)
+        return joint_design(self.design, self.levels)
 
     @property
     def _objective(self) -> Objective:
@@ -189,7 +210,7 @@ class FixedEffects:
         )
         return Parameters.of(null if inside is None else inside, width)
 
-    def _by_newton(self) -> tuple[Fit, Parameters, bool]:
+    def _by_newton(self) -> tuple[Fit, Parameters, bool, Projection | None]:
         recipe, solver = self.recipe, EffectsNewton(self.design, self.levels)
         start = WarmStart(self._possible(self.working.answer()).weights)
         joint = replace(recipe, fit_intercept=True, solver="auto")
@@ -204,7 +225,7 @@ class FixedEffects:
         weights = np.append(model.coefficients, 0.0)[None]
         trace = replace(fit.trace, weights=fit.trace.weights[:, : self.design.width])
         fit = replace(fit, recipe=self.recipe, weights=weights, trace=trace)
-        return replace(fit, features=self.design.features), model, solver.is_exact
+        return replace(fit, features=self.design.features), model, solver.is_exact, solver.settled
 
     def _in_turns(self, fit_terms: TermFitter) -> tuple[Fit, Parameters, bool]:
         """Step the effects and fit the penalised terms in turn.
@@ -258,6 +279,10 @@ def _around(design: Design, model: Parameters, projection: Projection) -> Design
     """Return the real targets and scores, with the effects taken out of the columns."""
     work = partial(_with_offsets, model, projection.residuals)
     return design.over(design.inputs.map(work, is_sparse=False))
+
+
+def _compacted(design: Design) -> Design:
+    return design.over(design.inputs.compacted())
 
 
 def _with_offsets(model: Parameters, residuals: partial[Block], block: Block) -> Block:

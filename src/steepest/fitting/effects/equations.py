@@ -1,25 +1,28 @@
 """Solves the normal equations of fixed effects, DᵀWD·effects = DᵀW·columns, for many columns.
 
 The factor with the most levels has a diagonal block, and is eliminated exactly. What is left is
-like the Laplacian of a graph. Conjugate gradients solve it quickly if many rows link its levels.
-If few do, they crawl, but then a sparse factorisation is cheap.
+like the Laplacian of a graph, and is solved by conjugate gradients.
 """
 
 from __future__ import annotations
 
 import itertools
-from functools import partial
-from typing import NamedTuple
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from steepest.data.block import Array
-from steepest.fitting.factor import BlockedMatrix
+from steepest.fitting.effects.normal import Normal
+from steepest.fitting.effects.preconditioners import (
+    Neighbourhoods,
+    Reduced,
+    TwoLevels,
+    by_sparse_factor,
+)
 from steepest.fitting.solvers.conjugate_gradients import Operator, iterates
 
-_PATIENCE = 25  # iterations, before factorising
+_PATIENCE = 80  # iterations, before a sparse factor is tried
 _MOST_ITERATIONS = 5000
 _MOST_FILLED = 3e8  # entries of the reduced matrix, past which it is never formed
 
@@ -28,104 +31,82 @@ def _reciprocal(values: Array) -> Array:
     return np.divide(1, values, out=np.zeros(values.shape), where=values > 0)
 
 
-class Normal(NamedTuple):
-    """DᵀWD in parts. The levels of the largest factor come first."""
+class Equations:
+    def __init__(self, normal: Normal, neighbourhoods: Neighbourhoods) -> None:
+        self.normal, self.largest = normal, normal.numbers.largest
+        self.inverse = _reciprocal(normal.diagonal[: self.largest])
+        self.own = normal.diagonal[self.largest :]  # the weights of the other levels
+        if not len(self.own):
+            return
+        self.with_many = normal.with_many[: self.largest]
+        self.with_few, self.back = normal.with_few[: self.largest], self.with_many.T.tocsr()
+        self.sparse_times = partial(_sparse_times, normal.numbers.is_compiled)
+        self.rest = Reduced(*normal.among_others(), self.sparse_times)
+        self.reduced = self._reduced()
+        self.precondition: Operator = _reciprocal(self.own)[:, None].__mul__
+        if self.reduced:
+            self.precondition = TwoLevels(self.reduced, self.own, neighbourhoods.of(self.reduced))
 
-    diagonal: Array  # among those
-    across: sparse.csr_array  # between those and the others
-    rest: sparse.csr_array  # among the others
+    def _reduced(self) -> Reduced | None:
+        """Return what is left once the largest factor is eliminated, unless it is too full."""
+        lengths = np.diff(self.with_many.indptr)
+        if (lengths.astype(np.float64) ** 2).sum() > _MOST_FILLED:
+            return None
+        scaled = self.with_many.copy()
+        scaled.data *= np.repeat(self.inverse, lengths)
+        border = self.rest.border - self._onto_others(self.with_few * self.inverse[:, None])
+        return Reduced(self.rest.many - self.back @ scaled, border, self.sparse_times)
 
-    def blocked(self) -> BlockedMatrix:
-        """Return the same matrix with its last part dense, for when that part is small."""
-        largest, diagonal = len(self.diagonal), np.append(self.diagonal, self.rest.diagonal())
-        others = np.arange(largest, len(diagonal))
-        return BlockedMatrix(diagonal, others, self.rest.toarray(), slice(largest), self.across)
+    def _onto_others(self, of_largest: Array) -> Array:
+        return np.vstack([self.sparse_times(self.back, of_largest), self.with_few.T @ of_largest])
 
+    def _onto_largest(self, of_others: Array) -> Array:
+        many = self.with_many.shape[1]
+        moved = self.with_few @ of_others[many:]
+        if many:
+            moved += self.sparse_times(self.with_many, of_others[:many])
+        moved *= self.inverse[:, None]
+        return moved
 
-def solve_effects(normal: Normal, sums: Array, sizes: Array) -> tuple[Array, bool]:
-    """Return the effects for each column, and whether they were solved to within rounding.
+    def _times(self, vectors: Array) -> Array:
+        if self.reduced:
+            return self.reduced.times(vectors)
+        return self.rest.times(vectors) - self._onto_others(self._onto_largest(vectors))
 
-    `sizes` has each column's sum of squares, against which rounding in the residuals is judged.
-    """
-    diagonal, across, rest = normal
-    largest = len(normal.diagonal)
-    inverse = _reciprocal(diagonal)
-    lengths = np.diff(across.indptr)
-    first = sums[:largest] * inverse[:, None]
-    if largest == len(sums):
-        return first, True
-    scaled, back = across.copy(), sparse.csr_array(across.T)
-    scaled.data *= np.repeat(inverse, lengths)
-    jacobi = _reciprocal(rest.diagonal())[:, None]
-    wanted = sums[largest:] - back @ first
+    def solve(self, sums: Array, bounds: Array | float = 0.0, share: float = 0.0) -> bool:
+        """Turn each column of `sums` into its effects, and return whether all were solved.
 
-    def is_solved(residual: Array) -> Array:
-        return np.asarray((residual**2 * jacobi).sum(axis=0) <= 1e-25 * sizes)
+        One is solved when its squared residual is within its bound, or that `share` of its first.
+        """
+        of_largest, of_others = sums[: self.largest], sums[self.largest :]
+        of_largest *= self.inverse[:, None]
+        if not len(of_others):
+            return True
+        wanted, jacobi = of_others - self._onto_others(of_largest), _reciprocal(self.own)
+        bounds = np.maximum(bounds, share * (jacobi @ wanted**2))
 
-    others = np.zeros_like(wanted)
-    improve = partial(_improve, wanted, others, is_solved)
-    if (lengths.astype(np.float64) ** 2).sum() > _MOST_FILLED:
-        is_done = improve(lambda v: rest @ v - back @ (scaled @ v), jacobi.__mul__)
-    else:
-        reduced = rest - back @ scaled
-        is_done = improve(reduced.dot, jacobi.__mul__, _PATIENCE) or improve(
-            reduced.dot, _factorised(reduced, rest.diagonal()) or jacobi.__mul__
-        )
-    return np.vstack([first - scaled @ others, others]), is_done
+        def is_solved(residual: Array) -> Array:
+            return np.asarray(jacobi @ residual**2 <= bounds)
 
+        of_others[:] = 0
+        improve = partial(_improve, wanted, of_others, is_solved, self._times)
+        is_done = improve(self.precondition, _PATIENCE) or improve(self._stronger)
+        if isinstance(self.precondition, TwoLevels):
+            self.precondition.make_smallest(of_others)
+        of_largest -= self._onto_largest(of_others)
+        return is_done
 
-def _factorised(reduced: sparse.csr_array, diagonal: Array) -> Operator | None:
-    """Return a preconditioner that solves with the factors of the reduced matrix.
-
-    Return None if the factors would be too full, as when many rows link the levels.
-    """
-    # The effects are not unique, so the matrix is singular without a little more on its diagonal.
-    nudge = np.where(diagonal > 0, 1e-10 * diagonal, 1.0)
-    if not (solve := _solver(reduced + sparse.diags_array(nudge))):
-        return None
-
-    def precondition(residual: Array) -> Array:
-        # One solve magnifies rounding along the singular directions. The second takes that away.
-        solved = solve(residual)
-        return solved - solve(nudge[:, None] * solved)
-
-    return precondition
-
-
-def _solver(nudged: sparse.csr_array) -> Operator | None:
-    from scipy.sparse import csgraph
-    from scipy.sparse.linalg import splu
-
-    degrees = np.diff(nudged.indptr)
-    local = np.flatnonzero(degrees <= max(200, 20 * np.median(degrees)))  # a year is not local
-    links = sparse.csr_matrix(nudged[local][:, local])
-    order = csgraph.reverse_cuthill_mckee(links, symmetric_mode=True)
-    entries, ranks = links.tocoo(), np.argsort(order)
-    is_lower = ranks[entries.row] >= ranks[entries.col]
-    rows, columns = ranks[entries.row[is_lower]], ranks[entries.col[is_lower]]
-    width = int((rows - columns).max())
-    if len(local) * width**2 < 1e10 and len(local) * width < 3e7:  # a band is quickest
-        band = np.zeros((width + 1, len(local)), order="F")
-        band[rows - columns, columns] = entries.data[is_lower]
-        factor, failed = lapack.dpbtrf(band, lower=True, overwrite_ab=True)
-        if not failed:
-            return partial(_by_band, factor, local[order], nudged.diagonal())
-    widths = np.zeros(len(order))
-    np.maximum.at(widths, rows, rows - columns)
-    if ((widths + len(degrees) - len(local)) ** 2).sum() > 3e10:
-        return None
-    options = {"SymmetricMode": True}
-    return splu(nudged.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options).solve
+    @cached_property
+    def _stronger(self) -> Operator:
+        return (self.reduced and by_sparse_factor(self.reduced, self.own)) or self.precondition
 
 
-def _by_band(factor: Array, order: Array, diagonal: Array, values: Array) -> Array:
-    """Solve with a banded Cholesky factor.
+def _sparse_times(is_compiled: bool, matrix: sparse.csr_array, vectors: Array) -> Array:
+    if not is_compiled or vectors.shape[1] <= 1 or not matrix.nnz:
+        return np.asarray(matrix @ vectors)
+    from steepest.kernels.levels import sparse_times
 
-    The few levels outside the band are scaled by their diagonal alone.
-    """
-    solved = values / diagonal[:, None]
-    solved[order] = lapack.dpbtrs(factor, values[order], lower=True)[0]
-    return solved
+    return sparse_times(matrix, vectors)
 
 
 def _improve(

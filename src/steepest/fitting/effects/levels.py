@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -11,11 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from steepest.data.block import Array, Block
-from steepest.data.keys import KeyedSums, KeyIndex, numbered
-from steepest.data.source import Source
+from steepest.data.keys import KeyIndex
+from steepest.data.source import Source, Transform
 from steepest.errors import InputError
 from steepest.families.base import Family
-from steepest.fitting.effects.equations import Normal
+from steepest.fitting.effects.normal import Normal, Numbers
+from steepest.fitting.effects.preconditioners import Neighbourhoods
 
 _NEVER = 1e-13  # the chance or rate whose score stands in for an infinite one
 
@@ -43,38 +43,33 @@ class Effects:
 
     def of(self, block: Block) -> Array:
         """Return the sum of each row's effects. An unseen level has the average effect."""
-        return np.sum(
-            [np.append(values, 0.0)[at] for values, at in zip(self.values, self.places(block))],
-            axis=0,
-        )
+        total = np.zeros(len(block))
+        for values, places in zip(self._with_unseen, self.places(block)):
+            total += values.take(places)
+        return total
 
-    def only_known(self, block: Block) -> Block:
-        return replace(
-            block, weight=np.where(np.min(self.places(block), axis=0) >= 0, block.weights, 0.0)
-        )
+    @cached_property
+    def _with_unseen(self) -> list[Array]:
+        return [np.append(values, 0.0) for values in self.values]
 
 
 class Levels:
-    """All the factors' levels, numbered in one run. In `rows`, `absorbed` holds those numbers.
+    """All the factors' levels, by the numbers that `Block.absorbed` has for them.
 
     A level with one row, or one whose target cannot vary, says nothing about the coefficients.
     Its rows are dropped, which may leave other levels the same.
     """
 
-    def __init__(self, source: Source, family: Family) -> None:
-        self.keys = [distinct.keys for distinct in source.total(_distinct)]
-        # The factor with the most levels comes first.
-        self.order = np.argsort([-len(keys) for keys in self.keys], kind="stable")
-        self.starts = np.cumsum([0, *(len(self.keys[k]) for k in self.order)])
-        self.count, self.largest = int(self.starts[-1]), int(self.starts[1])
-        indexes = [(k, KeyIndex(self.keys[k]), start) for k, start in zip(self.order, self.starts)]
-        self.rows = everything = source.map(partial(_numbered, indexes)).computed()
-        self.is_kept = np.ones(self.count, bool)
+    def __init__(self, source: Source, family: Family, spans: Sequence[range]) -> None:
+        self.numbers = Numbers.of(spans, source)
+        self.count, self.largest = self.numbers.count, self.numbers.largest
+        self.neighbourhoods = Neighbourhoods()
+        self.rows = source
         self.singletons = 0
         self.constant = 0
         self.limits = np.zeros(self.count)  # the effect of each level whose target does not vary
+        rows, signs, self.weights = self._counts(self.rows, family)
         while True:
-            rows, signs, self.weights = self.rows.total(partial(_counts, family, self.count))
             is_single = rows == 1
             is_constant = (rows > 1) & (np.abs(signs) == rows)
             self.is_kept = (rows > 1) & ~is_constant
@@ -86,37 +81,50 @@ class Levels:
             if not (is_single.any() or is_constant.any()):
                 return
             # A level that is constant only without an earlier one must not outweigh that one.
-            factor = 1 if self.limits.any() else len(self.keys)
+            factor = 1 if self.limits.any() else len(spans)
             ends = np.where(signs[is_constant] > 0, 1 - _NEVER, _NEVER)
             self.limits[is_constant] = factor * family.link(ends)
             before = int(rows[: self.largest].sum())
-            without = everything.map(partial(_only, self.is_kept | is_single)).total(_rows)
-            self.rows = everything.map(partial(_only, self.is_kept))
+            without = before  # the rows that are not in a level whose target is constant
+            if is_constant.any():
+                without = self.rows.map(partial(_only, ~is_constant)).total(_rows)
+            self.rows = source.map(self.only_kept).computed()
+            rows, signs, self.weights = self._counts(self.rows, family)
             self.constant += before - without
-            self.singletons += without - self.rows.total(_rows)
+            self.singletons += without - int(rows[: self.largest].sum())
+
+    def _counts(self, source: Source, family: Family) -> Array:
+        """Return each level's rows, the sum of their `escape_signs`, and their weight."""
+        start, add = partial(np.zeros, (3, self.count + 1)), partial(_count, self.numbers, family)
+        return np.asarray(source.accumulate(start, add, 3 * self.count))[:, :-1]
+
+    @property
+    def only_kept(self) -> Transform:
+        """Return the transform that gives weight zero to the rows of any other level."""
+        return partial(_only, self.is_kept)
 
     def effects(self, values: Array) -> tuple[Effects, float]:
         """Split a value for each level into centred effects and what is left for the intercept."""
         keys, centred, constant = [], [], 0.0
-        for own_keys, span in zip(self.keys, self._by_factor()):
+        for span in self._by_factor():
             mean = float(np.average(values[span], weights=self.weights[span]))
-            keys.append(own_keys[self.is_kept[span]])
+            keys.append(span.start + np.flatnonzero(self.is_kept[span]))
             centred.append(values[span][self.is_kept[span]] - mean)
             constant += mean
         return Effects(keys, centred), constant
 
     def _by_factor(self) -> list[slice]:
         """Return the numbers of each factor's levels, in the order of the formula."""
-        return [slice(self.starts[j], self.starts[j + 1]) for j in np.argsort(self.order)]
+        return [slice(span.start, span.stop) for span in self.numbers.spans]
 
     def with_limits(self, effects: Effects) -> Effects:
         """Add the levels whose target is always at one end, which is then what they predict."""
         keys, values = [], []
-        for own_keys, estimated, span in zip(self.keys, effects.values, self._by_factor()):
+        for estimated, span in zip(effects.values, self._by_factor()):
             factor_effects = self.limits[span].copy()
             factor_effects[self.is_kept[span]] = estimated
             is_known = self.is_kept[span] | (self.limits[span] != 0)
-            keys.append(own_keys[is_known])
+            keys.append(span.start + np.flatnonzero(is_known))
             values.append(factor_effects[is_known])
         return Effects(keys, values)
 
@@ -140,7 +148,7 @@ class Levels:
     @property
     def sizes(self) -> list[int]:
         """Return how many levels each factor keeps, in the order of the columns of `absorbed`."""
-        return [int(part.sum()) for part in np.split(self.is_kept, self.starts[1:-1])]
+        return [int(np.count_nonzero(self.is_kept[span])) for span in self._by_factor()]
 
     def rank(self, normal: Normal) -> int:
         """Return how many of the effects are free.
@@ -149,21 +157,25 @@ class Levels:
 
         That is exact for two factors. With more, a rare pattern of nesting can make it too high.
         """
-        starts, lost = self.starts[1:] - self.largest, 0
-        spans = [slice(*pair) for pair in itertools.pairwise(starts)]
-        dropped = np.diff(self.starts) - self.sizes  # each of these is a group by itself
-        for k, span in enumerate(spans, 1):
-            links = [normal.across, *(normal.rest[earlier] for earlier in spans[: k - 1])]
+        spans, sizes, lost = self.numbers.spans, self.sizes, 0
+        dropped = [len(span) - size for span, size in zip(spans, sizes)]  # each is a group alone
+        order = self.numbers.order
+        for place, k in enumerate(order[1:], 1):
             lost += max(
-                _groups(link[:, span]) - dropped[j] - dropped[k] for j, link in enumerate(links)
+                _groups(normal.shared(spans[j], spans[k])) - dropped[j] - dropped[k]
+                for j in order[:place]
             )
-        return int(sum(self.sizes) - lost)
+        return int(sum(sizes) - lost)
 
 
-def _groups(links: sparse.csr_array) -> int:
+def _groups(links: Array | sparse.csr_array) -> int:
     """Count the connected groups in the graph that joins each row to its non-zero columns."""
     from scipy.sparse.csgraph import connected_components
 
+    if isinstance(links, np.ndarray):  # its few columns are joined wherever they share a row
+        is_link = (links > 0).astype(np.float32)
+        alone = np.count_nonzero(is_link @ np.ones(links.shape[1], np.float32) == 0)
+        return int(alone + connected_components(is_link.T @ is_link > 0, directed=False)[0])
     links.eliminate_zeros()
     (rows, columns), size = links.shape, sum(links.shape)
     starts = np.pad(links.indptr, (0, columns), "edge")
@@ -171,36 +183,28 @@ def _groups(links: sparse.csr_array) -> int:
     return int(connected_components(graph, directed=False)[0])
 
 
-def _distinct(block: Block) -> tuple[KeyedSums, ...]:
+def _count(numbers: Numbers, family: Family, counts: Array, block: Block) -> Array:
     assert block.absorbed is not None
-    distinct_keys = (numbered(keys[block.weights > 0])[0] for keys in block.absorbed.T)
-    return tuple(KeyedSums(keys, np.empty((len(keys), 0))) for keys in distinct_keys)
+    used = block.weights if block.weight is None else (block.weight > 0).astype(np.float64)
+    signs = used * family.escape_signs(block.y) if family.can_separate else None
+    for values, sums in zip((used, signs, block.weights), counts):
+        if values is None:
+            continue
+        if numbers.is_compiled:
+            from steepest.kernels.levels import add_level_weights
 
-
-def _numbered(indexes: list[tuple[int, KeyIndex, int]], block: Block) -> Block:
-    """Replace each row's keys with the numbers of its levels.
-
-    A row of weight zero may have a level that no other row has, and then gets the first level.
-    """
-    assert block.absorbed is not None
-    numbers = np.empty(block.absorbed.shape, np.int32)
-    for column, (k, index, start) in enumerate(indexes):
-        numbers[:, column] = np.maximum(index.places(block.absorbed[:, k]), 0) + start
-    return replace(block, absorbed=numbers)
-
-
-def _counts(family: Family, count: int, block: Block) -> Array:
-    assert block.absorbed is not None
-    used = (block.weights > 0).astype(np.float64)
-    levels = block.absorbed.T.ravel()
-    parts = used, used * family.escape_signs(block.y), block.weights
-    return np.array(
-        [np.bincount(levels, np.tile(part, block.absorbed.shape[1]), count) for part in parts]
-    )
+            add_level_weights(block.absorbed, values, sums)
+        else:
+            sums += sum(np.bincount(column, values, len(sums)) for column in block.absorbed.T)
+    return counts
 
 
 def _only(is_kept: Array, block: Block) -> Block:
-    return replace(block, weight=np.where(is_kept[block.absorbed].all(axis=1), block.weights, 0.0))
+    assert block.absorbed is not None
+    if is_kept.all():
+        return block
+    has_levels = np.logical_and.reduce([is_kept.take(column) for column in block.absorbed.T])
+    return replace(block, weight=block.weights * has_levels)
 
 
 def _rows(block: Block) -> int:

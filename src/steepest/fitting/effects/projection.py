@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from steepest.data.block import Array, Block
 from steepest.data.source import Source
+from steepest.data.storages.codes import Codes
 from steepest.data.storages.dense import Dense
-from steepest.fitting.effects.equations import Normal, solve_effects
+from steepest.fitting.effects.equations import Equations
 from steepest.fitting.effects.levels import Levels
+from steepest.fitting.effects.normal import indicators, level_sums
 
 _ROWS_AT_ONCE = 2048  # so that a row of loadings for each still fits in the cache
 
@@ -28,13 +29,20 @@ class Parameters:
     def of(cls, weights: Array, width: int) -> Parameters:
         return cls(weights[0, :width], weights[0, width:-1])
 
-    @property
+    @cached_property
     def weights(self) -> Array:
         return np.concatenate([self.coefficients, self.effects, [0.0]])[None]
 
     def scores(self, block: Block) -> Array:
-        z = block.X.times(self.coefficients) + self.effects[block.absorbed].sum(axis=1)
-        return (z if block.offset is None else z + block.offset)[:, None]
+        return with_levels(len(self.coefficients) + len(self.effects), block).scores(self.weights)
+
+
+def with_levels(width: int, block: Block) -> Block:
+    """Return the block with a column for each level after its own, stored as codes."""
+    assert block.absorbed is not None
+    numbers = np.asarray(block.X.dense(), np.float64)
+    count = numbers.shape[1]
+    return replace(block, X=Codes(numbers, np.arange(count), block.absorbed + count, width))
 
 
 class LevelVariances(NamedTuple):
@@ -65,20 +73,28 @@ class Projection:
         sums, weight = rows.total(
             lambda b: (np.append(b.X.transposed_times(b.weights), b.weights @ b.y), b.weights.sum())
         )
-        self.centre, self.largest = sums / weight, levels.largest
-        work = partial(_products, self.centre, levels.largest, levels.count)
-        *parts, sums, self.sizes = rows.total(work)
-        self.normal = Normal(*parts)
-        self.values, self.is_exact = solve_effects(self.normal, sums, self.sizes)
+        self.centre, self.numbers = sums / weight, levels.numbers
+        self.normal, self._table, self.sizes = level_sums(rows, self.numbers, self.centre)
+        self._table[:, len(self.centre)] = 0  # which held the levels' own weights
+        self.equations = Equations(self.normal, levels.neighbourhoods)
+        # Rounding in a column's residual is judged against its sum of squares.
+        bounds = np.pad(1e-25 * self.sizes, (0, self._table.shape[1] - len(self.sizes)))
+        self.is_exact = self.equations.solve(self._table[:-1], bounds)
+
+    @property
+    def values(self) -> Array:
+        """Return the effect of each level on each centred column."""
+        return self._table[:-1, : len(self.centre)]
 
     @property
     def residuals(self) -> partial[Block]:
-        return partial(_residuals, self.centre, self.values)
+        return partial(_residuals, self.numbers.is_compiled, self.centre, self._table)
 
     def of_columns(self, columns: Array) -> Projection:
         """Return the same for only some of the columns, and the target."""
         other, kept = copy.copy(self), np.append(columns, -1)
-        other.centre, other.values = self.centre[kept], self.values[:, kept]
+        other.centre, other._table = self.centre[kept], self.numbers.table(len(columns))
+        other.values[:] = self.values[:, kept]
         return other
 
     def best_for(self, coefficients: Array) -> Parameters:
@@ -90,38 +106,32 @@ class Projection:
         change = np.append(start.coefficients - coefficients, 0.0)
         return Parameters(coefficients, start.effects + self._effects_of(change))
 
+    def roughly_solved(self, scatter: Array, slopes: Parameters) -> Parameters:
+        """Multiply by about the inverse Hessian, given the products of what the effects leave."""
+        columns = self.values[:, :-1]
+        moved = (
+            slopes.effects @ columns
+            + slopes.effects[: self.numbers.largest].sum() * self.centre[:-1]
+        )
+        coefficients = np.linalg.solve(scatter, slopes.coefficients - moved)
+        effects = slopes.effects[:, None].copy()
+        self.equations.solve(effects, share=1e-6)
+        return self.moved(Parameters(0 * coefficients, effects[:, 0]), coefficients)
+
     def _effects_of(self, combination: Array) -> Array:
         effects: Array = self.values @ combination
-        effects[: self.largest] += self.centre @ combination
+        effects[: self.numbers.largest] += self.centre @ combination
         return effects
 
 
-def indicators(levels: Array, count: int, weights: Array) -> sparse.csr_array:
-    rows, factors = levels.shape
-    starts = np.arange(rows + 1, dtype=np.int32) * np.int32(factors)
-    return sparse.csr_array((np.repeat(weights, factors), levels.ravel(), starts), (rows, count))
-
-
-def _products(centre: Array, largest: int, count: int, block: Block) -> tuple[object, ...]:
+def _residuals(is_compiled: bool, centre: Array, table: Array, block: Block) -> Block:
     assert block.absorbed is not None
-    values = np.column_stack([block.X.dense(), block.y])
-    weights = block.weights
-    values -= centre
-    first = block.absorbed[:, :1]
-    others = block.absorbed[:, 1:] - np.int32(largest)
-    plain = indicators(others, count - largest, np.ones(len(block)))
-    return (
-        np.bincount(first[:, 0], weights, largest),
-        indicators(first, largest, weights).T.tocsr() @ plain,
-        indicators(others, count - largest, weights).T.tocsr() @ plain,
-        indicators(block.absorbed, count, weights).T @ values,
-        weights @ values**2,
-    )
+    if is_compiled:
+        from steepest.kernels.levels import subtract_levels
 
-
-def _residuals(centre: Array, values: Array, block: Block) -> Block:
-    assert block.absorbed is not None
-    fitted = indicators(block.absorbed, len(values), np.ones(len(block))) @ values
-    X = block.X.dense() - centre[:-1]
-    X -= fitted[:, :-1]
-    return replace(block, X=Dense(X), y=block.y - centre[-1] - fitted[:, -1])
+        X, y = subtract_levels(block.absorbed, block.X.dense(), block.y, centre, table)
+    else:
+        fitted = indicators(block.absorbed, len(table), np.ones(len(block))) @ table
+        X = np.subtract(block.X.dense() - centre[:-1], fitted[:, :-2], order="C")
+        y = block.y - centre[-1] - fitted[:, -2]
+    return replace(block, X=Dense(X), y=y)

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import linalg
 
 from steepest.data.block import Array
+from steepest.data.design import Design
+from steepest.families.base import Loss
 from steepest.fitting.objective.geometry import cholesky_basis
 from steepest.fitting.objective.objective import Objective
 
@@ -32,9 +36,10 @@ def penalised(
     matrix = matrix / objective.design.targets.weight
     size = len(matrix) // objective.shape[0]
     l2 = objective.l2[:-1] if columns is None else objective.l2[columns]
-    penalty = np.diag(l2) if basis is None else basis.T @ (l2[:, None] * basis)
-    for start in range(0, len(matrix), size):
-        matrix[start : start + size - 1, start : start + size - 1] += penalty
+    if l2.any():
+        penalty = np.diag(l2) if basis is None else basis.T @ (l2[:, None] * basis)
+        for start in range(0, len(matrix), size):
+            matrix[start : start + size - 1, start : start + size - 1] += penalty
     if not objective.fit_intercept:
         intercepts = np.arange(size - 1, len(matrix), size)
         matrix[intercepts], matrix[:, intercepts] = 0, 0
@@ -89,3 +94,36 @@ def inverse_of(matrix: Array, objective: Objective) -> Inverse:
         values, vectors = linalg.eigh(matrix)
         basis[curved] = vectors / np.sqrt(np.maximum(values, 1e-14)) / lengths[:, None]
     return Inverse(basis, bool(factor and factor[1] < 1e9) and len(curved) == expected)
+
+
+class _Kept(NamedTuple):
+    loss: Loss
+    fit_intercept: bool
+    weights: Array  # as the user sees them
+    centre: Array
+    root: Array
+
+
+_kept: WeakKeyDictionary[Design, _Kept] = WeakKeyDictionary()
+
+
+def keep_inverse(objective: Objective, weights: Array, inverse: Inverse) -> None:
+    """Keep a large inverse Hessian while the design lives, since standard errors need it too."""
+    is_plain = not objective.penalty.alpha and len(weights) == 1 and inverse.is_well_conditioned
+    if is_plain and objective.design.width > _MOST_DIAGONALISED:
+        where = objective.to_user(weights), objective.centre
+        kept = _Kept(objective.family.loss, objective.fit_intercept, *where, inverse.basis)
+        _kept[objective.design] = kept
+
+
+def kept_inverse_root(objective: Objective, user_weights: Array) -> Array | None:
+    """Return R, where RRᵀ is the inverse Hessian at these weights, if it has been kept."""
+    kept, family = _kept.get(objective.design), objective.family
+    if not (kept and family.has_one_curvature and np.array_equal(kept.weights, user_weights)):
+        return None
+    is_same_loss = type(kept.loss) is type(family.loss) and kept.loss == family.loss
+    if not is_same_loss or kept.fit_intercept != objective.fit_intercept:
+        return None
+    root = kept.root.copy()
+    root[-1] += (objective.centre - kept.centre) @ root[:-1]
+    return root

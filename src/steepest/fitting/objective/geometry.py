@@ -40,7 +40,9 @@ class Geometry:
 
     def with_intercepts(self, scores: int = 1) -> Array:
         """Return `basis` for the flat weights of this many scores, each ending in an intercept."""
-        return np.kron(np.eye(scores), linalg.block_diag(self.basis, 1.0))
+        one = np.zeros(np.add(self.basis.shape, 1))
+        one[:-1, :-1], one[-1, -1] = self.basis, 1
+        return one if scores == 1 else np.kron(np.eye(scores), one)
 
     @property
     def is_ill_conditioned(self) -> bool:
@@ -113,16 +115,23 @@ def geometry_of(design: Design, fit_intercept: bool, l2: Array) -> Geometry:
     design, moments = design.with_moments(), design.measure_moments()
     mean, variance = design.spread()
     centre = mean if fit_intercept else np.zeros(design.width)
-    products = moments.about(np.append(centre, 0.0))[:-1, :-1] / moments.weight
+    is_at_mean = np.array_equal(centre, moments.mean[:-1])
+    products = moments.scatter if is_at_mean else moments.about(np.append(centre, 0.0))
+    products = products[:-1, :-1] / moments.weight
     varying = np.flatnonzero(variance + (mean - centre) ** 2)
     scale = np.zeros(design.width)
     scale[varying] = np.sqrt(products.diagonal() + l2)[varying]
     lengths = scale[varying]
     if len(varying) < design.width:
         products = products[np.ix_(varying, varying)]
-    matrix = (products + np.diag(l2[varying])) / lengths / lengths[:, None]
+    matrix = products
+    matrix.flat[:: len(matrix) + 1] += l2[varying]
+    matrix /= lengths
+    matrix /= lengths[:, None]
 
     def widened(directions: Array) -> Array:
+        if len(varying) == design.width:
+            return directions
         wide = np.zeros((design.width, directions.shape[1]))
         wide[varying] = directions
         return wide

@@ -33,7 +33,7 @@ def iterates(
     """
 
     def dot(left: Array, right: Array) -> Array:
-        return np.asarray((left * right).sum(axis=0) if by_column else np.vdot(left, right))
+        return np.asarray(np.einsum("ij,ij->j", left, right) if by_column else np.vdot(left, right))
 
     solution, residual = np.zeros_like(wanted), wanted
     direction = precondition(residual)

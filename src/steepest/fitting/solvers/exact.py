@@ -48,7 +48,8 @@ class Exact(Solver):
         yield replace(state, value=objective.measure(state.weights).value)
 
         level = moments.mean[-1] if objective.fit_intercept else 0.0
-        with_target = moments.about(np.append(geometry.centre, level))[-1] / moments.weight
+        step = moments.mean - np.append(geometry.centre, level)
+        with_target = (moments.scatter[-1] + step[-1] * (step * moments.weight)) / moments.weight
         w = geometry.solve(with_target[:-1])
         w = geometry.shortest(w[None], objective.units)[0]
         value = (with_target[-1] - w @ with_target[:-1]) / 2

@@ -19,7 +19,7 @@ from steepest.data.block import Array
 from steepest.data.design import median_row
 from steepest.fitting.objective import Evaluation, Objective
 from steepest.fitting.objective.bounds import gap_from_penalty
-from steepest.fitting.objective.curvature import hessian, in_basis, inverse_of
+from steepest.fitting.objective.curvature import hessian, in_basis, inverse_of, keep_inverse
 from steepest.fitting.objective.limit import escape_within
 from steepest.fitting.objective.separation import effect_of, largest_move
 from steepest.fitting.solvers import screened
@@ -189,6 +189,7 @@ def _newton_step(
     if is_plain:
         inverse = inverse_of(matrix, objective)
         step, sizes = -inverse.solve(gradient), geometry.scale
+        keep_inverse(objective, weights, inverse)
     else:  # work in the directions that the rows span, stretched to one size
         basis = geometry.with_intercepts()
         matrix = matrix if geometry.is_ill_conditioned else _whitened(objective, matrix)

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeVar
 
 from steepest.data.block import Block
 from steepest.data.moments import Moments, moments_of
 from steepest.data.source import Source
 from steepest.data.splits import Split
+from steepest.data.threads import in_order
 from steepest.fitting.solvers.checkpoint import NO_CHECKPOINTS, Checkpoints
 from steepest.progress import announce
-from steepest.sums import merged
 
 Model = TypeVar("Model")
 Result = TypeVar("Result")
@@ -25,8 +25,12 @@ class Fold:
 
     number: int
     training: Source
-    moments: Moments | None  # of the training rows' terms, if they are known
+    moments_by_fold: Sequence[Moments | None]  # of the training rows' terms, if they are known
     checkpoints: Checkpoints
+
+    @cached_property
+    def moments(self) -> Moments | None:
+        return Moments.joined(self.moments_by_fold)
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class Folds:
         work = partial(
             _held_out, split, lambda _, block: moments_of(block), dict.fromkeys(self.numbers)
         )
+        terms = terms.coarser() if terms.n_columns > 400 else terms
         return replace(self, moments=terms.total(work))
 
     def fit(
@@ -59,14 +64,21 @@ class Folds:
         learn: Callable[[Fold], Model],
         topic: str = "folds",
         checkpoints: Checkpoints = NO_CHECKPOINTS,
+        threads: int = 1,
     ) -> list[Model]:
-        models, count = [], len(self.numbers)
-        for place, number in enumerate(self.numbers):
+        """Learn without each fold. More `threads` serve if a fit cannot keep them busy itself."""
+        count = len(self.numbers)
+
+        def without(place: int) -> Model:
             announce(topic, f"Cross-validating: fold {place + 1} of {count}", place / count)
-            moments = merged([*self.moments[:place], *self.moments[place + 1 :]])
+            number, moments = (
+                self.numbers[place],
+                [*self.moments[:place], *self.moments[place + 1 :]],
+            )
             place_in_job = checkpoints.within(f"fold{number}")
-            models.append(learn(Fold(number, self.training(number), moments, place_in_job)))
-        return models
+            return learn(Fold(number, self.training(number), moments, place_in_job))
+
+        return list(in_order(without, range(count), threads))
 
     def measure(
         self, models: Sequence[Model], measure: Callable[[Model, Block], Result | None]

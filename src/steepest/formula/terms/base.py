@@ -159,7 +159,11 @@ class Term(msgspec.Struct, frozen=True, dict=True, tag_field="kind", forbid_unkn
 
     def cells(self, parsed: Block, place: int) -> Array:
         """Return the term's column of a parsed block, in the form that `encode` takes."""
-        return parsed.X.dense()[:, place]
+        return parsed.X.column(place)
+
+    def pieces(self, parsed: Block, place: int) -> list[Piece]:
+        """Encode the term's column of a parsed block."""
+        return self.encode(self.cells(parsed, place))
 
     def encode(self, values: Array) -> list[Piece]:
         """Return the term's columns of X, in the order of `names`. A gap in `values` is NaN."""

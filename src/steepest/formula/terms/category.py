@@ -13,7 +13,9 @@ import numpy as np
 from scipy import sparse
 
 from steepest import symbolic
-from steepest.data.block import Array
+from steepest.data.block import Array, Block
+from steepest.data.lookup import Lookup
+from steepest.data.storages.coded import Coded
 from steepest.errors import InputError, counted, listing
 from steepest.formula.terms.base import Call, Column, Oddity, Term
 from steepest.formula.terms.basis import Basis
@@ -24,7 +26,6 @@ from steepest.reading.columns import Reader
 from steepest.reading.label_reader import LabelReader
 from steepest.reading.labellings import AnyLabelling
 from steepest.reading.labels import name_of
-from steepest.reading.lookup import Lookup
 from steepest.reading.order import sorted_levels
 from steepest.reading.profile import ColumnProfile
 from steepest.reading.spellings import Spellings
@@ -103,6 +104,13 @@ class Category(Term, tag="category", frozen=True):
             codes = np.where(np.isnan(values), width, codes)
             width = width + 1
         return [Indicators(codes, width, None if self.shares is None else np.array(self.shares))]
+
+    def pieces(self, parsed: Block, place: int) -> list[Piece]:
+        if not isinstance(column := parsed.X.stored_column(place), Coded):
+            return self.encode(column)
+        (by_value,) = self.encode(column.values)
+        assert isinstance(by_value, Indicators)
+        return [by_value._replace(codes=column.spread(by_value.codes.astype(np.int32)))]
 
     def exported(self, column: Symbol) -> Basis:
         count = len(self.levels) + self.has_missing

@@ -12,6 +12,7 @@ from steepest.data.block import Array
 from steepest.data.storages.averaged import Averaged
 from steepest.data.storages.base import Storage
 from steepest.data.storages.codes import Codes
+from steepest.data.storages.columns import Columns
 from steepest.data.storages.csr import Csr, csr_view
 from steepest.data.storages.dense import Dense
 
@@ -160,7 +161,7 @@ def _as_indicators(piece: Piece) -> Indicators:
 
 def side_by_side(pieces: Sequence[Piece], rows: int, as_codes: bool) -> Storage:
     """Join the pieces into one X. An unknown level is left as zeros."""
-    numbers, places, codes, scaled, width = [], [], [], [], 0
+    numbers, places, labels, scaled, width = [], [], [], [], 0
     for piece in pieces:
         if isinstance(piece, Numbers):
             numbers.append(piece.values)
@@ -169,13 +170,13 @@ def side_by_side(pieces: Sequence[Piece], rows: int, as_codes: bool) -> Storage:
             known = np.flatnonzero(piece.codes >= 0)
             scaled.append((piece.values[known], known, piece.codes[known] + width))
         else:
-            codes.append(np.where(piece.codes < 0, -1, piece.codes + width))
+            labels.append((piece.codes, width))
         width += piece.width
-    by_row = (
-        np.ascontiguousarray(np.array(columns, dtype).reshape(len(columns), rows).T)
-        for columns, dtype in ((numbers, np.float64), (codes, np.int32))
-    )
-    X: Storage = Codes(next(by_row), np.array(places, np.intp), next(by_row), width)
+    codes = np.empty((rows, len(labels)), np.int32, order="F")
+    for column, (own, start) in zip(codes.T, labels):
+        np.add(own, start, out=column, casting="unsafe")
+        column |= column.dtype.type(-1) * (own < 0)
+    X: Storage = Codes(Columns(numbers, rows).dense(), np.array(places, np.intp), codes, width)
     if scaled:
         values, at, columns = map(np.concatenate, zip(*scaled))
         X = Csr(

@@ -27,7 +27,7 @@ def _cells(
     wanted: Mapping[int, bool],
 ) -> Cells:
     columns = {j: _plain(batch.column(j), batch.schema.names[j]) for j in wanted}
-    lines = first + np.arange(len(batch))
+    lines = np.arange(first, first + len(batch))
     return Cells(columns, lines, f"{name}, row", is_typed=True, value_labels=value_labels)
 
 
@@ -78,6 +78,12 @@ class Frame(Columnar):
     def batches(self, rows: int) -> Iterator[pa.RecordBatch]:
         return iter(self.table.to_batches(rows))
 
+    def as_one_chunk(self, most_rows: int) -> Chunk | None:
+        batches = self.table.to_batches()
+        if len(batches) != 1 or len(self.table) > most_rows:
+            return None
+        return partial(_cells, batches[0], self.first, self.name, self.value_labels)
+
 
 def has_numbered_columns(frame: Any) -> bool:
     labels = (
@@ -101,6 +107,12 @@ def column_of(values: Sequence[Any]) -> pa.Array:
 
     Values of mixed types become numbers if they all are, and otherwise text.
     """
+    kind = getattr(values, "dtype", None)
+    if isinstance(kind, np.dtype) and kind == np.float64 and not np.ma.isMaskedArray(values):
+        # Arrow is slow to look for gaps to mark, and one sum can show that there are none.
+        with np.errstate(all="ignore"):
+            if np.ndim(values) == 1 and not np.isnan(np.asarray(values).sum()):
+                return pa.array(np.asarray(values))
     with suppress(pa.ArrowException, OverflowError):
         return pa.array(values, from_pandas=True)
     labels = list(map(label_of, values))

@@ -139,6 +139,10 @@ class Part(ABC):
     @abstractmethod
     def chunks(self) -> Iterator[Chunk]: ...
 
+    def as_one_chunk(self, most_rows: int) -> Chunk | None:
+        """Return all the rows at once, if they are in memory already and are not too many."""
+        return None
+
     def read_first_row(self, as_header: bool) -> None:  # noqa: B027
         """Overrule the guess at whether there is a header, in a format that leaves one."""
 

@@ -54,7 +54,7 @@ def _counts_rows(column: Column, profile: ColumnProfile, draw_rows: Callable[[],
     is_from_the_start = profile.low in (0, 1) or names_case(name)
     if not (is_dense and is_from_the_start and column.reader.holds_amounts) or names_step(name):
         return False
-    values = draw_rows().X.dense()[:, column.place]
+    values = draw_rows().X.column(column.place)
     # Out of order and under a telling name, such numbers are more likely an experiment's settings.
     is_plain = is_sorted(values) or names_case(name) or len(name) <= 3
     return is_plain and not (values % 1).any() and len(np.unique(values)) == len(values)

@@ -135,7 +135,7 @@ def _summed(places: list[int], block: Block) -> tuple[object, ...]:
     """For each column, sum the rows and targets of each code, and the moments of the other rows."""
     block, summaries = block.counted(), []
     for place in places:
-        values = block.y if place == _TARGET else block.X.dense()[:, place]
+        values = block.y if place == _TARGET else block.X.column(place)
         nearest = np.minimum(np.searchsorted(_CODES, values), len(_CODES) - 1)
         is_code = _CODES[nearest] == values
         by_code = [

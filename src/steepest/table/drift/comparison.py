@@ -15,8 +15,8 @@ import numpy as np
 from scipy import stats
 
 from steepest.data.block import Array, Block
+from steepest.data.lookup import Lookup
 from steepest.errors import InputError
-from steepest.reading.lookup import Lookup
 from steepest.table.questions.rows import AskedRows
 from steepest.table.scenarios import Scenarios, Variable
 from steepest.table.stored.schema import Saved

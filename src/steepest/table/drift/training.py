@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from steepest.data.block import Array, Block
-from steepest.reading.lookup import Lookup
+from steepest.data.lookup import Lookup
 from steepest.table.dataset import Dataset
 from steepest.table.statistics import scenarios_of
 from steepest.table.stored.schema import FixedEffect

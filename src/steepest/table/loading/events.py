@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from steepest.data.keys import Numbering, numbered
+from steepest.data.block import Block
+from steepest.data.keys import KeyedSums, distinct_keys, numbered
 from steepest.data.source import Source
 from steepest.errors import InputError, listing
 from steepest.families.clogit import weights_vary_within_sets
@@ -31,7 +32,7 @@ def conditioning(roles: Roles, options: FitOptions, source: Source, counts: Coun
     if not (is_logistic and len(roles.absorbed) == 1 and len(counts.targets) == 2) or roles.model:
         return None
     assert counts.profile
-    size = counts.profile.rows / len(Numbering.of(source, ["absorbed"]).keys["absorbed"][0])
+    size = counts.profile.rows / len(source.total(_levels).keys)
     if size >= _SMALL_GROUP or ("weight" in roles.special and not _weighs_whole_groups(source)):
         return None
     (columns,) = roles.absorbed
@@ -41,6 +42,11 @@ def conditioning(roles: Roles, options: FitOptions, source: Source, counts: Coun
         f"{size:.2g} rows in each, estimating their effects would inflate the coefficients.",
         f"Writing + {listed} estimates them.".replace("{", "{{").replace("}", "}}"),
     )
+
+
+def _levels(block: Block) -> KeyedSums:
+    assert block.absorbed is not None
+    return distinct_keys(block.absorbed[:, 0])
 
 
 def _weighs_whole_groups(source: Source) -> bool:

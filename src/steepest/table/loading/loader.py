@@ -29,7 +29,7 @@ def load_locally(table: Table, parser: Parser, options: FitOptions) -> Rows:
         nonlocal digest
         threads = min(thread_count(None), max(1, budget >> 27))  # each holds a few chunks
         for part in table.parts:
-            for parsed in parser.read(part, threads):
+            for parsed in parser.read(part, threads, room=budget // 64):
                 counts.include(parsed.counts)
                 digest = digest_of(parsed.block, digest) if options.checkpoint else 0
                 assert counts.profile

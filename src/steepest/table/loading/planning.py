@@ -72,6 +72,11 @@ class Loaded:
     training: TrainingRows | None  # the rows that it learnt from, if not simply all
 
     @property
+    def level_numbers(self) -> list[range]:
+        """Return the numbers that the levels of each fixed effect have in `Block.absorbed`."""
+        return self.numbering.spans("absorbed")
+
+    @property
     def groups(self) -> dict[str, Callable[[Block], Array]]:
         """Return the keys of each column by which the rows may be alike, the likeliest first."""
         if named := self.parser.roles.get("group"):
@@ -126,7 +131,7 @@ def load_table(
     if counts.blank:
         said.append(Note(f"Passed over {counted(counts.blank, 'blank row')}."))
     said += [Note(f"Dropped {counted(n, 'row')} {why}.") for why, n in counts.dropped.items()]
-    numbering = Numbering.of(source, list(parser.keys))
+    numbering = Numbering({role: [own.keys for own in keys] for role, keys in counts.keys.items()})
     source = source.map(numbering).computed() if parser.keys else source
     return Loaded(
         table=table,

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-import numpy as np
-
-from steepest.data.block import Block, joined
+from steepest.data.block import Block, in_runs, joined
 from steepest.data.source import Source
 
 _VALUES = 400_000
@@ -20,5 +18,4 @@ def sampled_rows(source: Source) -> Block:
 
 
 def _runs(step: int, block: Block) -> list[Block]:
-    assert block.line is not None
-    return [block[np.flatnonzero((block.line // _RUN % step == 0) & (block.weights > 0))]]
+    return [in_runs(block, _RUN, step)]

@@ -11,7 +11,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # the multiplier of Fibonacci hashing
 
 def searched(values: Array, known: Array) -> Array:
     """Return each value's place in `known`, or −1."""
-    order = np.argsort(known)
+    order = np.argsort(known, kind="stable")  # which is quick if they are in order
     places = order[np.minimum(np.searchsorted(known, values, sorter=order), len(known) - 1)]
     return np.where(known[places] == values, places, -1)
 
@@ -24,7 +24,7 @@ class Lookup:
 
     def __init__(self, known: Array) -> None:
         self.known = known
-        self.bits = min(20, len(known).bit_length() + 5)
+        self.bits = min(24, len(known).bit_length() + 5)
         self.table = np.zeros(1 << self.bits, np.int32)
         self.table[self._slots(known)] = np.arange(len(known))
 
