@@ -56,7 +56,7 @@ def test_views(kind, seed, n):
 
 
 @each_storage
-@given(seed=seeds, n=st.sampled_from([3, 100, 30_000]))
+@given(seed=seeds, n=st.sampled_from([3, 100, 60_000]))
 def test_products(kind, seed, n):
     rng, X, storage = stored(kind, seed, n)
     y, weight, w = rng.normal(size=n), rng.random(n), rng.normal(size=(3, 11))

@@ -243,3 +243,21 @@ def test_a_formula_keeps_the_declared_order_of_the_classes():
     with warnings.catch_warnings(action="ignore"):
         model = fit_table(pd.DataFrame({"x": range(5), "y": fate}), formula="y ~ x", cv=0)
     assert model.classes == ["lived", "died"] and model.coefficients["x"] > 0
+
+
+@pytest.mark.parametrize("name", ["iris", "diabetes", "cancer"])
+def test_a_sample_is_what_scikit_learn_loads(name):
+    from sklearn import datasets
+
+    from steepest.reading.formats.samples import sample
+
+    loaded = {
+        "iris": datasets.load_iris(),
+        "diabetes": datasets.load_diabetes(scaled=False),
+        "cancer": datasets.load_breast_cancer(),
+    }[name]
+    table = sample(f"sample:{name}").table.to_pandas()
+    names = [column.removesuffix(" (cm)").replace(" ", "_") for column in loaded.feature_names]
+    target = loaded.target if name == "diabetes" else loaded.target_names[loaded.target]
+    assert list(table)[:-1] == names and (table[names].to_numpy() == loaded.data).all()
+    assert list(table.iloc[:, -1]) == list(target)

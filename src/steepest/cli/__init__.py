@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -71,6 +73,10 @@ def _root(
 
 
 def main() -> None:
+    # Looking for garbage among the libraries' objects, as they load and again at the end, would
+    # take a third of a small job's time. `working` brings the usual rate back.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors=PLAINLY)

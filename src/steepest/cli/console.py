@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import time
 import warnings
@@ -15,6 +16,7 @@ from steepest.text import printable
 
 _QUIET_SECONDS = 0.7
 _LOG_SECONDS = 5.0
+_USUAL_THRESHOLDS = gc.get_threshold()
 
 
 def say(kind: str, text: str) -> None:
@@ -73,6 +75,8 @@ class _Display:
 @contextmanager
 def working() -> Iterator[None]:
     """Show progress. Warnings are left to the caller, which prints them from the result."""
+    gc.freeze()  # what has been loaded so far lasts to the end
+    gc.set_threshold(*_USUAL_THRESHOLDS)
     with ExitStack() as stack, warnings.catch_warnings(), listening(_Display(stack)):
         warnings.simplefilter("ignore", SteepestWarning)
         yield

@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from steepest.families.base import Family
+
+
+@functools.cache
+def _in_its_module(name: str) -> Family:
+    family: Family = importlib.import_module(f"steepest.families.{name}").FAMILY
+    return family
 
 
 def family_named(
@@ -16,8 +23,7 @@ def family_named(
     shape: float | None = None,
     link: str | None = None,
 ) -> Family:
-    family: Family = importlib.import_module(f"steepest.families.{name}").FAMILY
-    family = family.variant(loss, n_classes)
+    family = _in_its_module(name).variant(loss, n_classes)
     family = family if shape is None else family.with_shape(shape)
     if link is None:
         return family

@@ -258,6 +258,10 @@ class Family(ABC):
     def slopes(self, scores: Array, y: Array) -> Array:
         return self.loss.slope(scores, y[:, None])
 
+    def is_mistaken(self, scores: Array, y: Array) -> Array:
+        """Mark the rows that a classifier puts on the wrong side."""
+        return np.asarray((scores[:, 0] >= 0) != (y > 0))
+
     def curvatures(self, scores: Array, y: Array) -> Array:
         return self.loss.curvature(scores, y[:, None])
 

@@ -78,10 +78,19 @@ class Softmax(Sigmoid):
         return [np.exp(score - best) for score in scores]
 
     def values(self, scores: Array, y: Array) -> Array:
-        return self.errors(scores, y)
+        leads = _leads(scores, y)
+        best = leads.max(axis=1)
+        against = best + np.log(np.exp(leads - best[:, None]).sum(axis=1))  # the log-odds
+        return np.asarray(np.maximum(against, 0) + log_one_plus(decay(against)))
 
     def slopes(self, scores: Array, y: Array) -> Array:
-        return _softmax(scores) - (y[:, None] == np.arange(self.n_scores))
+        slopes, own = _softmax(scores), (np.arange(len(y)), y.astype(np.intp))
+        slopes[own] = 0
+        slopes[own] = -slopes.sum(axis=1)  # p − 1 would cancel
+        return slopes
+
+    def is_mistaken(self, scores: Array, y: Array) -> Array:
+        return np.asarray(_leads(scores, y).max(axis=1) >= 0)
 
     def curvatures(self, scores: Array, y: Array) -> Array:
         """Return the probabilities, of which a row's Hessian is made."""
@@ -141,6 +150,14 @@ class Softmax(Sigmoid):
 
     def gains(self, moves: Array, y: Array) -> Array:
         return moves[np.arange(len(y)), y.astype(np.intp), None] - moves
+
+
+def _leads(scores: Array, y: Array) -> Array:
+    """Return how far each wrong class is ahead of the true one, whose own entry is −∞."""
+    own = np.arange(len(y)), y.astype(np.intp)
+    leads = np.subtract(scores, scores[own][:, None], order="F")
+    leads[own] = -np.inf
+    return leads
 
 
 def _softmax(scores: Array) -> Array:

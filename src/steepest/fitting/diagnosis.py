@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csgraph
 
 from steepest.data.block import Array
 from steepest.data.design import Design
@@ -74,6 +73,8 @@ def _linked(involved: Array) -> list[Array]:
     members = np.flatnonzero(involved.any(axis=1))
     if not len(members):
         return []
+    from scipy.sparse import csgraph
+
     links = involved[members].astype(np.float32)
     count, labels = csgraph.connected_components(links @ links.T > 0, directed=False)
     return [members[labels == group] for group in range(count)]

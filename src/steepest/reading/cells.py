@@ -7,9 +7,6 @@ import re
 import unicodedata
 from datetime import UTC, datetime
 
-import numpy as np
-import pyarrow as pa
-
 # "None" and "-" are real answers in a column of labels, and gaps only in a column of numbers.
 MISSING_LABELS = {"", "?", "na", "n/a", "n.a.", "nan", "null", "<na>", "nat", "\\n", "#n/a", "#na"}
 _NO_NUMBER = MISSING_LABELS | {"none", "nil", "missing", "-nan"}
@@ -142,19 +139,3 @@ def moment_in(text: str, form: str) -> datetime | None:
         except (ValueError, re.error):
             continue
     return None
-
-
-def as_arrow_integers(values: np.ndarray, is_valid: np.ndarray) -> pa.Array:
-    """Make a column of integers, as `pa.array` would, but without importing pandas."""
-    buffers = np.packbits(is_valid, bitorder="little"), values.astype(np.int64)
-    return pa.Array.from_buffers(pa.int64(), len(values), list(map(pa.py_buffer, buffers)))
-
-
-def as_numpy(column: pa.Array) -> np.ndarray:
-    """Return the column's numbers, with NaN for null.
-
-    Arrow's own conversion would import pandas.
-    """
-    if column.null_count:
-        return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
-    return np.from_dlpack(column) if len(column) else np.asarray(column.to_numpy())

@@ -19,10 +19,9 @@ import pyarrow.compute as pc
 from steepest.data.block import Array
 from steepest.data.storages.coded import Coded
 from steepest.errors import InputError
+from steepest.reading.arrays import as_arrow, as_numpy
 from steepest.reading.cells import (
     TRUTHS,
-    as_arrow_integers,
-    as_numpy,
     days_in,
     is_missing,
     moment_in,
@@ -83,13 +82,14 @@ def coded_cells(column: pa.Array) -> tuple[pa.Array, Coded]:
         column = column.cast(pa.string()) if pa.types.is_null(column.type) else column
         column = pc.dictionary_encode(column)
     count, places = len(column.dictionary), column.indices
+    # A gap comes after all the levels.
     if places.null_count or not pa.types.is_signed_integer(places.type):
-        places = places.cast(pa.int32()).fill_null(count)  # a gap comes after all the levels
+        places = places.cast(pa.int32()).fill_null(as_arrow(np.array([count], np.int32))[0])
     coded = Coded(as_numpy(places), np.zeros(count + 1, np.intp))
     firsts = coded.first_rows
     used = np.argsort(firsts)[np.count_nonzero(firsts < 0) :]  # only these need be looked at
     coded.values[used] = np.arange(len(used))
-    return column.dictionary.take(as_arrow_integers(used, used < count)), coded
+    return column.dictionary.take(as_arrow(used, used < count)), coded
 
 
 def plain_numbers(column: pa.Array, decimal: str) -> Array | None:

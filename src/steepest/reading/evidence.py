@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from steepest.errors import InputError, listing
+from steepest.reading.arrays import ZERO
 from steepest.reading.cells import (
     DATE_FORMATS,
     days_in,
@@ -114,7 +115,7 @@ def _from_type(column: pa.Array) -> Evidence:
 def _is_padded(column: pa.Array) -> pa.Array:
     """Mark the cells with a zero that a number would not need, as 07 and 1.10 have."""
     starts = pc.and_not(pc.starts_with(column, "0"), pc.starts_with(column, "0."))
-    starts = pc.and_(starts, pc.not_equal(column, "0"))
+    starts = pc.and_(starts, pc.not_equal(column, ZERO))
     ends = pc.and_not(pc.ends_with(column, "0"), pc.ends_with(column, ".0"))
     ends = pc.and_(ends, pc.match_substring(column, "."))
     # Measurements with two decimals or more soon show a zero just after the point.

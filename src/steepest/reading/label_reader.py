@@ -15,7 +15,8 @@ import pyarrow.compute as pc
 
 from steepest.data.block import Array
 from steepest.data.storages.coded import Coded
-from steepest.reading.cells import as_numpy, tidied
+from steepest.reading.arrays import ZERO, as_numpy
+from steepest.reading.cells import tidied
 from steepest.reading.columns import DateReader, NumberReader, Reader, coded_cells
 from steepest.reading.formats.part import Cells
 from steepest.reading.labellings import AnyLabelling, Moments, Numbers, Text, VersionTwo
@@ -79,7 +80,7 @@ class LabelReader(Reader):
         if not (self.is_key and self.labelling == Numbers()) or self.na_values or value_labels:
             return None
         if pa.types.is_string(column.type):
-            is_padded = pc.and_(pc.starts_with(column, "0"), pc.not_equal(column, "0"))
+            is_padded = pc.and_(pc.starts_with(column, "0"), pc.not_equal(column, ZERO))
             with contextlib.suppress(pa.ArrowInvalid):
                 column = column if pc.any(is_padded).as_py() else column.cast(pa.int64())
         if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):

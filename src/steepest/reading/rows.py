@@ -18,6 +18,7 @@ from steepest.data.storages.columns import Columns
 from steepest.data.threads import in_order
 from steepest.errors import InputError
 from steepest.families.classifier import MAX_CLASSES
+from steepest.reading.arrays import as_arrow
 from steepest.reading.bands import outermost_bands
 from steepest.reading.columns import ClockReader, Reader
 from steepest.reading.expressions import Computed, Values, evaluate, is_test
@@ -94,7 +95,7 @@ class ChunkRows:
         else:
             values, spellings = self._computed(reader.name), {}
             if reader.holds_labels:
-                column = pa.array(values, from_pandas=True)
+                column = as_arrow(values, ~np.isnan(values))
                 column = column.cast(pa.bool_()) if is_test(self.computed[reader.name]) else column
                 cells = Cells({0: column}, self.cells.lines, self.cells.origin, is_typed=True)
                 values, spellings = reader.read_compactly(cells, 0)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:  # Numba is loaded only when a kernel is first needed
 
 Array = np.ndarray
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+FEWEST_COMPILED = 1 << 18  # values; fewer are not worth the time that loading Numba takes
 
 # The relative rounding error of a float64 column. Text files carry 15 digits, and a column that
 # was computed from others has been rounded a few times.
@@ -170,6 +171,9 @@ class Storage(ABC):
 
     def column_sums(self, weight: Array) -> Array:
         """Return three rows: each column's weighted sum, sum of squares and non-zeros' weight."""
+        if self.size < FEWEST_COMPILED:
+            X = (self.csr() if self.is_sparse else self.dense()).astype(np.float64)
+            return np.array([weight @ part for part in (X, X * X, X != 0)])
         from steepest.kernels.passes import column_sums
 
         return column_sums(self.for_passes(), weight, self.shape[1], self.is_sparse)

@@ -14,14 +14,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from steepest.data.storages.base import Array, Form, Storage
+from steepest.data.storages.base import FEWEST_COMPILED, Array, Form, Storage
 from steepest.data.storages.csr import Csr, csr_view
 from steepest.data.storages.dense import Dense
 
 if TYPE_CHECKING:
     from steepest.kernels.codes import CodedRows
-
-_FEWEST_COMPILED = 1 << 16  # values; fewer are not worth the time that importing Numba takes
 
 
 class Codes(Csr):
@@ -111,14 +109,14 @@ class Codes(Csr):
         return product[1:]
 
     def scores(self, weights: Array) -> Array:
-        if self.size < _FEWEST_COMPILED:
+        if self.size < FEWEST_COMPILED:
             return super().scores(weights)
         from steepest.kernels.passes import scores
 
         return scores(self.for_passes(), self.shape[0], weights)
 
     def cross_products(self, y: Array, weight: Array | None, shift: Array) -> tuple[Array, Array]:
-        if self.size < _FEWEST_COMPILED or self._moves_a_level(shift[:-1]):
+        if self.size < FEWEST_COMPILED or self._moves_a_level(shift[:-1]):
             return super().cross_products(y, weight, shift)
         from steepest.kernels.codes import level_products
 
@@ -134,7 +132,7 @@ class Codes(Csr):
 
     @property
     def _is_worth_a_square(self) -> bool:
-        return self.shape[0] >= self.shape[1] and self.size >= _FEWEST_COMPILED
+        return self.shape[0] >= self.shape[1] and self.size >= FEWEST_COMPILED
 
     def squared_lengths(self, form: Form) -> Array:
         if not (form.has_square or self._is_worth_a_square):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from steepest.data.storages.base import Array, Storage
+from steepest.data.storages.base import FEWEST_COMPILED, Array, Storage
 
 if TYPE_CHECKING:
     from steepest.kernels.rows import Rows
@@ -71,8 +71,7 @@ class Dense(Storage):
 
     def cross_products(self, y: Array, weight: Array | None, shift: Array) -> tuple[Array, Array]:
         roots = None if weight is None else np.sqrt(weight)
-        # A small fit never loads Numba, which takes longer to import than the fit to run.
-        if self.shape[1] <= _WIDEST_COMPILED and self.size > _CHUNK_VALUES * 4:
+        if self.shape[1] <= _WIDEST_COMPILED and self.size > FEWEST_COMPILED:
             from steepest.kernels.products import cross_products
 
             roots = np.ones(len(y)) if roots is None else roots

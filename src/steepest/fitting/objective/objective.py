@@ -19,8 +19,9 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.design import NARROW, Design, far_from_zero
+from steepest.data.storages.base import FEWEST_COMPILED
 from steepest.errors import InputError
-from steepest.families.base import Family, Loss
+from steepest.families.base import Family
 from steepest.families.metrics import Tally
 from steepest.fitting.objective.blocks import Ridges
 from steepest.fitting.objective.geometry import Geometry, geometry_of, plain_geometry
@@ -29,7 +30,9 @@ from steepest.notes import Option
 
 _PERFECT = 1e-12  # a loss below this share of the baseline's counts as a perfect fit
 _MANY_SCORES = 8
+_FEW_SCORES = 1 << 14  # up to which NumPy is done before Numba could even be loaded
 Sums = tuple[float, float, Array]  # of the loss, the mistakes and the gradient
+SumLoss = Callable[[Array, bool, Block], Sums]  # from the weights, and whether to find the gradient
 
 
 @dataclass(frozen=True)
@@ -282,7 +285,16 @@ class Objective:
     def mean_loss(self, weights: Array, with_gradient: bool = True) -> Evaluation:
         """Return the rows' part of `evaluate`."""
         plain = self.for_blocks(weights)
-        return self.read(partial(sum_loss, self.family.loss, plain, with_gradient))
+        return self.read(partial(self.sum_loss, plain, with_gradient))
+
+    @property
+    def sum_loss(self) -> SumLoss:
+        """Return the function that sums a block's loss. Both kinds use the family's formulas."""
+        rows = self.source.n_rows
+        is_few = (
+            rows * self.shape[0] <= _FEW_SCORES and rows * self.source.row_size <= FEWEST_COMPILED
+        )
+        return partial(_sum_uncompiled if is_few else _sum_compiled, self.family)
 
     def read(self, work: Callable[[Block], Sums]) -> Evaluation:
         """Add up `work` over the blocks, and put the gradient in terms of the centred columns."""
@@ -313,11 +325,27 @@ class Objective:
         return self.design.total(work, self.source.coarser() if is_large else self.source)
 
 
-def sum_loss(loss: Loss, weights: Array, with_gradient: bool, block: Block) -> Sums:
-    from steepest.kernels import passes  # here, so that an exact fit never loads Numba
+def _sum_compiled(family: Family, weights: Array, with_gradient: bool, block: Block) -> Sums:
+    from steepest.kernels import passes
 
+    loss = family.loss
     if len(weights) >= _MANY_SCORES and not block.X.is_sparse:
         X = block.X.dense()
         return passes.evaluate_by_blas(loss, X, block.y, block.weights, weights, with_gradient)
     rows = block.X.for_passes()
     return passes.evaluate(loss, rows, block.y, block.weights, block.offset, weights, with_gradient)
+
+
+def _sum_uncompiled(family: Family, weights: Array, with_gradient: bool, block: Block) -> Sums:
+    scores, y, shares = block.scores(weights), block.y, block.weights
+    if (
+        block.weight is not None
+    ):  # an absent row must not spoil the sums, even if its loss overflows
+        scores = scores * (shares > 0)[:, None]
+    value = shares @ family.values(scores, y) + 0 * scores.sum()  # an infinite score makes it NaN
+    mistakes = shares @ family.is_mistaken(scores, y) if family.classifies else 0.0
+    gradient = np.empty((len(weights) if with_gradient else 0, weights.shape[1]))
+    if with_gradient:
+        slopes = family.slopes(scores, y) * shares[:, None]
+        gradient[:, :-1], gradient[:, -1] = block.X.transposed_times(slopes).T, slopes.sum(axis=0)
+    return float(value), float(mistakes), gradient

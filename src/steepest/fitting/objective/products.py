@@ -12,6 +12,8 @@ from steepest.data.storages.base import Storage
 from steepest.data.storages.dense import Dense
 from steepest.families.base import Family
 
+_FEW_VALUES = 1 << 15  # up to which centring a copy is quicker than going by the moments
+
 
 def bordered(moments: Moments | None, centre: Array) -> Array:
     """Return Σ weight·(x − centre, 1)(x − centre, 1)ᵀ. The 1 takes y's place in the moments."""
@@ -36,12 +38,22 @@ class CentredProducts:
 
     def weighted_by(self, factors: Array) -> Array:
         weight = np.where(self.weight > 0, self.weight * factors, 0.0)
+        if not self.X.is_sparse and self.X.size <= _FEW_VALUES:
+            rows = self._rows(slice(None))
+            return np.asarray((rows * weight) @ rows.T)
         return bordered(moments_of(Block(self.X, np.zeros(len(weight)), weight)), self.centre)
 
     def roots(self, part: slice) -> Array:
-        rows = np.ones((len(self.centre) + 1, len(self.weight[part])))
-        rows[:-1] = (self.X.rows(part).dense() - self.centre).T
-        return rows * np.sqrt(self.weight[part])
+        rows = self._rows(part)
+        rows *= np.sqrt(self.weight[part])
+        return rows
+
+    def _rows(self, part: slice) -> Array:
+        X = self.X.rows(part).dense()
+        rows = np.empty((len(self.centre) + 1, len(X)))
+        np.subtract(X.T, self.centre[:, None], out=rows[:-1])
+        rows[-1] = 1
+        return rows
 
 
 def hessian_of(

@@ -11,8 +11,7 @@ import numpy as np
 from steepest.data.block import Array, Block
 from steepest.data.design import far_from_zero
 from steepest.data.moments import Moments
-from steepest.families.base import Loss
-from steepest.fitting.objective.objective import Evaluation, Objective, Sums, sum_loss
+from steepest.fitting.objective.objective import Evaluation, Objective, SumLoss, Sums
 from steepest.fitting.objective.products import bordered
 
 
@@ -43,15 +42,13 @@ class QuadraticObjective(Objective):
 
         The product is what the gradient would be if every target were zero.
         """
-        return self.read(partial(_against_zero, self.family.loss, self.for_blocks(vector))).gradient
+        return self.read(partial(_against_zero, self.sum_loss, self.for_blocks(vector))).gradient
 
     def _from_rows(self, weights: Array, with_gradient: bool) -> Evaluation:
         plain = weights.copy()
         plain[:, -1] -= self._target_shift
         plain = self.for_blocks(plain)
-        return self.read(
-            partial(_shifted, self.family.loss, plain, self._target_shift, with_gradient)
-        )
+        return self.read(partial(_shifted, self.sum_loss, plain, self._target_shift, with_gradient))
 
     @cached_property
     def _target_shift(self) -> float:
@@ -93,10 +90,12 @@ class QuadraticObjective(Objective):
         return moments.scatter / moments.weight
 
 
-def _shifted(loss: Loss, weights: Array, shift: float, with_gradient: bool, block: Block) -> Sums:
+def _shifted(
+    sum_loss: SumLoss, weights: Array, shift: float, with_gradient: bool, block: Block
+) -> Sums:
     block = replace(block, y=block.y - shift) if shift else block
-    return sum_loss(loss, weights, with_gradient, block)
+    return sum_loss(weights, with_gradient, block)
 
 
-def _against_zero(loss: Loss, vector: Array, block: Block) -> Sums:
-    return sum_loss(loss, vector, True, replace(block, y=np.zeros(len(block)), offset=None))
+def _against_zero(sum_loss: SumLoss, vector: Array, block: Block) -> Sums:
+    return sum_loss(vector, True, replace(block, y=np.zeros(len(block)), offset=None))

@@ -8,7 +8,6 @@ from functools import partial
 
 import numpy as np
 from scipy import linalg
-from scipy.sparse.linalg import LinearOperator, eigsh
 
 from steepest.data.block import Array, Block
 from steepest.families.base import Family
@@ -63,6 +62,8 @@ def steepest_curvature(objective: Objective, gain: Array) -> float:
     start = np.random.default_rng(0).standard_normal(size)
     if not multiply(start).any():
         return 0.0
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
     operator = LinearOperator((size, size), multiply, dtype=np.float64)
     return float(eigsh(operator, 1, which="LA", v0=start, ncv=12, tol=1e-8)[0][0])
 

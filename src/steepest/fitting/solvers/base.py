@@ -18,6 +18,11 @@ from steepest.fitting.solvers.state import State, WarmStart
 from steepest.fitting.solvers.stopping import Stopping
 from steepest.notes import Note, Option
 
+
+class Enough(float):
+    """A gap at which to stop even on small data, for the many fits of a search."""
+
+
 Tolerance = float | str | None  # a gap, "auto", or None to run exactly `max_iter` steps
 
 TOLERANCE = 1e-8
@@ -78,7 +83,11 @@ class Solver(ABC):
             return Stopping(int(max_iter or 1000), None)
         tolerance = self.tolerance if tol == "auto" else float(tol)
         # On small data, more digits cost no noticeable time.
-        aim = FULL_PRECISION if objective.source.is_small else tolerance
+        aim = (
+            FULL_PRECISION
+            if objective.source.is_small and not isinstance(tol, Enough)
+            else tolerance
+        )
         aim = min(aim, objective.wanted_gap) if tol == "auto" else aim
         if objective.is_costly_to_factor and not self.factors_a_matrix:
             aim = max(aim, min(tolerance, 1e-13))  # the digits past these would need the factor

@@ -63,7 +63,8 @@ class Exact(Solver):
 def _needs_refining(objective: Objective, weights: Array, value: float, squares: float) -> bool:
     """Say whether the solution needs iterative refinement.
 
-    Small data is refined unless 13 digits are sure, and large data unless 10 are.
+    Small data is refined unless 13 digits are sure. Large data is refined unless 10 are, and so
+    is a penalised fit, whose alpha is known to far fewer.
     """
     geometry = objective.geometry
     if value <= 1e-6 * squares:
@@ -71,7 +72,7 @@ def _needs_refining(objective: Objective, weights: Array, value: float, squares:
     varying = geometry.scale > 0
     offsets = np.abs(geometry.centre[varying]) / geometry.scale[varying]
     error = 2e-16 * (geometry.condition + offsets.max(initial=0))
-    if not objective.source.is_small:
+    if objective.penalty.alpha or not objective.source.is_small:
         return bool(error > 1e-10)
     sizes = np.abs(weights[:-1] * geometry.scale)[varying]
     uncertainty = error * max(np.sqrt(squares), sizes.max(initial=0))

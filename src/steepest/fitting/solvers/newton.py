@@ -123,7 +123,8 @@ class Newton(Solver):
             if gap < _PROVED and not objective.penalty.is_sparse:
                 memory = {"proved": gap}
             trial = partial(self.trial, objective, weights, step.change)
-            accepted = backtrack(objective, weights, here, trial, _noise(objective, weights))
+            noise = _noise(objective, weights) if step.fall < _NEAR * here.value else 0.0
+            accepted = backtrack(objective, weights, here, trial, noise)
             if accepted is None:
                 return
             if accepted[2] < 0.25 and step.fall > _STILL * here.value and self.may_damp(objective):

@@ -21,6 +21,7 @@ from steepest.fitting.origin import expanded
 from steepest.fitting.outcome import Curve, Fit
 from steepest.fitting.prediction import Predictor
 from steepest.fitting.recipe import Recipe
+from steepest.fitting.solvers.base import Enough
 from steepest.fitting.solvers.checkpoint import NO_CHECKPOINTS, Checkpoints
 from steepest.fitting.solvers.state import WarmStart
 from steepest.fitting.validation.curves import Comparison, FoldError
@@ -118,7 +119,8 @@ def _best_alpha(
         return Choice(best, (curve,), lambda: WarmStart(start(alphas.index(curve.best))))
     rough = recipe
     if is_word(recipe.tol, "auto") and not recipe.descent:
-        rough = replace(recipe, tol=1e-6)  # far finer than the noise between folds
+        # Either is far finer than the noise between folds.
+        rough = replace(recipe, tol=Enough(1e-10 if design.source.is_small else 1e-6))
     errors = comparison.errors(partial(predictors_along, rough, alphas), checkpoints)
     curve = comparison.curve("alpha", alphas, errors)
     return Choice(replace(recipe, alpha=curve.best), (curve,))

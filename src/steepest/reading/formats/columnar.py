@@ -99,6 +99,8 @@ def as_arrow(frame: Any) -> pa.Table:
             names.append(str(name))
             columns.append(column if isinstance(column, pa.ChunkedArray) else column_of(column))
         return pa.Table.from_arrays(columns, names)
+    if isinstance(frame, pa.Table):
+        return frame
     return frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
 
 

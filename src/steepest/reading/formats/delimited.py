@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from steepest.errors import InputError, counted, listing
-from steepest.reading.cells import as_numpy
+from steepest.reading.arrays import as_numpy, text_column
 from steepest.reading.formats.header import choices_of_names
 from steepest.reading.formats.layout import Layout, layout_of
 from steepest.reading.formats.part import Cells, Chunk, Part, ReadOptions, loose_name
@@ -170,7 +170,7 @@ class Delimited(Part):
             else:
                 rows.append(cells)
                 lines.append(line)
-        columns = {j: pa.array([row[j] for row in rows], pa.string()) for j in wanted}
+        columns = {j: text_column([row[j] for row in rows]) for j in wanted}
         return Cells(columns, np.array(lines, np.intp), f"{self.name}, line", blank)
 
 

@@ -18,6 +18,7 @@ from steepest.arguments import is_flag, is_word, require
 from steepest.data.storages.base import Storage
 from steepest.errors import InputError
 from steepest.options import Reading
+from steepest.reading.arrays import as_arrow
 
 MAX_COLUMNS = 50_000
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
@@ -100,7 +101,7 @@ class Cells:
         )
 
     def rows(self, kept: np.ndarray) -> Cells:
-        columns = {j: column.filter(kept) for j, column in self.columns.items()}
+        columns = {j: column.filter(as_arrow(kept)) for j, column in self.columns.items()}
         sparse = self.sparse and self.sparse.rows(kept)
         return replace(self, columns=columns, lines=self.lines[kept], sparse=sparse)
 
