@@ -35,7 +35,6 @@ PACKAGES = (
     "skglm",
     "snapml",
     "scikit-learn-intelex",
-    "pyfixest",
     "fereg",
     "duckdb",
     "vowpalwabbit",
@@ -92,7 +91,9 @@ def main():
     others = {
         "limits": (limits.passes, limits.peak, limits.growth, limits.start_up),
         "large": (large.streaming, large.cluster),
-        "tables": (tables.policies, tables.panel, tables.genes),
+        "tables": (tables.policies, tables.panel, tables.small_file),
+        "genes": (tables.genes,),
+        "growth": (tables.growth,),
         "models": (models.visits, models.races, models.instruments),
         "shapes": (shapes.sweep,),
         "auto": (auto.accuracy,),

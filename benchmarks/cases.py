@@ -11,7 +11,7 @@ from sklearn import datasets, linear_model
 
 from benchmarks import contenders, data
 from benchmarks.contenders import Contender
-from benchmarks.measuring import timed
+from benchmarks.measuring import reading_seconds, timed
 from steepest import Adaline, GradientDescent, LinearRegression, LogisticRegression, Perceptron
 
 CORES = len(os.sched_getaffinity(0))
@@ -34,7 +34,7 @@ def _race(ours, peers, X, y, gap_of=None):
             )
             if found and (not best or found.seconds < best.seconds):
                 best = found
-    return {"ours": asdict(mine), "peer": best and asdict(best)}
+    return {"ours": asdict(mine), "peer": best and asdict(best), "reading": reading_seconds(X)}
 
 
 def to_optimum(make_data, classifies=True, alpha=None, l1_ratio=0, layout=lambda X: X, peer=""):
@@ -135,13 +135,14 @@ def all_cases(adult):
     """Each title's target ratio, if it has one, and its work."""
     raw = partial(data.dense, raw=True)
     wide = partial(data.dense, 100_000, 500)
+    small = partial(data.dense, 1000, 10)
     cases = {
         "Logistic, dense": (20, partial(to_optimum, data.dense)),
         "Logistic, dense in raw units": (10, partial(to_optimum, raw)),
         "Logistic, 100,000 × 500": (6, partial(to_optimum, wide)),
         "Logistic, text": (5, partial(to_optimum, data.text)),
-        "Least squares, dense": (3, partial(to_optimum, data.dense, False, 0.0)),
-        "Least squares, dense in float32": (2, partial(to_optimum, _in_float32, False, 0.0)),
+        "Least squares, dense": (2, partial(to_optimum, data.dense, False, 0.0)),
+        "Least squares, dense in float32": (1.2, partial(to_optimum, _in_float32, False, 0.0)),
         "Least squares, 100,000 × 500": (1.5, partial(to_optimum, wide, False, 0.0)),
         "Ridge, dense": (3, partial(to_optimum, data.dense, False)),
         "50 epochs of batch Adaline, dense": (15, _adaline),
@@ -151,10 +152,9 @@ def all_cases(adult):
         "5 perceptron epochs, text": (2.5, partial(_perceptron, data.text)),
         "5 epochs in batches of 32, dense": (3, _minibatch),
         "Softmax, 200,000 × 50, 10 classes": (3, partial(to_optimum, data.classes)),
-        "Softmax, 30,000 × 5, 100 classes": (
-            3,
-            partial(to_optimum, partial(data.classes, 30_000, 100, 5)),
-        ),
+        "Softmax, 30,000 × 6, 90 classes": (3, partial(to_optimum, data.overlapping_classes)),
+        "Ridge, 1,000 × 10": (1.5, partial(to_optimum, small, False, peer="scikit-learn")),
+        "Logistic, 1,000 × 10": (1.5, partial(to_optimum, small, peer="scikit-learn")),
         "Lasso, dense": (1.5, partial(to_optimum, data.dense, False, l1_ratio=1)),
         "Lasso, text": (1.5, partial(to_optimum, data.text, False, l1_ratio=1)),
         "L1 logistic, dense": (1.5, partial(to_optimum, data.dense, l1_ratio=1)),

@@ -111,7 +111,8 @@ def panel(n=2_000_000):
     X = rng.standard_normal((n, 5)) + effect[:, None] / 2
     pay = X @ np.arange(1, 6) / 10 + effect + rng.standard_normal(n)
     keys = {"worker": worker, "firm": firm, "year": 2010 + np.arange(n) % 10}
-    return pd.DataFrame(X).add_prefix("x").assign(**keys, pay=pay)
+    count = rng.poisson(np.exp(0.15 * pay.clip(-10, 10)))
+    return pd.DataFrame(X).add_prefix("x").assign(**keys, pay=pay, count=count)
 
 
 def visits(n=200_000):
@@ -143,3 +144,10 @@ def genes(n=1000, d=20_000):
     X += np.repeat(rng.standard_normal((n, d // 20 + 1)), 20, axis=1)[:, :d]
     score = X[:, rng.choice(d, 30, replace=False)] @ rng.standard_normal(30)
     return X, *_targets(rng, 2 * score / score.std())
+
+
+def overlapping_classes(n=30_000, k=90, seed=0):
+    """Return six columns, and k classes that overlap."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, 6))
+    return X, None, (0.3 * X @ rng.standard_normal((6, k)) + rng.gumbel(size=(n, k))).argmax(1)

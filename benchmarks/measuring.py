@@ -9,6 +9,8 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 ACCURATE = 1e-6
@@ -44,6 +46,27 @@ def median_seconds(work, first=0.0):
         work()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def side_by_side(*works, runs=5):
+    """Return each one's median seconds after a warm-up. They take turns, to share slow spells."""
+    times = [[] for _ in works]
+    for _ in range(runs + 1):
+        for work, own in zip(works, times):
+            start = time.perf_counter()
+            work()
+            own.append(time.perf_counter() - start)
+    return [statistics.median(own[1:]) for own in times]
+
+
+def reading_seconds(X):
+    """Return the time that one thread takes merely to read every stored value once."""
+    if hasattr(X, "iloc"):
+        columns = (column for _, column in X.items())
+        arrays = [np.asarray(c.cat.codes if c.dtype == "category" else c) for c in columns]
+    else:
+        arrays = [X.data, X.indices] if sparse.issparse(X) else [X]
+    return side_by_side(lambda: [array.max() for array in arrays])[0]
 
 
 def _search(contender, threads, X, y, gap_of, best, pipe):

@@ -7,8 +7,10 @@ from matplotlib.figure import Figure
 DOCS = Path(__file__).parent.parent / "docs"
 _RACE = "Work | steepest | Fastest peer | Ratio | Target"
 HEADS = {
-    "races": f"{_RACE} | Gap, ours / peer's | Extra MB, ours / peer's",
-    "tables": _RACE,
+    "races": f"{_RACE} | One read | Gap, ours / peer's | Extra MB, ours / peer's",
+    "tables": f"{_RACE} | One read",
+    "genes": f"{_RACE} | One read",
+    "growth": "Table | At that size | At ten times the rows",
     "models": _RACE,
     "shapes": "Shape | Ridge | Lasso | Logistic | L1 logistic",
     "auto": "Table | Loss over LightGBM's | Over EBM's | Over ridge's | Time | LightGBM's | EBM's",
@@ -50,6 +52,8 @@ def line(section, title, row):
         f"**{ratio(row):.1f}×**" if peer else "",
         verdict,
     ]
+    if "One read" in HEADS[section]:
+        cells.append(_time(row["reading"]) if row.get("reading") else "–")
     if section == "races":
         cells += [_pair(row, "gap", ".0e"), _pair(row, "megabytes", ".0f")]
     return "| " + " | ".join(cells) + " |"
@@ -90,7 +94,7 @@ def publish(results):
     _chart(
         {
             title: row
-            for name in ("races", "tables")
+            for name in ("races", "tables", "genes")
             for title, row in results[name].items()
             if row["peer"] and "our own" not in row["peer"]["name"]
         }

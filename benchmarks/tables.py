@@ -1,29 +1,29 @@
 """Whole jobs on tables with many levels and on wide data, beside the best tool for each."""
 
+import os
 import subprocess
 import sys
 import tempfile
 from functools import partial
+from pathlib import Path
 
 import fereg
 import glum
 import numpy as np
-import pyfixest
 from sklearn.linear_model import RidgeCV
 
 from benchmarks import data, outside
-from benchmarks.measuring import median_seconds
+from benchmarks.measuring import once, reading_seconds, side_by_side
 from steepest import LinearRegression, LogisticRegression, fit_table
 
 FEATURES = [*(f"x{j}" for j in range(6)), *(f"c{j}" for j in range(6))]
 
 
 def _warm_seconds(work):
-    work()
-    return median_seconds(work, 1.0)
+    return side_by_side(work)[0]
 
 
-def _row(target, ours, peers):
+def _row(target, ours, peers, reading=None):
     """`peers` has each one's seconds, or None if it is absent."""
     timed = [{"name": name, "seconds": seconds} for name, seconds in peers.items() if seconds]
     return {
@@ -31,7 +31,27 @@ def _row(target, ours, peers):
         "ours": {"seconds": ours},
         "peer": min(timed, key=lambda each: each["seconds"], default=None),
         "absent": [name for name, seconds in peers.items() if not seconds],
+        "reading": reading,
     }
+
+
+def _race(target, ours, name, peer, table):
+    own, theirs = side_by_side(ours, peer)
+    return _row(target, own, {name: theirs}, reading_seconds(table))
+
+
+def _with_folds(fits, ours, table):
+    folded, single = side_by_side(partial(ours, cv=5), ours)
+    return _row(1, folded, {f"{fits} of our own fits": fits * single}, reading_seconds(table))
+
+
+def _command(*words):
+    """Python may keep its compiled modules, as it does after any ordinary install."""
+    settings = {
+        name: text for name, text in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"
+    }
+    line = [sys.executable, *map(str, words)]
+    return partial(subprocess.run, line, check=True, capture_output=True, env=settings)
 
 
 def _glum(table, family, target, exposure):
@@ -46,55 +66,108 @@ def _glum(table, family, target, exposure):
 
 
 def policies():
-    table, single = data.policies(), {}
-    ours = partial(fit_table, table, features=FEATURES)
+    table = data.policies()
     for title, model, family, target, exposure in (
         ("least squares", "linear", "normal", "cost", None),
         ("logistic", "logistic", "binomial", "lapsed", None),
         ("Poisson", "poisson", "poisson", "claims", "exposure"),
     ):
-        single[model] = _warm_seconds(partial(ours, target, model=model, exposure=exposure, cv=0))
-        peer = _warm_seconds(partial(_glum, table, family, target, exposure))
+        options = {"features": FEATURES, "model": model, "exposure": exposure, "cv": 0}
+        ours = partial(fit_table, table, target, **options)
+        peer = partial(_glum, table, family, target, exposure)
         name = "glum, without errors" if exposure else "glum"
-        yield f"Policies, {title}", _row(4, single[model], {name: peer})
-    folded = _warm_seconds(partial(ours, "cost"))
-    yield "Policies, with 5 folds", _row(1, folded, {"twice our own fit": 2 * single["linear"]})
+        yield f"Policies, {title}", _race(8, ours, name, peer, table[[*FEATURES, target]])
+    ours = partial(fit_table, table, "cost", features=FEATURES, cv=0)
+    yield "Policies, with 5 folds", _with_folds(2, ours, table[[*FEATURES, "cost"]])
+
+    terms = f"{' + '.join(FEATURES[:6])} | {' + '.join(FEATURES[6:])}"
+    for title, goal, target, peer in (
+        ("least squares", 1.5, "cost", fereg.feols),
+        ("logistic", 2, "lapsed", partial(fereg.feglm, family="logit")),
+    ):
+        formula, used = f"{target} ~ {terms}", table[[*FEATURES, target]]
+        ours = partial(fit_table, table, formula=formula, cv=0)
+        theirs = partial(peer, formula, table, vcov="iid")
+        yield f"Policies absorbed, {title}", _race(goal, ours, "fereg", theirs, used)
+
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         table.to_csv(file.name, index=False)
-        words = [
-            "fit",
-            file.name,
-            "--target",
-            "cost",
-            "--features",
-            ",".join(FEATURES),
-            "--cv",
-            "0",
-        ]
-        run = partial(
-            subprocess.run,
-            [sys.executable, "-m", "steepest", *words],
-            check=True,
-            capture_output=True,
-        )
+        flags = ["--target", "cost", "--features", ",".join(FEATURES), "--cv", "0"]
+        ours = _warm_seconds(_command("-m", "steepest", "fit", file.name, *flags))
         peer = {"R's fread and fixest": outside.in_r(outside.FIXEST, file.name)}
-        yield "Policies, from CSV", _row(1, _warm_seconds(run), peer)
+        reading = _warm_seconds(Path(file.name).read_bytes)
+        yield "Policies, from CSV", _row(1.5, ours, peer, reading)
+
+
+def _on_panel(table, target="pay", model="linear"):
+    formula = f"{target} ~ x0 + x1 + x2 + x3 + x4 | worker + firm + year"
+    peer = fereg.feols if model == "linear" else fereg.fepois
+    return (
+        partial(fit_table, table, formula=formula, model=model, cluster="firm", cv=0),
+        partial(peer, formula, table, {"CRV1": "firm"}),
+    )
+
+
+def _shuffled(table):
+    return table.sample(frac=1, random_state=0).reset_index(drop=True)
 
 
 def panel():
     table = data.panel()
-    formula = "pay ~ x0 + x1 + x2 + x3 + x4 | worker + firm + year"
-    ours = partial(fit_table, table, formula=formula, cluster="firm", cv=0)
-    peer = partial(
-        pyfixest.feols, formula, table, {"CRV1": "firm"}, demeaner=pyfixest.LsmrDemeaner()
+    for title, goal, rows, options in (
+        ("clustered", 2, table, ()),
+        ("rows shuffled", 1.3, _shuffled(table), ()),
+        ("Poisson", 3, table, ("count", "poisson")),
+    ):
+        ours, peer = _on_panel(rows, *options)
+        yield f"Panel, {title}", _race(goal, ours, "fereg", peer, rows.drop(columns="count"))
+    yield "Panel, with 5 folds", _with_folds(3, _on_panel(table)[0], table.drop(columns="count"))
+
+
+def small_file():
+    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+        data.policies(1000)[[*FEATURES[:8], "cost"]].to_csv(file.name, index=False)
+        ours, peer = side_by_side(
+            _command("-m", "steepest", "fit", file.name), _command("-c", "import pandas, numba")
+        )
+        reading = _warm_seconds(Path(file.name).read_bytes)
+    yield (
+        "A file of 1,000 rows, with 5 folds",
+        _row(1, ours, {"importing pandas and Numba": peer}, reading),
     )
-    in_rust = partial(fereg.feols, formula, table, {"CRV1": "firm"})
-    peers = {"pyfixest, LSMR": _warm_seconds(peer), "fereg": _warm_seconds(in_rust)}
-    yield "Panel, clustered", _row(4, _warm_seconds(ours), peers)
+
+
+def growth():
+    """Yield the time and the extra memory of a fit, at one size and at ten times that."""
+    for title, make, rows, fit in (
+        (
+            "Policies",
+            data.policies,
+            1_000_000,
+            partial(fit_table, target="cost", features=FEATURES, cv=0),
+        ),
+        ("Panel", data.panel, 2_000_000, lambda table: _on_panel(table)[0]()),
+        (
+            "Panel, shuffled",
+            lambda n: _shuffled(data.panel(n)),
+            2_000_000,
+            lambda table: _on_panel(table)[0](),
+        ),
+    ):
+        cells = []
+        for count in (rows, 10 * rows):
+            table = make(count)
+            runs = [once(partial(fit, table)) for _ in range(2)]
+            seconds, megabytes = min(run[0] for run in runs), runs[-1][2]
+            size = table.memory_usage().sum() / 2**20
+            cells.append(f"{seconds:.2f} s, {megabytes:,.0f} MB beside a frame of {size:,.0f}")
+            del table, runs
+        yield f"{title}, {rows:,} rows", " | ".join(cells)
 
 
 def genes():
     X, real, labels = data.genes()
+    reading = reading_seconds(X)
     for title, target, model, y, family in (
         ("lasso", 2, LinearRegression, real, "gaussian"),
         ("L1 logistic", 3, LogisticRegression, labels, "binomial"),
@@ -107,7 +180,7 @@ def genes():
                 "adelie": outside.in_adelie(*given),
                 "glmnet": outside.in_r(outside.GLMNET, *given),
             }
-        yield f"Genes, cross-validated {title}", _row(target, ours, peers)
+        yield f"Genes, cross-validated {title}", _row(target, ours, peers, reading)
     ours = _warm_seconds(partial(LinearRegression(alpha="cv").fit, X, real))
     peer = _warm_seconds(partial(RidgeCV(np.geomspace(1e-2, 1e6, 25)).fit, X, real))
-    yield "Genes, cross-validated ridge", _row(1, ours, {"scikit-learn RidgeCV": peer})
+    yield "Genes, cross-validated ridge", _row(1, ours, {"scikit-learn RidgeCV": peer}, reading)

@@ -141,7 +141,8 @@ class Design:
 
     def average(self, function: Callable[[Array, Array], Array]) -> float:
         """Return the weighted mean of function(offset, y)."""
-        return float(self.inputs.total(partial(_sum_over_targets, function)) / self.targets.weight)
+        total, weight = self.inputs.total(partial(_sum_over_targets, function))
+        return float(total / (weight or self.targets.weight))  # which refuses rows with no weight
 
     def sum_with_weights(self, function: Callable[[Array, Array], Array]) -> float:
         return float(
@@ -268,12 +269,12 @@ def _with_scores(scores: Callable[[Block], Array], block: Block) -> Block:
     return Block(X, block.y, block.weight, scores(block)[:, 0], block.trials)
 
 
-def _sum_over_targets(function: Callable[[Array, Array], Array], block: Block) -> float:
+def _sum_over_targets(function: Callable[[Array, Array], Array], block: Block) -> Array:
     offset = np.zeros(len(block)) if block.offset is None else block.offset
     values = np.broadcast_to(function(offset, block.y), len(block))
     if block.weight is not None:  # an absent row may have no finite value
         values = np.where(block.weight > 0, values, 0.0)
-    return float(block.weights @ np.ascontiguousarray(values, np.float64))
+    return np.array([block.weights @ np.ascontiguousarray(values, np.float64), block.weights.sum()])
 
 
 def _targets_from(offsets: float | None, sums: tuple[Any, ...]) -> Targets:
@@ -310,8 +311,10 @@ def _sum_targets(n_classes: int, block: Block) -> tuple[object, ...]:
         sums = counts if block.weight is None else np.array([weights @ (1 - y), weights @ y])
         parts = [(weight, sums[1] / weight, sums[0] * (sums[1] / weight))]
         return len(used), weight, parts, counts.astype(np.intp), sums
-    mean = used[0] + weights @ (y - used[0]) / weight
-    parts = [(weight, mean, weights @ (y - mean) ** 2)]
+    steps = y - used[0]
+    step = weights @ steps / weight
+    steps -= step
+    parts = [(weight, used[0] + step, weights @ np.square(steps, out=steps))]
     if not n_classes:
         return len(used), weight, parts, np.empty(0), np.empty(0)
     counts = np.bincount(used.astype(np.intp), minlength=n_classes)

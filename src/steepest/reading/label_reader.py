@@ -75,7 +75,9 @@ class LabelReader(Reader):
         """Return how to read a typed value that is not text, and one that is."""
         return [self._identifier(True, stored, False) for stored in (pa.null(), pa.string())]
 
-    def _own_codes(self, column: pa.Array, value_labels: Mapping[object, str]) -> Array | None:
+    def _own_codes(
+        self, column: pa.Array, value_labels: Mapping[object, str]
+    ) -> Array | Coded | None:
         """Whole numbers are their own codes, so a key made of them needs no look at each one."""
         if not (self.is_key and self.labelling == Numbers()) or self.na_values or value_labels:
             return None
@@ -85,6 +87,11 @@ class LabelReader(Reader):
                 column = column if pc.any(is_padded).as_py() else column.cast(pa.int64())
         if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
             return None
+        if pa.types.is_signed_integer(column.type) and len(column) and not column.null_count:
+            least, most = (end.as_py() for end in pc.min_max(column).values())
+            if most - least < len(column) and max(-least, most) < EXACT:
+                places = np.subtract(as_numpy(column), least, dtype=np.intp)
+                return Coded(places, np.arange(least, most + 1, dtype=np.float64))
         codes = np.add(as_numpy(column), 0.0, dtype=np.float64)  # adding 0 turns −0 into 0
         has_fractions = pa.types.is_floating(column.type) and (codes > np.floor(codes)).any()
         low, high = (end.reduce(codes, initial=0.0) for end in (np.fmin, np.fmax))

@@ -194,8 +194,7 @@ class Parser:
                 ~np.isnan(rows.arrays["offset"]), f"{roles['offset'].name!r} is missing. Fill it in"
             )
         for role, keys in self.keys.items():
-            rows.read_keys(role, keys)
-            if not np.isnan(rows.arrays[role].sum()):
+            if not rows.read_keys(role, keys):
                 continue
             if self._drops_incomplete:
                 what = "a level of a fixed effect" if role == "absorbed" else f"a {role}"

@@ -174,21 +174,24 @@ class ChunkRows:
         if not np.all(usable):
             raise InputError(f"{self.cells.place(int(np.argmin(usable)))}: {message}.")
 
-    def read_keys(self, role: str, keys: Sequence[Sequence[Reader]]) -> None:
-        """Read a column for each key, which is made of one or more of the table's columns."""
+    def read_keys(self, role: str, keys: Sequence[Sequence[Reader]]) -> bool:
+        """Read a column for each key, which is made of some of the table's. Say if any has gaps."""
         columns = self.arrays[role] = np.empty((len(self.cells.lines), len(keys)), order="F")
 
-        def fill(k: int) -> KeyedSums:
+        def fill(k: int) -> Array:
+            """Return the key's values, perhaps each only once."""
             if len(keys[k]) > 1:
                 columns[:, k] = combined([self.read(reader) for reader in keys[k]])
             elif isinstance(values := self._read_compactly(keys[k][0]), Coded):
                 values.values.take(values.places, out=columns[:, k], mode="clip")
-                return distinct_keys(values.values[values.counts > 0])
+                return np.asarray(values.values[values.counts > 0])
             else:
                 columns[:, k] = values
-            return distinct_keys(columns[:, k])
+            return columns[:, k]
 
-        self.counts.keys[role] = tuple(in_order(fill, range(len(keys)), self.threads))
+        present = list(in_order(fill, range(len(keys)), self.threads))
+        self.counts.keys[role] = tuple(in_order(distinct_keys, present, self.threads))
+        return any(np.isnan(values.sum()) for values in present)
 
     def block(self, features: Sequence[Reader]) -> Block:
         if self.cells.sparse is not None:

@@ -50,7 +50,11 @@ def assess(
 ) -> Assessment:
     design, predictor = trained.design, trained.fit.predictor
     has_other_target = trained.absorbed or trained.stages or "offset" in dataset.loaded.parser.roles
-    if has_other_target:
+    has_moved_target = dataset.recipe.is_least_squares and "offset" in dataset.loaded.parser.roles
+    if trained.absorbed and not has_moved_target:
+        assessment = Assessment(predictor.family.baseline(trained.absorbed.given))
+        assessment.tallies["train"] = trained.absorbed.tally(assessment.baseline)
+    elif has_other_target:
         assessment = Assessment(predictor.family.baseline(Design(trained.rows, design.n_classes)))
         assessment.tallies["train"] = trained.rows.total(
             partial(trained.scorer.tally, assessment.baseline)

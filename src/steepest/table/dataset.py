@@ -198,11 +198,22 @@ class Dataset:
         return ordered_classes(self.loaded, self.target, classes) if is_ordered else classes
 
     @property
-    def needs_folds(self) -> bool:
-        options = self.options
+    def _is_fitted_by_folds(self) -> bool:
+        """Say whether the folds choose the training rows or any option, and do not just judge."""
         has_text = any(column.reader.holds_text for column in self.columns)
-        tunes = options.select or self.recipe.searches or has_text
-        return bool(options.cv or options.test_share or tunes)
+        options = self.options
+        return bool(options.test_share or options.select or self.recipe.searches or has_text)
+
+    @property
+    def needs_folds(self) -> bool:
+        return bool(self.options.cv) or self._is_fitted_by_folds
+
+    def has_the_fit_of(self, other: Dataset) -> bool:
+        """Say whether the two differ only in folds that the fit itself does not use."""
+        own, others = (
+            replace(one.decisions, folds_by="", group="", on_folds=()) for one in (self, other)
+        )
+        return self.loaded is other.loaded and own == others and not self._is_fitted_by_folds
 
     def _folds(self) -> Folds:
         options, folds_by, share = self.options, self.decisions.folds_by, self.options.test_share

@@ -66,16 +66,20 @@ def open_dataset(
 def fit_dataset(dataset: Dataset, checkpoints: Checkpoints) -> tuple[Saved, FitRecord, list[Note]]:
     """Return the model in its stored form, a record for the report, and the notes for the user."""
     # A first fit may show that the columns, the folds or the penalty should be otherwise.
+    needs_fit = True
     for attempt in itertools.count(1):
         # Learn the terms from the training rows, and train the model.
         rows = dataset.folds.training()
         encoder, profile = dataset.learn_encoder(rows)
         require_groups(dataset, encoder)
         encoded = Encoded.of(dataset, encoder)
-        trained = train(dataset, encoder, rows, encoded.whole() if encoded else None, checkpoints)
-        sample = Sample(dataset, trained)
+        if needs_fit:
+            design = encoded.whole() if encoded else None
+            trained = train(dataset, encoder, rows, design, checkpoints)
+            sample = Sample(dataset, trained)
         if not (better := revised(dataset, sample)):
             break
+        needs_fit = not better.has_the_fit_of(dataset)
         dataset, checkpoints = better, checkpoints.within(f"revision{attempt}")
 
     require_references(dataset, encoder, rows, trained.aliased)

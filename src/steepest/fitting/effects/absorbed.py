@@ -18,6 +18,8 @@ from steepest.data.block import Array, Block
 from steepest.data.design import NARROW, Design
 from steepest.data.storages.dense import Dense
 from steepest.errors import InputError
+from steepest.families.base import Family
+from steepest.families.metrics import Tally
 from steepest.fitting.diagnosis import independent_columns
 from steepest.fitting.effects.levels import Effects, Levels
 from steepest.fitting.effects.newton import EffectsNewton, WorkingProblem, joint_design
@@ -87,6 +89,10 @@ class Absorbed:
         factor = Factor(self.projection.normal.blocked(), tolerance=_RANK_TOLERANCE)
         return LevelVariances(factor.inverse, factor.loadings())
 
+    def tally(self, baseline: Array) -> Tally:
+        """Return the sums from which the metrics of the training rows come."""
+        return self.given.total(partial(_tally, self.fit.predictor.family, self.model, baseline))
+
     def for_errors(self, is_sandwich: bool) -> Absorbed:
         """Take the effects out afresh, with the curvatures that standard errors come from."""
         family = self.fit.recipe.family
@@ -129,8 +135,10 @@ class FixedEffects:
                 f"Fixed effects allow {NARROW:,} other terms, and {MAX_CELLS:,} terms times "
                 "levels. Move the largest column of labels after the |."
             )
-        rows = self.levels.rows.map(lambda block: block, row_size=design.width + 1)
-        self.design = design.over(rows)
+        rows = self.levels.rows
+        if rows.row_size < design.width:  # taking out the effects fills in any zeros
+            rows = rows.map(lambda block: block, row_size=design.width + 1)
+        self.design = design if rows is design.inputs else design.over(rows)
         self.working = self._working_at(None)
 
         scatter = self.working.within.measure_moments().scatter[:-1, :-1]
@@ -265,6 +273,13 @@ class FixedEffects:
                 chosen = fit.recipe
                 self.recipe = replace(self.recipe, alpha=chosen.alpha, l1_ratio=chosen.l1_ratio)
         return tuned, model, False
+
+
+def _tally(family: Family, model: Parameters, baseline: Array, block: Block) -> Tally | None:
+    scores = model.scores(block)
+    if block.weight is not None and not (is_used := block.weight > 0).all():
+        scores, block = scores[is_used], replace(block, X=Dense(scores), absorbed=None)[is_used]
+    return family.tally(scores, block, baseline) if len(block) else None
 
 
 def _along(weights: Array, change: Array, length: float) -> Array:

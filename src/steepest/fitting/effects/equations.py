@@ -121,7 +121,9 @@ def _improve(
 
     def unless_solved(residual: Array) -> Array:
         # Further steps on a solved column would only magnify its rounding errors.
-        return precondition(residual) * ~is_solved(residual)
+        is_done, correction = is_solved(residual), precondition(residual)
+        correction[:, is_done] = 0
+        return correction
 
     solves = iterates(times, unless_solved, wanted - times(effects), by_column=True)
     for latest in itertools.islice(solves, most):

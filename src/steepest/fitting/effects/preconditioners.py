@@ -67,7 +67,8 @@ class TwoLevels:
         self.lower, self.kept = pivoted_cholesky(self.coarse, self.weights, _ROUNDING)
         diagonal = np.pad(reduced.many.diagonal(), (0, len(own) - count))
         is_scaled = (diagonal > _ROUNDING * own) & (size < count)
-        self.scales = np.divide(1, diagonal, out=np.zeros(len(own)), where=is_scaled)[:, None]
+        scales = np.divide(1, diagonal, out=np.zeros(len(own)), where=is_scaled)
+        self.scaling = sparse.diags_array(scales, format="csr")
 
     def _solved(self, summed: Array) -> Array:
         solved = np.zeros(summed.shape)
@@ -77,7 +78,7 @@ class TwoLevels:
 
     def __call__(self, residual: Array) -> Array:
         correction = self._solved(self.sparse_times(self.adding, residual)).take(self.places, 0)
-        correction += self.scales * residual
+        correction += self.sparse_times(self.scaling, residual)
         return correction
 
     @cached_property

@@ -47,9 +47,17 @@ def iterates(
         if not is_curved.any():
             return
         length = np.divide(size, curvature, out=np.zeros_like(size), where=is_curved)
-        solution, residual = solution + length * direction, residual - length * product
+        solution, residual = _plus(solution, length, direction), _plus(residual, -length, product)
         fall = fall + length * size / 2
         preconditioned, earlier = precondition(residual), size
         size = dot(residual, preconditioned)
         kept = np.divide(size, earlier, out=np.zeros_like(size), where=earlier > 0)
-        direction = preconditioned + kept * direction
+        direction = _plus(preconditioned, kept, direction)
+
+
+def _plus(start: Array, lengths: Array, directions: Array) -> Array:
+    """Return start + lengths·directions, with a length for each column or one for all."""
+    is_narrow = lengths.ndim and len(lengths) <= 16  # NumPy is slow to go along short rows
+    moved: Array = directions @ np.diag(lengths) if is_narrow else lengths * directions
+    moved += start
+    return moved
