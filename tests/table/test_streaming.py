@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+import warnings
 from functools import partial
 
 import numpy as np
@@ -138,6 +139,15 @@ def test_a_checkpoint_of_version_1_resumes(tmp_path):
     assert re.findall(r"minibatch: epoch (\d)", str(said)) == list("56789")
     with pytest.warns(ConvergenceWarning):
         assert resumed.coefficients == pytest.approx(fit(**options).coefficients, rel=1e-9)
+
+
+def test_a_frame_of_several_chunks_has_the_digest_that_6904f30_stored(tmp_path):
+    rows = np.arange(800_000)
+    labels = pd.Categorical.from_codes(rows % 3, list("abc"))
+    table = pd.DataFrame({"x": rows % 7, "g": labels, "y": rows % 11 / 2})
+    with warnings.catch_warnings(action="ignore"):  # its rows repeat, and predict nothing
+        fit_table(table, cv=0, checkpoint=tmp_path)
+    assert json.loads((tmp_path / "job.json").read_text())["data"] == [800000, 3070938115]
 
 
 def test_a_full_disk(job, tmp_path):

@@ -48,7 +48,7 @@ class FoldPlan:
     def assign(self, y: Array, weight: Array | None, before: Counter[float]) -> dict[str, Array]:
         inner, outer = np.zeros((2, len(y)), np.int8)
         for label, rows in self._classes(y, weight):
-            places = before[label] + np.arange(len(rows))
+            places = range(before[label], before[label] + len(rows))
             key = self.seed * 1_000_003 + int(label)
             inner[rows] = _in_turn(places, FOLDS, key)
             if self.outer_folds:
@@ -79,10 +79,13 @@ def mixed(bits: Array) -> Array:
     return bits
 
 
-def _in_turn(places: Array, count: int, key: int) -> Array:
-    rounds, turns = np.divmod(places, count)
-    bits = mixed(rounds.astype(np.uint64) + np.uint64(key % 2**32 << 32))
-    return (turns + (bits % np.uint64(count)).astype(np.intp)) % count
+def _in_turn(places: range, count: int, key: int) -> Array:
+    """Return the turn of each place, in rounds of `count` that each start at a random turn."""
+    first, skipped = divmod(places.start, count)
+    rounds = np.arange(first, places.stop // count + 1, dtype=np.uint64)
+    starts = mixed(rounds + np.uint64(key % 2**32 << 32)) % np.uint64(count)
+    turns = np.lib.stride_tricks.sliding_window_view(np.arange(2 * count) % count, count)
+    return turns[starts].ravel()[skipped : skipped + len(places)]
 
 
 @dataclass(frozen=True)

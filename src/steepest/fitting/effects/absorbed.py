@@ -53,7 +53,7 @@ class Absorbed:
     given: Design  # with the columns as they came
     is_current: bool = False  # whether `projection` has the curvatures of `model` itself
 
-    @cached_property
+    @property
     def rank(self) -> int:
         """Return how many of the effects are free."""
         return self.levels.rank(self.projection.normal)

@@ -67,6 +67,7 @@ class Levels:
         self.rows = source
         self.singletons = 0
         self.constant = 0
+        self._rank: int | None = None
         self.limits = np.zeros(self.count)  # the effect of each level whose target does not vary
         rows, signs, self.weights = self._counts(self.rows, family)
         while True:
@@ -157,6 +158,11 @@ class Levels:
 
         That is exact for two factors. With more, a rare pattern of nesting can make it too high.
         """
+        if self._rank is None:  # it depends on which levels meet, and not on their weights
+            self._rank = self._free_effects(normal)
+        return self._rank
+
+    def _free_effects(self, normal: Normal) -> int:
         spans, sizes, lost = self.numbers.spans, self.sizes, 0
         dropped = [len(span) - size for span, size in zip(spans, sizes)]  # each is a group alone
         order = self.numbers.order

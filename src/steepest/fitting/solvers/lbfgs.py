@@ -27,6 +27,7 @@ from steepest.fitting.solvers.state import Reusable, State
 from steepest.fitting.solvers.stopping import Stopping
 
 _REMEMBERED = 12  # steps
+_ROWS_A_WEIGHT = 12  # from which a Hessian can be estimated
 Preconditioner = Diagonal | Sampled
 
 
@@ -37,7 +38,8 @@ def _may_factor(objective: Objective) -> bool:
 def sample_size(objective: Objective) -> int:
     """Return how many rows estimate the Hessian well, or 0 if that would be most of them."""
     weights, rows = objective.n_weights, objective.design.targets.rows
-    worthwhile = _may_factor(objective) and not objective.source.is_small and rows >= 12 * weights
+    is_tall = rows >= _ROWS_A_WEIGHT * weights
+    worthwhile = _may_factor(objective) and not objective.source.is_small and is_tall
     ample = min(rows // 32, int((1 << 22) / max(1, objective.source.row_size)))
     return min(max(16_000, 24 * weights, ample), rows // 2) if worthwhile else 0
 
@@ -177,12 +179,16 @@ def _roughly(
 def _by_class(objective: Objective, state: State) -> Generator[State, None, State]:
     """Descend with a preconditioner made of each class's own block of the Hessian.
 
-    The preconditioner is made anew at epochs that are further and further apart.
+    The preconditioner is made anew at epochs that are further and further apart. At first the
+    curvature is spread over all the rows, so a sample shows it well.
     """
+    size = _ROWS_A_WEIGHT * objective.n_weights
+    is_tall = objective.design.targets.rows >= 2 * size
     for last in (epoch for epoch in (2, 5, 10, 20, 40, 80, 160, 320) if epoch > state.epoch):
         anchor = state.memory.get(f"anchor{last}", state.weights)
         state = replace(state, memory=state.memory | {f"anchor{last}": anchor})
-        state = yield from _roughly(objective, Rough.by_class(objective, anchor), state, last)
+        rows = sample_of(objective, size) if is_tall and last <= 10 else objective
+        state = yield from _roughly(objective, Rough.by_class(objective, rows, anchor), state, last)
         if state.epoch < last:
             break
     return state

@@ -109,11 +109,14 @@ class Rough(Diagonal):
         return cls(objective, root[None])
 
     @classmethod
-    def by_class(cls, objective: Objective, weights: Array) -> Rough:
-        """Use each class's own block of the Hessian, whose cost grows only as the classes do."""
+    def by_class(cls, objective: Objective, rows: Objective, weights: Array) -> Rough:
+        """Use each class's own block of the Hessian of `rows`, which may be only a sample.
+
+        Its cost grows only as the classes do.
+        """
         centre = objective.centre - objective.shift
         work = partial(_own_products, objective.family, objective.for_blocks(weights), centre)
-        blocks = objective.design.total(work, objective.source) / objective.design.targets.weight
+        blocks = rows.design.total(work, rows.source) / rows.design.targets.weight
         blocks += np.diag(objective.l2)
         if not objective.fit_intercept:
             blocks[:, -1, :-1] = blocks[:, :-1, -1] = 0

@@ -18,7 +18,7 @@ from steepest.errors import InputError
 
 _MOST_COMPARED = 2_000_000  # rows. Past this, a copy or two in the training set hardly helps
 _MOST_KEYS = 100_000  # past this, neighbouring groups or moments are taken together
-_FIRST_LOOK = 16  # columns
+_FIRST_LOOKS = (2, 16)  # columns
 
 
 @dataclass(frozen=True)
@@ -173,21 +173,30 @@ def _has_counts(source: Source) -> bool:
 def _may_repeat(source: Source) -> bool:
     """Say whether rows may repeat.
 
-    It takes a quick look at the target and the first few columns, which settles most tables.
+    It takes quick looks at the target and the first few columns, which settle most tables.
     """
-    keys = np.concatenate(source.total(lambda block: [_row_keys(block.counted(), _FIRST_LOOK)]))
-    keys.sort()
-    return bool(np.count_nonzero(keys[1:] == keys[:-1]) >= 0.02 * len(keys))
+    for columns in _FIRST_LOOKS:
+        keys = np.concatenate(source.total(partial(_first_keys, columns)))
+        keys.sort()
+        if np.count_nonzero(keys[1:] == keys[:-1]) < 0.02 * len(keys):
+            return False
+    return True
 
 
-def _column_keys(block: Block, most: int | None = None) -> Array:
+def _first_keys(columns: int, block: Block) -> list[Array]:
+    if not block.X.is_sparse and block.X.shape[1] > columns:
+        block = Block(block.X.columns(np.arange(columns)), block.y, block.weight)
+    return [_row_keys(block.counted())]
+
+
+def _column_keys(block: Block) -> Array:
     """Return a hash of each row of X."""
     if block.X.is_sparse:
         X = block.X.csr()
         hashes = mixed(bits_of(X.data) ^ mixed(X.indices.astype(np.uint64)))
         sums = np.append(np.uint64(0), np.where(X.data == 0, np.uint64(0), hashes).cumsum())
         return np.asarray(np.diff(sums[X.indptr]))
-    values = block.X.dense()[:, :most]
+    values = block.X.dense()
     for keys in (block.absorbed, block.stratum):
         values = values if keys is None else np.hstack([values, keys])
     bits = bits_of(np.where(np.isnan(values), np.inf, values))
@@ -195,8 +204,8 @@ def _column_keys(block: Block, most: int | None = None) -> Array:
     return np.asarray(bits @ (mixed(np.arange(bits.shape[1], dtype=np.uint64)) | np.uint64(1)))
 
 
-def _row_keys(block: Block, most: int | None = None) -> Array:
-    return _with_target(_column_keys(block, most), block)
+def _row_keys(block: Block) -> Array:
+    return _with_target(_column_keys(block), block)
 
 
 def _with_target(keys: Array, block: Block) -> Array:

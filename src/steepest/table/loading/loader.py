@@ -24,12 +24,13 @@ def load_locally(table: Table, parser: Parser, options: FitOptions) -> Rows:
     counts = Counts()
     digest = 0
     budget = budget_of(options.memory)
+    room = 0 if options.checkpoint else budget // 64  # a stored digest is of the usual chunks
 
     def blocks() -> Iterator[Block]:
         nonlocal digest
         threads = min(thread_count(None), max(1, budget >> 27))  # each holds a few chunks
         for part in table.parts:
-            for parsed in parser.read(part, threads, room=budget // 64):
+            for parsed in parser.read(part, threads, room):
                 counts.include(parsed.counts)
                 digest = digest_of(parsed.block, digest) if options.checkpoint else 0
                 assert counts.profile
