@@ -22,6 +22,7 @@ main()
         ["fit", "houses.csv", "--target", "price", "-o", "model.json"],
         ["fit", "houses.csv", "--target", "town", "--solver", "batch", "--cv", "0"],
         ["fit", "houses.csv", "--formula", "rooms ~ log(area) | town", "--model", "poisson"],
+        ["fit", "houses.csv", "--formula", "price ~ s(area) + (1 | town)"],
         ["explain", "sample:diabetes"],
     ],
 )

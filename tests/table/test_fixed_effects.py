@@ -1,5 +1,7 @@
 """`| g` must give what `+ g` gives, whatever the family, term, weight, error or source."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -243,3 +245,17 @@ def test_the_interval_of_a_level_that_never_counted_anything_is_not_empty():
     low, high = model.predict_interval(table[table.g == "g3"]).T
     assert (low == 0).all()
     assert (high >= 1).all()
+
+
+def test_effects_that_determine_every_term_still_fit_beside_lasting_shocks():
+    rng, firm = np.random.default_rng(0), np.repeat(np.arange(60), 12)
+    table = pd.DataFrame({"firm": firm, "year": np.tile(np.arange(2000, 2012), 60)})
+    table["size"], table["y"] = (
+        rng.normal(size=60)[firm],
+        rng.normal(size=(60, 12)).cumsum(1).ravel(),
+    )
+    with warnings.catch_warnings(action="ignore"):
+        model = fit_table(table, formula="y ~ size | firm + year", cv=0)
+    by_firm, by_year = (table.groupby(key)["y"].transform("mean") for key in ("firm", "year"))
+    assert model.coefficients == {}
+    assert model.predict(table) == pytest.approx((by_firm + by_year - table["y"].mean()).to_numpy())

@@ -244,7 +244,7 @@ def _bell_mccaffrey(
     """
     size = scores.shape[1]
     hessians = total(partial(_hessians_by_cluster, grouping, gradients)).sums
-    shares, vectors = np.linalg.eigh(hessians.reshape(-1, size, size))
+    shares, vectors = np.linalg.eigh(hessians.reshape(len(hessians), size, size))
     shares = np.clip(shares, 0, 1)
     left = np.maximum(1 - shares - taken, (1 - shares) * (1 - taken) / 2)
     stretch = np.divide(1, np.sqrt(left), out=np.zeros(left.shape), where=shares < 1 - 1e-8)

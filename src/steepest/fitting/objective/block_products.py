@@ -18,6 +18,7 @@ from steepest.data.threads import in_order, thread_count
 from steepest.fitting.objective.blocks import TermBlock
 
 _WIDEST = 600  # columns of the table that one call adds to, so that it stays in the cache
+_MOST_DENSE_WORK = 4e6  # multiplications, up to which BLAS spares a small job the compiler
 
 
 def cross_products(
@@ -31,6 +32,10 @@ def cross_products(
 
     There is a row for each coordinate of `blocks`, and a column for each of `others`.
     """
+    if X.shape[0] * X.shape[1] * other.shape[1] <= _MOST_DENSE_WORK and blocks and others:
+        ours, theirs = _in_coordinates(X, blocks), _in_coordinates(other, others)
+        return np.asarray((ours * weight) @ theirs.T)
+
     from steepest.kernels.rows import read_only
     from steepest.kernels.slots import add_products
 
@@ -59,6 +64,12 @@ def cross_products(
     tiles = [(a, b) for a in _runs(blocks) for b in runs if not (is_square and b < a)]
     deque(in_order(fill, tiles, thread_count(None) if len(tiles) > 1 else 1), 0)
     return products
+
+
+def _in_coordinates(X: Storage, blocks: Sequence[TermBlock]) -> Array:
+    """Return a row for each coordinate of the blocks, and a column for each row of X."""
+    columns = X.dense().T
+    return np.vstack([block.reduced(columns[block.columns]) for block in blocks])
 
 
 def _runs(blocks: Sequence[TermBlock]) -> Iterator[tuple[int, int]]:

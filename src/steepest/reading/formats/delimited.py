@@ -105,16 +105,16 @@ class Delimited(Part):
             quote and quote in run.data and (b" " + quote in run.data or quote + b" " in run.data)
         )
         if separator.isascii() and " " not in separator and not (dropped or spaced):
+            empty = _empty_lines_at_end(run)  # which Arrow passes over
             for as_numbers in (True, False):
                 with contextlib.suppress(pa.ArrowInvalid):
                     columns = self._by_arrow(run, wanted, as_numbers)
                     could_be_names = not (as_numbers and any(wanted.values()))
                     if could_be_names and self._repeats_header(run):
                         break
-                    if columns and _is_one_row_a_line(list(columns.values()), run.count):
-                        return Cells(
-                            columns, run.first + np.arange(run.count), f"{self.name}, line"
-                        )
+                    lines = np.arange(run.first, empty.start)
+                    if columns and _is_one_row_a_line(list(columns.values()), len(lines)):
+                        return Cells(columns, lines, f"{self.name}, line", list(empty))
                     break
         return self._by_python(run, wanted)
 
@@ -172,6 +172,11 @@ class Delimited(Part):
                 lines.append(line)
         columns = {j: text_column([row[j] for row in rows]) for j in wanted}
         return Cells(columns, np.array(lines, np.intp), f"{self.name}, line", blank)
+
+
+def _empty_lines_at_end(run: Run) -> range:
+    tail, stop = run.data[-100:], run.first + run.count
+    return range(stop + 1 - (len(tail) - len(tail.rstrip(b"\n"))), stop)
 
 
 def _is_one_row_a_line(columns: list[pa.Array], lines: int) -> bool:
