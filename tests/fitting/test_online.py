@@ -13,6 +13,7 @@ from steepest import (
     LinearRegression,
     LogisticRegression,
     PoissonRegression,
+    TweedieRegression,
 )
 
 WIDTH, ROWS = 5000, 6000
@@ -94,6 +95,18 @@ def test_counts_and_amounts_come_near_the_best_ridge(scale):
         scores = [X[ROWS:] @ model.coef_ + model.intercept_ for model in (online, batch)]
         errors = np.mean((scores - np.log(mean[ROWS:])) ** 2, axis=1) ** 0.5
         assert online.outcome_.solver == "online" and errors[0] < 1.25 * errors[1]
+
+
+@pytest.mark.parametrize("model", [PoissonRegression, TweedieRegression])
+@pytest.mark.parametrize("size", [10, 1000])
+def test_rare_claims_beat_a_constant_in_any_units_and_after_a_run_of_zeros(model, size):
+    X, rng = hashed()[0], np.random.default_rng(1)
+    mean = 0.1 * np.exp(X @ rng.normal(0, 0.4, WIDTH))
+    claims = rng.poisson(mean) * rng.gamma(2, 1000, 2 * ROWS)
+    claims[:100] = 0
+    ours, in_thousands = (learnt(model(), X, y, size) for y in (claims, claims / 1000))
+    assert ours.outcome_.solver == "online" and ours.score(X[ROWS:], claims[ROWS:]) > 0.02
+    assert ours.coef_ == pytest.approx(in_thousands.coef_, abs=0.01)
 
 
 def test_the_lasso_leaves_most_weights_at_zero_and_comes_near_its_optimum():

@@ -13,12 +13,11 @@ from steepest.data.block import Array, Block, joined
 from steepest.data.design import Columns, Design
 from steepest.data.moments import Moments
 from steepest.data.source import MemorySource
-from steepest.data.storages.csr import Csr
 from steepest.data.storages.dense import Dense
 from steepest.data.threads import computing
-from steepest.families.base import Family
+from steepest.fitting.first_rows import kept_if_too_few, with_first_rows, with_usable_mean
 from steepest.fitting.fit import binary_problems, concluded, first_shape, fit_settled
-from steepest.fitting.online import Met, with_usable_mean
+from steepest.fitting.online import Met
 from steepest.fitting.outcome import Fit, combined
 from steepest.fitting.recipe import Recipe
 from steepest.fitting.solvers.catalogue import gradient_solver
@@ -28,11 +27,6 @@ from steepest.fitting.solvers.gradient_solver import converted
 from steepest.fitting.solvers.history import History
 from steepest.fitting.solvers.loop import train
 from steepest.fitting.solvers.state import State
-
-# A few rows misjudge the columns' spreads, and only a squared loss recovers from the steps that
-# follow. So the fit starts afresh until this many targets are not zero, or not the commonest class.
-_FEWEST_TARGETS = 50
-_MOST_KEPT_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -159,26 +153,6 @@ def _next_shape(design: Design, recipe: Recipe, earlier: Fit | None) -> float:
     return float(old * (family.best_shape(design.scored(earlier.predictor.scores)) / old) ** share)
 
 
-def _with_first_rows(design: Design, kept: Kept, is_first: bool) -> Block | None:
-    """Return this chunk joined to all the earlier rows, if those were too few to go on from."""
-    earlier = kept.first_rows if isinstance(kept, Seen) else None
-    block = design.inputs.whole() if is_first or earlier else None
-    if block is None or earlier is None:
-        return block
-    return joined([earlier, _in_full(block)])
-
-
-def _is_too_few(rows: Block, family: Family) -> bool:
-    usual = np.bincount(rows.y.astype(np.intp)).argmax() if family.classifies else 0
-    return bool(np.count_nonzero(rows.y != usual) < _FEWEST_TARGETS) and len(rows) < _MOST_KEPT_ROWS
-
-
-def _in_full(block: Block) -> Block:
-    """Return a copy of the block, in a form that every chunk shares."""
-    offset = np.zeros(len(block)) if block.offset is None else block.offset.copy()
-    return Block(Csr(block.X.csr().copy()), block.y.copy(), block.weights.copy(), offset=offset)
-
-
 @computing()
 def extend_by_epoch(
     design: Design, recipe: Recipe, earlier: Fit | None, kept: Kept, classes: list[str]
@@ -187,7 +161,8 @@ def extend_by_epoch(
     family, first_rows = recipe.family, None
     assert recipe.descent
     if is_automatic(recipe.descent) and family.is_smooth and not family.is_quadratic:
-        first_rows = _with_first_rows(design, kept, earlier is None)
+        held = kept.first_rows if isinstance(kept, Seen) else None
+        first_rows = with_first_rows(design, held, earlier is None)
     if first_rows and earlier:
         design = design.over(MemorySource(first_rows))
         earlier = kept = None
@@ -210,8 +185,8 @@ def extend_by_epoch(
         )
         for k, problem in enumerate(problems)
     ]
-    if seen and first_rows and _is_too_few(first_rows, family):
-        seen = replace(seen, first_rows=_in_full(first_rows))
+    if seen and first_rows:
+        seen = replace(seen, first_rows=kept_if_too_few(first_rows, family))
     return (fits[0] if len(fits) == 1 else combined(fits, classes)), seen
 
 
