@@ -1,4 +1,4 @@
-"""`auto=True` beside LightGBM, the Explainable Boosting Machine and our own tuned ridge."""
+"""`auto=True` beside LightGBM and our own tuned ridge."""
 
 import time
 
@@ -27,11 +27,6 @@ def ridge(rows, target):
     return ours(rows, target, alpha="cv")
 
 
-def _predictor(model, target):
-    method = getattr(model, "predict_proba", model.predict)
-    return lambda new: method(new.drop(columns=target))
-
-
 def lightgbm(rows, target):
     import lightgbm as lgb
 
@@ -42,20 +37,8 @@ def lightgbm(rows, target):
     model = kind(learning_rate=0.05, n_estimators=5000, verbose=-1)
     stop = lgb.early_stopping(50, verbose=False)
     model.fit(X[:cut], y[:cut], eval_set=[(X[cut:], y[cut:])], callbacks=[stop])
-    return _predictor(model, target)
-
-
-def ebm(rows, target):
-    from interpret import glassbox
-
-    y = rows[target]
-    is_class = y.dtype == "category"
-    kind = (
-        glassbox.ExplainableBoostingClassifier
-        if is_class
-        else glassbox.ExplainableBoostingRegressor
-    )
-    return _predictor(kind(outer_bags=2).fit(rows.drop(columns=target), np.asarray(y)), target)
+    predict = getattr(model, "predict_proba", model.predict)
+    return lambda new: predict(new.drop(columns=target))
 
 
 def measured(method, table):
@@ -70,22 +53,24 @@ def measured(method, table):
     return metrics.root_mean_squared_error(y, predict(test)), seconds
 
 
-def _line(found):
-    """From the loss and the seconds of auto, LightGBM, EBM and ridge."""
-    (loss, seconds), peers = found[0], found[1:]
-    ratios = [f"{loss / each[0]:.3f}" for each in peers]
-    return " | ".join([*ratios, *(f"{each:.2f} s" for each in (seconds, *peers[:2, 1]))])
+def _line(results):
+    """Take the loss and the seconds of auto, LightGBM and ridge."""
+    (loss, seconds), (boosted, boosting_seconds), (plain, _) = results
+    return f"{loss / boosted:.3f} | {loss / plain:.3f} | {seconds:.2f} s | {boosting_seconds:.2f} s"
 
 
 def accuracy():
-    for method in (auto, lightgbm, ebm, ridge):
-        measured(method, TUNED_ON[2])  # to warm up
-    for title, tables in (("tuned on", TUNED_ON), ("kept aside", KEPT_ASIDE)):
-        found = []
-        for table in tables:
-            found.append(np.array([measured(each, table) for each in (auto, lightgbm, ebm, ridge)]))
-            yield table.source, _line(found[-1])
-        yield f"**Geometric mean, {title}**", _line(np.exp(np.log(found).mean(axis=0)))
+    """Yield every table that was kept aside, and of the others those that lose by over 5%."""
+    methods = auto, lightgbm, ridge
+    for method in methods:
+        measured(method, TUNED_ON[1])  # to warm up
+    for title, tables in (("kept aside", KEPT_ASIDE), ("tuned on", TUNED_ON)):
+        results = np.array([[measured(method, table) for method in methods] for table in tables])
+        for table, own in zip(tables, results):
+            if tables is KEPT_ASIDE or own[0, 0] > 1.05 * own[1, 0]:
+                yield table.source, _line(own)
+        mean = np.exp(np.log(results).mean(axis=0))
+        yield f"**Geometric mean of {len(tables)}, {title}**", _line(mean)
 
 
 def size():

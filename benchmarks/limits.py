@@ -1,10 +1,6 @@
 """steepest against the machine: memory's speed, growth with the rows, and starting up."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 import timeit
 import tracemalloc
 from functools import partial
@@ -14,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import data
-from benchmarks.measuring import median_seconds
+from benchmarks.measuring import python_command, side_by_side
 from steepest import LinearRegression, LogisticRegression
 from steepest.data.block import Block
 from steepest.data.design import Design
@@ -36,10 +32,7 @@ def _read(values):
     return values.sum()
 
 
-def _in_turn(*works):
-    """Each one's median. They take turns, so that a drift in the machine's speed touches all."""
-    rounds = [[timeit.timeit(work, number=1) for work in works] for _ in range(16)]
-    return np.median(rounds[1:], axis=0)
+_medians = partial(side_by_side, runs=15)
 
 
 def passes():
@@ -49,7 +42,7 @@ def passes():
         objective = objective_for(Design(MemorySource(Block(Dense(X), y))), family_named(kind))
         return partial(objective.evaluate, np.full((1, 51), 0.1))
 
-    read, squared, log = _in_turn(
+    read, squared, log = _medians(
         partial(
             MemorySource(Block(Dense(X), real)).total, lambda block: _read(block.X.values.ravel())
         ),
@@ -64,7 +57,7 @@ def passes():
 def peak():
     X, real, _ = data.dense(100_000, 500)
     square = np.ones((3000, 3000))
-    product, fit = _in_turn(
+    product, fit = _medians(
         partial(np.matmul, square, square + 1), partial(LinearRegression().fit, X, real)
     )
     best, ours = 2 * 3000**3 / product / 1e9, X.size * X.shape[1] / fit / 1e9
@@ -76,7 +69,7 @@ def growth():
     X, real, labels = data.dense(4_000_000)
     for model, y in ((LinearRegression(), real), (LogisticRegression(), labels)):
         name = type(model).__name__
-        small, usual, large, single = _in_turn(
+        small, usual, large, single = _medians(
             *(partial(model.fit, X[:n], y[:n]) for n in (400_000, 10**6, 4 * 10**6)),
             partial(model.fit, X[: 10**6].astype(np.float32), y[: 10**6]),
         )
@@ -97,22 +90,17 @@ def start_up():
         for name, y in (("real", real), ("labels", labels)):
             pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(f"{folder}/{name}.csv", index=False)
 
-        def run(*arguments):
-            where = os.environ | {"NUMBA_CACHE_DIR": folder}
-            subprocess.run([sys.executable, *arguments], env=where, capture_output=True, check=True)
+        def command(*words):
+            return python_command(*words, NUMBA_CACHE_DIR=folder)
 
-        fit = partial(run, "-m", "steepest", "fit")
-        start = time.perf_counter()
-        fit(f"{folder}/labels.csv")
-        yield (
-            "`steepest fit`, logistic, 1,599 × 11: first ever, compiling",
-            f"{time.perf_counter() - start:.2f} s",
-        )
-        for title, work in {
-            "The same, cached": partial(fit, f"{folder}/labels.csv"),
-            "`steepest fit`, least squares, 1,599 × 11": partial(fit, f"{folder}/real.csv"),
-            "A pandas and scikit-learn script for that": partial(
-                run, "-c", _SCRIPT, f"{folder}/real.csv"
-            ),
-        }.items():
-            yield title, f"{median_seconds(work, 1):.2f} s"
+        fit = partial(command, "-m", "steepest", "fit")
+        real, labels = f"{folder}/real.csv", f"{folder}/labels.csv"
+        works = {
+            "`steepest fit`, least squares, 1,599 × 11": fit(real),
+            "The same, logistic": fit(labels),
+            "A pandas and scikit-learn script for least squares": command("-c", _SCRIPT, real),
+        }
+        for title, seconds in zip(works, side_by_side(*works.values())):
+            yield title, f"{seconds:.2f} s"
+        first, second = (timeit.timeit(fit(real, "--solver", "sgd"), number=1) for _ in range(2))
+        yield "`--solver sgd`: first ever, compiling; and later", f"{first:.2f} s; {second:.2f} s"

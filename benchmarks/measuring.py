@@ -2,11 +2,15 @@
 
 import ctypes
 import multiprocessing
+import os
 import re
 import statistics
+import subprocess
+import sys
 import time
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +61,13 @@ def side_by_side(*works, runs=5):
             work()
             own.append(time.perf_counter() - start)
     return [statistics.median(own[1:]) for own in times]
+
+
+def python_command(*words, **settings):
+    """Return a call of Python. It may keep its compiled modules, as after any ordinary install."""
+    settings = os.environ | settings | {"PYTHONDONTWRITEBYTECODE": ""}
+    line = [sys.executable, *map(str, words)]
+    return partial(subprocess.run, line, check=True, capture_output=True, env=settings)
 
 
 def reading_seconds(X):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import data, outside
-from benchmarks.tables import _row, _warm_seconds
+from benchmarks.tables import _race, _row, _warm_seconds
 from steepest import fit_table
 
 TERMS = " + ".join(f"x{j}" for j in range(20))
@@ -70,7 +70,4 @@ def instruments():
     formula = "pay ~ x1 + x2 + x3 + x4 | worker + firm + year | x0 ~ z"
     ours = partial(fit_table, table, formula=formula, cluster="firm", cv=0)
     peer = partial(fereg.feols, formula, table, {"CRV1": "firm"})
-    yield (
-        "Panel, with an instrument",
-        _row(1.5, _warm_seconds(ours), {"fereg": _warm_seconds(peer)}),
-    )
+    yield "Panel, with an instrument", _race(1.5, ours, "fereg", peer, table.drop(columns="count"))

@@ -13,7 +13,7 @@ HEADS = {
     "growth": "Table | At that size | At ten times the rows",
     "models": _RACE,
     "shapes": "Shape | Ridge | Lasso | Logistic | L1 logistic",
-    "auto": "Table | Loss over LightGBM's | Over EBM's | Over ridge's | Time | LightGBM's | EBM's",
+    "auto": "Table | Loss over LightGBM's | Over ridge's | Time | LightGBM's",
     "auto sizes": "Measure | Result",
     "coverage": "Rows | Interval given | Of those, covered | Classical | statsmodels covered",
     "one record": "Scorer | Time for a record | Ratio",

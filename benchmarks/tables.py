@@ -1,8 +1,5 @@
 """Whole jobs on tables with many levels and on wide data, beside the best tool for each."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -13,7 +10,7 @@ import numpy as np
 from sklearn.linear_model import RidgeCV
 
 from benchmarks import data, outside
-from benchmarks.measuring import once, reading_seconds, side_by_side
+from benchmarks.measuring import once, python_command, reading_seconds, side_by_side
 from steepest import LinearRegression, LogisticRegression, fit_table
 
 FEATURES = [*(f"x{j}" for j in range(6)), *(f"c{j}" for j in range(6))]
@@ -43,15 +40,6 @@ def _race(target, ours, name, peer, table):
 def _with_folds(fits, ours, table):
     folded, single = side_by_side(partial(ours, cv=5), ours)
     return _row(1, folded, {f"{fits} of our own fits": fits * single}, reading_seconds(table))
-
-
-def _command(*words):
-    """Python may keep its compiled modules, as it does after any ordinary install."""
-    settings = {
-        name: text for name, text in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"
-    }
-    line = [sys.executable, *map(str, words)]
-    return partial(subprocess.run, line, check=True, capture_output=True, env=settings)
 
 
 def _glum(table, family, target, exposure):
@@ -93,7 +81,7 @@ def policies():
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         table.to_csv(file.name, index=False)
         flags = ["--target", "cost", "--features", ",".join(FEATURES), "--cv", "0"]
-        ours = _warm_seconds(_command("-m", "steepest", "fit", file.name, *flags))
+        ours = _warm_seconds(python_command("-m", "steepest", "fit", file.name, *flags))
         peer = {"R's fread and fixest": outside.in_r(outside.FIXEST, file.name)}
         reading = _warm_seconds(Path(file.name).read_bytes)
         yield "Policies, from CSV", _row(1.5, ours, peer, reading)
@@ -128,7 +116,8 @@ def small_file():
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         data.policies(1000)[[*FEATURES[:8], "cost"]].to_csv(file.name, index=False)
         ours, peer = side_by_side(
-            _command("-m", "steepest", "fit", file.name), _command("-c", "import pandas, numba")
+            python_command("-m", "steepest", "fit", file.name),
+            python_command("-c", "import pandas, numba"),
         )
         reading = _warm_seconds(Path(file.name).read_bytes)
     yield (
