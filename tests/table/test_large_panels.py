@@ -39,7 +39,7 @@ def careers(moves=0.2, workers=1500, firms=120, columns=2):
 def as_if_large(monkeypatch):
     monkeypatch.setattr(LocalSource, "block_rows", 1000)
     monkeypatch.setattr(normal, "_FEWEST_COMPILED", 0)
-    monkeypatch.setattr(preconditioners, "_MOST_NEIGHBOURHOODS", 20)
+    monkeypatch.setattr(preconditioners, "_MOST_DENSE", 20)
 
 
 def assert_as_the_peer(rows, effects="worker + firm + year", family="linear", **options):
@@ -85,6 +85,33 @@ def test_firms_that_few_workers_link():
 def test_the_other_ways_of_solving(limit, monkeypatch):
     monkeypatch.setattr(equations, limit, 2)
     assert_as_the_peer(careers())
+
+
+@pytest.mark.parametrize("patience", [2, 80])
+def test_years_that_are_too_many_for_a_table_of_the_workers(patience, monkeypatch):
+    monkeypatch.setattr(equations, "_PATIENCE", patience)
+    rows = careers(firms=600)
+    rows["year"] += rows.worker % 20
+    assert_as_the_peer(rows)
+
+
+def test_ten_times_the_firms_take_hardly_more_iterations(monkeypatch):
+    counts, iterates = [], equations.iterates
+
+    def counted(*given, **options):
+        counts.append(0)
+        for latest in iterates(*given, **options):
+            counts[-1] += 1
+            yield latest
+
+    monkeypatch.setattr(equations, "iterates", counted)
+    monkeypatch.setattr(equations, "_PATIENCE", 5000)
+    monkeypatch.setattr(preconditioners, "_MOST_DENSE", 60)
+    for firms in (600, 6000):
+        rows = careers(workers=10 * firms, firms=firms)
+        assert fit_table(rows, formula="linear ~ x0 | worker + firm", cv=0).status == "converged"
+    few, many = counts
+    assert many < 2 * few
 
 
 @pytest.mark.parametrize("family", ["linear", "logistic", "poisson"])

@@ -15,9 +15,9 @@ from scipy import sparse
 from steepest.data.block import Array
 from steepest.fitting.effects.normal import Normal
 from steepest.fitting.effects.preconditioners import (
+    Multilevel,
     Neighbourhoods,
     Reduced,
-    TwoLevels,
     by_sparse_factor,
 )
 from steepest.fitting.solvers.conjugate_gradients import Operator, iterates
@@ -45,7 +45,7 @@ class Equations:
         self.reduced = self._reduced()
         self.precondition: Operator = _reciprocal(self.own)[:, None].__mul__
         if self.reduced:
-            self.precondition = TwoLevels(self.reduced, self.own, neighbourhoods.of(self.reduced))
+            self.precondition = Multilevel(self.reduced, self.own, neighbourhoods.of(self.reduced))
 
     def _reduced(self) -> Reduced | None:
         """Return what is left once the largest factor is eliminated, unless it is too full."""
@@ -55,7 +55,9 @@ class Equations:
         scaled = self.with_many.copy()
         scaled.data *= np.repeat(self.inverse, lengths)
         border = self.rest.border - self._onto_others(self.with_few * self.inverse[:, None])
-        return Reduced(self.rest.many - self.back @ scaled, border, self.sparse_times)
+        reduced = Reduced(self.rest.many - self.back @ scaled, border, self.sparse_times)
+        # A year is linked with every firm, so it would spoil their neighbourhoods and factors.
+        return reduced.with_border_from(self.normal.numbers.first_of_border - self.largest)
 
     def _onto_others(self, of_largest: Array) -> Array:
         return np.vstack([self.sparse_times(self.back, of_largest), self.with_few.T @ of_largest])
@@ -91,7 +93,7 @@ class Equations:
         of_others[:] = 0
         improve = partial(_improve, wanted, of_others, is_solved, self._times)
         is_done = improve(self.precondition, _PATIENCE) or improve(self._stronger)
-        if isinstance(self.precondition, TwoLevels):
+        if isinstance(self.precondition, Multilevel):
             self.precondition.make_smallest(of_others)
         of_largest -= self._onto_largest(of_others)
         return is_done

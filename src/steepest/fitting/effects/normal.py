@@ -20,7 +20,8 @@ from steepest.data.source import Source
 from steepest.fitting.factor import BlockedMatrix
 
 _MOST_FEW = 1500  # levels, in all the factors that count as having few
-_MOST_CELLS = 20_000_000  # of the dense table
+_MOST_CELLS = 20_000_000  # of the dense table, unless it has only so many columns:
+_FEW_AT_ANY_SIZE = 32
 _FEWEST_COMPILED = 1 << 21  # values; fewer are not worth the time that loading Numba takes
 
 
@@ -52,7 +53,16 @@ class Numbers:
     @cached_property
     def first_of_few(self) -> int:
         """Return the number from which the levels have columns in the dense table."""
-        most = min(_MOST_FEW, min(2 * self.rows + 1000, _MOST_CELLS) / self.count)
+        return self._first_that_fits(self.count)
+
+    @cached_property
+    def first_of_border(self) -> int:
+        """Return the same for a table without the largest factor's rows, which can be wider."""
+        return self._first_that_fits(max(1, self.count - self.largest))
+
+    def _first_that_fits(self, height: int) -> int:
+        cells = min(2 * self.rows + 1000, max(_MOST_CELLS, _FEW_AT_ANY_SIZE * height))
+        most = min(_MOST_FEW, cells / height)
         starts = [self.spans[k].start for k in self.order[1:]]
         return min([start for start in starts if self.count - start <= most], default=self.count)
 
