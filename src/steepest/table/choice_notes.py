@@ -17,6 +17,7 @@ def choice_notes(dataset: Dataset, offered: Encoder, trained: Trained) -> Iterat
         for rows, why in (
             (absorbed.levels.singletons, "singletons, alone in their level"),
             (absorbed.levels.constant, "in levels whose target does not vary"),
+            (absorbed.levels.separated, "separated by two effects together"),
         ):
             if rows:
                 yield Note(

@@ -129,7 +129,7 @@ def _dropped_rows(dataset: Dataset, trained: Trained) -> int:
     """Count the rows that took no part, neither in the fit nor as test rows."""
     levels = trained.absorbed.levels if trained.absorbed else None
     unused = dataset.loaded.source.n_rows - dataset.profile.rows + dataset.counts.dropped.total()
-    return int(unused + (levels.singletons + levels.constant if levels else 0))
+    return int(unused + (levels.dropped if levels else 0))
 
 
 def _scores(trained: Trained, inference: Inference, level: float) -> Iterator[schema.Score]:

@@ -16,6 +16,7 @@ from steepest.errors import InputError
 from steepest.families.base import Family
 from steepest.fitting.effects.normal import Normal, Numbers
 from steepest.fitting.effects.preconditioners import Neighbourhoods
+from steepest.fitting.effects.separated import Components, separating_pairs
 
 _NEVER = 1e-13  # the chance or rate whose score stands in for an infinite one
 
@@ -57,7 +58,7 @@ class Levels:
     """All the factors' levels, by the numbers that `Block.absorbed` has for them.
 
     A level with one row, or one whose target cannot vary, says nothing about the coefficients.
-    Its rows are dropped, which may leave other levels the same.
+    Nor does a row that two effects separate. Dropping such rows may leave others the same.
     """
 
     def __init__(self, source: Source, family: Family, spans: Sequence[range]) -> None:
@@ -67,6 +68,8 @@ class Levels:
         self.rows = source
         self.singletons = 0
         self.constant = 0
+        self.separated = 0
+        self._pairs: list[Components] = []
         self._rank: int | None = None
         self.limits = np.zeros(self.count)  # the effect of each level whose target does not vary
         rows, signs, self.weights = self._counts(self.rows, family)
@@ -76,23 +79,38 @@ class Levels:
             self.is_kept = (rows > 1) & ~is_constant
             if not self.is_kept.any():
                 raise InputError(
-                    "No row is left once levels with one row, or with one value of the target, "
-                    "are dropped. Absorb fewer effects."
+                    "No row is left once those that the fixed effects fit perfectly are dropped, "
+                    "as in levels with one row or one value of the target. Absorb fewer effects."
                 )
+            before = int(rows[: self.largest].sum())
             if not (is_single.any() or is_constant.any()):
-                return
+                pairs = separating_pairs(self.rows, self.numbers, family)
+                if not pairs:
+                    return
+                self._pairs += pairs
+                rows, signs = self._drop(source, family)
+                self.separated += before - int(rows[: self.largest].sum())
+                continue
             # A level that is constant only without an earlier one must not outweigh that one.
             factor = 1 if self.limits.any() else len(spans)
             ends = np.where(signs[is_constant] > 0, 1 - _NEVER, _NEVER)
             self.limits[is_constant] = factor * family.link(ends)
-            before = int(rows[: self.largest].sum())
             without = before  # the rows that are not in a level whose target is constant
             if is_constant.any():
-                without = self.rows.map(partial(_only, ~is_constant)).total(_rows)
-            self.rows = source.map(self.only_kept).computed()
-            rows, signs, self.weights = self._counts(self.rows, family)
+                without = self.rows.map(partial(_only, ~is_constant, ())).total(_rows)
+            rows, signs = self._drop(source, family)
             self.constant += before - without
             self.singletons += without - int(rows[: self.largest].sum())
+
+    def _drop(self, source: Source, family: Family) -> tuple[Array, Array]:
+        """Leave only the rows that are kept, and return each level's rows and signs again."""
+        self.rows = source.map(self.only_kept).computed()
+        rows, signs, self.weights = self._counts(self.rows, family)
+        return rows, signs
+
+    @property
+    def dropped(self) -> int:
+        return self.singletons + self.constant + self.separated
 
     def _counts(self, source: Source, family: Family) -> Array:
         """Return each level's rows, the sum of their `escape_signs`, and their weight."""
@@ -101,8 +119,8 @@ class Levels:
 
     @property
     def only_kept(self) -> Transform:
-        """Return the transform that gives weight zero to the rows of any other level."""
-        return partial(_only, self.is_kept)
+        """Return the transform that gives weight zero to the rows that are dropped."""
+        return partial(_only, self.is_kept, tuple(self._pairs))
 
     def effects(self, values: Array) -> tuple[Effects, float]:
         """Split a value for each level into centred effects and what is left for the intercept."""
@@ -205,12 +223,13 @@ def _count(numbers: Numbers, family: Family, counts: Array, block: Block) -> Arr
     return counts
 
 
-def _only(is_kept: Array, block: Block) -> Block:
+def _only(is_kept: Array, pairs: Sequence[Components], block: Block) -> Block:
     assert block.absorbed is not None
-    if is_kept.all():
+    if is_kept.all() and not pairs:
         return block
-    has_levels = np.logical_and.reduce([is_kept.take(column) for column in block.absorbed.T])
-    return replace(block, weight=block.weights * has_levels)
+    marks = [is_kept.take(column) for column in block.absorbed.T]
+    marks += [components.holds(block) for components in pairs]
+    return replace(block, weight=block.weights * np.logical_and.reduce(marks))
 
 
 def _rows(block: Block) -> int:
