@@ -40,6 +40,7 @@ def as_if_large(monkeypatch):
     monkeypatch.setattr(LocalSource, "block_rows", 1000)
     monkeypatch.setattr(normal, "_FEWEST_COMPILED", 0)
     monkeypatch.setattr(preconditioners, "_MOST_DENSE", 20)
+    monkeypatch.setattr(preconditioners, "_FEW_LINKS", 0)
 
 
 def assert_as_the_peer(rows, effects="worker + firm + year", family="linear", **options):
@@ -77,7 +78,9 @@ def test_rows_on_disk():
     assert_as_the_peer(careers(), memory="200kB")
 
 
-def test_firms_that_few_workers_link():
+@pytest.mark.parametrize("few_links", [0, 16])
+def test_firms_that_few_workers_link(few_links, monkeypatch):
+    monkeypatch.setattr(preconditioners, "_FEW_LINKS", few_links)
     assert_as_the_peer(careers(moves=0.02))
 
 

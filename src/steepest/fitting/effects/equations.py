@@ -19,6 +19,7 @@ from steepest.fitting.effects.preconditioners import (
     Neighbourhoods,
     Reduced,
     by_sparse_factor,
+    if_thinly_linked,
 )
 from steepest.fitting.solvers.conjugate_gradients import Operator, iterates
 
@@ -92,11 +93,15 @@ class Equations:
 
         of_others[:] = 0
         improve = partial(_improve, wanted, of_others, is_solved, self._times)
-        is_done = improve(self.precondition, _PATIENCE) or improve(self._stronger)
+        is_done = improve(self._first_choice, _PATIENCE) or improve(self._stronger)
         if isinstance(self.precondition, Multilevel):
             self.precondition.make_smallest(of_others)
         of_largest -= self._onto_largest(of_others)
         return is_done
+
+    @cached_property
+    def _first_choice(self) -> Operator:
+        return (self.reduced and if_thinly_linked(self.reduced, self.own)) or self.precondition
 
     @cached_property
     def _stronger(self) -> Operator:

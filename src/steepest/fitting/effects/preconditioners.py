@@ -22,6 +22,7 @@ _MOST_DENSE = 1000  # neighbourhoods, for a dense factor
 _LEVELS_IN_NEIGHBOURHOOD = 32  # at most, on average; larger ones take more iterations
 _WORK_PER_ENTRY = 100  # what a factor of the smaller ones may cost, which is a few iterations
 _DAMPING = 1e-3  # of that factor; the largest neighbourhoods cover the flatter directions
+_FEW_LINKS = 16  # for each level
 _ROUNDING = 1e-12  # as a share of a level's own weight
 _MOST_WORK = 3e10  # multiplications, for a sparse factor
 
@@ -172,7 +173,7 @@ def _groupings(matrix: sparse.csr_array) -> list[Array]:
 
 
 def by_sparse_factor(
-    reduced: Reduced, own: Array, damping: float = 1e-10, most_work: float = _MOST_WORK
+    reduced: Reduced, own: Array, damping: float = 1e-8, most_work: float = _MOST_WORK
 ) -> Operator | None:
     """Return a preconditioner that solves with the factors of the whole reduced matrix.
 
@@ -182,6 +183,7 @@ def by_sparse_factor(
 
     count = reduced.many.shape[0]
     # The effects are not unique, so the matrix is singular without a little more on its diagonal.
+    # Rounding in those directions grows as 1e-16 / damping², so any less would stall the solver.
     nudge = np.where(own > 0, damping * own, 1.0)
     nudged = reduced.many + sparse.diags_array(nudge[:count])
     if not count or _work_to_factor(nudged) + count * (len(own) - count) ** 2 > most_work:
@@ -203,6 +205,14 @@ def by_sparse_factor(
         return np.asarray(solved - solve(nudge[:, None] * solved))
 
     return precondition
+
+
+def if_thinly_linked(reduced: Reduced, own: Array) -> Operator | None:
+    """Return a sparse factor if each level has few links, as it is then quicker than iterating."""
+    count, entries = reduced.many.shape[0], reduced.many.nnz
+    if count <= _MOST_DENSE or entries > _FEW_LINKS * count:
+        return None
+    return by_sparse_factor(reduced, own, most_work=10 * _WORK_PER_ENTRY * entries)
 
 
 def _work_to_factor(matrix: sparse.csr_array) -> float:
