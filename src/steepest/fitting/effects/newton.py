@@ -35,7 +35,8 @@ def joint_design(design: Design, levels: Levels) -> Design:
     width = design.width + levels.count
     row_size = design.width + len(levels.sizes)
     rows = design.inputs.map(partial(with_levels, width), width, row_size, True)
-    return Design(rows, design.n_classes, names=[*design.names, *["a level"] * levels.count])
+    names = [*design.names, *["fixed effects"] * levels.count]
+    return Design(rows, design.n_classes, names=names)
 
 
 class WorkingProblem:
