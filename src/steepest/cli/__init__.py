@@ -75,7 +75,7 @@ def _root(
 def main() -> None:
     # Looking for garbage among the libraries' objects, as they load and again at the end, would
     # take a third of a small job's time. `working` brings the usual rate back.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

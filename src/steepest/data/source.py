@@ -6,7 +6,9 @@ Solvers reach rows only through `total` and `fold`, so they work alike wherever 
 from __future__ import annotations
 
 import copy
+import itertools
 import math
+import operator
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -17,9 +19,9 @@ import numpy as np
 
 from steepest.data.block import Array, Block
 from steepest.data.folds import Plan
+from steepest.data.gathering import Gathering
 from steepest.data.splits import Split
-from steepest.data.storages.base import DOUBLE_PRECISION, Storage
-from steepest.data.storages.dense import Dense
+from steepest.data.storages.base import DOUBLE_PRECISION
 from steepest.data.threads import in_order, thread_count
 from steepest.progress import announce
 from steepest.sums import merged
@@ -151,7 +153,7 @@ class Source(ABC):
     @property
     def is_small(self) -> bool:
         """Say whether a pass is so quick that extra ones for the last digits go unnoticed."""
-        return self.n_rows * max(self.row_size, self.least_work) <= 1 << 18
+        return self.n_rows * max(self.row_size, self.least_work, 1) <= 1 << 18
 
     @property
     def has_spare_thread(self) -> bool:
@@ -289,33 +291,14 @@ class MemorySource(LocalSource):
 
     def _gathered(self) -> Block:
         """Transform the blocks in parallel, and join them. What they leave alone is not copied."""
-        whole, plain = self.block, copy.copy(self)
+        plain = copy.copy(self)
         plain.transforms = ()
         pairs = plain.results(lambda given: (given, transformed(given, self.transforms)))
-        arrays: dict[str, Array] = {}
-        storages, stop, is_same = [], 0, True
-        for given, block in pairs:
-            start, stop, is_same = stop, stop + len(block), is_same and block.X is given.X
-            parts, before = block.row_arrays, given.row_arrays
-            if is_same or block.X.is_sparse:
-                storages.append(block.X)
-            else:
-                parts["X"] = block.X.dense()
-            for name, part in parts.items():
-                if name not in arrays and part is before.get(name):
-                    continue
-                if name not in arrays:
-                    arrays[name] = np.empty_like(part, shape=(self.n_rows, *part.shape[1:]))
-                    if start:
-                        earlier = whole.X.dense() if name == "X" else getattr(whole, name)
-                        arrays[name][:start] = earlier[:start]
-                arrays[name][start:stop] = part
-        arrays = {name: array[:stop] for name, array in arrays.items()}
-        if "X" in arrays:
-            X: Storage = Dense(arrays.pop("X"))
-        else:
-            X = whole.X.in_floats() if is_same else block.X.stacked(storages)
-        return Block(X, **{name: getattr(whole, name) for name in block.row_arrays} | arrays)
+        gathering = Gathering(self.block)
+        copies = itertools.starmap(gathering.place, pairs)
+        for _ in in_order(operator.call, copies, thread_count(self.n_jobs)):
+            pass
+        return gathering.block()
 
     def fold(
         self, step: Step[State], state: State, rng: np.random.Generator | None, unit: int

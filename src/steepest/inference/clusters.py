@@ -218,7 +218,8 @@ def _variances_by_cluster(grouping: Grouping, gradients: Gradients, block: Block
     block = block.counted()
     moves = gradients.root @ gradients.to_coefficients.T
     levers = block.X.times(moves[:-1])
-    levers += moves[-1] - gradients.centre @ moves[:-1]
+    if (constant := moves[-1] - gradients.centre @ moves[:-1]).any():
+        levers += constant
     distinct, places = numbered(grouping.keys(block))
     weights = block.weights * gradients.curvatures(block)
     return KeyedSums(

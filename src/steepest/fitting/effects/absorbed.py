@@ -138,6 +138,8 @@ class FixedEffects:
         rows = self.levels.rows
         if rows.row_size < design.width:  # taking out the effects fills in any zeros
             rows = rows.map(lambda block: block, row_size=design.width + 1)
+        if not recipe.is_least_squares:  # each of Newton's steps reads the rows many times
+            rows = rows.map(_in_one_array, is_sparse=False).compacted()
         self.design = design if rows is design.inputs else design.over(rows)
         self.working = self._working_at(None)
 
@@ -294,6 +296,10 @@ def _around(design: Design, model: Parameters, projection: Projection) -> Design
     """Return the real targets and scores, with the effects taken out of the columns."""
     work = partial(_with_offsets, model, projection.residuals)
     return design.over(design.inputs.map(work, is_sparse=False))
+
+
+def _in_one_array(block: Block) -> Block:
+    return replace(block, X=Dense(block.X.dense()))
 
 
 def _compacted(design: Design) -> Design:

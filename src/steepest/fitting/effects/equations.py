@@ -7,12 +7,14 @@ like the Laplacian of a graph, and is solved by conjugate gradients.
 from __future__ import annotations
 
 import itertools
+import operator
 from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
 
 from steepest.data.block import Array
+from steepest.data.threads import in_order
 from steepest.fitting.effects.normal import Normal
 from steepest.fitting.effects.preconditioners import (
     Multilevel,
@@ -53,10 +55,17 @@ class Equations:
         lengths = np.diff(self.with_many.indptr)
         if (lengths.astype(np.float64) ** 2).sum() > _MOST_FILLED:
             return None
-        scaled = self.with_many.copy()
-        scaled.data *= np.repeat(self.inverse, lengths)
-        border = self.rest.border - self._onto_others(self.with_few * self.inverse[:, None])
-        reduced = Reduced(self.rest.many - self.back @ scaled, border, self.sparse_times)
+
+        def among_many() -> sparse.csr_array:
+            scaled = self.with_many.copy()
+            scaled.data *= np.repeat(self.inverse, lengths)
+            return self.rest.many - self.back @ scaled
+
+        def border() -> Array:
+            return self.rest.border - self._onto_others(self.with_few * self.inverse[:, None])
+
+        many, few = in_order(operator.call, (among_many, border), self.normal.numbers.threads)
+        reduced = Reduced(many, few, self.sparse_times)
         # A year is linked with every firm, so it would spoil their neighbourhoods and factors.
         return reduced.with_border_from(self.normal.numbers.first_of_border - self.largest)
 

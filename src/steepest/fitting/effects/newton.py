@@ -34,7 +34,7 @@ def joint_design(design: Design, levels: Levels) -> Design:
     """Return the design with a column for each level after its own, stored as codes."""
     width = design.width + levels.count
     row_size = design.width + len(levels.sizes)
-    rows = design.inputs.map(partial(with_levels, width), width, row_size, True)
+    rows = design.inputs.map(partial(with_levels, width), width, row_size, True).computed()
     names = [*design.names, *["fixed effects"] * levels.count]
     return Design(rows, design.n_classes, names=names)
 

@@ -17,6 +17,7 @@ from scipy import sparse
 
 from steepest.data.block import Array, Block
 from steepest.data.source import Source
+from steepest.data.threads import thread_count
 from steepest.fitting.factor import BlockedMatrix
 
 _MOST_FEW = 1500  # levels, in all the factors that count as having few
@@ -32,11 +33,13 @@ class Numbers:
     spans: Sequence[range]  # of each column of `Block.absorbed`
     rows: int
     is_compiled: bool
+    threads: int
 
     @classmethod
     def of(cls, spans: Sequence[range], source: Source) -> Numbers:
         values = source.n_rows * (source.row_size + len(spans))
-        return cls(spans, source.n_rows, values >= _FEWEST_COMPILED)
+        is_large = values >= _FEWEST_COMPILED
+        return cls(spans, source.n_rows, is_large, thread_count(source.n_jobs) if is_large else 1)
 
     @cached_property
     def order(self) -> list[int]:
