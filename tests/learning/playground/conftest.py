@@ -11,10 +11,6 @@ from playwright.sync_api import sync_playwright
 from support import ROOT
 
 READY = ROOT / "docs" / "play.html"
-FORGET_UNLESS_RELOADED = """
-const [visit] = performance.getEntriesByType("navigation");
-if (location.protocol === "file:" && visit.type !== "reload") sessionStorage.clear();
-"""
 
 
 class Tab:
@@ -43,7 +39,7 @@ class Tab:
         return json.loads(address[address["data"]])
 
     def reloaded_data(self):
-        """Return the points on show. A reload brings the address up to date with no waiting."""
+        """Return the points on show after a reload."""
         self.reload()
         return self.data()
 
@@ -70,7 +66,6 @@ class Device:
     def __init__(self, browser, **options):
         self.viewport = options["viewport"]
         self.context = browser.new_context(offline=True, **options)
-        self.context.add_init_script(FORGET_UNLESS_RELOADED)
         self.idle, self.faults, self.visits = [], [], 0
         self.context.on("weberror", lambda fault: self.faults.append(fault.error))
         self.context.on("request", self.note_request)

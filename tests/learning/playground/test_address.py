@@ -33,10 +33,10 @@ def test_a_reload_keeps_the_very_last_change(opened):
 def test_the_address_keeps_up_during_play(opened):
     page = opened()
     page.click("#play")
-    page.wait_for_url(lambda url: int(url.partition("steps=")[2].partition("&")[0] or 0) > 10)
+    page.wait_for_url(lambda url: int(url.partition("steps=")[2].partition("&")[0] or 0) > 40)
     assert page.inner_text("#play") == "Pause"
     page.reload()
-    assert 10 < page.figures()[0] < 20000
+    assert 40 < page.figures()[0] < 20000
 
 
 def test_back_returns_to_the_page_before_a_lesson(opened):

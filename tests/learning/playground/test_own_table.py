@@ -46,6 +46,17 @@ def test_a_lesson_and_a_click_on_its_chart_leave_the_table(page):
     assert "Using 5 rows" in page.inner_text("#read") and page.reloaded_data()["points"] == POINTS
 
 
+def test_the_latest_table_outlasts_going_back_and_a_reload(page):
+    page.click("[value=xor] >> nth=0")
+    page.press("#pasted", "Control+End")
+    page.keyboard.insert_text("60,2,1000")
+    page.go_back()
+    page.go_back()
+    page.wait_for_function("document.querySelectorAll('#data .point').length == 5")
+    page.reload()
+    assert page.input_value("#pasted") == FLATS + "60,2,1000"
+
+
 def test_edits_go_to_a_copy(page):
     page.click("#data", position={"x": 100, "y": 30})
     assert page.locator("#data .point").count() == 6

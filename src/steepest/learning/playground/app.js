@@ -9,7 +9,7 @@ function startPage() {
   connectControls(playground);
   letPointsBeEdited(playground.charts.data, playground);
   letStartBeMoved(playground.charts.surface, playground);
-  playground.visit(playground.addressBar.atOpening);
+  playground.visit(location.hash);
 
   const redraw = () => {
     playground.frameSurface();

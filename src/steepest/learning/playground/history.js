@@ -1,45 +1,67 @@
 // Keeps the browser's address, and its Back button, in step with the page.
-import { recall, remember } from "./storage.js";
+//
+// What must outlast a reload, but not be shared in a link, goes in the history beside the address.
+// On a page opened from disk, Chromium's sessionStorage now and then loses what it was given.
 
-const PAUSE = 350; // Browsers refuse to change the address much more often than once in this many ms.
+// Safari allows only 100 changes in 30 seconds. So after a burst, they are made with a pause in ms.
+const BURST = 25;
+const PAUSE = 500;
 
 export class AddressBar {
   /** `onVisit` is called with each address that the user goes to. */
   constructor(onVisit) {
-    this.unwritten = null;
-    this.timer = null;
+    this.hash = location.hash;
+    this.kept = history.state ?? {};
+    this.isBehind = false;
+    this.allowance = BURST;
+    window.setInterval(() => {
+      this.allowance = Math.min(BURST, this.allowance + 1);
+      this.writeIfAllowed();
+    }, PAUSE);
     window.onpopstate = () => {
-      this.unwritten = null;
+      this.hash = location.hash;
+      this.writeSoon(); // That page of the history has an older table, or none.
       onVisit(location.hash);
     };
   }
 
-  /** A reload asks for the address as last written, which may be an edit behind. */
-  get atOpening() {
-    const [visit] = window.performance.getEntriesByType("navigation");
-    return (visit?.type === "reload" && recall("address")) || location.hash;
+  keep(values) {
+    this.kept = { ...this.kept, ...values };
+    this.writeSoon();
   }
 
   replace(hash) {
-    this.unwritten = hash;
-    // What is stored while a page unloads can reach the next one too late, so it is stored at once.
-    remember("address", hash);
-    if (this.timer === null) this.writeAndPause();
+    if (hash !== this.hash) this.writeSoon();
+    this.hash = hash;
   }
 
   /** Goes to a new page of the history, so that Back returns to the present one. */
   push(hash) {
-    this.write();
-    if (hash !== location.hash) history.pushState(null, "", hash);
+    if (hash === this.hash) return;
+    if (this.isBehind) this.write();
+    history.pushState(null, "", hash);
+    this.hash = hash;
+    this.writeSoon();
+  }
+
+  /** All that one event changes is written together, when it ends. */
+  writeSoon() {
+    this.isBehind = true;
+    window.queueMicrotask(() => this.writeIfAllowed());
+  }
+
+  writeIfAllowed() {
+    if (this.isBehind && this.allowance > 0) this.write();
   }
 
   write() {
-    if (this.unwritten !== null && this.unwritten !== location.hash) history.replaceState(null, "", this.unwritten);
-    this.unwritten = null;
-  }
-
-  writeAndPause() {
-    this.timer = this.unwritten === null ? null : setTimeout(() => this.writeAndPause(), PAUSE);
-    this.write();
+    this.isBehind = false;
+    this.allowance -= 1;
+    try {
+      history.replaceState(this.kept, "", this.hash);
+    } catch {
+      // The history is full. The address alone still holds the points on show.
+      history.replaceState(null, "", this.hash);
+    }
   }
 }

@@ -15,7 +15,6 @@ import { DEFAULTS, LESSONS, lessonState } from "./lessons.js";
 import { Problem } from "./model.js";
 import { Run } from "./run.js";
 import { SAMPLES } from "./samples.js";
-import { recall, remember } from "./storage.js";
 import { drawSurface, surfaceFrame } from "./surface_view.js";
 import { TablePanel } from "./table_panel.js";
 import { showWorkings } from "./workings.js";
@@ -42,11 +41,11 @@ function plainRunBeside({ problem, path }, data) {
 export class Playground {
   constructor(excerpt) {
     this.charts = { data: new Chart(byId("data")), surface: new Chart(byId("surface")), curve: new Chart(byId("curve")) };
-    this.state = { ...lessonState("line"), ...recall("points") };
+    this.addressBar = new AddressBar((hash) => this.visit(hash));
+    this.state = { ...lessonState("line"), ...this.addressBar.kept.points };
     this.view = { picked: -1 };
     this.player = null;
-    this.addressBar = new AddressBar((hash) => this.visit(hash));
-    this.panel = new TablePanel(excerpt, (table, isNew) => this.showTable(table, isNew));
+    this.panel = new TablePanel(excerpt, this.addressBar, (table, isNew) => this.showTable(table, isNew));
   }
 
   // These go to another page of the browser's history.
@@ -208,7 +207,7 @@ export class Playground {
   refit(changes) {
     const state = (this.state = { ...this.state, ...changes });
     const { own, choice, edited } = state;
-    if ("own" in changes || "choice" in changes || "edited" in changes) remember("points", { own, choice, edited });
+    if ("own" in changes || "choice" in changes || "edited" in changes) this.addressBar.keep({ points: { own, choice, edited } });
     const { view } = this;
     const given = this.dataNamed(state.data);
     if (SAMPLES[state.data]) state.model = modelFor(given, state.model);

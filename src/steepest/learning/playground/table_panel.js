@@ -3,10 +3,10 @@ import { choiceFor, classesOf, dataOf, inputPlaces, renewedChoice } from "./choi
 import { tableInExcerpt, tableInText } from "./columns.js";
 import { byId, fill, say, withChosen } from "./dom.js";
 import { textOfFile } from "./files.js";
-import { recall, remember } from "./storage.js";
 
 const MOST_CLASSES = 200;
 const MOST_CHARACTERS_SHOWN = 2e5; // A text box with more than this is slow.
+const MOST_CHARACTERS_KEPT = 4e6; // Firefox keeps 16 MiB beside an address, at two bytes for each.
 
 /** Tells tables apart, so that an address never lends its choice of columns to another table. */
 function fingerprint(text) {
@@ -17,7 +17,8 @@ function fingerprint(text) {
 
 export class TablePanel {
   /** `onData` is called with the `own` points and their `choice`, and with whether the table is a new one. */
-  constructor(excerpt, onData) {
+  constructor(excerpt, addressBar, onData) {
+    this.addressBar = addressBar;
     this.excerpt = excerpt;
     this.excerptId = fingerprint(JSON.stringify(excerpt));
     this.onData = onData;
@@ -28,7 +29,7 @@ export class TablePanel {
     this.isNew = true;
     this.hasChosen = false;
     this.listen();
-    const stored = recall("text");
+    const stored = addressBar.kept.table;
     this.setText(stored?.excerptId === this.excerptId ? stored.text : "");
   }
 
@@ -100,7 +101,8 @@ export class TablePanel {
 
   takeText(text) {
     this.setText(text);
-    this.isForgotten = !remember("text", { text, excerptId: this.excerptId });
+    this.isForgotten = text.length > MOST_CHARACTERS_KEPT;
+    this.addressBar.keep({ table: this.isForgotten ? null : { text, excerptId: this.excerptId } });
     this.table = null;
     this.attempt(() => this.hasSource && this.useText());
   }
