@@ -1,4 +1,4 @@
-"""Rows that two fixed effects separate together are found exactly, and dropped."""
+"""Rows that fixed effects separate together leave the other rows' fit as it is."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import optimize
 
-from steepest import DataWarning, fit_table
+from steepest import DataWarning, SeparationWarning, fit_table
 from steepest.fitting.effects import normal
 
 
@@ -77,3 +77,20 @@ def test_a_worker_at_another_firm_gets_an_ordinary_prediction():
     moved = rows.assign(firm=rows.firm[::-1].to_numpy())
     with pytest.warns(DataWarning, match="a level with no estimate"):
         assert fitted.predict(moved).max() < 100 * rows.y.max()
+
+
+@pytest.mark.parametrize("model", ["poisson", "logistic"])
+def test_no_penalty_is_advised_where_only_three_effects_together_separate(model):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(np.repeat([list("aaa"), list("bab"), list("abb"), list("aab")], 60, axis=0))
+    rows = rows.set_axis(["a", "b", "c"], axis=1).assign(x=rng.normal(size=240))
+    counts = rng.poisson(np.exp(rows.x / 2)) * (rows.index < 180)
+    rows["y"] = counts if model == "poisson" else (counts > 0) * 1
+    with pytest.warns(SeparationWarning, match="fewer fixed effects") as caught:
+        fitted = fit_table(rows, formula="y ~ x | a + b + c", model=model, classical=True, cv=0)
+    assert not any("alpha" in str(warning.message) for warning in caught)
+
+    family = sm.families.Poisson() if model == "poisson" else sm.families.Binomial()
+    peer = sm.GLM.from_formula("y ~ x + a + b", rows[:180], family=family).fit(tol=1e-12)
+    assert fitted.coefficients["x"] == pytest.approx(peer.params["x"], rel=1e-7)
+    assert fitted.standard_errors["x"] == pytest.approx(peer.bse["x"], rel=1e-5)

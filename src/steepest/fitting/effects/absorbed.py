@@ -22,7 +22,7 @@ from steepest.families.base import Family
 from steepest.families.metrics import Tally
 from steepest.fitting.diagnosis import independent_columns
 from steepest.fitting.effects.levels import Effects, Levels
-from steepest.fitting.effects.newton import EffectsNewton, WorkingProblem, joint_design
+from steepest.fitting.effects.newton import LEVEL_NAME, EffectsNewton, WorkingProblem, joint_design
 from steepest.fitting.effects.projection import LevelVariances, Parameters, Projection
 from steepest.fitting.factor import Factor
 from steepest.fitting.fit import fit_settled
@@ -227,6 +227,11 @@ class FixedEffects:
         if recipe.descent:  # a limit on its epochs is not a limit on Newton's steps
             joint = replace(joint, max_iter=None, tol="auto")
         fit = fit_settled(self._joint, joint, start=start, solver=solver)
+        if fit.outcome.status == "separated" and set(fit.verdict.columns) == {LEVEL_NAME}:
+            # The usual cure is a penalty, which would leave the effects free and bias the terms.
+            cure = "For finite effects, merge rare levels or use fewer fixed effects."
+            verdict = replace(fit.verdict, cure=cure, options=())
+            fit = fit.with_verdict("separated", fit.outcome.gap, verdict)
 
         self.recipe = replace(recipe, shape=fit.recipe.shape)
         model = Parameters.of(fit.weights, self.design.width)

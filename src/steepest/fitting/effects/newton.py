@@ -26,6 +26,7 @@ from steepest.fitting.recipe import Recipe
 from steepest.fitting.solvers.newton import Newton, Step
 
 Curvatures = Callable[[Array, Array], Array]
+LEVEL_NAME = "fixed effects"  # of every level's column, so that a message names them once
 _LEAST_GAIN = 6  # by which each step with an old Hessian must divide the gap
 _STILL = 1e-15  # a gap at which a step changes the curvatures only in their eighth digit
 
@@ -35,7 +36,7 @@ def joint_design(design: Design, levels: Levels) -> Design:
     width = design.width + levels.count
     row_size = design.width + len(levels.sizes)
     rows = design.inputs.map(partial(with_levels, width), width, row_size, True).computed()
-    names = [*design.names, *["fixed effects"] * levels.count]
+    names = [*design.names, *[LEVEL_NAME] * levels.count]
     return Design(rows, design.n_classes, names=names)
 
 
