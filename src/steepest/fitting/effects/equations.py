@@ -102,19 +102,22 @@ class Equations:
 
         of_others[:] = 0
         improve = partial(_improve, wanted, of_others, is_solved, self._times)
-        is_done = improve(self._first_choice, _PATIENCE) or improve(self._stronger)
+        first_choice = self._thin_factor or self.precondition
+        is_done = improve(first_choice, _PATIENCE) or improve(self._stronger)
         if isinstance(self.precondition, Multilevel):
             self.precondition.make_smallest(of_others)
         of_largest -= self._onto_largest(of_others)
         return is_done
 
     @cached_property
-    def _first_choice(self) -> Operator:
-        return (self.reduced and if_thinly_linked(self.reduced, self.own)) or self.precondition
+    def _thin_factor(self) -> Operator | None:
+        return if_thinly_linked(self.reduced, self.own) if self.reduced else None
 
     @cached_property
     def _stronger(self) -> Operator:
-        return (self.reduced and by_sparse_factor(self.reduced, self.own)) or self.precondition
+        if not self.reduced:
+            return self.precondition
+        return self._thin_factor or by_sparse_factor(self.reduced, self.own) or self.precondition
 
 
 def _sparse_times(is_compiled: bool, matrix: sparse.csr_array, vectors: Array) -> Array:
