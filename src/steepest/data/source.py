@@ -76,7 +76,7 @@ class Source(ABC):
     transforms: tuple[Transform, ...] = ()
     precision = DOUBLE_PRECISION  # the relative rounding error of the stored values
     is_spilled = False
-    least_work = 0  # for a row, counted in values, if its many scores cost more than reading it
+    least_work = 1  # for a row, counted in values; more if its many scores cost more than reading
     split = Split()  # what the rows' folds mean, once they have them
     n_jobs: int | None = None
 
@@ -153,7 +153,7 @@ class Source(ABC):
     @property
     def is_small(self) -> bool:
         """Say whether a pass is so quick that extra ones for the last digits go unnoticed."""
-        return self.n_rows * max(self.row_size, self.least_work, 1) <= 1 << 18
+        return self.n_rows * max(self.row_size, self.least_work) <= 1 << 18
 
     @property
     def has_spare_thread(self) -> bool:
@@ -176,7 +176,7 @@ class LocalSource(Source):
         values = max(self.block_values, min(8 * self.n_columns, 4 * self.block_values))
         rows = min(
             self.block_rows,
-            max(1, values / max(self.row_size, self.stored_size, self.least_work, 1)),
+            max(1, values / max(self.row_size, self.stored_size, self.least_work)),
         )
         count = math.ceil(self.n_rows / rows)
         if count > 1:  # an even number keeps two cores busy to the end
